@@ -1,0 +1,1 @@
+"""Temporal activities: each loads by id and calls the library."""

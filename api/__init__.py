@@ -1,0 +1,1 @@
+"""The HTTP process: Slack ingress, health checks and the console."""

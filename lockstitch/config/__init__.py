@@ -1,0 +1,1 @@
+"""The environment, and the settings and agents kept in the database."""

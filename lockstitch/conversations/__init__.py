@@ -1,0 +1,1 @@
+"""The inbox and the queue of a conversation, in SQL."""

@@ -1,0 +1,1 @@
+"""The engine, the core tables and their migrations."""

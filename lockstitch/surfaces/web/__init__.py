@@ -1,0 +1,1 @@
+"""The web chat's side of a conversation."""
