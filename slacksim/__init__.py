@@ -1,0 +1,25 @@
+"""A strict Slack simulator and a scripted model server, for tests, demos and benchmarks."""
+
+from slacksim.delivery import Delivery
+from slacksim.faults import Gate
+from slacksim.model.request import ModelRequest, Turn
+from slacksim.model.script import Call, Fail, Say
+from slacksim.model.server import ScriptedModel
+from slacksim.records import ApiCall, Ephemeral, Message, Task
+from slacksim.sim import SlackSim
+
+__all__ = [
+    "ApiCall",
+    "Call",
+    "Delivery",
+    "Ephemeral",
+    "Fail",
+    "Gate",
+    "Message",
+    "ModelRequest",
+    "Say",
+    "ScriptedModel",
+    "SlackSim",
+    "Task",
+    "Turn",
+]

@@ -1,0 +1,138 @@
+"""Block Kit validation, for the kinds of block the simulator knows. Any other kind is refused."""
+
+import re
+from typing import Any
+
+from slacksim.errors import SlackError
+from slacksim.rendering import text_objects
+from slacksim.serving import Json
+
+MAX_BLOCKS = 50
+MAX_MARKDOWN = 12_000
+MAX_TOTAL_TEXT = 13_200
+
+_FIELDS = {
+    "markdown": {"text"},
+    "section": {"text", "fields", "accessory", "expand"},
+    "context": {"elements"},
+    "actions": {"elements"},
+    "header": {"text", "level"},
+    "divider": set(),
+    "rich_text": {"elements"},
+}
+_BUTTON_FIELDS = {"type", "text", "action_id", "value", "url", "style", "confirm", "accessibility_label"}
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_HEADING_OR_RULE = re.compile(r" {0,3}(#{1,6}(\s|$)|([-*_])(\s*\3){2,}\s*$)")
+_TABLE_DIVIDER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
+
+
+def validate(blocks: Any, *, too_many: str = "invalid_blocks") -> list[Json]:
+    if not isinstance(blocks, list):
+        raise SlackError("invalid_blocks_format")
+    for index, block in enumerate(blocks):
+        _check_block(block, f"/blocks/{index}")
+    _check_unique(blocks, "block_id", "/blocks")
+    if sum(len(block["text"]) for block in blocks if block["type"] == "markdown") > MAX_MARKDOWN:
+        raise SlackError("msg_blocks_too_long", f"more than {MAX_MARKDOWN} characters of Markdown")
+    if sum(len(part["text"]) for part in text_objects(blocks)) > MAX_TOTAL_TEXT:
+        raise SlackError("msg_blocks_too_long", f"more than {MAX_TOTAL_TEXT} characters in all")
+    if sum(expanded_count(b["text"]) if b["type"] == "markdown" else 1 for b in blocks) > MAX_BLOCKS:
+        raise SlackError(too_many, f"more than {MAX_BLOCKS} blocks once Markdown is expanded")
+    return blocks
+
+
+def expanded_count(markdown: str) -> int:
+    """Each heading, rule and table becomes a block, and so does each run of text between them."""
+    count, fence, within = 0, "", ""
+    lines = markdown.split("\n")
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if fence:
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = ""
+        elif not line.strip():
+            within = "" if within == "table" else within
+        elif _HEADING_OR_RULE.match(line):
+            count, within = count + 1, ""
+        elif "|" in line and (within == "table" or _TABLE_DIVIDER.match(following)):
+            count, within = count + (within != "table"), "table"
+        else:
+            count, within = count + (within != "text"), "text"
+            if opening := _FENCE.match(line):
+                fence = opening[1]
+    return max(count, 1)
+
+
+def _check_block(block: Any, path: str) -> None:
+    _require(isinstance(block, dict) and str(block.get("type")) in _FIELDS, "unsupported block type", path)
+    _check_fields(block, _FIELDS[block["type"]] | {"type", "block_id"}, path)
+    if "block_id" in block:
+        _check_string(block["block_id"], 255, f"{path}/block_id")
+    match block["type"]:
+        case "markdown":
+            _require(isinstance(block.get("text"), str) and block["text"].strip(), "needs text", path)
+        case "header":
+            _check_text(block.get("text"), 150, f"{path}/text", plain=True)
+        case "section":
+            _check_section(block, path)
+        case "context":
+            for element in _items(block.get("elements"), 10, f"{path}/elements"):
+                _check_text(element, 3000, f"{path}/elements")
+        case "actions":
+            for element in _items(block.get("elements"), 25, f"{path}/elements"):
+                _check_button(element, f"{path}/elements")
+            _check_unique(block["elements"], "action_id", path)
+        case "rich_text":
+            for element in _items(block.get("elements"), 1000, f"{path}/elements"):
+                known = isinstance(element, dict) and str(element.get("type")).startswith("rich_text_")
+                _require(known, "unsupported element type", f"{path}/elements")
+
+
+def _check_section(block: Json, path: str) -> None:
+    if "text" in block or "fields" not in block:
+        _check_text(block.get("text"), 3000, f"{path}/text")
+    if "fields" in block:
+        for item in _items(block["fields"], 10, f"{path}/fields"):
+            _check_text(item, 2000, f"{path}/fields")
+    if "accessory" in block:
+        _check_button(block["accessory"], f"{path}/accessory")
+
+
+def _check_button(button: Any, path: str) -> None:
+    _require(isinstance(button, dict) and button.get("type") == "button", "unsupported element type", path)
+    _check_fields(button, _BUTTON_FIELDS, path)
+    _check_text(button.get("text"), 75, f"{path}/text", plain=True)
+    for name, limit in (("action_id", 255), ("value", 2000), ("url", 3000), ("accessibility_label", 75)):
+        if name in button:
+            _check_string(button[name], limit, f"{path}/{name}")
+    _require(button.get("style", "primary") in ("primary", "danger"), "unknown style", f"{path}/style")
+
+
+def _check_text(text: Any, limit: int, path: str, *, plain: bool = False) -> None:
+    kinds = ("plain_text",) if plain else ("plain_text", "mrkdwn")
+    _require(isinstance(text, dict) and text.get("type") in kinds, f"must be {' or '.join(kinds)}", path)
+    _check_fields(text, {"type", "text", "verbatim" if text["type"] == "mrkdwn" else "emoji"}, path)
+    _check_string(text.get("text"), limit, path)
+
+
+def _check_string(value: Any, limit: int, path: str) -> None:
+    _require(isinstance(value, str) and 0 < len(value) <= limit, f"must be 1 to {limit} characters", path)
+
+
+def _check_fields(item: Json, allowed: set[str], path: str) -> None:
+    unknown = sorted(item.keys() - allowed)
+    _require(not unknown, f"unknown fields {unknown}", path)
+
+
+def _check_unique(items: list[Json], name: str, path: str) -> None:
+    values = [item[name] for item in items if name in item]
+    _require(len(values) == len(set(values)), f"repeated {name}", path)
+
+
+def _items(value: Any, limit: int, path: str) -> list[Any]:
+    _require(isinstance(value, list) and 0 < len(value) <= limit, f"must hold 1 to {limit} items", path)
+    return list(value)
+
+
+def _require(condition: object, problem: str, path: str) -> None:
+    if not condition:
+        raise SlackError("invalid_blocks", f"{problem} [json-pointer:{path}]")

@@ -1,0 +1,43 @@
+"""The Web API methods that the simulator knows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from slacksim.methods import chat, conversations, identity, sessions, streams
+from slacksim.serving import Json
+from slacksim.workspace import Workspace
+
+TIER_2, TIER_3, TIER_4, SEVERAL_HUNDRED = 20, 50, 100, 300
+
+
+@dataclass(frozen=True)
+class Method:
+    run: Callable[[Workspace, Json], Json]
+    per_minute: int
+    scope: str | None = None  # Scopes that depend on the kind of channel are checked in `run`.
+    takes_json: bool = True
+    takes_app_token: bool = False
+
+
+METHODS = {
+    "agents.sessions.setStatus": Method(sessions.set_status, TIER_3, "chat:write"),
+    "apps.connections.open": Method(identity.open_connection, TIER_3, takes_app_token=True),
+    "assistant.threads.setStatus": Method(sessions.set_legacy_status, SEVERAL_HUNDRED, "chat:write"),
+    "auth.test": Method(identity.auth_test, SEVERAL_HUNDRED),
+    "chat.appendStream": Method(streams.append, TIER_4, "chat:write"),
+    "chat.delete": Method(chat.delete, TIER_3, "chat:write"),
+    "chat.postEphemeral": Method(chat.post_ephemeral, TIER_4, "chat:write"),
+    "chat.postMessage": Method(chat.post_message, SEVERAL_HUNDRED, "chat:write"),
+    "chat.startStream": Method(streams.start, TIER_2, "chat:write"),
+    "chat.stopStream": Method(streams.stop, TIER_2, "chat:write"),
+    "chat.update": Method(chat.update, TIER_3, "chat:write"),
+    "conversations.history": Method(conversations.history, TIER_3),
+    "conversations.info": Method(conversations.info, TIER_3, takes_json=False),
+    "conversations.members": Method(conversations.members, TIER_4, takes_json=False),
+    "conversations.open": Method(conversations.open_dm, TIER_3, "im:write"),
+    "conversations.replies": Method(conversations.replies, TIER_3, takes_json=False),
+    "reactions.add": Method(chat.add_reaction, TIER_3, "reactions:write"),
+    "reactions.remove": Method(chat.remove_reaction, TIER_2, "reactions:write"),
+    "users.conversations": Method(conversations.of_user, TIER_3, takes_json=False),
+    "users.info": Method(identity.user_info, TIER_4, "users:read", takes_json=False),
+}

@@ -1,0 +1,133 @@
+"""OpenAI's Responses API."""
+
+import itertools
+import time
+import uuid
+from collections.abc import AsyncIterator
+from typing import Any
+
+from slacksim.model.request import Invalid, ModelRequest, Turn, other_parts, parsed_arguments, text_of
+from slacksim.model.script import Call, Say
+from slacksim.serving import Json
+
+_INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
+
+def read(request: ModelRequest) -> None:
+    body, turns = request.body, request.turns
+    request.tools = [tool.get("name", tool["type"]) for tool in body.get("tools") or ()]
+    request.add_system(body.get("instructions"))
+    items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+    for item in items:
+        kind, role, content = item.get("type", "message"), item.get("role"), item.get("content")
+        if kind == "function_call_output":
+            turns.append(Turn("tool", text_of(item["output"]), call_id=item["call_id"]))
+        elif role in ("system", "developer"):
+            request.add_system(content)
+        elif role == "user":
+            turns.append(Turn("user", text_of(content), other_parts=other_parts(content)))
+        elif role == "assistant" or kind in ("function_call", "reasoning"):
+            if not turns or turns[-1].role != "assistant":
+                turns.append(Turn("assistant"))
+            _extend(turns[-1], kind, item)
+        else:
+            raise Invalid(f"Unknown input item {kind!r}.")
+
+
+def _extend(turn: Turn, kind: str, item: Json) -> None:
+    if kind == "function_call":
+        turn.calls.append(Call(item["name"], parsed_arguments(item["arguments"]), item["call_id"]))
+    elif kind == "reasoning":
+        turn.other_parts.append(kind)
+    else:
+        turn.text = "\n".join(filter(None, [turn.text, text_of(item["content"])]))
+        turn.other_parts += other_parts(item["content"])
+
+
+def whole(request: ModelRequest, say: Say) -> Json:
+    output = [_call_item(call) for call in say.calls]
+    if say.text:
+        message = {"type": "message", "id": _new_id("msg"), "role": "assistant", "status": "completed"}
+        output.insert(0, message | {"content": [_part(say, say.sent_text)]})
+    reason = _INCOMPLETE_REASONS.get(say.finish or "")
+    return {
+        "id": _new_id("resp"),
+        "object": "response",
+        "created_at": int(time.time()),
+        "model": request.model,
+        "status": "incomplete" if reason or say.breaks else "completed",
+        "error": None,
+        "incomplete_details": {"reason": reason} if reason else None,
+        "output": output,
+        "parallel_tool_calls": True,
+        "tool_choice": request.body.get("tool_choice", "auto"),
+        "tools": request.body.get("tools", []),
+        "usage": {
+            "input_tokens": say.input_tokens,
+            "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": say.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": (say.input_tokens or 0) + (say.output_tokens or 0),
+        },
+    }
+
+
+async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
+    final = whole(request, say)
+    sequence = itertools.count()
+
+    def event(kind: str, **fields: Any) -> Json:
+        return {"type": f"response.{kind}", "sequence_number": next(sequence), **fields}
+
+    begun = final | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    yield event("created", response=begun)
+    yield event("in_progress", response=begun)
+    if not say.text:
+        async for _ in say.chunks():  # There is no text, but there may be a delay or a hold.
+            pass
+    for index, item in enumerate(final["output"]):
+        place = {"item_id": item["id"], "output_index": index}
+        opened = item | {"status": "in_progress"}
+        if item["type"] == "message":
+            part = item["content"][0]
+            place |= {"content_index": 0}
+            yield event("output_item.added", output_index=index, item=opened | {"content": []})
+            yield event("content_part.added", **place, part=_part(say, ""))
+            async for text in say.chunks():
+                yield event(f"{part['type']}.delta", **place, delta=text, logprobs=[])
+            if say.breaks:
+                return
+            done = {"refusal" if say.finish == "refusal" else "text": say.text}
+            yield event(f"{part['type']}.done", **place, **done, logprobs=[])
+            yield event("content_part.done", **place, part=part)
+        else:
+            yield event("output_item.added", output_index=index, item=opened | {"arguments": ""})
+            for text in say.split(item["arguments"]):
+                yield event("function_call_arguments.delta", **place, delta=text)
+            yield event(
+                "function_call_arguments.done", **place, name=item["name"], arguments=item["arguments"]
+            )
+        yield event("output_item.done", output_index=index, item=item)
+    if not say.breaks:
+        yield event(final["status"], response=final)
+
+
+def _part(say: Say, text: str) -> Json:
+    if say.finish == "refusal":
+        return {"type": "refusal", "refusal": text}
+    return {"type": "output_text", "text": text, "annotations": []}
+
+
+def _call_item(call: Call) -> Json:
+    return {
+        "type": "function_call",
+        "id": _new_id("fc"),
+        "call_id": call.id,
+        "name": call.name,
+        "arguments": call.arguments_json,
+        "status": "completed",
+    }
+
+
+def _new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex}"

@@ -1,0 +1,155 @@
+"""Serves the script over each provider's API."""
+
+import asyncio
+import dataclasses
+import functools
+import json
+import uuid
+from collections.abc import AsyncIterator, Callable
+from typing import Protocol, Self
+
+from aiohttp import web
+
+from slacksim.model import anthropic_messages, failures, openai_chat, openai_responses, rules
+from slacksim.model.failures import Provider
+from slacksim.model.request import Api, Invalid, ModelRequest, count_tokens
+from slacksim.model.script import Fail, Say
+from slacksim.serving import Json, LocalServer
+
+Reply = Say | Fail | Callable[[ModelRequest], Say | Fail]
+Match = str | Callable[[ModelRequest], object]
+
+
+class _Dialect(Protocol):
+    def read(self, request: ModelRequest) -> None: ...
+    def whole(self, request: ModelRequest, say: Say) -> Json: ...
+    def events(self, request: ModelRequest, say: Say) -> AsyncIterator[Json | str]: ...
+
+
+_DIALECTS: dict[Api, _Dialect] = {
+    "chat": openai_chat,
+    "responses": openai_responses,
+    "anthropic": anthropic_messages,
+}
+_ROUTES: list[tuple[str, Provider, Api]] = [
+    ("/v1/chat/completions", "openai", "chat"),
+    ("/v1/responses", "openai", "responses"),
+    ("/api/v1/chat/completions", "openrouter", "chat"),
+    ("/v1/messages", "anthropic", "anthropic"),
+]
+
+
+class ScriptedModel:
+    def __init__(self, *, port: int = 0) -> None:
+        self.api_key = "sk-scripted-model-key-0000"
+        self.default: Reply = lambda _request: Say("OK.")
+        self.context_window: int | None = None
+        self.requests: list[ModelRequest] = []
+        self._rules: list[tuple[Match, list[Reply]]] = []
+        self._server = LocalServer(port)
+
+    async def __aenter__(self) -> Self:
+        await self._server.start(
+            web.post(path, functools.partial(self._handle, provider, api)) for path, provider, api in _ROUTES
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._server.stop()
+
+    @property
+    def openai_url(self) -> str:
+        return f"{self._server.url}/v1"
+
+    @property
+    def openrouter_url(self) -> str:
+        """Like `openai_url`, but errors take OpenRouter's shape."""
+        return f"{self._server.url}/api/v1"
+
+    @property
+    def anthropic_url(self) -> str:
+        return self._server.url
+
+    def on(self, match: Match, *replies: Reply) -> None:
+        """Answers matching requests with each reply in turn, then the last again. The newest rule wins."""
+        if not replies:
+            raise ValueError("a rule needs at least one reply")
+        self._rules.append((match, list(replies)))
+
+    async def _handle(self, provider: Provider, api: Api, http: web.Request) -> web.StreamResponse:
+        request = ModelRequest(api, {}, http.headers)
+        refusal = self._read(provider, request, await http.read())
+        refusal = _wrong_key(provider, request, self.api_key) or refusal
+        request.rejected = refusal.message if refusal else None
+        self.requests.append(request)
+        reply = refusal or self._next_reply(request)
+        if isinstance(reply, Fail):
+            return failures.response(provider, reply)
+        try:
+            return await _answer(http, request, _filled_in(request, reply))
+        except asyncio.CancelledError:
+            request.disconnected = True
+            raise
+        except ConnectionError:
+            request.disconnected = True
+            return web.Response()
+
+    def _read(self, provider: Provider, request: ModelRequest, body: bytes) -> Fail | None:
+        try:
+            request.body = dict(json.loads(body))
+            _DIALECTS[request.api].read(request)
+            rules.check(request)
+        except Invalid as problem:
+            return Fail(400, str(problem))
+        except (AttributeError, KeyError, TypeError, ValueError) as problem:
+            return Fail(400, f"Malformed request: {problem!r}")
+        if self.context_window is not None and request.input_tokens > self.context_window:
+            return failures.too_long(provider, request.api, request.input_tokens, self.context_window)
+        return None
+
+    def _next_reply(self, request: ModelRequest) -> Say | Fail:
+        reply = self.default
+        for match, replies in reversed(self._rules):
+            if match in request.last_user if isinstance(match, str) else match(request):
+                reply = replies.pop(0) if len(replies) > 1 else replies[0]
+                break
+        return reply(request) if callable(reply) else reply
+
+
+def _wrong_key(provider: Provider, request: ModelRequest, expected: str) -> Fail | None:
+    key = request.headers.get("Authorization", "").removeprefix("Bearer ")
+    if provider == "anthropic":
+        key = request.headers.get("x-api-key", key)
+    return None if key == expected else failures.wrong_key(provider, key)
+
+
+def _filled_in(request: ModelRequest, say: Say) -> Say:
+    """The reply with the call ids and usage that the script left open."""
+    prefix = "toolu" if request.api == "anthropic" else "call"
+    calls = [
+        dataclasses.replace(call, id=call.id or f"{prefix}_{uuid.uuid4().hex[:24]}")
+        for call in (() if say.breaks else say.calls)
+    ]
+    written = say.sent_text + "".join(call.name + call.arguments_json for call in calls)
+    return dataclasses.replace(
+        say,
+        calls=calls,
+        input_tokens=request.input_tokens if say.input_tokens is None else say.input_tokens,
+        output_tokens=count_tokens(written) if say.output_tokens is None else say.output_tokens,
+    )
+
+
+async def _answer(http: web.Request, request: ModelRequest, say: Say) -> web.StreamResponse:
+    dialect = _DIALECTS[request.api]
+    if not request.body.get("stream"):
+        async for _ in say.chunks():  # The reply takes as long as its stream would.
+            pass
+        return web.json_response(dialect.whole(request, say))
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(http)
+    async for event in dialect.events(request, say):
+        name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+        await response.write(
+            f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+        )
+    return response

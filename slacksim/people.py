@@ -1,0 +1,154 @@
+"""Who is in the workspace and what they do. Each act is stored, then delivered in the background."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from slacksim import rendering
+from slacksim.delivery import Delivery
+from slacksim.records import Channel, ChannelKind, Message, User
+from slacksim.serving import Json
+from slacksim.workspace import Workspace, new_id
+
+
+class People(Workspace):
+    def add_user(
+        self,
+        name: str,
+        *,
+        id: str | None = None,
+        tz: str = "UTC",
+        guest: bool = False,
+        team_id: str | None = None,
+        bot: bool = False,
+        deleted: bool = False,
+        admin: bool = False,
+    ) -> str:
+        user = User(id or new_id("U"), name, team_id or self.team_id, tz, guest, admin, deleted)
+        if bot:
+            user.bot_id, user.app_id = new_id("B"), new_id("A")
+        self.users[user.id] = user
+        return user.id
+
+    def add_channel(
+        self,
+        name: str,
+        *,
+        id: str | None = None,
+        private: bool = False,
+        purpose: str = "",
+        shared: bool = False,
+        group_dm: bool = False,
+        bot_is_member: bool = True,
+        members: Iterable[str] | None = None,
+    ) -> str:
+        """Without `members`, the channel holds the whole workspace, and outsiders too if it is shared."""
+        kind: ChannelKind = "mpim" if group_dm else "group" if private else "channel"
+        channel = Channel(id or new_id("C"), name, kind, purpose, shared, holds_everyone=members is None)
+        channel.membership = dict.fromkeys(members or (), True) | {self.bot_user_id: bot_is_member}
+        self.channels[channel.id] = channel
+        return channel.id
+
+    def set_member(self, channel_id: str, user_id: str, member: bool = True) -> None:
+        """Adds or removes a user, or the bot, without sending an event."""
+        self.channels[channel_id].membership[user_id] = member
+
+    async def say(
+        self,
+        user_id: str,
+        channel_id: str,
+        text: str,
+        *,
+        thread: str | None = None,
+        deliver: bool = True,
+        order: Iterable[str] = ("message", "app_mention"),
+        gap: float = 0.0,
+        ts: str | None = None,
+        **extra_fields: Any,
+    ) -> Message:
+        if extra_fields.get("files"):
+            extra_fields.setdefault("subtype", "file_share")
+        message = Message(
+            channel_id,
+            ts or self.next_ts(),
+            self.users[user_id].id,
+            thread_ts=thread,
+            raw_text=text,
+            blocks=extra_fields.pop("blocks", None) or [],
+            metadata=extra_fields.pop("metadata", None),
+            extra_fields=extra_fields,
+        )
+        self.store(message)
+        self.channels[channel_id].membership.setdefault(user_id, True)
+        if deliver:
+            self.announce(message, (order,) if isinstance(order, str) else tuple(order), gap)
+        return message
+
+    async def edit(self, message: Message, text: str, *, deliver: bool = True) -> None:
+        previous = self.wire_message(message)
+        message.raw_text = text
+        message.edits += 1
+        message.edited_ts = self.next_ts()
+        if deliver:
+            message.deliveries += self.announce_change(message, previous)
+            self.announce(message, ("app_mention",))
+
+    async def delete(self, message: Message, *, deliver: bool = True) -> None:
+        self.remove(message, deliver=deliver)
+
+    async def press_stop(
+        self, user_id: str, channel_id: str, thread_ts: str, *, deliver: bool = True
+    ) -> Delivery | None:
+        """Ends the thread's open streams. Leaving `processing` is up to the app."""
+        streams = [m for m in self.channels[channel_id].messages[thread_ts].children if m.streaming]
+        for message in streams:
+            self.end_stream(message, "stopped_by_user", status=None)
+        event = {
+            "type": "agent_session_stopped",
+            "channel": channel_id,
+            "thread_ts": thread_ts,
+            "user": user_id,
+            "streaming_message_ts": [message.ts for message in streams],
+        }
+        return self.publish(event) if deliver else None
+
+    async def click(self, user_id: str, message: Message, action_id: str) -> Delivery:
+        wire = self.wire_message(message)
+        for block, button in rendering.buttons(wire.get("blocks", [])):
+            if button.get("action_id") == action_id:
+                action = button | {"block_id": block["block_id"], "action_ts": self.next_ts()}
+                return self.courier.send(Delivery(self._block_actions(user_id, message, wire, action)))
+        raise ValueError(f"no button {action_id!r} on {message!r}")
+
+    async def send_event(self, event: Json) -> Delivery:
+        return self.publish(event)
+
+    async def redeliver(self, delivery: Delivery) -> Delivery:
+        """Sends the same payload again, as a new delivery that carries the next retry number."""
+        retry_number = min(max(delivery.first_retry_number + delivery.attempts, 1), 3)
+        return self.courier.send(Delivery(delivery.payload, first_retry_number=retry_number))
+
+    def _block_actions(self, user_id: str, message: Message, wire: Json, action: Json) -> Json:
+        user, channel = self.users[user_id], self.channels[message.channel]
+        container = {
+            "type": "message",
+            "message_ts": message.ts,
+            "channel_id": channel.id,
+            "is_ephemeral": False,
+        }
+        if message.thread_ts:
+            container["thread_ts"] = message.thread_ts
+        return {
+            "type": "block_actions",
+            "api_app_id": self.app_id,
+            "user": {"id": user.id, "username": user.name, "name": user.name, "team_id": user.team_id},
+            "team": {"id": self.team_id, "domain": "simulated"},
+            "enterprise": None,
+            "is_enterprise_install": False,
+            "channel": {"id": channel.id, "name": "directmessage" if channel.kind == "im" else channel.name},
+            "container": container,
+            "message": wire,
+            "state": {"values": {}},
+            "trigger_id": new_id("trigger."),
+            "response_url": f"{self.api_url}response_url",  # Not simulated: answers unknown_method.
+            "actions": [action],
+        }

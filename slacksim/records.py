@@ -1,0 +1,145 @@
+"""What a workspace holds."""
+
+import copy
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from slacksim import rendering
+from slacksim.delivery import Delivery
+from slacksim.serving import Json
+
+ChannelKind = Literal["channel", "group", "im", "mpim"]
+
+
+def microseconds(ts: str) -> int:
+    seconds, _, fraction = ts.partition(".")
+    return int(seconds) * 1_000_000 + int(fraction.ljust(6, "0")[:6])
+
+
+@dataclass
+class User:
+    id: str
+    name: str
+    team_id: str
+    tz: str = "UTC"
+    guest: bool = False
+    admin: bool = False
+    deleted: bool = False
+    bot_id: str | None = None
+    app_id: str | None = None
+
+
+@dataclass
+class Task:
+    title: str
+    status: str
+    details: str = field(default="", compare=False)
+    output: str = field(default="", compare=False)
+
+
+@dataclass
+class Stream:
+    recipient: str | None
+    mode: str | None = None
+    plan_title: str = ""
+    state: Literal["open", "ended", "stopped_by_user"] = "open"
+    started: float = field(default_factory=time.monotonic)
+    pinged: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(eq=False, repr=False)
+class Message:
+    channel: str
+    ts: str
+    user: str
+    thread_ts: str | None = None
+    raw_text: str = ""  # The `text` field, which is only a fallback where there are blocks.
+    streamed_text: str = ""
+    blocks: list[Json] = field(default_factory=list)
+    tasks: dict[str, Task] = field(default_factory=dict)
+    metadata: Json | None = None
+    extra_fields: Json = field(default_factory=dict)
+    stream: Stream | None = None
+    reactions: set[str] = field(default_factory=set)
+    edits: int = 0
+    edited_ts: str | None = None
+    deleted: bool = False
+    children: list["Message"] = field(default_factory=list)
+    deliveries: list[Delivery] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        """The body a reader sees, without context blocks."""
+        parts = [self.streamed_text, *rendering.body_texts(self.blocks)]
+        return "\n\n".join(filter(None, parts)) or self.raw_text
+
+    @property
+    def footer(self) -> str:
+        return "\n".join(rendering.context_texts(self.blocks))
+
+    @property
+    def buttons(self) -> list[tuple[str, str]]:
+        return [
+            (each["text"]["text"], each.get("action_id", "")) for _, each in rendering.buttons(self.blocks)
+        ]
+
+    @property
+    def streaming(self) -> bool:
+        return self.stream is not None and self.stream.state == "open"
+
+    @property
+    def was_streamed(self) -> bool:
+        return self.stream is not None
+
+    def snapshot(self) -> "Message":
+        """The message on a screen that gets no more updates. Its buttons can still be clicked."""
+        return copy.copy(self)
+
+    def __repr__(self) -> str:
+        shown = {name: getattr(self, name) for name in ("footer", "buttons", "tasks", "streaming", "deleted")}
+        details = "".join(f", {name}={value!r}" for name, value in shown.items() if value)
+        return f"Message({self.ts}, {self.user}, {self.text!r}{details})"
+
+
+@dataclass
+class Channel:
+    id: str
+    name: str
+    kind: ChannelKind
+    purpose: str = ""
+    shared: bool = False
+    archived: bool = False
+    holds_everyone: bool = False
+    membership: dict[str, bool] = field(default_factory=dict)  # Overrides `holds_everyone`.
+    messages: dict[str, Message] = field(default_factory=dict)
+
+    def scope(self, use: Literal["read", "history"]) -> str:
+        prefix = {"channel": "channels", "group": "groups"}.get(self.kind, self.kind)
+        return f"{prefix}:{use}"
+
+
+@dataclass
+class Session:
+    status: str
+    legacy_text: str | None = None
+    since: float = field(default_factory=time.monotonic)
+
+
+@dataclass
+class Ephemeral:
+    user: str
+    channel: str
+    thread_ts: str | None
+    text: str
+    visible: bool
+    blocks: list[Json] = field(default_factory=list)
+
+
+@dataclass
+class ApiCall:
+    method: str
+    args: Json
+    error: str | None = None
+    at: float = field(default_factory=time.monotonic)

@@ -1,0 +1,57 @@
+"""The app's identity and the switches that choose how Slack behaves. All may be changed at any time."""
+
+from typing import Literal
+
+DEFAULT_SCOPES = frozenset(
+    {
+        *(f"{kind}:{use}" for kind in ("channels", "groups", "im", "mpim") for use in ("history", "read")),
+        "app_mentions:read",
+        "assistant:write",
+        "chat:write",
+        "files:read",
+        "files:write",
+        "im:write",
+        "reactions:write",
+        "search:read.public",
+        "users:read",
+    }
+)
+
+
+class Settings:
+    def __init__(self, team_id: str, bot_user_id: str) -> None:
+        self.team_id = team_id
+        self.bot_user_id = bot_user_id
+        self.bot_id = "B0BOT"
+        self.app_id = "A0SIM"
+        self.bot_token = f"xoxb-simulated-{team_id}"
+        self.app_token = f"xapp-simulated-{team_id}"
+        self.signing_secret = "simulated-signing-secret"
+        self.scopes: set[str] = set(DEFAULT_SCOPES)
+        self.agent_app = True
+        self.token_revoked = False
+
+        self.events_url: str | None = None
+        self.interactions_url: str | None = None
+        self.ack_timeout = 3.0
+        self.retry_delays: tuple[float, ...] = (0, 1, 5)  # Slack waits 0, 60 and 300 seconds.
+        self.replies_change_root = True  # A new reply also fires message_changed for its root.
+
+        self.rate_limits = False
+        self.rate_window = 60.0
+        self.rationed_reads = False
+
+        self.stream_lifetime = 300.0
+        self.status_lifetime = 3600.0
+        self.legacy_status_lifetime = 120.0
+
+        # Slack does not document these, or reports of them disagree.
+        self.replies_newest_first = False
+        self.streamed_block_mismatch = False
+        self.stream_byte_limit = 10_600
+        self.metadata_byte_limit = 4_000
+        self.read_delay = 0.0  # How long a new message stays out of history and replies.
+        self.dedupes_client_msg_id = False
+        self.tombstones_take_replies = True
+        self.bare_mentions_ping_in_markdown = True
+        self.updates_unfurl: Literal["nothing", "text", "everything"] = "text"

@@ -1,0 +1,112 @@
+"""Socket Mode connections."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import uuid
+from dataclasses import dataclass
+
+from aiohttp import WSMsgType, web
+
+from slacksim.serving import Json, hang_up
+from slacksim.settings import Settings
+
+MAX_CONNECTIONS = 10
+
+
+@dataclass(eq=False)
+class _Connection:
+    request: web.Request
+    socket: web.WebSocketResponse
+    deaf: bool = False
+
+    async def send(self, frame: Json) -> None:
+        if not self.deaf:
+            with contextlib.suppress(ConnectionError):
+                await self.socket.send_json(frame)
+
+
+class Sockets:
+    def __init__(self, settings: Settings) -> None:
+        self.opened = 0
+        self._settings = settings
+        self._tickets: set[str] = set()
+        self._connections: list[_Connection] = []
+        self._acks: dict[str, asyncio.Event] = {}
+        self._turn = itertools.count()
+
+    @property
+    def connected(self) -> bool:
+        return any(not connection.deaf for connection in self._connections)
+
+    def issue_ticket(self) -> str:
+        ticket = uuid.uuid4().hex
+        self._tickets.add(ticket)
+        return ticket
+
+    async def handle(self, request: web.Request) -> web.StreamResponse:
+        if request.query.get("ticket") not in self._tickets:
+            raise web.HTTPUnauthorized
+        socket = web.WebSocketResponse(autoping=False, autoclose=False)
+        await socket.prepare(request)
+        connection = _Connection(request, socket)
+        if len(self._connections) >= MAX_CONNECTIONS:
+            await connection.send({"type": "disconnect", "reason": "too_many_websockets"})
+            return socket
+        self._connections.append(connection)
+        self.opened += 1
+        try:
+            info = {"app_id": self._settings.app_id}
+            count = len(self._connections)
+            await connection.send({"type": "hello", "num_connections": count, "connection_info": info})
+            await self._listen(connection)
+        finally:
+            self._forget(connection)
+        if connection.deaf:
+            await asyncio.Event().wait()  # Not even the closing handshake is answered.
+        return socket
+
+    async def exchange(self, frame: Json, sent: asyncio.Event) -> None:
+        """Sends an envelope down one connection, deaf or not, and waits for its acknowledgement."""
+        if not self._connections:
+            raise ConnectionError
+        envelope_id = str(uuid.uuid4())
+        acked = self._acks[envelope_id] = asyncio.Event()
+        try:
+            connection = self._connections[next(self._turn) % len(self._connections)]
+            await connection.send({"envelope_id": envelope_id, **frame})
+            sent.set()
+            await acked.wait()
+        finally:
+            del self._acks[envelope_id]
+
+    def drop(self) -> None:
+        for connection in list(self._connections):
+            self._forget(connection)
+            hang_up(connection.request)
+
+    async def ask_to_disconnect(self, reason: str) -> None:
+        for connection in list(self._connections):
+            if reason != "warning":
+                self._forget(connection)
+            await connection.send({"type": "disconnect", "reason": reason})
+
+    def deafen(self) -> None:
+        for connection in self._connections:
+            connection.deaf = True
+
+    async def _listen(self, connection: _Connection) -> None:
+        async for frame in connection.socket:
+            if connection.deaf:
+                continue
+            if frame.type is WSMsgType.PING:
+                with contextlib.suppress(ConnectionError):
+                    await connection.socket.pong(frame.data)
+            elif frame.type is WSMsgType.TEXT:
+                with contextlib.suppress(ValueError, KeyError, TypeError):  # Late or malformed.
+                    self._acks[json.loads(frame.data)["envelope_id"]].set()
+
+    def _forget(self, connection: _Connection) -> None:
+        if connection in self._connections:
+            self._connections.remove(connection)

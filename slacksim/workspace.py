@@ -1,0 +1,211 @@
+"""The state of one workspace, and the events that changing it sends."""
+
+import copy
+import time
+import uuid
+from typing import Literal
+
+from slacksim import rendering
+from slacksim.delivery import Courier, Delivery
+from slacksim.records import Channel, Ephemeral, Message, Session, User, microseconds
+from slacksim.serving import Background, Json, LocalServer
+from slacksim.settings import Settings
+from slacksim.sockets import Sockets
+
+
+def new_id(prefix: str) -> str:
+    """Random, so that two simulators in front of one database do not collide."""
+    return prefix + uuid.uuid4().hex[:10].upper()
+
+
+class Workspace(Settings):
+    def __init__(self, team_id: str, bot_user_id: str, port: int) -> None:
+        super().__init__(team_id, bot_user_id)
+        self.users = {
+            bot_user_id: User(bot_user_id, "agent", team_id, bot_id=self.bot_id, app_id=self.app_id)
+        }
+        self.channels: dict[str, Channel] = {}
+        self.sessions: dict[tuple[str, str], Session] = {}
+        self.ephemerals: list[Ephemeral] = []
+        self.pings: list[str] = []
+        self.unfurls: list[str] = []
+        self.server = LocalServer(port)
+        self.background = Background()
+        self.sockets = Sockets(self)
+        self.courier = Courier(self, self.sockets, self.background)
+        self._last_ts = 0
+
+    @property
+    def api_url(self) -> str:
+        return f"{self.server.url}/api/"
+
+    def next_ts(self) -> str:
+        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+        return f"{self._last_ts // 1_000_000}.{self._last_ts % 1_000_000:06d}"
+
+    def dm(self, user_id: str) -> str:
+        """The id of the bot's direct conversation with a user."""
+        name = self.users[user_id].id
+        channel = next((c for c in self.channels.values() if c.kind == "im" and c.name == name), None)
+        if channel is None:
+            channel = Channel(new_id("D"), name, "im", membership={user_id: True, self.bot_user_id: True})
+            channel.shared = self.users[user_id].team_id != self.team_id
+            self.channels[channel.id] = channel
+        return channel.id
+
+    def is_member(self, channel: Channel, user_id: str) -> bool:
+        user = self.users.get(user_id)
+        if user is None or user.deleted:
+            return False
+        by_default = channel.holds_everyone and (channel.shared or user.team_id == self.team_id)
+        return channel.membership.get(user_id, by_default)
+
+    def status(self, channel_id: str, thread_ts: str) -> str | None:
+        session = self.sessions.get((channel_id, thread_ts))
+        if session is None:
+            return None
+        lifetime = self.legacy_status_lifetime if session.legacy_text else self.status_lifetime
+        lapsed = session.status == "processing" and time.monotonic() - session.since >= lifetime
+        return "active" if lapsed else session.status
+
+    def store(self, message: Message) -> None:
+        messages = self.channels[message.channel].messages
+        if message.ts in messages:
+            raise ValueError(f"{message.channel} already has a message at {message.ts}")
+        if message.thread_ts:
+            if message.thread_ts not in messages or messages[message.thread_ts].thread_ts:
+                raise ValueError(f"{message.channel} has no thread root at {message.thread_ts}")
+            siblings = messages[message.thread_ts].children
+            siblings.append(message)
+            siblings.sort(key=lambda sibling: microseconds(sibling.ts))
+        messages[message.ts] = message
+
+    def remove(self, message: Message, *, deliver: bool = True) -> None:
+        channel = self.channels[message.channel]
+        previous = self.wire_message(message)
+        message.deleted = True
+        if message.stream:
+            message.stream.state = "ended"
+        if message.children:
+            if deliver:
+                message.deliveries += self.announce_change(message, previous)
+            return
+        del channel.messages[message.ts]
+        if deliver:
+            fields = {"deleted_ts": message.ts, "previous_message": previous}
+            message.deliveries += self._announce_hidden(channel, "message_deleted", fields)
+        if message.thread_ts:
+            root = channel.messages[message.thread_ts]
+            root.children.remove(message)
+            if root.deleted and not root.children:
+                self.remove(root, deliver=deliver)
+
+    def end_stream(
+        self, message: Message, state: Literal["ended", "stopped_by_user"], status: str | None
+    ) -> None:
+        assert message.stream and message.thread_ts
+        previous = self.wire_message(message)
+        message.stream.state = state
+        for task in message.tasks.values():
+            if task.status in ("pending", "in_progress"):
+                task.status = "error"
+        if status:
+            self.sessions[message.channel, message.thread_ts] = Session(status)
+        message.deliveries += self.announce_change(message, previous)
+
+    def wire_message(self, message: Message, *, metadata: bool = True) -> Json:
+        """A message as events and reads carry it."""
+        wire: Json = {"type": "message", "ts": message.ts}
+        if message.thread_ts:
+            root = self.channels[message.channel].messages[message.thread_ts]
+            wire |= {"thread_ts": root.ts, "parent_user_id": root.user}
+        if message.children:
+            wire |= {
+                "thread_ts": message.ts,
+                "reply_count": len(message.children),
+                "latest_reply": message.children[-1].ts,
+                "reply_users": list(dict.fromkeys(child.user for child in message.children)),
+            }
+        if message.deleted:
+            notice = "This message was deleted."
+            return wire | {"subtype": "tombstone", "user": "USLACKBOT", "text": notice, "hidden": True}
+
+        author = self.users[message.user]
+        text = message.streamed_text or message.raw_text
+        wire |= {"user": author.id, "team": author.team_id, "text": text}
+        repeated = message.streamed_text or ("" if message.blocks else text)
+        if blocks := ([rendering.rich_text(repeated)] if repeated else []) + message.blocks:
+            wire["blocks"] = [{"block_id": f"auto{index}"} | block for index, block in enumerate(blocks)]
+        if author.bot_id:
+            profile = {"id": author.bot_id, "app_id": author.app_id, "name": author.name}
+            wire |= {"bot_id": author.bot_id, "app_id": author.app_id, "bot_profile": profile}
+        if author.team_id != self.team_id or self.channels[message.channel].shared:
+            wire |= {"user_team": author.team_id, "source_team": author.team_id}
+        if message.edited_ts:
+            wire["edited"] = {"user": author.id, "ts": message.edited_ts}
+        if message.reactions:
+            wire["reactions"] = [
+                {"name": name, "users": [self.bot_user_id], "count": 1} for name in sorted(message.reactions)
+            ]
+        if metadata and message.metadata:
+            wire["metadata"] = message.metadata
+        return copy.deepcopy(wire | message.extra_fields)
+
+    def publish(self, event: Json, *, after: float = 0.0) -> Delivery:
+        channel = self.channels.get(str(event.get("channel")))
+        authorization = {
+            "enterprise_id": None,
+            "team_id": self.team_id,
+            "user_id": self.bot_user_id,
+            "is_bot": True,
+            "is_enterprise_install": False,
+        }
+        envelope = {
+            "type": "event_callback",
+            # In a shared channel this can name the author's team; only `authorizations` names ours.
+            "team_id": event.get("user_team", self.team_id),
+            "context_team_id": self.team_id,
+            "api_app_id": self.app_id,
+            "event": {"event_ts": self.next_ts()} | event,
+            "event_id": new_id("Ev"),
+            "event_time": int(time.time()),
+            "event_context": new_id("EC"),
+            "is_ext_shared_channel": bool(channel and channel.shared),
+            "authorizations": [authorization],
+        }
+        return self.courier.send(Delivery(envelope), after=after)
+
+    def announce(self, message: Message, kinds: tuple[str, ...] = ("message",), gap: float = 0.0) -> None:
+        """Sends those of `message` and `app_mention` that Slack would send for this message."""
+        channel = self.channels[message.channel]
+        pause = 0.0
+        for kind in kinds:
+            event = self.wire_message(message) | {"type": kind, "channel": channel.id, "event_ts": message.ts}
+            if kind == "message":
+                event["channel_type"] = channel.kind
+                due = self._hears(channel, channel.scope("history"))
+            elif kind == "app_mention":
+                mentioned = any(f"<@{self.bot_user_id}{end}" in message.raw_text for end in ">|")
+                due = mentioned and channel.kind != "im" and self._hears(channel, "app_mentions:read")
+            else:
+                raise ValueError(f"a message cannot arrive as {kind!r}")
+            if due:
+                message.deliveries.append(self.publish(event, after=pause))
+                pause = gap
+        if message.thread_ts and "message" in kinds and self.replies_change_root:
+            root = channel.messages[message.thread_ts]
+            self.announce_change(root, self.wire_message(root))
+
+    def announce_change(self, message: Message, previous: Json) -> list[Delivery]:
+        fields = {"message": self.wire_message(message), "previous_message": previous}
+        return self._announce_hidden(self.channels[message.channel], "message_changed", fields)
+
+    def _announce_hidden(self, channel: Channel, subtype: str, fields: Json) -> list[Delivery]:
+        if not self._hears(channel, channel.scope("history")):
+            return []
+        ts = self.next_ts()
+        event = {"type": "message", "subtype": subtype, "hidden": True, "ts": ts, "event_ts": ts}
+        return [self.publish(event | {"channel": channel.id, "channel_type": channel.kind} | fields)]
+
+    def _hears(self, channel: Channel, scope: str) -> bool:
+        return scope in self.scopes and self.is_member(channel, self.bot_user_id)
