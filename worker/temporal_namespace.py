@@ -1,0 +1,73 @@
+"""Sets up the embedded server's namespace."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from temporalio.api.common.v1 import WorkflowExecution
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.workflowservice.v1 import (
+    DescribeNamespaceRequest,
+    DescribeWorkflowExecutionRequest,
+    UpdateNamespaceRequest,
+)
+from temporalio.service import ConnectConfig, RPCError, RPCStatusCode, ServiceClient
+
+from lockstitch.errors import LockstitchError
+
+NAMESPACE = "default"
+RETENTION = timedelta(days=30)
+_CALL_TIMEOUT = timedelta(seconds=5)
+
+
+async def prepare_namespace(address: str, search_attributes: Sequence[str]) -> bool:
+    """Returns whether the namespace serves and is set up. If not, the server is still starting."""
+    try:
+        client = await ServiceClient.connect(ConnectConfig(address))
+    except RuntimeError:  # The SDK has no narrower error for a failed connection.
+        return False
+    try:
+        await _set_retention(client)
+        await _add_search_attributes(client, search_attributes)
+        await _reach_history(client)
+    except RPCError as error:
+        if error.status in (RPCStatusCode.INVALID_ARGUMENT, RPCStatusCode.UNIMPLEMENTED):
+            raise LockstitchError(
+                f"The embedded Temporal server refused its set-up: {error.message}"
+            ) from None
+        return False
+    return True
+
+
+async def _set_retention(client: ServiceClient) -> None:
+    found = await client.workflow_service.describe_namespace(
+        DescribeNamespaceRequest(namespace=NAMESPACE), timeout=_CALL_TIMEOUT
+    )
+    if found.config.workflow_execution_retention_ttl.ToTimedelta() != RETENTION:
+        update = UpdateNamespaceRequest(namespace=NAMESPACE)
+        update.config.workflow_execution_retention_ttl.FromTimedelta(RETENTION)
+        await client.workflow_service.update_namespace(update, timeout=_CALL_TIMEOUT)
+
+
+async def _add_search_attributes(client: ServiceClient, names: Sequence[str]) -> None:
+    # The server's own flag for this counts only for a new store, so it misses what an upgrade adds.
+    found = await client.operator_service.list_search_attributes(
+        ListSearchAttributesRequest(namespace=NAMESPACE), timeout=_CALL_TIMEOUT
+    )
+    keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
+    if missing := {name: keyword for name in names if name not in found.custom_attributes}:
+        await client.operator_service.add_search_attributes(
+            AddSearchAttributesRequest(namespace=NAMESPACE, search_attributes=missing), timeout=_CALL_TIMEOUT
+        )
+
+
+async def _reach_history(client: ServiceClient) -> None:
+    # The front end answers before the service that runs workflows does.
+    request = DescribeWorkflowExecutionRequest(
+        namespace=NAMESPACE, execution=WorkflowExecution(workflow_id="readiness-probe")
+    )
+    try:
+        await client.workflow_service.describe_workflow_execution(request, timeout=_CALL_TIMEOUT)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
