@@ -79,7 +79,7 @@ async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
     def event(kind: str, **fields: Any) -> Json:
         return {"type": f"response.{kind}", "sequence_number": next(sequence), **fields}
 
-    begun = final | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    begun: Json = final | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield event("created", response=begun)
     yield event("in_progress", response=begun)
     if not say.text:
