@@ -1,0 +1,48 @@
+# Every target sets up .venv by itself. PYTHON=... chooses the interpreter, ARGS=... adds arguments.
+
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
+PYTHONS := $(if $(PYTHON),"$(PYTHON)",$(BIN)/python python3 python3.13 python3.12 python3.11)
+
+# Leaves a usable interpreter in $python.
+FIND_PYTHON = python=; \
+	problem="Lockstitch needs Python 3.11 or newer and found none (tried: $(subst ",,$(PYTHONS)))."; \
+	for candidate in $(PYTHONS); do \
+		"$$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue; \
+		if "$$candidate" -c 'import ensurepip, venv' 2>/dev/null; then python=$$candidate; break; fi; \
+		problem="$$candidate lacks the venv module (on Debian and Ubuntu, the package python3-venv)."; \
+	done; \
+	[ -n "$$python" ] || { echo "$$problem Install it, or name another: make PYTHON=/path/to/python" >&2; exit 1; }
+SET_UP = $(FIND_PYTHON); "$$python" scripts/set_up_venv.py
+
+.PHONY: run demo doctor test test-full lint constraints set-up set-up-dev
+
+run demo doctor: set-up
+	@exec $(BIN)/lockstitch $@ $(ARGS)
+
+test: set-up-dev
+	$(PYTEST) -m "not full" $(ARGS)
+
+test-full: set-up-dev
+	$(PYTEST) -m full $(ARGS)
+
+lint: set-up-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Keeps the pins that still fit; ARGS=--upgrade moves them all. uv can resolve for every platform at
+# once, and gets an environment of its own because .venv cannot be set up while the pins are stale.
+constraints:
+	@$(FIND_PYTHON); tools=$$(mktemp -d) && trap 'rm -rf "$$tools"' EXIT && \
+	"$$python" -m venv "$$tools" && "$$tools/bin/python" -m pip install --quiet uv && \
+	"$$tools/bin/uv" pip compile pyproject.toml --quiet --all-extras --universal --no-annotate \
+		--python "$$tools/bin/python" --python-version 3.11 \
+		--custom-compile-command "make constraints" --output-file constraints.txt $(ARGS)
+
+set-up:
+	@$(SET_UP)
+
+set-up-dev:
+	@$(SET_UP) --dev
