@@ -1,0 +1,70 @@
+"""Who people are, and who may use the agent."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.db.columns import now
+from lockstitch.db.database import insert_if_absent
+from lockstitch.db.workspace_tables import Person, Standing
+
+# Slack also tells us when a person changes. A refusal is trusted briefly, so that a fix shows soon.
+_MEMBER_TRUSTED_FOR = timedelta(hours=1)
+_REFUSAL_TRUSTED_FOR = timedelta(minutes=1)
+
+_REFUSALS = {
+    Standing.GUEST: "Sorry, I only work for full members of this workspace, and not for guests.",
+    Standing.OUTSIDER: "Sorry, I only work for members of the workspace that installed me.",
+    Standing.DEACTIVATED: "Sorry, I cannot work for a deactivated account.",
+}
+_UNVERIFIED = (
+    "Sorry, Slack would not confirm that you are a member of this workspace. "
+    "An admin can find the cause with `lockstitch doctor`."
+)
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A person as their surface describes them."""
+
+    name: str
+    standing: Standing
+    zone: str = "UTC"
+    team_id: str | None = None
+
+
+def slack_person(tx: Session, workspace_id: int, user_id: str, name: str | None = None) -> Person:
+    query = select(Person).where(Person.workspace_id == workspace_id, Person.slack_user_id == user_id)
+    if person := tx.scalar(query):
+        return person
+    insert_if_absent(tx, Person, workspace_id=workspace_id, slack_user_id=user_id, name=name or user_id)
+    return tx.scalars(query).one()
+
+
+def needs_checking(person: Person) -> bool:
+    if person.slack_user_id is None:
+        return False
+    trusted_for = _MEMBER_TRUSTED_FOR if person.standing is Standing.MEMBER else _REFUSAL_TRUSTED_FOR
+    return person.checked_at is None or now() - person.checked_at > trusted_for
+
+
+def refusal_for(person: Person) -> str | None:
+    """Why this person may not use the agent, or None if they may."""
+    return None if person.standing is Standing.MEMBER else _REFUSALS.get(person.standing, _UNVERIFIED)
+
+
+def record_profile(tx: Session, workspace_id: int, user_id: str, profile: Profile) -> None:
+    """Update a person whom we already know."""
+    tx.execute(
+        update(Person)
+        .where(Person.workspace_id == workspace_id, Person.slack_user_id == user_id)
+        .values(
+            name=profile.name,
+            standing=profile.standing,
+            zone=profile.zone,
+            slack_team_id=profile.team_id,
+            checked_at=now(),
+        )
+    )

@@ -1,0 +1,94 @@
+"""One-time sign-in links, browser sessions, and the code that links the installer to their Slack account."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.db.columns import Base, now
+from lockstitch.db.workspace_tables import Person, Standing, Token, TokenKind, Workspace
+
+SESSION_LIFETIME = timedelta(days=30)
+LINK_LIFETIME = timedelta(hours=1)
+CODE_LIFETIME = timedelta(minutes=15)
+
+_CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def issue_installer_link(tx: Session, workspace_id: int) -> str:
+    """A path that signs the installer in, once. Whoever can run commands on the host is the installer."""
+    tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
+    admins = select(Person).where(Person.workspace_id == workspace_id, Person.is_admin)
+    installer = tx.scalar(admins.where(Person.standing == Standing.MEMBER).order_by(Person.id))
+    if installer is None:
+        installer = Person(workspace_id=workspace_id, name="Admin", standing=Standing.MEMBER, is_admin=True)
+        tx.add(installer)
+        tx.flush()
+    return f"/sign-in/{_issue(tx, installer, TokenKind.SIGN_IN, secrets.token_urlsafe(24), LINK_LIFETIME)}"
+
+
+def redeem_link(tx: Session, secret: str) -> str | None:
+    """Trade a link's secret for a session's."""
+    if not (person := _redeem(tx, TokenKind.SIGN_IN, digest(secret))):
+        return None
+    return _issue(tx, person, TokenKind.SESSION, secrets.token_urlsafe(32), SESSION_LIFETIME)
+
+
+def session_person(tx: Session, secret: str) -> Person | None:
+    return tx.scalar(
+        select(Person)
+        .join(Token, Token.person_id == Person.id)
+        .where(Token.digest == digest(secret), Token.kind == TokenKind.SESSION, Token.expires_at > now())
+        .where(Person.standing.in_([Standing.MEMBER, Standing.UNKNOWN]))
+    )
+
+
+def end_session(tx: Session, secret: str) -> None:
+    tx.execute(delete(Token).where(Token.digest == digest(secret)))
+
+
+def issue_slack_code(tx: Session, person: Person) -> str:
+    """A code to send to the agent in Slack, as `link CODE`."""
+    code = "-".join("".join(secrets.choice(_CODE_ALPHABET) for _ in range(5)) for _ in range(2))
+    return _issue(tx, person, TokenKind.SLACK_LINK, code, CODE_LIFETIME)
+
+
+def link_slack_account(tx: Session, code_digest: str, slack_account: Person) -> bool:
+    """Fold the person who asked for the code into the Slack account that sent it."""
+    web_account = _redeem(tx, TokenKind.SLACK_LINK, code_digest)
+    if not web_account or web_account.slack_user_id or web_account.workspace_id != slack_account.workspace_id:
+        return False
+    slack_account.is_admin = slack_account.is_admin or web_account.is_admin
+    for table in Base.metadata.tables.values():
+        for key in table.foreign_keys:
+            if key.target_fullname == "people.id":
+                rows = update(table).where(key.parent == web_account.id)
+                tx.execute(rows.values({key.parent: slack_account.id}))
+    tx.delete(web_account)
+    return True
+
+
+def _issue(tx: Session, person: Person, kind: TokenKind, secret: str, lifetime: timedelta) -> str:
+    tx.execute(delete(Token).where(Token.expires_at <= now()))
+    tx.add(
+        Token(
+            digest=digest(secret),
+            workspace_id=person.workspace_id,
+            person_id=person.id,
+            kind=kind,
+            expires_at=now() + lifetime,
+        )
+    )
+    return secret
+
+
+def _redeem(tx: Session, kind: TokenKind, secret_digest: str) -> Person | None:
+    live = delete(Token).where(Token.digest == secret_digest, Token.kind == kind, Token.expires_at > now())
+    person_id = tx.scalar(live.returning(Token.person_id))
+    return None if person_id is None else tx.get_one(Person, person_id)

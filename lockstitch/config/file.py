@@ -1,0 +1,77 @@
+"""Reads a config file, and names every mistake in it."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from lockstitch.config.schema import AgentEntry, ConfigFile, ModelEntry, Settings, ToolSettings
+from lockstitch.errors import LockstitchError
+
+_MAX_BYTES = 1_000_000
+
+
+def read_config(path: Path, tool_names: Collection[str]) -> ConfigFile:
+    try:
+        config = ConfigFile.model_validate(_read_toml(path))
+        problems = [
+            f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
+            for handle, agent in config.agents.items()
+            for tool in agent.tools
+            if tool not in tool_names
+        ]
+    except ValidationError as error:
+        problems = [_explain(problem) for problem in error.errors()]
+    if problems:
+        raise LockstitchError(f"{path} was not applied:\n" + "\n".join(f"  {line}" for line in problems))
+    return config
+
+
+def _read_toml(path: Path) -> dict[str, object]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise LockstitchError(f"{path} is larger than 1 MB, the limit for a config file.")
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise LockstitchError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise LockstitchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise LockstitchError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise LockstitchError(f"{path} is nested too deeply.") from None
+
+
+def _explain(problem: ErrorDetails) -> str:
+    where = [str(part) for part in problem["loc"] if part != "[key]"]
+    if problem["type"] == "extra_forbidden":
+        return f"{_dotted(where)}: unknown key{_suggest(where[-1], _section_at(where[:-1]).model_fields)}"
+    if problem["type"] in ("model_type", "dict_type"):
+        return f"{_dotted(where)}: this must be a table, written [{_dotted(where)}]"
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{_dotted(where)}: {message}" if where else message
+
+
+def _section_at(where: Sequence[str]) -> type[BaseModel]:
+    if not where:
+        return ConfigFile
+    if where[0] == "agents":
+        return AgentEntry if len(where) == 2 else ToolSettings
+    return Settings if where[0] == "settings" else ModelEntry
+
+
+def _suggest(word: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = difflib.get_close_matches(word.lower(), names, 1, 0.7)
+    return f"; did you mean {close[0]}?" if close else f"; expected one of {', '.join(names)}"
+
+
+def _dotted(parts: Sequence[str]) -> str:
+    return ".".join(part if re.fullmatch(r"[\w-]+", part) else json.dumps(part) for part in parts)

@@ -1,0 +1,90 @@
+"""Opens an installation's database, making and migrating whatever is missing."""
+
+import sqlite3
+
+from sqlalchemy import URL, select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from lockstitch.config.environment import Environment
+from lockstitch.config.schema import AgentEntry, ConfigFile
+from lockstitch.config.store import apply_config
+from lockstitch.db.cipher import Cipher, key_in
+from lockstitch.db.database import Database, database_url
+from lockstitch.db.migrate import migrate
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.errors import LockstitchError
+from lockstitch.text import one_line
+
+_FIRST_AGENT = ConfigFile(agents={"assistant": AgentEntry(default=True)})
+
+
+def make_home(environment: Environment) -> None:
+    try:
+        environment.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _unusable_home(environment, error) from None
+
+
+async def open_database(environment: Environment) -> Database:
+    make_home(environment)
+    try:
+        cipher = Cipher(environment.encryption_key or key_in(environment.home))
+        url = database_url(environment.database_url) if environment.database_url else _sqlite_url(environment)
+    except OSError as error:
+        raise _unusable_home(environment, error) from None
+    database = Database(url, cipher)
+    try:
+        await database.write(_prepare, cipher)
+    except (DBAPIError, sqlite3.Error) as error:
+        database.close()
+        cause = one_line(str(getattr(error, "orig", error)), 300)
+        variable = "DATABASE_URL" if environment.database_url else "LOCKSTITCH_HOME"
+        raise LockstitchError(
+            f"The database at {database_place(url)} cannot be opened: {cause}. Check {variable}."
+        ) from None
+    except LockstitchError:
+        database.close()
+        raise
+    return database
+
+
+def database_place(url: URL) -> str:
+    """Where a database is, without its credentials."""
+    return (
+        f"{url.host or 'localhost'}:{url.port or 5432}/{url.database}"
+        if _is_server(url)
+        else f"{url.database}"
+    )
+
+
+def home_workspace(tx: Session) -> Workspace:
+    """The workspace that the environment and the command line speak of."""
+    return tx.scalars(select(Workspace).order_by(Workspace.id).limit(1)).one()
+
+
+def _is_server(url: URL) -> bool:
+    return url.get_backend_name() != "sqlite"
+
+
+def _sqlite_url(environment: Environment) -> URL:
+    path = environment.home / "lockstitch.db"
+    if not path.exists():
+        path.touch(mode=0o600)  # SQLite gives its journal files the same mode.
+    return URL.create("sqlite", database=str(path))
+
+
+def _unusable_home(environment: Environment, error: OSError) -> LockstitchError:
+    return LockstitchError(
+        f"The data folder {environment.home} cannot be used: {error.strerror}. Check LOCKSTITCH_HOME."
+    )
+
+
+def _prepare(tx: Session, cipher: Cipher) -> None:
+    migrate(tx)
+    if key_check := tx.scalar(select(Workspace.sealed_key_check).limit(1)):
+        cipher.unseal(key_check)
+        return
+    tx.add(workspace := Workspace(name="Lockstitch", sealed_key_check=cipher.seal("lockstitch")))
+    tx.flush()
+    apply_config(tx, workspace.id, _FIRST_AGENT)

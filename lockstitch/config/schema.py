@@ -1,0 +1,123 @@
+"""What an admin can configure. The same shapes are read from a file and kept in the database."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
+
+PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "openrouter")
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+
+
+def check_model_id(text: str) -> str:
+    provider, _, name = text.partition(":")
+    if provider not in PROVIDERS or not re.fullmatch(r"\S{1,200}", name):
+        raise ValueError(f"write a model as PROVIDER:NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
+    return text
+
+
+def _check_handle(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{1,31}", text):
+        raise ValueError("a handle is 2 to 32 of a-z, 0-9, _ and -, and starts with a letter or digit")
+    return text
+
+
+def _check_host(text: str) -> str:
+    if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", text):
+        raise ValueError('write a host as "wiki.internal" or "wiki.internal:8080", with no scheme or path')
+    return text.lower()
+
+
+def _parse_duration(value: object) -> timedelta:
+    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(ms|s|m|h|d)", value) if isinstance(value, str) else None
+    if not match or float(match[1]) * _SECONDS[match[2]] < 0.001:
+        raise ValueError('write a duration above zero with its unit, such as "500ms", "30s", "5m" or "1h"')
+    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+
+def _format_duration(value: timedelta) -> str:
+    unit = next(unit for unit, size in _SECONDS.items() if value.total_seconds() >= size)
+    return f"{value.total_seconds() / _SECONDS[unit]:.12g}{unit}"
+
+
+ModelId = Annotated[str, AfterValidator(check_model_id)]
+Handle = Annotated[str, AfterValidator(_check_handle)]
+Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(_format_duration)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Settings(_Section):
+    default_model: ModelId | None = None
+    fallback_models: list[ModelId] = []
+    fast_model: ModelId | None = None
+    model_attempts: int = Field(default=3, ge=1, le=10)
+    model_retry_wait: Duration = timedelta(seconds=1)
+    model_silence_limit: Duration = timedelta(minutes=5)
+
+    answer_budget_usd: float = Field(default=0.50, gt=0, le=10_000)
+    answer_budget_tokens: int = Field(default=400_000, ge=1_000)
+    answer_steps: int = Field(default=12, ge=2, le=200)
+    context_tokens: int = Field(default=64_000, ge=1_000)
+    tool_result_characters: int = Field(default=32_000, ge=1_000)
+
+    follow_up_messages: int = Field(default=20, ge=1)
+    waiting_follow_ups: int = Field(default=5, ge=0)
+    idle_time: Duration = timedelta(hours=1)
+    rationed_read_back: Duration = timedelta(minutes=30)
+    catch_up_limit: Duration = timedelta(days=7)
+    fetch_private_hosts: list[Annotated[str, AfterValidator(_check_host)]] = []
+
+
+class ModelEntry(_Section):
+    name: str | None = Field(default=None, min_length=1, max_length=80)
+    input_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
+    output_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
+    context_window: int | None = Field(default=None, ge=1_000)
+    max_output_tokens: int = Field(default=8_192, ge=16)
+
+    @model_validator(mode="after")
+    def _both_prices_or_none(self) -> Self:
+        if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
+            raise ValueError("give both input_usd_per_mtok and output_usd_per_mtok, or neither")
+        return self
+
+
+class ToolSettings(_Section):
+    enabled: bool = True
+
+
+class AgentDefinition(_Section):
+    instructions: str = Field(default="", max_length=50_000)
+    model: ModelId | None = None
+    fallback_models: list[ModelId] | None = None
+    follow_ups: Literal["smart", "mention", "always"] = "smart"
+    tools: dict[str, ToolSettings] = {}
+
+
+class AgentEntry(AgentDefinition):
+    default: bool = False
+
+
+class ConfigFile(_Section):
+    settings: Settings | None = None
+    models: dict[ModelId, ModelEntry] | None = None
+    agents: dict[Handle, AgentEntry] = {}
+
+    @model_validator(mode="after")
+    def _one_default_agent(self) -> Self:
+        if len(defaults := [handle for handle, agent in self.agents.items() if agent.default]) > 1:
+            raise ValueError(f"only one agent can have default = true, but {' and '.join(defaults)} do")
+        return self

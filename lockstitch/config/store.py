@@ -1,0 +1,83 @@
+"""Settings, models and agents in the database."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.config.schema import AgentDefinition, ConfigFile, ModelEntry, Settings
+from lockstitch.db.workspace_tables import Agent, AgentVersion, Workspace
+
+
+def settings_of(workspace: Workspace) -> Settings:
+    return Settings.model_validate(workspace.settings)
+
+
+def model_entry(workspace: Workspace, model_id: str) -> ModelEntry:
+    return ModelEntry.model_validate(workspace.models.get(model_id, {}))
+
+
+def definition_of(version: AgentVersion) -> AgentDefinition:
+    return AgentDefinition.model_validate(version.definition)
+
+
+def list_agents(tx: Session, workspace_id: int) -> list[Agent]:
+    """The default agent comes first."""
+    query = select(Agent).where(Agent.workspace_id == workspace_id)
+    return list(tx.scalars(query.order_by(Agent.is_default.desc(), Agent.handle)))
+
+
+def published_version(tx: Session, agent_id: int) -> AgentVersion:
+    query = select(AgentVersion).where(AgentVersion.agent_id == agent_id)
+    return tx.scalars(query.order_by(AgentVersion.number.desc()).limit(1)).one()
+
+
+def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str]:
+    """Store what differs, and say what changed. Sections and agents that the file omits are left alone."""
+    workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
+    changes = []
+    if config.settings is not None and config.settings != settings_of(workspace):
+        workspace.settings = _stored(config.settings)
+        changes.append("Stored the settings.")
+    if config.models is not None:
+        models = {model_id: _stored(entry) for model_id, entry in config.models.items()}
+        if models != workspace.models:
+            workspace.models = models
+            changes.append("Stored the models.")
+
+    agents = {agent.handle: agent for agent in list_agents(tx, workspace_id)}
+    for handle, entry in config.agents.items():
+        definition = _stored(entry, exclude={"default"})
+        agent = agents.get(handle)
+        current = published_version(tx, agent.id) if agent else None
+        if agent is None:
+            tx.add(agent := Agent(workspace_id=workspace_id, handle=handle))
+            tx.flush()
+        if current is None or current.definition != definition:
+            number = current.number + 1 if current else 1
+            tx.add(
+                AgentVersion(
+                    workspace_id=workspace_id, agent_id=agent.id, number=number, definition=definition
+                )
+            )
+            changes.append(f"Published version {number} of {handle}.")
+        if entry.default and not agent.is_default:
+            siblings = update(Agent).where(Agent.workspace_id == workspace_id)
+            tx.execute(siblings.values(is_default=Agent.id == agent.id))
+            changes.append(f"Made {handle} the default agent.")
+    return changes
+
+
+def export_config(tx: Session, workspace_id: int) -> dict[str, Any]:
+    workspace = tx.get_one(Workspace, workspace_id)
+    agents = {
+        agent.handle: ({"default": True} if agent.is_default else {})
+        | published_version(tx, agent.id).definition
+        for agent in list_agents(tx, workspace_id)
+    }
+    return {"settings": workspace.settings, "models": workspace.models, "agents": agents}
+
+
+def _stored(section: BaseModel, exclude: set[str] | None = None) -> dict[str, Any]:
+    return section.model_dump(mode="json", exclude_defaults=True, exclude=exclude)

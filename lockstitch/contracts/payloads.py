@@ -1,0 +1,66 @@
+"""Inputs, signals and results. They hold ids and small values, never text that anyone wrote.
+
+Histories are replayed against these classes, so a new field needs a default.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class Start:
+    """A workflow's input. It is empty because the workflow's id finds everything else in SQL."""
+
+
+@dataclass(frozen=True)
+class Wake:
+    """The signal that says "look at SQL"."""
+
+
+@dataclass(frozen=True)
+class WorkflowRef:
+    workflow_id: str
+
+
+@dataclass(frozen=True)
+class ConversationRef:
+    conversation_id: int
+
+
+@dataclass(frozen=True)
+class AnswerRef:
+    answer_id: int
+
+
+@dataclass(frozen=True)
+class CallRef:
+    call_id: int
+    tool: str
+
+
+class ConversationState(StrEnum):
+    ANSWERING = "answering"
+    RETRYING = "retrying"
+    IDLE = "idle"
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a conversation has to do now."""
+
+    conversation_id: int = 0
+    answer_id: int | None = None
+    stop_requested: bool = False
+    needs_screening: bool = False
+    has_notices: bool = False
+    waiting_messages: int = 0
+    idle_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class StepOutcome:
+    """Unless the answer is finished: run `calls`, wait `retry_seconds`, then take another step."""
+
+    finished: bool = False
+    calls: list[CallRef] = field(default_factory=list)
+    retry_seconds: float = 0

@@ -1,0 +1,159 @@
+"""Answers, and the steps, tool calls, summaries, costs and Slack messages that they are made of."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+
+
+class Ending(StrEnum):
+    COMPLETE = "complete"
+    LIMIT = "limit"
+    STOPPED = "stopped"
+    WITHDRAWN = "withdrawn"
+    FAILED = "failed"
+
+
+class Answer(Base):
+    __tablename__ = "answers"
+    __table_args__ = (Index(None, "finished_at"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), index=True)
+    agent_version_id: Mapped[int] = mapped_column(ForeignKey("agent_versions.id"))
+    asker_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    asker_zone: Mapped[str]
+    asked_at: Mapped[datetime]
+    started_at: Mapped[CreatedAt]
+
+    # Each run of a step takes the next number, which fences off any earlier run that is still alive.
+    attempt: Mapped[int] = mapped_column(default=0)
+    # Still set at the next attempt only if the process died, whose model call then gets an estimated cost.
+    attempt_open: Mapped[bool] = mapped_column(default=False)
+    model_index: Mapped[int] = mapped_column(default=0)
+    model_failures: Mapped[int] = mapped_column(default=0)
+    # Set when a provider says that its window is smaller than we thought.
+    context_tokens: Mapped[int | None]
+    requested_ending: Mapped[Ending | None]
+    live_text: Mapped[str] = mapped_column(default="")
+
+    # The ending is stored first; the answer is finished once its surface has confirmed the reply.
+    ending: Mapped[Ending | None]
+    ending_note: Mapped[str] = mapped_column(default="")
+    delivery_error: Mapped[str | None]
+    finished_at: Mapped[datetime | None]
+
+
+class CallState(StrEnum):
+    PENDING = "pending"
+    DONE = "done"
+    FAILED = "failed"
+
+
+class ToolCall(Base):
+    __tablename__ = "tool_calls"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    step_id: Mapped[int] = mapped_column(ForeignKey("steps.id"), index=True)
+    tool: Mapped[str]
+    arguments: Mapped[str]
+    title: Mapped[str]
+    state: Mapped[CallState]
+    attempts: Mapped[int] = mapped_column(default=0)
+    result: Mapped[str] = mapped_column(default="")
+    is_outside_content: Mapped[bool] = mapped_column(default=False)
+
+
+class Step(Base):
+    __tablename__ = "steps"
+    __table_args__ = (UniqueConstraint("answer_id", "number"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"))
+    number: Mapped[int]
+    text: Mapped[str]
+    # Pydantic AI's JSON, as text: JSONB would reorder keys and spoil providers' prompt caches.
+    response: Mapped[str]
+    # The conversation's size after this step, as the provider counted it, and how much of that it cached.
+    context_tokens: Mapped[int]
+    cached_tokens: Mapped[int]
+    created_at: Mapped[CreatedAt]
+
+    calls: Mapped[list[ToolCall]] = relationship(lazy="selectin", order_by=ToolCall.id)
+
+
+class Summary(Base):
+    """Stands in for the transcript up to and including one step (0 is the answer's prompt)."""
+
+    __tablename__ = "summaries"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), index=True)
+    through_answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"))
+    through_step: Mapped[int]
+    text: Mapped[str]
+    created_at: Mapped[CreatedAt]
+
+
+class Purpose(StrEnum):
+    STEP = "step"
+    SUMMARY = "summary"
+    JUDGEMENT = "judgement"
+
+
+class Usage(Base):
+    """What one model call cost."""
+
+    __tablename__ = "usage"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"), index=True)
+    message_id: Mapped[int | None] = mapped_column(ForeignKey("messages.id"), index=True)
+    purpose: Mapped[Purpose]
+    model: Mapped[str]
+    model_name: Mapped[str]
+    input_tokens: Mapped[int]
+    output_tokens: Mapped[int]
+    # None when the model has no known price.
+    nano_usd: Mapped[int | None]
+    estimated: Mapped[bool]
+    created_at: Mapped[CreatedAt]
+
+
+class PartState(StrEnum):
+    STREAMING = "streaming"
+    EDITABLE = "editable"
+    SEALED = "sealed"  # Complete: the reply goes on in the next part.
+    ABANDONED = "abandoned"  # Its post was never found, and may yet turn up.
+
+
+class SlackPart(Base):
+    """One Slack message of a reply. The row is written before the post, so `ts` is None until confirmed."""
+
+    __tablename__ = "slack_parts"
+
+    marker: Mapped[str] = mapped_column(primary_key=True)
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), index=True)
+    answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"), index=True)
+    number: Mapped[int]
+    state: Mapped[PartState]
+    ts: Mapped[str | None]
+    created_at: Mapped[datetime]
+    # It shows the reply's text from `start` to `end`; `digest` covers all the text before `end`.
+    start: Mapped[int]
+    end: Mapped[int]
+    digest: Mapped[str]
+    tasks: Mapped[dict[str, Any]]
+    # The attempt that left it exactly as recorded. Any later attempt may have written more.
+    recorded_by_attempt: Mapped[int | None]

@@ -1,0 +1,131 @@
+"""Conversations, what comes into them (messages) and what must go out (notices and wakes)."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+from lockstitch.db.workspace_tables import Person
+
+
+class SurfaceName(StrEnum):
+    SLACK = "slack"
+    WEB = "web"
+
+
+class Conversation(Base):
+    __tablename__ = "conversations"
+    __table_args__ = (Index(None, "workspace_id", "channel"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    workflow_id: Mapped[str] = mapped_column(unique=True)
+    surface: Mapped[SurfaceName]
+    channel: Mapped[str]
+    thread: Mapped[str]
+    is_direct: Mapped[bool]
+    agent_id: Mapped[int] = mapped_column(ForeignKey("agents.id"))
+    created_at: Mapped[CreatedAt]
+    active_at: Mapped[CreatedAt]
+    # When the agent was first addressed. Until then, only messages that address it are kept.
+    joined_at: Mapped[datetime | None]
+    muted: Mapped[bool] = mapped_column(default=False)
+    # The newest message up to which the thread has been read from its surface.
+    read_through: Mapped[str | None]
+    has_gap: Mapped[bool] = mapped_column(default=False)
+
+
+class MessageKind(StrEnum):
+    TEXT = "text"
+    STOP = "stop"
+    MUTE = "mute"
+    CONTINUE = "continue"
+    LINK = "link"
+
+
+class MessageState(StrEnum):
+    NEW = "new"  # Stored, and not yet decided on.
+    WAITING = "waiting"  # A request in the queue.
+    ASKED = "asked"  # A request that an answer has taken.
+    CONTEXT = "context"  # For the model to read, not to answer.
+    HANDLED = "handled"  # A command that has had its effect.
+    DELETED = "deleted"  # Emptied, and kept so that a late delivery cannot bring it back.
+
+
+class Message(Base):
+    """The inbox: everything that people send, clicks and stops included, each stored once."""
+
+    __tablename__ = "messages"
+    __table_args__ = (
+        UniqueConstraint("workspace_id", "channel", "external_id"),
+        Index(None, "conversation_id", "state"),
+        Index(None, "state"),
+    )
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
+    channel: Mapped[str]
+    external_id: Mapped[str]
+    author_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    kind: Mapped[MessageKind]
+    state: Mapped[MessageState]
+    text: Mapped[str]
+    sent_at: Mapped[datetime]
+    edited_at: Mapped[datetime | None]
+    addresses_agent: Mapped[bool] = mapped_column(default=False)
+    addresses_other: Mapped[bool] = mapped_column(default=False)
+    mentions_other: Mapped[bool] = mapped_column(default=False)
+    from_bot: Mapped[bool] = mapped_column(default=False)
+    has_quotes: Mapped[bool] = mapped_column(default=False)
+    # The text or the author still holds ids that the surface has to turn into names.
+    needs_names: Mapped[bool] = mapped_column(default=False)
+    judged_a_request: Mapped[bool | None]
+    marked_waiting: Mapped[bool] = mapped_column(default=False)
+    continues_answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"))
+    # The answer that first showed it to the model, which fixes its place in the transcript.
+    answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"), index=True)
+
+    author: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
+
+
+class NoticeKind(StrEnum):
+    PRIVATE_NOTE = "private_note"
+    MARK_WAITING = "mark_waiting"
+    UNMARK_WAITING = "unmark_waiting"
+    CLEAR_STATUS = "clear_status"
+
+
+class Notice(Base):
+    """The outbox for small things said about one message, beside the answers."""
+
+    __tablename__ = "notices"
+    __table_args__ = (Index(None, "sent", "conversation_id"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
+    message_id: Mapped[int] = mapped_column(ForeignKey("messages.id"))
+    kind: Mapped[NoticeKind]
+    text: Mapped[str] = mapped_column(default="")
+    sent: Mapped[bool] = mapped_column(default=False)
+    created_at: Mapped[CreatedAt]
+
+    message: Mapped[Message] = relationship(lazy="joined", innerjoin=True)
+
+
+class WakeUp(Base):
+    """Written with the work that needs a workflow, and deleted by that workflow when it looks."""
+
+    __tablename__ = "wakes"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    workflow_type: Mapped[str]
+    workflow_id: Mapped[str] = mapped_column(index=True)
+    summary: Mapped[str]
+    search_attributes: Mapped[dict[str, Any]]
+    created_at: Mapped[CreatedAt]

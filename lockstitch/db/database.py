@@ -1,0 +1,99 @@
+"""Transactions on SQLite or PostgreSQL.
+
+A transaction is a plain function of a session, run whole on a thread. It cannot await, so no lock is ever
+held across a network call, and cancelling its caller cannot cut it in half.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import Session
+
+from lockstitch.db.cipher import Cipher
+from lockstitch.db.columns import Base
+from lockstitch.errors import LockstitchError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREADS = 4
+
+
+def database_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise LockstitchError(
+            "DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME. Unset it to use SQLite."
+        )
+    return url.set(drivername="postgresql+psycopg")
+
+
+class Database:
+    def __init__(self, url: URL, cipher: Cipher) -> None:
+        self.url = url
+        self.cipher = cipher
+        is_sqlite = url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(url) if is_sqlite else _postgres_engine(url)
+        self._read_engine = self.engine.execution_options(read_only=True)
+        self._readers = ThreadPoolExecutor(_THREADS, "db-read")
+        # SQLite has one writer; waiting in line here is faster and fairer than its busy handler.
+        self._writers = ThreadPoolExecutor(1 if is_sqlite else _THREADS, "db-write")
+
+    async def write(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(self._writers, self.engine, lambda tx: work(tx, *args, **kwargs))
+
+    async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._run(self._readers, self._read_engine, lambda tx: work(tx, *args, **kwargs))
+
+    async def _run(self, threads: ThreadPoolExecutor, engine: Engine, work: Callable[[Session], T]) -> T:
+        def transact() -> T:
+            with Session(engine, expire_on_commit=False) as tx, tx.begin():
+                return work(tx)
+
+        return await asyncio.get_running_loop().run_in_executor(threads, transact)
+
+    def close(self) -> None:
+        self._writers.shutdown()
+        self._readers.shutdown()
+        self.engine.dispose()
+
+
+def insert_if_absent(tx: Session, table: type[Base], **values: Any) -> None:
+    insert = sqlite.insert if tx.get_bind().dialect.name == "sqlite" else postgresql.insert
+    tx.execute(insert(table).values(**values).on_conflict_do_nothing())
+
+
+def _postgres_engine(url: URL) -> Engine:
+    return create_engine(
+        url,
+        hide_parameters=True,
+        pool_size=2 * _THREADS,
+        pool_pre_ping=True,
+        connect_args={"connect_timeout": 5},
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(url, hide_parameters=True, pool_size=_THREADS + 1, connect_args={"timeout": 30})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.isolation_level = None
+        for pragma in ("journal_mode=wal", "synchronous=full", "foreign_keys=on", "secure_delete=on"):
+            connection.execute(f"pragma {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # SQLite ignores FOR UPDATE, so a writer takes the whole lock before it reads.
+        read_only = connection.get_execution_options().get("read_only")
+        connection.connection.cursor().execute("begin" if read_only else "begin immediate")
+
+    return engine

@@ -1,0 +1,99 @@
+"""Workspaces, their people and their agents."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+
+
+class Workspace(Base):
+    __tablename__ = "workspaces"
+
+    id: Mapped[Id]
+    name: Mapped[str]
+    settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    models: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    created_at: Mapped[CreatedAt]
+    # A known text, encrypted, so that a wrong key is noticed at start.
+    sealed_key_check: Mapped[str]
+    sealed_model_connection: Mapped[str | None]
+
+    slack_team_id: Mapped[str | None] = mapped_column(unique=True)
+    slack_bot_user_id: Mapped[str | None]
+    slack_bot_id: Mapped[str | None]
+    slack_bot_name: Mapped[str | None]
+    sealed_slack_bot_token: Mapped[str | None]
+    slack_connected_at: Mapped[datetime | None]
+    slack_heard_until: Mapped[datetime | None]
+    slack_catch_up_from: Mapped[datetime | None]
+    slack_rations_reading: Mapped[bool] = mapped_column(default=False)
+
+
+class Standing(StrEnum):
+    UNKNOWN = "unknown"
+    MEMBER = "member"
+    GUEST = "guest"
+    OUTSIDER = "outsider"
+    DEACTIVATED = "deactivated"
+    BOT = "bot"
+
+
+class Person(Base):
+    __tablename__ = "people"
+    __table_args__ = (UniqueConstraint("workspace_id", "slack_user_id"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    slack_user_id: Mapped[str | None]
+    slack_team_id: Mapped[str | None]
+    name: Mapped[str]
+    zone: Mapped[str] = mapped_column(default="UTC")
+    standing: Mapped[Standing] = mapped_column(default=Standing.UNKNOWN)
+    checked_at: Mapped[datetime | None]
+    is_admin: Mapped[bool] = mapped_column(default=False)
+
+
+class TokenKind(StrEnum):
+    SIGN_IN = "sign_in"
+    SESSION = "session"
+    SLACK_LINK = "slack_link"
+
+
+class Token(Base):
+    """A sign-in link, a browser session or a code that links a Slack account. Only its digest is kept."""
+
+    __tablename__ = "tokens"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    workspace_id: Mapped[WorkspaceId]
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    kind: Mapped[TokenKind]
+    expires_at: Mapped[datetime]
+
+
+class Agent(Base):
+    __tablename__ = "agents"
+    __table_args__ = (UniqueConstraint("workspace_id", "handle"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    handle: Mapped[str]
+    is_default: Mapped[bool] = mapped_column(default=False)
+
+
+class AgentVersion(Base):
+    """What an agent was at one time. The highest number is the published one."""
+
+    __tablename__ = "agent_versions"
+    __table_args__ = (UniqueConstraint("agent_id", "number"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    agent_id: Mapped[int] = mapped_column(ForeignKey("agents.id"))
+    number: Mapped[int]
+    definition: Mapped[dict[str, Any]]
+    created_at: Mapped[CreatedAt]

@@ -1,0 +1,24 @@
+"""Named instants at which `LOCKSTITCH_FAULT=NAME` kills the process, to show that nothing is lost."""
+
+import os
+import signal
+from typing import Literal
+
+FaultPoint = Literal[
+    "after_inbox_insert",
+    "after_signal",
+    "after_take",
+    "after_stream_start",
+    "mid_stream",
+    "after_post",
+    "after_step_stored",
+    "after_tool",
+    "after_summary",
+    "after_notice",
+    "after_last_call",
+]
+
+
+def fault_point(name: FaultPoint) -> None:
+    if os.environ.get("LOCKSTITCH_FAULT") == name:
+        os.kill(os.getpid(), signal.SIGKILL)
