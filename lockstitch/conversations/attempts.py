@@ -1,0 +1,79 @@
+"""Attempts at an answer's next step. Only the newest may write."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.schema import AgentDefinition, Settings
+from lockstitch.config.store import definition_of, settings_of
+from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
+from lockstitch.errors import LockstitchError
+
+
+class Superseded(LockstitchError):
+    def __init__(self) -> None:
+        super().__init__("A newer attempt has taken this answer over.")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """An answer and its surroundings, as they stood when the attempt began."""
+
+    answer: Answer
+    conversation: Conversation
+    workspace: Workspace
+    asker: Person
+    agent: AgentDefinition
+    settings: Settings
+    follows_a_crash: bool = False
+
+    @property
+    def number(self) -> int:
+        return self.answer.attempt
+
+
+def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) -> Attempt:
+    answer, conversation, workspace, asker, version = tx.execute(
+        select(Answer, Conversation, Workspace, Person, AgentVersion)
+        .join(Conversation, Conversation.id == Answer.conversation_id)
+        .join(Workspace, Workspace.id == Answer.workspace_id)
+        .join(Person, Person.id == Answer.asker_id)
+        .join(AgentVersion, AgentVersion.id == Answer.agent_version_id)
+        .where(Answer.id == answer_id)
+    ).one()
+    return Attempt(
+        answer,
+        conversation,
+        workspace,
+        asker,
+        definition_of(version),
+        settings_of(workspace),
+        follows_a_crash,
+    )
+
+
+def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:
+    """None if nothing is left to do."""
+    answer = tx.get(Answer, answer_id, with_for_update={"key_share": True})
+    if answer is None or answer.finished_at:
+        return None
+    crashed = answer.attempt_open
+    answer.attempt += 1
+    answer.attempt_open = answer.ending is None
+    return load_attempt(tx, answer_id, follows_a_crash=crashed)
+
+
+def fenced_answer(tx: Session, attempt: Attempt) -> Answer:
+    """Lock the answer for a write by this attempt."""
+    answer = tx.get_one(Answer, attempt.answer.id, with_for_update={"key_share": True})
+    if answer.attempt != attempt.number:
+        raise Superseded
+    return answer
+
+
+def request_stop(tx: Session, attempt: Attempt) -> None:
+    answer = fenced_answer(tx, attempt)
+    answer.requested_ending = answer.requested_ending or Ending.STOPPED

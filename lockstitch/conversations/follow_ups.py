@@ -1,0 +1,49 @@
+"""Which messages in a thread are for the agent, and how waiting ones are grouped. Pure rules."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
+
+
+class Reading(Enum):
+    REQUEST = auto()
+    CONTEXT = auto()
+    UNSURE = auto()  # The fast model has to judge.
+
+
+def read_follow_up(
+    conversation: Conversation, message: Message, mode: str, is_only_human: Callable[[], bool]
+) -> Reading:
+    """Decide on a message that does not address the agent."""
+    before_joining = conversation.joined_at is None or message.sent_at < conversation.joined_at
+    if before_joining or conversation.muted or mode == "mention":
+        return Reading.CONTEXT
+    if mode == "always":
+        return Reading.REQUEST
+    if message.addresses_other:
+        return Reading.CONTEXT
+    if message.judged_a_request is not None:
+        return Reading.REQUEST if message.judged_a_request else Reading.CONTEXT
+    return Reading.REQUEST if not message.mentions_other and is_only_human() else Reading.UNSURE
+
+
+def group_follow_ups(waiting: Sequence[Message], most: int) -> list[list[Message]]:
+    """One person's consecutive messages become one follow-up, up to `most` of them."""
+    groups: list[list[Message]] = []
+    for message in waiting:
+        last = groups[-1] if groups else None
+        if (
+            last
+            and len(last) < most
+            and last[-1].author_id == message.author_id
+            and _are_text(last[-1], message)
+        ):
+            last.append(message)
+        else:
+            groups.append([message])
+    return groups
+
+
+def _are_text(*messages: Message) -> bool:
+    return all(message.kind is MessageKind.TEXT for message in messages)

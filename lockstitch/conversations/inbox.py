@@ -1,0 +1,189 @@
+"""Stores what arrives, once, however often and in whatever order it is delivered."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import needs_checking, refusal_for
+from lockstitch.config.store import list_agents
+from lockstitch.conversations.records import lock_conversation, running_answer
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.answer_tables import Answer, Ending, Step, Summary, ToolCall
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    SurfaceName,
+    WakeUp,
+)
+from lockstitch.db.database import insert_if_absent
+from lockstitch.db.workspace_tables import Person
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a conversation happens."""
+
+    workspace_id: int
+    workflow_id: str
+    surface: SurfaceName
+    channel: str
+    thread: str
+    is_direct: bool
+
+
+@dataclass(frozen=True)
+class Incoming:
+    external_id: str
+    sent_at: datetime
+    text: str = ""
+    kind: MessageKind = MessageKind.TEXT
+    edited_at: datetime | None = None
+    deleted: bool = False
+    addresses_agent: bool = False
+    addresses_other: bool = False
+    mentions_other: bool = False
+    from_bot: bool = False
+    has_quotes: bool = False
+    needs_names: bool = False
+    continues_answer_id: int | None = None
+
+
+def open_conversation(tx: Session, place: Place, agent_id: int | None = None) -> Conversation:
+    """Find or make the conversation, and lock it. A new one is bound to its agent for good."""
+    if conversation := lock_conversation(tx, place.workflow_id):
+        return conversation
+    agent_id = agent_id or list_agents(tx, place.workspace_id)[0].id
+    insert_if_absent(tx, Conversation, agent_id=agent_id, **vars(place))
+    conversation = lock_conversation(tx, place.workflow_id)
+    assert conversation
+    return conversation
+
+
+def receive(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> WakeUp | None:
+    """Store a message, an edit or a deletion in a locked conversation. Returns the wake to send, if any."""
+    stored = find_message(tx, conversation.workspace_id, conversation.channel, incoming.external_id)
+    if stored is None:
+        has_work = _add(tx, conversation, author, incoming)
+    elif stored.state is MessageState.DELETED:
+        has_work = False
+    elif incoming.deleted:
+        has_work = _delete(tx, stored)
+    else:
+        has_work = _merge(tx, conversation, stored, incoming)
+    return wake_conversation(tx, conversation) if has_work else None
+
+
+def find_message(tx: Session, workspace_id: int, channel: str, external_id: str) -> Message | None:
+    in_channel = select(Message).where(Message.workspace_id == workspace_id, Message.channel == channel)
+    return tx.scalar(in_channel.where(Message.external_id == external_id))
+
+
+def add_context(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> None:
+    """Record a message that was read from the thread. If its own event comes later, that still counts."""
+    message = _new_message(conversation, author, incoming, MessageState.CONTEXT)
+    message.addresses_agent = False
+    tx.add(message)
+
+
+def stop_answer(answer: Answer | None, stop: Message) -> bool:
+    """A stop that is delivered late must not end an answer to something asked after it."""
+    if answer is None or answer.asked_at > stop.sent_at:
+        return False
+    answer.requested_ending = answer.requested_ending or Ending.STOPPED
+    stop.state = MessageState.HANDLED
+    return True
+
+
+def forget_reply(tx: Session, answer: Answer) -> None:
+    """Someone deleted the agent's own reply, so it leaves the transcript like any other message."""
+    if answer.finished_at is None:
+        return
+    steps = select(Step.id).where(Step.answer_id == answer.id)
+    tx.execute(delete(ToolCall).where(ToolCall.step_id.in_(steps)))
+    tx.execute(delete(Step).where(Step.answer_id == answer.id))
+    _forget_summaries(tx, answer.conversation_id, answer.id)
+
+
+def _new_message(
+    conversation: Conversation, author: Person, incoming: Incoming, state: MessageState
+) -> Message:
+    fields = {name: value for name, value in vars(incoming).items() if name != "deleted"}
+    return Message(
+        workspace_id=conversation.workspace_id,
+        conversation_id=conversation.id,
+        channel=conversation.channel,
+        author=author,
+        state=state,
+        **fields,
+    )
+
+
+def _add(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> bool:
+    tx.add(message := _new_message(conversation, author, incoming, MessageState.NEW))
+    conversation.active_at = now()
+    if incoming.deleted:
+        message.state, message.text = MessageState.DELETED, ""
+        return False
+    if incoming.from_bot:
+        message.state = MessageState.CONTEXT
+        return False
+    if incoming.kind is MessageKind.STOP and not needs_checking(author) and not refusal_for(author):
+        # The running step reads this flag itself, so a stop works even while Temporal is slow.
+        stop_answer(running_answer(tx, conversation.id), message)
+    _note_joining(conversation, message)
+    return True
+
+
+def _note_joining(conversation: Conversation, message: Message) -> None:
+    if message.addresses_agent and message.kind is MessageKind.TEXT:
+        conversation.joined_at = min(conversation.joined_at or message.sent_at, message.sent_at)
+
+
+def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: Incoming) -> bool:
+    held, offered = stored.edited_at or stored.sent_at, incoming.edited_at or stored.sent_at
+    if offered < held or stored.kind is not MessageKind.TEXT:
+        return False
+    # Twin events are the same version, but only one of them may carry the files or attachments.
+    adds_detail = stored.answer_id is None and len(incoming.text) > len(stored.text)
+    if offered > held or adds_detail:
+        stored.text, stored.edited_at = incoming.text, incoming.edited_at
+        stored.has_quotes = stored.has_quotes or incoming.has_quotes
+        stored.needs_names = stored.needs_names or incoming.needs_names
+        stored.addresses_other, stored.mentions_other = incoming.addresses_other, incoming.mentions_other
+    if stored.addresses_agent or stored.from_bot or not incoming.addresses_agent:
+        return False
+    stored.addresses_agent = True
+    if stored.state not in (MessageState.CONTEXT, MessageState.NEW):
+        return False
+    _forget_summaries(tx, stored.conversation_id, stored.answer_id)
+    stored.state, stored.answer_id, stored.kind = MessageState.NEW, None, incoming.kind
+    _note_joining(conversation, stored)
+    return True
+
+
+def _delete(tx: Session, message: Message) -> bool:
+    was = message.state
+    message.state, message.text, message.needs_names = MessageState.DELETED, "", False
+    _forget_summaries(tx, message.conversation_id, message.answer_id)
+    if was is not MessageState.ASKED:
+        return was in (MessageState.NEW, MessageState.WAITING)
+    answer = running_answer(tx, message.conversation_id)
+    still_asked = select(func.count()).where(
+        Message.answer_id == message.answer_id, Message.state == MessageState.ASKED
+    )
+    if answer is None or answer.id != message.answer_id or tx.scalar(still_asked):
+        return False
+    answer.requested_ending = Ending.WITHDRAWN
+    return True
+
+
+def _forget_summaries(tx: Session, conversation_id: int, answer_id: int | None) -> None:
+    """They may repeat what was deleted. The transcript is whole, so the next step summarises afresh."""
+    if answer_id is not None:
+        covering = Summary.through_answer_id >= answer_id
+        tx.execute(delete(Summary).where(Summary.conversation_id == conversation_id, covering))

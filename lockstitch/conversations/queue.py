@@ -1,0 +1,220 @@
+"""Decides on new messages in order, and starts one answer at a time."""
+
+from functools import cached_property
+
+from sqlalchemy import exists, select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import needs_checking, refusal_for
+from lockstitch.access.sign_in import link_slack_account
+from lockstitch.config.store import definition_of, published_version, settings_of
+from lockstitch.contracts.payloads import Work
+from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up
+from lockstitch.conversations.inbox import stop_answer
+from lockstitch.conversations.records import (
+    add_notice,
+    lock_conversation,
+    pending_messages,
+    running_answer,
+    tell_author,
+)
+from lockstitch.conversations.wakes import take_wakes
+from lockstitch.db.answer_tables import Answer, Ending, Usage
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    Notice,
+    NoticeKind,
+)
+from lockstitch.db.workspace_tables import AgentVersion, Workspace
+
+QUEUE_FULL = (
+    "I have too many requests waiting in this thread. I have kept your message as context; "
+    "please wait until I have caught up, then ask again."
+)
+NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."
+MUTED = "I will stay quiet in this thread until someone mentions me."
+ALREADY_CONTINUED = "That answer has already been continued."
+LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
+BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."
+
+
+def take_work(tx: Session, workflow_id: str) -> Work:
+    """Safe to run twice: an unfinished answer is returned again before another is started."""
+    conversation = lock_conversation(tx, workflow_id)
+    take_wakes(tx, workflow_id)
+    if conversation is None:
+        return Work()
+    queue = Queue(tx, conversation)
+    unscreened = queue.admit()
+    queue.advance()
+    unsent = exists().where(Notice.conversation_id == conversation.id, ~Notice.sent)
+    return Work(
+        conversation_id=conversation.id,
+        answer_id=queue.answer.id if queue.answer else None,
+        stop_requested=bool(queue.answer and queue.answer.requested_ending),
+        needs_screening=bool(unscreened),
+        has_notices=bool(tx.scalar(select(unsent))),
+        waiting_messages=len(queue.waiting),
+        idle_seconds=queue.settings.idle_time.total_seconds(),
+    )
+
+
+class Queue:
+    """One conversation's pending messages, inside a transaction that holds its lock."""
+
+    def __init__(self, tx: Session, conversation: Conversation) -> None:
+        self._tx = tx
+        self._conversation = conversation
+        self._pending = pending_messages(tx, conversation.id)
+        self.settings = settings_of(tx.get_one(Workspace, conversation.workspace_id))
+        self.answer = running_answer(tx, conversation.id)
+
+    @property
+    def waiting(self) -> list[Message]:
+        return [message for message in self._pending if message.state is MessageState.WAITING]
+
+    def admit(self) -> list[Message]:
+        """Decide on each new message. Returns those that must be screened before it can go on."""
+        unscreened: list[Message] = []
+        for message in self._pending:
+            if message.state is not MessageState.NEW:
+                continue
+            if needs_checking(message.author):
+                unscreened.append(message)
+            elif refusal := refusal_for(message.author):
+                self._refuse(message, refusal)
+            elif message.kind is MessageKind.STOP:
+                self._stop(message, held_up=bool(unscreened))
+            elif not unscreened and not self._decide(message):
+                unscreened.append(message)
+        return unscreened
+
+    def advance(self) -> None:
+        """Start the next answer unless one is running, and mark the messages that have to wait."""
+        self._start_next()
+        for message in self.waiting:
+            if not message.marked_waiting and message.kind is MessageKind.TEXT:
+                message.marked_waiting = True
+                add_notice(self._tx, message, NoticeKind.MARK_WAITING)
+
+    @cached_property
+    def _version(self) -> AgentVersion:
+        return published_version(self._tx, self._conversation.agent_id)
+
+    def _refuse(self, message: Message, refusal: str) -> None:
+        message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
+        if message.addresses_agent:
+            tell_author(self._tx, message, refusal)
+        summons = select(Message.sent_at).where(
+            Message.conversation_id == self._conversation.id,
+            Message.addresses_agent,
+            Message.state.not_in([MessageState.CONTEXT, MessageState.HANDLED]),
+        )
+        # A refused mention does not bring the agent into the thread.
+        self._conversation.joined_at = self._tx.scalar(summons.order_by(Message.sent_at).limit(1))
+
+    def _stop(self, stop: Message, *, held_up: bool) -> None:
+        self._start_next()
+        if stop_answer(self.answer, stop) or (held_up and self.answer is None):
+            return
+        stop.state = MessageState.HANDLED
+        if stop.text:
+            tell_author(self._tx, stop, NOTHING_TO_STOP)
+        elif self.answer is None:
+            # The button is offered only while a status shows, so that status is stale.
+            add_notice(self._tx, stop, NoticeKind.CLEAR_STATUS)
+
+    def _decide(self, message: Message) -> bool:
+        """False if the fast model has to judge the message first."""
+        if message.kind is MessageKind.MUTE:
+            self._conversation.muted = True
+            self._handle(message, MUTED)
+        elif message.kind is MessageKind.LINK:
+            linked = link_slack_account(self._tx, message.text, message.author)
+            self._handle(message, LINKED if linked else BAD_CODE)
+        elif message.kind is MessageKind.CONTINUE and not self._can_continue(message):
+            self._handle(message, ALREADY_CONTINUED)
+        elif message.addresses_agent:
+            self._conversation.muted = False
+            self._enqueue(message)
+        else:
+            mode = definition_of(self._version).follow_ups
+            match read_follow_up(self._conversation, message, mode, lambda: self._is_only_human(message)):
+                case Reading.REQUEST:
+                    self._enqueue(message)
+                case Reading.CONTEXT:
+                    message.state = MessageState.CONTEXT
+                case Reading.UNSURE:
+                    return False
+        return True
+
+    def _handle(self, command: Message, note: str) -> None:
+        command.state = MessageState.HANDLED
+        tell_author(self._tx, command, note)
+
+    def _can_continue(self, click: Message) -> bool:
+        answer = self._tx.get(Answer, click.continues_answer_id)
+        taken = exists().where(
+            Message.conversation_id == click.conversation_id,
+            Message.continues_answer_id == click.continues_answer_id,
+            Message.state.in_([MessageState.WAITING, MessageState.ASKED]),
+        )
+        return bool(answer and answer.ending is Ending.LIMIT and not self._tx.scalar(select(taken)))
+
+    def _is_only_human(self, message: Message) -> bool:
+        others = exists().where(
+            Message.conversation_id == message.conversation_id,
+            Message.author_id != message.author_id,
+            Message.sent_at < message.sent_at,
+            Message.kind == MessageKind.TEXT,
+            Message.state != MessageState.DELETED,
+            ~Message.from_bot,
+        )
+        return not self._tx.scalar(select(others))
+
+    def _enqueue(self, message: Message) -> None:
+        follow_ups = group_follow_ups([*self.waiting, message], self.settings.follow_up_messages)
+        if len(follow_ups) <= self.settings.waiting_follow_ups + (self.answer is None):
+            message.state = MessageState.WAITING
+        else:
+            message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
+            tell_author(self._tx, message, QUEUE_FULL)
+
+    def _start_next(self) -> None:
+        if self.answer or not self.waiting:
+            return
+        requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
+        self.answer = answer = Answer(
+            workspace_id=self._conversation.workspace_id,
+            conversation_id=self._conversation.id,
+            agent_version_id=self._version.id,
+            asker_id=requests[0].author_id,
+            asker_zone=requests[0].author.zone,
+            asked_at=requests[0].sent_at,
+        )
+        self._tx.add(answer)
+        self._tx.flush()
+        for request in requests:
+            request.state, request.answer_id = MessageState.ASKED, answer.id
+            if request.marked_waiting:
+                add_notice(self._tx, request, NoticeKind.UNMARK_WAITING)
+            if request.judged_a_request:
+                self._tx.execute(
+                    update(Usage).where(Usage.message_id == request.id).values(answer_id=answer.id)
+                )
+        if requests[-1].external_id != self._conversation.thread:
+            attach_context(self._tx, answer, requests[-1])
+
+
+def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:
+    """Give the answer whatever was said up to its request that the model has not yet seen."""
+    unseen = update(Message).where(
+        Message.conversation_id == answer.conversation_id,
+        Message.state == MessageState.CONTEXT,
+        Message.answer_id.is_(None),
+        Message.sent_at <= (last_request.edited_at or last_request.sent_at),
+    )
+    tx.execute(unseen.values(answer_id=answer.id))

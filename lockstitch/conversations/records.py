@@ -1,0 +1,44 @@
+"""Look-ups that every change to a conversation starts from."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.db.answer_tables import Answer
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, NoticeKind
+
+
+def lock_conversation(tx: Session, workflow_id: str) -> Conversation | None:
+    """Whoever changes a conversation's messages or queue takes this lock first."""
+    query = select(Conversation).where(Conversation.workflow_id == workflow_id)
+    return tx.scalar(query.with_for_update(key_share=True))
+
+
+def running_answer(tx: Session, conversation_id: int) -> Answer | None:
+    return tx.scalar(
+        select(Answer).where(Answer.conversation_id == conversation_id, Answer.finished_at.is_(None))
+    )
+
+
+def pending_messages(tx: Session, conversation_id: int) -> list[Message]:
+    """The new and the waiting messages, oldest first."""
+    query = select(Message).where(
+        Message.conversation_id == conversation_id,
+        Message.state.in_([MessageState.NEW, MessageState.WAITING]),
+    )
+    return list(tx.scalars(query.order_by(Message.sent_at, Message.id)))
+
+
+def add_notice(tx: Session, message: Message, kind: NoticeKind, text: str = "") -> None:
+    tx.add(
+        Notice(
+            workspace_id=message.workspace_id,
+            conversation_id=message.conversation_id,
+            message=message,
+            kind=kind,
+            text=text,
+        )
+    )
+
+
+def tell_author(tx: Session, message: Message, text: str) -> None:
+    add_notice(tx, message, NoticeKind.PRIVATE_NOTE, text)

@@ -1,0 +1,82 @@
+"""An answer as people see it, drawn from SQL, so that any surface can show it again at any time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.db.answer_tables import Answer, CallState, Ending, Purpose, Step, Usage
+
+NANO = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Task:
+    call_id: int
+    title: str
+    state: CallState
+
+
+@dataclass(frozen=True)
+class Footer:
+    models: dict[str, str]  # Id to name, the answering model first.
+    cost: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    answer_id: int
+    text: str
+    tasks: tuple[Task, ...]
+    footer: Footer
+    ending: Ending | None
+    ending_note: str
+
+    def followed_by(self, live_text: str) -> "Reply":
+        return replace(self, text=_join([self.text, live_text]))
+
+
+def answer_steps(tx: Session, answer_id: int) -> list[Step]:
+    return list(tx.scalars(select(Step).where(Step.answer_id == answer_id).order_by(Step.number)))
+
+
+def answer_usage(tx: Session, answer_id: int) -> list[Usage]:
+    return list(tx.scalars(select(Usage).where(Usage.answer_id == answer_id).order_by(Usage.id)))
+
+
+def load_reply(tx: Session, answer: Answer) -> Reply:
+    return draw_reply(answer, answer_steps(tx, answer.id), answer_usage(tx, answer.id))
+
+
+def draw_reply(answer: Answer, steps: Sequence[Step], usage: Sequence[Usage]) -> Reply:
+    answering_first = sorted(usage, key=lambda call: call.purpose is not Purpose.STEP)
+    return Reply(
+        answer_id=answer.id,
+        text=_join([step.text for step in steps]),
+        tasks=tuple(Task(call.id, call.title, call.state) for step in steps for call in step.calls),
+        footer=Footer({call.model: call.model_name for call in answering_first}, describe_cost(usage)),
+        ending=answer.ending,
+        ending_note=answer.ending_note,
+    )
+
+
+def describe_cost(usage: Sequence[Usage]) -> str:
+    """Dollars for what has a price and tokens for what has none, so that no cost is made up."""
+    priced = [call.nano_usd for call in usage if call.nano_usd is not None]
+    tokens = sum(call.input_tokens + call.output_tokens for call in usage if call.nano_usd is None)
+    parts = [dollars(sum(priced))] if priced else []
+    if tokens or not priced:
+        parts.append(f"{tokens:,} tokens")
+    return " + ".join(parts)
+
+
+def dollars(nano_usd: int) -> str:
+    if 0 < nano_usd < NANO // 20_000:
+        return "under $0.0001"
+    return f"${nano_usd / NANO:.{2 if nano_usd >= NANO else 4}f}"
+
+
+def _join(texts: Sequence[str]) -> str:
+    # Only the start is trimmed, so that what was streamed stays a prefix of what is stored.
+    return "\n\n".join(text.lstrip("\n") for text in texts if text.strip())

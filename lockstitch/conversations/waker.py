@@ -1,0 +1,83 @@
+"""The one place where workflows are started and signalled."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.common import (
+    SearchAttributeKey,
+    SearchAttributePair,
+    TypedSearchAttributes,
+    WorkflowIDConflictPolicy,
+)
+from temporalio.service import RPCError, RPCStatusCode
+
+from lockstitch.contracts.names import TASK_QUEUE, WAKE_SIGNAL
+from lockstitch.contracts.payloads import Start, Wake
+from lockstitch.db.conversation_tables import WakeUp
+
+log = logging.getLogger(__name__)
+
+# Slack allows three seconds for an acknowledgement, and the stored wake is resent anyway.
+_DEADLINE_SECONDS = 1.5
+# How long a workflow task that a killed worker had begun stays stuck.
+_TASK_TIMEOUT = timedelta(seconds=5)
+
+
+class Waker:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._searchable = True
+
+    async def signal(self, wake: WakeUp) -> bool:
+        """Tell the workflow to look, starting it if need be. False if Temporal did not confirm."""
+        return await self._start(wake, signal=True)
+
+    async def revive(self, wake: WakeUp) -> bool:
+        """Start the workflow unless it is running, in which case its history stays as it is."""
+        return await self._start(wake, signal=False)
+
+    async def reaches_temporal(self) -> bool:
+        try:
+            async with asyncio.timeout(_DEADLINE_SECONDS):
+                return await self._client.service_client.check_health()
+        except (RPCError, RuntimeError, TimeoutError):
+            return False
+
+    async def _start(self, wake: WakeUp, *, signal: bool) -> bool:
+        searchable = self._searchable
+        attributes = [
+            SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
+            for name, value in wake.search_attributes.items()
+        ]
+        try:
+            async with asyncio.timeout(_DEADLINE_SECONDS):
+                await self._client.start_workflow(
+                    wake.workflow_type,
+                    Start(),
+                    id=wake.workflow_id,
+                    task_queue=TASK_QUEUE,
+                    task_timeout=_TASK_TIMEOUT,
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    static_summary=wake.summary,
+                    search_attributes=TypedSearchAttributes(attributes if searchable else []),
+                    start_signal=WAKE_SIGNAL if signal else None,
+                    start_signal_args=[Wake()] if signal else [],
+                )
+        except (RPCError, RuntimeError, TimeoutError) as error:
+            if searchable and _is_unknown_attribute(error):
+                log.warning("Temporal lacks our search attributes; `lockstitch doctor` says how to add them.")
+                self._searchable = False
+                return await self._start(wake, signal=signal)
+            log.warning("Temporal did not take the wake for %s; it will be sent again.", wake.workflow_id)
+            return False
+        return True
+
+
+def _is_unknown_attribute(error: Exception) -> bool:
+    return (
+        isinstance(error, RPCError)
+        and error.status is RPCStatusCode.INVALID_ARGUMENT
+        and "search attribute" in error.message.lower()
+    )

@@ -1,0 +1,72 @@
+"""Wake rows: the promise, made in SQL, that a workflow will look."""
+
+from datetime import datetime
+
+from sqlalchemy import delete, select, union
+from sqlalchemy.orm import Session
+
+from lockstitch.contracts import names
+from lockstitch.contracts.payloads import ConversationState
+from lockstitch.db.answer_tables import Answer
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
+from lockstitch.db.workspace_tables import Agent, Workspace
+
+
+def wake_conversation(tx: Session, conversation: Conversation) -> WakeUp:
+    tx.add(wake := _conversation_wake(tx, conversation))
+    return wake
+
+
+def catch_up_wake(workspace: Workspace) -> WakeUp:
+    return WakeUp(
+        workspace_id=workspace.id,
+        workflow_type=names.CATCH_UP_WORKFLOW,
+        workflow_id=names.catch_up_id(_label(workspace)),
+        summary="Find messages that were sent while Lockstitch was not listening",
+        search_attributes={names.WORKSPACE_ATTRIBUTE: _label(workspace)},
+    )
+
+
+def take_wakes(tx: Session, workflow_id: str) -> None:
+    tx.execute(delete(WakeUp).where(WakeUp.workflow_id == workflow_id))
+
+
+def untaken_wakes(tx: Session, older_than: datetime) -> list[WakeUp]:
+    """The newest wake of each workflow that has not looked."""
+    wakes = tx.scalars(select(WakeUp).where(WakeUp.created_at <= older_than).order_by(WakeUp.id))
+    return list({wake.workflow_id: wake for wake in wakes}.values())
+
+
+def unfinished_work(tx: Session) -> list[WakeUp]:
+    """A wake, not stored, for everything that ought to have a running workflow."""
+    busy = union(
+        select(Answer.conversation_id).where(Answer.finished_at.is_(None)),
+        select(Message.conversation_id).where(Message.state.in_([MessageState.NEW, MessageState.WAITING])),
+        select(Notice.conversation_id).where(~Notice.sent),
+    )
+    conversations = tx.scalars(select(Conversation).where(Conversation.id.in_(busy))).all()
+    behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
+    return [*(_conversation_wake(tx, each) for each in conversations), *map(catch_up_wake, behind)]
+
+
+def _conversation_wake(tx: Session, conversation: Conversation) -> WakeUp:
+    workspace = tx.get_one(Workspace, conversation.workspace_id)
+    agent = tx.get_one(Agent, conversation.agent_id)
+    in_slack = conversation.surface is SurfaceName.SLACK
+    where = f"Slack thread in {conversation.channel}" if in_slack else "Web chat"
+    return WakeUp(
+        workspace_id=workspace.id,
+        workflow_type=names.CONVERSATION_WORKFLOW,
+        workflow_id=conversation.workflow_id,
+        summary=f"{where} with {agent.handle}",
+        search_attributes={
+            names.WORKSPACE_ATTRIBUTE: _label(workspace),
+            names.CHANNEL_ATTRIBUTE: conversation.channel if in_slack else conversation.surface.value,
+            names.AGENT_ATTRIBUTE: agent.handle,
+            names.STATE_ATTRIBUTE: ConversationState.ANSWERING.value,
+        },
+    )
+
+
+def _label(workspace: Workspace) -> str:
+    return workspace.slack_team_id or str(workspace.id)

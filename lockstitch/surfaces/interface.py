@@ -1,0 +1,62 @@
+"""What the agent needs from a place where people talk."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.reply import Reply
+from lockstitch.db.conversation_tables import Conversation, Notice
+from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.errors import LockstitchError
+
+
+class TryLater(LockstitchError):
+    """The surface cannot be used just now."""
+
+    def __init__(self, reason: str, seconds: float | None = None, *, may_have_happened: bool = False) -> None:
+        super().__init__(reason)
+        self.seconds = seconds
+        self.may_have_happened = may_have_happened
+
+
+class Undeliverable(LockstitchError):
+    """The conversation's place is gone or closed to us, so trying again is pointless."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the model is told about where it is."""
+
+    description: str
+    messages_missing: bool = False
+
+
+class ReplyWriter(Protocol):
+    """Makes the surface show one answer's reply. Each call gets the whole reply, never a difference."""
+
+    @property
+    def pause_seconds(self) -> float:
+        """How long to gather text between two calls of `show`."""
+
+    async def show_working(self) -> None: ...
+
+    async def show(self, reply: Reply) -> None:
+        """Show a reply that is still growing."""
+
+    async def finish(self, reply: Reply) -> None:
+        """Show the ended reply and clear the working status. Returns only once the surface has confirmed."""
+
+    async def hand_over(self) -> None:
+        """Record what is showing, so that the next attempt can go on from there."""
+
+
+class Surface(Protocol):
+    async def check_person(self, workspace: Workspace, person: Person) -> None:
+        """Bring a person's name and standing up to date in SQL."""
+
+    async def prepare(self, attempt: Attempt) -> Setting:
+        """Record whatever the model should read that SQL does not hold yet."""
+
+    def reply_writer(self, attempt: Attempt) -> ReplyWriter: ...
+
+    async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None: ...

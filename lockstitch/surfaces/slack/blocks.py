@@ -1,0 +1,76 @@
+"""The blocks and chunks that a reply is made of."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+from lockstitch.conversations.reply import Reply, Task
+from lockstitch.db.answer_tables import CallState, Ending
+from lockstitch.surfaces.slack.markdown import defuse, escape_mrkdwn, notification_text
+
+Block = dict[str, Any]
+
+CONTINUE_ACTION = "continue_answer"
+
+_SECTION_CHARACTERS = 2_900
+_TASK_STATUS = {CallState.PENDING: "in_progress", CallState.DONE: "complete", CallState.FAILED: "error"}
+
+
+def stream_chunks(text: str, tasks: Iterable[Task] = ()) -> list[Block]:
+    """A finished task belongs to the step before this text, and a running one follows it."""
+    tasks = list(tasks)
+    return [
+        *(_task_chunk(task) for task in tasks if task.state is not CallState.PENDING),
+        *([{"type": "markdown_text", "text": text}] if text else []),
+        *(_task_chunk(task) for task in tasks if task.state is CallState.PENDING),
+    ]
+
+
+def _task_chunk(task: Task) -> Block:
+    title = defuse(task.title)[:256]
+    return {
+        "type": "task_update",
+        "id": str(task.call_id),
+        "title": title,
+        "status": _TASK_STATUS[task.state],
+    }
+
+
+def message_fields(body: str, below: list[Block], *, plain: bool = False) -> dict[str, Any]:
+    """The fields of a post or an edit. `plain` is for Markdown that Slack has refused."""
+    if not body.strip():
+        blocks = []
+    elif plain:
+        pieces = (body[at : at + _SECTION_CHARACTERS] for at in range(0, len(body), _SECTION_CHARACTERS))
+        blocks = [{"type": "section", "text": _plain(piece)} for piece in pieces if piece.strip()]
+    else:
+        blocks = [{"type": "markdown", "text": body}]
+    return {"text": notification_text(body), "blocks": [*blocks, *below] or [_context(_plain("Working…"))]}
+
+
+def running_task_lines(tasks: Iterable[Task]) -> list[Block]:
+    """Only a stream has task cards, so an edited message gets a line of small print."""
+    lines = [_plain(f"{defuse(task.title)}…") for task in tasks if task.state is CallState.PENDING]
+    return [_context(*lines[:10])] if lines else []
+
+
+def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
+    def linked(label: str, path: str) -> str:
+        return f"<{public_url}{path}|{escape_mrkdwn(label)}>" if public_url else escape_mrkdwn(label)
+
+    models = [linked(name, f"/models/{quote(model, safe='')}") for model, name in reply.footer.models.items()]
+    cost = linked(reply.footer.cost, f"/answers/{reply.answer_id}")
+    line = " · ".join(filter(None, [" + ".join(models), cost]))
+    blocks = [_context({"type": "mrkdwn", "text": line, "verbatim": True})]
+    if reply.ending is Ending.LIMIT:
+        button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": _plain("Continue")}
+        blocks.append({"type": "actions", "elements": [{"type": "button", **button}]})
+    return blocks
+
+
+def _context(*elements: Block) -> Block:
+    return {"type": "context", "elements": list(elements)}
+
+
+def _plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text, "emoji": False}

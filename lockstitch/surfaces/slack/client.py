@@ -1,0 +1,169 @@
+"""Slack's Web API, with every failure sorted by what the caller may do next."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+from weakref import WeakSet
+
+import aiohttp
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from lockstitch.db.cipher import Cipher
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.errors import LockstitchError
+from lockstitch.surfaces.interface import TryLater, Undeliverable
+
+_TIMEOUT_SECONDS = 15
+_DEFAULT_RETRY_AFTER = 5.0
+_TIGHT_FOR_SECONDS = 120
+
+_RATE_LIMITED = {"ratelimited", "rate_limited"}
+_PASSING = {
+    "service_unavailable",
+    "request_timeout",
+    "team_added_to_org",
+    "org_login_required",
+    "external_channel_migrating",
+    "streaming_state_conflict",
+}
+_UNCLEAR = {"internal_error", "fatal_error"}
+_DEAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
+_PLACE_CLOSED = {
+    "channel_not_found",
+    "not_in_channel",
+    "is_archived",
+    "is_inactive",
+    "invalid_thread_ts",
+    "thread_not_found",
+    "cannot_reply_to_message",
+    "messages_tab_disabled",
+    "ekm_access_denied",
+}
+# These take JSON; Slack's reading methods refuse it.
+_JSON_METHODS = ("apps.", "chat.", "agents.", "assistant.", "reactions.")
+
+
+class Refused(LockstitchError):
+    """Slack did not do it, and would refuse the same call again."""
+
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"Slack refused {method}: {code}")
+        self.code = code
+
+
+class PlaceClosed(Refused, Undeliverable):
+    pass
+
+
+class RateLimited(TryLater):
+    pass
+
+
+class DeadToken(TryLater):
+    """Work pauses until the token is mended."""
+
+
+class SlackClient:
+    """One workspace's client. It remembers Slack's `Retry-After`, and does not call before then."""
+
+    def __init__(self, session: aiohttp.ClientSession, api_url: str, token: str) -> None:
+        # The SDK's own retry would send a post twice when only the reply was lost.
+        self.sdk = AsyncWebClient(token, base_url=api_url, session=session, retry_handlers=[])
+        self.live_replies: WeakSet[object] = WeakSet()
+        self.refuses_agent_status = False
+        self._blocked_until: dict[str, float] = {}
+        self._tight_until = 0.0
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether Slack has lately said that we write too much."""
+        return time.monotonic() < self._tight_until
+
+    def seconds_blocked(self, method: str, channel: str | None = None) -> float:
+        return max(0.0, self._blocked_until.get(_ration(method, channel), 0) - time.monotonic())
+
+    async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        data = (await self.respond(method, **arguments)).data
+        assert isinstance(data, dict)
+        return data
+
+    async def respond(self, method: str, **arguments: Any) -> AsyncSlackResponse:
+        channel = arguments.get("channel")
+        if seconds := self.seconds_blocked(method, channel):
+            raise RateLimited(f"Slack rations {method}", seconds)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        try:
+            if method.startswith(_JSON_METHODS):
+                return await self.sdk.api_call(method, json=given)
+            return await self.sdk.api_call(method, http_verb="GET", params=given)
+        except SlackApiError as error:
+            raise self._sort(method, channel, error.response) from None
+        except aiohttp.ClientConnectorError:
+            raise TryLater(f"Slack cannot be reached for {method}") from None
+        except (aiohttp.ClientError, TimeoutError):
+            raise TryLater(f"Slack did not answer {method}", may_have_happened=True) from None
+
+    def _sort(self, method: str, channel: str | None, response: Any) -> LockstitchError:
+        data = getattr(response, "data", None)
+        code = data.get("error") if isinstance(data, dict) else None
+        status = getattr(response, "status_code", 500)
+        if status == 429 or code in _RATE_LIMITED:
+            seconds = _retry_after(response.headers)
+            self._blocked_until[_ration(method, channel)] = time.monotonic() + seconds
+            if method in ("chat.appendStream", "chat.update"):
+                self._tight_until = time.monotonic() + seconds + _TIGHT_FOR_SECONDS
+            return RateLimited(f"Slack rations {method}", seconds)
+        if status >= 500 or code is None or code in _UNCLEAR:
+            return TryLater(f"Slack failed at {method}: {code or status}", may_have_happened=True)
+        if code in _PASSING:
+            return TryLater(f"Slack put off {method}: {code}")
+        if code in _DEAD_TOKEN:
+            return DeadToken(f"Slack no longer accepts the token ({code})")
+        if code in _PLACE_CLOSED or code.startswith("restricted_action"):
+            return PlaceClosed(method, code)
+        return Refused(method, code)
+
+
+class SlackClients:
+    """The clients of all workspaces, on one pool of connections."""
+
+    def __init__(self, api_url: str, cipher: Cipher) -> None:
+        self._api_url = api_url
+        self._cipher = cipher
+        self._session = new_session()
+        self._clients: dict[str, SlackClient] = {}
+
+    def for_token(self, token: str) -> SlackClient:
+        return SlackClient(self._session, self._api_url, token)
+
+    def of(self, workspace: Workspace) -> SlackClient:
+        sealed = workspace.sealed_slack_bot_token
+        if sealed is None:
+            raise DeadToken("Slack is not connected")
+        if sealed not in self._clients:
+            self._clients[sealed] = self.for_token(self._cipher.unseal(sealed))
+        return self._clients[sealed]
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def new_session() -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
+
+
+def next_cursor(page: Mapping[str, Any]) -> str | None:
+    return (page.get("response_metadata") or {}).get("next_cursor") or None
+
+
+def _ration(method: str, channel: str | None) -> str:
+    return f"{method} {channel}" if method == "chat.postMessage" else method
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    try:
+        return max(0.1, float(headers.get("Retry-After") or headers["retry-after"]))
+    except (KeyError, ValueError):
+        return _DEFAULT_RETRY_AFTER

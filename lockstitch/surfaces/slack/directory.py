@@ -1,0 +1,104 @@
+"""What Slack says about people and channels."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from lockstitch.access.people import Profile
+from lockstitch.db.workspace_tables import Standing, Workspace
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.text import one_line
+
+_CHANNEL_TRUSTED_SECONDS = 300
+_MOST_CHANNELS = 2_000
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    is_private: bool
+    is_group_dm: bool
+    has_outsiders: bool
+    description: str
+
+
+def profile_of(user: Mapping[str, Any], workspace: Workspace) -> Profile:
+    profile = _object(user.get("profile"))
+    name = (
+        profile.get("display_name") or profile.get("real_name") or user.get("real_name") or user.get("name")
+    )
+    return Profile(
+        name=one_line(str(name or user.get("id")), 80),
+        standing=_standing(user, workspace),
+        zone=str(user.get("tz") or "UTC"),
+        team_id=str(user["team_id"]) if user.get("team_id") else None,
+    )
+
+
+def _standing(user: Mapping[str, Any], workspace: Workspace) -> Standing:
+    if user.get("deleted"):
+        return Standing.DEACTIVATED
+    if user.get("is_bot"):
+        return Standing.BOT
+    # `is_stranger` is false for an outsider who shares a channel with us, so the teams must be compared.
+    grid = _object(user.get("enterprise_user"))
+    teams = [user.get("team_id"), grid.get("enterprise_id"), *(grid.get("teams") or [])]
+    if user.get("is_stranger") or workspace.slack_team_id not in teams:
+        return Standing.OUTSIDER
+    return Standing.GUEST if user.get("is_restricted") or user.get("is_ultra_restricted") else Standing.MEMBER
+
+
+def _object(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+class Directory:
+    """Look-ups that many threads want at once are made once."""
+
+    def __init__(self, clients: SlackClients) -> None:
+        self._clients = clients
+        self._channels: dict[tuple[int, str], tuple[float, Channel]] = {}
+        self._in_flight: dict[tuple[object, ...], asyncio.Task[dict[str, Any]]] = {}
+
+    async def profile(self, workspace: Workspace, user_id: str) -> Profile:
+        try:
+            found = await self._look_up(workspace, "users.info", user=user_id)
+        except Refused:
+            return Profile(name=user_id, standing=Standing.UNKNOWN)
+        return profile_of(_object(found.get("user")), workspace)
+
+    async def channel(self, workspace: Workspace, channel_id: str) -> Channel | None:
+        """None if Slack will not say just now: no answer waits for a channel's description."""
+        key = (workspace.id, channel_id)
+        expires, channel = self._channels.get(key, (0, None))
+        if time.monotonic() < expires:
+            return channel
+        try:
+            info = _object(
+                (await self._look_up(workspace, "conversations.info", channel=channel_id)).get("channel")
+            )
+        except (Refused, TryLater):
+            return channel
+        about = [_object(info.get(field)).get("value") for field in ("purpose", "topic")]
+        channel = Channel(
+            name=str(info.get("name") or channel_id),
+            is_private=bool(info.get("is_private")),
+            is_group_dm=bool(info.get("is_mpim")),
+            has_outsiders=bool(info.get("is_ext_shared")),
+            description=one_line(" · ".join(filter(None, about)), 600),
+        )
+        if len(self._channels) >= _MOST_CHANNELS:
+            self._channels.clear()
+        self._channels[key] = (time.monotonic() + _CHANNEL_TRUSTED_SECONDS, channel)
+        return channel
+
+    async def _look_up(self, workspace: Workspace, method: str, **subject: str) -> dict[str, Any]:
+        key = (workspace.id, *subject.values())
+        if not (call := self._in_flight.get(key)):
+            call = asyncio.create_task(self._clients.of(workspace).call(method, **subject))
+            self._in_flight[key] = call
+            call.add_done_callback(lambda _: self._in_flight.pop(key))
+        return await asyncio.shield(call)

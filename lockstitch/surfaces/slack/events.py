@@ -1,0 +1,222 @@
+"""Turns Slack's events and clicks into inbox rows. Each handler is one transaction, and may run twice."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import record_profile, slack_person
+from lockstitch.contracts.names import slack_thread_id
+from lockstitch.conversations.inbox import (
+    Incoming,
+    Place,
+    find_message,
+    forget_reply,
+    open_conversation,
+    receive,
+)
+from lockstitch.conversations.records import lock_conversation
+from lockstitch.db.answer_tables import Answer, SlackPart
+from lockstitch.db.conversation_tables import Conversation, MessageKind, SurfaceName, WakeUp
+from lockstitch.db.workspace_tables import Standing, Workspace
+from lockstitch.surfaces.slack.blocks import CONTINUE_ACTION
+from lockstitch.surfaces.slack.directory import profile_of
+from lockstitch.surfaces.slack.messages import SlackId, SlackMessage, Ts, is_ours, read_message, ts_time
+
+log = logging.getLogger(__name__)
+
+
+class _Authorization(BaseModel):
+    team_id: SlackId | None = None
+    enterprise_id: SlackId | None = None
+
+
+class _Envelope(BaseModel):
+    team_id: SlackId | None = None
+    authorizations: list[_Authorization] = []
+    event: dict[str, Any]
+
+
+class _MessageEvent(BaseModel):
+    type: str
+    channel: SlackId
+    channel_type: str | None = None
+    subtype: str | None = None
+    event_ts: Ts | None = None
+    deleted_ts: Ts | None = None
+    message: dict[str, Any] = {}
+    previous_message: dict[str, Any] = {}
+
+
+class _StopEvent(BaseModel):
+    channel: SlackId
+    thread_ts: Ts
+    user: SlackId
+    event_ts: Ts
+
+
+class _Identified(BaseModel):
+    id: SlackId
+
+
+class _UserEvent(BaseModel):
+    user: _Identified
+
+
+class _Action(BaseModel):
+    value: int = Field(gt=0, lt=2**63)
+    action_ts: Ts
+
+
+class _Click(BaseModel):
+    user: _Identified
+    channel: _Identified
+    actions: list[_Action]
+
+
+def store_event(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
+    envelope = _Envelope.model_validate(payload)
+    kind = envelope.event.get("type")
+    if kind not in ("message", "app_mention", "agent_session_stopped", "user_change"):
+        return None
+    # In a shared channel `team_id` can be the other company's; the authorization names our installation.
+    ours = envelope.authorizations[0] if envelope.authorizations else _Authorization(team_id=envelope.team_id)
+    workspace = tx.scalar(
+        select(Workspace).where(Workspace.slack_team_id.in_([ours.team_id, ours.enterprise_id]))
+    )
+    if workspace is None:
+        log.warning("Ignored an event for Slack workspace %s, which is not connected.", ours.team_id)
+        return None
+    if kind == "agent_session_stopped":
+        return _store_stop(tx, workspace, _StopEvent.model_validate(envelope.event))
+    if kind == "user_change":
+        user_id = _UserEvent.model_validate(envelope.event).user.id
+        record_profile(tx, workspace.id, user_id, profile_of(envelope.event["user"], workspace))
+        return None
+    return _store_message_event(tx, workspace, envelope.event, in_organisation=bool(ours.enterprise_id))
+
+
+def store_click(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
+    match payload.get("actions"):
+        case [{"action_id": action_id}] if action_id == CONTINUE_ACTION:
+            click = _Click.model_validate(payload)
+        case _:
+            return None
+    action = click.actions[0]
+    answered_in = select(Conversation.workflow_id).join(Answer).where(Answer.id == action.value)
+    workflow_id = tx.scalar(answered_in.where(Conversation.channel == click.channel.id))
+    if not workflow_id or not (conversation := lock_conversation(tx, workflow_id)):
+        return None
+    incoming = Incoming(
+        external_id=f"click:{click.user.id}:{action.action_ts}",
+        sent_at=ts_time(action.action_ts),
+        kind=MessageKind.CONTINUE,
+        addresses_agent=True,
+        continues_answer_id=action.value,
+    )
+    return receive(tx, conversation, slack_person(tx, conversation.workspace_id, click.user.id), incoming)
+
+
+def store_message(
+    tx: Session,
+    workspace: Workspace,
+    channel: str,
+    message: SlackMessage,
+    *,
+    is_direct: bool,
+    from_outsider: bool = False,
+) -> WakeUp | None:
+    """Keep a message that addresses the agent or stands in one of its threads; drop any other."""
+    incoming, thread = message.incoming, message.thread
+    if is_direct and incoming.kind is MessageKind.STOP and thread == incoming.external_id:
+        thread = _busy_thread(tx, workspace, channel) or thread
+    workflow_id = slack_thread_id(workspace.slack_team_id or "", channel, thread)
+    if incoming.addresses_agent:
+        place = Place(workspace.id, workflow_id, SurfaceName.SLACK, channel, thread, is_direct)
+        conversation = open_conversation(tx, place)
+    elif (joined := lock_conversation(tx, workflow_id)) and (joined.joined_at or incoming.edited_at):
+        conversation = joined
+    else:
+        return None
+    author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
+    if from_outsider:
+        author.standing = Standing.OUTSIDER
+    return receive(tx, conversation, author, incoming)
+
+
+def _store_message_event(
+    tx: Session, workspace: Workspace, raw: Mapping[str, Any], *, in_organisation: bool
+) -> WakeUp | None:
+    event = _MessageEvent.model_validate(raw)
+    if event.subtype == "message_deleted":
+        return _store_deletion(tx, workspace, event, event.deleted_ts)
+    if event.subtype == "message_changed":
+        raw, before = event.message, event.previous_message
+        if raw.get("subtype") == "tombstone":  # What is left of a deleted message that has replies.
+            return _store_deletion(tx, workspace, event, str(raw.get("ts")))
+        if raw.get("text") == before.get("text") and raw.get("edited") == before.get("edited"):
+            return None  # A link was unfurled, or the message got a reply.
+        if raw.get("edited") in (None, before.get("edited")) and event.event_ts:
+            raw = {**raw, "edited": {"ts": event.event_ts}}
+
+    is_direct = event.channel_type == "im"
+    if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
+        return None
+    if event.type == "app_mention" and not message.incoming.from_bot:
+        message = replace(message, incoming=replace(message.incoming, addresses_agent=True))
+    # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.
+    from_outsider = not in_organisation and message.author_team not in (None, workspace.slack_team_id)
+    return store_message(
+        tx, workspace, event.channel, message, is_direct=is_direct, from_outsider=from_outsider
+    )
+
+
+def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts: str | None) -> WakeUp | None:
+    if stored := find_message(tx, workspace.id, event.channel, ts or ""):
+        conversation = tx.get_one(Conversation, stored.conversation_id, with_for_update={"key_share": True})
+        tx.refresh(stored)
+        return receive(
+            tx, conversation, stored.author, Incoming(stored.external_id, stored.sent_at, deleted=True)
+        )
+    in_channel = select(SlackPart.answer_id).join(Conversation).where(Conversation.channel == event.channel)
+    if answer_id := tx.scalar(in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)):
+        forget_reply(tx, tx.get_one(Answer, answer_id))
+        return None
+    # The deletion has overtaken its message, which must not be answered when it arrives.
+    is_direct = event.channel_type == "im"
+    before = event.previous_message
+    if "ts" not in before or is_ours(before, workspace):
+        return None
+    if message := read_message(before, workspace, is_direct=is_direct):
+        message = replace(message, incoming=replace(message.incoming, deleted=True))
+        return store_message(tx, workspace, event.channel, message, is_direct=is_direct)
+    return None
+
+
+def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> WakeUp | None:
+    workflow_id = slack_thread_id(workspace.slack_team_id or "", event.channel, event.thread_ts)
+    if not (conversation := lock_conversation(tx, workflow_id)):
+        return None
+    incoming = Incoming(
+        external_id=f"stop:{event.user}:{event.event_ts}",
+        sent_at=ts_time(event.event_ts),
+        kind=MessageKind.STOP,
+        addresses_agent=True,
+    )
+    return receive(tx, conversation, slack_person(tx, workspace.id, event.user), incoming)
+
+
+def _busy_thread(tx: Session, workspace: Workspace, channel: str) -> str | None:
+    """Each top-level direct message is its own thread, so a `stop` typed there means the newest busy one."""
+    return tx.scalar(
+        select(Conversation.thread)
+        .join(Answer)
+        .where(Conversation.workspace_id == workspace.id, Conversation.channel == channel)
+        .where(Answer.finished_at.is_(None))
+        .order_by(Answer.id.desc())
+        .limit(1)
+    )

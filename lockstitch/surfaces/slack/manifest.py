@@ -1,0 +1,65 @@
+"""The Slack app that Lockstitch needs."""
+
+import json
+from typing import Any
+from urllib.parse import quote
+
+# Each scope, with what stops working without it.
+BOT_SCOPES = {
+    "app_mentions:read": "hearing mentions",
+    "assistant:write": "being listed as an agent",
+    "channels:history": "following threads in public channels",
+    "channels:read": "knowing a public channel's name and description",
+    "chat:write": "answering",
+    "groups:history": "following threads in private channels",
+    "groups:read": "knowing a private channel's name and description",
+    "im:history": "hearing direct messages",
+    "im:read": "finding direct messages sent during downtime",
+    "mpim:history": "following threads in group direct messages",
+    "mpim:read": "finding group direct messages sent during downtime",
+    "reactions:write": "marking messages that wait",
+    "users:read": "telling members from guests and outsiders",
+}
+BOT_EVENTS = (
+    "agent_session_stopped",
+    "app_mention",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+    "user_change",
+)
+_DESCRIPTION = "An AI agent that answers in threads and direct messages, and finishes what it starts."
+
+
+def app_manifest(name: str = "Lockstitch", events_base_url: str | None = None) -> dict[str, Any]:
+    """For Socket Mode, or for the HTTP Events API when the address that Slack should call is given."""
+
+    def request_url(path: str) -> dict[str, str]:
+        return {"request_url": f"{events_base_url}/slack/{path}"} if events_base_url else {}
+
+    return {
+        "display_information": {"name": name, "description": _DESCRIPTION, "background_color": "#1f2a44"},
+        "features": {
+            "bot_user": {"display_name": name, "always_online": True},
+            "agent_view": {"agent_description": _DESCRIPTION},
+            "app_home": {
+                "home_tab_enabled": False,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
+        },
+        "oauth_config": {"scopes": {"bot": list(BOT_SCOPES)}},
+        "settings": {
+            "socket_mode_enabled": events_base_url is None,
+            "interactivity": {"is_enabled": True, **request_url("interactions")},
+            "event_subscriptions": {"bot_events": list(BOT_EVENTS), **request_url("events")},
+            "org_deploy_enabled": False,
+            "token_rotation_enabled": False,
+        },
+    }
+
+
+def create_app_link(manifest: dict[str, Any]) -> str:
+    encoded = quote(json.dumps(manifest, separators=(",", ":")), safe="")
+    return f"https://api.slack.com/apps?new_app=1&manifest_json={encoded}"

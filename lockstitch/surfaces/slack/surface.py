@@ -1,0 +1,116 @@
+"""Slack as a surface."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import record_profile
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    Notice,
+    NoticeKind,
+)
+from lockstitch.db.database import Database
+from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.surfaces.interface import Setting
+from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.history import record_thread
+from lockstitch.surfaces.slack.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.naming import name_everyone
+from lockstitch.surfaces.slack.status import set_status
+from lockstitch.surfaces.slack.writer import SlackReplyWriter
+
+WAITING_REACTION = "hourglass_flowing_sand"
+
+
+class SlackSurface:
+    def __init__(self, database: Database, clients: SlackClients, public_url: str | None) -> None:
+        self._database = database
+        self._clients = clients
+        self._directory = Directory(clients)
+        self._public_url = public_url
+
+    async def check_person(self, workspace: Workspace, person: Person) -> None:
+        assert person.slack_user_id
+        profile = await self._directory.profile(workspace, person.slack_user_id)
+        await self._database.write(record_profile, workspace.id, person.slack_user_id, profile)
+
+    async def prepare(self, attempt: Attempt) -> Setting:
+        description, messages_missing = await asyncio.gather(self._describe(attempt), self._record(attempt))
+        return Setting(description, messages_missing)
+
+    def reply_writer(self, attempt: Attempt) -> SlackReplyWriter:
+        client = self._clients.of(attempt.workspace)
+        return SlackReplyWriter(self._database, client, self._directory, attempt, self._public_url)
+
+    async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
+        client, message = self._clients.of(workspace), notice.message
+        reaction = {
+            "channel": conversation.channel,
+            "timestamp": message.external_id,
+            "name": WAITING_REACTION,
+        }
+        with suppress(Refused):  # Done already, or the message is gone.
+            match notice.kind:
+                case NoticeKind.PRIVATE_NOTE:
+                    # Under a message that has no replies, Slack would show it to nobody.
+                    in_thread = message.external_id != conversation.thread
+                    await client.call(
+                        "chat.postEphemeral",
+                        channel=conversation.channel,
+                        thread_ts=conversation.thread if in_thread else None,
+                        user=message.author.slack_user_id,
+                        text=escape_mrkdwn(notice.text),
+                    )
+                case NoticeKind.MARK_WAITING:
+                    await client.call("reactions.add", **reaction)
+                case NoticeKind.UNMARK_WAITING:
+                    await client.call("reactions.remove", **reaction)
+                case NoticeKind.CLEAR_STATUS:
+                    await set_status(client, conversation, working=False)
+
+    async def _describe(self, attempt: Attempt) -> str:
+        you = f"In Slack you are @{attempt.workspace.slack_bot_name}."
+        if attempt.conversation.is_direct:
+            return f"{you} This is a direct message with one person."
+        channel = await self._directory.channel(attempt.workspace, attempt.conversation.channel)
+        if channel is None:
+            return f"{you} This is a thread in a channel; assume that everyone in the workspace can read it."
+        if channel.is_group_dm:
+            return f"{you} This is a thread in a private group direct message."
+        privacy = "private" if channel.is_private else "public"
+        sentences = [you, f"This is a thread in the {privacy} channel #{channel.name}."]
+        if channel.has_outsiders:
+            sentences.append("People from other companies can read it.")
+        if channel.description:
+            sentences.append(f"Its description reads: {json.dumps(channel.description, ensure_ascii=False)}")
+        return " ".join(sentences)
+
+    async def _record(self, attempt: Attempt) -> bool:
+        messages = await self._database.read(_to_prepare, attempt)
+        requests = [m for m in messages if m.answer_id == attempt.answer.id and m.state is MessageState.ASKED]
+        missing = False
+        if requests and requests[-1].external_id != attempt.conversation.thread:
+            client = self._clients.of(attempt.workspace)
+            missing = await record_thread(self._database, client, attempt, requests[-1])
+            messages = await self._database.read(_to_prepare, attempt)
+        written = [message for message in messages if message.kind is MessageKind.TEXT]
+        await name_everyone(self._database, self._directory, attempt.workspace, written)
+        return missing
+
+
+def _to_prepare(tx: Session, attempt: Attempt) -> list[Message]:
+    """This answer's messages, and older ones that an edit has given new ids."""
+    query = select(Message).where(
+        Message.conversation_id == attempt.conversation.id,
+        or_(Message.answer_id == attempt.answer.id, Message.needs_names),
+    )
+    return list(tx.scalars(query.order_by(Message.sent_at)))

@@ -1,0 +1,55 @@
+"""The web chat as a surface. Pages draw themselves from SQL, so writing there is all it takes."""
+
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.reply import Reply
+from lockstitch.db.conversation_tables import Conversation, Notice
+from lockstitch.db.database import Database
+from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.faults import fault_point
+from lockstitch.surfaces.interface import Setting, Surface
+
+
+class WebSurface:
+    def __init__(self, database: Database, slack: Surface) -> None:
+        self._database = database
+        self._slack = slack
+
+    async def check_person(self, workspace: Workspace, person: Person) -> None:
+        # Only people with a linked Slack account are checked, and Slack decides their standing.
+        await self._slack.check_person(workspace, person)
+
+    async def prepare(self, attempt: Attempt) -> Setting:
+        return Setting("You are in a private web chat with one person.")
+
+    def reply_writer(self, attempt: Attempt) -> "WebReplyWriter":
+        return WebReplyWriter(self._database, attempt)
+
+    async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
+        """The chat page shows the notice's own row."""
+
+
+class WebReplyWriter:
+    pause_seconds = 0.1
+
+    def __init__(self, database: Database, attempt: Attempt) -> None:
+        self._database = database
+        self._attempt = attempt
+
+    async def show_working(self) -> None:
+        """An unfinished answer is the working status."""
+
+    async def show(self, reply: Reply) -> None:
+        await self._database.write(self._set_live_text, reply.text)
+        if reply.text:
+            fault_point("mid_stream")
+
+    async def finish(self, reply: Reply) -> None:
+        await self._database.write(self._set_live_text, "")
+
+    async def hand_over(self) -> None:
+        """SQL already holds what is showing."""
+
+    def _set_live_text(self, tx: Session, text: str) -> None:
+        fenced_answer(tx, self._attempt).live_text = text
