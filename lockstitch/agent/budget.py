@@ -1,0 +1,94 @@
+"""How much of an answer's limits the next step may use. Pure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic_ai.usage import RequestUsage
+
+from lockstitch.agent.pricing import Prices
+from lockstitch.config.schema import Settings
+from lockstitch.conversations.reply import NANO
+from lockstitch.db.answer_tables import Purpose, Step, Usage
+
+# Less than this is not worth asking for.
+_SHORTEST_REPLY = 100
+_TYPICAL_REPLY = 500
+
+
+@dataclass(frozen=True)
+class Allowance:
+    max_tokens: int
+    # Set when this step must be the last, or (with no tokens) when none is left: the limit, in words.
+    limit: str | None = None
+
+    @property
+    def is_spent(self) -> bool:
+        return self.max_tokens == 0
+
+
+def allow_step(
+    settings: Settings,
+    prices: Prices,
+    steps: Sequence[Step],
+    usage: Sequence[Usage],
+    *,
+    input_tokens: int,
+    max_tokens: int,
+) -> Allowance:
+    if len(steps) >= settings.answer_steps:
+        return Allowance(0, f"{settings.answer_steps} steps")
+    cached = min(steps[-1].cached_tokens, input_tokens) if steps else 0
+    reading = prices.nano_usd(RequestUsage(input_tokens=input_tokens, cache_read_tokens=cached))
+    per_token = (prices.nano_usd(RequestUsage(output_tokens=1_000)) or 0) / 1_000
+    last = next(
+        (call for call in reversed(usage) if call.purpose is Purpose.STEP and not call.estimated), None
+    )
+    typical_reply = max(_TYPICAL_REPLY, last.output_tokens if last else 0)
+
+    budget = round(settings.answer_budget_usd * NANO)
+    money = _Pot(
+        _dollars(settings.answer_budget_usd),
+        budget - sum(call.nano_usd or 0 for call in usage),
+        reading or 0,
+        per_token,
+    )
+    if reading is None and last and last.nano_usd:
+        money = _Pot(money.name, money.left, last.nano_usd, 0)  # Known only from the provider's last bill.
+    pots = [money]
+    if not (money.reading or money.per_token):
+        spent = sum(call.input_tokens + call.output_tokens for call in usage if not call.nano_usd)
+        pots.append(
+            _Pot(
+                f"{settings.answer_budget_tokens:,} tokens",
+                settings.answer_budget_tokens - spent,
+                input_tokens,
+                1,
+            )
+        )
+
+    limit = f"{settings.answer_steps} steps" if len(steps) + 1 == settings.answer_steps else None
+    for pot in pots:
+        if pot.left <= 0 or pot.left < pot.cost(min(_SHORTEST_REPLY, max_tokens)):
+            return Allowance(0, pot.name)
+        if pot.per_token:
+            max_tokens = min(max_tokens, int((pot.left - pot.reading) / pot.per_token))
+        if steps and pot.left < 2 * pot.cost(typical_reply):
+            limit = pot.name
+    return Allowance(max_tokens, limit)
+
+
+@dataclass(frozen=True)
+class _Pot:
+    """Money or tokens."""
+
+    name: str
+    left: int
+    reading: int
+    per_token: float
+
+    def cost(self, reply_tokens: int) -> float:
+        return self.reading + self.per_token * reply_tokens
+
+
+def _dollars(usd: float) -> str:
+    return f"${usd:.2f}" if round(usd, 2) == usd else f"${usd:g}"

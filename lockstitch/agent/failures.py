@@ -1,0 +1,72 @@
+"""Why a model call failed, in words of our own: a provider's may quote the key or the conversation."""
+
+import logging
+from enum import Enum, auto
+
+from pydantic_ai import exceptions as provider
+
+from lockstitch.agent.models import ChatModel
+from lockstitch.errors import LockstitchError
+
+log = logging.getLogger(__name__)
+
+REFUSAL = "The model declined to answer that. Try putting it another way."
+EMPTY_REPLY = "The model returned an empty reply. Please ask again."
+NO_MODEL = (
+    "I have no model to answer with yet. An admin can connect one in the Lockstitch console, "
+    "or set LOCKSTITCH_MODEL and its provider's key."
+)
+INTERNAL = "Something went wrong inside Lockstitch, so I could not finish. An admin can find it in the log."
+
+
+class Remedy(Enum):
+    RETRY = auto()
+    SHRINK = auto()
+    ANOTHER_MODEL = auto()
+    NONE = auto()
+
+
+class ModelFailure(LockstitchError):
+    def __init__(self, explanation: str, remedy: Remedy, retry_after: float | None = None) -> None:
+        super().__init__(explanation)
+        self.remedy = remedy
+        self.retry_after = retry_after
+
+
+class BrokenOff(Exception):
+    """The stream ended before the reply did."""
+
+
+def failure_of(error: Exception, model: ChatModel) -> ModelFailure:
+    explanation, remedy = _classify(error, model)
+    status = getattr(error, "status_code", None)
+    log.warning("%s failed: %s%s", model.id, type(error).__name__, f" (HTTP {status})" if status else "")
+    return ModelFailure(explanation, remedy, getattr(error, "retry_after", None))
+
+
+def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
+    name, later = model.name, "Please try again in a few minutes."
+    match error:
+        case provider.ContentFilterError():
+            return REFUSAL, Remedy.NONE
+        case provider.ModelAuthenticationError():
+            advice = f"An admin should check {model.connection.key_variable}."
+            return f"The provider of {name} did not accept the API key. {advice}", Remedy.ANOTHER_MODEL
+        case provider.ModelQuotaExceededError():
+            return f"The account for {name} is out of credit. An admin can top it up.", Remedy.ANOTHER_MODEL
+        case provider.ModelNotFoundError():
+            advice = "An admin should check the model's name and the provider's address."
+            return f"The provider does not know {model.id}. {advice}", Remedy.ANOTHER_MODEL
+        case provider.ModelContextWindowExceededError():
+            return f"This conversation is too long for {name}. Please start a new thread.", Remedy.SHRINK
+        case provider.ModelRateLimitError():
+            return f"{name} is rate limited just now. {later}", Remedy.RETRY
+        case provider.ModelUnavailableError():
+            return f"{name} is overloaded just now. {later}", Remedy.RETRY
+        case provider.ModelRequestRejectedError() | provider.UserError():
+            advice = "An admin can test it with `lockstitch doctor`."
+            return f"The provider of {name} rejected the request. {advice}", Remedy.ANOTHER_MODEL
+        case provider.ModelConnectionError() | TimeoutError() | BrokenOff():
+            return f"I could not reach {name}, or its reply broke off. {later}", Remedy.RETRY
+        case _:
+            return f"The provider of {name} failed to answer. {later}", Remedy.RETRY

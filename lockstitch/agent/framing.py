@@ -1,0 +1,87 @@
+"""How people's messages are written out for a model, so that nobody can pose as somebody else."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, tzinfo
+from html import escape
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from lockstitch.agent.tokens import clip, estimate_tokens
+from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
+from lockstitch.db.workspace_tables import Standing
+
+_OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:message|context|note|summary|your_reply)\b)", re.IGNORECASE)
+_LABELS = {
+    Standing.GUEST: "guest",
+    Standing.OUTSIDER: "outsider",
+    Standing.BOT: "bot",
+    Standing.UNKNOWN: "unverified",
+}
+_CONTINUE = "Continue from where your last answer stopped."
+
+
+def frame(tag: str, text: str, **attributes: str) -> str:
+    written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())
+    return f"<{tag}{written}>\n{_OUR_TAGS.sub('&lt;', text)}\n</{tag}>"
+
+
+def note(text: str) -> str:
+    return f"<note>{_OUR_TAGS.sub('&lt;', text)}</note>"
+
+
+def zone_named(name: str) -> tzinfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return UTC
+
+
+def frame_message(message: Message, zone: tzinfo, tokens: int, *, is_request: bool) -> str:
+    text = _CONTINUE if message.kind is MessageKind.CONTINUE else message.text
+    if len(kept := clip(text, tokens)) < len(text):
+        text = f"{kept}\n[The rest of this message is cut: it is too long for you.]"
+    label = "bot" if message.from_bot else _LABELS.get(message.author.standing)
+    return frame(
+        "message" if is_request else "context",
+        text,
+        **{"from": message.author.name, **({"who": label} if label else {})},
+        at=f"{message.sent_at.astimezone(zone):%Y-%m-%d %H:%M}",
+    )
+
+
+def frame_thread(messages: Sequence[Message], root: str, zone: tzinfo, tokens: int) -> list[str]:
+    """Always the requests and the thread's root, then the newest of the rest that fit."""
+    requests = [message for message in messages if message.state is MessageState.ASKED]
+    shares = _shares([estimate_tokens(request.text) + 20 for request in requests], tokens)
+    framed = {
+        r.id: frame_message(r, zone, share, is_request=True)
+        for r, share in zip(requests, shares, strict=True)
+    }
+    left = tokens - sum(map(estimate_tokens, framed.values()))
+    others = [message for message in reversed(messages) if message.id not in framed]
+    for message in sorted(others, key=lambda message: message.external_id != root):
+        text = frame_message(message, zone, tokens // 3, is_request=False)
+        left -= estimate_tokens(text)
+        if left < 0 and message.external_id != root:
+            break
+        framed[message.id] = text
+
+    lines = [framed[message.id] for message in messages if message.id in framed]
+    if left_out := len(messages) - len(framed):
+        after_root = int(messages[0].id in framed)
+        lines.insert(after_root, note(f"{left_out} older messages are missing here, as they do not fit."))
+    return lines
+
+
+def local_time(moment: datetime, zone_name: str) -> str:
+    zone = zone_named(zone_name)
+    return f"{moment.astimezone(zone):%A %Y-%m-%d %H:%M} ({zone}, UTC{moment.astimezone(zone):%z})"
+
+
+def _shares(sizes: Sequence[int], total: int) -> list[int]:
+    """Short messages keep all they need, and long ones split the rest."""
+    shares = [0] * len(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = min(sizes[index], max(total // (len(sizes) - done), 50))
+        total -= shares[index]
+    return shares

@@ -1,0 +1,161 @@
+"""The models that an answer may use, and the clients that reach them."""
+
+import asyncio
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+
+from pydantic_ai.models import Model
+from pydantic_ai.usage import RequestUsage
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.pricing import Prices, catalogue_price
+from lockstitch.agent.tour import TOUR_ID, TOUR_NAME, tour_model
+from lockstitch.config.environment import Environment
+from lockstitch.config.schema import AgentDefinition, ModelEntry
+from lockstitch.config.store import model_entry, settings_of
+from lockstitch.db.cipher import Cipher
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.errors import LockstitchError
+
+
+class MissingKey(LockstitchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A model with the key and address to use for it. They stay together, so no key goes to another host."""
+
+    model_id: str
+    api_key: str | None = field(default=None, repr=False)
+    base_url: str | None = None
+
+    @property
+    def provider(self) -> str:
+        return self.model_id.partition(":")[0]
+
+    @property
+    def key_variable(self) -> str:
+        return f"{self.provider.partition('-')[0].upper()}_API_KEY"
+
+
+@dataclass(frozen=True)
+class ChatModel:
+    id: str
+    name: str
+    client: Model
+    connection: Connection
+    prices: Prices
+    context_window: int | None
+    max_output_tokens: int
+
+
+def store_connection(tx: Session, cipher: Cipher, workspace_id: int, connection: Connection) -> None:
+    """Keep a model that an admin connected in the console. It is the default unless another is configured."""
+    tx.get_one(Workspace, workspace_id).sealed_model_connection = cipher.seal(json.dumps(asdict(connection)))
+
+
+def display_name(model_id: str, entry: ModelEntry) -> str:
+    if model_id == TOUR_ID:
+        return TOUR_NAME
+    listed = None if entry.name else catalogue_price(model_id, RequestUsage())
+    return entry.name or (listed and listed.model.name) or model_id.partition(":")[2]
+
+
+class Models:
+    def __init__(self, environment: Environment, cipher: Cipher) -> None:
+        self._environment = environment
+        self._cipher = cipher
+        self._opened: dict[tuple[Connection, ModelEntry], ChatModel] = {}
+
+    def default_id(self, workspace: Workspace) -> str | None:
+        configured = self._environment.model or settings_of(workspace).default_model
+        if configured is None and (stored := self._stored_connection(workspace)):
+            return stored.model_id
+        return configured
+
+    def for_answers(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
+        """The agent's model, then its fallbacks. Empty if there is no model at all."""
+        fallbacks = agent.fallback_models
+        if fallbacks is None:
+            fallbacks = settings_of(workspace).fallback_models
+        return _distinct([agent.model or self.default_id(workspace), *fallbacks])
+
+    def for_judgements(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
+        return _distinct([settings_of(workspace).fast_model, *self.for_answers(workspace, agent)])
+
+    async def open(self, workspace: Workspace, model_id: str) -> ChatModel:
+        return await self.open_connection(
+            self._connection(workspace, model_id), model_entry(workspace, model_id)
+        )
+
+    async def open_connection(self, connection: Connection, entry: ModelEntry) -> ChatModel:
+        if (connection, entry) not in self._opened:
+            # A provider's library takes seconds to import, which would stall every other answer.
+            self._opened[connection, entry] = await asyncio.to_thread(_open, connection, entry)
+        return self._opened[connection, entry]
+
+    def _connection(self, workspace: Workspace, model_id: str) -> Connection:
+        key_variable = Connection(model_id).key_variable
+        api_key = self._environment.providers.get(key_variable)
+        base_url = self._environment.providers.get(key_variable.replace("API_KEY", "BASE_URL"))
+        stored = self._stored_connection(workspace)
+        if stored and stored.model_id == model_id and not (api_key or base_url):
+            return stored
+        return Connection(model_id, api_key, base_url)
+
+    def _stored_connection(self, workspace: Workspace) -> Connection | None:
+        sealed = workspace.sealed_model_connection
+        return Connection(**json.loads(self._cipher.unseal(sealed))) if sealed else None
+
+
+def _distinct(model_ids: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, model_ids)))
+
+
+def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
+    client = tour_model() if connection.model_id == TOUR_ID else _client(connection)
+    return ChatModel(
+        id=connection.model_id,
+        name=display_name(connection.model_id, entry),
+        client=client,
+        connection=connection,
+        prices=Prices(connection.model_id, entry),
+        context_window=entry.context_window or client.context_window,
+        max_output_tokens=entry.max_output_tokens,
+    )
+
+
+def _client(connection: Connection) -> Model:
+    if not (connection.api_key or connection.base_url):
+        raise MissingKey(f"{connection.key_variable} is not set")
+    # Without a key the libraries would take one from the environment, and send it to this address.
+    key, url = connection.api_key or "none", connection.base_url
+    name = connection.model_id.partition(":")[2]
+    if connection.provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=url))
+
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    # Otherwise a stream that breaks off looks complete.
+    strict = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    if connection.provider == "openrouter":
+        from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
+        from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+        billed = OpenRouterModelSettings(openrouter_usage={"include": True})
+        router = OpenRouterProvider(api_key=key, base_url=url)
+        return OpenRouterModel(name, provider=router, profile=strict, settings=billed)
+    provider = OpenAIProvider(api_key=key, base_url=url)
+    if connection.provider == "openai-chat":
+        return OpenAIChatModel(name, provider=provider, profile=strict)
+    # This API keeps a copy of every conversation unless told not to.
+    return OpenAIResponsesModel(
+        name, provider=provider, settings=OpenAIResponsesModelSettings(openai_store=False)
+    )

@@ -1,0 +1,20 @@
+"""Everything that a step needs, put together once by the wiring."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from lockstitch.agent.interruptions import Interruptions
+from lockstitch.agent.models import Models
+from lockstitch.agent.tools import Toolbox
+from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.db.database import Database
+from lockstitch.surfaces.interface import Surface
+
+
+@dataclass(frozen=True)
+class Runtime:
+    database: Database
+    models: Models
+    toolbox: Toolbox
+    surfaces: Mapping[SurfaceName, Surface]
+    interruptions: Interruptions

@@ -1,0 +1,116 @@
+"""Finds out what the queue cannot from SQL alone: who a person is, and whether a follow-up is a request."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+
+from pydantic_ai.messages import ModelRequest
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import needs_checking
+from lockstitch.agent.failures import ModelFailure
+from lockstitch.agent.framing import frame, frame_message
+from lockstitch.agent.model_call import ModelCall
+from lockstitch.agent.models import MissingKey
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.tokens import clip, estimate_tokens
+from lockstitch.config.schema import AgentDefinition
+from lockstitch.config.store import definition_of, published_version
+from lockstitch.conversations.queue import Queue
+from lockstitch.conversations.reply import load_reply
+from lockstitch.db.answer_tables import Answer, Purpose, Usage
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
+from lockstitch.db.workspace_tables import Workspace
+
+_INSTRUCTIONS = """\
+An assistant takes part in this chat thread; <your_reply> blocks are what it said. Judge the final \
+<message>. Is it a question, request or correction meant for the assistant? Or is it chatter: thanks, an \
+acknowledgement, or people talking to each other? Reply with one word: REQUEST or CHATTER."""
+_RECENT_MESSAGES = 8
+_TOKENS_PER_MESSAGE = 250
+# Room for a model that reasons before it gives its one word.
+_REPLY_TOKENS = 1_000
+_SILENCE_LIMIT = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class _Unscreened:
+    workspace: Workspace
+    conversation: Conversation
+    agent: AgentDefinition
+    messages: list[Message]
+
+
+async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
+    found = await runtime.database.write(_unscreened, conversation_id)
+    unchecked = {m.author_id: m.author for m in found.messages if needs_checking(m.author)}
+    for person in unchecked.values():
+        await runtime.surfaces[found.conversation.surface].check_person(found.workspace, person)
+    if found.messages and not unchecked:
+        await _judge(runtime, found, found.messages[0])
+
+
+async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None:
+    """If no model gives a verdict, the agent keeps quiet: a mention always reaches it."""
+    thread = await runtime.database.read(_recent_thread, message)
+    request = ModelRequest.user_text_prompt(thread, instructions=_INSTRUCTIONS)
+    usage: list[Usage] = []
+    verdicts: set[str] = set()
+    for model_id in runtime.models.for_judgements(found.workspace, found.agent):
+        try:
+            model = await runtime.models.open(found.workspace, model_id)
+        except MissingKey:
+            continue
+        max_tokens = min(_REPLY_TOKENS, model.max_output_tokens)
+        call = ModelCall(
+            model, Purpose.JUDGEMENT, [request], input_tokens=estimate_tokens(thread), max_tokens=max_tokens
+        )
+        try:
+            await call.run(_SILENCE_LIMIT)
+        except ModelFailure:
+            continue
+        finally:
+            usage += filter(None, [call.usage()])
+        verdicts = set(re.findall(r"^\W*(request|chatter)\b", call.text.lower(), re.MULTILINE))
+        break
+    await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage)
+
+
+def _unscreened(tx: Session, conversation_id: int) -> _Unscreened:
+    conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
+    return _Unscreened(
+        workspace=tx.get_one(Workspace, conversation.workspace_id),
+        conversation=conversation,
+        agent=definition_of(published_version(tx, conversation.agent_id)),
+        messages=Queue(tx, conversation).admit(),
+    )
+
+
+def _recent_thread(tx: Session, message: Message) -> str:
+    earlier = select(Message).where(
+        Message.conversation_id == message.conversation_id,
+        Message.sent_at < message.sent_at,
+        Message.kind == MessageKind.TEXT,
+        Message.state != MessageState.DELETED,
+    )
+    lines = [frame_message(message, UTC, 4 * _TOKENS_PER_MESSAGE, is_request=True)]
+    answered: set[int | None] = {None}
+    for said in tx.scalars(earlier.order_by(Message.sent_at.desc()).limit(_RECENT_MESSAGES)).all():
+        if said.state is MessageState.ASKED and said.answer_id not in answered:
+            answered.add(said.answer_id)
+            reply = load_reply(tx, tx.get_one(Answer, said.answer_id)).text
+            lines.append(frame("your_reply", clip(reply, 2 * _TOKENS_PER_MESSAGE) or "(still being written)"))
+        lines.append(frame_message(said, UTC, _TOKENS_PER_MESSAGE, is_request=False))
+    return "\n".join(reversed(lines))
+
+
+def _store_verdict(tx: Session, message: Message, is_request: bool, usage: list[Usage]) -> None:
+    for call in usage:
+        call.workspace_id, call.person_id, call.message_id = (
+            message.workspace_id,
+            message.author_id,
+            message.id,
+        )
+    tx.add_all(usage)
+    tx.execute(update(Message).where(Message.id == message.id).values(judged_a_request=is_request))

@@ -1,0 +1,225 @@
+"""The model's part of a step: build the prompt, call the model, and say what came of it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pydantic_ai.messages import (
+    ModelMessagesTypeAdapter,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ToolCallPart,
+)
+from pydantic_ai.tools import ToolDefinition
+
+from lockstitch.agent.budget import Allowance, allow_step
+from lockstitch.agent.failures import EMPTY_REPLY, NO_MODEL, REFUSAL, ModelFailure, Remedy
+from lockstitch.agent.model_call import ModelCall
+from lockstitch.agent.models import ChatModel, MissingKey
+from lockstitch.agent.policy import vet_calls
+from lockstitch.agent.progress import Progress, Retry, Thought
+from lockstitch.agent.prompt import WRAP_UP, Exchange, Prompt, build_prompt
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.summaries import due_for_summary, summary_call
+from lockstitch.agent.tour import TOUR_ID
+from lockstitch.agent.transcript import load_permissions, load_transcript
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.db.answer_tables import Ending, Purpose, Step, Summary, ToolCall
+from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.text import storable
+
+# A provider that asks for a longer wait than this has failed, as far as the person waiting is concerned.
+_LONGEST_WAIT_SECONDS = 300
+_SMALLEST_CONTEXT = 500
+_TOOL_TOKENS = 100
+
+
+class Thinking:
+    """`thought` is kept up to date, so that a run that is cancelled still accounts for what it used."""
+
+    def __init__(self, runtime: Runtime, attempt: Attempt, progress: Progress) -> None:
+        self._runtime = runtime
+        self._attempt = attempt
+        self._progress = progress
+        self._tools = runtime.toolbox.offered_to(attempt.agent)
+        self._model_ids = runtime.models.for_answers(attempt.workspace, attempt.agent)
+        if not self._model_ids and attempt.conversation.surface is SurfaceName.WEB:
+            self._model_ids = [TOUR_ID]
+        self._model_index = min(attempt.answer.model_index, len(self._model_ids) - 1)
+        self._prompt_tokens = 0
+        self._step_call: ModelCall | None = None
+        self.thought = Thought()
+
+    async def run(self, on_text: Callable[[str], None]) -> Thought:
+        if not self._model_ids:
+            return self._end(Ending.FAILED, NO_MODEL)
+        try:
+            await self._think(await self._open(self._model_ids[self._model_index]), on_text)
+        except ModelFailure as failure:
+            self._recover_from(failure)
+        return self.thought
+
+    def keep_partial_text(self) -> None:
+        if self._step_call and self._step_call.text.strip() and not self.thought.step:
+            text = self._step_call.text
+            self.thought.step = self._step(ModelResponse([TextPart(text)]), text, [])
+
+    async def _think(self, model: ChatModel, on_text: Callable[[str], None]) -> None:
+        attempt, database = self._attempt, self._runtime.database
+        setting = await self._runtime.surfaces[attempt.conversation.surface].prepare(attempt)
+        window = min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=None)
+        max_tokens = min(model.max_output_tokens, window // 4) if window else model.max_output_tokens
+        context_tokens = min(attempt.settings.context_tokens, window - max_tokens if window else 10**9)
+        prompt = build_prompt(attempt, await database.read(load_transcript, attempt), setting, context_tokens)
+        self._prompt_tokens = prompt.tokens + _TOOL_TOKENS * len(self._tools)
+        if older := due_for_summary(prompt, context_tokens):
+            await self._summarise(model, prompt, older, context_tokens)
+            return
+
+        allowance = self._allowance(model, self._prompt_tokens, max_tokens)
+        if allowance.is_spent:
+            self._end_at_limit(allowance)
+            return
+        self._step_call = call = ModelCall(
+            model,
+            Purpose.STEP,
+            prompt.messages(WRAP_UP if allowance.limit else None),
+            input_tokens=self._prompt_tokens,
+            max_tokens=allowance.max_tokens,
+            tools=[
+                ToolDefinition(name=name, description=tool.description, parameters_json_schema=tool.schema)
+                for name, tool in self._tools.items()
+            ],
+            may_call_tools=not allowance.limit,
+        )
+        await self._conclude(await self._call(call, on_text), call.text, allowance)
+
+    async def _conclude(self, response: ModelResponse, text: str, allowance: Allowance) -> None:
+        was_cut = response.finish_reason == "length"
+        refused = response.finish_reason == "content_filter"
+        calls: list[ToolCall] = []
+        if response.tool_calls and not (allowance.limit or was_cut or refused):
+            permissions = await self._runtime.database.read(load_permissions, self._attempt)
+            calls = vet_calls(response.tool_calls, self._tools, permissions)
+        elif response.tool_calls:
+            # A call that will never run must not enter the transcript, where it would lack a result.
+            response = replace(response, parts=[TextPart(text)])
+        if calls or text.strip():
+            self.thought.step = self._step(response, text, calls)
+
+        if refused:
+            self._end(Ending.FAILED, REFUSAL)
+        elif allowance.limit:
+            self._end_at_limit(allowance)
+        elif was_cut:
+            self._end(Ending.LIMIT, "I hit the limit on the length of one reply.")
+        elif not calls:
+            self._end(*((Ending.COMPLETE, "") if text.strip() else (Ending.FAILED, EMPTY_REPLY)))
+
+    async def _summarise(
+        self, model: ChatModel, prompt: Prompt, older: Sequence[Exchange], context: int
+    ) -> None:
+        """A summary is an attempt of its own, so that it is stored before the step that needs it."""
+        fast_model = self._attempt.settings.fast_model
+        if fast_model and not self._attempt.answer.model_failures and not self._model_index:
+            model = await self._open(fast_model, or_else=model)
+        call, last = summary_call(model, prompt.summary, older, context)
+        if (allowance := self._allowance(model, call.input_tokens, call.max_tokens)).is_spent:
+            self._end_at_limit(allowance)
+            return
+        try:
+            await self._call(call)
+        except ModelFailure as failure:
+            if model.id == fast_model and fast_model != self._model_ids[self._model_index]:
+                failure.remedy, failure.retry_after = Remedy.RETRY, None  # The retry uses the main model.
+            raise
+        if not call.text.strip():
+            raise ModelFailure(
+                "I could not summarise this long conversation. Please try again.", Remedy.RETRY
+            )
+        self.thought.summary = Summary(
+            workspace_id=self._attempt.workspace.id,
+            conversation_id=self._attempt.conversation.id,
+            through_answer_id=last.position[0],
+            through_step=last.position[1],
+            text=call.text,
+        )
+
+    async def _open(self, model_id: str, or_else: ChatModel | None = None) -> ChatModel:
+        try:
+            return await self._runtime.models.open(self._attempt.workspace, model_id)
+        except MissingKey as missing:
+            if or_else:
+                return or_else
+            explanation = f"I cannot use {model_id}, because {missing}. An admin can set it."
+            raise ModelFailure(explanation, Remedy.ANOTHER_MODEL) from None
+
+    async def _call(self, call: ModelCall, on_text: Callable[[str], None] | None = None) -> ModelResponse:
+        if self._attempt.follows_a_crash:
+            self.thought.usage.append(call.estimated_usage())
+        try:
+            return await call.run(self._attempt.settings.model_silence_limit, on_text)
+        finally:
+            self.thought.usage += filter(None, [call.usage()])
+
+    def _allowance(self, model: ChatModel, input_tokens: int, max_tokens: int) -> Allowance:
+        settings, steps, usage = self._attempt.settings, self._progress.steps, self._progress.usage
+        return allow_step(
+            settings, model.prices, steps, usage, input_tokens=input_tokens, max_tokens=max_tokens
+        )
+
+    def _recover_from(self, failure: ModelFailure) -> None:
+        answer, settings = self._attempt.answer, self._attempt.settings
+        same = Retry(0, self._model_index, answer.model_failures + 1, answer.context_tokens)
+        wait = failure.retry_after or settings.model_retry_wait.total_seconds() * 2**answer.model_failures
+        smaller = min(self._prompt_tokens, answer.context_tokens or self._prompt_tokens) * 3 // 4
+        if failure.remedy is Remedy.SHRINK and smaller >= _SMALLEST_CONTEXT:
+            self.thought.retry = replace(same, failures=0, context_tokens=smaller)
+        elif (
+            failure.remedy is Remedy.RETRY
+            and same.failures < settings.model_attempts
+            and wait <= _LONGEST_WAIT_SECONDS
+        ):
+            self.thought.retry = replace(same, seconds=wait)
+        elif failure.remedy is not Remedy.NONE and self._model_index + 1 < len(self._model_ids):
+            self.thought.retry = Retry(0, self._model_index + 1, 0, None)
+        else:
+            self._end(Ending.FAILED, str(failure))
+
+    def _end_at_limit(self, allowance: Allowance) -> None:
+        if allowance.is_spent and not self._progress.steps and not self._progress.usage:
+            advice = "Start a new thread, or ask an admin to raise it."
+            self._end(
+                Ending.FAILED, f"This request would pass my limit of {allowance.limit} an answer. {advice}"
+            )
+        else:
+            self._end(Ending.LIMIT, f"I hit the limit of {allowance.limit} for one answer.")
+
+    def _end(self, ending: Ending, note: str) -> Thought:
+        self.thought.ending, self.thought.note = ending, note
+        return self.thought
+
+    def _step(self, response: ModelResponse, text: str, calls: list[ToolCall]) -> Step:
+        usage = response.usage
+        return Step(
+            answer_id=self._attempt.answer.id,
+            number=len(self._progress.steps) + 1,
+            text=text,
+            response=ModelMessagesTypeAdapter.dump_json([_storable(response)]).decode(),
+            context_tokens=usage.input_tokens + usage.output_tokens if usage.input_tokens else 0,
+            cached_tokens=usage.cache_read_tokens + usage.cache_write_tokens,
+            calls=calls,
+        )
+
+
+def _storable(response: ModelResponse) -> ModelResponse:
+    """Providers refuse blank text in a transcript, and JSON cannot hold a lone surrogate."""
+    parts: list[ModelResponsePart] = []
+    for part in response.parts:
+        if isinstance(part, ToolCallPart) and isinstance(part.args, str):
+            parts.append(replace(part, args=storable(part.args)))
+        elif not isinstance(part, TextPart):
+            parts.append(part)
+        elif part.content.strip():
+            parts.append(replace(part, content=storable(part.content)))
+    return replace(response, parts=parts)

@@ -1,0 +1,20 @@
+"""What the API and the worker both stand on."""
+
+from dataclasses import dataclass
+
+from lockstitch.agent.runtime import Runtime
+from lockstitch.config.environment import Environment
+from lockstitch.conversations.waker import Waker
+from lockstitch.db.database import Database
+from lockstitch.surfaces.slack.client import SlackClients
+
+
+@dataclass(frozen=True)
+class Services:
+    environment: Environment
+    database: Database
+    slack_clients: SlackClients
+    runtime: Runtime
+    waker: Waker
+    # Known only for the embedded server.
+    temporal_ui_url: str | None
