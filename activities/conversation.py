@@ -1,0 +1,41 @@
+"""The activities of a conversation. Each can run twice."""
+
+from temporalio import activity
+
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.screening import screen_messages
+from lockstitch.agent.step import take_step
+from lockstitch.agent.tool_run import run_tool
+from lockstitch.contracts import names
+from lockstitch.contracts.payloads import AnswerRef, CallRef, ConversationRef, StepOutcome, Work, WorkflowRef
+from lockstitch.conversations.queue import take_work
+from lockstitch.faults import fault_point
+from lockstitch.surfaces.notices import send_notices
+
+
+class ConversationActivities:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @activity.defn(name=names.TAKE_WORK)
+    async def take_work(self, workflow: WorkflowRef) -> Work:
+        work = await self._runtime.database.write(take_work, workflow.workflow_id)
+        if work.answer_id is not None:
+            fault_point("after_take")
+        return work
+
+    @activity.defn(name=names.SCREEN_MESSAGES)
+    async def screen_messages(self, conversation: ConversationRef) -> None:
+        await screen_messages(self._runtime, conversation.conversation_id)
+
+    @activity.defn(name=names.SEND_NOTICES)
+    async def send_notices(self, conversation: ConversationRef) -> None:
+        await send_notices(self._runtime.database, self._runtime.surfaces, conversation.conversation_id)
+
+    @activity.defn(name=names.MODEL_STEP)
+    async def model_step(self, answer: AnswerRef) -> StepOutcome:
+        return await take_step(self._runtime, answer.answer_id)
+
+    @activity.defn(name=names.RUN_TOOL)
+    async def run_tool(self, call: CallRef) -> None:
+        await run_tool(self._runtime, call.call_id)

@@ -1,0 +1,59 @@
+"""What every activity gets: a heartbeat, and errors that are safe to keep in Temporal's history."""
+
+import asyncio
+import logging
+from datetime import timedelta
+from typing import Any
+
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, Interceptor
+
+from lockstitch.errors import LockstitchError
+from lockstitch.logs import describe
+from lockstitch.surfaces.interface import TryLater
+
+log = logging.getLogger(__name__)
+
+HEARTBEAT_EVERY = timedelta(seconds=1)
+
+
+class Guard(Interceptor):
+    def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
+        return _GuardedActivity(next)
+
+
+class _GuardedActivity(ActivityInboundInterceptor):
+    async def execute_activity(self, input: ExecuteActivityInput) -> Any:
+        info = activity.info()
+        # From a task of its own, because a silent model or a slow tool gives no occasion to beat.
+        beating = None if info.is_local else asyncio.create_task(_beat())
+        try:
+            return await super().execute_activity(input)
+        except Exception as error:
+            expected = isinstance(error, LockstitchError)
+            log.warning(
+                "%s in %s will be tried again: %s",
+                info.activity_type,
+                info.workflow_id,
+                describe(error),
+                exc_info=not expected and info.attempt == 1,
+            )
+            seconds = error.seconds if isinstance(error, TryLater) else None
+            raise ApplicationError(
+                describe(error),
+                type=type(error).__name__,
+                next_retry_delay=timedelta(seconds=seconds) if seconds else None,
+                category=ApplicationErrorCategory.BENIGN
+                if expected
+                else ApplicationErrorCategory.UNSPECIFIED,
+            ) from None
+        finally:
+            if beating:
+                beating.cancel()
+
+
+async def _beat() -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT_EVERY.total_seconds())
+        activity.heartbeat()

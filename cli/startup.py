@@ -1,0 +1,80 @@
+"""Opens what a serving process needs, and tells the person at the terminal where things are."""
+
+import logging
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from temporalio.client import Client
+
+from cli.configuration import apply_file
+from cli.output import say
+from lockstitch.access.sign_in import issue_installer_link
+from lockstitch.config.environment import Environment
+from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.conversations.waker import Waker
+from lockstitch.services import Services
+from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.connection import check_variables, connect, missing_scopes_advice
+from lockstitch.surfaces.slack.manifest import app_manifest, create_app_link
+from lockstitch.wiring import build_runtime
+from worker.temporal_client import connect_embedded, connect_outside, register_search_attributes
+from worker.temporal_server import EmbeddedTemporal
+
+log = logging.getLogger("lockstitch")
+
+
+async def open_services(
+    environment: Environment, stack: AsyncExitStack, temporal: EmbeddedTemporal | None, config: Path | None
+) -> tuple[Services, Client]:
+    database = await open_database(environment)
+    stack.callback(database.close)
+    if config:
+        for change in await apply_file(database, config):
+            say(change)
+
+    slack_clients = SlackClients(environment.slack_api_url, database.cipher)
+    stack.push_async_callback(slack_clients.close)
+    check_variables(environment)
+    if environment.slack_bot_token:
+        identity = await connect(database, slack_clients, environment.slack_bot_token)
+        if identity and identity.missing_scopes:
+            log.warning(missing_scopes_advice(identity.missing_scopes))
+
+    if temporal:
+        await temporal.ready()
+        client = await connect_embedded(temporal.address)
+    else:
+        client = await connect_outside()
+        await register_search_attributes(client)
+    services = Services(
+        environment=environment,
+        database=database,
+        slack_clients=slack_clients,
+        runtime=build_runtime(environment, database, slack_clients),
+        waker=Waker(client),
+        temporal_ui_url=temporal.ui_url if temporal else None,
+    )
+    return services, client
+
+
+async def print_welcome(services: Services) -> None:
+    environment = services.environment
+    workspace = await services.database.read(home_workspace)
+    path = await services.database.write(issue_installer_link, workspace.id)
+    transport = "Socket Mode" if environment.slack_app_token else "HTTP"
+    rows = {
+        "Sign in": f"{environment.console_url}{path}  (works once)",
+        "Temporal UI": services.temporal_ui_url or f"that of {environment.temporal_address}",
+        "Model": services.runtime.models.default_id(workspace) or "none yet, so the web chat gives a tour",
+        "Slack": f"@{workspace.slack_bot_name} in {workspace.name}, over {transport}",
+        "Data": str(environment.home) + (" and DATABASE_URL" if environment.database_url else ""),
+    }
+    if not environment.slack_bot_token:
+        rows["Slack"] = "not connected"
+    say("\nLockstitch is running.\n\n" + "".join(f"  {name:<13}{value}\n" for name, value in rows.items()))
+    if not environment.slack_bot_token:
+        say(
+            "To connect Slack, create the app with the link below, then put its tokens in .env\n"
+            "as SLACK_BOT_TOKEN and SLACK_APP_TOKEN, and start again.\n\n"
+            f"{create_app_link(app_manifest())}\n"
+        )

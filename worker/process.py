@@ -1,0 +1,66 @@
+"""The worker: workflows, activities and the reconciler."""
+
+import asyncio
+import logging
+from datetime import timedelta
+
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from activities.catch_up import CatchUpActivities
+from activities.conversation import ConversationActivities
+from activities.guard import HEARTBEAT_EVERY, Guard
+from lockstitch.agent.models import MissingKey
+from lockstitch.config.installation import home_workspace
+from lockstitch.config.schema import AgentDefinition
+from lockstitch.contracts.names import TASK_QUEUE
+from lockstitch.services import Services
+from worker.reconciler import reconcile_forever
+from workflows.catch_up import CatchUpWorkflow
+from workflows.conversation import ConversationWorkflow
+
+log = logging.getLogger(__name__)
+
+WORKFLOWS = [ConversationWorkflow, CatchUpWorkflow]
+
+# Steps that take longer to finish are cut short, and go on in the next process.
+_DRAIN = timedelta(seconds=5)
+# A step mostly waits for a model, and holds no database connection meanwhile.
+_CONCURRENT_ACTIVITIES = 500
+
+
+async def load_default_model(services: Services) -> None:
+    """Import the provider's library now, so that the first answer does not wait for it."""
+    workspace = await services.database.read(home_workspace)
+    for model_id in services.runtime.models.for_answers(workspace, AgentDefinition())[:1]:
+        try:
+            await services.runtime.models.open(workspace, model_id)
+        except MissingKey as missing:
+            log.warning("%s cannot be used, because %s.", model_id, missing)
+
+
+async def work(client: Client, services: Services, stopping: asyncio.Event) -> None:
+    conversation = ConversationActivities(services.runtime)
+    worker = Worker(
+        client,
+        task_queue=TASK_QUEUE,
+        workflows=WORKFLOWS,
+        activities=[
+            conversation.take_work,
+            conversation.screen_messages,
+            conversation.send_notices,
+            conversation.model_step,
+            conversation.run_tool,
+            CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
+        ],
+        interceptors=[Guard()],
+        max_concurrent_activities=_CONCURRENT_ACTIVITIES,
+        max_heartbeat_throttle_interval=HEARTBEAT_EVERY,
+        # How long a workflow waits for the worker that last ran it, which may be dead.
+        sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+        graceful_shutdown_timeout=_DRAIN,
+    )
+    async with worker:
+        reconciling = asyncio.create_task(reconcile_forever(services.database, services.waker))
+        await stopping.wait()
+        reconciling.cancel()

@@ -1,0 +1,48 @@
+"""Makes Temporal agree with SQL, after a kill between a commit and its signal, or the loss of its store."""
+
+import asyncio
+import itertools
+import logging
+from datetime import datetime, timedelta
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.wakes import unfinished_work, untaken_wakes
+from lockstitch.db.columns import now
+from lockstitch.db.database import Database
+from lockstitch.logs import describe
+
+log = logging.getLogger(__name__)
+
+_ROUND = timedelta(seconds=2)
+_ROUNDS_BETWEEN_REVIVALS = 15
+# Once Temporal has a signal it keeps it, so more of them would only lengthen the history.
+_CONFIRMED_FOR = timedelta(seconds=30)
+
+
+async def reconcile_forever(database: Database, waker: Waker) -> None:
+    confirmed_until: dict[tuple[int, datetime], datetime] = {}
+    revived = False
+    for round_number in itertools.count():
+        try:
+            wakes = await database.read(untaken_wakes, now() - (_ROUND if round_number else timedelta()))
+            confirmed_until = {key: until for key, until in confirmed_until.items() if until > now()}
+            for wake in wakes:
+                if (key := (wake.id, wake.created_at)) in confirmed_until:
+                    continue
+                if not await waker.signal(wake):
+                    break
+                confirmed_until[key] = now() + _CONFIRMED_FOR
+            if not revived or round_number % _ROUNDS_BETWEEN_REVIVALS == 0:
+                revived = await _revive(database, waker)
+        except SQLAlchemyError as error:
+            log.warning("The database cannot be read: %s", describe(error))
+        await asyncio.sleep(_ROUND.total_seconds())
+
+
+async def _revive(database: Database, waker: Waker) -> bool:
+    for wake in await database.read(unfinished_work):
+        if not await waker.revive(wake):
+            return False
+    return True

@@ -1,0 +1,69 @@
+"""Connects to Temporal, embedded or not."""
+
+import asyncio
+import logging
+import re
+
+from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
+from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
+from temporalio.service import RPCError, RPCStatusCode
+
+from lockstitch.contracts.names import SEARCH_ATTRIBUTES
+from lockstitch.errors import LockstitchError
+from lockstitch.text import one_line
+
+log = logging.getLogger(__name__)
+
+_CONNECT_SECONDS = 15
+
+
+async def connect_embedded(address: str) -> Client:
+    """Temporal's own variables and profiles describe an outside server, so they do not apply."""
+    return await Client.connect(address, runtime=_quiet_runtime())
+
+
+async def connect_outside() -> Client:
+    """Connect as TEMPORAL_ADDRESS and Temporal's other standard variables say."""
+    try:
+        config = ClientConfig.load_client_connect_config()
+        async with asyncio.timeout(_CONNECT_SECONDS):
+            client = await Client.connect(**config, runtime=_quiet_runtime())
+            await client.workflow_service.describe_namespace(
+                DescribeNamespaceRequest(namespace=client.namespace)
+            )
+    except (RuntimeError, ValueError, OSError, RPCError) as error:
+        if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND:
+            raise LockstitchError(f"Temporal says: {error.message} Check TEMPORAL_NAMESPACE.") from None
+        # The library nests the cause deep in its own structures, with the plainest words last.
+        cause = [one_line(str(error), 200) or "no answer", *re.findall(r'message: "([^"]+)"', str(error))][-1]
+        raise LockstitchError(
+            f"Temporal cannot be reached ({cause}). Check TEMPORAL_ADDRESS, and TEMPORAL_API_KEY or the "
+            "TEMPORAL_TLS_* variables if the server needs them."
+        ) from None
+    return client
+
+
+async def missing_search_attributes(client: Client) -> list[str]:
+    request = ListSearchAttributesRequest(namespace=client.namespace)
+    known = (await client.operator_service.list_search_attributes(request)).custom_attributes
+    return [name for name in SEARCH_ATTRIBUTES if name not in known]
+
+
+async def register_search_attributes(client: Client) -> None:
+    try:
+        if missing := await missing_search_attributes(client):
+            keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
+            request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=keywords)
+            await client.operator_service.add_search_attributes(request)
+    except RPCError as error:
+        # Temporal Cloud takes them only through its own tools. Threads are answered either way.
+        log.info("Search attributes could not be registered (%s).", error.status.name)
+
+
+def _quiet_runtime() -> Runtime:
+    quiet = LoggingConfig(filter=TelemetryFilter(core_level="ERROR", other_level="ERROR"))
+    return Runtime(telemetry=TelemetryConfig(logging=quiet))
