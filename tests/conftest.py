@@ -1,0 +1,91 @@
+from contextlib import AsyncExitStack, closing
+
+import pytest
+
+from lockstitch.config.environment import Environment
+from lockstitch.config.installation import open_database
+from tests.support.postgres import Postgres
+from tests.support.site import open_site
+from tests.support.world import open_world
+from worker import temporal_server
+
+SHARED_CONFIG = """
+[settings]
+fallback_models = ["openai-chat:spare"]
+fast_model = "openai-chat:quick"
+model_retry_wait = "50ms"
+fetch_private_hosts = ["{site}"]
+
+[models."openai-chat:scripted"]
+name = "Scripted"
+input_usd_per_mtok = 1.0
+output_usd_per_mtok = 4.0
+
+[agents.helper]
+default = true
+instructions = "Be of use to the team."
+"""
+
+
+@pytest.fixture(scope="session")
+async def temporal_program():
+    return await temporal_server.temporal_program(None, progress=print)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
+
+
+@pytest.fixture
+async def database(tmp_path, database_url):
+    with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+async def site():
+    async with open_site() as site:
+        yield site
+
+
+@pytest.fixture(scope="session")
+async def shared_world(tmp_path_factory, temporal_program, site):
+    config = SHARED_CONFIG.format(site=site.host)
+    async with open_world(tmp_path_factory.mktemp("world"), temporal_program, config=config) as world:
+        await world.product.start()
+        yield world
+
+
+@pytest.fixture
+async def world(shared_world):
+    """A running product that many tests share. Each gets a channel and a log of Slack calls of its own."""
+    slack = shared_world.slack
+    shared_world.channel = slack.add_channel(f"room-{len(slack.channels)}")
+    slack.calls.clear()
+    slack.ephemerals.clear()
+    yield shared_world
+    slack.clear_faults()
+    shared_world.assert_nothing_went_wrong()
+
+
+@pytest.fixture
+async def new_world(tmp_path_factory, temporal_program):
+    """Makes a product of the test's own, not yet started, for tests that kill or reconfigure it."""
+    worlds = []
+    async with AsyncExitStack() as stack:
+
+        async def make(**options):
+            folder = tmp_path_factory.mktemp("world")
+            worlds.append(await stack.enter_async_context(open_world(folder, temporal_program, **options)))
+            return worlds[-1]
+
+        yield make
+        for world in worlds:
+            world.assert_nothing_went_wrong()

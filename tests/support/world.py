@@ -1,0 +1,175 @@
+"""Lockstitch between a simulated Slack and a scripted model, seen as the people in that Slack see it."""
+
+import itertools
+import re
+from contextlib import asynccontextmanager
+
+from temporalio.common import SearchAttributeKey
+from temporalio.service import RPCError
+
+from slacksim import Say, ScriptedModel, SlackSim
+from tests.support.product import Product
+from tests.support.waiting import eventually
+
+STATE = SearchAttributeKey.for_keyword("LockstitchState")
+_numbers = itertools.count(1)
+
+
+def unique(word):
+    """A word that no other test says, so that its model rules and requests are its own."""
+    return f"{word}-{next(_numbers):04d}"
+
+
+def newest_request(request):
+    """What the model is being asked, without the thread around it."""
+    asked = [turn.text for turn in request.turns if turn.role == "user" and "<message" in turn.text]
+    return "\n".join(re.findall(r"<message[^>]*>\n(.*?)\n</message>", asked[-1], re.S)) if asked else ""
+
+
+def is_judgement(request):
+    return "REQUEST or CHATTER" in request.system
+
+
+def is_summary(request):
+    return request.system.startswith("Summarise")
+
+
+class World:
+    def __init__(self, slack, model, product):
+        self.slack = slack
+        self.model = model
+        self.product = product
+        self.asker = slack.add_user("asker", tz="Europe/Paris")
+        self.colleague = slack.add_user("colleague")
+        self.channel = slack.add_channel("general")
+        self.mention = f"<@{slack.bot_user_id}>"
+
+    def script(self, *replies):
+        """A question to which the model gives these replies. A string is a reply of plain text."""
+        question = unique("question")
+        self.model.on(
+            lambda request: self._is_step_for(request, question),
+            *(Say(reply) if isinstance(reply, str) else reply for reply in replies),
+        )
+        return question
+
+    def requests(self, question):
+        return [request for request in self.model.requests if self._is_step_for(request, question)]
+
+    async def ask(self, text, *, user=None, channel=None, under=None, **more):
+        """Mention the agent, at the top level or in the thread of the message `under`."""
+        return await self.say(f"{self.mention} {text}", user=user, channel=channel, under=under, **more)
+
+    async def say(self, text, *, user=None, channel=None, under=None, **more):
+        channel = under.channel if under else channel or self.channel
+        return await self.slack.say(
+            user or self.asker, channel, text, thread=under and thread_of(under), **more
+        )
+
+    def replies(self, message):
+        return self.slack.replies(message.channel, thread_of(message))
+
+    def texts(self, message):
+        return [reply.text for reply in self.replies(message)]
+
+    def status(self, message):
+        return self.slack.status(message.channel, thread_of(message))
+
+    async def until(self, check, about=None):
+        def explain():
+            seen = (
+                [(reply.text, reply.footer, reply.streaming) for reply in self.replies(about)]
+                if about
+                else ""
+            )
+            calls = [(call.method, call.error) for call in self.slack.calls[-20:]]
+            return f"Replies: {seen}\nCalls: {calls}\nLog:\n{self.product.log[-4000:]}"
+
+        return await eventually(check, explain=explain)
+
+    async def shows(self, message, text):
+        await self.until(lambda: any(text in shown for shown in self.texts(message)), message)
+
+    async def answered(self, message, times=1):
+        """The thread's replies, once it holds that many answers and has nothing left to do."""
+        await self.until(lambda: sum(bool(reply.footer) for reply in self.replies(message)) >= times, message)
+        await self.idle(message)
+        replies = self.replies(message)
+        assert sum(bool(reply.footer) for reply in replies) == times, self.texts(message)
+        assert not any(reply.streaming for reply in replies)
+        assert self.status(message) != "processing"
+        return replies
+
+    async def idle(self, message):
+        """Wait until Slack has delivered all it has, and the thread's workflow has dealt with it."""
+        await self.slack.settled()
+        handle = (await self.product.temporal()).get_workflow_handle(self.workflow_id(message))
+
+        async def is_idle():
+            if self.product.sql("select 1 from wakes where workflow_id = :id", id=handle.id):
+                return False
+            try:
+                described = await handle.describe()
+            except RPCError:
+                return False
+            raw = described.raw_description
+            is_busy = raw.pending_activities or raw.HasField("pending_workflow_task")
+            return not is_busy and described.typed_search_attributes.get(STATE) == "idle"
+
+        await self.until(is_idle, message)
+
+    def workflow_id(self, message):
+        return f"slack/{self.slack.team_id}/{message.channel}/{thread_of(message)}"
+
+    async def history(self, message):
+        return (
+            await (await self.product.temporal())
+            .get_workflow_handle(self.workflow_id(message))
+            .fetch_history()
+        )
+
+    def notes(self, user, since=0):
+        """The private notes that this person can see."""
+        return [note.text for note in self.slack.ephemerals[since:] if note.user == user and note.visible]
+
+    def assert_nothing_went_wrong(self):
+        assert self.slack.pings == []
+        assert self.slack.unfurls == []
+        assert [request.rejected for request in self.model.requests if self._was_malformed(request)] == []
+        assert "Traceback" not in self.product.log, self.product.log
+
+    def _was_malformed(self, request):
+        return request.rejected and not re.search("key|context|too long", request.rejected, re.I)
+
+    def _is_step_for(self, request, question):
+        return not is_judgement(request) and not is_summary(request) and question in newest_request(request)
+
+
+def thread_of(message):
+    return message.thread_ts or message.ts
+
+
+@asynccontextmanager
+async def open_world(folder, temporal_program, *, config=None, http=False, slack=None, **environment):
+    """Everything is set up, and the product is not started yet. A variable given as None is left unset."""
+    async with slack or SlackSim() as slack, ScriptedModel() as model:
+        transport = (
+            {"SLACK_SIGNING_SECRET": slack.signing_secret} if http else {"SLACK_APP_TOKEN": slack.app_token}
+        )
+        defaults = {
+            "SLACK_API_URL": slack.api_url,
+            "SLACK_BOT_TOKEN": slack.bot_token,
+            "LOCKSTITCH_MODEL": "openai-chat:scripted",
+            "OPENAI_BASE_URL": model.openai_url,
+            "OPENAI_API_KEY": model.api_key,
+        }
+        product = Product(folder, temporal_program, **defaults | transport | environment)
+        if config:
+            product.configure(config)
+        if http:
+            slack.events_url = f"{product.url}/slack/events"
+            slack.interactions_url = f"{product.url}/slack/interactions"
+        try:
+            yield World(slack, model, product)
+        finally:
+            await product.kill()
