@@ -8,22 +8,20 @@ import tomli_w
 from cli.output import say
 from lockstitch.access.sign_in import issue_installer_link
 from lockstitch.config.environment import Environment
-from lockstitch.config.file import read_config
+from lockstitch.config.file import check_tool_names, read_config
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.store import apply_config, export_config
-from lockstitch.db.database import Database
-
-
-async def apply_file(database: Database, path: Path) -> list[str]:
-    from lockstitch.wiring import TOOLBOX
-
-    config = read_config(path, TOOLBOX.all)
-    return await database.write(apply_config, (await database.read(home_workspace)).id, config)
 
 
 async def apply(environment: Environment, path: Path) -> None:
+    config = read_config(path)
+    if any(agent.tools for agent in config.agents.values()):
+        from lockstitch.wiring import TOOLBOX
+
+        check_tool_names(path, config, TOOLBOX.all)
     with closing(await open_database(environment)) as database:
-        say("\n".join(await apply_file(database, path)) or "Nothing to change.")
+        changes = await database.write(apply_config, (await database.read(home_workspace)).id, config)
+    say("\n".join(changes) or "Nothing to change.")
 
 
 async def export(environment: Environment) -> None:

@@ -1,104 +1,23 @@
-"""The `lockstitch` command. Each subcommand imports what it needs, so that the others start quickly."""
+"""The entry point. It imports next to nothing, so that even the earliest Ctrl-C ends it cleanly."""
 
-import json
+import signal
 import sys
-from importlib.metadata import version
-from pathlib import Path
-from typing import Annotated
 
-import typer
-import uvloop
-
-from cli.output import say
-from lockstitch.config.environment import load_environment
 from lockstitch.errors import LockstitchError
-from lockstitch.logs import configure_logging
-
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        say(f"lockstitch {version('lockstitch')}")
-        raise typer.Exit
-
-
-@app.callback()
-def options(
-    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
-) -> None:
-    """A self-hosted AI agent for Slack that finishes what it accepts, once."""
-
-
-@app.command()
-def run(config: Annotated[Path | None, typer.Option(help="A TOML file to apply first.")] = None) -> None:
-    """Run everything in one process, with its own Temporal server unless TEMPORAL_ADDRESS is set."""
-    from cli.serve import serve
-
-    uvloop.run(serve(load_environment(), api=True, worker=True, config=config))
-
-
-@app.command()
-def api() -> None:
-    """Run only the part that listens to Slack and serves the console."""
-    from cli.serve import serve
-
-    uvloop.run(serve(load_environment(), api=True, worker=False))
-
-
-@app.command()
-def worker() -> None:
-    """Run only the part that answers."""
-    from cli.serve import serve
-
-    uvloop.run(serve(load_environment(), api=False, worker=True))
-
-
-@app.command()
-def manifest(
-    name: Annotated[str, typer.Option(help="The app's name in Slack.")] = "Lockstitch",
-    http: Annotated[bool, typer.Option("--http", help="Use the HTTP Events API, not Socket Mode.")] = False,
-    link: Annotated[bool, typer.Option("--link", help="Print the link that creates the app.")] = False,
-) -> None:
-    """Print the Slack app's manifest."""
-    from lockstitch.surfaces.slack.manifest import app_manifest, create_app_link
-
-    public_url = load_environment().public_url
-    if http and not (public_url or "").startswith("https://"):
-        raise LockstitchError(
-            "For --http, set LOCKSTITCH_PUBLIC_URL to the https:// address that Slack should call."
-        )
-    if not 0 < len(name.strip()) <= 35:
-        raise LockstitchError("Slack takes a --name of 1 to 35 characters.")
-    document = app_manifest(name.strip(), public_url if http else None)
-    say(create_app_link(document) if link else json.dumps(document, indent=2))
-
-
-@app.command()
-def apply(file: Path) -> None:
-    """Check a TOML file of settings, models and agents, and store what differs."""
-    from cli import configuration
-
-    uvloop.run(configuration.apply(load_environment(), file))
-
-
-@app.command()
-def export() -> None:
-    """Print the settings, models and agents as TOML, without secrets."""
-    from cli import configuration
-
-    uvloop.run(configuration.export(load_environment()))
-
-
-@app.command()
-def sign_in() -> None:
-    """Print a new one-time link that signs the admin in to the console."""
-    from cli import configuration
-
-    uvloop.run(configuration.sign_in(load_environment()))
+def exit_on_signal(number: int, _frame: object = None) -> None:
+    print(f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)
+    sys.exit(128 + number)
 
 
 def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, exit_on_signal)
+
+    from cli.commands import app
+    from lockstitch.logs import configure_logging
+
     configure_logging()
     try:
         app()

@@ -2,35 +2,40 @@
 
 import asyncio
 import gc
-import signal
+import socket
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from filelock import FileLock, Timeout
 
 from cli.output import say
-from lockstitch.config.environment import Environment
+from cli.run_lock import lock_home
+from cli.signals import on_stop_signal
+from lockstitch.config.environment import Environment, slack_variable_problems
+from lockstitch.config.file import check_tool_names, read_config
+from lockstitch.config.schema import ConfigFile
 from lockstitch.contracts.names import SEARCH_ATTRIBUTES
 from lockstitch.errors import LockstitchError
 from lockstitch.ports import bind
 from worker.temporal_server import EmbeddedTemporal, temporal_program
 
-if TYPE_CHECKING:
-    import socket
-
 
 async def serve(environment: Environment, *, api: bool, worker: bool, config: Path | None = None) -> None:
-    from lockstitch.config.installation import make_home
+    if problems := slack_variable_problems(environment):
+        raise LockstitchError(" ".join(problems.values()))
+    if not (api and worker) and not environment.temporal_address:
+        raise LockstitchError(
+            "`api` and `worker` need TEMPORAL_ADDRESS. `lockstitch run` brings its own server."
+        )
+    configuration = read_config(config) if config else None
 
+    from lockstitch.config.installation import make_home
+    from lockstitch.db.database import database_url
+
+    if environment.database_url:
+        database_url(environment.database_url)
     make_home(environment)
     async with AsyncExitStack() as stack:
         if api and worker:
-            _lock_home(environment, stack)
-        elif not environment.temporal_address:
-            raise LockstitchError(
-                "`api` and `worker` need TEMPORAL_ADDRESS. `lockstitch run` brings its own server."
-            )
+            stack.enter_context(lock_home(environment.home))
         listening = None
         if api:
             listening = stack.enter_context(
@@ -40,31 +45,36 @@ async def serve(environment: Environment, *, api: bool, worker: bool, config: Pa
         if not environment.temporal_address:
             temporal = await stack.enter_async_context(await _embedded_temporal(environment))
         say("Starting Lockstitch…")
-        await _run(environment, stack, temporal, listening, worker=worker, config=config)
+        if config and configuration:
+            from lockstitch.wiring import TOOLBOX
+
+            check_tool_names(config, configuration, TOOLBOX.all)
+        await _run(environment, stack, temporal, listening, worker=worker, config=configuration)
 
 
 async def _run(
     environment: Environment,
     stack: AsyncExitStack,
     temporal: EmbeddedTemporal | None,
-    listening: "socket.socket | None",
+    listening: socket.socket | None,
     *,
     worker: bool,
-    config: Path | None,
+    config: ConfigFile | None,
 ) -> None:
     # These take seconds to import, which the Temporal server spends starting.
     from api.process import serve as serve_api
     from cli.startup import open_services, print_welcome
     from worker.process import load_default_model, work
 
-    services, client = await open_services(environment, stack, temporal, config)
+    services, client = await open_services(
+        environment, stack, temporal, config, listens=listening is not None
+    )
     if worker:
         await load_default_model(services)
     gc.freeze()  # All that is loaded by now stays, so collections need not walk it in mid-answer.
 
     stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    on_stop_signal(lambda _: stopping.set())
     try:
         async with asyncio.TaskGroup() as tasks:
             if worker:
@@ -82,15 +92,6 @@ async def _run(
 
 def _first(error: BaseException) -> BaseException:
     return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
-
-
-def _lock_home(environment: Environment, stack: AsyncExitStack) -> None:
-    try:
-        stack.enter_context(FileLock(environment.home / "run.lock", timeout=0))
-    except Timeout:
-        raise LockstitchError(
-            f"Another `lockstitch run` is using {environment.home}. Stop it, or set another LOCKSTITCH_HOME."
-        ) from None
 
 
 async def _embedded_temporal(environment: Environment) -> EmbeddedTemporal:

@@ -2,19 +2,19 @@
 
 import logging
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 from temporalio.client import Client
 
-from cli.configuration import apply_file
 from cli.output import say
 from lockstitch.access.sign_in import issue_installer_link
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.config.schema import ConfigFile
+from lockstitch.config.store import apply_config
 from lockstitch.conversations.waker import Waker
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import check_variables, connect, missing_scopes_advice
+from lockstitch.surfaces.slack.connection import connect, missing_scopes_advice
 from lockstitch.surfaces.slack.manifest import app_manifest, create_app_link
 from lockstitch.wiring import build_runtime
 from worker.temporal_client import connect_embedded, connect_outside, register_search_attributes
@@ -24,20 +24,23 @@ log = logging.getLogger("lockstitch")
 
 
 async def open_services(
-    environment: Environment, stack: AsyncExitStack, temporal: EmbeddedTemporal | None, config: Path | None
+    environment: Environment,
+    stack: AsyncExitStack,
+    temporal: EmbeddedTemporal | None,
+    config: ConfigFile | None,
+    *,
+    listens: bool,
 ) -> tuple[Services, Client]:
     database = await open_database(environment)
     stack.callback(database.close)
-    if config:
-        for change in await apply_file(database, config):
-            say(change)
-
     slack_clients = SlackClients(environment.slack_api_url, database.cipher)
     stack.push_async_callback(slack_clients.close)
-    check_variables(environment)
     if environment.slack_bot_token:
-        identity = await connect(database, slack_clients, environment.slack_bot_token)
-        if identity and identity.missing_scopes:
+        app_token = environment.slack_app_token if listens else None
+        identity = await connect(database, slack_clients, environment.slack_bot_token, app_token)
+        if identity is None:
+            log.warning("Slack cannot be reached. Starting anyway, as this token has worked before.")
+        elif identity.missing_scopes:
             log.warning(missing_scopes_advice(identity.missing_scopes))
 
     if temporal:
@@ -46,6 +49,9 @@ async def open_services(
     else:
         client = await connect_outside()
         await register_search_attributes(client)
+    if config:  # Last, so that a start that is refused changes no agent.
+        for change in await database.write(apply_config, (await database.read(home_workspace)).id, config):
+            say(change)
     services = Services(
         environment=environment,
         database=database,

@@ -3,22 +3,26 @@
 import asyncio
 import logging
 import re
+from datetime import UTC, datetime, timedelta
 
-from temporalio.api.enums.v1 import IndexedValueType
+from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
 from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
-from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 
-from lockstitch.contracts.names import SEARCH_ATTRIBUTES
+from lockstitch.contracts.names import SEARCH_ATTRIBUTES, TASK_QUEUE
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line
 
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 15
+# A poll lasts up to a minute, and the server remembers a dead worker for five.
+_POLLED_WITHIN = timedelta(seconds=90)
 
 
 async def connect_embedded(address: str) -> Client:
@@ -62,6 +66,17 @@ async def register_search_attributes(client: Client) -> None:
     except RPCError as error:
         # Temporal Cloud takes them only through its own tools. Threads are answered either way.
         log.info("Search attributes could not be registered (%s).", error.status.name)
+
+
+async def count_workers(client: Client) -> int:
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=TASK_QUEUE),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+    )
+    pollers = (await client.workflow_service.describe_task_queue(request)).pollers
+    since = datetime.now(UTC) - _POLLED_WITHIN
+    return len({poller.identity for poller in pollers if poller.last_access_time.ToDatetime(UTC) > since})
 
 
 def _quiet_runtime() -> Runtime:

@@ -1,18 +1,34 @@
 """Addresses and secrets, read from the environment. Everything else lives in the database."""
 
+import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dotenv import load_dotenv
+from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
 from lockstitch.config.schema import check_model_id
 from lockstitch.errors import LockstitchError
 
 DEFAULT_SLACK_API_URL = "https://slack.com/api/"
+PROVIDER_VARIABLES = [
+    f"{provider}_{kind}"
+    for provider in ("OPENAI", "ANTHROPIC", "OPENROUTER")
+    for kind in ("API_KEY", "BASE_URL")
+]
+BOT_TOKEN_HELP = "Copy the Bot User OAuth Token (xoxb-…) from your app's OAuth & Permissions page."
+APP_TOKEN_HELP = (
+    "On your app's Basic Information page, make an App-Level Token (xapp-…) with the scope connections:write."
+)
+
+
+class BadVariable(LockstitchError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"{name} {problem}")
+        self.name = name
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,46 +59,97 @@ class Environment:
 
 def load_environment() -> Environment:
     """Read the process's environment and `.env` in the working folder; the former wins."""
-    try:
-        # Into os.environ, because the Temporal client reads its own variables from there.
-        load_dotenv(".env", encoding="utf-8-sig")
-    except (OSError, ValueError) as error:
-        raise LockstitchError(f".env cannot be read as UTF-8 text ({type(error).__name__}).") from None
+    load_env_file()
     return parse_environment(os.environ)
+
+
+def load_env_file() -> None:
+    """Into os.environ, where the Temporal client reads its variables. Values are literal: `$` is a `$`."""
+    try:
+        text = Path(".env").read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, IsADirectoryError):  # Some people give a virtual environment this name.
+        return
+    except OSError as error:
+        raise LockstitchError(f".env cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise LockstitchError(".env is not UTF-8 text. Save it as UTF-8.")
+    lines = list(parse_stream(io.StringIO(text)))
+    for name, value in {line.key: line.value for line in lines}.items():
+        # A blank one is left out, because libraries would take it for an address or a key.
+        if name and value and "=" not in name:
+            os.environ.setdefault(name, value)
+    for line in lines:
+        if line.error or (line.key and line.value is None):
+            # The parser counts from the blank lines before it. The line itself may hold a secret.
+            source = line.original.string
+            number = line.original.line + source.removesuffix(source.lstrip()).count("\n")
+            raise LockstitchError(
+                f"Line {number} of .env is not NAME=value. Check its = sign and its quotes."
+            )
 
 
 def parse_environment(variables: Mapping[str, str]) -> Environment:
     given = {name: value.strip() for name, value in variables.items() if value.strip()}
     home, temporal_bin = given.get("LOCKSTITCH_HOME"), given.get("LOCKSTITCH_TEMPORAL_BIN")
     return Environment(
-        home=Path(home).expanduser().absolute() if home else user_data_path("lockstitch"),
+        home=Path(os.path.expanduser(home)).absolute() if home else user_data_path("lockstitch"),
         host=given.get("LOCKSTITCH_HOST", Environment.host),
         port=_port(given, "LOCKSTITCH_PORT", Environment.port),
         public_url=_url(given, "LOCKSTITCH_PUBLIC_URL"),
         temporal_address=given.get("TEMPORAL_ADDRESS"),
         temporal_port=_port(given, "LOCKSTITCH_TEMPORAL_PORT", Environment.temporal_port),
         temporal_ui_port=_port(given, "LOCKSTITCH_TEMPORAL_UI_PORT", Environment.temporal_ui_port),
-        temporal_bin=Path(temporal_bin).expanduser() if temporal_bin else None,
+        temporal_bin=Path(os.path.expanduser(temporal_bin)) if temporal_bin else None,
         database_url=given.get("DATABASE_URL"),
         encryption_key=given.get("LOCKSTITCH_ENCRYPTION_KEY"),
         slack_bot_token=given.get("SLACK_BOT_TOKEN"),
         slack_app_token=given.get("SLACK_APP_TOKEN"),
-        slack_signing_secret=given.get("SLACK_SIGNING_SECRET"),
+        slack_signing_secret=_secret(given, "SLACK_SIGNING_SECRET"),
         slack_api_url=f"{url}/" if (url := _url(given, "SLACK_API_URL")) else DEFAULT_SLACK_API_URL,
         model=_model(given),
         providers={
-            name: given[name]
-            for provider in ("OPENAI", "ANTHROPIC", "OPENROUTER")
-            for name in (f"{provider}_API_KEY", f"{provider}_BASE_URL")
-            if name in given
+            name: value
+            for name in PROVIDER_VARIABLES
+            if (value := _url(given, name) if name.endswith("_URL") else _secret(given, name))
         },
     )
+
+
+def slack_variable_problems(environment: Environment) -> dict[str, str]:
+    """What is wrong, by variable. Setting none at all is fine: the web chat needs no Slack."""
+    bot_token, app_token = environment.slack_bot_token, environment.slack_app_token
+    has_transport = app_token or environment.slack_signing_secret
+    problems = {}
+    if has_transport and not bot_token:
+        problems["SLACK_BOT_TOKEN"] = f"SLACK_BOT_TOKEN is missing. {BOT_TOKEN_HELP}"
+    if bot_token and not (bot_token.startswith("xoxb-") and _is_plain(bot_token)):
+        problems["SLACK_BOT_TOKEN"] = f"SLACK_BOT_TOKEN is not a bot token. {BOT_TOKEN_HELP}"
+    if bot_token and not has_transport:
+        problems["SLACK_APP_TOKEN"] = (
+            "SLACK_BOT_TOKEN needs SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP) beside it. "
+            + APP_TOKEN_HELP
+        )
+    if app_token and not (app_token.startswith("xapp-") and _is_plain(app_token)):
+        problems["SLACK_APP_TOKEN"] = f"SLACK_APP_TOKEN is not an app-level token. {APP_TOKEN_HELP}"
+    return problems
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
+def _secret(given: Mapping[str, str], name: str) -> str | None:
+    if not _is_plain(given.get(name, "")):
+        raise BadVariable(name, "holds a character that no key has, such as a curly quote. Paste it again.")
+    return given.get(name)
 
 
 def _port(given: Mapping[str, str], name: str, default: int) -> int:
     text = given.get(name, str(default))
     if not (text.isdecimal() and len(text) <= 5 and 0 < int(text) < 65536):
-        raise LockstitchError(f"{name} must be a port from 1 to 65535, not {text!r}.")
+        raise BadVariable(name, f"must be a port from 1 to 65535, not {text!r}.")
     return int(text)
 
 
@@ -98,7 +165,7 @@ def _url(given: Mapping[str, str], name: str) -> str | None:
     if name not in given:
         return None
     if not is_http_url(given[name]):
-        raise LockstitchError(f"{name} must be an address that starts with http:// or https://.")
+        raise BadVariable(name, "must be an address that starts with http:// or https://.")
     return given[name].rstrip("/")
 
 
@@ -106,4 +173,4 @@ def _model(given: Mapping[str, str]) -> str | None:
     try:
         return check_model_id(given["LOCKSTITCH_MODEL"]) if "LOCKSTITCH_MODEL" in given else None
     except ValueError as error:
-        raise LockstitchError(f"LOCKSTITCH_MODEL: {error}.") from None
+        raise BadVariable("LOCKSTITCH_MODEL", f"is not a model: {error}.") from None

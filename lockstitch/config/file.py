@@ -16,20 +16,27 @@ from lockstitch.errors import LockstitchError
 _MAX_BYTES = 1_000_000
 
 
-def read_config(path: Path, tool_names: Collection[str]) -> ConfigFile:
+def read_config(path: Path) -> ConfigFile:
     try:
-        config = ConfigFile.model_validate(_read_toml(path))
-        problems = [
-            f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
-            for handle, agent in config.agents.items()
-            for tool in agent.tools
-            if tool not in tool_names
-        ]
+        return ConfigFile.model_validate(_read_toml(path))
     except ValidationError as error:
-        problems = [_explain(problem) for problem in error.errors()]
-    if problems:
-        raise LockstitchError(f"{path} was not applied:\n" + "\n".join(f"  {line}" for line in problems))
-    return config
+        raise _refusal(path, [_explain(problem) for problem in error.errors()]) from None
+
+
+def check_tool_names(path: Path, config: ConfigFile, tool_names: Collection[str]) -> None:
+    """Apart from reading, because the tools take seconds to import."""
+    if problems := [
+        f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
+        for handle, agent in config.agents.items()
+        for tool in agent.tools
+        if tool not in tool_names
+    ]:
+        raise _refusal(path, problems)
+
+
+def _refusal(path: Path, problems: Sequence[str]) -> LockstitchError:
+    separator = " " if len(problems) == 1 else "\n  "
+    return LockstitchError(separator.join([f"{path} was not applied:", *problems]))
 
 
 def _read_toml(path: Path) -> dict[str, object]:
@@ -38,10 +45,12 @@ def _read_toml(path: Path) -> dict[str, object]:
             data = file.read(_MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise LockstitchError(f"{path} is larger than 1 MB, the limit for a config file.")
+        if b"\0" in data:  # UTF-16 without its mark would pass for UTF-8.
+            raise UnicodeError
         return tomllib.loads(data.decode("utf-8-sig"))
     except OSError as error:
         raise LockstitchError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise LockstitchError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
         raise LockstitchError(f"{path} is not valid TOML: {error}.") from None

@@ -1,10 +1,11 @@
 """Checks the Slack tokens in the environment, and binds the workspace to them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from lockstitch.config.environment import Environment
+from lockstitch.config.environment import APP_TOKEN_HELP, BOT_TOKEN_HELP
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
@@ -14,11 +15,6 @@ from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import DeadToken, Refused, SlackClients
 from lockstitch.surfaces.slack.manifest import BOT_SCOPES
-
-_BOT_TOKEN_HELP = "Copy the Bot User OAuth Token (xoxb-…) from your app's OAuth & Permissions page."
-_APP_TOKEN_HELP = (
-    "On your app's Basic Information page, make an App-Level Token (xapp-…) with the scope connections:write."
-)
 
 
 @dataclass(frozen=True)
@@ -31,29 +27,12 @@ class Identity:
     missing_scopes: list[str]
 
 
-def check_variables(environment: Environment) -> None:
-    """Refuse a set of Slack variables that cannot work. None at all is fine: the web chat needs no Slack."""
-    bot_token, app_token = environment.slack_bot_token, environment.slack_app_token
-    has_transport = app_token or environment.slack_signing_secret
-    if has_transport and not bot_token:
-        raise LockstitchError(f"SLACK_BOT_TOKEN is missing. {_BOT_TOKEN_HELP}")
-    if bot_token and not has_transport:
-        raise LockstitchError(
-            "SLACK_BOT_TOKEN needs SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP) beside it. "
-            + _APP_TOKEN_HELP
-        )
-    if bot_token and not _looks_like(bot_token, "xoxb-"):
-        raise LockstitchError(f"SLACK_BOT_TOKEN is not a bot token. {_BOT_TOKEN_HELP}")
-    if app_token and not _looks_like(app_token, "xapp-"):
-        raise LockstitchError(f"SLACK_APP_TOKEN is not an app-level token. {_APP_TOKEN_HELP}")
-
-
 async def identify(clients: SlackClients, bot_token: str) -> Identity:
     """Raises TryLater if Slack cannot be reached."""
     try:
         found = await clients.for_token(bot_token).respond("auth.test")
     except (DeadToken, Refused) as refusal:
-        raise LockstitchError(f"SLACK_BOT_TOKEN does not work: {refusal}. {_BOT_TOKEN_HELP}") from None
+        raise LockstitchError(f"SLACK_BOT_TOKEN does not work: {refusal}. {BOT_TOKEN_HELP}") from None
     headers = {name.lower(): value for name, value in found.headers.items()}
     granted = {scope.strip() for scope in headers.get("x-oauth-scopes", ",".join(BOT_SCOPES)).split(",")}
     return Identity(
@@ -71,7 +50,7 @@ async def open_socket_url(clients: SlackClients, app_token: str) -> str:
     try:
         return str((await clients.for_token(app_token).call("apps.connections.open"))["url"])
     except (DeadToken, Refused) as refusal:
-        raise LockstitchError(f"SLACK_APP_TOKEN does not work: {refusal}. {_APP_TOKEN_HELP}") from None
+        raise LockstitchError(f"SLACK_APP_TOKEN does not work: {refusal}. {APP_TOKEN_HELP}") from None
 
 
 def missing_scopes_advice(scopes: list[str]) -> str:
@@ -80,14 +59,23 @@ def missing_scopes_advice(scopes: list[str]) -> str:
     return f"The Slack app lacks: {lacking}. {fix}"
 
 
-async def connect(database: Database, clients: SlackClients, bot_token: str) -> Identity | None:
+def unreachable_advice(trouble: TryLater) -> str:
+    return f"{trouble}. Check the network, and SLACK_API_URL if it is set."
+
+
+async def connect(
+    database: Database, clients: SlackClients, bot_token: str, app_token: str | None = None
+) -> Identity | None:
     """None if Slack is out of reach but this token has worked before, so that work can go on."""
     try:
         identity = await identify(clients, bot_token)
     except TryLater as trouble:
         if _holds_token(await database.read(home_workspace), database.cipher, bot_token):
             return None
-        raise LockstitchError(f"{trouble}. Check the network, and SLACK_API_URL if it is set.") from None
+        raise LockstitchError(unreachable_advice(trouble)) from None
+    if app_token:
+        with suppress(TryLater):  # Only a refusal is final; the listener tries again after anything else.
+            await open_socket_url(clients, app_token)
     await database.write(_bind, database.cipher, identity, bot_token)
     return identity
 
@@ -114,7 +102,3 @@ def _bind(tx: Session, cipher: Cipher, identity: Identity, bot_token: str) -> No
 def _holds_token(workspace: Workspace, cipher: Cipher, bot_token: str) -> bool:
     sealed = workspace.sealed_slack_bot_token
     return sealed is not None and cipher.unseal(sealed) == bot_token
-
-
-def _looks_like(token: str, prefix: str) -> bool:
-    return token.startswith(prefix) and token.isascii() and token.isprintable()

@@ -1,0 +1,116 @@
+"""The subcommands. Each imports what it needs, so that the others start quickly."""
+
+import json
+import logging
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cli.output import say
+from cli.signals import run_until_signalled
+from lockstitch.config.environment import load_environment
+from lockstitch.errors import LockstitchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"lockstitch {version('lockstitch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
+) -> None:
+    """A self-hosted AI agent for Slack that finishes what it accepts, once."""
+
+
+@app.command()
+def run(config: Annotated[Path | None, typer.Option(help="A TOML file to apply first.")] = None) -> None:
+    """Run everything in one process, with its own Temporal server unless TEMPORAL_ADDRESS is set."""
+    from cli.serve import serve
+
+    run_until_signalled(serve(load_environment(), api=True, worker=True, config=config))
+
+
+@app.command()
+def api() -> None:
+    """Run only the part that listens to Slack and serves the console."""
+    from cli.serve import serve
+
+    run_until_signalled(serve(load_environment(), api=True, worker=False))
+
+
+@app.command()
+def worker() -> None:
+    """Run only the part that answers."""
+    from cli.serve import serve
+
+    run_until_signalled(serve(load_environment(), api=False, worker=True))
+
+
+@app.command()
+def demo() -> None:
+    """Watch Lockstitch answer in a simulated Slack, be killed in mid-answer, and finish anyway."""
+    from cli.demo.play import play
+
+    logging.disable(logging.WARNING)  # They would tear the picture, and the story tells what fails.
+
+    run_until_signalled(play(load_environment()))
+
+
+@app.command()
+def doctor() -> None:
+    """Check Slack, the models, the database, Temporal and the console, and say how to mend each."""
+    from cli.doctor.report import report
+
+    if not run_until_signalled(report()):
+        raise typer.Exit(1)
+
+
+@app.command()
+def manifest(
+    name: Annotated[str, typer.Option(help="The app's name in Slack.")] = "Lockstitch",
+    http: Annotated[bool, typer.Option("--http", help="Use the HTTP Events API, not Socket Mode.")] = False,
+    link: Annotated[bool, typer.Option("--link", help="Print the link that creates the app.")] = False,
+) -> None:
+    """Print the Slack app's manifest."""
+    from lockstitch.surfaces.slack.manifest import app_manifest, create_app_link
+
+    public_url = load_environment().public_url
+    if http and not (public_url or "").startswith("https://"):
+        raise LockstitchError(
+            "For --http, set LOCKSTITCH_PUBLIC_URL to the https:// address that Slack should call."
+        )
+    if not 0 < len(name.strip()) <= 35:
+        raise LockstitchError("Slack takes a --name of 1 to 35 characters.")
+    document = app_manifest(name.strip(), public_url if http else None)
+    say(create_app_link(document) if link else json.dumps(document, indent=2))
+
+
+@app.command()
+def apply(file: Path) -> None:
+    """Check a TOML file of settings, models and agents, and store what differs."""
+    from cli import configuration
+
+    run_until_signalled(configuration.apply(load_environment(), file))
+
+
+@app.command()
+def export() -> None:
+    """Print the settings, models and agents as TOML, without secrets."""
+    from cli import configuration
+
+    run_until_signalled(configuration.export(load_environment()))
+
+
+@app.command()
+def sign_in() -> None:
+    """Print a new one-time link that signs the admin in to the console."""
+    from cli import configuration
+
+    run_until_signalled(configuration.sign_in(load_environment()))

@@ -1,0 +1,1 @@
+"""`lockstitch demo`: the real product, between a simulated Slack and a model."""

@@ -1,0 +1,62 @@
+"""Chooses the model that the demo talks to."""
+
+from dataclasses import dataclass
+
+from cli.demo.screen import Screen
+from lockstitch.config.environment import Environment
+from lockstitch.config.schema import ModelEntry
+from lockstitch.errors import LockstitchError
+from slacksim import ScriptedModel
+
+
+@dataclass(frozen=True, repr=False)
+class DemoModel:
+    id: str
+    entry: ModelEntry
+    variables: dict[str, str]
+    is_scripted: bool = False
+
+
+async def choose_model(environment: Environment, script: ScriptedModel, screen: Screen) -> DemoModel:
+    try:
+        if configured := await _configured(environment, screen):
+            screen.narrate(
+                f"The model is yours, {configured.id}. The demo asks it about five short questions."
+            )
+            return configured
+        screen.narrate("The model is a scripted one. Set LOCKSTITCH_MODEL and its key to watch a real one.")
+    except LockstitchError as error:
+        screen.narrate(f"{error} The demo goes on with a scripted model.", "yellow")
+    variables = {"OPENAI_BASE_URL": script.openai_url, "OPENAI_API_KEY": script.api_key}
+    return DemoModel("openai-chat:scripted", ModelEntry(name="Scripted model"), variables, is_scripted=True)
+
+
+async def _configured(environment: Environment, screen: Screen) -> DemoModel | None:
+    """The home folder is only read, and a database on a server is not even connected to."""
+    reads_home = not environment.database_url and environment.home.is_dir()
+    if not (environment.model or reads_home):
+        return None  # Before the imports, which take seconds.
+
+    from cli.model_probe import address_variable, probe_model
+    from cli.stored import Stored, read_stored
+    from lockstitch.agent.models import Models
+    from lockstitch.config.store import model_entry
+
+    stored = await read_stored(environment) if reads_home else Stored()
+    models = Models(environment, stored.cipher)
+    default_agent = next(iter(stored.agents.values()), None)
+    model_id = models.default_id(stored.workspace) or (default_agent and default_agent.model)
+    if not model_id:
+        return None
+    screen.narrate(f"Trying {model_id}…")
+    try:
+        model, _ = await probe_model(models, stored.workspace, model_id)
+    except LockstitchError as error:
+        raise LockstitchError(f"{model_id} does not answer. {error}") from None
+    connection = model.connection
+    variables = {
+        connection.key_variable: connection.api_key,
+        address_variable(connection): connection.base_url,
+    }
+    given = {name: value for name, value in variables.items() if value}
+    return DemoModel(model_id, model_entry(stored.workspace, model_id), given)

@@ -1,0 +1,79 @@
+"""`lockstitch run` as a child process, with a home and ports of its own."""
+
+import asyncio
+import os
+import socket
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from lockstitch.config.environment import PROVIDER_VARIABLES
+from lockstitch.errors import LockstitchError
+from worker import tether
+
+_PORT_VARIABLES = ("LOCKSTITCH_PORT", "LOCKSTITCH_TEMPORAL_PORT", "LOCKSTITCH_TEMPORAL_UI_PORT")
+# Whatever could lead the child to the person's own Slack, data or Temporal.
+_WITHHELD = ("LOCKSTITCH_", "SLACK_", "TEMPORAL_", "DATABASE_URL", *PROVIDER_VARIABLES)
+_PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
+
+
+class Product:
+    def __init__(self, folder: Path, variables: Mapping[str, str], config: Mapping[str, Any]) -> None:
+        self._folder = folder
+        self._log = folder / "run.log"
+        self._variables = {**_inherited(), **variables, "LOCKSTITCH_HOME": str(folder / "home")}
+        self._child: asyncio.subprocess.Process | None = None
+        (folder / "demo.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
+
+    async def start(self) -> int:
+        """Returns its process id, without waiting for it to be ready."""
+        self._child = await tether.spawn(
+            [sys.executable, "-m", "cli", "run", "--config", "demo.toml"],
+            cwd=self._folder,  # Where there is no .env.
+            env=self._variables | _free_ports(),
+            log=self._log,
+            pid_file=self._folder / "run.pid",
+        )
+        return self._child.pid
+
+    async def kill(self) -> int | None:
+        """Sends SIGKILL, and returns the id of the process that got it."""
+        if not (child := self._child):
+            return None
+        with suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
+        self._child = None
+        return child.pid
+
+    async def close(self) -> None:
+        await self.kill()
+        await tether.end_leftover(self._folder / "home" / "temporal" / "temporal.pid")
+
+    def check_alive(self) -> None:
+        if self._child and self._child.returncode is not None:
+            log = self._log.read_text(errors="replace")[-2000:].strip()
+            raise LockstitchError(
+                f"The demo's Lockstitch exited with status {self._child.returncode}:\n{log}"
+            )
+
+
+def _inherited() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
+    # Slack's client would send even loopback calls to these. It ignores ALL_PROXY, which the models' obey.
+    if proxies := [proxy for name in _PROXY_VARIABLES if (proxy := kept.pop(name, None))]:
+        direct = ",".join(filter(None, ["127.0.0.1", kept.get("no_proxy") or kept.get("NO_PROXY")]))
+        kept |= {"all_proxy": proxies[0], "no_proxy": direct}
+    return kept
+
+
+def _free_ports() -> dict[str, str]:
+    with ExitStack() as held:
+        return {
+            name: str(held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1])
+            for name in _PORT_VARIABLES
+        }

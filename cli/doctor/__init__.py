@@ -1,0 +1,1 @@
+"""`lockstitch doctor`: one module for each thing that it checks."""

@@ -1,0 +1,93 @@
+"""Runs every check, whatever the others find, and prints the findings."""
+
+import logging
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Awaitable, Callable
+
+import typer
+
+from cli.doctor.console import check_console
+from cli.doctor.database import check_database
+from cli.doctor.findings import Finding, Installation, Verdict, fail
+from cli.doctor.models import check_models
+from cli.doctor.slack import check_slack
+from cli.doctor.temporal import check_temporal
+from cli.run_lock import is_locked
+from cli.stored import Stored, read_stored
+from lockstitch.config.environment import BadVariable, Environment, load_env_file, parse_environment
+from lockstitch.errors import LockstitchError
+from lockstitch.logs import describe
+
+CHECKS: dict[str, Callable[[Installation], Awaitable[list[Finding]]]] = {
+    "Slack": check_slack,
+    "Models": check_models,
+    "Database": check_database,
+    "Temporal": check_temporal,
+    "Console": check_console,
+}
+_COLOURS = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.FAIL: "red"}
+_INDENT = " " * 8
+
+
+async def report() -> bool:
+    """Whether nothing failed."""
+    logging.disable(logging.WARNING)  # The findings say the same, with the fix.
+    environment, problems = _read_environment()
+    findings = [fail(problem) for problem in problems.values()]
+    if findings:
+        _print("Environment", findings)
+
+    stored, database_problem = Stored(), None
+    try:
+        stored = await read_stored(environment)
+    except Exception as error:
+        database_problem = _in_words(error)
+    installation = Installation(environment, problems, stored, database_problem, is_locked(environment.home))
+    for title, check in CHECKS.items():
+        try:
+            found = await check(installation)
+        except Exception as error:
+            found = [fail(_in_words(error))]
+        _print(title, found)
+        findings += found
+
+    failures = sum(finding.verdict is Verdict.FAIL for finding in findings)
+    typer.secho(f"{failures} to mend." if failures else "Nothing to mend.", bold=True)
+    return not failures
+
+
+def _read_environment() -> tuple[Environment, dict[str, str]]:
+    """The environment without its bad variables, and what is wrong with each of those."""
+    problems: dict[str, str] = {}
+    try:
+        load_env_file()
+    except LockstitchError as error:
+        problems[".env"] = str(error)
+    while True:
+        try:
+            return parse_environment({k: v for k, v in os.environ.items() if k not in problems}), problems
+        except BadVariable as bad:
+            problems[bad.name] = str(bad)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, LockstitchError):
+        return str(error)
+    return f"This check broke with {describe(error)}. Look over the variables that it uses."
+
+
+def _print(title: str, findings: list[Finding]) -> None:
+    typer.secho(title, bold=True)
+    # A pipe gets one line a finding, for grep.
+    width = (
+        max(40, min(shutil.get_terminal_size().columns, 110)) - len(_INDENT) if sys.stdout.isatty() else 10**6
+    )
+    for finding in findings:
+        lines = textwrap.wrap(finding.text, width, break_long_words=False, break_on_hyphens=False)
+        lines += [f"  {line}" for line in finding.to_copy.splitlines()]
+        mark = typer.style(f"{finding.verdict.value:<6}", fg=_COLOURS[finding.verdict])
+        typer.echo(f"  {mark}" + f"\n{_INDENT}".join(lines))
+    typer.echo()
