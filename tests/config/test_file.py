@@ -1,0 +1,66 @@
+import pytest
+
+from lockstitch.config.file import read_config
+from lockstitch.config.installation import home_workspace
+from lockstitch.config.store import apply_config, export_config
+from lockstitch.errors import LockstitchError
+
+TEXT = (
+    '[settings]\nidle_time = "90s"\n\n[agents.helper]\ndefault = true\ninstructions = """\nOne.\nDéjà."""\n'
+)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "config.toml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_config(path)
+
+    return read
+
+
+def test_a_file_saved_on_windows_reads_the_same(read):
+    assert read("\ufeff" + TEXT.replace("\n", "\r\n")).agents["helper"].instructions == "One.\nDéjà."
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (TEXT.encode("utf-16"), "Save it as UTF-8"),
+        ("[settings]\n".encode("utf-16-le"), "Save it as UTF-8"),
+        ("[settings]\nidle_time = 1h", "line 2"),
+        ("[setings]", "setings: unknown key; did you mean settings?"),
+        ("[settings]\nidle_time = 60", "settings.idle_time: write a duration"),
+        ('[models."openai:x"]\ninput_usd_per_mtok = 1', 'models."openai:x": give both'),
+        ("[agents.Helper]", "agents.Helper: a handle is"),
+        ("[agents.aa]\ndefault = true\n[agents.bb]\ndefault = true", "aa and bb"),
+        ("#" * 1_000_001, "larger than 1 MB"),
+    ],
+    ids=lambda value: ascii(value[:20]),
+)
+def test_a_mistake_is_named_in_one_line(read, content, words):
+    with pytest.raises(LockstitchError) as error:
+        read(content)
+
+    [line] = str(error.value).splitlines()
+    assert words in line
+
+
+def test_every_mistake_is_named_at_once(read):
+    with pytest.raises(LockstitchError, match=r"\n  settings.answer_steps: .*\n  agents.helper.model: "):
+        read('[settings]\nanswer_steps = 1\n[agents.helper]\nmodel = "nameless"')
+
+
+async def test_applying_replaces_what_the_file_names_and_leaves_the_rest(read, database):
+    workspace_id = (await database.read(home_workspace)).id
+    assert len(await database.write(apply_config, workspace_id, read(TEXT))) == 3
+    assert await database.write(apply_config, workspace_id, read(TEXT)) == []
+
+    await database.write(apply_config, workspace_id, read('[agents.helper]\nfollow_ups = "mention"'))
+
+    assert await database.read(export_config, workspace_id) == {
+        "settings": {"idle_time": "1.5m"},
+        "models": {},
+        "agents": {"helper": {"default": True, "follow_ups": "mention"}, "assistant": {}},
+    }
