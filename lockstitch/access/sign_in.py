@@ -33,10 +33,13 @@ def issue_installer_link(tx: Session, workspace_id: int) -> str:
     return f"/sign-in/{_issue(tx, installer, TokenKind.SIGN_IN, secrets.token_urlsafe(24), LINK_LIFETIME)}"
 
 
-def redeem_link(tx: Session, secret: str) -> str | None:
-    """Trade a link's secret for a session's."""
+def redeem_link(tx: Session, secret: str, held: str = "") -> str | None:
+    """Trade a link's secret for a session's. `held` is the session that the browser has, if any."""
     if not (person := _redeem(tx, TokenKind.SIGN_IN, digest(secret))):
         return None
+    if session_person(tx, held) is person:
+        return held  # Pages that are open carry its CSRF token.
+    end_session(tx, held)
     return _issue(tx, person, TokenKind.SESSION, secrets.token_urlsafe(32), SESSION_LIFETIME)
 
 
@@ -47,6 +50,15 @@ def session_person(tx: Session, secret: str) -> Person | None:
         .where(Token.digest == digest(secret), Token.kind == TokenKind.SESSION, Token.expires_at > now())
         .where(Person.standing.in_([Standing.MEMBER, Standing.UNKNOWN]))
     )
+
+
+def csrf_token(session_secret: str) -> str:
+    return digest(f"csrf:{session_secret}")
+
+
+def cookie_name(workspace: Workspace) -> str:
+    """Browsers do not keep cookies apart by port, so each installation has a name of its own."""
+    return f"lockstitch-{digest(workspace.sealed_key_check)[:12]}"
 
 
 def end_session(tx: Session, secret: str) -> None:

@@ -11,6 +11,8 @@ from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls
 
 TOUR_ID = "tour:script"
 TOUR_NAME = "Tour (a script, not a model)"
+# Offered as buttons. Each holds the word that picks its scene.
+TOUR_SUGGESTIONS = ("Show me around", "Count slowly", "Call a tool", "Connect Slack")
 
 _MENU = """\
 | Type | To see |
@@ -43,7 +45,7 @@ A page that the agent reads could tell it to call something inside your network,
 so private addresses are refused unless an admin lists the host. \
 The call ran as an activity of its own, which you can see in the Temporal UI."""
 _SLACK = """\
-1. Open **Set up** and follow the link that creates the Slack app.
+1. Open [Set up](/setup) and follow the link that creates the Slack app.
 2. Put its two tokens in `.env` as `SLACK_BOT_TOKEN` and `SLACK_APP_TOKEN`, and start Lockstitch again.
 3. Invite the app to a channel and mention it.
 

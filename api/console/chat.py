@@ -1,0 +1,84 @@
+"""The web chat's pages, and what they post."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from fastapi.responses import HTMLResponse
+from starlette.background import BackgroundTask
+
+from api.console.model_choice import load_choice
+from api.console.model_form import ModelForm
+from api.console.pages import page, render
+from api.console.visit import LARGEST_ID, SignedIn, Visit
+from lockstitch.agent.tour import TOUR_SUGGESTIONS
+from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.services import Services
+from lockstitch.surfaces.web import chats
+from lockstitch.surfaces.web.transcript import latest_page_start, load_earlier, load_tail
+
+_CHATS_A_PAGE = 100
+
+
+def routes(services: Services) -> APIRouter:
+    router, database = APIRouter(), services.database
+
+    @router.get("/")
+    async def new_chat(visit: SignedIn) -> Response:
+        return await chat_page(visit, None, key=chats.new_chat_key(), tail=None, earlier=0)
+
+    @router.get("/chats")
+    async def all_chats(visit: SignedIn, skip: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
+        found = await database.read(chats.list_chats, visit.person, _CHATS_A_PAGE + 1, skip)
+        older = skip + _CHATS_A_PAGE if len(found) > _CHATS_A_PAGE else 0
+        return await page(services, visit, "chats.html", chats=found[:_CHATS_A_PAGE], older=older)
+
+    @router.get("/chats/{key}")
+    async def open_chat(visit: SignedIn, key: str) -> Response:
+        chat = await database.read(chats.own_chat, visit.person, key)
+        start = await database.read(latest_page_start, chat.conversation_id)
+        tail = await database.read(load_tail, chat.conversation_id, start)
+        return await chat_page(visit, chat, key=key, tail=tail, earlier=start)
+
+    @router.get("/chats/{key}/earlier")
+    async def earlier_turns(
+        visit: SignedIn, key: str, through: Annotated[int, Query(gt=0, le=LARGEST_ID)]
+    ) -> Response:
+        chat = await database.read(chats.own_chat, visit.person, key)
+        turns, cuts, earlier = await database.read(load_earlier, chat.conversation_id, through)
+        return HTMLResponse(await render("chat/finished.html", turns=turns, cuts=cuts, earlier=earlier))
+
+    @router.post("/chats/{key}/messages")
+    async def send(visit: SignedIn, key: str) -> Response:
+        fields = visit.field("id"), visit.field("text"), visit.field("zone")
+        return accepted(await database.write(chats.send_text, visit.person, key, *fields))
+
+    @router.post("/chats/{key}/stop")
+    async def stop(visit: SignedIn, key: str) -> Response:
+        return accepted(await database.write(chats.send_stop, visit.person, key, visit.field("id")))
+
+    @router.post("/chats/{key}/continue/{answer}")
+    async def go_on(visit: SignedIn, key: str, answer: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> Response:
+        wake = await database.write(chats.send_continue, visit.person, key, visit.field("id"), answer)
+        return accepted(wake)
+
+    def accepted(wake: WakeUp | None) -> Response:
+        """The stored wake is the promise, so the person need not wait for Temporal."""
+        signal = BackgroundTask(services.waker.signal, wake) if wake else None
+        return Response(status_code=204, background=signal)
+
+    async def chat_page(visit: Visit, chat: chats.Chat | None, **context: object) -> Response:
+        choice = await database.read(load_choice, services, visit.person, chat.agent_id if chat else None)
+        return await page(
+            services,
+            visit,
+            "chat.html",
+            200,
+            chat=chat,
+            choice=choice,
+            touring=choice.is_tour,
+            suggestions=TOUR_SUGGESTIONS,
+            form=ModelForm(back=f"/chats/{chat.key}" if chat else "/"),
+            **context,
+        )
+
+    return router

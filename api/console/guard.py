@@ -1,0 +1,118 @@
+"""Stands before every route of the console, so that a new page is closed unless it is opened here."""
+
+import secrets
+from urllib.parse import parse_qsl
+
+from fastapi import HTTPException, Request
+from starlette.datastructures import MutableHeaders
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.console.hosts import is_our_host
+from api.console.refusals import DATABASE_DOWN, refuse
+from api.console.visit import Visit
+from lockstitch.access.sign_in import cookie_name, csrf_token, session_person
+from lockstitch.config.installation import home_workspace
+from lockstitch.services import Services
+
+_LARGEST_BODY = 1_000_000
+_MOST_FIELDS = 100
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+    "x-frame-options": "DENY",
+}
+_FOREIGN_HOST = (
+    "Lockstitch does not answer to this host name. "
+    "Set `LOCKSTITCH_PUBLIC_URL` to the address that you open it at, and start it again."
+)
+_SIGNED_OUT = (
+    "Open the sign-in link that Lockstitch printed when it started, "
+    "or run `lockstitch sign-in` on its host for a new one."
+)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, services: Services) -> None:
+        self._app = app
+        self._services = services
+        self._cookie_name = ""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await send({"type": "websocket.close"})
+            return
+        is_asset = scope["path"].startswith("/static/")
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                caching = {"cache-control": "no-cache" if is_asset else "no-store"}
+                MutableHeaders(scope=message).update(_HEADERS | caching)
+            await send(message)
+
+        request = Request(scope, receive)
+        try:
+            # Assets are the same everywhere, and the page that refuses needs them.
+            body = None if is_asset else await self._admit(request)
+        except ClientDisconnect:
+            return
+        except (HTTPException, *DATABASE_DOWN) as error:
+            await (await refuse(request, error))(scope, receive, send_with_headers)
+            return
+        await self._app(scope, receive if body is None else _replay(body, receive), send_with_headers)
+
+    async def _admit(self, request: Request) -> bytes | None:
+        """Returns the body if it had to be read."""
+        if not is_our_host(self._services.environment, request.headers.get("host", "")):
+            raise HTTPException(421, _FOREIGN_HOST)
+        database = self._services.database
+        self._cookie_name = self._cookie_name or cookie_name(await database.read(home_workspace))
+        request.state.cookie_name = self._cookie_name
+        if request.scope["path"].startswith("/sign-in/"):
+            return None
+
+        session = request.cookies.get(self._cookie_name)
+        if not session or not (person := await database.read(session_person, session)):
+            raise HTTPException(401, _SIGNED_OUT)
+        body, form = None, {}
+        if request.method not in ("GET", "HEAD"):
+            body = await _read_body(request)
+            form = _read_form(request, body)
+            offered = request.headers.get("x-csrf-token") or form.get("csrf", "")
+            if not secrets.compare_digest(offered.encode(), csrf_token(session).encode()):
+                raise HTTPException(403, "The CSRF token is missing or out of date. Reload the page.")
+        request.state.visit = Visit(person, session, form)
+        return body
+
+
+async def _read_body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LARGEST_BODY:
+            raise HTTPException(413, "The request is larger than 1 MB. Send less at once.")
+    return bytes(body)
+
+
+def _read_form(request: Request, body: bytes) -> dict[str, str]:
+    if not request.headers.get("content-type", "").startswith("application/x-www-form-urlencoded"):
+        return {}
+    try:
+        return dict(parse_qsl(body.decode(), errors="strict", max_num_fields=_MOST_FIELDS))
+    except ValueError:
+        raise HTTPException(400, f"A form must be UTF-8, with at most {_MOST_FIELDS} fields.") from None
+
+
+def _replay(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

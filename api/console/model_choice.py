@@ -1,0 +1,46 @@
+"""Which model answers, and who chose it."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.models import display_name
+from lockstitch.agent.tour import TOUR_ID
+from lockstitch.config.store import definition_of, list_agents, model_entry, published_version, settings_of
+from lockstitch.db.workspace_tables import Agent, Person, Workspace
+from lockstitch.services import Services
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    workspace: Workspace
+    agent: str
+    model_id: str
+    # The setting that wins over a model connected in the console, if one does.
+    fixed_by: str | None
+
+    @property
+    def is_tour(self) -> bool:
+        return self.model_id == TOUR_ID
+
+    @property
+    def name(self) -> str:
+        return display_name(self.model_id, model_entry(self.workspace, self.model_id))
+
+
+def load_choice(tx: Session, services: Services, person: Person, agent_id: int | None = None) -> ModelChoice:
+    """For this agent, or for the default one."""
+    workspace = tx.get_one(Workspace, person.workspace_id)
+    agent = tx.get_one(Agent, agent_id) if agent_id else list_agents(tx, workspace.id)[0]
+    definition = definition_of(published_version(tx, agent.id))
+    settings = {
+        f"`model` under `[agents.{agent.handle}]` in the configuration": definition.model,
+        "`LOCKSTITCH_MODEL` in the environment": services.environment.model,
+        "`default_model` in the configuration": settings_of(workspace).default_model,
+    }
+    return ModelChoice(
+        workspace=workspace,
+        agent=agent.handle,
+        model_id=next(iter(services.runtime.models.for_answers(workspace, definition)), TOUR_ID),
+        fixed_by=next((setting for setting, model in settings.items() if model), None),
+    )

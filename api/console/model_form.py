@@ -1,0 +1,141 @@
+"""The form that connects a model: what was typed, what is wrong with it, and the request that proves it."""
+
+import asyncio
+import re
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic_ai import exceptions as provider
+from pydantic_ai.messages import ModelRequest
+from pydantic_ai.tools import ToolDefinition
+
+from api.console.visit import Visit
+from lockstitch.agent.failures import ModelFailure
+from lockstitch.agent.model_call import ModelCall
+from lockstitch.agent.models import Connection
+from lockstitch.config.environment import is_http_url
+from lockstitch.config.schema import ModelEntry
+from lockstitch.db.answer_tables import Purpose
+from lockstitch.errors import LockstitchError
+from lockstitch.services import Services
+
+_OWN_SERVER = "openai-chat"
+_PATIENCE = timedelta(seconds=45)
+# Every answer offers tools, and some servers refuse them.
+_TOOL = ToolDefinition(name="unused", description="Never call this.")
+
+
+class FieldError(LockstitchError):
+    def __init__(self, name: str, explanation: str) -> None:
+        super().__init__(explanation)
+        self.name = name
+
+
+@dataclass
+class ModelForm:
+    # Each provider's label, and how it writes a model's name.
+    PROVIDERS: ClassVar = {
+        "anthropic": ("Anthropic", "claude-sonnet-4-5"),
+        "openai": ("OpenAI", "gpt-5-mini"),
+        "openrouter": ("OpenRouter", "openai/gpt-5-mini"),
+        _OWN_SERVER: ("Local or OpenAI-compatible server", "llama3.2"),
+    }
+
+    provider: str = "anthropic"
+    model: str = ""
+    address: str = ""
+    back: str = "/setup"
+    errors: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def posted(cls, visit: Visit) -> Self:
+        """The key is not kept here, so no template can echo it."""
+        back = visit.field("back")
+        return cls(
+            provider=visit.field("provider"),
+            model=visit.field("model").strip(),
+            address=visit.field("address").strip(),
+            back=back if re.fullmatch(r"/(chats/[\w-]+)?", back, re.ASCII) else cls.back,
+        )
+
+
+async def prove(services: Services, form: ModelForm, key: str) -> Connection:
+    """The connection to store, once the model has answered through it. Raises FieldError."""
+    typed = _typed_connection(form, key.strip())
+    used = _as_it_would_be_used(services, typed)
+    model = await services.runtime.models.open_connection(used, ModelEntry())
+    question = ModelRequest.user_text_prompt("Reply with the word OK.")
+    call = ModelCall(model, Purpose.STEP, [question], input_tokens=50, max_tokens=32, tools=[_TOOL])
+    try:
+        async with asyncio.timeout(_PATIENCE.total_seconds()):
+            await call.run(_PATIENCE)
+    except ModelFailure as failure:
+        raise _blame(failure.__context__, typed, used) from None
+    except TimeoutError as error:
+        raise _blame(error, typed, used) from None
+    return typed
+
+
+def _typed_connection(form: ModelForm, key: str) -> Connection:
+    if form.provider not in form.PROVIDERS:
+        raise FieldError("provider", "Choose a provider from the list.")
+    name = form.model.removeprefix(f"{form.provider}:")
+    if not (re.fullmatch(r"\S{1,200}", name) and name.isprintable()):
+        example = form.PROVIDERS[form.provider][1]
+        raise FieldError("model", f"Give the name as the provider's API spells it, such as `{example}`.")
+    if not re.fullmatch(r"[!-~]{0,4000}", key):
+        raise FieldError("key", "A key has no spaces or special characters. Copy it again.")
+    # The field is hidden for hosted providers, and their key must not follow what was left in it.
+    address = form.address.rstrip("/") if form.provider == _OWN_SERVER else ""
+    if address and not (re.fullmatch(r"[!-~]{1,2000}", address) and is_http_url(address)):
+        raise FieldError("address", "Start the address with `http://` or `https://`, and use no spaces.")
+    if "@" in urlsplit(address).netloc:
+        form.address = ""
+        raise FieldError("address", "Leave the password out of the address, and give it as the key.")
+    return Connection(f"{form.provider}:{name}", key or None, address or None)
+
+
+def _as_it_would_be_used(services: Services, typed: Connection) -> Connection:
+    """A provider's variables in the environment win over a stored key and address."""
+    variables = typed.key_variable, typed.key_variable.replace("API_KEY", "BASE_URL")
+    given = services.environment.providers
+    if (winner := next((name for name in variables if name in given), None)) and (
+        typed.api_key or typed.base_url
+    ):
+        raise FieldError(
+            "address" if typed.base_url else "key",
+            f"`{winner}` is set in the environment and would be used instead. "
+            "Leave this empty to use it, or unset it and start Lockstitch again.",
+        )
+    used = Connection(typed.model_id, *map(given.get, variables)) if winner else typed
+    if used.provider == _OWN_SERVER and not used.base_url:
+        raise FieldError("address", "Give the server's address, such as `http://localhost:11434/v1`.")
+    if not (used.api_key or used.base_url):
+        raise FieldError("key", "Paste an API key from this provider.")
+    return used
+
+
+def _blame(cause: BaseException | None, typed: Connection, used: Connection) -> FieldError:
+    """In our own words, as a provider's may quote the key."""
+    where = "address" if used.provider == _OWN_SERVER else "provider"
+    match cause:
+        case provider.ModelAuthenticationError() if used.api_key:
+            source = "this key" if typed.api_key else f"`{used.key_variable}` from the environment"
+            return FieldError("key", f"The provider did not accept {source}. Copy it again.")
+        case provider.ModelAuthenticationError():
+            return FieldError("key", "This server needs a key.")
+        case provider.ModelQuotaExceededError():
+            return FieldError("key", "This key's account is out of credit. Top it up, or use another key.")
+        case provider.ModelNotFoundError():
+            also = ", and that the address ends as it should (usually in `/v1`)" if typed.base_url else ""
+            return FieldError("model", f"The provider does not know this model. Check the name{also}.")
+        case provider.ModelRateLimitError() | provider.ModelUnavailableError():
+            return FieldError(where, "The provider is too busy to answer. Try again in a minute.")
+        case provider.ModelRequestRejectedError() | provider.UserError():
+            return FieldError("model", "The request was rejected. The model must stream and take tools.")
+        case provider.ModelConnectionError() | TimeoutError():
+            return FieldError(where, "No answer came. Check that Lockstitch's host can reach the server.")
+        case _:
+            return FieldError(where, "The reply was not a model's. A server's address usually ends in `/v1`.")

@@ -1,0 +1,74 @@
+"""Renders templates."""
+
+import asyncio
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup, escape
+
+from api.console.visit import Visit
+from lockstitch.agent.tour import TOUR_ID
+from lockstitch.conversations.reply import describe_cost, dollars
+from lockstitch.services import Services
+from lockstitch.surfaces.web.chats import list_chats
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_CHATS_IN_SIDEBAR = 30
+
+
+async def render(template: str, **context: object) -> str:
+    """On a thread: a long answer's Markdown would hold up every stream in the process."""
+    return await asyncio.to_thread(lambda: _templates().get_template(template).render(context))
+
+
+async def page(
+    services: Services, visit: Visit, template: str, status: int = 200, **context: object
+) -> HTMLResponse:
+    """A template inside the console's frame."""
+    chats = await services.database.read(list_chats, visit.person, _CHATS_IN_SIDEBAR + 1)
+    recent, has_more = chats[:_CHATS_IN_SIDEBAR], len(chats) > _CHATS_IN_SIDEBAR
+    html = await render(template, visit=visit, recent_chats=recent, has_more_chats=has_more, **context)
+    return HTMLResponse(html, status)
+
+
+@cache
+def _templates() -> "Environment":
+    # Imported with the first page, and not at start.
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    from lockstitch.surfaces.web.markdown import to_html
+
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.globals["TOUR_ID"] = TOUR_ID
+    templates.filters.update(
+        markdown=lambda text: Markup(to_html(text)),
+        with_code=lambda text: Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text)))),
+        segment=lambda text: quote(text, safe=""),
+        thousands="{:,}".format,
+        cost=describe_cost,
+        dollars=dollars,
+        indented_json=_indented_json,
+    )
+    return templates
+
+
+def _indented_json(text: str) -> str:
+    try:
+        indented = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text
+    return indented.encode(errors="backslashreplace").decode()  # JSON can spell a lone surrogate.

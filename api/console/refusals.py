@@ -1,0 +1,51 @@
+"""Errors, as a page for people and as JSON for programs."""
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from sqlalchemy.exc import InterfaceError, OperationalError
+from starlette.exceptions import HTTPException
+
+from api.console.pages import render
+from lockstitch.surfaces.web.chats import BadMessage, NoSuchChat
+
+DATABASE_DOWN = (OperationalError, InterfaceError)
+REFUSED = (HTTPException, RequestValidationError, NoSuchChat, BadMessage, *DATABASE_DOWN)
+
+_TITLES = {
+    401: "Sign in to Lockstitch",
+    403: "Not allowed",
+    404: "Not found",
+    410: "This link no longer works",
+    421: "Unknown address",
+    503: "The database is away",
+}
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    status, detail = _explain(error)
+    headers = error.headers if isinstance(error, HTTPException) else None
+    is_for_programs = request.scope["path"].split("/")[1:2] in (["api"], ["mcp"])
+    if is_for_programs or "application/json" in request.headers.get("accept", ""):
+        return JSONResponse({"detail": detail}, status, headers)
+    title = _TITLES.get(status, "That did not work")
+    signed_in = hasattr(request.state, "visit")
+    html = await render("refusal.html", title=title, detail=detail, signed_in=signed_in)
+    return HTMLResponse(html, status, headers)
+
+
+def _explain(error: Exception) -> tuple[int, str]:
+    match error:
+        case HTTPException(status_code=404, detail="Not Found"):
+            return 404, "There is no page at this address."
+        case HTTPException():
+            return error.status_code, error.detail
+        case NoSuchChat():
+            return 404, str(error)
+        case BadMessage():
+            return 422, str(error)
+        case RequestValidationError():
+            problem = error.errors()[0]
+            return 400, f"The address has a bad `{problem['loc'][-1]}`. {problem['msg']}."
+        case _:
+            return 503, "The database cannot be reached. Try again in a moment."

@@ -1,0 +1,42 @@
+"""What the guard has found out about a request."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Request
+
+from lockstitch.access.sign_in import csrf_token
+from lockstitch.db.workspace_tables import Person
+
+LARGEST_ID = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Visit:
+    person: Person
+    session: str = field(repr=False)
+    form: Mapping[str, str] = field(repr=False)
+
+    @property
+    def csrf_token(self) -> str:
+        return csrf_token(self.session)
+
+    def field(self, name: str) -> str:
+        return self.form.get(name, "")
+
+
+async def _signed_in(request: Request) -> Visit:
+    visit: Visit = request.state.visit
+    return visit
+
+
+async def _admin(request: Request) -> Visit:
+    visit = await _signed_in(request)
+    if not visit.person.is_admin:
+        raise HTTPException(403, "This page is for admins. Ask one to make the change.")
+    return visit
+
+
+SignedIn = Annotated[Visit, Depends(_signed_in)]
+Admin = Annotated[Visit, Depends(_admin)]

@@ -1,0 +1,95 @@
+"""An answer's log, cut down to what the reader may see."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.reply import answer_steps, answer_usage
+from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall, Usage
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
+
+_LONGEST_SHOWN_RESULT = 100_000
+
+
+@dataclass(frozen=True)
+class LoggedCall:
+    tool: str
+    state: CallState
+    attempts: int
+    result_length: int
+    arguments: str
+    result: str
+
+
+@dataclass(frozen=True)
+class LoggedStep:
+    number: int
+    seconds: float  # Since the answer started.
+    text: str
+    calls: list[LoggedCall]
+
+
+@dataclass(frozen=True)
+class AnswerLog:
+    answer: Answer
+    conversation: Conversation
+    asker: str
+    agent: str
+    agent_version: int
+    usage: list[Usage]
+    # When False, the requests and every text in the steps are left out.
+    shows_text: bool
+    requests: list[Message]
+    steps: list[LoggedStep]
+
+
+def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
+    """None if there is no such answer, or if this person may not know of it."""
+    answer = tx.get(Answer, answer_id)
+    if answer is None or answer.workspace_id != reader.workspace_id:
+        return None
+    # Only its owner can write in a web chat, so one rule serves both surfaces.
+    wrote = exists().where(Message.conversation_id == answer.conversation_id, Message.author_id == reader.id)
+    shows_text = answer.asker_id == reader.id or bool(tx.scalar(select(wrote)))
+    if not (shows_text or reader.is_admin):
+        return None
+    version = tx.get_one(AgentVersion, answer.agent_version_id)
+    asked = select(Message).where(Message.answer_id == answer.id, Message.state == MessageState.ASKED)
+    return AnswerLog(
+        answer=answer,
+        conversation=tx.get_one(Conversation, answer.conversation_id),
+        asker=tx.get_one(Person, answer.asker_id).name,
+        agent=tx.get_one(Agent, version.agent_id).handle,
+        agent_version=version.number,
+        usage=answer_usage(tx, answer.id),
+        shows_text=shows_text,
+        requests=list(tx.scalars(asked.order_by(Message.sent_at))) if shows_text else [],
+        steps=[_step(answer, step, shows_text) for step in answer_steps(tx, answer.id)],
+    )
+
+
+def has_used_model(tx: Session, workspace_id: int, model_id: str) -> bool:
+    used = exists().where(Usage.workspace_id == workspace_id, Usage.model == model_id)
+    return bool(tx.scalar(select(used)))
+
+
+def _step(answer: Answer, step: Step, shows_text: bool) -> LoggedStep:
+    return LoggedStep(
+        number=step.number,
+        seconds=(step.created_at - answer.started_at).total_seconds(),
+        text=step.text if shows_text else "",
+        calls=[_call(call, shows_text) for call in step.calls],
+    )
+
+
+def _call(call: ToolCall, shows_text: bool) -> LoggedCall:
+    return LoggedCall(
+        tool=call.tool,
+        state=call.state,
+        attempts=call.attempts,
+        result_length=len(call.result),
+        arguments=call.arguments if shows_text else "",
+        result=call.result[:_LONGEST_SHOWN_RESULT] if shows_text else "",
+    )

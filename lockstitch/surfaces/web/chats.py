@@ -1,0 +1,141 @@
+"""A person's web chats, and what they send into them."""
+
+import re
+import secrets
+from dataclasses import dataclass, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from sqlalchemy import and_, func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.contracts.names import web_chat_id
+from lockstitch.conversations.commands import read_command
+from lockstitch.conversations.inbox import Incoming, Place, find_message, open_conversation, receive
+from lockstitch.db.answer_tables import Answer
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName, WakeUp
+from lockstitch.db.workspace_tables import Person
+from lockstitch.errors import LockstitchError
+from lockstitch.text import one_line, storable
+
+LONGEST_MESSAGE = 40_000
+
+# All web chats share a channel. Each one's `thread` is its first message, whose author owns it.
+_CHANNEL = "web"
+_NAME = re.compile(r"[A-Za-z0-9_-]{8,64}")
+_TITLE_LENGTH = 80
+
+
+class NoSuchChat(LockstitchError):
+    def __init__(self) -> None:
+        super().__init__("There is no such chat, or it is somebody else's.")
+
+
+class BadMessage(LockstitchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Chat:
+    conversation_id: int
+    agent_id: int
+    key: str
+    title: str
+    active_at: datetime
+
+
+def new_chat_key() -> str:
+    """A chat is stored with its first message, so opening an empty one leaves nothing behind."""
+    return secrets.token_hex(8)
+
+
+def chat_key(conversation: Conversation) -> str:
+    return conversation.workflow_id.rpartition("/")[2]
+
+
+def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: str = "") -> list[Chat]:
+    """The most recently used first."""
+    is_first_message = and_(
+        Message.workspace_id == Conversation.workspace_id,
+        Message.channel == Conversation.channel,
+        Message.external_id == Conversation.thread,
+    )
+    query = (
+        select(Conversation, func.substr(Message.text, 1, 4 * _TITLE_LENGTH))
+        .join(Message, is_first_message)
+        .where(Conversation.workspace_id == person.workspace_id, Conversation.channel == _CHANNEL)
+        .where(Message.author_id == person.id)
+        .order_by(Conversation.active_at.desc())
+    )
+    if key:
+        query = query.where(Conversation.workflow_id == web_chat_id(person.workspace_id, key))
+    return [
+        Chat(each.id, each.agent_id, chat_key(each), one_line(opening, _TITLE_LENGTH), each.active_at)
+        for each, opening in tx.execute(query.limit(limit).offset(offset))
+    ]
+
+
+def own_chat(tx: Session, person: Person, key: str) -> Chat:
+    if _NAME.fullmatch(key) and (found := list_chats(tx, person, 1, key=key)):
+        return found[0]
+    raise NoSuchChat
+
+
+def send_text(tx: Session, person: Person, key: str, message_id: str, text: str, zone: str) -> WakeUp | None:
+    text = storable(text).replace("\r\n", "\n").lstrip("\n").rstrip()
+    if not text:
+        raise BadMessage("The message is empty. Type something first.")
+    if len(text) > LONGEST_MESSAGE:
+        raise BadMessage(
+            f"The message has {len(text):,} characters, and the limit is {LONGEST_MESSAGE:,}. "
+            "Send it in parts."
+        )
+    _note_zone(tx.get_one(Person, person.id), zone)
+    match read_command(text):
+        case (MessageKind.LINK, _):
+            raise BadMessage("That code links a Slack account, so send it to the agent in Slack.")
+        case (MessageKind.STOP, _):
+            return _send(tx, person, key, Incoming(message_id, now(), text, MessageKind.STOP))
+        case _:
+            return _send(tx, person, key, Incoming(message_id, now(), text))
+
+
+def send_stop(tx: Session, person: Person, key: str, message_id: str) -> WakeUp | None:
+    own_chat(tx, person, key)
+    return _send(tx, person, key, Incoming(message_id, now(), kind=MessageKind.STOP))
+
+
+def send_continue(tx: Session, person: Person, key: str, message_id: str, answer_id: int) -> WakeUp | None:
+    chat, answer = own_chat(tx, person, key), tx.get(Answer, answer_id)
+    if answer is None or answer.conversation_id != chat.conversation_id:
+        raise BadMessage("That answer is not in this chat. Reload the page.")
+    click = Incoming(message_id, now(), kind=MessageKind.CONTINUE, continues_answer_id=answer_id)
+    return _send(tx, person, key, click)
+
+
+def _send(tx: Session, person: Person, key: str, incoming: Incoming) -> WakeUp | None:
+    if not _NAME.fullmatch(key):
+        raise NoSuchChat
+    if not _NAME.fullmatch(incoming.external_id):
+        raise BadMessage("A message needs an `id` of 8 to 64 letters, digits, _ or -.")
+    workspace_id, external_id = person.workspace_id, f"{key}/{incoming.external_id}"
+    place = Place(workspace_id, web_chat_id(workspace_id, key), SurfaceName.WEB, _CHANNEL, external_id, True)
+    conversation = open_conversation(tx, place)
+    first = find_message(tx, workspace_id, _CHANNEL, conversation.thread)
+    if first and first.author_id != person.id:
+        raise NoSuchChat
+    if find_message(tx, workspace_id, _CHANNEL, external_id):
+        return None  # A resend. The inbox would take a longer text for a fuller copy.
+    incoming = replace(incoming, external_id=external_id, addresses_agent=True)
+    return receive(tx, conversation, tx.get_one(Person, person.id), incoming)
+
+
+def _note_zone(person: Person, zone: str) -> None:
+    """The model is told the asker's local time. Without a Slack profile, only the browser knows it."""
+    if person.slack_user_id or zone == person.zone or not re.fullmatch(r"[\w/+-]{1,64}", zone):
+        return
+    try:
+        person.zone = ZoneInfo(zone).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return

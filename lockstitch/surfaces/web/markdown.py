@@ -1,0 +1,59 @@
+"""A model's Markdown as HTML that can neither run nor load anything."""
+
+import re
+from collections.abc import Iterator
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+
+_ADDRESS = re.compile(r"(https?://(?:[^\s<>()\"]|\([^\s<>()]*\))+(?<![.,:;!?'’”\]]))")
+_BLOCKS = {"p", "blockquote", "pre", "hr", "ul", "ol", "li", "h1", "h2", "h3", "h4", "h5", "h6"}
+_TABLES = {"table", "thead", "tbody", "tr", "th", "td"}
+
+
+def to_html(markdown: str) -> str:
+    return nh3.clean(
+        _PARSER.render(markdown),
+        tags=_BLOCKS | _TABLES | {"a", "br", "code", "em", "strong", "s"},
+        attributes={"a": {"href"}, "ol": {"start"}, "th": {"align"}, "td": {"align"}},
+        url_schemes={"http", "https", "mailto"},
+        set_tag_attribute_values={"a": {"target": "_blank"}},
+    )
+
+
+def _adapt(state: StateCore) -> None:
+    for token in state.tokens:
+        if style := token.attrs.pop("style", None):  # The content security policy allows no inline style.
+            token.attrs["align"] = str(style).removeprefix("text-align:")
+        if token.children:
+            token.children = list(_with_links(token.children))
+
+
+def _with_links(tokens: list[Token]) -> Iterator[Token]:
+    """Bare addresses become links. So do images, as loading one would tell its host what the model chose."""
+    depth = 0
+    for token in tokens:
+        depth += {"link_open": 1, "link_close": -1}.get(token.type, 0)
+        if token.type == "image":
+            label = f"Image: {token.content}" if token.content else "Image"
+            yield from [_text(label)] if depth else _link(str(token.attrs["src"]), label)
+        elif token.type == "text" and not depth:
+            for index, piece in enumerate(_ADDRESS.split(token.content)):
+                yield from _link(piece, piece) if index % 2 else [_text(piece)]
+        else:
+            yield token
+
+
+def _link(address: str, label: str) -> list[Token]:
+    return [Token("link_open", "a", 1, attrs={"href": address}), _text(label), Token("link_close", "a", -1)]
+
+
+def _text(content: str) -> Token:
+    return Token("text", "", 0, content=content)
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_PARSER.core.ruler.push("adapt", _adapt)
+_PARSER.render("*Rules are compiled on first use, which threads must not race for.*")

@@ -1,0 +1,171 @@
+"""A web chat as its page shows it. Finished turns never change, so a reader asks only for what follows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.reply import Reply, Task, draw_reply
+from lockstitch.db.answer_tables import Answer, Step, Summary, Usage
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    Notice,
+    NoticeKind,
+)
+
+TURNS_AT_ONCE = 40
+
+_PENDING = (MessageState.NEW, MessageState.WAITING)
+_RECENT_NOTICES = 10
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+    kind: MessageKind
+    state: MessageState
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What one step wrote, and the tools that it called."""
+
+    text: str
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class Turn:
+    said: tuple[Said, ...]
+    passages: tuple[Passage, ...]
+    reply: Reply
+    # What the running step has written so far.
+    live_text: str
+    is_stopping: bool
+    is_finished: bool
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The end of a chat."""
+
+    active_at: datetime
+    finished: tuple[Turn, ...]
+    running: Turn | None
+    waiting: tuple[Said, ...]
+    notes: tuple[str, ...]
+    # Where summaries end, as answer and step.
+    cuts: tuple[tuple[int, int], ...]
+    # The newest finished answer that the reader now has.
+    cursor: int
+    is_busy: bool
+
+
+def last_activity(tx: Session, conversation_id: int) -> datetime:
+    """A chat that is not busy stays as it is until this changes."""
+    return tx.scalars(select(Conversation.active_at).where(Conversation.id == conversation_id)).one()
+
+
+def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
+    # On PostgreSQL each query sees newer rows, so read in the order that work moves, and none slips between.
+    active_at = last_activity(tx, conversation_id)
+    untaken = tx.scalars(
+        select(Message)
+        .where(Message.conversation_id == conversation_id)
+        .where(Message.state.in_([*_PENDING, MessageState.CONTEXT]))
+    ).all()
+    newer = select(Answer).where(Answer.conversation_id == conversation_id, Answer.id > after)
+    answers = tx.scalars(newer.order_by(Answer.id).limit(TURNS_AT_ONCE + 1)).all()
+    turns = _turns(tx, answers)
+    finished = tuple(turn for turn in turns if turn.is_finished)
+    running = next((turn for turn in turns if not turn.is_finished), None)
+    waiting = sorted((each for each in untaken if each.answer_id is None), key=lambda each: each.id)
+    return Tail(
+        active_at=active_at,
+        finished=finished,
+        running=running,
+        waiting=tuple(_said(each) for each in waiting if each.kind is not MessageKind.STOP),
+        notes=_notes(tx, conversation_id),
+        cuts=_cuts(tx, conversation_id, TURNS_AT_ONCE),
+        cursor=finished[-1].reply.answer_id if finished else after,
+        is_busy=bool(running) or len(turns) > TURNS_AT_ONCE or any(m.state in _PENDING for m in waiting),
+    )
+
+
+def latest_page_start(tx: Session, conversation_id: int) -> int:
+    """The cursor from which a freshly opened page reads. 0 if the whole chat fits."""
+    answers = select(Answer.id).where(Answer.conversation_id == conversation_id).order_by(Answer.id.desc())
+    return tx.scalar(answers.offset(TURNS_AT_ONCE).limit(1)) or 0
+
+
+def load_earlier(
+    tx: Session, conversation_id: int, through: int
+) -> tuple[list[Turn], tuple[tuple[int, int], ...], int]:
+    """A page of turns up to this answer, the cuts, and the answer that ends the page before (or 0)."""
+    older = select(Answer).where(Answer.conversation_id == conversation_id, Answer.id <= through)
+    answers = tx.scalars(older.order_by(Answer.id.desc()).limit(TURNS_AT_ONCE + 1)).all()
+    before = answers[-1].id if len(answers) > TURNS_AT_ONCE else 0
+    return _turns(tx, answers[:TURNS_AT_ONCE][::-1]), _cuts(tx, conversation_id, None), before
+
+
+def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
+    if not (ids := [answer.id for answer in answers]):
+        return []
+    said, steps, usage = defaultdict(list), defaultdict(list), defaultdict(list)
+    messages = select(Message).where(Message.answer_id.in_(ids)).order_by(Message.id)
+    # A message that was just read as waiting may have been taken since.
+    for message in tx.scalars(messages.execution_options(populate_existing=True)):
+        if message.state is not MessageState.DELETED:
+            said[message.answer_id].append(_said(message))
+    for step in tx.scalars(select(Step).where(Step.answer_id.in_(ids)).order_by(Step.number)):
+        steps[step.answer_id].append(step)
+    for call in tx.scalars(select(Usage).where(Usage.answer_id.in_(ids)).order_by(Usage.id)):
+        usage[call.answer_id].append(call)
+    return [_turn(answer, said[answer.id], steps[answer.id], usage[answer.id]) for answer in answers]
+
+
+def _turn(answer: Answer, said: list[Said], steps: list[Step], usage: list[Usage]) -> Turn:
+    reply = draw_reply(answer, steps, usage)
+    is_writing = answer.ending is None and answer.live_text.startswith(reply.text)
+    return Turn(
+        said=tuple(said),
+        passages=tuple(
+            Passage(step.text, tuple(Task(call.id, call.title, call.state) for call in step.calls))
+            for step in steps
+        ),
+        reply=reply,
+        live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
+        is_stopping=answer.requested_ending is not None,
+        is_finished=answer.finished_at is not None,
+    )
+
+
+def _said(message: Message) -> Said:
+    return Said(message.text, message.kind, message.state)
+
+
+def _notes(tx: Session, conversation_id: int) -> tuple[str, ...]:
+    """Private notes pass, as they do in Slack: each shows until a later request is taken up."""
+    newest = select(Answer.asked_at).where(Answer.conversation_id == conversation_id)
+    since = tx.scalar(newest.order_by(Answer.id.desc()).limit(1))
+    recent = select(Notice).where(Notice.conversation_id == conversation_id).order_by(Notice.id.desc())
+    # The index leads with `sent`, so each value is its own short walk.
+    notices = {
+        notice.id: notice.text
+        for sent in (False, True)
+        for notice in tx.scalars(recent.where(Notice.sent == sent).limit(_RECENT_NOTICES))
+        if notice.kind is NoticeKind.PRIVATE_NOTE and (since is None or notice.message.sent_at >= since)
+    }
+    return tuple(dict.fromkeys(text for _, text in sorted(notices.items())))
+
+
+def _cuts(tx: Session, conversation_id: int, most: int | None) -> tuple[tuple[int, int], ...]:
+    ends = select(Summary.through_answer_id, Summary.through_step)
+    newest = ends.where(Summary.conversation_id == conversation_id).order_by(Summary.id.desc()).limit(most)
+    return tuple((answer_id, step) for answer_id, step in tx.execute(newest))
