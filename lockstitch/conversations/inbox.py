@@ -20,7 +20,7 @@ from lockstitch.db.conversation_tables import (
     SurfaceName,
     WakeUp,
 )
-from lockstitch.db.database import insert_if_absent
+from lockstitch.db.database import insert_if_absent, leave_no_trace
 from lockstitch.db.workspace_tables import Person
 
 
@@ -107,6 +107,7 @@ def forget_reply(tx: Session, answer: Answer) -> None:
     tx.execute(delete(ToolCall).where(ToolCall.step_id.in_(steps)))
     tx.execute(delete(Step).where(Step.answer_id == answer.id))
     _forget_summaries(tx, answer.conversation_id, answer.id)
+    leave_no_trace(tx)
 
 
 def _new_message(
@@ -170,6 +171,7 @@ def _delete(tx: Session, message: Message) -> bool:
     was = message.state
     message.state, message.text, message.needs_names = MessageState.DELETED, "", False
     _forget_summaries(tx, message.conversation_id, message.answer_id)
+    leave_no_trace(tx)
     if was is not MessageState.ASKED:
         return was in (MessageState.NEW, MessageState.WAITING)
     answer = running_answer(tx, message.conversation_id)

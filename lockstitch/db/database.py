@@ -7,6 +7,7 @@ held across a network call, and cancelling its caller cannot cut it in half.
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
@@ -22,6 +23,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 4
+_ERASES = "erases"
 
 
 def database_url(text: str) -> URL:
@@ -56,7 +58,11 @@ class Database:
     async def _run(self, threads: ThreadPoolExecutor, engine: Engine, work: Callable[[Session], T]) -> T:
         def transact() -> T:
             with Session(engine, expire_on_commit=False) as tx, tx.begin():
-                return work(tx)
+                result = work(tx)
+            if tx.info.get(_ERASES) and engine.dialect.name == "sqlite":
+                with closing(engine.raw_connection()) as connection:
+                    connection.cursor().execute("pragma wal_checkpoint(truncate)")
+            return result
 
         return await asyncio.get_running_loop().run_in_executor(threads, transact)
 
@@ -64,6 +70,11 @@ class Database:
         self._writers.shutdown()
         self._readers.shutdown()
         self.engine.dispose()
+
+
+def leave_no_trace(tx: Session) -> None:
+    """Say that this transaction erases text, which SQLite's journal would otherwise keep for a while."""
+    tx.info[_ERASES] = True
 
 
 def insert_if_absent(tx: Session, table: type[Base], **values: Any) -> None:
