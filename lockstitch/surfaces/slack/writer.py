@@ -75,6 +75,7 @@ class SlackReplyWriter:
         self._parts = Parts(database, client, attempt)
         self._status_cleared = False
         self._stopped_in_slack = False
+        self._ending: Ending | None = None
 
     @property
     def pause_seconds(self) -> float:
@@ -90,7 +91,7 @@ class SlackReplyWriter:
             await self._reconcile(defuse(reply.text, complete=False), reply.tasks, footer=[])
 
     async def finish(self, reply: Reply) -> None:
-        self._stopped_in_slack = False
+        self._stopped_in_slack, self._ending = False, reply.ending
         await self._parts.load()
         await self._parts.settle_unconfirmed()
         try:
@@ -261,7 +262,9 @@ class SlackReplyWriter:
         return True
 
     async def _after_refusal(self, part: SlackPart, piece: Piece, code: str) -> None:
-        if code == "message_not_in_streaming_state" and piece.text[part.start : part.end].strip():
+        # Slack's stop button ends the stream too, and then the same message should say so.
+        has_expired = code == "message_not_in_streaming_state" and self._ending is not Ending.STOPPED
+        if has_expired and piece.text[part.start : part.end].strip():
             part.state = PartState.EDITABLE
             await self._go_on_elsewhere(part, piece)
             return
