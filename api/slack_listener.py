@@ -67,6 +67,7 @@ class SlackListener:
                 self._socket.message_listeners.append(self._on_frame)
                 self._socket.wss_uri = await self._socket.issue_new_wss_url()
                 await self._socket.connect()
+                await self._look.wait()  # For Slack's hello, which would otherwise start a second scan.
             await self._keep_track()
         finally:
             if self._socket:

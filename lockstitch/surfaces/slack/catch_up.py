@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 # Covers a socket that was deaf before we noticed, and a clock that differs from Slack's.
 _OVERLAP = timedelta(minutes=2)
+# An answer that waits for the same ration gets it first.
+_GIVE_WAY_SECONDS = 3
 _PAGE_SIZE = 200
 _MOST_PAGES = 25
 _MOST_OLD_THREADS = 25
@@ -123,7 +125,7 @@ class _Scan:
             try:
                 page = await self._client.call(method, cursor=cursor, limit=_PAGE_SIZE, **arguments)
             except RateLimited as limit:
-                await asyncio.sleep(limit.seconds or 1)
+                await asyncio.sleep((limit.seconds or 0) + _GIVE_WAY_SECONDS)
                 continue
             except Refused as refusal:
                 log.warning(
