@@ -84,7 +84,8 @@ def store_event(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
     if kind not in ("message", "app_mention", "agent_session_stopped", "user_change"):
         return None
     # In a shared channel `team_id` can be the other company's; the authorization names our installation.
-    ours = envelope.authorizations[0] if envelope.authorizations else _Authorization(team_id=envelope.team_id)
+    named = (each for each in envelope.authorizations if each.team_id or each.enterprise_id)
+    ours = next(named, _Authorization(team_id=envelope.team_id))
     workspace = tx.scalar(
         select(Workspace).where(Workspace.slack_team_id.in_([ours.team_id, ours.enterprise_id]))
     )
