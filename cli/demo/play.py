@@ -48,9 +48,7 @@ def _conclude(stage: Stage, problems: list[str]) -> None:
         f"✓ {requests} requests, and one finished reply to each: no copy, no abandoned half.", "green"
     )
     stage.screen.narrate("✓ No open stream, no working status, no message still waiting.", "green")
-    stage.screen.narrate(
-        "\nNext, `lockstitch run` starts your own, and prints the link that creates its Slack app."
-    )
+    stage.screen.narrate("\nNext, `lockstitch run` (in a checkout, `make run`) starts your own.")
 
 
 @asynccontextmanager
