@@ -24,6 +24,7 @@ _BUSY_SECONDS = 0.1
 # A page opens a new stream after it sends, so only another tab's message waits this long.
 _IDLE_SECONDS = 2.0
 _KEEP_ALIVE_SECONDS = 5.0
+_CHARACTERS_DRAWN_A_SECOND = 50_000
 
 
 def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
@@ -46,12 +47,13 @@ def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
 
     async def follow(request: Request, visit: Visit, chat: Chat, cursor: int) -> AsyncIterator[str]:
         shown: Tail | None = None
-        checked_at = time.monotonic()
+        checked_at = changed_at = time.monotonic()
         with suppress(*DATABASE_DOWN):  # The page reconnects.
             while not stopping.is_set() and not await request.is_disconnected():
                 if await may_have_changed(chat, shown):
                     tail = await database.read(load_tail, chat.conversation_id, cursor)
                     if tail != shown:
+                        changed_at = time.monotonic()
                         yield await event(visit, chat, tail)
                     shown, cursor = replace(tail, finished=()), tail.cursor
                 if time.monotonic() - checked_at > _KEEP_ALIVE_SECONDS:
@@ -60,7 +62,7 @@ def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
                     checked_at = time.monotonic()
                     yield ": still here\n\n"
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_BUSY_SECONDS if shown and shown.is_busy else _IDLE_SECONDS):
+                    async with asyncio.timeout(_pause(shown, time.monotonic() - changed_at)):
                         await stopping.wait()
 
     async def may_have_changed(chat: Chat, shown: Tail | None) -> bool:
@@ -84,3 +86,11 @@ def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
         return f"id: {tail.cursor}\ndata: {json.dumps(update)}\n\n"
 
     return router
+
+
+def _pause(shown: Tail | None, quiet_seconds: float) -> float:
+    if not (shown and shown.is_busy):
+        return _IDLE_SECONDS
+    # An answer can wait for long, on a provider or for a worker, and a long one is dear to draw again.
+    length = len(shown.running.reply.text) + len(shown.running.live_text) if shown.running else 0
+    return min(max(_BUSY_SECONDS, quiet_seconds / 20, length / _CHARACTERS_DRAWN_A_SECOND), _IDLE_SECONDS)

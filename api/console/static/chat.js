@@ -12,7 +12,7 @@ const STATES = {
   "signed-out": "You are signed out. Open a sign-in link, then reload this page.",
   gone: "This chat no longer exists.",
 };
-const UNREACHABLE = "Lockstitch cannot be reached. Try again in a moment.";
+const UNREACHABLE = "Lockstitch did not confirm that. It is safe to try again.";
 const POST_TIMEOUT_MS = 15000;
 
 const isNew = () => "new" in chat.dataset;
@@ -92,7 +92,7 @@ async function say(text, id = newId()) {
 }
 
 function becomeStoredChat(text) {
-  const title = text.trim().replace(/\s+/g, " ").slice(0, 80);
+  const title = text.trim().replace(/\s+/g, " ").replace(/^(.{79}).{2,}$/u, "$1…");
   sessionStorage.removeItem(draftName());
   delete chat.dataset.new;
   saveDraft();

@@ -4,6 +4,9 @@ for (const time of document.querySelectorAll("time")) {
   time.textContent = new Date(time.dateTime).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 }
 
+// An open menu would cover the page once a phone is turned on its side.
+matchMedia("(max-width: 50rem)").addEventListener("change", () => document.getElementById("sidebar").hidePopover());
+
 // Unsent drafts are kept there.
 document.getElementById("sign-out").addEventListener("submit", () => sessionStorage.clear());
 
