@@ -1,0 +1,88 @@
+import re
+import shutil
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from slacksim import Say
+from tests.console.visitor import NO_MODEL_OR_SLACK
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture
+async def page():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "This test needs chromium on PATH."
+    expect.set_options(timeout=60_000)
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield await browser.new_page(viewport={"width": 1400, "height": 900})
+        await browser.close()
+
+
+@pytest.mark.full
+async def test_from_the_link_to_an_answer_that_survives_a_kill(new_world, page):
+    world = await new_world(**NO_MODEL_OR_SLACK)
+    product = world.product
+    await product.start()
+    errors = []
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    box, answers = page.get_by_role("textbox", name="Message"), page.locator(".answer")
+
+    async def send(text):
+        await box.fill(text)
+        await box.press("Enter")
+
+    await page.goto(product.sign_in_link)
+    await page.get_by_role("button", name="Count slowly").click()
+    await expect(answers).to_contain_text("1, 2,")
+    await page.reload()
+    await send("hello")
+    await expect(page.locator(".queued")).to_contain_text("hello")
+    await page.keyboard.press("Escape")
+    await expect(answers.first).to_contain_text("Stopped.")
+    await expect(page.locator("#finished table")).to_be_visible()
+    assert errors == []
+
+    await page.get_by_label("Provider").select_option("openai-chat")
+    await page.get_by_label("Model name").fill("scripted")
+    await page.get_by_label("API key").fill(world.model.api_key)
+    await page.get_by_role("button", name="Test and connect").click()
+    await expect(page.get_by_label("Server address")).to_have_attribute("aria-invalid", "true")
+    await page.get_by_label("Server address").fill(world.model.openai_url)
+    await page.get_by_role("button", name="Test and connect").click()
+    await expect(page.locator(".bar")).to_contain_text("scripted")
+
+    await send(world.script(Say("A lost draft, and more", hold_after=12), Say("All of it.", finish="length")))
+    await expect(answers.last).to_contain_text("A lost draft")
+    await product.kill()
+    await expect(page.get_by_text("Reconnecting")).to_be_visible()
+    await send(typed := world.script("Got it."))
+    await expect(page.get_by_text("safe to try again")).to_be_visible()
+    await expect(box).to_have_value(typed)
+    await product.start()
+    await expect(page.get_by_text("Reconnecting")).to_be_hidden()
+    await page.get_by_role("button", name="Continue").click()
+    await expect(page.locator("#finished .answer")).to_have_count(4)
+    await expect(answers.nth(2).locator(".prose")).to_have_text("All of it.")
+
+    # The server stores this send, and the page never hears so.
+    async def lose_the_reply(route):
+        await route.fetch()
+        await route.abort()
+
+    await page.route("**/messages", lose_the_reply, times=1)
+    await box.press("Enter")
+    await expect(answers.last).to_contain_text("Got it.")
+    await page.reload()
+    await expect(box).to_have_value(typed)
+    await box.press("Enter")
+    await expect(box).to_have_value("")
+    assert product.sql("select count(*) from messages where text = :text", text=typed) == [(1,)]
+
+    await page.locator(".footer a").last.click()
+    await expect(page.get_by_role("heading", name="Model calls")).to_be_visible()
+    # Chromium itself reports the refused form and each request to the dead server.
+    assert [error for error in errors if not re.search("net::ERR_|status of 422", error)] == []

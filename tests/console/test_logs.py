@@ -1,0 +1,49 @@
+from urllib.parse import quote
+
+from slacksim import Say
+from slacksim.model.script import Call
+
+
+async def test_a_web_answers_log_opens_to_its_owner_and_as_figures_to_an_admin(world, member, chat, sign_in):
+    call = Call("fetch_url", {"url": f"{world.product.url}/confidential"})
+    usage = {"input_tokens": 1000, "output_tokens": 800}
+    question = world.script(Say("Looking it up.", calls=[call], **usage), Say("Nothing there.", **usage))
+    [answer] = (await chat.ask(question)).answer_ids
+    [[result]] = world.product.sql("select result from tool_calls order by id desc limit 1")
+    texts = [question, "Looking it up.", "/confidential", result, "Nothing there."]
+
+    own = await member.get(f"/answers/{answer}")
+    figures = await (await sign_in(world.product, admin=True)).get(f"/answers/{answer}")
+
+    assert [text for text in texts if text not in own.text] == []
+    assert [text for text in texts if text in figures.text] == []
+    for page in (own, figures):
+        assert "Cost $0.0084 Tokens 3,600 Steps 2" in page.text and "fetch_url" in page.text
+        assert f"/namespaces/default/workflows/web%2F1%2F{chat.path.rpartition('/')[2]}" in page.html
+    assert (await (await sign_in(world.product)).get(f"/answers/{answer}")).status == 404
+
+
+async def test_a_slack_answers_log_opens_to_those_who_wrote_in_its_thread(world, sign_in):
+    bystander = world.slack.add_user("bystander")
+    await world.answered(await world.ask(world.script("Elsewhere."), user=bystander))
+    root = await world.say("Anyone?", user=world.colleague)
+    await world.answered(await world.ask(world.script("For this thread."), under=root))
+    [[answer]] = world.product.sql("select max(id) from answers")
+
+    async def log_as(user):
+        return await (await sign_in(world.product, slack_user=user)).get(f"/answers/{answer}")
+
+    assert "For this thread." in (await log_as(world.asker)).text
+    await world.say(f"<@{world.asker}> thanks", user=world.colleague, under=root)
+    await world.idle(root)
+    assert "For this thread." in (await log_as(world.colleague)).text
+    assert (await log_as(bystander)).status == 404
+
+
+async def test_a_models_page_gives_its_prices_or_says_that_none_is_known(member):
+    priced = await member.get(f"/models/{quote('openai-chat:scripted', safe='')}")
+
+    assert "Scripted" in priced.text
+    assert "Input, a million tokens $1.00 Output, a million tokens $4.00" in priced.text
+    assert "No known price" in (await member.get("/models/openai-chat:spare")).text
+    assert (await member.get("/models/openai-chat:never-heard-of")).status == 404
