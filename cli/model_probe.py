@@ -3,24 +3,16 @@
 from datetime import timedelta
 
 from pydantic_ai import exceptions as provider
-from pydantic_ai.messages import ModelRequest
-from pydantic_ai.tools import ToolDefinition
 
 from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.model_call import ModelCall
+from lockstitch.agent.model_call import trial_call
 from lockstitch.agent.models import ChatModel, Connection, MissingKey, Models
-from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.db.answer_tables import Usage
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line
 
 _SILENCE_LIMIT = timedelta(seconds=60)
-# Every answer offers tools, and some servers refuse them.
-_TOOL = ToolDefinition(name="unused", description="Never call this.")
-
-
-def address_variable(connection: Connection) -> str:
-    return connection.key_variable.replace("API_KEY", "BASE_URL")
 
 
 async def probe_model(models: Models, workspace: Workspace, model_id: str) -> tuple[ChatModel, Usage]:
@@ -29,19 +21,18 @@ async def probe_model(models: Models, workspace: Workspace, model_id: str) -> tu
         model = await models.open(workspace, model_id)
     except MissingKey as missing:
         raise LockstitchError(
-            f"{missing}. Set it, or {address_variable(Connection(model_id))} for a server that needs no key."
+            f"{missing}. Set it, or {Connection(model_id).address_variable} for a server that needs no key."
         ) from None
-    request = ModelRequest.user_text_prompt("Reply with the word OK.")
-    call = ModelCall(model, Purpose.STEP, [request], input_tokens=50, max_tokens=16, tools=[_TOOL])
+    call = trial_call(model)
     try:
         await call.run(_SILENCE_LIMIT)
     except ModelFailure as failure:
-        raise LockstitchError(_explain(failure.__context__, model.connection)) from None
+        raise LockstitchError(_explain(failure.cause, model.connection)) from None
     return model, call.usage() or call.estimated_usage()
 
 
 def _explain(error: BaseException | None, connection: Connection) -> str:
-    address = address_variable(connection)
+    address = connection.address_variable
     match error:
         case provider.ModelAuthenticationError():
             return f"The provider does not accept the key. Check {connection.key_variable}."

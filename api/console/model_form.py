@@ -8,23 +8,18 @@ from typing import ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions as provider
-from pydantic_ai.messages import ModelRequest
-from pydantic_ai.tools import ToolDefinition
 
 from api.console.visit import Visit
 from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.model_call import ModelCall
+from lockstitch.agent.model_call import trial_call
 from lockstitch.agent.models import Connection
 from lockstitch.config.environment import is_http_url
 from lockstitch.config.schema import ModelEntry
-from lockstitch.db.answer_tables import Purpose
 from lockstitch.errors import LockstitchError
 from lockstitch.services import Services
 
 _OWN_SERVER = "openai-chat"
 _PATIENCE = timedelta(seconds=45)
-# Every answer offers tools, and some servers refuse them.
-_TOOL = ToolDefinition(name="unused", description="Never call this.")
 
 
 class FieldError(LockstitchError):
@@ -66,13 +61,11 @@ async def prove(services: Services, form: ModelForm, key: str) -> Connection:
     typed = _typed_connection(form, key.strip())
     used = _as_it_would_be_used(services, typed)
     model = await services.runtime.models.open_connection(used, ModelEntry())
-    question = ModelRequest.user_text_prompt("Reply with the word OK.")
-    call = ModelCall(model, Purpose.STEP, [question], input_tokens=50, max_tokens=32, tools=[_TOOL])
     try:
         async with asyncio.timeout(_PATIENCE.total_seconds()):
-            await call.run(_PATIENCE)
+            await trial_call(model).run(_PATIENCE)
     except ModelFailure as failure:
-        raise _blame(failure.__context__, typed, used) from None
+        raise _blame(failure.cause, typed, used) from None
     except TimeoutError as error:
         raise _blame(error, typed, used) from None
     return typed
@@ -98,18 +91,7 @@ def _typed_connection(form: ModelForm, key: str) -> Connection:
 
 
 def _as_it_would_be_used(services: Services, typed: Connection) -> Connection:
-    """A provider's variables in the environment win over a stored key and address."""
-    variables = typed.key_variable, typed.key_variable.replace("API_KEY", "BASE_URL")
-    given = services.environment.providers
-    if (winner := next((name for name in variables if name in given), None)) and (
-        typed.api_key or typed.base_url
-    ):
-        raise FieldError(
-            "address" if typed.base_url else "key",
-            f"`{winner}` is set in the environment and would be used instead. "
-            "Leave this empty to use it, or unset it and start Lockstitch again.",
-        )
-    used = Connection(typed.model_id, *map(given.get, variables)) if winner else typed
+    used = services.runtime.models.completed(typed)
     if used.provider == _OWN_SERVER and not used.base_url:
         raise FieldError("address", "Give the server's address, such as `http://localhost:11434/v1`.")
     if not (used.api_key or used.base_url):

@@ -37,7 +37,7 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
     if not (environment.model or reads_home):
         return None  # Before the imports, which take seconds.
 
-    from cli.model_probe import address_variable, probe_model
+    from cli.model_probe import probe_model
     from cli.stored import Stored, read_stored
     from lockstitch.agent.models import Models
     from lockstitch.config.store import model_entry
@@ -56,7 +56,7 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
     connection = model.connection
     variables = {
         connection.key_variable: connection.api_key,
-        address_variable(connection): connection.base_url,
+        connection.address_variable: connection.base_url,
     }
     given = {name: value for name, value in variables.items() if value}
     return DemoModel(model_id, model_entry(stored.workspace, model_id), given)

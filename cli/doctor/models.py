@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
-from cli.model_probe import address_variable, probe_model
+from cli.model_probe import probe_model
 from cli.stored import Stored
 from lockstitch.agent.models import Connection, Models
 from lockstitch.config.store import settings_of
@@ -25,7 +25,7 @@ async def check_models(installation: Installation) -> list[Finding]:
         findings.append(note(f"There is no default model yet. {advice}"))
     for model_id, its_roles in roles.items():
         connection = Connection(model_id)
-        blocked = installation.blocked_by(connection.key_variable, address_variable(connection))
+        blocked = installation.blocked_by(connection.key_variable, connection.address_variable)
         findings += blocked or await _check(models, stored, model_id, f"{model_id} ({', '.join(its_roles)})")
     return findings
 

@@ -27,10 +27,11 @@ class Remedy(Enum):
 
 
 class ModelFailure(LockstitchError):
-    def __init__(self, explanation: str, remedy: Remedy, retry_after: float | None = None) -> None:
+    def __init__(self, explanation: str, remedy: Remedy, cause: Exception | None = None) -> None:
         super().__init__(explanation)
         self.remedy = remedy
-        self.retry_after = retry_after
+        self.cause = cause
+        self.retry_after: float | None = getattr(cause, "retry_after", None)
 
 
 class BrokenOff(Exception):
@@ -41,7 +42,7 @@ def failure_of(error: Exception, model: ChatModel) -> ModelFailure:
     explanation, remedy = _classify(error, model)
     status = getattr(error, "status_code", None)
     log.warning("%s failed: %s%s", model.id, type(error).__name__, f" (HTTP {status})" if status else "")
-    return ModelFailure(explanation, remedy, getattr(error, "retry_after", None))
+    return ModelFailure(explanation, remedy, error)
 
 
 def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
@@ -50,7 +51,9 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
         case provider.ContentFilterError():
             return REFUSAL, Remedy.NONE
         case provider.ModelAuthenticationError():
-            advice = f"An admin should check {model.connection.key_variable}."
+            advice = (
+                f"An admin should check {model.connection.key_variable}, or the key given in the console."
+            )
             return f"The provider of {name} did not accept the API key. {advice}", Remedy.ANOTHER_MODEL
         case provider.ModelQuotaExceededError():
             return f"The account for {name} is out of credit. An admin can top it up.", Remedy.ANOTHER_MODEL

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     ModelMessage,
+    ModelRequest,
     ModelResponse,
     PartDeltaEvent,
     PartStartEvent,
@@ -114,6 +115,13 @@ class ModelCall:
             resumes = self.text and event.previous_part_kind != "text"
             return f"\n\n{event.part.content}" if resumes else event.part.content
         return ""
+
+
+def trial_call(model: ChatModel) -> ModelCall:
+    """A tiny request that shows whether a model works. It offers a tool, as every answer does."""
+    request = ModelRequest.user_text_prompt("Reply with the word OK.")
+    tool = ToolDefinition(name="unused", description="Never call this.")
+    return ModelCall(model, Purpose.STEP, [request], input_tokens=50, max_tokens=32, tools=[tool])
 
 
 def _extend(deadline: asyncio.Timeout, limit: timedelta) -> None:

@@ -39,6 +39,10 @@ class Connection:
     def key_variable(self) -> str:
         return f"{self.provider.partition('-')[0].upper()}_API_KEY"
 
+    @property
+    def address_variable(self) -> str:
+        return self.key_variable.replace("API_KEY", "BASE_URL")
+
 
 @dataclass(frozen=True)
 class ChatModel:
@@ -97,13 +101,17 @@ class Models:
         return self._opened[connection, entry]
 
     def _connection(self, workspace: Workspace, model_id: str) -> Connection:
-        key_variable = Connection(model_id).key_variable
-        api_key = self._environment.providers.get(key_variable)
-        base_url = self._environment.providers.get(key_variable.replace("API_KEY", "BASE_URL"))
         stored = self._stored_connection(workspace)
-        if stored and stored.model_id == model_id and not (api_key or base_url):
-            return stored
-        return Connection(model_id, api_key, base_url)
+        return self.completed(stored if stored and stored.model_id == model_id else Connection(model_id))
+
+    def completed(self, connection: Connection) -> Connection:
+        """The environment fills in only for a connection that has neither a key nor an address of its own."""
+        if connection.api_key or connection.base_url:
+            return connection
+        given = self._environment.providers
+        return Connection(
+            connection.model_id, given.get(connection.key_variable), given.get(connection.address_variable)
+        )
 
     def _stored_connection(self, workspace: Workspace) -> Connection | None:
         sealed = workspace.sealed_model_connection
