@@ -19,6 +19,7 @@ from worker.temporal_server import EmbeddedTemporal, temporal_program
 
 
 async def serve(environment: Environment, *, api: bool, worker: bool, config: Path | None = None) -> None:
+    gc.disable()  # Start-up only adds objects, and collecting would walk them again and again.
     if problems := slack_variable_problems(environment):
         raise LockstitchError(" ".join(problems.values()))
     if not (api and worker) and not environment.temporal_address:
@@ -72,6 +73,7 @@ async def _run(
     if worker:
         await load_default_model(services)
     gc.freeze()  # All that is loaded by now stays, so collections need not walk it in mid-answer.
+    gc.enable()
 
     stopping = asyncio.Event()
     on_stop_signal(lambda _: stopping.set())
