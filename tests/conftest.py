@@ -4,6 +4,7 @@ import pytest
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
+from slacksim.settings import Settings
 from tests.support.postgres import Postgres
 from tests.support.site import open_site
 from tests.support.world import open_world
@@ -70,8 +71,13 @@ async def world(shared_world):
     shared_world.channel = slack.add_channel(f"room-{len(slack.channels)}")
     slack.calls.clear()
     slack.ephemerals.clear()
+    switches = {name: getattr(slack, name) for name in vars(Settings(slack.team_id, slack.bot_user_id))}
     yield shared_world
     slack.clear_faults()
+    vars(slack).update(switches)
+    shared_world.model.context_window = None
+    if shared_world.is_reconfigured:
+        await shared_world.reconfigure()
     shared_world.assert_nothing_went_wrong()
 
 

@@ -85,9 +85,8 @@ async def test_unaddressed_channel_messages_are_neither_answered_nor_stored(worl
     await world.answered(await world.ask(world.script("Yes?")))
 
     assert world.replies(chatter) == []
-    stored = b"".join(path.read_bytes() for path in world.product.home.glob("lockstitch.db*"))
-    assert b"Yes?" in stored
-    assert b"unaddressed-chatter-about-lunch" not in stored
+    assert b"Yes?" in world.stored_bytes()
+    assert b"unaddressed-chatter-about-lunch" not in world.stored_bytes()
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ class Product:
         """The file that each later start applies."""
         (self.folder / "config.toml").write_text(toml)
 
-    async def start(self, *arguments, fault=None):
+    async def start(self, *arguments, fault=None, wait=True):
         config = ["--config", "config.toml"] if (self.folder / "config.toml").exists() else []
         with self._log.open("a") as log:
             self.process = await self._spawn(arguments or ["run", *config], log, LOCKSTITCH_FAULT=fault)
@@ -61,7 +61,8 @@ class Product:
             printed = self.log.count("is running.") > started_before
             return printed and (arguments == ("worker",) or (await self.get("/readyz"))[0] == 200)
 
-        await eventually(ready, seconds=120, explain=lambda: self.log)
+        if wait:
+            await eventually(ready, seconds=120, explain=lambda: self.log)
 
     async def command(self, *arguments, **environment):
         """Run a command to its end. Returns its exit code and all that it printed."""

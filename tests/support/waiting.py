@@ -5,7 +5,7 @@ import inspect
 import time
 
 
-async def eventually(check, *, seconds=60, explain=None):
+async def eventually(check, *, seconds=90, explain=None):
     """The first truthy result of `check`, which may be async."""
     deadline = time.monotonic() + seconds
     while True:

@@ -1,12 +1,18 @@
 """Lockstitch between a simulated Slack and a scripted model, seen as the people in that Slack see it."""
 
+import asyncio
 import itertools
 import re
-from contextlib import asynccontextmanager
+import tomllib
+from contextlib import asynccontextmanager, closing
 
 from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError
 
+from lockstitch.config.environment import parse_environment
+from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.config.schema import ConfigFile
+from lockstitch.config.store import apply_config
 from slacksim import Say, ScriptedModel, SlackSim
 from tests.support.product import Product
 from tests.support.waiting import eventually
@@ -43,6 +49,19 @@ class World:
         self.colleague = slack.add_user("colleague")
         self.channel = slack.add_channel("general")
         self.mention = f"<@{slack.bot_user_id}>"
+        self.is_reconfigured = False
+
+    async def reconfigure(self, *, agent=None, models=None, **settings):
+        """Apply the product's config file with these changes, while it runs."""
+        config = tomllib.loads((self.product.folder / "config.toml").read_text())
+        config["settings"] = config.get("settings", {}) | settings
+        config["models"] = config.get("models", {}) | (models or {})
+        for definition in config.get("agents", {}).values():
+            definition.update(agent or {})
+        with closing(await open_database(parse_environment(self.product.environment))) as database:
+            workspace = await database.read(home_workspace)
+            await database.write(apply_config, workspace.id, ConfigFile.model_validate(config))
+        self.is_reconfigured = bool(agent or models or settings)
 
     def script(self, *replies):
         """A question to which the model gives these replies. A string is a reply of plain text."""
@@ -53,7 +72,17 @@ class World:
         )
         return question
 
+    async def begin(self, first="First half, ", rest="second half.", **where):
+        """Ask something whose answer shows `first` and then hangs. Returns the message, and the release."""
+        gate = asyncio.Event()
+        asked = await self.ask(self.script(Say(first + rest, hold_after=len(first), gate=gate)), **where)
+        await self.shows(asked, first.strip())
+        return asked, gate.set
+
     def requests(self, question):
+        """The model requests for a question, or for the message that asked it."""
+        if not isinstance(question, str):
+            question = re.search(r"question-\d+", question.raw_text)[0]
         return [request for request in self.model.requests if self._is_step_for(request, question)]
 
     async def ask(self, text, *, user=None, channel=None, under=None, **more):
@@ -128,6 +157,9 @@ class World:
             .fetch_history()
         )
 
+    def stored_bytes(self):
+        return b"".join(path.read_bytes() for path in self.product.home.glob("lockstitch.db*"))
+
     def notes(self, user, since=0):
         """The private notes that this person can see."""
         return [note.text for note in self.slack.ephemerals[since:] if note.user == user and note.visible]
@@ -162,6 +194,10 @@ async def open_world(folder, temporal_program, *, config=None, http=False, slack
             "LOCKSTITCH_MODEL": "openai-chat:scripted",
             "OPENAI_BASE_URL": model.openai_url,
             "OPENAI_API_KEY": model.api_key,
+            "ANTHROPIC_BASE_URL": model.anthropic_url,
+            "ANTHROPIC_API_KEY": model.api_key,
+            "OPENROUTER_BASE_URL": model.openrouter_url,
+            "OPENROUTER_API_KEY": model.api_key,
         }
         product = Product(folder, temporal_program, **defaults | transport | environment)
         if config:

@@ -1,0 +1,93 @@
+import asyncio
+from datetime import UTC, datetime, timedelta, timezone
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from cryptography.fernet import Fernet
+from sqlalchemy import text
+
+from lockstitch.agent.models import Connection, store_connection
+from lockstitch.config.environment import Environment
+from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.db.columns import Base
+from lockstitch.db.conversation_tables import Message
+from lockstitch.db.workspace_tables import Agent, Workspace
+from lockstitch.errors import LockstitchError
+from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.connection import connect
+from slacksim import SlackSim
+from tests.support.storage import deliver, rows
+
+
+async def test_the_migrations_make_exactly_the_tables_that_the_code_describes(database):
+    def differences(tx):
+        return compare_metadata(MigrationContext.configure(tx.connection()), Base.metadata)
+
+    assert await database.read(differences) == []
+
+
+def test_every_row_belongs_to_a_workspace():
+    assert [name for name, table in Base.metadata.tables.items() if "workspace_id" not in table.c] == [
+        "workspaces"
+    ]
+
+
+async def test_starts_at_the_same_time_make_one_workspace_with_one_default_agent(tmp_path, database_url):
+    environment = Environment(home=tmp_path, database_url=database_url)
+    databases = await asyncio.gather(*(open_database(environment) for _ in range(4)))
+
+    assert len(await databases[0].read(rows, Workspace)) == 1
+    assert [(each.handle, each.is_default) for each in await databases[0].read(rows, Agent)] == [
+        ("assistant", True)
+    ]
+    for database in databases:
+        database.close()
+
+
+async def test_a_database_of_a_newer_release_is_refused(database, tmp_path, database_url):
+    await database.write(lambda tx: tx.execute(text("update alembic_version set version_num = '9999'")))
+
+    with pytest.raises(LockstitchError, match="newer Lockstitch"):
+        await open_database(Environment(home=tmp_path, database_url=database_url))
+
+
+async def test_credentials_are_stored_encrypted_and_open_only_with_their_key(
+    database, tmp_path, database_url
+):
+    async with SlackSim() as slack:
+        clients = SlackClients(slack.api_url, database.cipher)
+        await connect(database, clients, slack.bot_token)
+        await clients.close()
+    workspace = await database.read(home_workspace)
+    await database.write(store_connection, database.cipher, workspace.id, Connection("openai:a", "sk-secret"))
+
+    stored = str(await database.read(lambda tx: tx.execute(text("select * from workspaces")).all()))
+    assert slack.team_id in stored
+    assert slack.bot_token not in stored
+    assert "sk-secret" not in stored
+    assert database.cipher.unseal(workspace.sealed_slack_bot_token) == slack.bot_token
+    another_key = Fernet.generate_key().decode()
+    with pytest.raises(LockstitchError, match="another key"):
+        await open_database(Environment(home=tmp_path, database_url=database_url, encryption_key=another_key))
+
+
+async def test_times_and_awkward_text_come_back_alike_from_both_databases(database):
+    noon_in_kathmandu = datetime(2030, 1, 1, 12, 0, 0, 123456, timezone(timedelta(hours=5, minutes=45)))
+    await database.write(deliver, "1.0", text="a\0b \ud800 '; --👍", edited_at=noon_in_kathmandu)
+
+    [message] = await database.read(rows, Message)
+    assert message.text == "ab \ufffd '; --👍"
+    assert (message.edited_at, message.edited_at.tzinfo) == (noon_in_kathmandu, UTC)
+
+
+async def test_a_transaction_that_fails_leaves_nothing(database):
+    def half(tx):
+        deliver(tx, "1.0")
+        tx.flush()
+        raise LockstitchError("midway")
+
+    with pytest.raises(LockstitchError):
+        await database.write(half)
+
+    assert await database.read(rows, Message) == []

@@ -1,0 +1,146 @@
+"""The writer against the simulator, under seeded runs of faults, crashes and rewritten replies."""
+
+import random
+import re
+from contextlib import closing, suppress
+from datetime import timedelta
+
+import pytest
+
+from lockstitch.config.environment import Environment
+from lockstitch.config.installation import open_database
+from lockstitch.conversations.attempts import begin_attempt
+from lockstitch.conversations.queue import take_work
+from lockstitch.conversations.reply import Footer, Reply, Task
+from lockstitch.db.answer_tables import CallState, Ending
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack import parts
+from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.surface import SlackSurface
+from slacksim import SlackSim
+from tests.support.storage import connect_slack, deliver
+
+METHODS = [
+    "chat.startStream",
+    "chat.appendStream",
+    "chat.stopStream",
+    "chat.postMessage",
+    "chat.update",
+    "chat.delete",
+]
+
+
+class Thread:
+    def __init__(self, database, slack, surface, root, answer_id):
+        self.database, self.slack, self.surface, self.root, self.answer_id = (
+            database,
+            slack,
+            surface,
+            root,
+            answer_id,
+        )
+
+    @property
+    def replies(self):
+        return self.slack.replies(self.root.channel, self.root.ts)
+
+    async def new_attempt(self):
+        return self.surface.reply_writer(await self.database.write(begin_attempt, self.answer_id))
+
+    def reply(self, text, tasks=(), ending=None):
+        return Reply(self.answer_id, text, tuple(tasks), Footer({"a:b": "Model"}, "$0.01"), ending, "")
+
+
+@pytest.fixture
+async def thread(tmp_path, monkeypatch):
+    monkeypatch.setattr(parts, "_SETTLES_WITHIN", timedelta())
+    async with SlackSim() as slack:
+        with closing(await open_database(Environment(home=tmp_path))) as database:
+            user, channel = slack.add_user("asker"), slack.add_channel("general")
+            root = await slack.say(user, channel, "question", deliver=False)
+            sealed = database.cipher.seal(slack.bot_token)
+            await database.write(connect_slack, slack.team_id, slack.bot_user_id, sealed)
+            await database.write(deliver, root.ts, thread=root.ts, channel=channel, user=user)
+            work = await database.write(take_work, root.ts)
+            clients = SlackClients(slack.api_url, database.cipher)
+            yield Thread(database, slack, SlackSurface(database, clients, None), root, work.answer_id)
+            await clients.close()
+
+
+def compose(chance):
+    numbers = iter(range(chance.randrange(10**6), 10**7))
+    blocks = []
+    for _ in range(chance.choice([1, 5, 60])):
+        words = [f"w{next(numbers)}" for _ in range(chance.randint(1, 90))]
+        shape = chance.choice(["{}", "{} <!channel>", "```\n{}\n```", "## {}", "é👍 {}"])
+        blocks.append(shape.format(("\n" if "`" in shape else " ").join(words)))
+    return "\n\n".join(blocks)
+
+
+def cause_trouble(chance, slack):
+    method = chance.choice(METHODS)
+    match chance.randrange(8):
+        case 0 | 1:
+            slack.fail(method, applied=chance.random() < 0.5)
+        case 2:
+            slack.fail(method, "service_unavailable")
+        case 3:
+            slack.expire_streams()
+        case 4:
+            slack.fail("chat.startStream", "not_allowed_token_type")
+
+
+@pytest.mark.parametrize("seed", range(40))
+async def test_the_thread_ends_with_exactly_the_reply(thread, seed):
+    chance = random.Random(seed)
+    thread.slack.streamed_block_mismatch = chance.random() < 0.3
+    text, shown, tasks = compose(chance), 0, []
+    attempt = await thread.new_attempt()
+    await attempt.show_working()
+    while shown < len(text):
+        cause_trouble(chance, thread.slack)
+        shown += chance.choice([3, 200, 4_000])
+        with suppress(TryLater):
+            await attempt.show(thread.reply(text[:shown], tasks))
+        match chance.randrange(14):
+            case 0:  # A crash, after which the model says something else.
+                attempt, text, shown = await thread.new_attempt(), compose(chance), 0
+            case 1:  # A tool call.
+                tasks = [Task(task.call_id, task.title, CallState.DONE) for task in tasks]
+                tasks.append(Task(len(tasks) + 1, "Reading", CallState.PENDING))
+                await attempt.hand_over()
+                attempt = await thread.new_attempt()
+
+    final = thread.reply(
+        text, [Task(task.call_id, task.title, CallState.DONE) for task in tasks], Ending.COMPLETE
+    )
+    for _ in range(100):
+        cause_trouble(chance, thread.slack)
+        try:
+            await attempt.finish(final)
+            if chance.random() < 0.7:  # Otherwise it crashes before it can record that it has finished.
+                break
+        except TryLater:
+            await attempt.hand_over()
+        attempt = await thread.new_attempt()
+
+    replies = thread.replies
+    assert "".join(re.sub(r"[^w\d]", "", reply.text) for reply in replies) == re.sub(r"[^w\d]", "", text)
+    assert [reply.footer for reply in replies] == [""] * (len(replies) - 1) + ["Model · $0.01"]
+    assert all(reply.text.count("```") % 2 == 0 and not reply.streaming for reply in replies)
+    assert all(task.status == "complete" for reply in replies for task in reply.tasks.values())
+    assert thread.slack.status(thread.root.channel, thread.root.ts) == "active"
+    assert thread.slack.pings == []
+
+
+async def test_an_old_stream_is_rolled_over_before_slack_ends_it(thread):
+    attempt = await thread.new_attempt()
+    await attempt.show(thread.reply("```\nbefore\n"))
+    attempt._parts.showing[0].created_at -= timedelta(minutes=4, seconds=1)
+    await attempt.show(thread.reply("```\nbefore\nafter\n"))
+
+    assert thread.slack.status(thread.root.channel, thread.root.ts) == "processing"
+    await attempt.finish(thread.reply("```\nbefore\nafter\n```", ending=Ending.COMPLETE))
+    assert [reply.text.split() for reply in thread.replies] == [
+        ["```", word, "```"] for word in ("before", "after")
+    ]
