@@ -5,7 +5,7 @@ from slacksim.faults import Gate
 from slacksim.model.request import ModelRequest, Turn
 from slacksim.model.script import Call, Fail, Say
 from slacksim.model.server import ScriptedModel
-from slacksim.records import ApiCall, Ephemeral, Message, Task
+from slacksim.records import ApiCall, Ephemeral, Message, Modal, Task
 from slacksim.sim import SlackSim
 
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "Fail",
     "Gate",
     "Message",
+    "Modal",
     "ModelRequest",
     "Say",
     "ScriptedModel",

@@ -21,6 +21,8 @@ _FIELDS = {
     "rich_text": {"elements"},
 }
 _BUTTON_FIELDS = {"type", "text", "action_id", "value", "url", "style", "confirm", "accessibility_label"}
+_MODAL_FIELDS = {"type", "title", "blocks", "close", "submit", "private_metadata", "callback_id"}
+_TEXT_INPUT_FIELDS = {"type", "action_id", "initial_value", "multiline", "max_length", "placeholder"}
 _FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 _HEADING_OR_RULE = re.compile(r" {0,3}(#{1,6}(\s|$)|([-*_])(\s*\3){2,}\s*$)")
 _TABLE_DIVIDER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
@@ -39,6 +41,46 @@ def validate(blocks: Any, *, too_many: str = "invalid_blocks") -> list[Json]:
     if sum(expanded_count(b["text"]) if b["type"] == "markdown" else 1 for b in blocks) > MAX_BLOCKS:
         raise SlackError(too_many, f"more than {MAX_BLOCKS} blocks once Markdown is expanded")
     return blocks
+
+
+def validate_modal(view: Any) -> Json:
+    try:
+        _check_modal(view)
+    except SlackError as error:
+        raise SlackError("invalid_arguments", error.detail) from None
+    return dict(view)
+
+
+def _check_modal(view: Any) -> None:
+    _require(isinstance(view, dict) and view.get("type") == "modal", "must be a modal", "/view")
+    _check_fields(view, _MODAL_FIELDS, "/view")
+    for name in {"title"} | view.keys() & {"submit", "close"}:
+        _check_text(view.get(name), 24, f"/view/{name}", plain=True)
+    for name, limit in (("private_metadata", 3000), ("callback_id", 255)):
+        _require(len(view.get(name, "")) <= limit, f"must be at most {limit} characters", f"/view/{name}")
+    for index, block in enumerate(_items(view.get("blocks"), 100, "/view/blocks")):
+        path = f"/view/blocks/{index}"
+        _require(isinstance(block, dict) and block.get("type") != "markdown", "unsupported block type", path)
+        if block.get("type") == "input":
+            _require("submit" in view, "a modal with an input needs submit", "/view")
+            _check_input(block, path)
+        else:
+            _check_block(block, path)
+    _check_unique(view["blocks"], "block_id", "/view/blocks")
+
+
+def _check_input(block: Json, path: str) -> None:
+    _check_fields(block, {"type", "block_id", "label", "element", "hint", "optional"}, path)
+    for name in {"label"} | block.keys() & {"hint"}:
+        _check_text(block.get(name), 2000, f"{path}/{name}", plain=True)
+    element = block.get("element")
+    _require(
+        isinstance(element, dict) and element.get("type") == "plain_text_input", "unsupported element", path
+    )
+    _check_fields(block["element"], _TEXT_INPUT_FIELDS, f"{path}/element")
+    _require(1 <= block["element"].get("max_length", 1) <= 3000, "max_length must be 1 to 3000", path)
+    if "initial_value" in block["element"]:
+        _check_string(block["element"]["initial_value"], 3000, f"{path}/element/initial_value")
 
 
 def expanded_count(markdown: str) -> int:

@@ -23,6 +23,7 @@ class Delivery:
     acked: bool = False
     attempts: int = 0
     ack_seconds: float | None = None  # Of the attempt that was acknowledged.
+    response: Json | None = None  # What the acknowledgement carried.
 
     @property
     def is_event(self) -> bool:
@@ -100,7 +101,7 @@ class Courier:
         url = self._settings.events_url if delivery.is_event else self._settings.interactions_url
         async with asyncio.timeout(self._settings.ack_timeout):
             if url is None:
-                await self._sockets.exchange(_frame(delivery, retry, reason), sent)
+                delivery.response = await self._sockets.exchange(_frame(delivery, retry, reason), sent)
             else:
                 body, headers = self._signed(delivery, retry, reason)
                 context = {"sent": sent}
@@ -109,6 +110,8 @@ class Courier:
                 ) as response:
                     if not 200 <= response.status < 300:
                         raise _Refused(final=response.headers.get("x-slack-no-retry") == "1")
+                    if response.content_type == "application/json":
+                        delivery.response = await response.json()
         delivery.acked = True
         delivery.ack_seconds = time.monotonic() - started
 
@@ -129,7 +132,8 @@ class Courier:
 
 
 def _frame(delivery: Delivery, retry: int, reason: str) -> Json:
-    frame = {"type": "interactive", "payload": delivery.payload, "accepts_response_payload": False}
+    takes_response = delivery.payload.get("type") == "view_submission"
+    frame = {"type": "interactive", "payload": delivery.payload, "accepts_response_payload": takes_response}
     if not delivery.is_event:
         return frame
     reason = reason.removeprefix("http_") if retry else ""

@@ -1,11 +1,11 @@
 """Who is in the workspace and what they do. Each act is stored, then delivered in the background."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from slacksim import rendering
 from slacksim.delivery import Delivery
-from slacksim.records import Channel, ChannelKind, Message, User
+from slacksim.records import Channel, ChannelKind, Message, Modal, Trigger, User
 from slacksim.serving import Json
 from slacksim.workspace import Workspace, new_id
 
@@ -111,13 +111,28 @@ class People(Workspace):
         }
         return self.publish(event) if deliver else None
 
-    async def click(self, user_id: str, message: Message, action_id: str) -> Delivery:
+    async def click(self, user_id: str, message: Message, action_id: str, **forged: Any) -> Delivery:
+        """`forged` replaces fields of the action, such as its `value`."""
         wire = self.wire_message(message)
         for block, button in rendering.buttons(wire.get("blocks", [])):
             if button.get("action_id") == action_id:
-                action = button | {"block_id": block["block_id"], "action_ts": self.next_ts()}
+                action = button | {"block_id": block["block_id"], "action_ts": self.next_ts()} | forged
                 return self.courier.send(Delivery(self._block_actions(user_id, message, wire, action)))
         raise ValueError(f"no button {action_id!r} on {message!r}")
+
+    async def submit(self, modal: Modal, typed: Mapping[str, str] | None = None) -> Delivery:
+        """Submits a modal with this text in the inputs of these labels, and the rest as they were."""
+        values = {}
+        for label, block in modal.inputs.items():
+            element = block["element"]
+            text = (typed or {}).get(label, element.get("initial_value", ""))
+            if len(text) > element.get("max_length", 3000) or not (text or block.get("optional")):
+                raise ValueError(f"Slack would not let {label!r} be submitted so")
+            values[block["block_id"]] = {
+                element["action_id"]: {"type": element["type"], "value": text or None}
+            }
+        view = modal.view | {"id": modal.id, "state": {"values": values}}
+        return self.courier.send(Delivery(self._interaction("view_submission", modal.user) | {"view": view}))
 
     async def send_event(self, event: Json) -> Delivery:
         return self.publish(event)
@@ -127,8 +142,21 @@ class People(Workspace):
         retry_number = min(max(delivery.first_retry_number + delivery.attempts, 1), 3)
         return self.courier.send(Delivery(delivery.payload, first_retry_number=retry_number))
 
+    def _interaction(self, kind: str, user_id: str) -> Json:
+        user, trigger_id = self.users[user_id], new_id("trigger.")
+        self.triggers[trigger_id] = Trigger(user_id)
+        return {
+            "type": kind,
+            "api_app_id": self.app_id,
+            "user": {"id": user.id, "username": user.name, "name": user.name, "team_id": user.team_id},
+            "team": {"id": self.team_id, "domain": "simulated"},
+            "enterprise": None,
+            "is_enterprise_install": False,
+            "trigger_id": trigger_id,
+        }
+
     def _block_actions(self, user_id: str, message: Message, wire: Json, action: Json) -> Json:
-        user, channel = self.users[user_id], self.channels[message.channel]
+        channel = self.channels[message.channel]
         container = {
             "type": "message",
             "message_ts": message.ts,
@@ -137,18 +165,11 @@ class People(Workspace):
         }
         if message.thread_ts:
             container["thread_ts"] = message.thread_ts
-        return {
-            "type": "block_actions",
-            "api_app_id": self.app_id,
-            "user": {"id": user.id, "username": user.name, "name": user.name, "team_id": user.team_id},
-            "team": {"id": self.team_id, "domain": "simulated"},
-            "enterprise": None,
-            "is_enterprise_install": False,
+        return self._interaction("block_actions", user_id) | {
             "channel": {"id": channel.id, "name": "directmessage" if channel.kind == "im" else channel.name},
             "container": container,
             "message": wire,
             "state": {"values": {}},
-            "trigger_id": new_id("trigger."),
             "response_url": f"{self.api_url}response_url",  # Not simulated: answers unknown_method.
             "actions": [action],
         }

@@ -138,6 +138,29 @@ class Ephemeral:
 
 
 @dataclass
+class Trigger:
+    user: str
+    used: bool = False
+    issued: float = field(default_factory=time.monotonic)
+
+
+@dataclass
+class Modal:
+    id: str
+    user: str
+    view: Json
+
+    @property
+    def text(self) -> str:
+        return "".join(rendering.body_texts(self.view["blocks"]))
+
+    @property
+    def inputs(self) -> dict[str, Json]:
+        """The input blocks, by label."""
+        return {block["label"]["text"]: block for block in self.view["blocks"] if block["type"] == "input"}
+
+
+@dataclass
 class ApiCall:
     method: str
     args: Json

@@ -12,6 +12,8 @@ def body_texts(blocks: list[Json]) -> Iterator[str]:
     for block in blocks:
         if block.get("type") in ("markdown", "section", "header"):
             yield from (part["text"] for part in text_objects(block | {"accessory": None}))
+        elif block.get("type") == "rich_text":
+            yield "".join(part["text"] for part in text_objects(block))
 
 
 def context_texts(blocks: list[Json]) -> Iterator[str]:

@@ -41,6 +41,7 @@ class Settings:
         self.rate_window = 60.0
         self.rationed_reads = False
 
+        self.trigger_lifetime = 3.0
         self.stream_lifetime = 300.0
         self.status_lifetime = 3600.0
         self.legacy_status_lifetime = 120.0

@@ -33,7 +33,7 @@ class Sockets:
         self._settings = settings
         self._tickets: set[str] = set()
         self._connections: list[_Connection] = []
-        self._acks: dict[str, asyncio.Event] = {}
+        self._acks: dict[str, asyncio.Future[Json | None]] = {}
         self._turn = itertools.count()
 
     @property
@@ -67,17 +67,17 @@ class Sockets:
             await asyncio.Event().wait()  # Not even the closing handshake is answered.
         return socket
 
-    async def exchange(self, frame: Json, sent: asyncio.Event) -> None:
-        """Sends an envelope down one connection, deaf or not, and waits for its acknowledgement."""
+    async def exchange(self, frame: Json, sent: asyncio.Event) -> Json | None:
+        """Sends an envelope down one connection, deaf or not, and returns its acknowledgement's payload."""
         if not self._connections:
             raise ConnectionError
         envelope_id = str(uuid.uuid4())
-        acked = self._acks[envelope_id] = asyncio.Event()
+        self._acks[envelope_id] = asyncio.get_running_loop().create_future()
         try:
             connection = self._connections[next(self._turn) % len(self._connections)]
             await connection.send({"envelope_id": envelope_id, **frame})
             sent.set()
-            await acked.wait()
+            return await self._acks[envelope_id]
         finally:
             del self._acks[envelope_id]
 
@@ -104,8 +104,9 @@ class Sockets:
                 with contextlib.suppress(ConnectionError):
                     await connection.socket.pong(frame.data)
             elif frame.type is WSMsgType.TEXT:
-                with contextlib.suppress(ValueError, KeyError, TypeError):  # Late or malformed.
-                    self._acks[json.loads(frame.data)["envelope_id"]].set()
+                with contextlib.suppress(ValueError, KeyError, TypeError, asyncio.InvalidStateError):
+                    ack = json.loads(frame.data)  # It can be late, repeated or malformed.
+                    self._acks[ack["envelope_id"]].set_result(ack.get("payload"))
 
     def _forget(self, connection: _Connection) -> None:
         if connection in self._connections:

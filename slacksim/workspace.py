@@ -7,7 +7,7 @@ from typing import Literal
 
 from slacksim import rendering
 from slacksim.delivery import Courier, Delivery
-from slacksim.records import Channel, Ephemeral, Message, Session, User, microseconds
+from slacksim.records import Channel, Ephemeral, Message, Modal, Session, Trigger, User, microseconds
 from slacksim.serving import Background, Json, LocalServer
 from slacksim.settings import Settings
 from slacksim.sockets import Sockets
@@ -27,6 +27,8 @@ class Workspace(Settings):
         self.channels: dict[str, Channel] = {}
         self.sessions: dict[tuple[str, str], Session] = {}
         self.ephemerals: list[Ephemeral] = []
+        self.triggers: dict[str, Trigger] = {}
+        self.modals: list[Modal] = []
         self.pings: list[str] = []
         self.unfurls: list[str] = []
         self.server = LocalServer(port)

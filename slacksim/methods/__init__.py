@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from slacksim.methods import chat, conversations, identity, sessions, streams
+from slacksim.methods import chat, conversations, identity, sessions, streams, views
 from slacksim.serving import Json
 from slacksim.workspace import Workspace
 
@@ -40,4 +40,5 @@ METHODS = {
     "reactions.remove": Method(chat.remove_reaction, TIER_2, "reactions:write"),
     "users.conversations": Method(conversations.of_user, TIER_3, takes_json=False),
     "users.info": Method(identity.user_info, TIER_4, "users:read", takes_json=False),
+    "views.open": Method(views.open_view, TIER_4),
 }
