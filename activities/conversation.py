@@ -19,7 +19,7 @@ class ConversationActivities:
 
     @activity.defn(name=names.TAKE_WORK)
     async def take_work(self, workflow: WorkflowRef) -> Work:
-        work = await self._runtime.database.write(take_work, workflow.workflow_id)
+        work = await self._runtime.waker.commit(take_work, workflow.workflow_id)
         if work.answer_id is not None:
             fault_point("after_take")
         return work

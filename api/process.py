@@ -29,7 +29,7 @@ class _Server(uvicorn.Server):
 
 
 async def serve(services: Services, listening: socket.socket, stopping: asyncio.Event) -> None:
-    ingress = SlackIngress(services.database, services.waker)
+    ingress = SlackIngress(services.database, services.slack_clients, services.waker)
     listener = SlackListener(services, ingress) if services.environment.slack_bot_token else None
     app = FastAPI(openapi_url=None, exception_handlers={OperationalError: _database_is_down})
     app.include_router(health_routes(services, listener))

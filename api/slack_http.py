@@ -34,10 +34,10 @@ def slack_routes(ingress: SlackIngress, signing_secret: str | None) -> APIRouter
 
     async def accept(payload: dict[str, Any]) -> Response:
         try:
-            await ingress.accept(payload)
+            reply = await ingress.accept(payload)
         except MalformedPayload as error:
             raise _refusal(400, str(error)) from None
-        return Response()
+        return JSONResponse(reply) if reply else Response()
 
     return router
 

@@ -103,13 +103,14 @@ class SlackListener:
             self._look.set()
         if "envelope_id" not in frame:
             return
+        reply = None
         try:
             if isinstance(payload := frame.get("payload"), dict):
-                await self._ingress.accept(payload)
+                reply = await self._ingress.accept(payload)
         except MalformedPayload as error:
             log.warning("Ignored an event from Slack. %s", error)
         except Exception:
             log.exception("An event from Slack could not be stored, so it was not acknowledged.")
             self._has_gap = True
             return
-        await socket.send_socket_mode_response(SocketModeResponse(frame["envelope_id"]))
+        await socket.send_socket_mode_response(SocketModeResponse(frame["envelope_id"], reply))

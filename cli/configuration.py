@@ -10,17 +10,18 @@ from lockstitch.access.sign_in import issue_installer_link
 from lockstitch.config.environment import Environment
 from lockstitch.config.file import check_tool_names, read_config
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.config.store import apply_config, export_config
+from lockstitch.config.store import export_config
+from lockstitch.conversations.publishing import publish
 
 
 async def apply(environment: Environment, path: Path) -> None:
     config = read_config(path)
     if any(agent.tools for agent in config.agents.values()):
-        from lockstitch.wiring import TOOLBOX
+        from lockstitch.wiring import TOOLS
 
-        check_tool_names(path, config, TOOLBOX.all)
+        check_tool_names(path, config, [tool.name for tool in TOOLS])
     with closing(await open_database(environment)) as database:
-        changes = await database.write(apply_config, (await database.read(home_workspace)).id, config)
+        changes = await database.write(publish, (await database.read(home_workspace)).id, config)
     say("\n".join(changes) or "Nothing to change.")
 
 

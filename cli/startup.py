@@ -10,7 +10,7 @@ from lockstitch.access.sign_in import issue_installer_link
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
-from lockstitch.config.store import apply_config
+from lockstitch.conversations.publishing import publish
 from lockstitch.conversations.waker import Waker
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
@@ -50,14 +50,17 @@ async def open_services(
         client = await connect_outside()
         await register_search_attributes(client)
     if config:  # Last, so that a start that is refused changes no agent.
-        for change in await database.write(apply_config, (await database.read(home_workspace)).id, config):
+        for change in await database.write(publish, (await database.read(home_workspace)).id, config):
             say(change)
+    waker = Waker(client, database)
+    runtime = build_runtime(environment, database, slack_clients, waker)
+    stack.push_async_callback(runtime.toolbox.close)
     services = Services(
         environment=environment,
         database=database,
         slack_clients=slack_clients,
-        runtime=build_runtime(environment, database, slack_clients),
-        waker=Waker(client),
+        runtime=runtime,
+        waker=waker,
         temporal_ui_url=temporal.ui_url if temporal else None,
     )
     return services, client

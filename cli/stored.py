@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import database_place, home_workspace
 from lockstitch.config.schema import AgentDefinition
-from lockstitch.config.store import definition_of, list_agents, published_version
+from lockstitch.config.store import published_agents
 from lockstitch.db.cipher import KEY_FILE, Cipher, key_in
 from lockstitch.db.database import Database, database_url
 from lockstitch.db.migrate import alembic_config
@@ -30,7 +30,7 @@ class Stored:
 
     place: str = ""
     schema: Literal["none", "older", "current"] = "none"
-    workspace: Workspace = field(default_factory=lambda: Workspace(settings={}, models={}))
+    workspace: Workspace = field(default_factory=lambda: Workspace(settings={}, models={}, connectors={}))
     agents: dict[str, AgentDefinition] = field(default_factory=dict)
     cipher: Cipher = field(default_factory=lambda: Cipher(Fernet.generate_key().decode()))
     key_problem: str | None = None
@@ -75,8 +75,7 @@ def _read(tx: Session, stored: Stored) -> None:
     stored.schema = "current" if revision == known[0] else "older"
     if stored.schema == "current":
         stored.workspace = home_workspace(tx)
-        for agent in list_agents(tx, stored.workspace.id):
-            stored.agents[agent.handle] = definition_of(published_version(tx, agent.id))
+        stored.agents = published_agents(tx, stored.workspace.id)
 
 
 def _try_key(environment: Environment, stored: Stored) -> None:

@@ -26,4 +26,5 @@ def configure_logging() -> None:
         logging.getLogger(package).setLevel(logging.INFO)
     # It warns of every retry with a trace; our activities log the cause in one line.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
-    logging.getLogger("trafilatura").setLevel(logging.CRITICAL)  # It quotes the pages that it reads.
+    for quoting in ("trafilatura", "mcp", "client"):  # They quote the pages and results that they read.
+        logging.getLogger(quoting).setLevel(logging.CRITICAL)

@@ -7,26 +7,31 @@ from datetime import timedelta
 from temporalio.client import Client
 from temporalio.worker import Worker
 
+from activities.cards import CardActivities
 from activities.catch_up import CatchUpActivities
 from activities.conversation import ConversationActivities
 from activities.guard import HEARTBEAT_EVERY, Guard
 from lockstitch.agent.models import MissingKey
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
+from lockstitch.config.store import published_agents
 from lockstitch.contracts.names import TASK_QUEUE
 from lockstitch.services import Services
 from worker.reconciler import reconcile_forever
+from workflows.cards import CardsWorkflow
 from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
 
 log = logging.getLogger(__name__)
 
-WORKFLOWS = [ConversationWorkflow, CatchUpWorkflow]
+WORKFLOWS = [ConversationWorkflow, CardsWorkflow, CatchUpWorkflow]
 
 # Steps that take longer to finish are cut short, and go on in the next process.
 _DRAIN = timedelta(seconds=5)
 # A step mostly waits for a model, and holds no database connection meanwhile.
 _CONCURRENT_ACTIVITIES = 500
+# Thousands may wait for a person. One that is not cached costs no memory, and a short replay when it wakes.
+_CACHED_WORKFLOWS = 300
 
 
 async def load_default_model(services: Services) -> None:
@@ -37,6 +42,14 @@ async def load_default_model(services: Services) -> None:
             await services.runtime.models.open(workspace, model_id)
         except MissingKey as missing:
             log.warning("%s cannot be used, because %s.", model_id, missing)
+
+
+async def _start_connectors(services: Services) -> None:
+    """So that the first answer does not wait for them, and a misspelt tool is noticed."""
+    workspace = await services.database.read(home_workspace)
+    for handle, agent in (await services.database.read(published_agents, workspace.id)).items():
+        for name in await services.runtime.toolbox.unknown_names(workspace, agent):
+            log.warning("The agent %s has settings for %s, but its connector has no such tool.", handle, name)
 
 
 async def work(client: Client, services: Services, stopping: asyncio.Event) -> None:
@@ -51,10 +64,12 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
             conversation.send_notices,
             conversation.model_step,
             conversation.run_tool,
+            CardActivities(services.database, services.slack_clients).deliver_cards,
             CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
         ],
         interceptors=[Guard()],
         max_concurrent_activities=_CONCURRENT_ACTIVITIES,
+        max_cached_workflows=_CACHED_WORKFLOWS,
         max_heartbeat_throttle_interval=HEARTBEAT_EVERY,
         # How long a workflow waits for the worker that last ran it, which may be dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
@@ -62,5 +77,7 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
     )
     async with worker:
         reconciling = asyncio.create_task(reconcile_forever(services.database, services.waker))
+        starting = asyncio.create_task(_start_connectors(services))
         await stopping.wait()
         reconciling.cancel()
+        starting.cancel()

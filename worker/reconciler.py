@@ -8,8 +8,9 @@ from datetime import datetime, timedelta
 from sqlalchemy.exc import SQLAlchemyError
 
 from lockstitch.conversations.waker import Waker
-from lockstitch.conversations.wakes import unfinished_work, untaken_wakes
+from lockstitch.conversations.wakes import resting_work, unfinished_work, untaken_wakes
 from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.database import Database
 from lockstitch.logs import describe
 
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _ROUND = timedelta(seconds=2)
 _ROUNDS_BETWEEN_REVIVALS = 15
+_RESTING_PER_ROUND = 20
 # Once Temporal has a signal it keeps it, so more of them would only lengthen the history.
 _CONFIRMED_FOR = timedelta(seconds=30)
 
@@ -24,6 +26,7 @@ _CONFIRMED_FOR = timedelta(seconds=30)
 async def reconcile_forever(database: Database, waker: Waker) -> None:
     confirmed_until: dict[tuple[int, datetime], datetime] = {}
     revived = False
+    resting: list[WakeUp] | None = None
     for round_number in itertools.count():
         try:
             wakes = await database.read(untaken_wakes, now() - (_ROUND if round_number else timedelta()))
@@ -36,6 +39,12 @@ async def reconcile_forever(database: Database, waker: Waker) -> None:
                 confirmed_until[key] = now() + _CONFIRMED_FOR
             if not revived or round_number % _ROUNDS_BETWEEN_REVIVALS == 0:
                 revived = await _revive(database, waker)
+            # Once for each start, and a few at a time, as thousands may be waiting.
+            resting = await database.read(resting_work) if resting is None else resting
+            for _ in range(min(len(resting), _RESTING_PER_ROUND)):
+                if not await waker.revive(resting[-1]):
+                    break
+                resting.pop()
         except SQLAlchemyError as error:
             log.warning("The database cannot be read: %s", describe(error))
         await asyncio.sleep(_ROUND.total_seconds())

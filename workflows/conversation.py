@@ -59,6 +59,12 @@ class ConversationWorkflow:
                 await workflow.wait_condition(
                     lambda: self._woken or any(j.done() for j in self._jobs.values())
                 )
+            elif self._work.waits_on and not self._woken:
+                requests = ", ".join(map(str, self._work.waits_on))
+                self._describe(
+                    f"Waiting for a person to decide on request {requests}", ConversationState.WAITING
+                )
+                await self._wait(lambda: self._woken, self._work.expiry_seconds, "The question expires")
             elif not self._woken:
                 self._describe("Waiting for a message", ConversationState.IDLE)
                 await self._wait(lambda: self._woken, self._work.idle_seconds, "End when idle")
@@ -86,7 +92,7 @@ class ConversationWorkflow:
         while True:
             self._describe(f"Writing answer {answer_id}", ConversationState.ANSWERING)
             outcome = await call(names.MODEL_STEP, AnswerRef(answer_id), StepOutcome, f"Answer {answer_id}")
-            if outcome.finished:
+            if outcome.finished or outcome.waits:
                 return
             if outcome.calls:
                 self._describe(
@@ -99,8 +105,9 @@ class ConversationWorkflow:
                     lambda: self._work.stop_requested, outcome.retry_seconds, "Try the model again"
                 )
 
-    async def _wait(self, until: Callable[[], bool], seconds: float, summary: str) -> None:
-        if seconds:
+    async def _wait(self, until: Callable[[], bool], seconds: float | None, summary: str) -> None:
+        """With no number of seconds, it waits for ever."""
+        if seconds != 0:
             with suppress(TimeoutError):
                 await workflow.wait_condition(until, timeout=seconds, timeout_summary=summary)
 

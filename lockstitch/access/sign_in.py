@@ -21,16 +21,25 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def issue_installer_link(tx: Session, workspace_id: int) -> str:
-    """A path that signs the installer in, once. Whoever can run commands on the host is the installer."""
-    tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
+def installer(tx: Session, workspace_id: int) -> Person:
+    """Whoever can run commands on the host. One is made if no admin is left."""
     admins = select(Person).where(Person.workspace_id == workspace_id, Person.is_admin)
-    installer = tx.scalar(admins.where(Person.standing == Standing.MEMBER).order_by(Person.id))
-    if installer is None:
-        installer = Person(workspace_id=workspace_id, name="Admin", standing=Standing.MEMBER, is_admin=True)
-        tx.add(installer)
+    first = admins.where(Person.standing == Standing.MEMBER).order_by(Person.id)
+    if found := tx.scalar(first):
+        return found
+    tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
+    if not (found := tx.scalar(first)):
+        tx.add(
+            found := Person(workspace_id=workspace_id, name="Admin", standing=Standing.MEMBER, is_admin=True)
+        )
         tx.flush()
-    return f"/sign-in/{_issue(tx, installer, TokenKind.SIGN_IN, secrets.token_urlsafe(24), LINK_LIFETIME)}"
+    return found
+
+
+def issue_installer_link(tx: Session, workspace_id: int) -> str:
+    """A path that signs the installer in, once."""
+    secret = secrets.token_urlsafe(24)
+    return f"/sign-in/{_issue(tx, installer(tx, workspace_id), TokenKind.SIGN_IN, secret, LINK_LIFETIME)}"
 
 
 def redeem_link(tx: Session, secret: str, held: str = "") -> str | None:

@@ -1,51 +1,127 @@
-"""Decides which of a step's tool calls may run. A call that may not is stored with its result already."""
+"""Decides whether each of a step's tool calls runs, waits for a person, or goes back to the model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
-from pydantic import ValidationError
 from pydantic_ai.messages import ToolCallPart
 
-from lockstitch.agent.tools import Effect, Permissions, Tool
-from lockstitch.db.answer_tables import CallState, ToolCall
+from lockstitch.agent.tools import Permissions, Tool
+from lockstitch.config.schema import ToolSettings
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.requests.arguments import BadArguments, canonical, check_length
+from lockstitch.conversations.requests.opening import Wait
+from lockstitch.db.answer_tables import CallState, Effect, ToolCall
+from lockstitch.db.request_tables import RequestKind
 from lockstitch.text import one_line, storable
 
 MOST_CALLS_PER_STEP = 20
 _TITLE_CHARACTERS = 100
+_MAY_HAVE_RUN = "The same call was cut off earlier in this conversation, and may have run already."
+
+
+class Clearance(Enum):
+    RUN = auto()
+    REVIEW = auto()
+    ASK = auto()
+
+
+def clearance(effect: Effect, tool: ToolSettings, policy: str, *, approved_for_thread: bool) -> Clearance:
+    if approved_for_thread and tool.approve_for_thread:
+        return Clearance.RUN
+    if tool.always_asks:
+        return Clearance.ASK
+    if effect is Effect.READ or tool.approval == "never" or policy == "allow":
+        return Clearance.RUN
+    return Clearance.REVIEW if policy == "review" and effect is Effect.WRITE else Clearance.ASK
+
+
+@dataclass
+class Vetted:
+    call: ToolCall
+    schema: dict[str, Any] = field(default_factory=dict)
+    needs_review: bool = False
+    wait: Wait | None = None
+
+    def hold(self, reason: str) -> None:
+        try:
+            check_length(self.call.arguments)
+        except BadArguments as problem:
+            self.refuse(str(problem))
+        else:
+            self._wait(Wait(self.call, RequestKind.APPROVAL, self.schema, reason))
+
+    def put_to_the_asker(self) -> None:
+        self._wait(Wait(self.call, RequestKind.QUESTION))
+
+    def refuse(self, explanation: str) -> None:
+        self.call.state, self.call.result = CallState.NOT_RUN, explanation
+
+    def _wait(self, wait: Wait) -> None:
+        self.call.state, self.wait = CallState.WAITING, wait
 
 
 def vet_calls(
-    parts: Sequence[ToolCallPart], tools: Mapping[str, Tool[Any]], permissions: Permissions
-) -> list[ToolCall]:
-    calls = [_vet(part, tools, permissions) for part in parts]
-    for call in calls[MOST_CALLS_PER_STEP:]:
-        _fail(call, f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
-    return calls
+    parts: Sequence[ToolCallPart], tools: Mapping[str, Tool[Any]], permissions: Permissions, attempt: Attempt
+) -> list[Vetted]:
+    step: list[Vetted] = []
+    for part in parts:
+        vetted = Vetted(_new_call(part))
+        if len(step) >= MOST_CALLS_PER_STEP:
+            vetted.refuse(f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
+        elif not (tool := tools.get(part.tool_name)):
+            vetted.refuse(f"There is no such tool. The tools are: {', '.join(tools) or 'none'}.")
+        else:
+            try:
+                _vet(vetted, tool, step, permissions, attempt)
+            except BadArguments as problem:
+                vetted.refuse(str(problem))
+        step.append(vetted)
+    return step
 
 
-def _vet(part: ToolCallPart, tools: Mapping[str, Tool[Any]], permissions: Permissions) -> ToolCall:
-    written = part.args if isinstance(part.args, str) else part.args_as_json_str()
-    call = ToolCall(
+def _new_call(part: ToolCallPart) -> ToolCall:
+    return ToolCall(
         tool=part.tool_name,
-        arguments=storable(written).strip() or "{}",
+        arguments=storable(part.args if isinstance(part.args, str) else part.args_as_json_str()),
         title=one_line(part.tool_name, _TITLE_CHARACTERS),
         state=CallState.PENDING,
+        effect=Effect.READ,
+        is_repeatable=True,
     )
-    if not (tool := tools.get(part.tool_name)):
-        return _fail(call, f"There is no such tool. The tools are: {', '.join(tools) or 'none'}.")
-    try:
-        arguments = tool.arguments.model_validate_json(call.arguments)
-    except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, each['loc'])) or 'arguments'}: {each['msg']}" for each in error.errors()
-        )
-        return _fail(call, f"The arguments are not valid. {'; '.join(problems)}")
-    call.title = one_line(tool.title(arguments), _TITLE_CHARACTERS)
-    if tool.effect(arguments, permissions) is not Effect.READ:
-        return _fail(call, f"Not run: this call could send data out or change something. {tool.when_refused}")
-    return call
 
 
-def _fail(call: ToolCall, result: str) -> ToolCall:
-    call.state, call.result = CallState.FAILED, result
-    return call
+def _vet(
+    vetted: Vetted, tool: Tool[Any], before: list[Vetted], permissions: Permissions, attempt: Attempt
+) -> None:
+    call, settings = vetted.call, attempt.agent.tools.get(tool.name, ToolSettings())
+    call.arguments = canonical(call.arguments)
+    arguments = tool.arguments.read(call.arguments)
+    call.title, vetted.schema = one_line(tool.title(arguments), _TITLE_CHARACTERS), tool.arguments.schema
+    if tool.run is None:
+        _vet_question(vetted, before, permissions, attempt.settings.answer_questions)
+        return
+    call.effect = Effect(settings.effect) if settings.effect else tool.effect(arguments, permissions)
+    call.is_repeatable = call.effect is Effect.READ or tool.is_idempotent
+    needs = clearance(
+        call.effect,
+        settings,
+        attempt.settings.approval_policy,
+        approved_for_thread=tool.name in permissions.approved_for_thread,
+    )
+    if not call.is_repeatable and (call.tool, call.arguments) in permissions.unknown_outcomes:
+        vetted.hold(_MAY_HAVE_RUN)
+    elif needs is Clearance.ASK:
+        vetted.hold("" if call.effect is Effect.READ else tool.why_it_asks)
+    else:
+        vetted.needs_review = needs is Clearance.REVIEW
+
+
+def _vet_question(vetted: Vetted, before: list[Vetted], permissions: Permissions, most: int) -> None:
+    if permissions.questions_asked >= most:
+        vetted.refuse(f"Not asked: one answer can ask {most} questions at most. Go on with what you know.")
+    elif any(each.wait and each.wait.kind is RequestKind.QUESTION for each in before):
+        vetted.refuse("Not asked: ask one question at a time.")
+    else:
+        vetted.put_to_the_asker()

@@ -6,10 +6,18 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.attempts import Attempt, begin_attempt, fenced_answer
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
-from lockstitch.db.answer_tables import Answer, CallState, Ending, Step, Summary, ToolCall, Usage
+from lockstitch.conversations.requests.opening import Wait, open_request
+from lockstitch.conversations.requests.settling import cancel_calls
+from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, Summary, ToolCall, Usage
 from lockstitch.db.columns import now
 
-_ENDING_NOTES = {Ending.STOPPED: "Stopped.", Ending.WITHDRAWN: "Stopped, as the message was deleted."}
+_ENDING_NOTES = {
+    Ending.STOPPED: "Stopped.",
+    Ending.WITHDRAWN: "Stopped, as the message was deleted.",
+    Ending.SET_ASIDE: "I have withdrawn my request, to take up the newer message.",
+    Ending.UNANSWERED: "My question has expired. Write to me when you want to go on.",
+    Ending.OUTDATED: "My request has expired, as an admin changed my set-up. Ask again if you still need it.",
+}
 
 
 @dataclass(frozen=True)
@@ -25,8 +33,21 @@ class Progress:
         return draw_reply(self.answer, self.steps, self.usage)
 
     @property
-    def pending_calls(self) -> list[ToolCall]:
-        return [call for step in self.steps[-1:] for call in step.calls if call.state is CallState.PENDING]
+    def last_calls(self) -> list[ToolCall]:
+        return self.steps[-1].calls if self.steps else []
+
+    @property
+    def cleared_calls(self) -> list[ToolCall]:
+        return [call for call in self.last_calls if call.state.is_running]
+
+    @property
+    def waiting_calls(self) -> list[ToolCall]:
+        return [call for call in self.last_calls if call.state is CallState.WAITING]
+
+    @property
+    def needs_the_model(self) -> bool:
+        is_ending = self.answer.requested_ending or self.answer.ending_after_calls
+        return not (is_ending or self.cleared_calls or self.waiting_calls)
 
 
 @dataclass(frozen=True)
@@ -42,6 +63,7 @@ class Thought:
     """What one attempt adds to an answer."""
 
     step: Step | None = None
+    waits: list[Wait] = field(default_factory=list)
     summary: Summary | None = None
     usage: list[Usage] = field(default_factory=list)
     ending: Ending | None = None
@@ -71,17 +93,21 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
             call.workspace_id = answer.workspace_id
         tx.add(thought.step)
         answer.model_failures = 0
+        tx.flush()
+        for wait in thought.waits:
+            open_request(tx, attempt, wait)
     if retry := thought.retry:
         answer.model_index, answer.model_failures = retry.model_index, retry.failures
         answer.context_tokens = retry.context_tokens
 
     progress = _load(tx, answer)
-    if requested := answer.requested_ending:
-        answer.ending, answer.ending_note = requested, _ENDING_NOTES[requested]
+    open_calls = progress.cleared_calls + progress.waiting_calls
+    if imposed := answer.requested_ending or (None if open_calls else answer.ending_after_calls):
+        answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)
     else:
         answer.ending, answer.ending_note = thought.ending, thought.note
-    for call in progress.pending_calls if answer.ending else []:
-        call.state, call.result = CallState.FAILED, "Cancelled: the answer ended before this call finished."
+    if answer.ending and open_calls:
+        cancel_calls(tx, answer, open_calls)
     return progress
 
 
@@ -89,6 +115,13 @@ def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) ->
     answer = fenced_answer(tx, attempt)
     answer.finished_at = now()
     answer.delivery_error = delivery_error or answer.delivery_error
+
+
+def _already_run(progress: Progress) -> str:
+    """The model will not get to report these."""
+    calls = (call for step in progress.steps for call in step.calls)
+    ran = {f"`{c.tool}`": None for c in calls if c.state is CallState.DONE and c.effect is not Effect.READ}
+    return f" Already done: {', '.join(ran)}." if ran else ""
 
 
 def _load(tx: Session, answer: Answer) -> Progress:

@@ -36,6 +36,7 @@ _ENDINGS = {
     Ending.WITHDRAWN: "The previous request was deleted.",
     Ending.FAILED: "Your previous answer failed.",
     Ending.LIMIT: "Your previous answer ended at its limit.",
+    Ending.SET_ASIDE: "What you had asked approval for was withdrawn, and has not run.",
 }
 _CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
@@ -86,15 +87,24 @@ class Prompt:
         return [*before, replace(last, instructions=self.instructions)]
 
 
-def build_prompt(attempt: Attempt, transcript: Transcript, setting: Setting, context_tokens: int) -> Prompt:
+def build_prompt(
+    attempt: Attempt,
+    transcript: Transcript,
+    setting: Setting,
+    context_tokens: int,
+    unreachable: Sequence[str],
+) -> Prompt:
     summary = transcript.summary
     covered = (summary.through_answer_id, summary.through_step) if summary else (0, 0)
     writer = _Writer(attempt, transcript, setting, context_tokens)
     exchanges = list(writer.exchanges(after=covered))
+    missing = [
+        f"The connector {name} cannot be reached, so you lack its tools just now." for name in unreachable
+    ]
     swallowed = covered >= (attempt.answer.id, 0)
     return Prompt(
         instructions="\n\n".join(
-            filter(None, [_GROUND_RULES, attempt.agent.instructions, setting.description])
+            filter(None, [_GROUND_RULES, attempt.agent.instructions, setting.description, *missing])
         ),
         summary=summary.text if summary else None,
         exchanges=exchanges,
@@ -182,10 +192,11 @@ class _Writer:
         return part
 
     def _shown(self, call: ToolCall, tokens: int) -> str:
+        remark = f"{clip(call.remark, tokens // 4)}\n" if call.remark else ""
         if not call.result.strip():
-            return _EMPTY_RESULT
+            return remark + _EMPTY_RESULT
         limit = self._attempt.settings.tool_result_characters
-        return excerpt_of(call, 0, len(clip(call.result[:limit], tokens)))
+        return remark + excerpt_of(call, 0, len(clip(call.result[:limit], tokens - estimate_tokens(remark))))
 
 
 def _user(text: str) -> ModelRequest:

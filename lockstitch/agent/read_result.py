@@ -4,8 +4,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools import Effect, Tool, ToolContext, ToolResult
-from lockstitch.db.answer_tables import Answer, Step, ToolCall
+from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.db.answer_tables import Answer, Effect, Step, ToolCall
 from lockstitch.errors import LockstitchError
 
 _ROOM_FOR_THE_NOTE = 200
@@ -44,7 +44,7 @@ def _find(tx: Session, conversation_id: int, call_id: int) -> ToolCall | None:
 READ_RESULT = Tool(
     name="read_result",
     description="Read on in a tool result that was cut.",
-    arguments=ReadResult,
+    arguments=typed(ReadResult),
     run=_read,
     title=lambda _: "Reading on",
     effect=lambda _arguments, _permissions: Effect.READ,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.models import Models
 from lockstitch.agent.tools import Toolbox
+from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import Surface
@@ -14,6 +15,7 @@ from lockstitch.surfaces.interface import Surface
 @dataclass(frozen=True)
 class Runtime:
     database: Database
+    waker: Waker
     models: Models
     toolbox: Toolbox
     surfaces: Mapping[SurfaceName, Surface]

@@ -2,23 +2,22 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, timedelta
+from datetime import UTC
 
-from pydantic_ai.messages import ModelRequest
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import needs_checking
-from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.framing import frame, frame_message
-from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.models import MissingKey
+from lockstitch.agent.framing import frame, frame_message, note
+from lockstitch.agent.judge import Judge
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tokens import clip, estimate_tokens
+from lockstitch.agent.tokens import clip
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, published_version
 from lockstitch.conversations.queue import Queue
+from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.reply import load_reply
+from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.db.answer_tables import Answer, Purpose, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.workspace_tables import Workspace
@@ -29,9 +28,6 @@ An assistant takes part in this chat thread; <your_reply> blocks are what it sai
 acknowledgement, or people talking to each other? Reply with one word: REQUEST or CHATTER."""
 _RECENT_MESSAGES = 8
 _TOKENS_PER_MESSAGE = 250
-# Room for a model that reasons before it gives its one word.
-_REPLY_TOKENS = 1_000
-_SILENCE_LIMIT = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ class _Unscreened:
 
 
 async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
-    found = await runtime.database.write(_unscreened, conversation_id)
+    found = await runtime.waker.commit(_unscreened, conversation_id)
     unchecked = {m.author_id: m.author for m in found.messages if needs_checking(m.author)}
     for person in unchecked.values():
         await runtime.surfaces[found.conversation.surface].check_person(found.workspace, person)
@@ -54,26 +50,10 @@ async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
 async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None:
     """If no model gives a verdict, the agent keeps quiet: a mention always reaches it."""
     thread = await runtime.database.read(_recent_thread, message)
-    request = ModelRequest.user_text_prompt(thread, instructions=_INSTRUCTIONS)
     usage: list[Usage] = []
-    verdicts: set[str] = set()
-    for model_id in runtime.models.for_judgements(found.workspace, found.agent):
-        try:
-            model = await runtime.models.open(found.workspace, model_id)
-        except MissingKey:
-            continue
-        max_tokens = min(_REPLY_TOKENS, model.max_output_tokens)
-        call = ModelCall(
-            model, Purpose.JUDGEMENT, [request], input_tokens=estimate_tokens(thread), max_tokens=max_tokens
-        )
-        try:
-            await call.run(_SILENCE_LIMIT)
-        except ModelFailure:
-            continue
-        finally:
-            usage += filter(None, [call.usage()])
-        verdicts = set(re.findall(r"^\W*(request|chatter)\b", call.text.lower(), re.MULTILINE))
-        break
+    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage)
+    reply = await judge.ask(_INSTRUCTIONS, thread) or ""
+    verdicts = set(re.findall(r"^\W*(request|chatter)\b", reply.lower(), re.MULTILINE))
     await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage)
 
 
@@ -95,6 +75,9 @@ def _recent_thread(tx: Session, message: Message) -> str:
         Message.state != MessageState.DELETED,
     )
     lines = [frame_message(message, UTC, 4 * _TOKENS_PER_MESSAGE, is_request=True)]
+    running = running_answer(tx, message.conversation_id)
+    if running and (tools := [request.tool for request in pending_requests(tx, running.id)]):
+        lines.append(note(f"The assistant is waiting for a person to decide on: {', '.join(tools)}."))
     answered: set[int | None] = {None}
     for said in tx.scalars(earlier.order_by(Message.sent_at.desc()).limit(_RECENT_MESSAGES)).all():
         if said.state is MessageState.ASKED and said.answer_id not in answered:

@@ -13,6 +13,7 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.thinking import Thinking
 from lockstitch.contracts.payloads import CallRef, StepOutcome
 from lockstitch.conversations.attempts import Attempt, Superseded
+from lockstitch.conversations.requests.opening import announce_requests
 from lockstitch.db.answer_tables import Ending
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import ReplyWriter, TryLater, Undeliverable
@@ -31,16 +32,20 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
     thought = Thought()
     if progress.answer.ending is None:
-        if not progress.answer.requested_ending and not progress.pending_calls:
+        if progress.needs_the_model:
             thought = await _think(runtime, attempt, progress, writer)
         # Stored before the last calls to the surface, so that a retry only delivers.
-        progress = await runtime.database.write(store_thought, attempt, thought)
+        progress = await runtime.waker.commit(store_thought, attempt, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")
     if progress.answer.ending:
         await _deliver(runtime, attempt, progress, writer)
         return StepOutcome(finished=True)
 
-    if calls := [CallRef(call.id, call.tool) for call in progress.pending_calls]:
+    calls = [CallRef(call.id, call.tool) for call in progress.cleared_calls]
+    if progress.waiting_calls:
+        await _pause(runtime, attempt, progress, writer)
+        return StepOutcome(calls=calls, waits=not calls)
+    if calls:
         with suppress(TryLater, Undeliverable):
             await writer.show(progress.reply)
     await writer.hand_over()
@@ -67,6 +72,21 @@ async def _think(runtime: Runtime, attempt: Attempt, progress: Progress, writer:
         log.exception("Answer %s failed.", attempt.answer.id)
         thought.ending, thought.note = Ending.FAILED, INTERNAL
     return thought
+
+
+async def _pause(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> None:
+    """The cards go out below the text so far. They do not wait for a surface that is in trouble."""
+    trouble = None
+    try:
+        await writer.pause(progress.reply)
+    except TryLater as error:
+        trouble = error
+    except Undeliverable:
+        pass  # The cards will meet the same refusal, and record it.
+    await writer.hand_over()
+    await runtime.waker.commit(announce_requests, attempt, reply_rests=trouble is None)
+    if trouble and not progress.cleared_calls:
+        raise trouble
 
 
 async def _deliver(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> None:

@@ -1,7 +1,9 @@
 """The model's part of a step: build the prompt, call the model, and say what came of it."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pydantic_ai.messages import (
     ModelMessagesTypeAdapter,
@@ -19,9 +21,11 @@ from lockstitch.agent.models import ChatModel, MissingKey
 from lockstitch.agent.policy import vet_calls
 from lockstitch.agent.progress import Progress, Retry, Thought
 from lockstitch.agent.prompt import WRAP_UP, Exchange, Prompt, build_prompt
+from lockstitch.agent.reviewer import review_writes
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.summaries import due_for_summary, summary_call
-from lockstitch.agent.tour import TOUR_ID
+from lockstitch.agent.tools import Tool
+from lockstitch.agent.tour import STAMP, TOUR_ID
 from lockstitch.agent.transcript import load_permissions, load_transcript
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Ending, Purpose, Step, Summary, ToolCall
@@ -31,7 +35,6 @@ from lockstitch.text import storable
 # A provider that asks for a longer wait than this has failed, as far as the person waiting is concerned.
 _LONGEST_WAIT_SECONDS = 300
 _SMALLEST_CONTEXT = 500
-_TOOL_TOKENS = 100
 
 
 class Thinking:
@@ -41,7 +44,7 @@ class Thinking:
         self._runtime = runtime
         self._attempt = attempt
         self._progress = progress
-        self._tools = runtime.toolbox.offered_to(attempt.agent)
+        self._tools: Mapping[str, Tool[Any]] = {}
         self._model_ids = runtime.models.for_answers(attempt.workspace, attempt.agent)
         if not self._model_ids and attempt.conversation.surface is SurfaceName.WEB:
             self._model_ids = [TOUR_ID]
@@ -66,12 +69,17 @@ class Thinking:
 
     async def _think(self, model: ChatModel, on_text: Callable[[str], None]) -> None:
         attempt, database = self._attempt, self._runtime.database
-        setting = await self._runtime.surfaces[attempt.conversation.surface].prepare(attempt)
+        setting, offer = await asyncio.gather(
+            self._runtime.surfaces[attempt.conversation.surface].prepare(attempt),
+            self._runtime.toolbox.offered_to(attempt.workspace, attempt.agent),
+        )
+        self._tools = {**offer.tools, STAMP.name: STAMP} if model.id == TOUR_ID else offer.tools
         window = min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=None)
         max_tokens = min(model.max_output_tokens, window // 4) if window else model.max_output_tokens
         context_tokens = min(attempt.settings.context_tokens, window - max_tokens if window else 10**9)
-        prompt = build_prompt(attempt, await database.read(load_transcript, attempt), setting, context_tokens)
-        self._prompt_tokens = prompt.tokens + _TOOL_TOKENS * len(self._tools)
+        transcript = await database.read(load_transcript, attempt)
+        prompt = build_prompt(attempt, transcript, setting, context_tokens, offer.unreachable)
+        self._prompt_tokens = prompt.tokens + sum(tool.tokens for tool in self._tools.values())
         if older := due_for_summary(prompt, context_tokens):
             await self._summarise(model, prompt, older, context_tokens)
             return
@@ -87,7 +95,12 @@ class Thinking:
             input_tokens=self._prompt_tokens,
             max_tokens=allowance.max_tokens,
             tools=[
-                ToolDefinition(name=name, description=tool.description, parameters_json_schema=tool.schema)
+                ToolDefinition(
+                    name=name,
+                    description=tool.description,
+                    parameters_json_schema=tool.arguments.schema,
+                    strict=False,
+                )
                 for name, tool in self._tools.items()
             ],
             may_call_tools=not allowance.limit,
@@ -100,7 +113,10 @@ class Thinking:
         calls: list[ToolCall] = []
         if response.tool_calls and not (allowance.limit or was_cut or refused):
             permissions = await self._runtime.database.read(load_permissions, self._attempt)
-            calls = vet_calls(response.tool_calls, self._tools, permissions)
+            vetted = vet_calls(response.tool_calls, self._tools, permissions, self._attempt)
+            await review_writes(self._runtime, self._attempt, vetted, self.thought.usage)
+            calls = [each.call for each in vetted]
+            self.thought.waits = [each.wait for each in vetted if each.wait]
         elif response.tool_calls:
             # A call that will never run must not enter the transcript, where it would lack a result.
             response = replace(response, parts=[TextPart(text)])

@@ -1,73 +1,167 @@
-"""The one place where tools run. Only reads get this far, so a run that a crash cut short is repeated."""
+"""The one place where tools run. A call that cannot be repeated is marked as started before it is made."""
 
 import asyncio
 import logging
+from collections.abc import Coroutine
+from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import update
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Tool, ToolContext
+from lockstitch.agent.tools import CutOff, Tool, ToolContext
+from lockstitch.agent.tour import STAMP
 from lockstitch.conversations.attempts import Attempt, load_attempt
-from lockstitch.db.answer_tables import CallState, Step, ToolCall
+from lockstitch.conversations.requests.records import lock_answer
+from lockstitch.conversations.requests.settling import OUTDATED, UNKNOWN, conclude_call, is_outdated
+from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, ToolCall
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 
 log = logging.getLogger(__name__)
 
-_TIME_LIMIT_SECONDS = 120
 _MOST_ATTEMPTS = 5
+_TRIES_AFTER_A_LOST_CONNECTION = 2
 _LONGEST_RESULT = 1_000_000
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    state: CallState
+    result: str
+    is_outside_content: bool = False
+
+
 async def run_tool(runtime: Runtime, call_id: int) -> None:
-    call, attempt = await runtime.database.write(_begin, call_id)
-    if call.state is not CallState.PENDING or attempt.answer.requested_ending:
-        return
-    context = ToolContext(runtime.database, attempt.settings, attempt.conversation.id)
-    with runtime.interruptions.watch(attempt.answer.id) as stopped:
-        outcome = await unless_interrupted(_run(runtime.toolbox.all.get(call.tool), context, call), stopped)
-    fault_point("after_tool")
-    if outcome:  # A stopped call gets its result when the answer ends.
-        await runtime.database.write(_store, call_id, outcome)
+    for tries_left in reversed(range(_TRIES_AFTER_A_LOST_CONNECTION)):
+        if not (found := await runtime.waker.commit(_look, call_id)):
+            return
+        call, attempt = found
+        with runtime.interruptions.watch(attempt.answer.id) as stopped:
+            tool = await unless_interrupted(_reach(runtime, attempt, call), stopped)
+            if tool is None or not await runtime.waker.commit(_start, call_id):
+                return
+            fault_point("before_tool")
+            work = _run_and_store(runtime, attempt, tool, call, may_retry=bool(tries_left))
+            # A stopped read gets its result when the answer ends. Anything else finishes, and is reported.
+            if call.effect is Effect.READ:
+                is_over = await unless_interrupted(work, stopped) is not False
+            else:
+                is_over = await _to_the_end(work, call.tool)
+        if is_over:
+            return
 
 
-async def _run(tool: Tool[Any] | None, context: ToolContext, call: ToolCall) -> dict[str, Any]:
-    if tool is None:
-        return _failed("This tool no longer exists.")
-    if call.attempts > _MOST_ATTEMPTS:
-        return _failed("The tool was interrupted again and again, and has been given up.")
+async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any] | None:
+    """Done before the start is marked, so that a server that is down leaves no doubt."""
+    if call.tool == STAMP.name:
+        return STAMP
     try:
-        async with asyncio.timeout(_TIME_LIMIT_SECONDS):
-            result = await tool.run(context, tool.arguments.model_validate_json(call.arguments))
+        return await runtime.toolbox.ready(attempt.workspace, attempt.agent, call.tool)
     except LockstitchError as error:
-        return _failed(str(error))
+        tried = call.attempts and call.effect is not Effect.READ
+        outcome = (
+            _Outcome(CallState.UNKNOWN, UNKNOWN)
+            if tried
+            else _Outcome(CallState.NOT_RUN, f"Not run. {error}")
+        )
+        await runtime.waker.commit(_store, call.id, outcome, only_if=CallState.PENDING)
+        return None
+
+
+async def _run_and_store(
+    runtime: Runtime, attempt: Attempt, tool: Tool[Any], call: ToolCall, *, may_retry: bool
+) -> bool:
+    """False if the call should be made again."""
+    limit = attempt.settings.tool_time_limit.total_seconds()
+    try:
+        async with asyncio.timeout(limit):
+            outcome = await _run(
+                ToolContext(runtime.database, attempt.settings, attempt.conversation.id), tool, call
+            )
+    except CutOff as error:
+        if call.is_repeatable and may_retry:
+            return False
+        outcome = _cut_off(call, str(error))
     except TimeoutError:
-        return _failed(f"The tool did not finish within {_TIME_LIMIT_SECONDS} seconds.")
+        outcome = _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
+    except LockstitchError as error:
+        outcome = _Outcome(CallState.FAILED, str(error))
     except Exception:
         log.exception("The tool %s failed in call %s.", call.tool, call.id)
-        return _failed("The tool failed unexpectedly.")
+        outcome = _cut_off(call, "The tool failed unexpectedly.")
+    fault_point("after_tool")
+    state = CallState.PENDING if call.is_repeatable else CallState.STARTED
+    await runtime.waker.commit(_store, call.id, outcome, only_if=state)
+    return True
+
+
+async def _run(context: ToolContext, tool: Tool[Any], call: ToolCall) -> _Outcome:
+    assert tool.run
+    result = await tool.run(context, tool.arguments.read(call.arguments))
     text = result.text
-    if len(text) > _LONGEST_RESULT:
-        text = (
-            f"{text[:_LONGEST_RESULT]}\n\n[The rest, {len(text) - _LONGEST_RESULT} characters, was not kept.]"
-        )
-    return {"state": CallState.DONE, "result": text, "is_outside_content": result.is_outside_content}
+    if (excess := len(text) - _LONGEST_RESULT) > 0:
+        text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
+    return _Outcome(CallState.FAILED if result.is_error else CallState.DONE, text, result.is_outside_content)
 
 
-def _failed(explanation: str) -> dict[str, Any]:
-    return {"state": CallState.FAILED, "result": explanation}
+def _cut_off(call: ToolCall, cause: str) -> _Outcome:
+    if call.effect is Effect.READ:
+        return _Outcome(CallState.FAILED, cause)
+    return _Outcome(CallState.UNKNOWN, f"{cause} {UNKNOWN}")
 
 
-def _begin(tx: Session, call_id: int) -> tuple[ToolCall, Attempt]:
-    call = tx.get_one(ToolCall, call_id, with_for_update=True)
-    call.attempts += 1
-    return call, load_attempt(tx, tx.get_one(Step, call.step_id).answer_id)
+async def _to_the_end(work: Coroutine[Any, Any, bool], tool: str) -> bool:
+    """Not even a shutdown cuts a write short, as that would leave its outcome unknown."""
+    task = asyncio.create_task(work)
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            log.info("Waiting for %s to finish.", tool)
+    return task.result()
 
 
-def _store(tx: Session, call_id: int, outcome: dict[str, Any]) -> None:
-    tx.execute(
-        update(ToolCall).where(ToolCall.id == call_id, ToolCall.state == CallState.PENDING).values(outcome)
+def _lock(tx: Session, call_id: int) -> tuple[ToolCall, Answer]:
+    answer = lock_answer(
+        tx, tx.scalars(select(Step.answer_id).join(ToolCall).where(ToolCall.id == call_id)).one()
     )
+    return tx.get_one(ToolCall, call_id), answer
+
+
+def _look(tx: Session, call_id: int) -> tuple[ToolCall, Attempt] | None:
+    call, answer = _lock(tx, call_id)
+    if call.state is CallState.STARTED:
+        conclude_call(tx, call, CallState.UNKNOWN, UNKNOWN)
+    elif call.state is CallState.PENDING and call.attempts >= _MOST_ATTEMPTS:
+        given_up = _cut_off(call, "The tool was interrupted again and again, and has been given up.")
+        conclude_call(tx, call, given_up.state, given_up.result)
+    elif call.state is CallState.PENDING and not answer.requested_ending:
+        return call, load_attempt(tx, answer.id)
+    return None
+
+
+def _start(tx: Session, call_id: int) -> bool:
+    """The last check before a call is made. Of any number of workers, one passes it for a write."""
+    call, answer = _lock(tx, call_id)
+    if call.state is not CallState.PENDING or answer.requested_ending:
+        return False
+    if call.effect is not Effect.READ and is_outdated(tx, answer):
+        tried = call.attempts > 0
+        conclude_call(
+            tx, call, CallState.UNKNOWN if tried else CallState.NOT_RUN, UNKNOWN if tried else OUTDATED
+        )
+        answer.ending_after_calls = Ending.OUTDATED
+        return False
+    call.attempts += 1
+    call.state = CallState.PENDING if call.is_repeatable else CallState.STARTED
+    return True
+
+
+def _store(tx: Session, call_id: int, outcome: _Outcome, *, only_if: CallState) -> None:
+    call, _ = _lock(tx, call_id)
+    if call.state is only_if:
+        call.is_outside_content = outcome.is_outside_content
+        conclude_call(tx, call, outcome.state, outcome.result)

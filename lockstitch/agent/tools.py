@@ -1,23 +1,27 @@
 """What a tool is, and the set of them that an agent is offered."""
 
-from collections.abc import Awaitable, Callable, Iterable
+import json
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.schema import AgentDefinition, Settings
+from lockstitch.conversations.requests.arguments import BadArguments, check_schema
+from lockstitch.db.answer_tables import Effect
 from lockstitch.db.database import Database
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.errors import LockstitchError
 
-Arguments = TypeVar("Arguments", bound=BaseModel)
+Arguments = TypeVar("Arguments")
+Model = TypeVar("Model", bound=BaseModel)
 
 
-class Effect(Enum):
-    READ = auto()
-    WRITE = auto()
-    SEND = auto()
+class CutOff(LockstitchError):
+    """The call was sent and no result came back, so it may have had its effect."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,10 @@ class Permissions:
     holds_outside_content: bool
     # What people wrote and what tools read, as opposed to anything that the model composed.
     given_texts: tuple[str, ...]
+    approved_for_thread: frozenset[str] = frozenset()
+    # Each is a tool and its arguments.
+    unknown_outcomes: frozenset[tuple[str, str]] = frozenset()
+    questions_asked: int = 0
 
 
 @dataclass(frozen=True)
@@ -40,31 +48,92 @@ class ToolContext:
 class ToolResult:
     text: str
     is_outside_content: bool = True
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Shape(Generic[Arguments]):
+    """What a tool takes. `read` turns JSON into it, or raises BadArguments."""
+
+    schema: dict[str, Any]
+    read: Callable[[str], Arguments]
+
+
+def typed(model: type[Model]) -> Shape[Model]:
+    def read(text: str) -> Model:
+        try:
+            return model.model_validate_json(text)
+        except ValidationError as error:
+            raise BadArguments({".".join(map(str, e["loc"])): e["msg"] for e in error.errors()}) from None
+
+    return Shape(model.model_json_schema(), read)
+
+
+def described_by(schema: dict[str, Any]) -> Shape[dict[str, Any]]:
+    return Shape(schema, lambda text: check_schema(json.loads(text), schema))
 
 
 @dataclass(frozen=True)
 class Tool(Generic[Arguments]):
-    """`run` raises LockstitchError for a failure that the model should read."""
-
     name: str
     description: str
-    arguments: type[Arguments]
-    run: Callable[[ToolContext, Arguments], Awaitable[ToolResult]]
+    arguments: Shape[Arguments]
+    # Raises LockstitchError for a failure that the model should read. None if a person gives the result.
+    run: Callable[[ToolContext, Arguments], Awaitable[ToolResult]] | None
     # The task line that people see.
     title: Callable[[Arguments], str]
     effect: Callable[[Arguments, Permissions], Effect] = lambda _arguments, _permissions: Effect.WRITE
-    # Tells the model what to do instead, when a call may not run.
-    when_refused: str = ""
+    is_idempotent: bool = False
+    # For the card, if it would not be obvious why a call needs approval.
+    why_it_asks: str = ""
 
     @cached_property
-    def schema(self) -> dict[str, Any]:
-        return self.arguments.model_json_schema()
+    def tokens(self) -> int:
+        return estimate_tokens(self.name + self.description + json.dumps(self.arguments.schema))
+
+
+@dataclass(frozen=True)
+class Offer:
+    tools: Mapping[str, Tool[Any]]
+    unreachable: Sequence[str] = ()
+
+
+class ToolSource(Protocol):
+    """Tools that are known only while the product runs."""
+
+    async def offer(self, workspace: Workspace, agent: AgentDefinition) -> Offer: ...
+
+    async def ready(self, workspace: Workspace, agent: AgentDefinition, name: str) -> Tool[Any]:
+        """The tool, just checked to be within reach. Raises LockstitchError if it is not."""
+
+    async def close(self) -> None: ...
 
 
 class Toolbox:
-    def __init__(self, tools: Iterable[Tool[Any]]) -> None:
-        self.all = {tool.name: tool for tool in tools}
+    def __init__(self, built_in: Iterable[Tool[Any]], source: ToolSource) -> None:
+        self._built_in = {tool.name: tool for tool in built_in}
+        self._source = source
 
-    def offered_to(self, agent: AgentDefinition) -> dict[str, Tool[Any]]:
+    async def offered_to(self, workspace: Workspace, agent: AgentDefinition) -> Offer:
+        found = await self._source.offer(workspace, agent)
         turned_off = {name for name, settings in agent.tools.items() if not settings.enabled}
-        return {name: tool for name, tool in self.all.items() if name not in turned_off}
+        tools = {**self._built_in, **found.tools}
+        return Offer(
+            {name: tool for name, tool in tools.items() if name not in turned_off}, found.unreachable
+        )
+
+    async def ready(self, workspace: Workspace, agent: AgentDefinition, name: str) -> Tool[Any]:
+        return self._built_in.get(name) or await self._source.ready(workspace, agent, name)
+
+    async def unknown_names(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
+        """The tools that the agent has settings for, and that are known not to exist."""
+        found = await self._source.offer(workspace, agent)
+        known = {*self._built_in, *found.tools}
+        return [
+            name
+            for name in agent.tools
+            if name not in known and name.partition("__")[0] not in found.unreachable
+        ]
+
+    async def close(self) -> None:
+        await self._source.close()

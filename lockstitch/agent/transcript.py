@@ -3,14 +3,22 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Permissions
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import load_reply
-from lockstitch.db.answer_tables import Answer, Step, Summary, ToolCall
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
+from lockstitch.db.answer_tables import Answer, CallState, Step, Summary, ToolCall
+from lockstitch.db.conversation_tables import (
+    Choice,
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    SurfaceName,
+)
+from lockstitch.db.request_tables import Decision, Request, RequestKind
 from lockstitch.db.workspace_tables import Standing
 
 _DIRECT_MESSAGES_RECALLED = 10
@@ -45,7 +53,7 @@ def load_transcript(tx: Session, attempt: Attempt) -> Transcript:
     shown = (
         select(Message)
         .join(Answer, Answer.id == Message.answer_id)
-        .where(Message.state != MessageState.DELETED)
+        .where(Message.state.in_([MessageState.ASKED, MessageState.CONTEXT]))
     )
     for message in tx.scalars(shown.where(*wanted).order_by(Message.sent_at, Message.id)):
         messages[message.answer_id].append(message)
@@ -64,12 +72,31 @@ def load_permissions(tx: Session, attempt: Attempt) -> Permissions:
     conversation = attempt.conversation
     shown = select(Message).where(Message.conversation_id == conversation.id, Message.answer_id.is_not(None))
     messages = [*tx.scalars(shown), *_earlier_messages(tx, conversation)]
-    results = select(ToolCall.result).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
-    read = tx.scalars(results.where(ToolCall.is_outside_content)).all()
+    calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
+    read = tx.scalars(calls.with_only_columns(ToolCall.result).where(ToolCall.is_outside_content)).all()
+    unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
+    questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
     return Permissions(
         holds_outside_content=bool(read) or any(map(_is_outside_content, messages)),
         given_texts=(*(message.text for message in messages), *read),
+        approved_for_thread=_approved_for_thread(tx, attempt),
+        unknown_outcomes=frozenset((call.tool, call.arguments) for call in unknown),
+        questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
     )
+
+
+def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
+    """It holds for this version of the agent, and lets nobody approve their own request if that is barred."""
+    query = (
+        select(Request.tool)
+        .join(Decision)
+        .join(Answer, Answer.id == Request.answer_id)
+        .where(Request.conversation_id == attempt.conversation.id)
+        .where(Answer.agent_version_id == attempt.answer.agent_version_id)
+        .where(Decision.choice == Choice.APPROVE_FOR_THREAD)
+        .where(~Request.not_requester | (Decision.person_id != attempt.asker.id))
+    )
+    return frozenset(tx.scalars(query))
 
 
 def _is_outside_content(message: Message) -> bool:

@@ -10,7 +10,15 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from lockstitch.config.schema import AgentEntry, ConfigFile, ModelEntry, Settings, ToolSettings
+from lockstitch.config.schema import (
+    AgentEntry,
+    ConfigFile,
+    ConnectorEntry,
+    ModelEntry,
+    Route,
+    Settings,
+    ToolSettings,
+)
 from lockstitch.errors import LockstitchError
 
 _MAX_BYTES = 1_000_000
@@ -18,9 +26,15 @@ _MAX_BYTES = 1_000_000
 
 def read_config(path: Path) -> ConfigFile:
     try:
-        return ConfigFile.model_validate(_read_toml(path))
+        config = ConfigFile.model_validate(_read_toml(path))
     except ValidationError as error:
         raise _refusal(path, [_explain(problem) for problem in error.errors()]) from None
+    connectors = config.connectors or {}
+    for name, entry in connectors.items():
+        if entry.command:  # It runs beside the file, wherever Lockstitch is started.
+            folder = path.resolve().parent / (entry.folder or "")
+            connectors[name] = entry.model_copy(update={"folder": str(folder)})
+    return config
 
 
 def check_tool_names(path: Path, config: ConfigFile, tool_names: Collection[str]) -> None:
@@ -29,7 +43,7 @@ def check_tool_names(path: Path, config: ConfigFile, tool_names: Collection[str]
         f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
         for handle, agent in config.agents.items()
         for tool in agent.tools
-        if tool not in tool_names
+        if tool not in tool_names and not any(tool.startswith(f"{name}__") for name in agent.connectors)
     ]:
         raise _refusal(path, problems)
 
@@ -72,8 +86,8 @@ def _section_at(where: Sequence[str]) -> type[BaseModel]:
     if not where:
         return ConfigFile
     if where[0] == "agents":
-        return AgentEntry if len(where) == 2 else ToolSettings
-    return Settings if where[0] == "settings" else ModelEntry
+        return AgentEntry if len(where) == 2 else ToolSettings if len(where) == 4 else Route
+    return Settings if where[0] == "settings" else ModelEntry if where[0] == "models" else ConnectorEntry
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:

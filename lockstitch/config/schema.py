@@ -50,6 +50,29 @@ def _format_duration(value: timedelta) -> str:
     return f"{value.total_seconds() / _SECONDS[unit]:.12g}{unit}"
 
 
+def _matching(pattern: str, advice: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
+SlackUser = Annotated[str, _matching(r"[UW][A-Z0-9]{2,30}", 'write a Slack member id, such as "U0123ABCD"')]
+SlackChannel = Annotated[
+    str, _matching(r"[CG][A-Z0-9]{2,30}", 'write a Slack channel id, such as "C0123ABCD"')
+]
+VariableName = Annotated[
+    str, _matching(r"[A-Za-z_][A-Za-z0-9_]*", "write the name of an environment variable")
+]
+ConnectorName = Annotated[
+    str,
+    _matching(
+        r"(?=.{1,24}$)[a-z0-9]+([_-][a-z0-9]+)*",
+        "a connector's name is up to 24 of a-z and 0-9, with single _ or - between them",
+    ),
+]
 ModelId = Annotated[str, AfterValidator(check_model_id)]
 Handle = Annotated[str, AfterValidator(_check_handle)]
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(_format_duration)]
@@ -80,6 +103,18 @@ class Settings(_Section):
     catch_up_limit: Duration = timedelta(days=7)
     fetch_private_hosts: list[Annotated[str, AfterValidator(_check_host)]] = []
 
+    approval_policy: Literal["ask", "review", "allow"] = "ask"
+    approval_reminder: Duration | None = None
+    approval_escalation: Duration | None = None
+    card_retry_waits: list[Duration] = Field(
+        default=[timedelta(seconds=10), timedelta(minutes=2), timedelta(minutes=13), timedelta(minutes=45)],
+        min_length=1,
+    )
+    question_wait: Duration = timedelta(hours=1)
+    answer_questions: int = Field(default=3, ge=1)
+    tool_time_limit: Duration = timedelta(minutes=2)
+    connector_start_limit: Duration = timedelta(seconds=15)
+
 
 class ModelEntry(_Section):
     name: str | None = Field(default=None, min_length=1, max_length=80)
@@ -95,8 +130,56 @@ class ModelEntry(_Section):
         return self
 
 
+class ConnectorEntry(_Section):
+    command: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] | None = Field(default=None, min_length=1)
+    folder: str | None = None
+    env: dict[VariableName, str] = {}
+    pass_env: list[VariableName] = []
+    url: (
+        Annotated[
+            str,
+            _matching(r"https?://[^\s/@]+(/\S*)?", "write an http:// or https:// address, with no password"),
+        ]
+        | None
+    ) = None
+    token_env: VariableName | None = None
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> Self:
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either command or url")
+        if self.url and (self.folder or self.env or self.pass_env):
+            raise ValueError("folder, env and pass_env go with command, not with url")
+        if self.command and self.token_env:
+            raise ValueError("token_env goes with url; hand a command its token with pass_env")
+        return self
+
+
+class Route(_Section):
+    channel: SlackChannel
+    approvers: list[SlackUser] = Field(default=[], max_length=8)
+
+
 class ToolSettings(_Section):
     enabled: bool = True
+    effect: Literal["read", "write", "send"] | None = None
+    approval: Literal["policy", "always", "never"] = "policy"
+    two_approvers: bool = False
+    not_requester: bool = False
+    approve_for_thread: bool = False
+    route: Route | None = None
+
+    @property
+    def always_asks(self) -> bool:
+        return self.approval == "always" or self.two_approvers or self.not_requester
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.approval == "never" and (self.always_asks or self.route or self.approve_for_thread):
+            raise ValueError('approval = "never" cannot go with settings for how the tool is approved')
+        if self.approve_for_thread and (self.approval == "always" or self.two_approvers):
+            raise ValueError('approve_for_thread cannot go with approval = "always" or two_approvers')
+        return self
 
 
 class AgentDefinition(_Section):
@@ -104,16 +187,32 @@ class AgentDefinition(_Section):
     model: ModelId | None = None
     fallback_models: list[ModelId] | None = None
     follow_ups: Literal["smart", "mention", "always"] = "smart"
+    connectors: list[ConnectorName] = []
     tools: dict[str, ToolSettings] = {}
 
 
-class AgentEntry(AgentDefinition):
+class ApprovalRights(_Section):
+    approvers: list[SlackUser] | None = Field(default=None, max_length=50)
+    backup_approvers: list[SlackUser] = Field(default=[], max_length=50)
+
+
+class AgentEntry(AgentDefinition, ApprovalRights):
     default: bool = False
+
+    @model_validator(mode="after")
+    def _states_approvers(self) -> Self:
+        if self.connectors and self.approvers is None:
+            raise ValueError(
+                'an agent with connectors must state who approves its tools: approvers = ["U0123ABCD"], '
+                "or approvers = [] for anyone who can see the card"
+            )
+        return self
 
 
 class ConfigFile(_Section):
     settings: Settings | None = None
     models: dict[ModelId, ModelEntry] | None = None
+    connectors: dict[ConnectorName, ConnectorEntry] | None = None
     agents: dict[Handle, AgentEntry] = {}
 
     @model_validator(mode="after")

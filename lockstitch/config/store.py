@@ -6,8 +6,16 @@ from pydantic import BaseModel
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.config.schema import AgentDefinition, ConfigFile, ModelEntry, Settings
+from lockstitch.config.schema import (
+    AgentDefinition,
+    ApprovalRights,
+    ConfigFile,
+    ConnectorEntry,
+    ModelEntry,
+    Settings,
+)
 from lockstitch.db.workspace_tables import Agent, AgentVersion, Workspace
+from lockstitch.errors import LockstitchError
 
 
 def settings_of(workspace: Workspace) -> Settings:
@@ -16,6 +24,14 @@ def settings_of(workspace: Workspace) -> Settings:
 
 def model_entry(workspace: Workspace, model_id: str) -> ModelEntry:
     return ModelEntry.model_validate(workspace.models.get(model_id, {}))
+
+
+def connectors_of(workspace: Workspace) -> dict[str, ConnectorEntry]:
+    return {name: ConnectorEntry.model_validate(entry) for name, entry in workspace.connectors.items()}
+
+
+def approval_rights_of(agent: Agent) -> ApprovalRights:
+    return ApprovalRights.model_validate(agent.approval_rights)
 
 
 def definition_of(version: AgentVersion) -> AgentDefinition:
@@ -33,6 +49,13 @@ def published_version(tx: Session, agent_id: int) -> AgentVersion:
     return tx.scalars(query.order_by(AgentVersion.number.desc()).limit(1)).one()
 
 
+def published_agents(tx: Session, workspace_id: int) -> dict[str, AgentDefinition]:
+    return {
+        agent.handle: definition_of(published_version(tx, agent.id))
+        for agent in list_agents(tx, workspace_id)
+    }
+
+
 def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str]:
     """Store what differs, and say what changed. Sections and agents that the file omits are left alone."""
     workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
@@ -45,10 +68,15 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
         if models != workspace.models:
             workspace.models = models
             changes.append("Stored the models.")
+    if config.connectors is not None:
+        connectors = {name: _stored(entry) for name, entry in config.connectors.items()}
+        if connectors != workspace.connectors:
+            workspace.connectors = connectors
+            changes.append("Stored the connectors.")
 
     agents = {agent.handle: agent for agent in list_agents(tx, workspace_id)}
     for handle, entry in config.agents.items():
-        definition = _stored(entry, exclude={"default"})
+        definition = _stored(entry, AgentDefinition)
         agent = agents.get(handle)
         current = published_version(tx, agent.id) if agent else None
         if agent is None:
@@ -62,22 +90,44 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
                 )
             )
             changes.append(f"Published version {number} of {handle}.")
+        if (rights := _stored(entry, ApprovalRights)) != agent.approval_rights:
+            agent.approval_rights = rights
+            changes.append(f"Stored the approvers of {handle}.")
         if entry.default and not agent.is_default:
             siblings = update(Agent).where(Agent.workspace_id == workspace_id)
             tx.execute(siblings.values(is_default=Agent.id == agent.id))
             changes.append(f"Made {handle} the default agent.")
+    _check_connectors_exist(tx, workspace)
     return changes
+
+
+def _check_connectors_exist(tx: Session, workspace: Workspace) -> None:
+    for handle, agent in published_agents(tx, workspace.id).items():
+        for name in agent.connectors:
+            if name not in workspace.connectors:
+                raise LockstitchError(
+                    f"Nothing was applied: agents.{handle} uses the connector {name}, "
+                    f"but there would be no [connectors.{name}]."
+                )
 
 
 def export_config(tx: Session, workspace_id: int) -> dict[str, Any]:
     workspace = tx.get_one(Workspace, workspace_id)
     agents = {
         agent.handle: ({"default": True} if agent.is_default else {})
+        | agent.approval_rights
         | published_version(tx, agent.id).definition
         for agent in list_agents(tx, workspace_id)
     }
-    return {"settings": workspace.settings, "models": workspace.models, "agents": agents}
+    return {
+        "settings": workspace.settings,
+        "models": workspace.models,
+        "connectors": workspace.connectors,
+        "agents": agents,
+    }
 
 
-def _stored(section: BaseModel, exclude: set[str] | None = None) -> dict[str, Any]:
-    return section.model_dump(mode="json", exclude_defaults=True, exclude=exclude)
+def _stored(section: BaseModel, part: type[BaseModel] | None = None) -> dict[str, Any]:
+    return section.model_dump(
+        mode="json", exclude_defaults=True, include=set(part.model_fields) if part else None
+    )

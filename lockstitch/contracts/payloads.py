@@ -41,6 +41,7 @@ class CallRef:
 class ConversationState(StrEnum):
     ANSWERING = "answering"
     RETRYING = "retrying"
+    WAITING = "waiting"
     IDLE = "idle"
 
 
@@ -55,12 +56,24 @@ class Work:
     has_notices: bool = False
     waiting_messages: int = 0
     idle_seconds: float = 0
+    # The requests that the answer waits on, and how long until one of them expires.
+    waits_on: list[int] = field(default_factory=list)
+    expiry_seconds: float | None = None
 
 
 @dataclass(frozen=True)
 class StepOutcome:
-    """Unless the answer is finished: run `calls`, wait `retry_seconds`, then take another step."""
+    """Unless it is finished or waits for a person: run `calls`, wait `retry_seconds`, and step again."""
 
     finished: bool = False
+    waits: bool = False
     calls: list[CallRef] = field(default_factory=list)
     retry_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What one round of card delivery did, for an operator to read, and when the next is due."""
+
+    attempts: list[str] = field(default_factory=list)
+    next_seconds: float | None = None

@@ -28,6 +28,17 @@ def read_follow_up(
     return Reading.REQUEST if not message.mentions_other and is_only_human() else Reading.UNSURE
 
 
+def read_interruption(conversation: Conversation, message: Message, mode: str) -> Reading:
+    """Decide on a message that would withdraw what waits for approval. Thanks must not, even in a DM."""
+    if message.mentions_agent or (message.addresses_agent and not conversation.is_direct):
+        return Reading.REQUEST
+    if not conversation.is_direct and (conversation.muted or mode == "mention" or message.addresses_other):
+        return Reading.CONTEXT
+    if message.judged_a_request is None:
+        return Reading.UNSURE
+    return Reading.REQUEST if message.judged_a_request else Reading.CONTEXT
+
+
 def group_follow_ups(waiting: Sequence[Message], most: int) -> list[list[Message]]:
     """One person's consecutive messages become one follow-up, up to `most` of them."""
     groups: list[list[Message]] = []

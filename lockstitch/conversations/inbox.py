@@ -9,10 +9,12 @@ from sqlalchemy.orm import Session
 from lockstitch.access.people import needs_checking, refusal_for
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.records import lock_conversation, running_answer
+from lockstitch.conversations.requests.settling import forget_typed_answer
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, Ending, Step, Summary, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import (
+    Choice,
     Conversation,
     Message,
     MessageKind,
@@ -45,12 +47,18 @@ class Incoming:
     edited_at: datetime | None = None
     deleted: bool = False
     addresses_agent: bool = False
+    mentions_agent: bool = False
     addresses_other: bool = False
     mentions_other: bool = False
     from_bot: bool = False
     has_quotes: bool = False
     needs_names: bool = False
     continues_answer_id: int | None = None
+    choice: Choice | None = None
+    card_marker: str | None = None
+    card_revision: int | None = None
+    # Set when it was written somewhere else than in the conversation's own channel.
+    channel: str | None = None
 
 
 def open_conversation(tx: Session, place: Place, agent_id: int | None = None) -> Conversation:
@@ -66,7 +74,9 @@ def open_conversation(tx: Session, place: Place, agent_id: int | None = None) ->
 
 def receive(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> WakeUp | None:
     """Store a message, an edit or a deletion in a locked conversation. Returns the wake to send, if any."""
-    stored = find_message(tx, conversation.workspace_id, conversation.channel, incoming.external_id)
+    stored = find_message(
+        tx, conversation.workspace_id, incoming.channel or conversation.channel, incoming.external_id
+    )
     if stored is None:
         has_work = _add(tx, conversation, author, incoming)
     elif stored.state is MessageState.DELETED:
@@ -113,11 +123,11 @@ def forget_reply(tx: Session, answer: Answer) -> None:
 def _new_message(
     conversation: Conversation, author: Person, incoming: Incoming, state: MessageState
 ) -> Message:
-    fields = {name: value for name, value in vars(incoming).items() if name != "deleted"}
+    fields = {name: value for name, value in vars(incoming).items() if name not in ("deleted", "channel")}
     return Message(
         workspace_id=conversation.workspace_id,
         conversation_id=conversation.id,
-        channel=conversation.channel,
+        channel=incoming.channel or conversation.channel,
         author=author,
         state=state,
         **fields,
@@ -156,6 +166,7 @@ def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: I
         stored.has_quotes = stored.has_quotes or incoming.has_quotes
         stored.needs_names = stored.needs_names or incoming.needs_names
         stored.addresses_other, stored.mentions_other = incoming.addresses_other, incoming.mentions_other
+        stored.mentions_agent, stored.choice = incoming.mentions_agent, incoming.choice
     if stored.addresses_agent or stored.from_bot or not incoming.addresses_agent:
         return False
     stored.addresses_agent = True
@@ -172,6 +183,8 @@ def _delete(tx: Session, message: Message) -> bool:
     message.state, message.text, message.needs_names = MessageState.DELETED, "", False
     _forget_summaries(tx, message.conversation_id, message.answer_id)
     leave_no_trace(tx)
+    if was is MessageState.HANDLED:
+        forget_typed_answer(tx, message)
     if was is not MessageState.ASKED:
         return was in (MessageState.NEW, MessageState.WAITING)
     answer = running_answer(tx, message.conversation_id)

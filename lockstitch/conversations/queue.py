@@ -9,7 +9,7 @@ from lockstitch.access.people import needs_checking, refusal_for
 from lockstitch.access.sign_in import link_slack_account
 from lockstitch.config.store import definition_of, published_version, settings_of
 from lockstitch.contracts.payloads import Work
-from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up
+from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up, read_interruption
 from lockstitch.conversations.inbox import stop_answer
 from lockstitch.conversations.records import (
     add_notice,
@@ -18,8 +18,12 @@ from lockstitch.conversations.records import (
     running_answer,
     tell_author,
 )
+from lockstitch.conversations.requests.records import pending_requests
+from lockstitch.conversations.requests.replies import Meaning, apply_click, read_reply
+from lockstitch.conversations.requests.settling import expire_requests, withdraw_requests
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.answer_tables import Answer, Ending, Usage
+from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import (
     Conversation,
     Message,
@@ -28,12 +32,14 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
-from lockstitch.db.workspace_tables import AgentVersion, Workspace
+from lockstitch.db.request_tables import Request
+from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
 
 QUEUE_FULL = (
     "I have too many requests waiting in this thread. I have kept your message as context; "
     "please wait until I have caught up, then ask again."
 )
+BEHIND_A_QUESTION = "I am waiting for {name} to answer my question. Your message waits until then."
 NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."
 MUTED = "I will stay quiet in this thread until someone mentions me."
 ALREADY_CONTINUED = "That answer has already been continued."
@@ -49,16 +55,20 @@ def take_work(tx: Session, workflow_id: str) -> Work:
         return Work()
     queue = Queue(tx, conversation)
     unscreened = queue.admit()
+    waits_on = queue.waits_on(may_expire=not unscreened)
     queue.advance()
+    expiries = [request.expires_at for request in waits_on if request.expires_at]
     unsent = exists().where(Notice.conversation_id == conversation.id, ~Notice.sent)
     return Work(
         conversation_id=conversation.id,
-        answer_id=queue.answer.id if queue.answer else None,
+        answer_id=queue.answer.id if queue.answer and not waits_on else None,
         stop_requested=bool(queue.answer and queue.answer.requested_ending),
         needs_screening=bool(unscreened),
         has_notices=bool(tx.scalar(select(unsent))),
         waiting_messages=len(queue.waiting),
         idle_seconds=queue.settings.idle_time.total_seconds(),
+        waits_on=[request.id for request in waits_on],
+        expiry_seconds=max((min(expiries) - now()).total_seconds(), 0.001) if expiries else None,
     )
 
 
@@ -88,9 +98,19 @@ class Queue:
                 self._refuse(message, refusal)
             elif message.kind is MessageKind.STOP:
                 self._stop(message, held_up=bool(unscreened))
-            elif not unscreened and not self._decide(message):
+            elif message.kind is MessageKind.DECISION:
+                apply_click(self._tx, message)
+            elif (not unscreened or self._is_typed_verdict(message)) and not self._decide(message):
                 unscreened.append(message)
         return unscreened
+
+    def waits_on(self, *, may_expire: bool) -> list[Request]:
+        """The requests that hold the answer up, or none if it can move."""
+        if self.answer and self.answer.waits_for_person and may_expire:
+            expire_requests(self._tx, self.answer.id)
+        if self.answer and self.answer.waits_for_person and not self.answer.requested_ending:
+            return pending_requests(self._tx, self.answer.id)
+        return []
 
     def advance(self) -> None:
         """Start the next answer unless one is running, and mark the messages that have to wait."""
@@ -104,9 +124,12 @@ class Queue:
     def _version(self) -> AgentVersion:
         return published_version(self._tx, self._conversation.agent_id)
 
+    def _is_typed_verdict(self, message: Message) -> bool:
+        return bool(message.choice and self.answer and self.answer.waits_for_person)
+
     def _refuse(self, message: Message, refusal: str) -> None:
         message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
-        if message.addresses_agent:
+        if message.addresses_agent or self._is_typed_verdict(message):
             tell_author(self._tx, message, refusal)
         summons = select(Message.sent_at).where(
             Message.conversation_id == self._conversation.id,
@@ -137,19 +160,37 @@ class Queue:
             self._handle(message, LINKED if linked else BAD_CODE)
         elif message.kind is MessageKind.CONTINUE and not self._can_continue(message):
             self._handle(message, ALREADY_CONTINUED)
-        elif message.addresses_agent:
-            self._conversation.muted = False
-            self._enqueue(message)
+        elif self.answer and message.kind is MessageKind.TEXT:
+            meaning = read_reply(self._tx, self._conversation, self.answer, message)
+            return meaning is Meaning.USED or self._route(message, meaning)
         else:
-            mode = definition_of(self._version).follow_ups
-            match read_follow_up(self._conversation, message, mode, lambda: self._is_only_human(message)):
-                case Reading.REQUEST:
-                    self._enqueue(message)
-                case Reading.CONTEXT:
-                    message.state = MessageState.CONTEXT
-                case Reading.UNSURE:
-                    return False
+            return self._route(message, Meaning.ORDINARY)
         return True
+
+    def _route(self, message: Message, meaning: Meaning) -> bool:
+        reading = self._read(message, meaning)
+        if reading is Reading.CONTEXT:
+            message.state = MessageState.CONTEXT
+        elif reading is Reading.REQUEST:
+            self._conversation.muted = False
+            # What withdraws a request ends the wait, so it is never turned away.
+            self._enqueue(message, beyond_cap=meaning is Meaning.WITHDRAWS)
+            if self.answer and meaning is Meaning.WITHDRAWS:
+                withdraw_requests(self._tx, self.answer.id)
+            elif (
+                self.answer and meaning is Meaning.BEHIND_A_QUESTION and message.state is MessageState.WAITING
+            ):
+                asker = self._tx.get_one(Person, self.answer.asker_id)
+                tell_author(self._tx, message, BEHIND_A_QUESTION.format(name=asker.name))
+        return reading is not Reading.UNSURE
+
+    def _read(self, message: Message, meaning: Meaning) -> Reading:
+        if message.addresses_agent and meaning is not Meaning.WITHDRAWS:
+            return Reading.REQUEST
+        mode = definition_of(self._version).follow_ups
+        if meaning is Meaning.WITHDRAWS:
+            return read_interruption(self._conversation, message, mode)
+        return read_follow_up(self._conversation, message, mode, lambda: self._is_only_human(message))
 
     def _handle(self, command: Message, note: str) -> None:
         command.state = MessageState.HANDLED
@@ -175,9 +216,9 @@ class Queue:
         )
         return not self._tx.scalar(select(others))
 
-    def _enqueue(self, message: Message) -> None:
+    def _enqueue(self, message: Message, *, beyond_cap: bool) -> None:
         follow_ups = group_follow_ups([*self.waiting, message], self.settings.follow_up_messages)
-        if len(follow_ups) <= self.settings.waiting_follow_ups + (self.answer is None):
+        if beyond_cap or len(follow_ups) <= self.settings.waiting_follow_ups + (self.answer is None):
             message.state = MessageState.WAITING
         else:
             message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED

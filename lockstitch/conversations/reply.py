@@ -10,12 +10,18 @@ from lockstitch.db.answer_tables import Answer, CallState, Ending, Purpose, Step
 
 NANO = 1_000_000_000
 
+_TASK_STATES = {
+    CallState.PENDING: CallState.PENDING,
+    CallState.STARTED: CallState.PENDING,
+    CallState.DONE: CallState.DONE,
+}
+
 
 @dataclass(frozen=True)
 class Task:
     call_id: int
     title: str
-    state: CallState
+    state: CallState  # Pending, done or failed.
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,8 @@ def draw_reply(answer: Answer, steps: Sequence[Step], usage: Sequence[Usage]) ->
     answering_first = sorted(usage, key=lambda call: call.purpose is not Purpose.STEP)
     return Reply(
         answer_id=answer.id,
-        text=_join([step.text for step in steps]),
-        tasks=tuple(Task(call.id, call.title, call.state) for step in steps for call in step.calls),
+        text=_join([step_text(step) for step in steps]),
+        tasks=tuple(task for step in steps for task in step_tasks(step)),
         footer=Footer({call.model: call.model_name for call in answering_first}, describe_cost(usage)),
         ending=answer.ending,
         ending_note=answer.ending_note,
@@ -75,6 +81,22 @@ def dollars(nano_usd: int) -> str:
     if 0 < nano_usd < NANO // 20_000:
         return "under $0.0001"
     return f"${nano_usd / NANO:.{2 if nano_usd >= NANO else 4}f}"
+
+
+def step_text(step: Step) -> str:
+    """An unknown outcome is told in our own words, as the model might keep quiet about it."""
+    warnings = [
+        f"**The outcome of `{call.tool}` is unknown.** It was cut off after it had begun, and I have not run "
+        "it again. Please check whether it took effect."
+        for call in step.calls
+        if call.state is CallState.UNKNOWN
+    ]
+    return _join([step.text, *warnings])
+
+
+def step_tasks(step: Step) -> list[Task]:
+    calls = (call for call in step.calls if call.state is not CallState.WAITING)
+    return [Task(call.id, call.title, _TASK_STATES.get(call.state, CallState.FAILED)) for call in calls]
 
 
 def _join(texts: Sequence[str]) -> str:

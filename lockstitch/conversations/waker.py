@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Concatenate, ParamSpec, TypeVar
 
+from sqlalchemy.orm import Session
 from temporalio.client import Client
 from temporalio.common import (
     SearchAttributeKey,
@@ -15,9 +18,14 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from lockstitch.contracts.names import TASK_QUEUE, WAKE_SIGNAL
 from lockstitch.contracts.payloads import Start, Wake
+from lockstitch.conversations.wakes import stored_wakes
 from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.db.database import Database
 
 log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 # Slack allows three seconds for an acknowledgement, and the stored wake is resent anyway.
 _DEADLINE_SECONDS = 1.5
@@ -26,9 +34,26 @@ _TASK_TIMEOUT = timedelta(seconds=5)
 
 
 class Waker:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, database: Database) -> None:
         self._client = client
+        self._database = database
         self._searchable = True
+
+    async def commit(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Run a transaction, then send the wakes that it stored."""
+        result, wakes = await self.store(work, *args, **kwargs)
+        await self.signal_all(wakes)
+        return result
+
+    async def store(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> tuple[T, list[WakeUp]]:
+        return await self._database.write(lambda tx: (work(tx, *args, **kwargs), stored_wakes(tx)))
+
+    async def signal_all(self, wakes: list[WakeUp]) -> None:
+        await asyncio.gather(*map(self.signal, wakes))
 
     async def signal(self, wake: WakeUp) -> bool:
         """Tell the workflow to look, starting it if need be. False if Temporal did not confirm."""

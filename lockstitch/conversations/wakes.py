@@ -1,19 +1,43 @@
 """Wake rows: the promise, made in SQL, that a workflow will look."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import delete, select, union
+from sqlalchemy import SelectBase, delete, select, union
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationState
 from lockstitch.db.answer_tables import Answer
+from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
+from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.workspace_tables import Agent, Workspace
+
+_STORED = "wakes"
+
+
+def store_wake(tx: Session, wake: WakeUp) -> WakeUp:
+    """One for each workflow is enough for a transaction."""
+    stored: dict[str, WakeUp] = tx.info.setdefault(_STORED, {})
+    if wake.workflow_id not in stored:
+        tx.add(wake)
+    return stored.setdefault(wake.workflow_id, wake)
+
+
+def stored_wakes(tx: Session) -> list[WakeUp]:
+    return list(tx.info.get(_STORED, {}).values())
 
 
 def wake_conversation(tx: Session, conversation: Conversation) -> WakeUp:
-    tx.add(wake := _conversation_wake(tx, conversation))
+    return store_wake(tx, _conversation_wake(tx, conversation))
+
+
+def cards_wake(tx: Session, conversation: Conversation) -> WakeUp:
+    wake = _conversation_wake(tx, conversation)
+    wake.workflow_type, wake.workflow_id = names.CARDS_WORKFLOW, names.cards_id(conversation.workflow_id)
+    wake.summary = f"Cards of a {wake.summary}"
+    del wake.search_attributes[names.STATE_ATTRIBUTE]
     return wake
 
 
@@ -38,15 +62,31 @@ def untaken_wakes(tx: Session, older_than: datetime) -> list[WakeUp]:
 
 
 def unfinished_work(tx: Session) -> list[WakeUp]:
-    """A wake, not stored, for everything that ought to have a running workflow."""
+    """A wake, not stored, for everything that needs a running workflow now."""
+    overdue = (Request.state == RequestState.PENDING) & (Request.expires_at <= now())
+    cards_due = select(Request.conversation_id).where(Request.cards_due_at <= now())
     busy = union(
-        select(Answer.conversation_id).where(Answer.finished_at.is_(None)),
+        select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person),
+        select(Request.conversation_id).where(overdue),
         select(Message.conversation_id).where(Message.state.in_([MessageState.NEW, MessageState.WAITING])),
         select(Notice.conversation_id).where(~Notice.sent),
     )
-    conversations = tx.scalars(select(Conversation).where(Conversation.id.in_(busy))).all()
     behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
-    return [*(_conversation_wake(tx, each) for each in conversations), *map(catch_up_wake, behind)]
+    return [
+        *(_conversation_wake(tx, each) for each in _conversations(tx, busy)),
+        *(cards_wake(tx, each) for each in _conversations(tx, cards_due)),
+        *map(catch_up_wake, behind),
+    ]
+
+
+def resting_work(tx: Session) -> list[WakeUp]:
+    """What waits for a person. It would go on without a workflow, but no operator would see it."""
+    resting = select(Answer.conversation_id).where(Answer.finished_at.is_(None), Answer.waits_for_person)
+    return [_conversation_wake(tx, each) for each in _conversations(tx, resting)]
+
+
+def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
+    return tx.scalars(select(Conversation).where(Conversation.id.in_(ids))).all()
 
 
 def _conversation_wake(tx: Session, conversation: Conversation) -> WakeUp:

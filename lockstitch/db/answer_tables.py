@@ -16,15 +16,18 @@ class Ending(StrEnum):
     STOPPED = "stopped"
     WITHDRAWN = "withdrawn"
     FAILED = "failed"
+    SET_ASIDE = "set_aside"  # It waited for approval, and someone wrote to the agent instead.
+    UNANSWERED = "unanswered"  # Its question expired.
+    OUTDATED = "outdated"  # It waited for approval, and its agent was changed.
 
 
 class Answer(Base):
     __tablename__ = "answers"
-    __table_args__ = (Index(None, "finished_at"),)
+    __table_args__ = (Index(None, "finished_at"), Index(None, "conversation_id", "id"))
 
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
-    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), index=True)
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
     agent_version_id: Mapped[int] = mapped_column(ForeignKey("agent_versions.id"))
     asker_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
     asker_zone: Mapped[str]
@@ -40,6 +43,10 @@ class Answer(Base):
     # Set when a provider says that its window is smaller than we thought.
     context_tokens: Mapped[int | None]
     requested_ending: Mapped[Ending | None]
+    # Unlike a requested ending, this lets calls that were approved already run first.
+    ending_after_calls: Mapped[Ending | None]
+    # Its cards are out, and nothing can be done until a person acts.
+    waits_for_person: Mapped[bool] = mapped_column(default=False)
     live_text: Mapped[str] = mapped_column(default="")
 
     # The ending is stored first; the answer is finished once its surface has confirmed the reply.
@@ -50,9 +57,23 @@ class Answer(Base):
 
 
 class CallState(StrEnum):
-    PENDING = "pending"
+    WAITING = "waiting"  # For a person.
+    PENDING = "pending"  # Cleared to run.
+    STARTED = "started"  # It may have had its effect, so it is never run again.
     DONE = "done"
     FAILED = "failed"
+    UNKNOWN = "unknown"
+    NOT_RUN = "not_run"
+
+    @property
+    def is_running(self) -> bool:
+        return self in (CallState.PENDING, CallState.STARTED)
+
+
+class Effect(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    SEND = "send"
 
 
 class ToolCall(Base):
@@ -65,7 +86,11 @@ class ToolCall(Base):
     arguments: Mapped[str]
     title: Mapped[str]
     state: Mapped[CallState]
+    effect: Mapped[Effect]
+    is_repeatable: Mapped[bool]
     attempts: Mapped[int] = mapped_column(default=0)
+    # Told to the model ahead of the result.
+    remark: Mapped[str] = mapped_column(default="")
     result: Mapped[str] = mapped_column(default="")
     is_outside_content: Mapped[bool] = mapped_column(default=False)
 
@@ -107,6 +132,7 @@ class Purpose(StrEnum):
     STEP = "step"
     SUMMARY = "summary"
     JUDGEMENT = "judgement"
+    REVIEW = "review"
 
 
 class Usage(Base):

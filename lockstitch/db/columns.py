@@ -50,6 +50,7 @@ class Base(DeclarativeBase):
         str: StorableText,
         datetime: UtcDateTime,
         dict[str, Any]: JSON,
+        list[str]: JSON,
         enum.Enum: Enum(
             enum.Enum, native_enum=False, length=32, values_callable=lambda kind: [m.value for m in kind]
         ),

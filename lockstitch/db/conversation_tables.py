@@ -44,6 +44,15 @@ class MessageKind(StrEnum):
     MUTE = "mute"
     CONTINUE = "continue"
     LINK = "link"
+    DECISION = "decision"
+
+
+class Choice(StrEnum):
+    APPROVE = "approve"
+    APPROVE_FOR_THREAD = "approve_for_thread"
+    REJECT = "reject"
+    EDIT = "edit"
+    ANSWER = "answer"
 
 
 class MessageState(StrEnum):
@@ -77,6 +86,8 @@ class Message(Base):
     sent_at: Mapped[datetime]
     edited_at: Mapped[datetime | None]
     addresses_agent: Mapped[bool] = mapped_column(default=False)
+    # By name. A direct message addresses the agent without it.
+    mentions_agent: Mapped[bool] = mapped_column(default=False)
     addresses_other: Mapped[bool] = mapped_column(default=False)
     mentions_other: Mapped[bool] = mapped_column(default=False)
     from_bot: Mapped[bool] = mapped_column(default=False)
@@ -86,6 +97,10 @@ class Message(Base):
     judged_a_request: Mapped[bool | None]
     marked_waiting: Mapped[bool] = mapped_column(default=False)
     continues_answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"))
+    # What a click chose, or what the text would choose if a request were waiting.
+    choice: Mapped[Choice | None]
+    card_marker: Mapped[str | None]
+    card_revision: Mapped[int | None]
     # The answer that first showed it to the model, which fixes its place in the transcript.
     answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"), index=True)
 

@@ -17,6 +17,7 @@ class Workspace(Base):
     name: Mapped[str]
     settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
     models: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    connectors: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[CreatedAt]
     # A known text, encrypted, so that a wrong key is noticed at start.
     sealed_key_check: Mapped[str]
@@ -83,6 +84,8 @@ class Agent(Base):
     workspace_id: Mapped[WorkspaceId]
     handle: Mapped[str]
     is_default: Mapped[bool] = mapped_column(default=False)
+    # Who approves is not part of a version, so changing it closes no approval.
+    approval_rights: Mapped[dict[str, Any]] = mapped_column(default=dict)
 
 
 class AgentVersion(Base):

@@ -43,6 +43,9 @@ class ReplyWriter(Protocol):
     async def show(self, reply: Reply) -> None:
         """Show a reply that is still growing."""
 
+    async def pause(self, reply: Reply) -> None:
+        """Show the reply so far and leave nothing open, as a person may take weeks."""
+
     async def finish(self, reply: Reply) -> None:
         """Show the ended reply and clear the working status. Returns only once the surface has confirmed."""
 

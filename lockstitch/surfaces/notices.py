@@ -28,7 +28,9 @@ async def send_notices(
             continue
         try:
             if not _is_stale(notice):
-                await surfaces[conversation.surface].send_notice(workspace, conversation, notice)
+                # A web chat's card can be decided in Slack, and then the note belongs there.
+                surface = SurfaceName.SLACK if notice.message.card_marker else conversation.surface
+                await surfaces[surface].send_notice(workspace, conversation, notice)
         except TryLater as trouble:
             put_off = trouble
             if at_most_once and not trouble.may_have_happened:

@@ -160,13 +160,13 @@ box.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  const closesSomething = event.isComposing || document.querySelector(":popover-open");
+  const closesSomething = event.isComposing || document.querySelector(":popover-open") || event.target.form;
   if (event.key === "Escape" && !event.repeat && isBusy() && !closesSomething) post("/stop");
 });
 
 chat.addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  if (!button) return;
+  if (!button || button.form) return;
   if (button.dataset.earlier) return showEarlier(button);
   if (button.id === "send") sendDraft();
   else if (button.id === "stop") post("/stop");
@@ -176,6 +176,10 @@ chat.addEventListener("click", (event) => {
 });
 
 document.addEventListener("visibilitychange", listen);
+chat.addEventListener("decided", (event) => {
+  event.preventDefault();
+  listen();
+});
 restoreDraft();
 draftChanged();
 toEnd();

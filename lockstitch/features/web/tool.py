@@ -4,7 +4,8 @@ import re
 
 from pydantic import BaseModel, Field
 
-from lockstitch.agent.tools import Effect, Permissions, Tool, ToolContext, ToolResult
+from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, typed
+from lockstitch.db.answer_tables import Effect
 from lockstitch.features.web.links import stands_in
 from lockstitch.features.web.pages import read_page
 
@@ -33,12 +34,12 @@ def _title(arguments: FetchUrl) -> str:
 FETCH_URL = Tool(
     name="fetch_url",
     description="Read a web page as text.",
-    arguments=FetchUrl,
+    arguments=typed(FetchUrl),
     run=_fetch,
     title=_title,
     effect=_effect,
-    when_refused=(
-        "This conversation holds outside content, so you may fetch only addresses that stand in a message "
-        "or a page exactly. Ask the person to paste the address."
+    why_it_asks=(
+        "The agent has read outside content and then composed this address itself, "
+        "so fetching it could carry data out."
     ),
 )

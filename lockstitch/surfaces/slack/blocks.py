@@ -36,21 +36,21 @@ def _task_chunk(task: Task) -> Block:
     }
 
 
-def message_fields(body: str, below: list[Block], *, plain: bool = False) -> dict[str, Any]:
-    """The fields of a post or an edit. `plain` is for Markdown that Slack has refused."""
+def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> dict[str, Any]:
+    """The fields of a post or an edit. `as_text` is for Markdown that Slack has refused."""
     if not body.strip():
         blocks = []
-    elif plain:
+    elif as_text:
         pieces = (body[at : at + _SECTION_CHARACTERS] for at in range(0, len(body), _SECTION_CHARACTERS))
-        blocks = [{"type": "section", "text": _plain(piece)} for piece in pieces if piece.strip()]
+        blocks = [{"type": "section", "text": plain(piece)} for piece in pieces if piece.strip()]
     else:
         blocks = [{"type": "markdown", "text": body}]
-    return {"text": notification_text(body), "blocks": [*blocks, *below] or [_context(_plain("Working…"))]}
+    return {"text": notification_text(body), "blocks": [*blocks, *below] or [_context(plain("Working…"))]}
 
 
 def running_task_lines(tasks: Iterable[Task]) -> list[Block]:
     """Only a stream has task cards, so an edited message gets a line of small print."""
-    lines = [_plain(f"{defuse(task.title)}…") for task in tasks if task.state is CallState.PENDING]
+    lines = [plain(f"{defuse(task.title)}…") for task in tasks if task.state is CallState.PENDING]
     return [_context(*lines[:10])] if lines else []
 
 
@@ -63,7 +63,7 @@ def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
     line = " · ".join(filter(None, [" + ".join(models), cost]))
     blocks = [_context({"type": "mrkdwn", "text": line, "verbatim": True})]
     if reply.ending is Ending.LIMIT:
-        button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": _plain("Continue")}
+        button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": plain("Continue")}
         blocks.append({"type": "actions", "elements": [{"type": "button", **button}]})
     return blocks
 
@@ -72,5 +72,5 @@ def _context(*elements: Block) -> Block:
     return {"type": "context", "elements": list(elements)}
 
 
-def _plain(text: str) -> Block:
+def plain(text: str) -> Block:
     return {"type": "plain_text", "text": text, "emoji": False}

@@ -112,12 +112,8 @@ class _Scan:
             message = read_message(raw, self._workspace, is_direct=is_direct)
         except ValidationError:
             return
-        if message and (
-            wake := await self._database.write(
-                store_message, self._workspace, channel, message, is_direct=is_direct
-            )
-        ):
-            await self._waker.signal(wake)
+        if message:
+            await self._waker.commit(store_message, self._workspace, channel, message, is_direct=is_direct)
 
     async def _pages(self, method: str, key: str, **arguments: Any) -> AsyncIterator[list[dict[str, Any]]]:
         cursor, pages = None, 0

@@ -42,7 +42,7 @@ _PLACE_CLOSED = {
     "ekm_access_denied",
 }
 # These take JSON; Slack's reading methods refuse it.
-_JSON_METHODS = ("apps.", "chat.", "agents.", "assistant.", "reactions.")
+_JSON_METHODS = ("apps.", "chat.", "agents.", "assistant.", "reactions.", "views.", "conversations.open")
 
 
 class Refused(LockstitchError):

@@ -24,6 +24,7 @@ from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.conversation_tables import Conversation, MessageKind, SurfaceName, WakeUp
 from lockstitch.db.workspace_tables import Standing, Workspace
 from lockstitch.surfaces.slack.blocks import CONTINUE_ACTION
+from lockstitch.surfaces.slack.cards.decisions import take_reply_to_card
 from lockstitch.surfaces.slack.directory import profile_of
 from lockstitch.surfaces.slack.messages import SlackId, SlackMessage, Ts, is_ours, read_message, ts_time
 
@@ -132,6 +133,8 @@ def store_message(
     from_outsider: bool = False,
 ) -> WakeUp | None:
     """Keep a message that addresses the agent or stands in one of its threads; drop any other."""
+    if take_reply_to_card(tx, workspace, channel, message, is_direct=is_direct):
+        return None
     incoming, thread = message.incoming, message.thread
     if is_direct and incoming.kind is MessageKind.STOP and thread == incoming.external_id:
         thread = _busy_thread(tx, workspace, channel) or thread
@@ -168,7 +171,9 @@ def _store_message_event(
     if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
         return None
     if event.type == "app_mention" and not message.incoming.from_bot:
-        message = replace(message, incoming=replace(message.incoming, addresses_agent=True))
+        message = replace(
+            message, incoming=replace(message.incoming, addresses_agent=True, mentions_agent=True)
+        )
     # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.
     from_outsider = not in_organisation and message.author_team not in (None, workspace.slack_team_id)
     return store_message(
@@ -181,7 +186,10 @@ def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts:
         conversation = tx.get_one(Conversation, stored.conversation_id, with_for_update={"key_share": True})
         tx.refresh(stored)
         return receive(
-            tx, conversation, stored.author, Incoming(stored.external_id, stored.sent_at, deleted=True)
+            tx,
+            conversation,
+            stored.author,
+            Incoming(stored.external_id, stored.sent_at, deleted=True, channel=stored.channel),
         )
     in_channel = select(SlackPart.answer_id).join(Conversation).where(Conversation.channel == event.channel)
     if answer_id := tx.scalar(in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)):

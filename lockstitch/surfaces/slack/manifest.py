@@ -15,6 +15,7 @@ BOT_SCOPES = {
     "groups:read": "knowing a private channel's name and description",
     "im:history": "hearing direct messages",
     "im:read": "finding direct messages sent during downtime",
+    "im:write": "sending approvers a copy of a card that they cannot see",
     "mpim:history": "following threads in group direct messages",
     "mpim:read": "finding group direct messages sent during downtime",
     "reactions:write": "marking messages that wait",

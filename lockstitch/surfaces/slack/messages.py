@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from lockstitch.conversations.commands import read_command
+from lockstitch.conversations.commands import read_command, read_verdict
 from lockstitch.conversations.inbox import Incoming
 from lockstitch.db.conversation_tables import MessageKind
 from lockstitch.db.workspace_tables import Workspace
@@ -99,6 +99,8 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
             text=storable(text),
             kind=kind,
             addresses_agent=not from_bot and (is_direct or bool(times_mentioned)),
+            mentions_agent=not from_bot and bool(times_mentioned),
+            choice=None if from_bot or content.has_quotes else read_verdict(words),
             addresses_other=bool(_OPENS_WITH_A_NAME.match(words[:200])),
             mentions_other="<@" in words or "<!subteam" in words,
             from_bot=from_bot,

@@ -20,17 +20,22 @@ from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.history import read_thread
 from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
 
-_MARKER_EVENT = "lockstitch_reply"
+_MARKER_EVENT = "lockstitch_message"
 # A post can still be on its way when its sender dies, and Slack may not list it at once.
-_SETTLES_WITHIN = timedelta(seconds=2)
+SETTLES_WITHIN = timedelta(seconds=2)
 
 
 def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def marker_metadata(part: SlackPart) -> dict[str, Any]:
-    return {"event_type": _MARKER_EVENT, "event_payload": {"marker": part.marker}}
+def marker_metadata(marker: str) -> dict[str, Any]:
+    return {"event_type": _MARKER_EVENT, "event_payload": {"marker": marker}}
+
+
+def marker_of(raw: dict[str, Any]) -> str | None:
+    marker: str | None = (raw.get("metadata") or {}).get("event_payload", {}).get("marker")
+    return marker
 
 
 class Parts:
@@ -97,7 +102,7 @@ class Parts:
         """Find out whether the last post arrived, before anything more is posted."""
         if not self.showing or (part := self.showing[-1]).ts:
             return
-        await asyncio.sleep(min(_SETTLES_WITHIN, part.created_at + _SETTLES_WITHIN - now()).total_seconds())
+        await asyncio.sleep(min(SETTLES_WITHIN, part.created_at + SETTLES_WITHIN - now()).total_seconds())
         if found := await self._find([part]):
             part.ts = found[0]
         else:
@@ -129,7 +134,7 @@ class Parts:
             if is_ours(raw, self._attempt.workspace)
             and raw["ts"] not in known
             and ts_time(raw["ts"]) > since
-            and (raw.get("metadata") or {}).get("event_payload", {}).get("marker") in markers
+            and marker_of(raw) in markers
         ]
         if not found and isinstance(read.trouble, TryLater | PlaceClosed):
             raise read.trouble

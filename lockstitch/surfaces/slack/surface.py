@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.access.people import record_profile
 from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.requests.records import find_card
 from lockstitch.db.conversation_tables import (
     Conversation,
     Message,
@@ -61,12 +62,11 @@ class SlackSurface:
         with suppress(Refused):  # Done already, or the message is gone.
             match notice.kind:
                 case NoticeKind.PRIVATE_NOTE:
-                    # Under a message that has no replies, Slack would show it to nobody.
-                    in_thread = message.external_id != conversation.thread
+                    channel, thread = await self._place_for_note(conversation, message)
                     await client.call(
                         "chat.postEphemeral",
-                        channel=conversation.channel,
-                        thread_ts=conversation.thread if in_thread else None,
+                        channel=channel,
+                        thread_ts=thread,
                         user=message.author.slack_user_id,
                         text=escape_mrkdwn(notice.text),
                     )
@@ -75,7 +75,18 @@ class SlackSurface:
                 case NoticeKind.UNMARK_WAITING:
                     await client.call("reactions.remove", **reaction)
                 case NoticeKind.CLEAR_STATUS:
-                    await set_status(client, conversation, working=False)
+                    await set_status(client, conversation, "active")
+
+    async def _place_for_note(
+        self, conversation: Conversation, message: Message
+    ) -> tuple[str | None, str | None]:
+        """Under a message that has no replies, Slack would show it to nobody."""
+        if message.card_marker and (card := await self._database.read(find_card, message.card_marker)):
+            return card.channel, card.thread if card.thread != card.ts else None
+        return (
+            conversation.channel,
+            conversation.thread if message.external_id != conversation.thread else None,
+        )
 
     async def _describe(self, attempt: Attempt) -> str:
         you = f"In Slack you are @{attempt.workspace.slack_bot_name}."

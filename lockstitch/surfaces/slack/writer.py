@@ -83,12 +83,17 @@ class SlackReplyWriter:
         return max(_PAUSE_SECONDS, share)
 
     async def show_working(self) -> None:
-        await set_status(self._client, self._attempt.conversation, working=True)
+        await set_status(self._client, self._attempt.conversation, "processing")
 
     async def show(self, reply: Reply) -> None:
         self._client.live_replies.add(self)
         if not self._stopped_in_slack:
             await self._reconcile(defuse(reply.text, complete=False), reply.tasks, footer=[])
+
+    async def pause(self, reply: Reply) -> None:
+        ended = tuple(task for task in reply.tasks if task.state is not CallState.PENDING)
+        await self._reconcile(defuse(reply.text), ended, footer=[], seals=True)
+        await set_status(self._client, self._attempt.conversation, "suspended")
 
     async def finish(self, reply: Reply) -> None:
         self._stopped_in_slack, self._ending = False, reply.ending
@@ -102,7 +107,7 @@ class SlackReplyWriter:
             raise
         await self._parts.sweep()
         if not self._status_cleared or self._client.refuses_agent_status:
-            await set_status(self._client, self._attempt.conversation, working=False)
+            await set_status(self._client, self._attempt.conversation, "active")
 
     async def hand_over(self) -> None:
         self._client.live_replies.discard(self)
@@ -112,9 +117,12 @@ class SlackReplyWriter:
         for part in self._parts.showing:
             with suppress(Undeliverable):
                 await self._end_stream(part)
-        await set_status(self._client, self._attempt.conversation, working=False)
+        await set_status(self._client, self._attempt.conversation, "active")
 
-    async def _reconcile(self, text: str, tasks: tuple[Task, ...], footer: list[Block]) -> None:
+    async def _reconcile(
+        self, text: str, tasks: tuple[Task, ...], footer: list[Block], *, seals: bool = False
+    ) -> None:
+        """With `seals`, the last message is closed too, so that what follows goes below a card."""
         await self._parts.load()
         await self._parts.settle_unconfirmed()
         has_running_task = any(task.state is CallState.PENDING for task in tasks)
@@ -124,16 +132,22 @@ class SlackReplyWriter:
         while not self._stopped_in_slack:
             part = self._parts.showing[index] if index < len(self._parts.showing) else None
             if part and part.state is PartState.SEALED and self._holds(part, text, start):
-                if text[part.end :].strip():
+                has_task_lines = has_running_task or (not footer and part is not self._parts.showing[-1])
+                if text[part.end :].strip() or has_task_lines:
                     index, start = index + 1, part.end
                     continue
                 if not footer:
                     return
             end = cut(text, start)
             is_last = not text[end:].strip()
-            piece = Piece(text, start, end, tasks if is_last else (), is_last, footer if is_last else [])
+            piece = Piece(
+                text, start, end, tasks if is_last else (), is_last and not seals, footer if is_last else []
+            )
             if is_last:
                 await self._remove_from(index + 1)
+            if seals and not text[start:].strip() and not (part and self._can_feed(part, piece)):
+                await self._remove_from(index)  # It holds no text, and only a stream keeps its task lines.
+                return
             if await self._write(part, piece) and is_last:
                 return
 
@@ -145,6 +159,10 @@ class SlackReplyWriter:
             and part.digest == text_digest(text[: part.end])
         )
 
+    def _can_feed(self, part: SlackPart, piece: Piece) -> bool:
+        is_open = part.state is PartState.STREAMING
+        return is_open and part.end <= piece.end and self._holds(part, piece.text, piece.start)
+
     async def _write(self, part: SlackPart | None, piece: Piece) -> bool:
         """Take one step toward showing the piece. True if it now shows."""
         if part is None:
@@ -153,7 +171,7 @@ class SlackReplyWriter:
             return await self._feed(part, piece)
         if part.state is not PartState.STREAMING:
             return await self._edit(part, piece)
-        if part.end <= piece.end and self._holds(part, piece.text, piece.start):
+        if self._can_feed(part, piece):
             return await self._feed(part, piece)
         await self._end_stream(part)
         return False
@@ -188,14 +206,14 @@ class SlackReplyWriter:
     async def _post(self, piece: Piece) -> bool:
         if seconds := self._client.seconds_blocked("chat.postMessage", self._attempt.conversation.channel):
             raise RateLimited("Slack rations chat.postMessage", seconds)
-        for plain in (False, True):
+        for as_text in (False, True):
             part = await self._parts.intend(PartState.EDITABLE, piece.start)
-            fields = {"metadata": marker_metadata(part), "unfurl_links": False, "unfurl_media": False}
+            fields = {"metadata": marker_metadata(part.marker), "unfurl_links": False, "unfurl_media": False}
             try:
-                await self._create(part, "chat.postMessage", fields | _fields(piece, plain=plain))
+                await self._create(part, "chat.postMessage", fields | _fields(piece, as_text=as_text))
                 break
             except Refused as refusal:
-                if plain or refusal.code not in _CONTENT_REFUSED:
+                if as_text or refusal.code not in _CONTENT_REFUSED:
                     raise Undeliverable(str(refusal)) from None
         fault_point("after_post")
         await self._note_written(part, piece)
@@ -312,9 +330,9 @@ class SlackReplyWriter:
         part.state = PartState.EDITABLE
         self._parts.set_exact(part, False)
         await self._parts.save(part)
-        for plain in (False, True):
+        for as_text in (False, True):
             try:
-                await self._call("chat.update", ts=part.ts, **_fields(piece, plain=plain))
+                await self._call("chat.update", ts=part.ts, **_fields(piece, as_text=as_text))
             except PlaceClosed:
                 raise
             except Refused as refusal:
@@ -370,7 +388,7 @@ def _final_text(reply: Reply) -> str:
     return f"{excerpt(text, 0, len(text))}\n\n_{note}_" if text.strip() else note
 
 
-def _fields(piece: Piece, *, plain: bool) -> dict[str, Any]:
+def _fields(piece: Piece, *, as_text: bool) -> dict[str, Any]:
     return message_fields(
-        piece.body(closed=True), piece.footer or running_task_lines(piece.tasks), plain=plain
+        piece.body(closed=True), piece.footer or running_task_lines(piece.tasks), as_text=as_text
     )

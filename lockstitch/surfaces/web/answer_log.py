@@ -52,6 +52,7 @@ def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
         return None
     # Only its owner can write in a web chat, so one rule serves both surfaces.
     wrote = exists().where(Message.conversation_id == answer.conversation_id, Message.author_id == reader.id)
+    wrote = wrote.where(Message.card_marker.is_(None))  # A card can be decided without its conversation.
     shows_text = answer.asker_id == reader.id or bool(tx.scalar(select(wrote)))
     if not (shows_text or reader.is_admin):
         return None

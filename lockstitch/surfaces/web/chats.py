@@ -10,7 +10,7 @@ from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts.names import web_chat_id
-from lockstitch.conversations.commands import read_command
+from lockstitch.conversations.commands import read_command, read_verdict
 from lockstitch.conversations.inbox import Incoming, Place, find_message, open_conversation, receive
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
@@ -98,7 +98,7 @@ def send_text(tx: Session, person: Person, key: str, message_id: str, text: str,
         case (MessageKind.STOP, _):
             return _send(tx, person, key, Incoming(message_id, now(), text, MessageKind.STOP))
         case _:
-            return _send(tx, person, key, Incoming(message_id, now(), text))
+            return _send(tx, person, key, Incoming(message_id, now(), text, choice=read_verdict(text)))
 
 
 def send_stop(tx: Session, person: Person, key: str, message_id: str) -> WakeUp | None:

@@ -45,6 +45,9 @@ class WebReplyWriter:
         if reply.text:
             fault_point("mid_stream")
 
+    async def pause(self, reply: Reply) -> None:
+        await self._database.write(self._set_live_text, "")
+
     async def finish(self, reply: Reply) -> None:
         await self._database.write(self._set_live_text, "")
 

@@ -1,14 +1,14 @@
 """A web chat as its page shows it. Finished turns never change, so a reader asks only for what follows."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.reply import Reply, Task, draw_reply
+from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
 from lockstitch.db.answer_tables import Answer, Step, Summary, Usage
 from lockstitch.db.conversation_tables import (
     Conversation,
@@ -18,6 +18,8 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
+from lockstitch.db.request_tables import Request
+from lockstitch.surfaces.web.cards import CardView, view_of
 
 TURNS_AT_ONCE = 40
 
@@ -38,6 +40,7 @@ class Passage:
 
     text: str
     tasks: tuple[Task, ...]
+    cards: tuple[CardView, ...]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Turn:
     reply: Reply
     # What the running step has written so far.
     live_text: str
+    is_waiting: bool
     is_stopping: bool
     is_finished: bool
 
@@ -90,7 +94,9 @@ def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
         active_at=active_at,
         finished=finished,
         running=running,
-        waiting=tuple(_said(each) for each in waiting if each.kind is not MessageKind.STOP),
+        waiting=tuple(
+            _said(each) for each in waiting if each.kind in (MessageKind.TEXT, MessageKind.CONTINUE)
+        ),
         notes=_notes(tx, conversation_id),
         cuts=_cuts(tx, conversation_id, TURNS_AT_ONCE),
         cursor=finished[-1].reply.answer_id if finished else after,
@@ -121,29 +127,41 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     messages = select(Message).where(Message.answer_id.in_(ids)).order_by(Message.id)
     # A message that was just read as waiting may have been taken since.
     for message in tx.scalars(messages.execution_options(populate_existing=True)):
-        if message.state is not MessageState.DELETED:
+        if message.state in (MessageState.ASKED, MessageState.CONTEXT):
             said[message.answer_id].append(_said(message))
     for step in tx.scalars(select(Step).where(Step.answer_id.in_(ids)).order_by(Step.number)):
         steps[step.answer_id].append(step)
     for call in tx.scalars(select(Usage).where(Usage.answer_id.in_(ids)).order_by(Usage.id)):
         usage[call.answer_id].append(call)
-    return [_turn(answer, said[answer.id], steps[answer.id], usage[answer.id]) for answer in answers]
+    announced = select(Request).where(Request.answer_id.in_(ids), Request.announced_at.is_not(None))
+    cards = {each.call_id: view_of(each, each.requester, in_slack=False) for each in tx.scalars(announced)}
+    return [_turn(answer, said[answer.id], steps[answer.id], usage[answer.id], cards) for answer in answers]
 
 
-def _turn(answer: Answer, said: list[Said], steps: list[Step], usage: list[Usage]) -> Turn:
+def _turn(
+    answer: Answer,
+    said: list[Said],
+    steps: list[Step],
+    usage: list[Usage],
+    cards: Mapping[int | None, CardView],
+) -> Turn:
     reply = draw_reply(answer, steps, usage)
     is_writing = answer.ending is None and answer.live_text.startswith(reply.text)
     return Turn(
         said=tuple(said),
-        passages=tuple(
-            Passage(step.text, tuple(Task(call.id, call.title, call.state) for call in step.calls))
-            for step in steps
-        ),
+        passages=tuple(_passage(step, cards) for step in steps),
         reply=reply,
         live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
+        is_waiting=answer.waits_for_person,
         is_stopping=answer.requested_ending is not None,
         is_finished=answer.finished_at is not None,
     )
+
+
+def _passage(step: Step, cards: Mapping[int | None, CardView]) -> Passage:
+    """A card tells how its call went, so it needs no task line."""
+    tasks = tuple(task for task in step_tasks(step) if task.call_id not in cards)
+    return Passage(step_text(step), tasks, tuple(cards[call.id] for call in step.calls if call.id in cards))
 
 
 def _said(message: Message) -> Said:
@@ -160,7 +178,9 @@ def _notes(tx: Session, conversation_id: int) -> tuple[str, ...]:
         notice.id: notice.text
         for sent in (False, True)
         for notice in tx.scalars(recent.where(Notice.sent == sent).limit(_RECENT_NOTICES))
-        if notice.kind is NoticeKind.PRIVATE_NOTE and (since is None or notice.message.sent_at >= since)
+        if notice.kind is NoticeKind.PRIVATE_NOTE
+        and not notice.message.card_marker
+        and (since is None or notice.message.sent_at >= since)
     }
     return tuple(dict.fromkeys(text for _, text in sorted(notices.items())))
 

@@ -1,0 +1,51 @@
+"""The requests that concern a person, and what they post about them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Path, Query, Response
+
+from api.console.pages import page
+from api.console.visit import LARGEST_ID, SignedIn
+from lockstitch.db.conversation_tables import Choice
+from lockstitch.features.approvals.audit import failed_deliveries
+from lockstitch.services import Services
+from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, decide_on_the_web, list_cards
+
+_CARDS_A_PAGE = 25
+_RECENT = 10
+
+
+def routes(services: Services) -> APIRouter:
+    router, database = APIRouter(prefix="/approvals"), services.database
+
+    @router.get("")
+    async def show(visit: SignedIn, skip: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
+        person = visit.person
+        waiting = await database.read(list_cards, person, pending=True, limit=_CARDS_A_PAGE + 1, offset=skip)
+        return await page(
+            services,
+            visit,
+            "approvals.html",
+            waiting=waiting[:_CARDS_A_PAGE],
+            older=skip + _CARDS_A_PAGE if len(waiting) > _CARDS_A_PAGE else 0,
+            settled=await database.read(list_cards, person, pending=False, limit=_RECENT),
+            failures=await database.read(failed_deliveries, person.workspace_id, _RECENT)
+            if person.is_admin
+            else [],
+        )
+
+    @router.post("/{request_id}/{revision}/{choice}")
+    async def decide(
+        visit: SignedIn,
+        request_id: Annotated[int, Path(gt=0, le=LARGEST_ID)],
+        revision: Annotated[int, Path(gt=0, le=LARGEST_ID)],
+        choice: Choice,
+    ) -> Response:
+        refusal = await services.waker.commit(
+            decide_on_the_web, visit.person, request_id, choice, revision, visit.form
+        )
+        if refusal:
+            raise HTTPException(404 if refusal == NO_SUCH_REQUEST else 409, refusal)
+        return Response(status_code=204)
+
+    return router

@@ -1,0 +1,26 @@
+// Posts a card's forms from here, so that a refusal leaves what was typed in place.
+
+const UNREACHABLE = "Lockstitch did not confirm that. It is safe to try again.";
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!("decides" in form.dataset)) return;
+  event.preventDefault();
+  const card = form.closest(".request");
+  const alert = card.querySelector("[role=alert]");
+  const headers = { accept: "application/json", "x-csrf-token": document.getElementById("sign-out").elements.csrf.value };
+  const button = form.querySelector("button");
+  let problem = "";
+  button.disabled = true;
+  try {
+    const response = await fetch(form.action, { method: "POST", headers, body: new URLSearchParams(new FormData(form)) });
+    if (!response.ok) problem = (await response.json()).detail;
+  } catch {
+    problem = UNREACHABLE;
+  }
+  button.disabled = false;
+  Object.assign(alert, { textContent: problem, hidden: !problem });
+  // The chat redraws the card itself, and says so by cancelling the event.
+  const decided = new Event("decided", { bubbles: true, cancelable: true });
+  if (!problem && card.isConnected && card.dispatchEvent(decided)) location.reload();
+});

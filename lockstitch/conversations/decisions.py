@@ -1,0 +1,20 @@
+"""Decisions that come straight from the console or the command line, and not through the inbox."""
+
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.queue import Queue
+from lockstitch.conversations.requests.verdicts import Verdict, decide
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.request_tables import Request
+from lockstitch.db.workspace_tables import Person
+
+
+def decide_directly(tx: Session, request: Request, person_id: int, verdict: Verdict) -> str | None:
+    """Returns why nothing was changed, or None if the decision counts."""
+    conversation = tx.get_one(Conversation, request.conversation_id, with_for_update={"key_share": True})
+    Queue(tx, conversation).admit()  # What reached the inbox earlier comes first.
+    refusal = decide(tx, request.id, tx.get_one(Person, person_id), verdict)
+    if not refusal:
+        wake_conversation(tx, conversation)
+    return refusal

@@ -1,0 +1,1 @@
+"""Approvals and questions: calls that wait for a person."""

@@ -1,0 +1,103 @@
+"""Opens a request for a call that waits, and fixes who may decide it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import slack_person
+from lockstitch.access.sign_in import installer
+from lockstitch.config.schema import Route, ToolSettings
+from lockstitch.config.store import approval_rights_of
+from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.requests.records import pending_requests, redraw
+from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, RouteThread
+from lockstitch.db.workspace_tables import Agent, Workspace
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A call that a person has to approve or answer."""
+
+    call: ToolCall
+    kind: RequestKind
+    schema: dict[str, Any] = field(default_factory=dict)
+    hold_reason: str = ""
+
+
+def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
+    """The call must have been flushed."""
+    request = Request(
+        workspace_id=attempt.workspace.id,
+        conversation_id=attempt.conversation.id,
+        answer_id=attempt.answer.id,
+        call_id=wait.call.id,
+        requester_id=tx.get_one(Answer, attempt.answer.id).asker_id,
+        kind=wait.kind,
+        state=RequestState.PENDING,
+        tool=wait.call.tool,
+        first_arguments=wait.call.arguments,
+        arguments=wait.call.arguments,
+        arguments_schema=wait.schema,
+        hold_reason=wait.hold_reason,
+    )
+    if wait.kind is RequestKind.APPROVAL:
+        _fix_approvers(tx, attempt, request, attempt.agent.tools.get(request.tool, ToolSettings()))
+    tx.add(request)
+
+
+def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> None:
+    """Let the cards go out, and start their clocks. `reply_rests` if the surface needs nothing more."""
+    answer = fenced_answer(tx, attempt)
+    requests, settings = pending_requests(tx, answer.id), attempt.settings
+    has_slack = tx.get_one(Workspace, answer.workspace_id).slack_team_id is not None
+    for request in requests:
+        if request.announced_at:
+            continue
+        request.announced_at = now()
+        request.is_planned = not has_slack and request.route_id is None
+        if request.kind is RequestKind.QUESTION:
+            request.expires_at = now() + settings.question_wait
+        else:
+            if settings.approval_reminder:
+                request.remind_at = now() + settings.approval_reminder
+            if settings.approval_escalation and any(each.role is Role.BACKUP for each in request.approvers):
+                request.escalate_at = now() + settings.approval_escalation
+        redraw(tx, request)
+    cleared = select(ToolCall.id).join(Step).where(Step.answer_id == answer.id)
+    cleared = cleared.where(ToolCall.state.in_([CallState.PENDING, CallState.STARTED]))
+    answer.waits_for_person = reply_rests and bool(requests) and tx.scalar(cleared) is None
+
+
+def _fix_approvers(tx: Session, attempt: Attempt, request: Request, tool: ToolSettings) -> None:
+    rights = approval_rights_of(tx.get_one(Agent, attempt.conversation.agent_id))
+    listed = rights.approvers or []
+    if tool.route and attempt.conversation.surface is not SurfaceName.SLACK:
+        thread = _route_thread(tx, attempt, tool.route, listed)
+        request.route_id, listed = thread.id, thread.approver_ids
+    request.anyone_may_decide = not listed
+    request.approvals_needed = 2 if tool.two_approvers else 1
+    request.not_requester = tool.not_requester
+    request.offers_thread = tool.approve_for_thread
+
+    workspace_id = attempt.workspace.id
+    roles = {slack_person(tx, workspace_id, user).id: Role.BACKUP for user in rights.backup_approvers}
+    roles[installer(tx, workspace_id).id] = Role.INSTALLER
+    roles |= {slack_person(tx, workspace_id, user).id: Role.LISTED for user in listed}
+    request.approvers = [
+        Approver(workspace_id=workspace_id, person_id=person_id, role=role)
+        for person_id, role in roles.items()
+    ]
+
+
+def _route_thread(tx: Session, attempt: Attempt, route: Route, agents_approvers: list[str]) -> RouteThread:
+    where = {"conversation_id": attempt.conversation.id, "channel": route.channel}
+    if not (thread := tx.scalar(select(RouteThread).filter_by(**where))):
+        approver_ids = list(dict.fromkeys([*route.approvers, *agents_approvers]))
+        tx.add(thread := RouteThread(workspace_id=attempt.workspace.id, approver_ids=approver_ids, **where))
+        tx.flush()
+    return thread

@@ -1,0 +1,107 @@
+"""Ends requests and concludes calls. The caller holds the answer's lock."""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.requests.records import lock_answer, lock_request, pending_requests, redraw
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolCall
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, Message
+from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
+from lockstitch.db.workspace_tables import AgentVersion
+
+CANCELLED = "Cancelled: the answer ended before this call finished."
+OUTDATED = "Not run: the agent was changed after this call was made. Make it again if it is still needed."
+UNKNOWN = (
+    "The outcome is unknown: the call was cut off after it had begun, so it may or may not have had its "
+    "effect. It was not repeated. Do not repeat it: check, if you can, and say that the outcome is unknown."
+)
+_WITHDRAWN = (
+    "Not run: the request was withdrawn, because someone wrote to you instead of deciding on it. "
+    "Respond to them, and make the call again if it is still wanted."
+)
+_UNANSWERED = "Nobody answered in time, and the question has expired."
+
+
+def settle(tx: Session, answer: Answer, request: Request, state: RequestState) -> ToolCall:
+    """Returns the call, whose new state is for the caller to set."""
+    request.state, request.settled_at = state, now()
+    request.remind_at = request.escalate_at = None
+    answer.waits_for_person = False
+    redraw(tx, request)
+    return tx.get_one(ToolCall, request.call_id, populate_existing=True)
+
+
+def conclude_call(tx: Session, call: ToolCall, state: CallState, result: str) -> None:
+    call.state, call.result = state, result
+    if request := tx.scalar(select(Request).where(Request.call_id == call.id)):
+        request.outcome = state
+        redraw(tx, request)
+
+
+def cancel_calls(tx: Session, answer: Answer, calls: list[ToolCall]) -> None:
+    """The answer is ending, and every call must have a result."""
+    for request in pending_requests(tx, answer.id):
+        settle(tx, answer, request, RequestState.CANCELLED)
+    for call in calls:
+        # A repeatable write is not marked as started, but one that was tried may have run all the same.
+        if call.state is CallState.STARTED or (call.attempts and call.effect is not Effect.READ):
+            conclude_call(tx, call, CallState.UNKNOWN, UNKNOWN)
+        else:
+            conclude_call(tx, call, CallState.NOT_RUN, CANCELLED)
+
+
+def withdraw_requests(tx: Session, answer_id: int) -> None:
+    _close(tx, answer_id, RequestState.WITHDRAWN, _WITHDRAWN, Ending.SET_ASIDE)
+
+
+def expire_requests(tx: Session, answer_id: int) -> None:
+    lock_answer(tx, answer_id)
+    if any(each.expires_at and each.expires_at <= now() for each in pending_requests(tx, answer_id)):
+        _close(tx, answer_id, RequestState.EXPIRED, _UNANSWERED, Ending.UNANSWERED, only=RequestKind.QUESTION)
+
+
+def is_outdated(tx: Session, answer: Answer) -> bool:
+    version = tx.get_one(AgentVersion, answer.agent_version_id)
+    newest = select(func.max(AgentVersion.number)).where(AgentVersion.agent_id == version.agent_id)
+    return tx.scalar(newest) != version.number
+
+
+def expire_outdated_approvals(tx: Session, workspace_id: int) -> int:
+    """Call after publishing: what an earlier version asked for can no longer run. Returns how many."""
+    waiting = select(Answer).join(Request, Request.answer_id == Answer.id).order_by(Answer.id)
+    waiting = waiting.where(Request.workspace_id == workspace_id, Request.state == RequestState.PENDING)
+    closed = 0
+    for answer in tx.scalars(waiting.where(Request.kind == RequestKind.APPROVAL)).unique().all():
+        if is_outdated(tx, answer):
+            closed += _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
+            wake_conversation(tx, tx.get_one(Conversation, answer.conversation_id))
+    return closed
+
+
+def forget_typed_answer(tx: Session, message: Message) -> None:
+    """The reply to a question was deleted, so its words leave the card and the transcript."""
+    for request_id in tx.scalars(select(Decision.request_id).where(Decision.message_id == message.id)).all():
+        request, _ = lock_request(tx, request_id)
+        if request.kind is RequestKind.QUESTION:
+            request.decisions[-1].text = ""
+            if request.call_id:
+                tx.get_one(ToolCall, request.call_id).result = "The answer has been deleted."
+            redraw(tx, request)
+
+
+def _close(
+    tx: Session,
+    answer_id: int,
+    state: RequestState,
+    result: str,
+    ending: Ending,
+    only: RequestKind | None = None,
+) -> int:
+    answer = lock_answer(tx, answer_id)
+    requests = [each for each in pending_requests(tx, answer_id) if only in (None, each.kind)]
+    for request in requests:
+        conclude_call(tx, settle(tx, answer, request, state), CallState.NOT_RUN, result)
+        answer.ending_after_calls = ending
+    return len(requests)

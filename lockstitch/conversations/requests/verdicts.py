@@ -1,0 +1,131 @@
+"""The one place where a person's decision is applied, whichever surface it came from. The first one wins."""
+
+from dataclasses import dataclass
+
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import refusal_for
+from lockstitch.conversations.requests.arguments import BadArguments, checked_edit
+from lockstitch.conversations.requests.records import lock_request, redraw
+from lockstitch.conversations.requests.settling import conclude_call, settle
+from lockstitch.conversations.requests.wording import (
+    approved_by,
+    deciders,
+    plain_name,
+    status_line,
+    who_decides,
+)
+from lockstitch.db.answer_tables import Answer, CallState
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Choice
+from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState, Via
+from lockstitch.db.workspace_tables import Person
+
+LONGEST_REASON = 2_000
+CHANGED = (
+    "The arguments have been changed since you saw them. Nothing was done: please look at the card again."
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    choice: Choice
+    via: Via
+    # Of the arguments that the person was shown.
+    revision: int
+    # A rejection's reason, an edit's arguments, or a question's answer.
+    text: str = ""
+    message_id: int | None = None
+
+
+def why_not(request: Request, person: Person, choice: Choice, revision: int) -> str | None:
+    """Why this would change nothing. The caller has made sure that the person can see the request."""
+    is_question = request.kind is RequestKind.QUESTION
+    if request.state is not RequestState.PENDING:
+        return f"This has been settled already. {status_line(request, plain_name)}"
+    if is_question != (choice is Choice.ANSWER):
+        return (
+            "This is a question, and takes an answer."
+            if is_question
+            else "This takes an approval, not an answer."
+        )
+    if is_question:
+        return (
+            None if person.id == request.requester_id else f"Only {request.requester.name} can answer this."
+        )
+    if not request.anyone_may_decide and person.id not in {each.id for each in deciders(request)}:
+        return f"You cannot decide this. {who_decides(request, plain_name)} can, and so can the admin."
+    if choice is Choice.REJECT:
+        return None
+    if revision != request.revision:
+        return CHANGED
+    if request.not_requester and person.id == request.requester_id:
+        return "You asked for this, so someone else has to approve it."
+    if choice is Choice.APPROVE_FOR_THREAD and not request.offers_thread:
+        return "This tool has to be approved each time."
+    if choice is not Choice.EDIT and person.id in {each.id for each in approved_by(request)}:
+        return "You have approved this already. It needs a second approver."
+    return None
+
+
+def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> str | None:
+    """Returns why nothing was changed, or None if the decision counts."""
+    request, answer = lock_request(tx, request_id)
+    if refusal := refusal_for(person) or why_not(request, person, verdict.choice, verdict.revision):
+        return refusal
+    if answer.requested_ending:
+        return "The answer has been stopped, so this no longer waits for anyone."
+    text = verdict.text.strip()
+    if verdict.choice is Choice.REJECT and len(text) > LONGEST_REASON:
+        return f"A reason can have {LONGEST_REASON:,} characters at most. Nothing was changed."
+    if verdict.choice is Choice.ANSWER and not text:
+        return "The answer is empty."
+    if verdict.choice is Choice.EDIT:
+        if problem := _edit(request, text):
+            return problem
+        text = ""
+
+    request.decisions.append(
+        Decision(
+            workspace_id=request.workspace_id,
+            person=person,
+            person_id=person.id,
+            choice=verdict.choice,
+            via=verdict.via,
+            revision=request.revision,
+            arguments=request.arguments,
+            text=text,
+            message_id=verdict.message_id,
+        )
+    )
+    _take_effect(tx, answer, request, request.decisions[-1])
+    return None
+
+
+def _edit(request: Request, text: str) -> str | None:
+    try:
+        arguments = checked_edit(text, request.arguments_schema)
+    except BadArguments as problem:
+        return f"Nothing was changed. {problem}"
+    if arguments == request.arguments:
+        return "Those are the arguments that it has already."
+    request.arguments, request.revision, request.edited_at = arguments, request.revision + 1, now()
+    return None
+
+
+def _take_effect(tx: Session, answer: Answer, request: Request, decision: Decision) -> None:
+    who = decision.person.name
+    if decision.choice is Choice.ANSWER:
+        call = settle(tx, answer, request, RequestState.ANSWERED)
+        conclude_call(tx, call, CallState.DONE, f"{who} answered: {decision.text}")
+    elif decision.choice is Choice.REJECT:
+        reason = f"Their reason: {decision.text}" if decision.text else "They gave no reason."
+        call = settle(tx, answer, request, RequestState.REJECTED)
+        conclude_call(tx, call, CallState.NOT_RUN, f"Not run: {who} rejected this call. {reason}")
+    elif len(approved_by(request)) >= request.approvals_needed:
+        call = settle(tx, answer, request, RequestState.APPROVED)
+        call.state, call.arguments = CallState.PENDING, request.arguments
+        if request.arguments != request.first_arguments:
+            call.remark = f"[An approver changed the arguments to {request.arguments}]"
+    else:
+        redraw(tx, request)

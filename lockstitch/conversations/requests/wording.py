@@ -1,0 +1,110 @@
+"""What a request says of itself, on any card or page. `name` writes a person as that surface does."""
+
+import json
+from collections.abc import Callable, Iterable
+
+from lockstitch.db.answer_tables import CallState
+from lockstitch.db.conversation_tables import Choice
+from lockstitch.db.request_tables import CardPlace, CardState, Request, RequestKind, RequestState, Role
+from lockstitch.db.workspace_tables import Person
+
+Name = Callable[[Person], str]
+
+_APPROVALS = (Choice.APPROVE, Choice.APPROVE_FOR_THREAD)
+_OUTCOMES = {
+    CallState.DONE: " It has run.",
+    CallState.FAILED: " It was tried, and failed.",
+    CallState.UNKNOWN: " It was cut off, so whether it ran is unknown. It will not be repeated.",
+    CallState.NOT_RUN: " It was not run after all.",
+}
+
+
+def plain_name(person: Person) -> str:
+    return person.name
+
+
+def approved_by(request: Request) -> list[Person]:
+    """Approvals of arguments that have been edited since do not count."""
+    current = (each for each in request.decisions if each.revision == request.revision)
+    return list({each.person_id: each.person for each in current if each.choice in _APPROVALS}.values())
+
+
+def deciders(request: Request) -> list[Person]:
+    """Those who are named as able to decide it now."""
+    return [each.person for each in request.approvers if each.role is not Role.BACKUP or request.escalated]
+
+
+def question_of(request: Request) -> tuple[str, list[str]]:
+    arguments = json.loads(request.arguments)
+    return arguments["question"], arguments.get("options") or []
+
+
+def response_text(request: Request) -> str:
+    """The reason for a rejection, or the answer to a question."""
+    has_text = request.state in (RequestState.REJECTED, RequestState.ANSWERED)
+    return request.decisions[-1].text if has_text else ""
+
+
+def status_line(request: Request, name: Name) -> str:
+    match request.state:
+        case RequestState.PENDING:
+            return _waiting_line(request, name)
+        case RequestState.APPROVED:
+            for_thread = request.decisions[-1].choice is Choice.APPROVE_FOR_THREAD
+            scope = " for the rest of this conversation" if for_thread else ""
+            outcome = _OUTCOMES.get(request.outcome or CallState.PENDING, "")
+            return f"Approved by {listed(approved_by(request), name, 'and')}{scope}.{outcome}"
+        case RequestState.REJECTED:
+            return f"Rejected by {name(request.decisions[-1].person)}."
+        case RequestState.ANSWERED:
+            return f"Answered by {name(request.decisions[-1].person)}."
+        case RequestState.WITHDRAWN:
+            return "Withdrawn, as the conversation went on."
+        case RequestState.CANCELLED:
+            return "Cancelled, as the answer was stopped."
+        case RequestState.EXPIRED:
+            timed_out = request.kind is RequestKind.QUESTION and request.expires_at
+            return "Expired without an answer." if timed_out else "Expired, as the agent was changed."
+
+
+def edit_line(request: Request, name: Name) -> str:
+    """Who changed which arguments, or nothing."""
+    editors = {each.person_id: each.person for each in request.decisions if each.choice is Choice.EDIT}
+    if not editors:
+        return ""
+    return f"{listed(editors.values(), name, 'and')} changed the arguments. They were:"
+
+
+def who_decides(request: Request, name: Name) -> str:
+    if request.kind is RequestKind.QUESTION:
+        return name(request.requester)
+    if request.anyone_may_decide:
+        return "anyone who can see the card"
+    named = [each.person for each in request.approvers if each.role is Role.LISTED]
+    backups = [each.person for each in request.approvers if each.role is Role.BACKUP and request.escalated]
+    return listed([*named, *backups], name, "or")
+
+
+def listed(people: Iterable[Person], name: Name, conjunction: str) -> str:
+    *others, last = map(name, people)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def _waiting_line(request: Request, name: Name) -> str:
+    sentences = [f"Waiting for {who_decides(request, name)}."]
+    if given := approved_by(request):
+        sentences.append(f"{listed(given, name, 'and')} has approved; it needs one more.")
+    elif request.approvals_needed > 1:
+        sentences.append("It needs two approvers.")
+    if request.not_requester:
+        sentences.append("Whoever asked cannot approve it.")
+    copies = [
+        card.recipient
+        for card in request.cards
+        if card.place is CardPlace.COPY and card.recipient and card.state is not CardState.FAILED
+    ]
+    if copies:
+        sentences.append(f"Sent by direct message to {listed(copies, name, 'and')}.")
+    if request.is_undelivered:
+        sentences.append("A card could not be delivered in Slack, so it can also be decided in the console.")
+    return " ".join(sentences)

@@ -1,0 +1,191 @@
+"""What the agent asks of people: approvals and questions, their cards, and the record of what was decided."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from lockstitch.db.answer_tables import CallState
+from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+from lockstitch.db.conversation_tables import Choice
+from lockstitch.db.workspace_tables import Person
+
+
+class RequestKind(StrEnum):
+    APPROVAL = "approval"
+    QUESTION = "question"
+
+
+class RequestState(StrEnum):
+    PENDING = "pending"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    ANSWERED = "answered"
+    WITHDRAWN = "withdrawn"  # Someone wrote to the agent instead.
+    CANCELLED = "cancelled"  # The answer was stopped.
+    EXPIRED = "expired"  # A question's time ran out, or the agent was changed.
+
+
+class Via(StrEnum):
+    SLACK = "slack"
+    WEB = "web"
+    COMMAND_LINE = "command_line"
+
+
+class Role(StrEnum):
+    LISTED = "listed"
+    INSTALLER = "installer"
+    BACKUP = "backup"  # May decide only once called on.
+
+
+class Approver(Base):
+    __tablename__ = "approvers"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    request_id: Mapped[int] = mapped_column(ForeignKey("requests.id"), index=True)
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    role: Mapped[Role]
+
+    person: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
+
+
+class Decision(Base):
+    """One thing that a person did to a request. Rows are only ever added."""
+
+    __tablename__ = "decisions"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    request_id: Mapped[int] = mapped_column(ForeignKey("requests.id"), index=True)
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    choice: Mapped[Choice]
+    via: Mapped[Via]
+    # The arguments that it applies to or, for an edit, that it made.
+    revision: Mapped[int]
+    arguments: Mapped[str]
+    # A rejection's reason, or a question's answer.
+    text: Mapped[str]
+    message_id: Mapped[int | None] = mapped_column(ForeignKey("messages.id"), index=True)
+    created_at: Mapped[CreatedAt]
+
+    person: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
+
+
+class Request(Base):
+    """Whoever changes a request, its call or its cards holds the lock of its answer."""
+
+    __tablename__ = "requests"
+    __table_args__ = (Index(None, "conversation_id", "state"), Index(None, "state", "expires_at"))
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
+    answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"), index=True)
+    # The record outlives a call that was deleted with its reply.
+    call_id: Mapped[int | None] = mapped_column(ForeignKey("tool_calls.id", ondelete="SET NULL"), unique=True)
+    requester_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    kind: Mapped[RequestKind]
+    state: Mapped[RequestState]
+    tool: Mapped[str]
+    first_arguments: Mapped[str]
+    arguments: Mapped[str]
+    # Each edit takes the next number, and a click counts only for the one that its card showed.
+    revision: Mapped[int] = mapped_column(default=1)
+    arguments_schema: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    hold_reason: Mapped[str] = mapped_column(default="")
+
+    anyone_may_decide: Mapped[bool] = mapped_column(default=False)
+    approvals_needed: Mapped[int] = mapped_column(default=1)
+    not_requester: Mapped[bool] = mapped_column(default=False)
+    offers_thread: Mapped[bool] = mapped_column(default=False)
+    route_id: Mapped[int | None] = mapped_column(ForeignKey("route_threads.id"))
+
+    created_at: Mapped[CreatedAt]
+    # None until the text that leads up to it is showing.
+    announced_at: Mapped[datetime | None]
+    edited_at: Mapped[datetime | None]
+    remind_at: Mapped[datetime | None]
+    escalate_at: Mapped[datetime | None]
+    escalated: Mapped[bool] = mapped_column(default=False)
+    expires_at: Mapped[datetime | None]
+    settled_at: Mapped[datetime | None]
+    outcome: Mapped[CallState | None]
+    # Whether it has been worked out which cards it needs in Slack.
+    is_planned: Mapped[bool] = mapped_column(default=False)
+    # When its cards next need posting or redrawing.
+    cards_due_at: Mapped[datetime | None] = mapped_column(index=True)
+
+    requester: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
+    approvers: Mapped[list[Approver]] = relationship(lazy="selectin", order_by=Approver.id)
+    decisions: Mapped[list[Decision]] = relationship(lazy="selectin", order_by=Decision.id)
+    cards: Mapped[list["Card"]] = relationship(lazy="selectin", order_by="Card.id")
+
+    @property
+    def is_undelivered(self) -> bool:
+        return any(
+            card.state is CardState.FAILED and card.place is not CardPlace.REMINDER for card in self.cards
+        )
+
+
+class RouteThread(Base):
+    """The Slack thread that takes a conversation's cards for one channel. Its first card is its root."""
+
+    __tablename__ = "route_threads"
+    __table_args__ = (UniqueConstraint("conversation_id", "channel"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
+    channel: Mapped[str]
+    ts: Mapped[str | None]
+    approver_ids: Mapped[list[str]]
+
+
+class CardPlace(StrEnum):
+    THREAD = "thread"
+    ROUTE = "route"
+    COPY = "copy"
+    REMINDER = "reminder"
+
+
+class CardState(StrEnum):
+    DUE = "due"
+    UNCONFIRMED = "unconfirmed"  # Slack may have it.
+    POSTED = "posted"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class Card(Base):
+    """One Slack message that shows a request."""
+
+    __tablename__ = "cards"
+    __table_args__ = (Index(None, "channel", "thread"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    request_id: Mapped[int] = mapped_column(ForeignKey("requests.id"), index=True)
+    # It travels in the message and in its buttons.
+    marker: Mapped[str] = mapped_column(unique=True)
+    place: Mapped[CardPlace]
+    recipient_id: Mapped[int | None] = mapped_column(ForeignKey("people.id"))
+    channel: Mapped[str | None]
+    # The thread that it stands in or, once posted at the top level, begins.
+    thread: Mapped[str | None]
+    ts: Mapped[str | None]
+    state: Mapped[CardState] = mapped_column(default=CardState.DUE)
+    created_at: Mapped[CreatedAt]
+    # Counts every post that was begun, so that only one worker can begin the next.
+    posts: Mapped[int] = mapped_column(default=0)
+    posted_at: Mapped[datetime | None]
+    may_be_doubled: Mapped[bool] = mapped_column(default=False)
+    shown_digest: Mapped[str | None]
+    failures: Mapped[int] = mapped_column(default=0)
+    error: Mapped[str | None]
+    failed_at: Mapped[datetime | None]
+    retry_at: Mapped[datetime | None]
+
+    recipient: Mapped[Person | None] = relationship(lazy="joined")

@@ -1,0 +1,1 @@
+"""The record of approvals and questions, for admins."""

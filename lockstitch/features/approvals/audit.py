@@ -1,0 +1,116 @@
+"""Every request, who decided what about it, and what came of it, as plain data."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.requests.wording import plain_name, status_line
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.request_tables import Card, CardState, Request, RequestState
+from lockstitch.db.workspace_tables import Agent, Person
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FailedDelivery:
+    request: int
+    tool: str
+    place: str
+    to: str
+    attempts: int
+    error: str
+    failed_at: datetime
+    is_pending: bool
+
+
+def audit_records(
+    tx: Session, workspace_id: int, *, after: int = 0, limit: int = 500, pending_only: bool = False
+) -> list[Record]:
+    """One page, oldest first. The last record's id is the next page's `after`."""
+    query = (
+        select(Request, Conversation.workflow_id, Agent.handle)
+        .join(Conversation, Conversation.id == Request.conversation_id)
+        .join(Agent, Agent.id == Conversation.agent_id)
+        .where(Request.workspace_id == workspace_id, Request.id > after)
+    )
+    if pending_only:
+        query = query.where(Request.state == RequestState.PENDING)
+    return [_record(*row) for row in tx.execute(query.order_by(Request.id).limit(limit))]
+
+
+def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[FailedDelivery]:
+    """The newest first."""
+    query = select(Card, Request.tool, Request.state).join(Request).where(Card.workspace_id == workspace_id)
+    failed = query.where(Card.state == CardState.FAILED).order_by(Card.failed_at.desc()).limit(limit)
+    return [
+        FailedDelivery(
+            request=card.request_id,
+            tool=tool,
+            place=card.place.value,
+            to=card.recipient.name if card.recipient else card.channel or "the admin",
+            attempts=card.failures,
+            error=card.error or "",
+            failed_at=card.failed_at or card.created_at,
+            is_pending=state is RequestState.PENDING,
+        )
+        for card, tool, state in tx.execute(failed)
+    ]
+
+
+def _record(request: Request, conversation: str, agent: str) -> Record:
+    return {
+        "id": request.id,
+        "kind": request.kind,
+        "state": request.state,
+        "status": status_line(request, plain_name),
+        "outcome": request.outcome,
+        "agent": agent,
+        "conversation": conversation,
+        "tool": request.tool,
+        "requester": _person(request.requester),
+        "opened_at": _time(request.created_at),
+        "settled_at": _time(request.settled_at),
+        "hold_reason": request.hold_reason or None,
+        "first_arguments": json.loads(request.first_arguments),
+        "arguments": json.loads(request.arguments),
+        "revision": request.revision,
+        "anyone_may_decide": request.anyone_may_decide,
+        "approvals_needed": request.approvals_needed,
+        "approvers": [_person(each.person) | {"role": each.role} for each in request.approvers],
+        "decisions": [
+            {
+                "choice": each.choice,
+                "by": _person(each.person),
+                "via": each.via,
+                "at": _time(each.created_at),
+                "revision": each.revision,
+                "arguments": json.loads(each.arguments),
+                "text": each.text or None,
+            }
+            for each in request.decisions
+        ],
+        "cards": [
+            {
+                "place": card.place,
+                "channel": card.channel,
+                "ts": card.ts,
+                "state": card.state,
+                "error": card.error,
+            }
+            for card in request.cards
+        ],
+    }
+
+
+def _person(person: Person) -> Record:
+    return {"name": person.name, "slack_user_id": person.slack_user_id}
+
+
+def _time(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="seconds") if moment else None

@@ -1,0 +1,1 @@
+"""Asking the person who is being answered."""

@@ -1,0 +1,81 @@
+"""Works out which cards a request needs, so that enough approvers get to see it."""
+
+from dataclasses import dataclass
+
+from lockstitch.access.people import needs_checking, record_profile
+from lockstitch.conversations.requests.wording import deciders
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.database import Database
+from lockstitch.db.request_tables import Request, RequestKind
+from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.client import Refused, SlackClients, next_cursor
+from lockstitch.surfaces.slack.directory import Directory
+
+MAY_BE_A_MEMBER = (Standing.MEMBER, Standing.UNKNOWN)
+
+_MOST_PAGES = 10
+
+
+def eligible(request: Request, people: list[Person]) -> list[Person]:
+    return [each for each in people if not (request.not_requester and each.id == request.requester_id)]
+
+
+@dataclass(frozen=True)
+class Audience:
+    database: Database
+    clients: SlackClients
+    directory: Directory
+
+    async def needing_copies(
+        self, workspace: Workspace, conversation: Conversation, request: Request
+    ) -> list[Person]:
+        """Nobody, if enough approvers can see the request where it stands. In doubt, they get copies."""
+        if request.kind is RequestKind.QUESTION or request.route_id:
+            return []
+        is_for_one = conversation.surface is not SurfaceName.SLACK or conversation.is_direct
+        if request.anyone_may_decide and not is_for_one:
+            return []
+        anyone = [request.requester] if request.anyone_may_decide else []
+        approvers = eligible(
+            request, list({each.id: each for each in [*deciders(request), *anyone]}.values())
+        )
+        if is_for_one:
+            present = {request.requester_id}
+        elif (channel := await self.directory.channel(workspace, conversation.channel)) and not (
+            channel.is_private or channel.is_group_dm
+        ):
+            return []
+        else:
+            members = await self._members(workspace, conversation.channel)
+            present = {each.id for each in approvers if each.slack_user_id in members}
+        able = [each for each in approvers if await self._may_be_a_member(workspace, each)]
+        if sum(each.id in present for each in able) >= request.approvals_needed:
+            return []
+        return [each for each in able if each.id not in present]
+
+    async def _members(self, workspace: Workspace, channel: str) -> set[str]:
+        members: set[str] = set()
+        cursor = None
+        try:
+            for _ in range(_MOST_PAGES):
+                page = await self.clients.of(workspace).call(
+                    "conversations.members", channel=channel, cursor=cursor, limit=1_000
+                )
+                members.update(page.get("members") or [])
+                if not (cursor := next_cursor(page)):
+                    break
+        except (TryLater, Refused):
+            pass
+        return members
+
+    async def _may_be_a_member(self, workspace: Workspace, person: Person) -> bool:
+        standing = person.standing
+        if person.slack_user_id and needs_checking(person):
+            try:
+                profile = await self.directory.profile(workspace, person.slack_user_id)
+            except TryLater:
+                return True
+            await self.database.write(record_profile, workspace.id, person.slack_user_id, profile)
+            standing = profile.standing
+        return standing in MAY_BE_A_MEMBER

@@ -1,0 +1,180 @@
+"""Draws a request as a card, and the modals behind its buttons. Slack parses only our own words."""
+
+import json
+from typing import Any
+
+from lockstitch.conversations.requests.arguments import as_fields, shown
+from lockstitch.conversations.requests.verdicts import LONGEST_REASON
+from lockstitch.conversations.requests.wording import edit_line, question_of, response_text, status_line
+from lockstitch.db.request_tables import Card, CardPlace, Request, RequestKind, RequestState
+from lockstitch.db.workspace_tables import Person
+from lockstitch.surfaces.slack.blocks import Block, plain
+from lockstitch.surfaces.slack.markdown import escape_mrkdwn, notification_text
+from lockstitch.surfaces.slack.parts import text_digest
+
+APPROVE = "approve"
+APPROVE_FOR_THREAD = "approve_for_thread"
+REJECT = "reject"
+EDIT = "edit_arguments"
+SHOW = "show_arguments"
+ANSWER = "answer_"  # And the option's index.
+REASON_FIELD = "reason"
+INPUT_ACTION = "value"
+
+# Slack takes 3,000 in a block, and counts some characters as two.
+_SHOWN_CHARACTERS = 1_400
+_INPUT_CHARACTERS = 3_000
+_MOST_INPUTS = 50
+
+
+def card_fields(request: Request, card: Card) -> dict[str, Any]:
+    is_question = request.kind is RequestKind.QUESTION
+    blocks = _question(request) if is_question else _approval(request, card)
+    blocks.append(_section(status_line(request, _mention)))
+    if response := response_text(request):
+        blocks.append(_quotation(_start_of(response)))
+    if request.state is RequestState.PENDING and (buttons := _buttons(request, card)):
+        blocks.append({"type": "actions", "elements": buttons})
+    text = (
+        notification_text(question_of(request)[0])
+        if is_question
+        else f"{_title(request, card)}: {request.tool}"
+    )
+    return {"text": text or "A question", "blocks": blocks}
+
+
+def fields_digest(fields: dict[str, Any]) -> str:
+    return text_digest(json.dumps(fields))
+
+
+def reject_modal(request: Request, card: Card) -> Block:
+    reason = _input(REASON_FIELD, "Reason", "", LONGEST_REASON)
+    reason["hint"] = plain("The agent reads it, and it shows on the card.")
+    return _modal(
+        REJECT, request, card, "Reject", [_section(f"`{request.tool}` will not run."), reason], "Reject"
+    )
+
+
+def edit_modal(request: Request, card: Card) -> Block:
+    intro = _section(
+        f"Saving clears earlier approvals. `{request.tool}` runs only once it is approved again."
+    )
+    inputs = [
+        _input(block_id, name[:150].strip() or "(unnamed)", text, _INPUT_CHARACTERS)
+        for block_id, (name, text) in editable_fields(request).items()
+    ]
+    return _modal(EDIT, request, card, "Edit the arguments", [intro, *inputs], "Save")
+
+
+def arguments_modal(request: Request, card: Card) -> Block:
+    text = shown(request.arguments)
+    pieces = [_code(text[at : at + _SHOWN_CHARACTERS]) for at in range(0, len(text), _SHOWN_CHARACTERS)]
+    return _modal(SHOW, request, card, "All arguments", [_section(f"`{request.tool}`"), *pieces])
+
+
+def editable_fields(request: Request) -> dict[str, tuple[str, str]]:
+    """By block id, each argument that fits into an input, and its text."""
+    fitting = [field for field in as_fields(request.arguments).items() if len(field[1]) <= _INPUT_CHARACTERS]
+    return {f"field_{index}": field for index, field in enumerate(fitting[:_MOST_INPUTS])}
+
+
+def _question(request: Request) -> list[Block]:
+    return [_paragraph("rich_text_section", question_of(request)[0])]
+
+
+def _approval(request: Request, card: Card) -> list[Block]:
+    heading = f"*{_title(request, card)}:* `{request.tool}`, for {_mention(request.requester)}"
+    blocks = [_section(heading)]
+    if request.hold_reason:
+        blocks.append(_quotation(request.hold_reason))
+    arguments = shown(request.arguments)
+    blocks.append(_code(_start_of(arguments)))
+    if len(arguments) > _SHOWN_CHARACTERS:
+        blocks.append(_section(f"*Cut here:* the arguments have {len(arguments):,} characters in all."))
+    if edited := edit_line(request, _mention):
+        blocks += [_section(edited), _code(_start_of(shown(request.first_arguments)))]
+    return blocks
+
+
+def _title(request: Request, card: Card) -> str:
+    if request.state is not RequestState.PENDING:
+        return "Approval request"
+    return "Still waiting for approval" if card.place is CardPlace.REMINDER else "Approval needed"
+
+
+def _buttons(request: Request, card: Card) -> list[Block]:
+    def button(action_id: str, label: str, **more: str) -> Block:
+        return {
+            "type": "button",
+            "action_id": action_id,
+            "text": plain(label),
+            "value": _key(request, card),
+            **more,
+        }
+
+    if request.kind is RequestKind.QUESTION:
+        return [button(f"{ANSWER}{index}", option) for index, option in enumerate(question_of(request)[1])]
+    return [
+        button(APPROVE, "Approve", style="primary"),
+        *([button(APPROVE_FOR_THREAD, "Approve for this thread")] if request.offers_thread else []),
+        button(REJECT, "Reject", style="danger"),
+        *([button(EDIT, "Edit")] if editable_fields(request) else []),
+        *([button(SHOW, "Show all")] if len(shown(request.arguments)) > _SHOWN_CHARACTERS else []),
+    ]
+
+
+def _key(request: Request, card: Card) -> str:
+    return f"{card.marker}:{request.revision}"
+
+
+def _modal(
+    callback_id: str, request: Request, card: Card, title: str, blocks: list[Block], submit: str = ""
+) -> Block:
+    return {
+        "type": "modal",
+        "callback_id": callback_id,
+        "private_metadata": _key(request, card),
+        "title": plain(title),
+        "close": plain("Cancel" if submit else "Close"),
+        "blocks": blocks,
+        **({"submit": plain(submit)} if submit else {}),
+    }
+
+
+def _input(block_id: str, label: str, text: str, most: int) -> Block:
+    element = {"type": "plain_text_input", "action_id": INPUT_ACTION, "max_length": most}
+    element |= {"multiline": not text or "\n" in text or len(text) > 60} | (
+        {"initial_value": text} if text else {}
+    )
+    return {
+        "type": "input",
+        "block_id": block_id,
+        "optional": True,
+        "label": plain(label),
+        "element": element,
+    }
+
+
+def _mention(person: Person) -> str:
+    return f"<@{person.slack_user_id}>" if person.slack_user_id else escape_mrkdwn(person.name)
+
+
+def _start_of(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
+
+
+def _section(mrkdwn: str) -> Block:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
+
+
+def _code(text: str) -> Block:
+    return _paragraph("rich_text_preformatted", text)
+
+
+def _quotation(text: str) -> Block:
+    return _paragraph("rich_text_quote", text)
+
+
+def _paragraph(kind: str, text: str) -> Block:
+    """A text element of rich text is shown as it is: no markup, mention or link is read from it."""
+    return {"type": "rich_text", "elements": [{"type": kind, "elements": [{"type": "text", "text": text}]}]}

@@ -1,0 +1,143 @@
+"""One round of posting and redrawing a conversation's cards. It can be run any number of times."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from lockstitch.config.store import settings_of
+from lockstitch.contracts.payloads import Delivery
+from lockstitch.db.columns import now
+from lockstitch.db.database import Database
+from lockstitch.db.request_tables import Card, CardState, Request, RequestState
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.faults import fault_point
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.cards import schedule
+from lockstitch.surfaces.slack.cards.audience import Audience
+from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
+from lockstitch.surfaces.slack.client import DeadToken, RateLimited, Refused, SlackClient, SlackClients
+from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.history import read_thread
+from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
+from lockstitch.surfaces.slack.parts import SETTLES_WITHIN, marker_metadata, marker_of
+
+log = logging.getLogger(__name__)
+
+# Our clock and Slack's may differ.
+_LOOK_BACK = timedelta(minutes=5)
+
+
+class CardDelivery:
+    def __init__(self, database: Database, clients: SlackClients) -> None:
+        self._database = database
+        self._clients = clients
+        self._audience = Audience(database, clients, Directory(clients))
+
+    async def run(self, workflow_id: str) -> Delivery:
+        if not (found := await self._database.write(schedule.take_due, workflow_id)):
+            return Delivery()
+        workspace, conversation, requests = found
+        attempts = []
+        for request in requests:
+            is_new = not request.is_planned and request.state is RequestState.PENDING
+            copies_for = (
+                await self._audience.needing_copies(workspace, conversation, request) if is_new else []
+            )
+            request = await self._database.write(schedule.plan, request.id, copies_for)
+            for card in request.cards:
+                if schedule.has_work(request, card) and (card.retry_at or now()) <= now():
+                    outcome = await self._attempt(workspace, request, card)
+                    attempts.append(
+                        f"Request {request.id}, {card.place} card, attempt {card.failures + 1}: {outcome}"
+                    )
+            await self._database.write(schedule.reschedule, request.id)
+        return Delivery(attempts, await self._database.read(schedule.seconds_until_due, conversation.id))
+
+    async def _attempt(self, workspace: Workspace, request: Request, card: Card) -> str:
+        try:
+            client = self._clients.of(workspace)
+            if card.state is CardState.POSTED:
+                return await self._redraw(client, workspace, request, card)
+            return await self._post(client, workspace, request, card)
+        except (TryLater, Refused) as trouble:
+            # A new token cannot post what was given up, but it should take the buttons off a settled card.
+            lasting = isinstance(trouble, Refused) or (
+                isinstance(trouble, DeadToken) and card.state is not CardState.POSTED
+            )
+            retry_at = await self._database.write(
+                schedule.note_failure,
+                card,
+                str(trouble),
+                settings_of(workspace).card_retry_waits,
+                lasting=lasting,
+                rationed_for=trouble.seconds if isinstance(trouble, RateLimited) else None,
+            )
+            if retry_at is None:
+                log.warning("A card of request %s has been given up. %s", request.id, trouble)
+            return f"{trouble}; " + (f"next at {retry_at:%H:%M:%S} UTC" if retry_at else "given up")
+
+    async def _post(self, client: SlackClient, workspace: Workspace, request: Request, card: Card) -> str:
+        if card.state is CardState.UNCONFIRMED and card.posted_at:
+            await asyncio.sleep(min(SETTLES_WITHIN, card.posted_at + SETTLES_WITHIN - now()).total_seconds())
+            if found := await _find(client, workspace, card):
+                await self._database.write(schedule.confirm_post, card, found[0])
+                return "found in Slack"
+        channel = card.channel or ""
+        if not channel and card.recipient and request.state is RequestState.PENDING:
+            opened = await client.call("conversations.open", users=card.recipient.slack_user_id)
+            channel = opened["channel"]["id"]
+        if not (post := await self._database.write(schedule.claim_post, card, channel)):
+            return "not posted"
+        fault_point("before_card")
+        try:
+            posted = await client.call(
+                "chat.postMessage",
+                channel=channel,
+                thread_ts=post.card.thread,
+                metadata=marker_metadata(card.marker),
+                unfurl_links=False,
+                unfurl_media=False,
+                **post.fields,
+            )
+        except TryLater as trouble:
+            if not trouble.may_have_happened and not post.card.may_be_doubled:
+                await self._database.write(schedule.note_not_sent, post.card)
+            raise
+        fault_point("after_card")
+        await self._database.write(schedule.confirm_post, card, posted["ts"])
+        return "posted"
+
+    async def _redraw(self, client: SlackClient, workspace: Workspace, request: Request, card: Card) -> str:
+        fields = card_fields(request, card)
+        await client.call("chat.update", channel=card.channel, ts=card.ts, **fields)
+        if card.may_be_doubled:
+            for ts in set(await _find(client, workspace, card)) - {card.ts}:
+                with suppress(Refused):
+                    await client.call("chat.delete", channel=card.channel, ts=ts)
+        await self._database.write(schedule.note_drawn, card, fields_digest(fields))
+        return "redrawn"
+
+
+async def _find(client: SlackClient, workspace: Workspace, card: Card) -> list[str]:
+    """The messages that carry this card's marker, oldest first."""
+    oldest = time_ts(card.created_at - _LOOK_BACK)
+    messages: list[dict[str, Any]] = []
+    if card.thread and card.thread != card.ts:
+        read = await read_thread(client, card.channel or "", card.thread, oldest=oldest)
+        messages = read.oldest_first()
+        if isinstance(read.trouble, TryLater) and card.marker not in map(marker_of, messages):
+            raise read.trouble
+    else:
+        with suppress(Refused):
+            page = await client.call(
+                "conversations.history",
+                channel=card.channel,
+                oldest=oldest,
+                limit=999,
+                include_all_metadata=True,
+            )
+            messages = page.get("messages") or []
+    found = [raw["ts"] for raw in messages if is_ours(raw, workspace) and marker_of(raw) == card.marker]
+    return sorted(found, key=ts_time)

@@ -1,0 +1,249 @@
+"""Clicks on cards, and the modals behind them. A decision goes through the inbox; a modal opens at once."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import needs_checking, refusal_for, slack_person
+from lockstitch.config.installation import home_workspace
+from lockstitch.conversations.inbox import Incoming
+from lockstitch.conversations.requests.arguments import BadArguments, checked_edit, from_fields
+from lockstitch.conversations.requests.records import find_card
+from lockstitch.conversations.requests.verdicts import CHANGED, why_not
+from lockstitch.conversations.requests.wording import question_of
+from lockstitch.conversations.waker import Waker
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Choice, MessageKind
+from lockstitch.db.database import Database
+from lockstitch.db.request_tables import Card, Request, RequestKind
+from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.faults import fault_point
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.cards import blocks
+from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision
+from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.messages import SlackId, Ts, ts_time
+
+UNKNOWN_CARD = "That button belongs to no request that I know, so nothing was changed."
+OTHER_WORKSPACE = "Only members of the workspace that installed me can use this card. Nothing was changed."
+NO_MODAL = "Slack would not open the dialog. Please click again."
+
+_CHOICES = {
+    blocks.APPROVE: Choice.APPROVE,
+    blocks.APPROVE_FOR_THREAD: Choice.APPROVE_FOR_THREAD,
+    blocks.REJECT: Choice.REJECT,
+    blocks.EDIT: Choice.EDIT,
+}
+_MODALS = {
+    blocks.REJECT: blocks.reject_modal,
+    blocks.EDIT: blocks.edit_modal,
+    blocks.SHOW: blocks.arguments_modal,
+}
+_KEY = re.compile(r"([0-9a-f]{24}):([0-9]{1,9})")
+_OPTION = re.compile(rf"{blocks.ANSWER}([0-9]{{1,3}})")
+# Slack allows three seconds for an acknowledgement.
+_CALL_SECONDS = 2
+
+
+class _Identified(BaseModel):
+    id: SlackId
+
+
+class _User(_Identified):
+    team_id: SlackId | None = None
+
+
+class _Interaction(BaseModel):
+    user: _User
+    team: _Identified | None = None
+    enterprise: _Identified | None = None
+
+
+class _Container(BaseModel):
+    message_ts: Ts
+    thread_ts: Ts | None = None
+
+
+class _Action(BaseModel):
+    action_id: str
+    action_ts: Ts
+    value: str = ""
+
+
+class _Click(_Interaction):
+    channel: _Identified
+    container: _Container
+    trigger_id: str = ""
+    actions: list[_Action] = Field(min_length=1)
+
+
+class _Typed(BaseModel):
+    value: str | None = None
+
+
+class _State(BaseModel):
+    values: dict[str, dict[str, _Typed]] = {}
+
+
+class _View(BaseModel):
+    id: SlackId
+    callback_id: str
+    private_metadata: str = ""
+    state: _State = _State()
+
+
+class _Submission(_Interaction):
+    view: _View
+
+
+@dataclass(frozen=True)
+class _Target:
+    card: Card
+    request: Request
+    revision: int
+    person: Person
+
+
+class CardInteractions:
+    def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
+        self._database = database
+        self._clients = clients
+        self._waker = waker
+
+    @staticmethod
+    def takes(payload: Mapping[str, Any]) -> bool:
+        match payload:
+            case {"type": "block_actions", "actions": [{"action_id": str(action_id)}]}:
+                return action_id in _CHOICES or action_id in _MODALS or bool(_OPTION.fullmatch(action_id))
+            case {"type": "view_submission", "view": {"callback_id": blocks.REJECT | blocks.EDIT}}:
+                return True
+        return False
+
+    async def accept(self, payload: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Returns what the acknowledgement should carry."""
+        if payload["type"] == "view_submission":
+            return await self._submit(_Submission.model_validate(payload))
+        await self._click(_Click.model_validate(payload))
+        return None
+
+    async def _click(self, click: _Click) -> None:
+        action = click.actions[0]
+        workspace, target = await self._database.write(_find, click, action.value)
+        if isinstance(target, str) or not _was_clicked(target.card, click):
+            return await self._tell(workspace, click, target if isinstance(target, str) else UNKNOWN_CARD)
+        await self._waker.commit(note_click, target.card, click.container.message_ts, target.revision)
+        if action.action_id in _MODALS:
+            refusal = _why_no_modal(target, action.action_id) or await self._open(workspace, click, target)
+            return await self._tell(workspace, click, refusal) if refusal else None
+        choice, text = (
+            _CHOICES.get(action.action_id, Choice.ANSWER),
+            _option(target.request, action.action_id),
+        )
+        if choice is Choice.ANSWER and text is None:
+            return await self._tell(workspace, click, UNKNOWN_CARD)
+        incoming = Incoming(
+            f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), text or ""
+        )
+        return await self._store(target, incoming, choice)
+
+    async def _submit(self, submission: _Submission) -> dict[str, Any] | None:
+        view = submission.view
+        typed = {
+            block: inputs.get(blocks.INPUT_ACTION, _Typed()).value or ""
+            for block, inputs in view.state.values.items()
+        }
+        _, target = await self._database.write(_find, submission, view.private_metadata)
+        first_block = next(iter(typed), blocks.REASON_FIELD)
+        if isinstance(target, str):
+            return _errors({first_block: target})
+        text = typed.get(blocks.REASON_FIELD, "")
+        if view.callback_id == blocks.EDIT:
+            if target.revision != target.request.revision:
+                return _errors({first_block: CHANGED})
+            names = {block: name for block, (name, _) in blocks.editable_fields(target.request).items()}
+            try:
+                edited = from_fields(
+                    target.request.arguments, {names[b]: t for b, t in typed.items() if b in names}
+                )
+                text = checked_edit(edited, target.request.arguments_schema)
+            except BadArguments as bad:
+                places = {name: block for block, name in names.items()}
+                return _errors(
+                    {places.get(name, first_block): problem for name, problem in bad.problems.items()}
+                )
+        await self._store(target, Incoming(f"view:{view.id}", now(), text), _CHOICES[view.callback_id])
+        return None
+
+    async def _store(self, target: _Target, incoming: Incoming, choice: Choice) -> None:
+        incoming = replace(incoming, kind=MessageKind.DECISION, choice=choice, card_revision=target.revision)
+        _, wakes = await self._waker.store(store_decision, target.card, target.person.id, incoming)
+        fault_point("after_verdict")
+        await self._waker.signal_all(wakes)
+
+    async def _open(self, workspace: Workspace, click: _Click, target: _Target) -> str | None:
+        view = _MODALS[click.actions[0].action_id](target.request, target.card)
+        try:
+            async with asyncio.timeout(_CALL_SECONDS):
+                await self._clients.of(workspace).call("views.open", trigger_id=click.trigger_id, view=view)
+        except (Refused, TryLater, TimeoutError):
+            return NO_MODAL
+        return None
+
+    async def _tell(self, workspace: Workspace, click: _Click, text: str) -> None:
+        """Nothing was changed, so if this note is lost, another click gets another."""
+        in_thread = click.container.thread_ts not in (None, click.container.message_ts)
+        with suppress(Refused, TryLater, TimeoutError):
+            async with asyncio.timeout(_CALL_SECONDS):
+                await self._clients.of(workspace).call(
+                    "chat.postEphemeral",
+                    channel=click.channel.id,
+                    thread_ts=click.container.thread_ts if in_thread else None,
+                    user=click.user.id,
+                    text=escape_mrkdwn(text),
+                )
+
+
+def _find(tx: Session, interaction: _Interaction, key: str) -> tuple[Workspace, _Target | str]:
+    """What a button's value points to, or why it counts for nothing."""
+    parts = _KEY.fullmatch(key)
+    if not parts or not (card := find_card(tx, parts[1])):
+        return home_workspace(tx), UNKNOWN_CARD
+    workspace = tx.get_one(Workspace, card.workspace_id)
+    teams = {interaction.user.team_id, interaction.team.id if interaction.team else None}
+    # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.
+    if not interaction.enterprise and teams - {None, workspace.slack_team_id}:
+        return workspace, OTHER_WORKSPACE
+    person = slack_person(tx, workspace.id, interaction.user.id)
+    return workspace, _Target(card, tx.get_one(Request, card.request_id), int(parts[2]), person)
+
+
+def _was_clicked(card: Card, click: _Click) -> bool:
+    return card.channel == click.channel.id and (
+        card.ts in (None, click.container.message_ts) or card.may_be_doubled
+    )
+
+
+def _why_no_modal(target: _Target, action_id: str) -> str | None:
+    """There is no time to ask Slack about a stranger. What they submit is checked in full."""
+    if not needs_checking(target.person) and (refusal := refusal_for(target.person)):
+        return refusal
+    if action_id == blocks.SHOW:
+        return None
+    return why_not(target.request, target.person, _CHOICES[action_id], target.revision)
+
+
+def _option(request: Request, action_id: str) -> str | None:
+    if request.kind is not RequestKind.QUESTION or not (match := _OPTION.fullmatch(action_id)):
+        return None
+    return dict(enumerate(question_of(request)[1])).get(int(match[1]))
+
+
+def _errors(by_block: dict[str, str]) -> dict[str, Any]:
+    return {"response_action": "errors", "errors": {block: text[:500] for block, text in by_block.items()}}

@@ -1,0 +1,194 @@
+"""The SQL side of card delivery: which cards exist, what became of each attempt, and what is due when."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.requests.records import lock_request
+from lockstitch.conversations.requests.wording import deciders
+from lockstitch.conversations.wakes import take_wakes
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestState, Role, RouteThread
+from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible
+from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
+from lockstitch.surfaces.slack.messages import ts_time
+
+_NOT_LINKED = "The only approver is the admin, whose Slack account is not linked"
+_BEHIND_THE_ROOT = timedelta(seconds=5)
+
+
+@dataclass(frozen=True)
+class Post:
+    """A post that has been claimed, as it is to be made."""
+
+    card: Card
+    fields: dict[str, Any]
+
+
+def take_due(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Sequence[Request]] | None:
+    take_wakes(tx, workflow_id)
+    query = select(Conversation).where(Conversation.workflow_id == workflow_id.partition("/")[2])
+    if not (conversation := tx.scalar(query)):
+        return None
+    due = select(Request).where(Request.conversation_id == conversation.id, Request.cards_due_at <= now())
+    return (
+        tx.get_one(Workspace, conversation.workspace_id),
+        conversation,
+        tx.scalars(due.order_by(Request.id)).all(),
+    )
+
+
+def seconds_until_due(tx: Session, conversation_id: int) -> float | None:
+    due = tx.scalar(select(func.min(Request.cards_due_at)).where(Request.conversation_id == conversation_id))
+    return None if due is None else max((due - now()).total_seconds(), 0.001)
+
+
+def plan(tx: Session, request_id: int, copies_for: Sequence[Person]) -> Request:
+    """Add the cards that have fallen due: the first ones, or a reminder's."""
+    request, _ = lock_request(tx, request_id)
+    if not request.is_planned and request.state is RequestState.PENDING:
+        _add_first_cards(tx, request, copies_for)
+    request.is_planned = True
+    for card in request.cards:
+        if card.state is CardState.DUE and request.state is not RequestState.PENDING:
+            card.state = CardState.SKIPPED
+    if request.remind_at and request.remind_at <= now():
+        request.remind_at = None
+        _remind(request, [*deciders(request), *([request.requester] if request.anyone_may_decide else [])])
+    if request.escalate_at and request.escalate_at <= now():
+        request.escalate_at, request.escalated = None, True
+        _remind(request, [each.person for each in request.approvers if each.role is Role.BACKUP])
+    return request
+
+
+def has_work(request: Request, card: Card) -> bool:
+    if card.state is CardState.POSTED:
+        return card.shown_digest != fields_digest(card_fields(request, card))
+    return card.state in (CardState.DUE, CardState.UNCONFIRMED)
+
+
+def reschedule(tx: Session, request_id: int) -> None:
+    request, _ = lock_request(tx, request_id)
+    times = [card.retry_at or now() for card in request.cards if has_work(request, card)]
+    request.cards_due_at = min(filter(None, [*times, request.remind_at, request.escalate_at]), default=None)
+
+
+def claim_post(tx: Session, seen: Card, channel: str) -> Post | None:
+    """None if the card should not be posted now. From here on, Slack may have it."""
+    request, card = _lock(tx, seen)
+    if card.posts != seen.posts or card.state is not seen.state:
+        return None
+    if request.state is not RequestState.PENDING:
+        card.state = CardState.SKIPPED
+        return None
+    if card.place is CardPlace.ROUTE:
+        card.thread = tx.get_one(RouteThread, request.route_id).ts
+        if card.thread is None and _root_is_unconfirmed(tx, request, card):
+            card.retry_at = now() + _BEHIND_THE_ROOT
+            return None
+    card.may_be_doubled = card.may_be_doubled or card.state is CardState.UNCONFIRMED
+    card.state, card.channel, card.posts, card.posted_at = (
+        CardState.UNCONFIRMED,
+        channel,
+        card.posts + 1,
+        now(),
+    )
+    fields = card_fields(request, card)
+    card.shown_digest = fields_digest(fields)
+    return Post(card, fields)
+
+
+def confirm_post(tx: Session, seen: Card, ts: str) -> None:
+    request, card = _lock(tx, seen)
+    if card.state is CardState.POSTED:
+        return
+    card.state, card.ts, card.thread, card.posted_at = CardState.POSTED, ts, card.thread or ts, ts_time(ts)
+    card.failures, card.retry_at, card.error, card.failed_at = 0, None, None, None
+    if card.may_be_doubled:
+        card.shown_digest = None  # Redrawing looks for the double.
+    if card.place is CardPlace.ROUTE:
+        route = tx.get_one(RouteThread, request.route_id)
+        route.ts = route.ts or ts
+
+
+def note_drawn(tx: Session, seen: Card, digest: str) -> None:
+    _, card = _lock(tx, seen)
+    card.shown_digest, card.failures, card.retry_at = digest, 0, None
+
+
+def note_not_sent(tx: Session, seen: Card) -> None:
+    _, card = _lock(tx, seen)
+    if card.state is CardState.UNCONFIRMED and card.posts == seen.posts:
+        card.state = CardState.DUE
+
+
+def note_failure(
+    tx: Session,
+    seen: Card,
+    error: str,
+    waits: Sequence[timedelta],
+    *,
+    lasting: bool,
+    rationed_for: float | None,
+) -> datetime | None:
+    """Returns when to try again, or None if it has been given up."""
+    request, card = _lock(tx, seen)
+    # A ration is no failure of this card's, so it spends no attempt, but it does not hold it up for ever.
+    is_rationed = rationed_for is not None and now() - card.created_at < sum(waits, timedelta())
+    if not is_rationed:
+        card.failures += 1
+    wait = timedelta(seconds=rationed_for or 0)
+    card.retry_at = now() + (wait if is_rationed else max(wait, waits[min(card.failures, len(waits)) - 1]))
+    if card.state is CardState.POSTED:  # A card that shows old news is worth trying for as long as it takes.
+        if lasting:
+            card.shown_digest, card.retry_at = fields_digest(card_fields(request, card)), None
+    elif lasting or card.failures > len(waits):
+        card.state, card.error, card.failed_at, card.retry_at = CardState.FAILED, error, now(), None
+    return card.retry_at
+
+
+def _lock(tx: Session, seen: Card) -> tuple[Request, Card]:
+    request, _ = lock_request(tx, seen.request_id)
+    return request, next(card for card in request.cards if card.id == seen.id)
+
+
+def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]) -> None:
+    conversation = tx.get_one(Conversation, request.conversation_id)
+    if conversation.surface is SurfaceName.SLACK:
+        _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread)
+    if request.route_id:
+        _add(request, CardPlace.ROUTE, channel=tx.get_one(RouteThread, request.route_id).channel)
+    in_slack = [person for person in copies_for if person.slack_user_id]
+    for person in in_slack:
+        _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
+    if copies_for and not in_slack and conversation.surface is SurfaceName.SLACK:
+        _add(request, CardPlace.COPY, state=CardState.FAILED, error=_NOT_LINKED, failed_at=now())
+
+
+def _remind(request: Request, people: list[Person]) -> None:
+    done = {each.person_id for each in request.decisions if each.revision == request.revision}
+    for person in {each.id: each for each in eligible(request, people)}.values():
+        if person.slack_user_id and person.id not in done and person.standing in MAY_BE_A_MEMBER:
+            _add(request, CardPlace.REMINDER, recipient=person)
+
+
+def _add(request: Request, place: CardPlace, **fields: Any) -> None:
+    defaults = {"state": CardState.DUE, "recipient": None}
+    request.cards.append(
+        Card(
+            workspace_id=request.workspace_id, marker=secrets.token_hex(12), place=place, **defaults | fields
+        )
+    )
+
+
+def _root_is_unconfirmed(tx: Session, request: Request, card: Card) -> bool:
+    siblings = select(Card.id).join(Request).where(Request.route_id == request.route_id, Card.id != card.id)
+    unconfirmed = siblings.where(Card.place == CardPlace.ROUTE, Card.state == CardState.UNCONFIRMED)
+    return tx.scalar(unconfirmed.limit(1)) is not None

@@ -1,0 +1,112 @@
+"""A request as the console shows it to one person, and the decisions that they make there."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.decisions import decide_directly
+from lockstitch.conversations.requests import wording
+from lockstitch.conversations.requests.arguments import BadArguments, as_fields, from_fields, shown
+from lockstitch.conversations.requests.verdicts import Verdict, why_not
+from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
+from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, Via
+from lockstitch.db.workspace_tables import Person
+
+NO_SUCH_REQUEST = "There is no such request, or it is not for you."
+DECIDED_IN_SLACK = "This conversation is in Slack, so its card is decided there."
+
+
+@dataclass(frozen=True)
+class CardView:
+    id: int
+    revision: int
+    state: RequestState
+    asked_at: datetime
+    requester: str
+    tool: str
+    question: str
+    options: tuple[str, ...]
+    hold_reason: str
+    arguments: str
+    edit_line: str
+    first_arguments: str
+    status: str
+    response: str
+    # What this person can do with it here.
+    choices: frozenset[Choice]
+    fields: tuple[tuple[str, str], ...]
+    belongs_in_slack: bool
+
+
+def view_of(request: Request, reader: Person, *, in_slack: bool) -> CardView:
+    belongs_in_slack = in_slack and not request.is_undelivered
+    choices = frozenset(
+        choice
+        for choice in Choice
+        if not (belongs_in_slack or why_not(request, reader, choice, request.revision))
+    )
+    question, options = wording.question_of(request) if request.kind is RequestKind.QUESTION else ("", [])
+    edit_line = wording.edit_line(request, wording.plain_name)
+    return CardView(
+        id=request.id,
+        revision=request.revision,
+        state=request.state,
+        asked_at=request.created_at,
+        requester=request.requester.name,
+        tool=request.tool,
+        question=question,
+        options=tuple(options),
+        hold_reason=request.hold_reason,
+        arguments=shown(request.arguments),
+        edit_line=edit_line,
+        first_arguments=shown(request.first_arguments) if edit_line else "",
+        status=wording.status_line(request, wording.plain_name),
+        response=wording.response_text(request),
+        choices=choices,
+        fields=tuple(as_fields(request.arguments).items()) if Choice.EDIT in choices else (),
+        belongs_in_slack=belongs_in_slack and request.state is RequestState.PENDING,
+    )
+
+
+def list_cards(tx: Session, reader: Person, *, pending: bool, limit: int, offset: int = 0) -> list[CardView]:
+    """The newest first."""
+    is_pending = Request.state == RequestState.PENDING
+    query = (
+        select(Request, Conversation.surface)
+        .join(Conversation, Conversation.id == Request.conversation_id)
+        .where(_concerns(reader), is_pending if pending else ~is_pending)
+        .order_by(Request.id.desc())
+    )
+    found = tx.execute(query.limit(limit).offset(offset))
+    return [view_of(request, reader, in_slack=surface is SurfaceName.SLACK) for request, surface in found]
+
+
+def decide_on_the_web(
+    tx: Session, person: Person, request_id: int, choice: Choice, revision: int, form: Mapping[str, str]
+) -> str | None:
+    """Returns why nothing was changed, or None if the decision counts."""
+    if not (request := tx.scalar(select(Request).where(Request.id == request_id, _concerns(person)))):
+        return NO_SUCH_REQUEST
+    in_slack = tx.get_one(Conversation, request.conversation_id).surface is SurfaceName.SLACK
+    if view_of(request, person, in_slack=in_slack).belongs_in_slack:
+        return DECIDED_IN_SLACK
+    text = form.get("text", "") if choice in (Choice.REJECT, Choice.ANSWER) else ""
+    if choice is Choice.EDIT:
+        names = enumerate(as_fields(request.arguments))
+        try:
+            text = from_fields(
+                request.arguments, {n: form[f"field_{i}"] for i, n in names if f"field_{i}" in form}
+            )
+        except BadArguments as problem:
+            return f"Nothing was changed. {problem}"
+    return decide_directly(tx, request, person.id, Verdict(choice, Via.WEB, revision, text))
+
+
+def _concerns(person: Person) -> ColumnElement[bool]:
+    is_approver = Request.approvers.any(
+        (Approver.person_id == person.id) & ((Approver.role != Role.BACKUP) | Request.escalated)
+    )
+    return Request.announced_at.is_not(None) & or_(Request.requester_id == person.id, is_approver)
