@@ -8,12 +8,14 @@ from typing import Annotated
 
 import typer
 
+from cli.approvals.commands import approvals
 from cli.output import say
 from cli.signals import run_until_signalled
 from lockstitch.config.environment import load_environment
 from lockstitch.errors import LockstitchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(approvals, name="approvals")
 
 
 def _show_version(wanted: bool) -> None:
@@ -65,7 +67,7 @@ def demo() -> None:
 
 @app.command()
 def doctor() -> None:
-    """Check Slack, the models, the database, Temporal and the console, and say how to mend each."""
+    """Check Slack, models, connectors, the database, Temporal and the console, and say how to mend each."""
     from cli.doctor.report import report
 
     if not run_until_signalled(report()):

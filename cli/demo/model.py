@@ -21,7 +21,7 @@ async def choose_model(environment: Environment, script: ScriptedModel, screen: 
     try:
         if configured := await _configured(environment, screen):
             screen.narrate(
-                f"The model is yours, {configured.id}. The demo asks it about five short questions."
+                f"The model is yours, {configured.id}. The demo asks it about seven short questions."
             )
             return configured
         screen.narrate("The model is a scripted one. Set LOCKSTITCH_MODEL and its key to watch a real one.")

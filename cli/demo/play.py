@@ -8,13 +8,16 @@ from pathlib import Path
 from cli.demo.model import choose_model
 from cli.demo.page import StatusPage
 from cli.demo.product import Product
+from cli.demo.releases import Releases
 from cli.demo.scenes import SCENES, Scene
 from cli.demo.screen import Screen
-from cli.demo.stage import Stage, Stalled
+from cli.demo.stage import MANAGER, Stage, Stalled
 from lockstitch.config.environment import Environment
 from lockstitch.errors import LockstitchError
 from slacksim import ScriptedModel, SlackSim
 from worker.temporal_server import temporal_program
+
+_INSTRUCTIONS = "Use ask_user only when you are told to ask, and deploy only when you are told to."
 
 
 async def play(environment: Environment, scenes: Sequence[Scene] = SCENES) -> None:
@@ -47,7 +50,7 @@ def _conclude(stage: Stage, problems: list[str]) -> None:
     stage.screen.narrate(
         f"✓ {requests} requests, and one finished reply to each: no copy, no abandoned half.", "green"
     )
-    stage.screen.narrate("✓ No open stream, no working status, no message still waiting.", "green")
+    stage.screen.narrate("✓ No open stream, no working status, no message or card still waiting.", "green")
     stage.screen.narrate("\nNext, `lockstitch run` (in a checkout, `make run`) starts your own.")
 
 
@@ -67,6 +70,8 @@ async def _set_stage(environment: Environment, screen: Screen) -> AsyncIterator[
             "SLACK_BOT_TOKEN": slack.bot_token,
             "SLACK_APP_TOKEN": slack.app_token,
         }
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lockstitch-demo-")))
+        releases = Releases(folder / "deployed")
         config = {
             "settings": {
                 "fetch_private_hosts": [page.host],
@@ -74,8 +79,15 @@ async def _set_stage(environment: Environment, screen: Screen) -> AsyncIterator[
                 "model_silence_limit": "2m",
             },
             "models": {model.id: model.entry.model_dump(exclude_defaults=True)},
+            "connectors": {"releases": releases.connector},
+            "agents": {
+                "assistant": {
+                    "instructions": _INSTRUCTIONS,
+                    "connectors": ["releases"],
+                    "approvers": [MANAGER],
+                }
+            },
         }
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="lockstitch-demo-"))
-        product = Product(Path(folder), variables, config)
+        product = Product(folder, variables, config)
         stack.push_async_callback(product.close)
-        yield Stage(slack, script, model.is_scripted, page, product, screen)
+        yield Stage(slack, script, model.is_scripted, page, releases, product, screen)

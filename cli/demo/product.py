@@ -40,6 +40,10 @@ class Product:
         )
         return self._child.pid
 
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child else None
+
     async def kill(self) -> int | None:
         """Sends SIGKILL, and returns the id of the process that got it."""
         if not (child := self._child):

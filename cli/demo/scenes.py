@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from cli.demo.releases import DEPLOY
 from cli.demo.stage import Stage
 from slacksim import Call, Say
 
@@ -114,9 +115,66 @@ async def _stop(stage: Stage) -> list[str]:
     return []
 
 
+async def _question(stage: Stage) -> list[str]:
+    asks = Call(
+        "ask_user", {"question": "Who is the announcement for?", "options": ["Customers", "The team"]}
+    )
+    announcement = "Release 2.4 is here, with faster search and nothing for you to do."
+    thread = await stage.mention(
+        stage.manager,
+        "Announce release 2.4 in one sentence. First ask me, with buttons, who it is for.",
+        Say(calls=[asks]),
+        _slowly(announcement),
+        expect=announcement,
+    )
+    async with stage.watching(thread):
+        card = await stage.next_card(thread)
+    if card is None:
+        stage.screen.narrate("The model did not ask this time.", "yellow")
+        return ["no question was asked"] if stage.is_scripted else []
+    stage.screen.narrate("The manager answers, and the work goes on.")
+    await stage.watch_to_the_end(thread)
+    return []
+
+
+async def _approval(stage: Stage) -> list[str]:
+    before = len(stage.releases.deployed())
+    thread = await stage.mention(
+        stage.engineer,
+        "Deploy release 2.4 to production.",
+        Say("That needs the manager's approval.", calls=[Call(DEPLOY, {"release": "2.4"})]),
+        lambda request: _slowly(request.tool_results[0]),
+        expect="Release 2.4 is deployed.",
+    )
+    async with stage.watching(thread):
+        card = await stage.next_card(thread)
+    if card is None or not any(action_id == "approve" for _, action_id in card.buttons):
+        await stage.watch_to_the_end(thread)
+        stage.screen.narrate("The model did not go straight to the tool this time.", "yellow")
+        return ["no approval was asked for"] if stage.is_scripted else []
+
+    killed = await stage.product.kill()
+    problems = ["the tool ran without approval"] if len(stage.releases.deployed()) > before else []
+    stage.screen.narrate(f"kill -9 {killed}: Lockstitch is dead while the card waits.", "bold red")
+    await stage.until(lambda: not stage.slack.connected, "Slack to notice")
+    stage.screen.narrate(f"Starting it again, as process {await stage.product.start()}.")
+    await stage.until(lambda: stage.slack.connected, "Lockstitch to connect")
+    stage.screen.narrate("The manager clicks Approve on the same card. Twice.")
+    seen = card.snapshot()
+    for _ in range(2):
+        await stage.slack.click(stage.manager, seen, "approve")
+    await stage.until(lambda: thread.waiting_card is not card, "the verdict")
+    await stage.watch_to_the_end(thread)
+    runs, approved = len(stage.releases.deployed()) - before, thread.text.count("Approved by")
+    stage.screen.narrate(f"Approvals: {approved}. Deployments in the tool's own ledger: {runs}.")
+    return problems + ([] if runs == approved else ["the tool did not run once for each approval"])
+
+
 SCENES = (
     Scene("A mention gets an answer, streamed into its thread", _mention),
     Scene("A follow-up waits its turn, and the process is killed in mid-answer", _crash),
     Scene("The agent reads a page", _tool),
     Scene("Stop ends an answer", _stop),
+    Scene("The agent asks a question", _question),
+    Scene("A write waits for approval, and the process is killed meanwhile", _approval),
 )

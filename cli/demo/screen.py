@@ -10,7 +10,7 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from cli.demo.thread import Thread
+from cli.demo.thread import Thread, is_card
 from slacksim import Message
 
 _WIDEST = 96
@@ -80,12 +80,19 @@ def _message(thread: Thread, message: Message) -> Text:
     for task in message.tasks.values():
         mark, style = _TASK_MARKS.get(task.status, ("…", "yellow"))
         lines.append(Text(f"{mark} {_readable(task.title)}", style))
-    body = Text(_readable(message.text.replace(f"<@{thread.slack.bot_user_id}>", "@agent")))
-    body.highlight_regex(r"@agent\b", "bold blue")
+    text = re.sub(
+        r"<@(\w+)>", lambda found: f"@{users[found[1]].name}" if found[1] in users else found[0], message.text
+    )
+    if is_card(message):
+        text = re.sub(r"^\*(.*?)\*", r"\1", text).replace("\n\n", "\n")
+    body = Text(_readable(text))
+    body.highlight_regex(r"@(agent|engineer|manager)\b", "bold blue")
     body.highlight_regex(r"(?m)^_.+_$", "italic")
     if message.streaming:
         body.append(" ▌", colour)
     lines.append(body)
+    if message.buttons:
+        lines.append(Text("  ".join(f"[ {_readable(label)} ]" for label, _ in message.buttons), "bold green"))
     if message.reactions:
         lines.append(Text("⏳ waiting its turn", "yellow"))
     if message.footer:

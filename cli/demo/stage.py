@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 
 from cli.demo.page import StatusPage
 from cli.demo.product import Product
+from cli.demo.releases import Releases
 from cli.demo.screen import Screen
 from cli.demo.thread import Thread
 from lockstitch.errors import LockstitchError
 from slacksim import Gate, Message, ScriptedModel, SlackSim
 from slacksim.model.server import Reply
+
+MANAGER = "U0MANAGER"
 
 _FRAME_SECONDS = 0.04
 # Longer than a silent model takes to be given up on.
@@ -29,13 +32,14 @@ class Stage:
     script: ScriptedModel
     is_scripted: bool
     page: StatusPage
+    releases: Releases
     product: Product
     screen: Screen
     threads: list[Thread] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.engineer = self.slack.add_user("engineer")
-        self.manager = self.slack.add_user("manager")
+        self.manager = self.slack.add_user("manager", id=MANAGER)
         self.channel = self.slack.add_channel("releases")
 
     async def mention(self, user: str, text: str, *replies: Reply, expect: str | None = None) -> Thread:
@@ -68,7 +72,24 @@ class Stage:
 
     async def watch_to_the_end(self, thread: Thread) -> None:
         async with self.watching(thread):
-            await self.until(lambda: thread.is_at_rest, "the replies to be finished")
+            while card := await self.next_card(thread):
+                await self.go_along_with(thread, card)
+
+    async def next_card(self, thread: Thread) -> Message | None:
+        """The card that waits, or None once the thread is finished."""
+        await self.until(lambda: thread.is_at_rest or thread.waiting_card, "a card or the end of the reply")
+        return thread.waiting_card
+
+    async def go_along_with(self, thread: Thread, card: Message) -> None:
+        """A real model may ask for something at any time."""
+        if not card.buttons:
+            await self.slack.say(thread.root.user, self.channel, "As you see fit.", thread=thread.root.ts)
+        else:
+            action_id = card.buttons[0][1]
+            await self.slack.click(
+                self.manager if action_id == "approve" else thread.root.user, card, action_id
+            )
+        await self.until(lambda: thread.waiting_card is not card, "the card to be settled")
 
     async def until(self, is_so: Callable[[], object], what: str) -> None:
         began = time.monotonic()

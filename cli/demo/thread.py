@@ -30,6 +30,12 @@ class Thread:
         return "\n\n".join(reply.text for reply in self.replies)
 
     @property
+    def waiting_card(self) -> Message | None:
+        return next(
+            (reply for reply in self.replies if is_card(reply) and "\nWaiting for " in reply.text), None
+        )
+
+    @property
     def is_working(self) -> bool:
         return self.slack.status(self.root.channel, self.root.ts) == "processing"
 
@@ -59,13 +65,18 @@ class Thread:
         found = {
             "a stream is still open": any(reply.streaming for reply in self.replies),
             "the working status is still on": self.is_working,
+            "a card is still waiting": self.waiting_card is not None,
             "a message is still marked as waiting": any(message.reactions for message in self.messages),
         }
         return [problem for problem, is_so in found.items() if is_so]
 
 
+def is_card(message: Message) -> bool:
+    return any(block["type"] == "rich_text" for block in message.blocks)
+
+
 def _is_abandoned(reply: Message, following: Message | None) -> bool:
-    if reply.footer:
+    if reply.footer or is_card(reply) or (following and is_card(following)):
         return False
     if following is None:
         return True

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 
 import typer
 
+from cli.doctor.connectors import check_connectors
 from cli.doctor.console import check_console
 from cli.doctor.database import check_database
 from cli.doctor.findings import Finding, Installation, Verdict, fail
@@ -24,6 +25,7 @@ from lockstitch.logs import describe
 CHECKS: dict[str, Callable[[Installation], Awaitable[list[Finding]]]] = {
     "Slack": check_slack,
     "Models": check_models,
+    "Connectors": check_connectors,
     "Database": check_database,
     "Temporal": check_temporal,
     "Console": check_console,
@@ -51,7 +53,8 @@ async def report() -> bool:
             found = await check(installation)
         except Exception as error:
             found = [fail(_in_words(error))]
-        _print(title, found)
+        if found:
+            _print(title, found)
         findings += found
 
     failures = sum(finding.verdict is Verdict.FAIL for finding in findings)
