@@ -1,10 +1,11 @@
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 import pytest
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from slacksim.settings import Settings
+from tests.support.desk import open_desk
 from tests.support.postgres import Postgres
 from tests.support.site import open_site
 from tests.support.world import open_world
@@ -64,21 +65,56 @@ async def shared_world(tmp_path_factory, temporal_program, site):
         yield world
 
 
-@pytest.fixture
-async def world(shared_world):
-    """A running product that many tests share. Each gets a channel and a log of Slack calls of its own."""
-    slack = shared_world.slack
-    shared_world.channel = slack.add_channel(f"room-{len(slack.channels)}")
-    slack.calls.clear()
-    slack.ephemerals.clear()
+@asynccontextmanager
+async def borrowed(world):
+    """Each test gets a channel and a log of Slack calls of its own, and its changes are undone."""
+    slack = world.slack
+    world.channel = slack.add_channel(f"room-{len(slack.channels)}")
+    for log in (slack.calls, slack.ephemerals, slack.pings, slack.modals):
+        log.clear()
     switches = {name: getattr(slack, name) for name in vars(Settings(slack.team_id, slack.bot_user_id))}
-    yield shared_world
+    yield world
     slack.clear_faults()
     vars(slack).update(switches)
-    shared_world.model.context_window = None
-    if shared_world.is_reconfigured:
-        await shared_world.reconfigure()
-    shared_world.assert_nothing_went_wrong()
+    world.model.context_window = None
+    if world.is_reconfigured:
+        await world.reconfigure()
+    world.assert_nothing_went_wrong()
+
+
+@pytest.fixture
+async def world(shared_world):
+    """A running product that many tests share."""
+    async with borrowed(shared_world):
+        yield shared_world
+
+
+@pytest.fixture(scope="session")
+async def shared_desk(tmp_path_factory, temporal_program):
+    async with open_desk(tmp_path_factory.mktemp("desk"), temporal_program, DESK_TOKEN="desk-secret") as desk:
+        await desk.world.product.start()
+        yield desk
+
+
+@pytest.fixture
+async def desk(shared_desk):
+    """Likewise, with a connector and approvers."""
+    async with borrowed(shared_desk.world):
+        yield shared_desk
+
+
+@pytest.fixture
+async def new_desk(tmp_path_factory, temporal_program):
+    async with AsyncExitStack() as stack:
+
+        async def make(**options):
+            desk = await stack.enter_async_context(
+                open_desk(tmp_path_factory.mktemp("desk"), temporal_program, **options)
+            )
+            stack.callback(desk.world.assert_nothing_went_wrong)
+            return desk
+
+        yield make
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from slacksim import Fail, Message, Say, ScriptedModel, SlackSim
 from slacksim.records import Session, Stream
 from tests.support.ports import free_port
 
-KEPT = "5 requests, and one finished reply to each"
+KEPT = "7 requests, and one finished reply to each"
 FOOTER = [{"type": "context", "elements": [{"type": "mrkdwn", "text": "Model · $0.01"}]}]
 
 
@@ -43,7 +43,8 @@ async def test_the_story_is_told_and_nothing_of_the_users_is_touched(product, sc
         code, output = await product.command("demo", SLACK_API_URL=theirs.api_url, HTTPS_PROXY=proxy)
 
     assert code == 0, output
-    story = ["scripted", "▌", "waiting its turn", "kill -9", "roll it back.", "✓ Reading", "Stopped.", KEPT]
+    story = ["scripted", "▌", "waiting its turn", "kill -9", "roll it back.", "✓ Reading", "Stopped."]
+    story += ["[ Customers ]", "Answered by", "[ Approve ]", "kill -9", "own ledger: 1.", KEPT]
     assert re.search(".*".join(map(re.escape, story)), output, re.S), output
     assert "\x1b" not in output
     assert (theirs.calls, product.home.exists()) == ([], False)
@@ -110,7 +111,7 @@ async def test_ctrl_c_on_a_terminal_leaves_nothing_behind(product, scratch, work
 
     try:
         assert "Thread in #releases" in await asyncio.to_thread(read, "▌")
-        assert len(working_in(scratch)) == 2
+        assert len(working_in(scratch)) == 3
     finally:
         demo.send_signal(signal.SIGINT)
     rest = await asyncio.to_thread(read)

@@ -1,4 +1,5 @@
 import pytest
+import tomli_w
 
 from lockstitch.config.file import read_config
 from lockstitch.config.installation import home_workspace
@@ -35,6 +36,18 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ('[models."openai:x"]\ninput_usd_per_mtok = 1', 'models."openai:x": give both'),
         ("[agents.Helper]", "agents.Helper: a handle is"),
         ("[agents.aa]\ndefault = true\n[agents.bb]\ndefault = true", "aa and bb"),
+        (
+            '[connectors.a]\nurl = "https://a.example"\ncommand = ["a"]',
+            "connectors.a: give either command or url",
+        ),
+        ('[connectors.a]\nurl = "https://me:secret@a.example"', "with no password"),
+        ('[connectors.a__b]\ncommand = ["a"]', "a connector's name is"),
+        ('[connectors.a]\ncomand = ["a"]', "did you mean command?"),
+        ('[agents.aa]\nconnectors = ["a"]', "must state who approves"),
+        ('[agents.aa]\napprovers = ["@someone"]', "agents.aa.approvers.0: write a Slack member id"),
+        ('[agents.aa.tools.x]\napproval = "always"\napprove_for_thread = true', "approve_for_thread cannot"),
+        ('[agents.aa.tools.x]\napproval = "never"\ntwo_approvers = true', 'approval = "never" cannot'),
+        (f'[agents.aa.tools.x.route]\nchannel = "C012"\napprovers = {["U012"] * 9}', "at most 8"),
         ("#" * 1_000_001, "larger than 1 MB"),
     ],
     ids=lambda value: ascii(value[:20]),
@@ -52,6 +65,19 @@ def test_every_mistake_is_named_at_once(read):
         read('[settings]\nanswer_steps = 1\n[agents.helper]\nmodel = "nameless"')
 
 
+async def test_an_agent_cannot_be_left_without_its_connector(read, database):
+    workspace_id = (await database.read(home_workspace)).id
+    text = '[connectors.a]\ncommand = ["a"]\n[agents.aa]\nconnectors = ["a"]\napprovers = []'
+    await database.write(apply_config, workspace_id, read(text))
+    before = await database.read(export_config, workspace_id)
+
+    with pytest.raises(LockstitchError, match=r"agents\.aa uses the connector a"):
+        await database.write(apply_config, workspace_id, read("[connectors]\n[settings]\nanswer_steps = 3"))
+
+    assert await database.read(export_config, workspace_id) == before
+    assert await database.write(apply_config, workspace_id, read(tomli_w.dumps(before))) == []
+
+
 async def test_applying_replaces_what_the_file_names_and_leaves_the_rest(read, database):
     workspace_id = (await database.read(home_workspace)).id
     assert len(await database.write(apply_config, workspace_id, read(TEXT))) == 3
@@ -62,5 +88,6 @@ async def test_applying_replaces_what_the_file_names_and_leaves_the_rest(read, d
     assert await database.read(export_config, workspace_id) == {
         "settings": {"idle_time": "1.5m"},
         "models": {},
+        "connectors": {},
         "agents": {"helper": {"default": True, "follow_ups": "mention"}, "assistant": {}},
     }

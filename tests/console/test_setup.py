@@ -27,7 +27,7 @@ async def test_a_newcomer_takes_the_tour_and_connects_a_model(new_world, sign_in
     assert "/setup" not in (await (await sign_in(product)).get("/")).html
 
     chat = await admin.new_chat()
-    welcome, count, tool, slack = re.findall(r"data-say>(.*?)<", first_page.html)
+    welcome, count, tool, _, _, slack = re.findall(r"data-say>(.*?)<", first_page.html)
     for suggestion, scene in ((welcome, "Welcome to"), (tool, "The tool answered"), (slack, "two tokens")):
         assert scene in (await chat.ask(suggestion)).text
     await chat.send(count)

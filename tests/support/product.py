@@ -111,14 +111,14 @@ class Product:
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
+    def variables(self, **changes):
+        return {name: value for name, value in (self.environment | changes).items() if value is not None}
+
     async def _spawn(self, arguments, output, **changes):
-        environment = {
-            name: value for name, value in (self.environment | changes).items() if value is not None
-        }
         return await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "cli", *arguments),
             cwd=self.folder,
-            env=environment,
+            env=self.variables(**changes),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=output,
             stderr=asyncio.subprocess.STDOUT,

@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
-from lockstitch.config.store import apply_config
+from lockstitch.conversations.publishing import publish
 from slacksim import Say, ScriptedModel, SlackSim
 from tests.support.product import Product
 from tests.support.waiting import eventually
@@ -36,6 +36,10 @@ def is_judgement(request):
     return "REQUEST or CHATTER" in request.system
 
 
+def is_review(request):
+    return request.system.startswith("You review")
+
+
 def is_summary(request):
     return request.system.startswith("Summarise")
 
@@ -51,17 +55,18 @@ class World:
         self.mention = f"<@{slack.bot_user_id}>"
         self.is_reconfigured = False
 
-    async def reconfigure(self, *, agent=None, models=None, **settings):
+    async def reconfigure(self, *, agent=None, models=None, connectors=None, **settings):
         """Apply the product's config file with these changes, while it runs."""
         config = tomllib.loads((self.product.folder / "config.toml").read_text())
         config["settings"] = config.get("settings", {}) | settings
         config["models"] = config.get("models", {}) | (models or {})
+        config["connectors"] = config.get("connectors", {}) | (connectors or {})
         for definition in config.get("agents", {}).values():
             definition.update(agent or {})
-        with closing(await open_database(parse_environment(self.product.environment))) as database:
+        with closing(await open_database(parse_environment(self.product.variables()))) as database:
             workspace = await database.read(home_workspace)
-            await database.write(apply_config, workspace.id, ConfigFile.model_validate(config))
-        self.is_reconfigured = bool(agent or models or settings)
+            await database.write(publish, workspace.id, ConfigFile.model_validate(config))
+        self.is_reconfigured = bool(agent or models or connectors or settings)
 
     def script(self, *replies):
         """A question to which the model gives these replies. A string is a reply of plain text."""
@@ -129,7 +134,7 @@ class World:
         assert self.status(message) != "processing"
         return replies
 
-    async def idle(self, message):
+    async def idle(self, message, state="idle"):
         """Wait until Slack has delivered all it has, and the thread's workflow has dealt with it."""
         await self.slack.settled()
         handle = (await self.product.temporal()).get_workflow_handle(self.workflow_id(message))
@@ -143,7 +148,7 @@ class World:
                 return False
             raw = described.raw_description
             is_busy = raw.pending_activities or raw.HasField("pending_workflow_task")
-            return not is_busy and described.typed_search_attributes.get(STATE) == "idle"
+            return not is_busy and described.typed_search_attributes.get(STATE) == state
 
         await self.until(is_idle, message)
 
@@ -165,16 +170,28 @@ class World:
         return [note.text for note in self.slack.ephemerals[since:] if note.user == user and note.visible]
 
     def assert_nothing_went_wrong(self):
-        assert self.slack.pings == []
+        assert set(self.slack.pings) <= self._named_on_cards()
         assert self.slack.unfurls == []
         assert [request.rejected for request in self.model.requests if self._was_malformed(request)] == []
         assert "Traceback" not in self.product.log, self.product.log
+
+    def _named_on_cards(self):
+        """A card mentions who asked and who decides, in words of its own."""
+        blocks = (block for call in self.slack.calls for block in call.args.get("blocks", ()))
+        own_words = [
+            block["text"]["text"]
+            for block in blocks
+            if block["type"] == "section" and block["text"]["type"] == "mrkdwn"
+        ]
+        return set(re.findall(r"<@\w+>", " ".join(own_words)))
 
     def _was_malformed(self, request):
         return request.rejected and not re.search("key|context|too long", request.rejected, re.I)
 
     def _is_step_for(self, request, question):
-        return not is_judgement(request) and not is_summary(request) and question in newest_request(request)
+        return not (
+            is_judgement(request) or is_summary(request) or is_review(request)
+        ) and question in newest_request(request)
 
 
 def thread_of(message):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.surfaces.slack.ingress import SlackIngress
 from tests.support.storage import connect_slack, rows
@@ -31,18 +32,22 @@ KEPT = {
 }
 
 
-class Signals(list):
+class Signals(Waker):
+    def __init__(self, database):
+        super().__init__(None, database)
+        self.sent = []
+
     async def signal(self, wake):
-        self.append(wake.workflow_id)
+        self.sent.append(wake.workflow_id)
 
 
 async def ingest(database, payloads, team_id, bot_user_id):
     """Delivers everything twice. Returns the stored messages and the workflows that were woken."""
     await database.write(connect_slack, team_id, bot_user_id)
-    ingress = SlackIngress(database, signals := Signals())
+    ingress = SlackIngress(database, None, signals := Signals(database))
     for payload in payloads * 2:
         await ingress.accept(payload)
-    return await database.read(rows, Message), signals
+    return await database.read(rows, Message), signals.sent
 
 
 def recorded(name):

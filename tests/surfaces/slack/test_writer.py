@@ -53,7 +53,7 @@ class Thread:
 
 @pytest.fixture
 async def thread(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "_SETTLES_WITHIN", timedelta())
+    monkeypatch.setattr(parts, "SETTLES_WITHIN", timedelta())
     async with SlackSim() as slack:
         with closing(await open_database(Environment(home=tmp_path))) as database:
             user, channel = slack.add_user("asker"), slack.add_channel("general")

@@ -1,0 +1,1 @@
+"""Measurements of the whole product, against the simulator."""

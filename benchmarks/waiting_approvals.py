@@ -1,0 +1,132 @@
+"""What waiting approvals cost: python -m benchmarks.waiting_approvals [HOW_MANY]"""
+
+import asyncio
+import json
+import re
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from cli.demo.product import Product
+from cli.demo.releases import DEPLOY, Releases
+from slacksim import Call, Message, ModelRequest, Say, ScriptedModel, SlackSim
+from worker.temporal_server import temporal_program
+
+CLICKS = 20
+AT_ONCE = 20
+QUIET_SECONDS = 15
+IDLE_SECONDS = 60
+MOST = 10_000
+
+
+def deploys_what_it_is_told(request: ModelRequest) -> Say:
+    if request.tool_results:
+        return Say("Done.")
+    return Say(
+        "One moment.", calls=[Call(DEPLOY, {"release": re.findall(r"release (\d+)", request.last_user)[0]})]
+    )
+
+
+class Run:
+    def __init__(self, slack: SlackSim, product: Product, releases: Releases) -> None:
+        self._slack, self._product, self._releases = slack, product, releases
+        self._user, self._channel = slack.add_user("asker"), slack.add_channel("general")
+        self._asked = 0
+
+    async def until(self, is_so: Callable[[], object]) -> None:
+        async with asyncio.timeout(120):
+            while not is_so():
+                self._product.check_alive()
+                await asyncio.sleep(0.02)
+
+    async def open_request(self) -> Message:
+        self._asked += 1
+        text = f"<@{self._slack.bot_user_id}> deploy release {self._asked}"
+        root = await self._slack.say(self._user, self._channel, text)
+        await self.until(lambda: any(reply.buttons for reply in root.children))
+        return next(reply for reply in root.children if reply.buttons)
+
+    async def click_to_tool_ms(self, card: Message) -> float:
+        await asyncio.sleep(0.5)
+        before, clicked = len(self._releases.deployed()), time.time()
+        await self._slack.click(self._user, card, "approve")
+        await self.until(
+            lambda: (
+                "It has run" in card.text
+                and self._slack.replies(card.channel, card.thread_ts or "")[-1].footer
+            )
+        )
+        [deployment] = self._releases.deployed()[before:]
+        return 1000 * float(deployment["at"] - clicked)
+
+    async def at_rest(self) -> dict[str, dict[str, float]]:
+        await asyncio.sleep(QUIET_SECONDS)
+        main = psutil.Process(self._product.pid)
+        processes = {
+            "lockstitch": main,
+            "temporal": next(c for c in main.children() if c.name() == "temporal"),
+        }
+        for process in processes.values():
+            process.cpu_percent()
+        await asyncio.sleep(IDLE_SECONDS)
+        return {
+            name: {"cpu_percent": process.cpu_percent(), "mb": round(process.memory_info().rss / 2**20)}
+            for name, process in processes.items()
+        }
+
+
+async def measure(run: Run, how_many: int) -> None:
+    def report(waiting: int, rest: object, clicks: list[float]) -> None:
+        click = {"median": round(statistics.median(clicks)), "slowest": round(max(clicks))}
+        print(json.dumps({"waiting": waiting, "at_rest": rest, "click_to_tool_ms": click}), flush=True)
+
+    for _ in range(3):
+        await run.click_to_tool_ms(await run.open_request())
+    clicks = [await run.click_to_tool_ms(await run.open_request()) for _ in range(CLICKS)]
+    cards = [await run.open_request()]
+    report(1, await run.at_rest(), clicks)
+
+    while missing := min(how_many - len(cards), AT_ONCE):
+        cards += await asyncio.gather(*(run.open_request() for _ in range(missing)))
+    rest = await run.at_rest()
+    # The oldest, which the worker is least likely to have in memory.
+    report(how_many, rest, [await run.click_to_tool_ms(card) for card in cards[:CLICKS]])
+
+
+async def main(how_many: int) -> None:
+    if not CLICKS <= how_many <= MOST:
+        sys.exit(f"Give a number from {CLICKS} to {MOST}.")
+    async with SlackSim() as slack, ScriptedModel() as model:
+        model.default = deploys_what_it_is_told
+        with tempfile.TemporaryDirectory() as folder:
+            releases = Releases(Path(folder) / "deployed")
+            variables = {
+                "LOCKSTITCH_TEMPORAL_BIN": str(await temporal_program(None, progress=print)),
+                "LOCKSTITCH_MODEL": "openai-chat:scripted",
+                "OPENAI_BASE_URL": model.openai_url,
+                "OPENAI_API_KEY": model.api_key,
+                "SLACK_API_URL": slack.api_url,
+                "SLACK_BOT_TOKEN": slack.bot_token,
+                "SLACK_APP_TOKEN": slack.app_token,
+            }
+            config = {
+                "connectors": {"releases": releases.connector},
+                "agents": {"assistant": {"connectors": ["releases"], "approvers": []}},
+            }
+            product = Product(Path(folder), variables, config)
+            try:
+                await product.start()
+                run = Run(slack, product, releases)
+                await run.until(lambda: slack.connected)
+                await measure(run, how_many)
+            finally:
+                await product.close()
+
+
+if __name__ == "__main__":
+    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 2_000))

@@ -1,0 +1,130 @@
+import json
+from itertools import pairwise
+
+import pytest
+
+from tests.support.desk import APPROVER
+
+WAITS = [0.2, 0.4, 0.8, 1.6]
+
+
+async def ask_for_a_card(desk):
+    await desk.world.reconfigure(card_retry_waits=[f"{seconds}s" for seconds in WAITS])
+    question, key = desk.call()
+    return await desk.world.ask(question), key
+
+
+async def failure_of(desk, key):
+    query = "select r.id, c.error, c.failures from cards c join requests r on r.id = c.request_id "
+    query += "where c.state = 'failed' and r.arguments like :key"
+    return (await desk.world.until(lambda: desk.world.product.sql(query, key=f"%{key}%")))[0]
+
+
+def posts(desk):
+    return desk.slack.calls_to("chat.postMessage")
+
+
+async def test_passing_errors_get_five_attempts_at_the_set_times_and_temporal_shows_each(desk):
+    desk.slack.fail("chat.postMessage", "service_unavailable", times=None)
+    asked, key = await ask_for_a_card(desk)
+
+    request_id, error, attempts = await failure_of(desk, key)
+
+    gaps = [later.at - earlier.at for earlier, later in pairwise(posts(desk))]
+    assert (attempts, len(gaps), desk.effects(key)) == (5, 4, [])
+    assert all(gap >= wait for gap, wait in zip(gaps, WAITS, strict=True))
+    assert "service_unavailable" in error
+    await (
+        (await desk.world.product.temporal())
+        .get_workflow_handle(f"cards/{desk.world.workflow_id(asked)}")
+        .result()
+    )
+    events = (await desk.cards_history(asked)).events
+    results = [p.data for e in events for p in e.activity_task_completed_event_attributes.result.payloads]
+    lines = [line for result in results for line in json.loads(result)["attempts"]]
+    assert [line.partition(":")[0] for line in lines] == [
+        f"Request {request_id}, thread card, attempt {number}" for number in range(1, 6)
+    ]
+    timers = [
+        e.timer_started_event_attributes.start_to_fire_timeout.ToTimedelta().total_seconds() for e in events
+    ]
+    assert max(timers) <= WAITS[-1]
+
+
+async def test_a_card_arrives_once_slack_recovers(desk):
+    desk.slack.fail("chat.postMessage", "service_unavailable", times=4)
+    asked, _ = await ask_for_a_card(desk)
+
+    await desk.waiting(asked)
+    assert (len(posts(desk)), len(desk.cards(asked))) == (5, 1)
+
+
+@pytest.mark.parametrize(
+    "error", ["channel_not_found", "is_archived", "not_in_channel", "restricted_action", "token_revoked"]
+)
+async def test_a_lasting_error_ends_delivery_at_once_and_runs_nothing(desk, error):
+    desk.slack.fail("chat.postMessage", error, times=None)
+    _, key = await ask_for_a_card(desk)
+
+    _, recorded, attempts = await failure_of(desk, key)
+
+    assert (error in recorded, attempts, len(posts(desk)), desk.effects(key)) == (True, 1, 1, [])
+
+
+async def test_a_rate_limit_is_waited_out_and_spends_no_attempt(desk):
+    desk.slack.fail("chat.postMessage", status=429, retry_after=0.1, times=7)
+    await desk.world.reconfigure(card_retry_waits=["1h"])
+    asked = await desk.world.ask(desk.call()[0])
+
+    await desk.waiting(asked)
+    assert all(later.at - earlier.at >= 0.1 for earlier, later in pairwise(posts(desk)))
+
+
+@pytest.mark.parametrize("applied", [True, False])
+async def test_a_post_with_an_unclear_outcome_leaves_one_card(desk, applied):
+    desk.slack.fail("chat.postMessage", status=503, applied=applied)
+    asked, _ = await ask_for_a_card(desk)
+    [card] = await desk.waiting(asked)
+    await desk.world.until(lambda: desk.world.product.sql("select 1 from cards where ts = :ts", ts=card.ts))
+
+    assert (desk.cards(asked), len(posts(desk))) == ([card], 1 if applied else 2)
+
+
+async def test_a_double_that_slack_listed_too_late_is_removed(desk):
+    desk.slack.read_delay = 3_600
+    desk.slack.fail("chat.postMessage", status=503, applied=True)
+    asked, key = await ask_for_a_card(desk)
+    first, _ = await desk.waiting(asked, 2)
+    desk.slack.read_delay = 0
+    await desk.slack.click(APPROVER, first, "approve")
+
+    await desk.ending(asked)
+    await desk.world.until(lambda: len(desk.cards(asked)) == 1, asked)
+    assert len(desk.effects(key)) == 1
+
+
+async def test_a_card_whose_request_was_settled_meanwhile_is_not_posted(desk):
+    desk.slack.fail("chat.postMessage", "service_unavailable")
+    await desk.world.reconfigure(card_retry_waits=["1h"])
+    question, key = desk.call()
+    asked = await desk.world.ask(question)
+    await desk.world.until(lambda: posts(desk))
+    await desk.world.say("stop", under=asked)
+
+    await desk.ending(asked)
+    await (
+        (await desk.world.product.temporal())
+        .get_workflow_handle(f"cards/{desk.world.workflow_id(asked)}")
+        .result()
+    )
+    assert (desk.cards(asked), len(posts(desk)), desk.effects(key)) == ([], 1, [])
+
+
+async def test_a_settled_card_loses_its_buttons_however_often_slack_fails(desk):
+    await desk.world.reconfigure(card_retry_waits=["50ms"])
+    asked, card, _ = await desk.request()
+    desk.slack.fail("chat.update", status=503, times=8, when=lambda arguments: arguments["ts"] == card.ts)
+    await desk.slack.click(APPROVER, card, "approve")
+
+    await desk.ending(asked)
+    await desk.shows(card, "It has run.")
