@@ -15,7 +15,7 @@ FIND_PYTHON = python=; \
 	[ -n "$$python" ] || { echo "$$problem Install it, or name another: make PYTHON=/path/to/python" >&2; exit 1; }
 SET_UP = $(FIND_PYTHON); "$$python" scripts/set_up_venv.py
 
-.PHONY: run demo doctor test test-full lint constraints set-up set-up-dev
+.PHONY: run demo doctor test test-full lint histories constraints set-up set-up-dev
 
 run demo doctor: set-up
 	@exec $(BIN)/lockstitch $@ $(ARGS)
@@ -31,6 +31,9 @@ lint: set-up-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+histories: set-up-dev
+	$(BIN)/pytest tests/histories/record.py
 
 # Keeps the pins that still fit; ARGS=--upgrade moves them all. uv can resolve for every platform at
 # once, and gets an environment of its own because .venv cannot be set up while the pins are stale.

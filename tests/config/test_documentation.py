@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 
 from lockstitch.config.environment import PROVIDER_VARIABLES
-from lockstitch.config.schema import PROVIDERS, AgentEntry, ConfigFile, ModelEntry, Settings, ToolSettings
+from lockstitch.config.schema import PROVIDERS, AgentEntry, ConfigFile, ConnectorEntry, ModelEntry, Settings, ToolSettings
 from lockstitch.surfaces.slack.manifest import BOT_SCOPES
 
 ROOT = Path(__file__).parents[2]
 SECTIONS = {
     "### `[settings]`": Settings,
     '### `[models."PROVIDER:NAME"]`': ModelEntry,
+    "### `[connectors.NAME]`": ConnectorEntry,
     "### `[agents.HANDLE]`": AgentEntry,
     "### `[agents.HANDLE.tools.TOOL]`": ToolSettings,
 }
@@ -35,7 +36,7 @@ def test_every_setting_is_listed_with_its_default(heading):
         key: tomllib.loads(f"x = {default}")["x"] if default else None for key, default, _ in table(heading)
     }
 
-    assert listed == SECTIONS[heading]().model_dump(mode="json")
+    assert listed == SECTIONS[heading].model_construct().model_dump(mode="json")
 
 
 def test_every_section_has_a_table():

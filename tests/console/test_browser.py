@@ -44,7 +44,21 @@ async def test_from_the_link_to_an_answer_that_survives_a_kill(new_world, page):
     await page.keyboard.press("Escape")
     await expect(answers.first).to_contain_text("Stopped.")
     await expect(page.locator("#finished table")).to_be_visible()
-    assert errors == []
+
+    await page.get_by_role("button", name="Ask a question").click()
+    await page.get_by_role("button", name="Coffee").click()
+    await expect(page.locator("#finished")).to_contain_text("Admin answered: Coffee")
+    await page.get_by_role("button", name="Need approval").click()
+    await page.get_by_text("Edit…").click()
+    await page.get_by_label("text", exact=True).fill("x" * 201)
+    await page.get_by_role("button", name="Save the changes").click()
+    await expect(page.locator(".request [role=alert]")).to_contain_text("Nothing was changed.")
+    await page.get_by_label("text", exact=True).fill("Corrected")
+    await page.get_by_role("button", name="Save the changes").click()
+    await expect(page.locator("#live .request")).to_contain_text("Admin changed the arguments")
+    await page.get_by_role("button", name="Approve", exact=True).click()
+    await expect(page.locator("#finished")).to_contain_text("Stamped “Corrected”")
+    assert [error for error in errors if "status of 409" not in error] == []
 
     await page.get_by_label("Provider").select_option("openai-chat")
     await page.get_by_label("Model name").fill("scripted")
@@ -65,8 +79,8 @@ async def test_from_the_link_to_an_answer_that_survives_a_kill(new_world, page):
     await product.start()
     await expect(page.get_by_text("Reconnecting")).to_be_hidden()
     await page.get_by_role("button", name="Continue").click()
-    await expect(page.locator("#finished .answer")).to_have_count(4)
-    await expect(answers.nth(2).locator(".prose")).to_have_text("All of it.")
+    await expect(page.locator("#finished .answer")).to_have_count(6)
+    await expect(answers.nth(4).locator(".prose")).to_have_text("All of it.")
 
     # The server stores this send, and the page never hears so.
     async def lose_the_reply(route):
@@ -85,4 +99,4 @@ async def test_from_the_link_to_an_answer_that_survives_a_kill(new_world, page):
     await page.locator(".footer a").last.click()
     await expect(page.get_by_role("heading", name="Model calls")).to_be_visible()
     # Chromium itself reports the refused form and each request to the dead server.
-    assert [error for error in errors if not re.search("net::ERR_|status of 422", error)] == []
+    assert [error for error in errors if not re.search("net::ERR_|status of 4(09|22)", error)] == []

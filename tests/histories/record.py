@@ -1,0 +1,68 @@
+"""Run by `make histories`. It writes the folder of this version, and leaves those of earlier ones."""
+
+import asyncio
+import json
+from importlib.metadata import version
+from pathlib import Path
+
+from slacksim import Call, Fail, Say
+from tests.support.desk import APPROVER, told
+
+FOLDER = Path(__file__).with_name(version("lockstitch"))
+# They name the machine that recorded them, and replay reads none of them.
+LOCAL = {"identity", "stackTrace", "normalName", "workerVersion", "binaryChecksum", "buildId"}
+
+
+def without_local(node):
+    if isinstance(node, dict):
+        kept = {key: without_local(value) for key, value in node.items() if key not in LOCAL}
+        return kept | {"name": "sticky"} if "STICKY" in str(node.get("kind")) else kept
+    return list(map(without_local, node)) if isinstance(node, list) else node
+
+
+async def test_record(desk):
+    world, client = desk.world, await desk.world.product.temporal()
+    FOLDER.mkdir(exist_ok=True)
+
+    async def save(name, workflow_id):
+        history = (await client.get_workflow_handle(workflow_id).fetch_history()).to_json_dict()
+        events = ",\n".join(json.dumps(without_local(event), separators=(",", ":")) for event in history["events"])
+        (FOLDER / f"{name}.json").write_text(f'{{"events":[\n{events}\n]}}\n')
+
+    await world.reconfigure(approval_reminder="4h")
+    asked, card, _ = await desk.request(say="May I?")
+    await save("parked-at-an-approval", world.workflow_id(asked))
+    await world.until(lambda: has_timer(client, f"cards/{world.workflow_id(asked)}"))
+    await save("cards-waiting-to-remind", f"cards/{world.workflow_id(asked)}")
+    await desk.slack.click(APPROVER, card, "approve")
+    await desk.ending(asked)
+    await save("idle-after-an-approval", world.workflow_id(asked))
+    await client.get_workflow_handle(f"cards/{world.workflow_id(asked)}").result()
+    await save("cards-finished", f"cards/{world.workflow_id(asked)}")
+
+    asks = Say(calls=[Call("ask_user", {"question": "Which?", "options": ["This"]})])
+    asked = await world.ask(world.script(asks, told))
+    await desk.waiting(asked)
+    await save("parked-at-a-question", world.workflow_id(asked))
+
+    await world.reconfigure(question_wait="500ms", idle_time="1s")
+    gate = asyncio.Event()
+    read = Say("Reading.", calls=[Call("desk__look", {"key": "any"})], hold_after=4, gate=gate)
+    asked = await world.ask(world.script(Fail(503), read, asks))
+    await world.shows(asked, "Read")
+    queued = await world.ask(world.script("Next."), user=world.colleague, under=asked)
+    await world.until(lambda: queued.reactions)
+    await save("answering-with-a-queue", world.workflow_id(asked))
+    gate.set()
+    await client.get_workflow_handle(world.workflow_id(asked)).result()
+    await save("retried-expired-and-ended", world.workflow_id(asked))
+
+    await desk.slack.drop_sockets()
+    await world.until(lambda: desk.slack.calls_to("users.conversations"))
+    await client.get_workflow_handle(f"catch-up/{desk.slack.team_id}").result()
+    await save("caught-up", f"catch-up/{desk.slack.team_id}")
+
+
+async def has_timer(client, workflow_id):
+    history = await client.get_workflow_handle(workflow_id).fetch_history()
+    return any(event.HasField("timer_started_event_attributes") for event in history.events)
