@@ -11,6 +11,7 @@ from lockstitch.db.answer_tables import Usage
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line
+from lockstitch.wiring import TOOLS
 
 _SILENCE_LIMIT = timedelta(seconds=60)
 
@@ -23,7 +24,7 @@ async def probe_model(models: Models, workspace: Workspace, model_id: str) -> tu
         raise LockstitchError(
             f"{missing}. Set it, or {Connection(model_id).address_variable} for a server that needs no key."
         ) from None
-    call = trial_call(model)
+    call = trial_call(model, TOOLS)
     try:
         await call.run(_SILENCE_LIMIT)
     except ModelFailure as failure:

@@ -28,7 +28,7 @@ TOOLS: list[Tool[Any]] = [
 def build_runtime(
     environment: Environment, database: Database, slack_clients: SlackClients, waker: Waker
 ) -> Runtime:
-    slack = SlackSurface(database, slack_clients, environment.public_url)
+    slack = SlackSurface(database, slack_clients, waker, environment.public_url)
     return Runtime(
         database=database,
         models=Models(environment, database.cipher),

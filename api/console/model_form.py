@@ -14,9 +14,10 @@ from lockstitch.agent.failures import ModelFailure
 from lockstitch.agent.model_call import trial_call
 from lockstitch.agent.models import Connection
 from lockstitch.config.environment import is_http_url
-from lockstitch.config.schema import ModelEntry
+from lockstitch.config.schema import ModelEntry, lacks_its_maker
 from lockstitch.errors import LockstitchError
 from lockstitch.services import Services
+from lockstitch.wiring import TOOLS
 
 _OWN_SERVER = "openai-chat"
 _PATIENCE = timedelta(seconds=45)
@@ -32,9 +33,9 @@ class FieldError(LockstitchError):
 class ModelForm:
     # Each provider's label, and how it writes a model's name.
     PROVIDERS: ClassVar = {
-        "anthropic": ("Anthropic", "claude-sonnet-4-5"),
-        "openai": ("OpenAI", "gpt-5-mini"),
-        "openrouter": ("OpenRouter", "openai/gpt-5-mini"),
+        "anthropic": ("Anthropic", "claude-sonnet-5-5"),
+        "openai": ("OpenAI", "gpt-6.1-terra"),
+        "openrouter": ("OpenRouter", "openai/gpt-6.1-terra"),
         _OWN_SERVER: ("Local or OpenAI-compatible server", "llama3.2"),
     }
 
@@ -63,7 +64,7 @@ async def prove(services: Services, form: ModelForm, key: str) -> Connection:
     model = await services.runtime.models.open_connection(used, ModelEntry())
     try:
         async with asyncio.timeout(_PATIENCE.total_seconds()):
-            await trial_call(model).run(_PATIENCE)
+            await trial_call(model, TOOLS).run(_PATIENCE)
     except ModelFailure as failure:
         raise _blame(failure.cause, typed, used) from None
     except TimeoutError as error:
@@ -75,7 +76,7 @@ def _typed_connection(form: ModelForm, key: str) -> Connection:
     if form.provider not in form.PROVIDERS:
         raise FieldError("provider", "Choose a provider from the list.")
     name = form.model.removeprefix(f"{form.provider}:")
-    if not (re.fullmatch(r"\S{1,200}", name) and name.isprintable()):
+    if not (re.fullmatch(r"\S{1,200}", name) and name.isprintable()) or lacks_its_maker(form.provider, name):
         example = form.PROVIDERS[form.provider][1]
         raise FieldError("model", f"Give the name as the provider's API spells it, such as `{example}`.")
     if not re.fullmatch(r"[!-~]{0,4000}", key):

@@ -13,6 +13,7 @@ from lockstitch.db.answer_tables import Purpose, Step, Usage
 # Less than this is not worth asking for.
 _SHORTEST_REPLY = 100
 _TYPICAL_REPLY = 500
+_SMALLEST_CONTEXT = 2_000
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,15 @@ class Allowance:
     @property
     def is_spent(self) -> bool:
         return self.max_tokens == 0
+
+
+def affordable_context(settings: Settings, prices: Prices) -> int:
+    """A dear model's conversation must be summarised before reading it would use up an answer's budget."""
+    per_thousand = prices.nano_usd(RequestUsage(input_tokens=1_000))
+    if not per_thousand:
+        return settings.context_tokens
+    affordable = int(settings.answer_budget_usd * NANO / 2 / per_thousand * 1_000)
+    return min(settings.context_tokens, max(affordable, _SMALLEST_CONTEXT))
 
 
 def allow_step(

@@ -62,6 +62,8 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
             return f"The provider does not know {model.id}. {advice}", Remedy.ANOTHER_MODEL
         case provider.ModelContextWindowExceededError():
             return f"This conversation is too long for {name}. Please start a new thread.", Remedy.SHRINK
+        case provider.ModelRateLimitError() if "request too large" in str(error).lower():
+            return f"This is more than the account for {name} may send in a minute.", Remedy.SHRINK
         case provider.ModelRateLimitError():
             return f"{name} is rate limited just now. {later}", Remedy.RETRY
         case provider.ModelUnavailableError():

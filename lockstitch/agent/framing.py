@@ -21,8 +21,9 @@ _CONTINUE = "Continue from where your last answer stopped."
 
 
 def frame(tag: str, text: str, **attributes: str) -> str:
+    """A heading with no closing tag, as small models answer markup with more markup."""
     written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())
-    return f"<{tag}{written}>\n{_OUR_TAGS.sub('&lt;', text)}\n</{tag}>"
+    return f"<{tag}{written}/>\n{_OUR_TAGS.sub('&lt;', text)}"
 
 
 def note(text: str) -> str:

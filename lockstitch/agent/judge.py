@@ -1,20 +1,23 @@
 """Asks the fast model for a small judgement."""
 
+import asyncio
 from dataclasses import dataclass
 from datetime import timedelta
 
 from pydantic_ai.messages import ModelRequest
 
-from lockstitch.agent.failures import ModelFailure
+from lockstitch.agent.failures import ModelFailure, Remedy
 from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.models import MissingKey, Models
+from lockstitch.agent.models import ChatModel, MissingKey, Models
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.schema import AgentDefinition
+from lockstitch.config.store import settings_of
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.workspace_tables import Workspace
 
 # Room for a model that reasons before it gives its one line.
 _REPLY_TOKENS = 1_000
+_LONGEST_WAIT_SECONDS = 20
 _SILENCE_LIMIT = timedelta(seconds=30)
 
 
@@ -35,15 +38,23 @@ class Judge:
                 model = await self.models.open(self.workspace, model_id)
             except MissingKey:
                 continue
-            max_tokens = min(_REPLY_TOKENS, model.max_output_tokens)
-            call = ModelCall(
-                model, self.purpose, [request], input_tokens=estimate_tokens(text), max_tokens=max_tokens
-            )
+            if (reply := await self._ask(model, request, estimate_tokens(text))) is not None:
+                return reply
+        return None
+
+    async def _ask(self, model: ChatModel, request: ModelRequest, input_tokens: int) -> str | None:
+        settings, max_tokens = settings_of(self.workspace), min(_REPLY_TOKENS, model.max_output_tokens)
+        for failures in range(settings.model_attempts):
+            call = ModelCall(model, self.purpose, [request], input_tokens=input_tokens, max_tokens=max_tokens)
             try:
                 await call.run(_SILENCE_LIMIT)
-            except ModelFailure:
-                continue
+                return call.text
+            except ModelFailure as failure:
+                wait = failure.retry_after or settings.model_retry_wait.total_seconds() * 2**failures
+                if failure.remedy is not Remedy.RETRY or wait > _LONGEST_WAIT_SECONDS:
+                    break
             finally:
                 self.usage.extend(filter(None, [call.usage()]))
-            return call.text
+            if failures + 1 < settings.model_attempts:
+                await asyncio.sleep(wait)
         return None

@@ -1,8 +1,9 @@
 """One streamed request to a model, and what it cost even if it was cut short."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
+from typing import Any
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
@@ -22,6 +23,7 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.agent.failures import BrokenOff, failure_of
 from lockstitch.agent.models import ChatModel
 from lockstitch.agent.tokens import estimate_tokens
+from lockstitch.agent.tools import Tool
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.text import storable
 
@@ -117,11 +119,15 @@ class ModelCall:
         return ""
 
 
-def trial_call(model: ChatModel) -> ModelCall:
-    """A tiny request that shows whether a model works. It offers a tool, as every answer does."""
-    request = ModelRequest.user_text_prompt("Reply with the word OK.")
-    tool = ToolDefinition(name="unused", description="Never call this.")
-    return ModelCall(model, Purpose.STEP, [request], input_tokens=50, max_tokens=32, tools=[tool])
+def trial_call(model: ChatModel, tools: Iterable[Tool[Any]]) -> ModelCall:
+    """A tiny request that a provider accepts only if it would accept an answer's."""
+    request = ModelRequest.user_text_prompt("Reply with the word OK, and call no tool.")
+    # A small local model might use up all that it is allowed.
+    max_tokens = 32 if model.connection.base_url else model.max_output_tokens
+    definitions = [tool.definition for tool in tools]
+    return ModelCall(
+        model, Purpose.STEP, [request], input_tokens=50, max_tokens=max_tokens, tools=definitions
+    )
 
 
 def _extend(deadline: asyncio.Timeout, limit: timedelta) -> None:

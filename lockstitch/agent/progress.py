@@ -69,6 +69,7 @@ class Thought:
     ending: Ending | None = None
     note: str = ""
     retry: Retry | None = None
+    broken_text: str = ""
     delivery_error: str | None = None
 
 
@@ -106,6 +107,7 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
         answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)
     else:
         answer.ending, answer.ending_note = thought.ending, thought.note
+    answer.broken_text = "" if answer.ending or thought.step else thought.broken_text or answer.broken_text
     if answer.ending and open_calls:
         cancel_calls(tx, answer, open_calls)
     return progress

@@ -12,8 +12,8 @@ _ROOM_FOR_THE_NOTE = 200
 
 
 class ReadResult(BaseModel):
-    result_id: int = Field(ge=1, lt=2**63)
-    offset: int = Field(ge=0, lt=2**31)
+    result_id: int = Field(ge=1)
+    offset: int = Field(ge=0)
 
 
 def excerpt_of(call: ToolCall, offset: int, characters: int) -> str:
@@ -37,6 +37,8 @@ async def _read(context: ToolContext, arguments: ReadResult) -> ToolResult:
 
 
 def _find(tx: Session, conversation_id: int, call_id: int) -> ToolCall | None:
+    if call_id.bit_length() > 63:
+        return None
     ours = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation_id)
     return tx.scalar(ours.where(ToolCall.id == call_id))
 

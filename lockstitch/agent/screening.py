@@ -23,8 +23,8 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.workspace_tables import Workspace
 
 _INSTRUCTIONS = """\
-An assistant takes part in this chat thread; <your_reply> blocks are what it said. Judge the final \
-<message>. Is it a question, request or correction meant for the assistant? Or is it chatter: thanks, an \
+An assistant takes part in this chat thread; what it said is headed your_reply. Judge the final \
+message. Is it a question, request or correction meant for the assistant? Or is it chatter: thanks, an \
 acknowledgement, or people talking to each other? Reply with one word: REQUEST or CHATTER."""
 _RECENT_MESSAGES = 8
 _TOKENS_PER_MESSAGE = 250
@@ -36,10 +36,14 @@ class _Unscreened:
     conversation: Conversation
     agent: AgentDefinition
     messages: list[Message]
+    is_behind: bool
 
 
 async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
     found = await runtime.waker.commit(_unscreened, conversation_id)
+    if found.is_behind:
+        await runtime.surfaces[found.conversation.surface].read_missed(found.workspace, found.conversation)
+        return
     unchecked = {m.author_id: m.author for m in found.messages if needs_checking(m.author)}
     for person in unchecked.values():
         await runtime.surfaces[found.conversation.surface].check_person(found.workspace, person)
@@ -59,11 +63,13 @@ async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None
 
 def _unscreened(tx: Session, conversation_id: int) -> _Unscreened:
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
+    queue = Queue(tx, conversation)
     return _Unscreened(
         workspace=tx.get_one(Workspace, conversation.workspace_id),
         conversation=conversation,
         agent=definition_of(published_version(tx, conversation.agent_id)),
-        messages=Queue(tx, conversation).admit(),
+        messages=queue.admit(),
+        is_behind=queue.is_behind,
     )
 
 

@@ -34,6 +34,9 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
     if progress.answer.ending is None:
         if progress.needs_the_model:
             thought = await _think(runtime, attempt, progress, writer)
+        elif progress.answer.broken_text:
+            (thinking := Thinking(runtime, attempt, progress)).keep_partial_text()
+            thought = thinking.thought
         # Stored before the last calls to the surface, so that a retry only delivers.
         progress = await runtime.waker.commit(store_thought, attempt, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")

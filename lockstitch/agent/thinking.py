@@ -12,9 +12,8 @@ from pydantic_ai.messages import (
     TextPart,
     ToolCallPart,
 )
-from pydantic_ai.tools import ToolDefinition
 
-from lockstitch.agent.budget import Allowance, allow_step
+from lockstitch.agent.budget import Allowance, affordable_context, allow_step
 from lockstitch.agent.failures import EMPTY_REPLY, NO_MODEL, REFUSAL, ModelFailure, Remedy
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel, MissingKey
@@ -59,13 +58,19 @@ class Thinking:
         try:
             await self._think(await self._open(self._model_ids[self._model_index]), on_text)
         except ModelFailure as failure:
+            self.thought.broken_text = self._text_so_far
             self._recover_from(failure)
         return self.thought
 
     def keep_partial_text(self) -> None:
-        if self._step_call and self._step_call.text.strip() and not self.thought.step:
-            text = self._step_call.text
+        """What this attempt had written, or else the one before it that broke off."""
+        text = self._text_so_far or self._attempt.answer.broken_text
+        if text and not self.thought.step:
             self.thought.step = self._step(ModelResponse([TextPart(text)]), text, [])
+
+    @property
+    def _text_so_far(self) -> str:
+        return self._step_call.text if self._step_call and self._step_call.text.strip() else ""
 
     async def _think(self, model: ChatModel, on_text: Callable[[str], None]) -> None:
         attempt, database = self._attempt, self._runtime.database
@@ -76,7 +81,9 @@ class Thinking:
         self._tools = {**offer.tools, STAMP.name: STAMP} if model.id == TOUR_ID else offer.tools
         window = min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=None)
         max_tokens = min(model.max_output_tokens, window // 4) if window else model.max_output_tokens
-        context_tokens = min(attempt.settings.context_tokens, window - max_tokens if window else 10**9)
+        context_tokens = min(
+            affordable_context(attempt.settings, model.prices), window - max_tokens if window else 10**9
+        )
         transcript = await database.read(load_transcript, attempt)
         prompt = build_prompt(attempt, transcript, setting, context_tokens, offer.unreachable)
         self._prompt_tokens = prompt.tokens + sum(tool.tokens for tool in self._tools.values())
@@ -94,15 +101,7 @@ class Thinking:
             prompt.messages(WRAP_UP if allowance.limit else None),
             input_tokens=self._prompt_tokens,
             max_tokens=allowance.max_tokens,
-            tools=[
-                ToolDefinition(
-                    name=name,
-                    description=tool.description,
-                    parameters_json_schema=tool.arguments.schema,
-                    strict=False,
-                )
-                for name, tool in self._tools.items()
-            ],
+            tools=[tool.definition for tool in self._tools.values()],
             may_call_tools=not allowance.limit,
         )
         await self._conclude(await self._call(call, on_text), call.text, allowance)

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic_ai.tools import ToolDefinition
 
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.schema import AgentDefinition, Settings
@@ -18,6 +19,8 @@ from lockstitch.errors import LockstitchError
 
 Arguments = TypeVar("Arguments")
 Model = TypeVar("Model", bound=BaseModel)
+
+_REFUSED_AT_THE_TOP = ("allOf", "anyOf", "oneOf", "not")
 
 
 class CutOff(LockstitchError):
@@ -32,8 +35,9 @@ class Permissions:
     # What people wrote and what tools read, as opposed to anything that the model composed.
     given_texts: tuple[str, ...]
     approved_for_thread: frozenset[str] = frozenset()
-    # Each is a tool and its arguments.
-    unknown_outcomes: frozenset[tuple[str, str]] = frozenset()
+    # These two hold what `call_key` makes of a call.
+    unknown_outcomes: frozenset[str] = frozenset()
+    rejected: frozenset[str] = frozenset()
     questions_asked: int = 0
 
 
@@ -57,6 +61,11 @@ class Shape(Generic[Arguments]):
 
     schema: dict[str, Any]
     read: Callable[[str], Arguments]
+
+
+def call_key(tool: str, arguments: str) -> str:
+    """The same for two calls that differ only in the order of their arguments."""
+    return json.dumps([tool, json.loads(arguments)], sort_keys=True)
 
 
 def typed(model: type[Model]) -> Shape[Model]:
@@ -88,8 +97,31 @@ class Tool(Generic[Arguments]):
     why_it_asks: str = ""
 
     @cached_property
+    def definition(self) -> ToolDefinition:
+        """For the model. One keyword that a provider refuses would fail every answer, and we check anyway."""
+        schema = {
+            key: value for key, value in self.arguments.schema.items() if key not in _REFUSED_AT_THE_TOP
+        }
+        return ToolDefinition(
+            name=self.name,
+            description=self.description,
+            parameters_json_schema=_without_huge_bounds(schema),
+            strict=False,
+        )
+
+    @cached_property
     def tokens(self) -> int:
         return estimate_tokens(self.name + self.description + json.dumps(self.arguments.schema))
+
+
+def _without_huge_bounds(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {
+            key: _without_huge_bounds(value)
+            for key, value in node.items()
+            if not (isinstance(value, int | float) and abs(value) >= 2**53)
+        }
+    return list(map(_without_huge_bounds, node)) if isinstance(node, list) else node
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,13 @@ def check_model_id(text: str) -> str:
     provider, _, name = text.partition(":")
     if provider not in PROVIDERS or not re.fullmatch(r"\S{1,200}", name):
         raise ValueError(f"write a model as PROVIDER:NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
+    if lacks_its_maker(provider, name):
+        raise ValueError("write an OpenRouter model as openrouter:MAKER/NAME")
     return text
+
+
+def lacks_its_maker(provider: str, name: str) -> bool:
+    return provider == "openrouter" and not re.fullmatch(r"[^/]+/.+", name)
 
 
 def _check_handle(text: str) -> str:

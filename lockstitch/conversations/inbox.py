@@ -100,11 +100,14 @@ def add_context(tx: Session, conversation: Conversation, author: Person, incomin
     tx.add(message)
 
 
-def stop_answer(answer: Answer | None, stop: Message) -> bool:
+def stop_answer(tx: Session, answer: Answer | None, stop: Message) -> bool:
     """A stop that is delivered late must not end an answer to something asked after it."""
     if answer is None or answer.asked_at > stop.sent_at:
         return False
-    answer.requested_ending = answer.requested_ending or Ending.STOPPED
+    earlier = select(Answer.id).where(Answer.conversation_id == answer.conversation_id, Answer.id < answer.id)
+    # If another answer was running when it was sent, it was meant for that one.
+    if not tx.scalar(earlier.where(Answer.finished_at >= stop.sent_at).limit(1)):
+        answer.requested_ending = answer.requested_ending or Ending.STOPPED
     stop.state = MessageState.HANDLED
     return True
 
@@ -145,7 +148,7 @@ def _add(tx: Session, conversation: Conversation, author: Person, incoming: Inco
         return False
     if incoming.kind is MessageKind.STOP and not needs_checking(author) and not refusal_for(author):
         # The running step reads this flag itself, so a stop works even while Temporal is slow.
-        stop_answer(running_answer(tx, conversation.id), message)
+        stop_answer(tx, running_answer(tx, conversation.id), message)
     _note_joining(conversation, message)
     return True
 
@@ -202,3 +205,12 @@ def _forget_summaries(tx: Session, conversation_id: int, answer_id: int | None) 
     if answer_id is not None:
         covering = Summary.through_answer_id >= answer_id
         tx.execute(delete(Summary).where(Summary.conversation_id == conversation_id, covering))
+    conversation = tx.get_one(Conversation, conversation_id)
+    if conversation.is_direct and conversation.surface is SurfaceName.SLACK:
+        # The later threads of a direct message were shown this one.
+        later = select(Conversation.id).where(
+            Conversation.workspace_id == conversation.workspace_id,
+            Conversation.channel == conversation.channel,
+            Conversation.id > conversation_id,
+        )
+        tx.execute(delete(Summary).where(Summary.conversation_id.in_(later)))

@@ -48,6 +48,8 @@ class Answer(Base):
     # Its cards are out, and nothing can be done until a person acts.
     waits_for_person: Mapped[bool] = mapped_column(default=False)
     live_text: Mapped[str] = mapped_column(default="")
+    # What a try that broke off had shown. It stays if the answer is stopped before the next try replaces it.
+    broken_text: Mapped[str] = mapped_column(default="")
 
     # The ending is stored first; the answer is finished once its surface has confirmed the reply.
     ending: Mapped[Ending | None]

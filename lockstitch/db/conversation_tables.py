@@ -36,6 +36,8 @@ class Conversation(Base):
     # The newest message up to which the thread has been read from its surface.
     read_through: Mapped[str | None]
     has_gap: Mapped[bool] = mapped_column(default=False)
+    # The end of the last downtime after which it was compared with its surface.
+    compared_at: Mapped[datetime | None]
 
 
 class MessageKind(StrEnum):

@@ -183,6 +183,9 @@ class Card(Base):
     posted_at: Mapped[datetime | None]
     may_be_doubled: Mapped[bool] = mapped_column(default=False)
     shown_digest: Mapped[str | None]
+    # The revision of the arguments that it shows, and since when, if it has not shown them from the start.
+    shown_revision: Mapped[int] = mapped_column(default=0)
+    redrawn_at: Mapped[datetime | None]
     failures: Mapped[int] = mapped_column(default=0)
     error: Mapped[str | None]
     failed_at: Mapped[datetime | None]

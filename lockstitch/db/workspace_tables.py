@@ -30,6 +30,7 @@ class Workspace(Base):
     sealed_slack_bot_token: Mapped[str | None]
     slack_connected_at: Mapped[datetime | None]
     slack_heard_until: Mapped[datetime | None]
+    slack_gap_ended_at: Mapped[datetime | None]
     slack_catch_up_from: Mapped[datetime | None]
     slack_rations_reading: Mapped[bool] = mapped_column(default=False)
 

@@ -57,6 +57,9 @@ class Surface(Protocol):
     async def check_person(self, workspace: Workspace, person: Person) -> None:
         """Bring a person's name and standing up to date in SQL."""
 
+    async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
+        """Store what happened in the conversation while nothing was listening."""
+
     async def prepare(self, attempt: Attempt) -> Setting:
         """Record whatever the model should read that SQL does not hold yet."""
 

@@ -48,7 +48,7 @@ def _is_stale(notice: Notice) -> bool:
         notice.kind is NoticeKind.MARK_WAITING and notice.message.state is not MessageState.WAITING
     )
     return no_longer_waits or (
-        notice.kind is NoticeKind.PRIVATE_NOTE and now() - notice.created_at > _WORTH_SENDING_FOR
+        notice.kind is not NoticeKind.UNMARK_WAITING and now() - notice.created_at > _WORTH_SENDING_FOR
     )
 
 

@@ -62,6 +62,11 @@ def _check_pairing(turns: list[Turn]) -> None:
 def _check_for_anthropic(request: ModelRequest) -> None:
     if request.turns[0].role != "user":
         raise Invalid("The first message must use the user role.")
+    tools = request.body.get("tools") or []
+    if any(abs(int(number)) >= 2**63 - 1 for number in re.findall(r": (-?\d+)[,}]", json.dumps(tools))):
+        raise Invalid("input_schema: int too big to convert")
+    if any(tool.get("input_schema", {}).keys() & {"oneOf", "allOf", "anyOf"} for tool in tools):
+        raise Invalid("input_schema does not support oneOf, allOf, or anyOf at the top level")
     for call in (call for turn in request.turns for call in turn.calls):
         if not request.tools:
             raise Invalid("A request with tool_use or tool_result blocks must define tools.")

@@ -18,7 +18,7 @@ def is_readable(content_type: str) -> bool:
     )
 
 
-def title_and_text(body: bytes, content_type: str, url: str, *, max_bytes: int) -> tuple[str, str]:
+def title_and_text(body: bytes | str, content_type: str, url: str, *, max_bytes: int) -> tuple[str, str]:
     # Imported here because it is slow to load, and most processes never read a page.
     from trafilatura import extract, html2txt, load_html
     from trafilatura.utils import decode_file

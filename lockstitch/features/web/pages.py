@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 
@@ -18,6 +19,7 @@ MAX_REDIRECTS = 5
 MAX_SECONDS = 20
 MAX_BYTES = 5_000_000
 
+_LONGEST_HEADER = 65_536
 _REDIRECTS = {301, 302, 303, 307, 308}
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Lockstitch)",
@@ -65,7 +67,9 @@ async def read_page(
     return Page(str(final_url), title.replace("\0", ""), text.replace("\0", ""))
 
 
-async def _download(url: URL, private_hosts: Collection[str], resolver: Resolver) -> tuple[URL, str, bytes]:
+async def _download(
+    url: URL, private_hosts: Collection[str], resolver: Resolver
+) -> tuple[URL, str, bytes | str]:
     for _ in range(MAX_REDIRECTS + 1):
         addresses = await _permitted_addresses(url, private_hosts, resolver)
         async with (
@@ -74,11 +78,16 @@ async def _download(url: URL, private_hosts: Collection[str], resolver: Resolver
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers=_HEADERS,
                 trust_env=False,
+                max_line_size=_LONGEST_HEADER,
+                max_field_size=_LONGEST_HEADER,
             ) as session,
             session.get(url, allow_redirects=False) as response,
         ):
             if response.status not in _REDIRECTS or "Location" not in response.headers:
-                return url, response.content_type, await _read_body(response)
+                body = await _read_body(response)
+                with suppress(LookupError, ValueError):  # It declares no charset, or not a real one.
+                    return url, response.content_type, body.decode(response.charset or "undefined", "replace")
+                return url, response.content_type, body
             url = _parse(response.headers["Location"], base=url)
     raise PageError(f"The page redirects more than {MAX_REDIRECTS} times. Try another source.")
 

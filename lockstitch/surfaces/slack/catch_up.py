@@ -44,6 +44,7 @@ def note_gap(tx: Session) -> WakeUp | None:
     heard_until, workspace.slack_heard_until = workspace.slack_heard_until, now()
     if heard_until is None or workspace.slack_connected_at is None:
         return None
+    workspace.slack_gap_ended_at = now()
     earliest = max(workspace.slack_connected_at, now() - settings_of(workspace).catch_up_limit)
     workspace.slack_catch_up_from = max(earliest, workspace.slack_catch_up_from or heard_until - _OVERLAP)
     tx.add(wake := catch_up_wake(workspace))

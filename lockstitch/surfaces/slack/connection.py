@@ -94,6 +94,7 @@ def _bind(tx: Session, cipher: Cipher, identity: Identity, bot_token: str) -> No
     workspace.name, workspace.slack_team_id = identity.team_name, identity.team_id
     workspace.slack_bot_user_id, workspace.slack_bot_id = identity.bot_user_id, identity.bot_id
     workspace.slack_bot_name = identity.bot_name
+    workspace.slack_gap_ended_at = now()  # The worker may begin before the socket is open.
     workspace.slack_connected_at = workspace.slack_connected_at or now()
     if not _holds_token(workspace, cipher, bot_token):
         workspace.sealed_slack_bot_token = cipher.seal(bot_token)

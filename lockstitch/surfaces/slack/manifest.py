@@ -23,6 +23,7 @@ BOT_SCOPES = {
 }
 BOT_EVENTS = (
     "agent_session_stopped",
+    "app_home_opened",
     "app_mention",
     "message.channels",
     "message.groups",

@@ -9,7 +9,8 @@ from markdown_it import MarkdownIt
 
 JOINER = "\u2060"
 BROADCASTS = ("here", "channel", "everyone")
-MAX_NOTIFICATION_CHARS = 150
+# Screen readers read this text. An edit may hold 4,000, and this stays below that even in bytes.
+MAX_NOTIFICATION_CHARS = 900
 
 _Place = Literal["prose", "code", "undecided"]
 

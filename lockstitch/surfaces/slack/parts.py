@@ -50,6 +50,10 @@ class Parts:
         self._exact: set[str] = set()
         self.showing: list[SlackPart] = []
 
+    @property
+    def has_lost_a_post(self) -> bool:
+        return bool(self._abandoned)
+
     def is_exact(self, part: SlackPart) -> bool:
         """Whether Slack is known to show just what the part says."""
         return part.marker in self._exact

@@ -3,8 +3,17 @@
 from contextlib import suppress
 from typing import Literal
 
-from lockstitch.db.conversation_tables import Conversation
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.records import add_notice
+from lockstitch.db.conversation_tables import Conversation, Message, NoticeKind
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
+
+
+def clear_status_later(tx: Session, answer_id: int) -> None:
+    if message := tx.scalar(select(Message).where(Message.answer_id == answer_id).limit(1)):
+        add_notice(tx, message, NoticeKind.CLEAR_STATUS)
 
 
 async def set_status(

@@ -9,7 +9,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.access.people import record_profile
 from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.requests.records import find_card
+from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import (
     Conversation,
     Message,
@@ -23,9 +25,10 @@ from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.surfaces.interface import Setting
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.history import record_thread
+from lockstitch.surfaces.slack.history import ThreadRead, read_thread, record_thread
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn
 from lockstitch.surfaces.slack.naming import name_everyone
+from lockstitch.surfaces.slack.resync import apply_thread
 from lockstitch.surfaces.slack.status import set_status
 from lockstitch.surfaces.slack.writer import SlackReplyWriter
 
@@ -33,7 +36,10 @@ WAITING_REACTION = "hourglass_flowing_sand"
 
 
 class SlackSurface:
-    def __init__(self, database: Database, clients: SlackClients, public_url: str | None) -> None:
+    def __init__(
+        self, database: Database, clients: SlackClients, waker: Waker, public_url: str | None
+    ) -> None:
+        self._waker = waker
         self._database = database
         self._clients = clients
         self._directory = Directory(clients)
@@ -43,6 +49,12 @@ class SlackSurface:
         assert person.slack_user_id
         profile = await self._directory.profile(workspace, person.slack_user_id)
         await self._database.write(record_profile, workspace.id, person.slack_user_id, profile)
+
+    async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
+        read = ThreadRead({})
+        if not workspace.slack_rations_reading:  # The answer needs that one read a minute more.
+            read = await read_thread(self._clients.of(workspace), conversation.channel, conversation.thread)
+        await self._waker.commit(apply_thread, workspace, conversation.id, read)
 
     async def prepare(self, attempt: Attempt) -> Setting:
         description, messages_missing = await asyncio.gather(self._describe(attempt), self._record(attempt))
@@ -74,7 +86,9 @@ class SlackSurface:
                     await client.call("reactions.add", **reaction)
                 case NoticeKind.UNMARK_WAITING:
                     await client.call("reactions.remove", **reaction)
-                case NoticeKind.CLEAR_STATUS:
+                case NoticeKind.CLEAR_STATUS if not await self._database.read(
+                    running_answer, conversation.id
+                ):
                     await set_status(client, conversation, "active")
 
     async def _place_for_note(

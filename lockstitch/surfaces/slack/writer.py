@@ -29,7 +29,7 @@ from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.markdown import defuse
 from lockstitch.surfaces.slack.parts import Parts, marker_metadata, text_digest
 from lockstitch.surfaces.slack.splitting import cut, excerpt
-from lockstitch.surfaces.slack.status import set_status
+from lockstitch.surfaces.slack.status import clear_status_later, set_status
 
 # Slack ends a stream after about five minutes, however well it is fed.
 _ROLL_OVER_AFTER = timedelta(minutes=4)
@@ -107,7 +107,10 @@ class SlackReplyWriter:
             raise
         await self._parts.sweep()
         if not self._status_cleared or self._client.refuses_agent_status:
-            await set_status(self._client, self._attempt.conversation, "active")
+            try:
+                await set_status(self._client, self._attempt.conversation, "active")
+            except TryLater:  # The reply is whole, and the next need not wait for this.
+                await self._database.write(clear_status_later, self._attempt.answer.id)
 
     async def hand_over(self) -> None:
         self._client.live_replies.discard(self)
@@ -178,9 +181,8 @@ class SlackReplyWriter:
 
     async def _start_stream(self, piece: Piece) -> SlackPart | None:
         """None if Slack will not stream just now."""
-        if self._client.seconds_blocked("chat.startStream") or self._client.seconds_blocked(
-            "chat.stopStream"
-        ):
+        is_rationed = any(map(self._client.seconds_blocked, ("chat.startStream", "chat.stopStream")))
+        if is_rationed or self._parts.has_lost_a_post:
             return None
         conversation, asker = self._attempt.conversation, self._attempt.asker
         recipient = {

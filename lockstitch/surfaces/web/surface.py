@@ -20,6 +20,9 @@ class WebSurface:
         # Only people with a linked Slack account are checked, and Slack decides their standing.
         await self._slack.check_person(workspace, person)
 
+    async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
+        """Nothing can be said in a web chat while Lockstitch is down."""
+
     async def prepare(self, attempt: Attempt) -> Setting:
         return Setting("You are in a private web chat with one person.")
 
