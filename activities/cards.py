@@ -4,14 +4,15 @@ from temporalio import activity
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import Delivery, WorkflowRef
+from lockstitch.conversations.waker import Waker
 from lockstitch.db.database import Database
 from lockstitch.surfaces.slack.cards.delivery import CardDelivery
 from lockstitch.surfaces.slack.client import SlackClients
 
 
 class CardActivities:
-    def __init__(self, database: Database, clients: SlackClients) -> None:
-        self._delivery = CardDelivery(database, clients)
+    def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
+        self._delivery = CardDelivery(database, clients, waker)
 
     @activity.defn(name=names.DELIVER_CARDS)
     async def deliver_cards(self, workflow: WorkflowRef) -> Delivery:

@@ -64,7 +64,7 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
             conversation.send_notices,
             conversation.model_step,
             conversation.run_tool,
-            CardActivities(services.database, services.slack_clients).deliver_cards,
+            CardActivities(services.database, services.slack_clients, services.waker).deliver_cards,
             CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
         ],
         interceptors=[Guard()],

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_ai.messages import ToolCallPart
 
-from lockstitch.agent.tools import Permissions, Tool
+from lockstitch.agent.tools import Permissions, Tool, call_key
 from lockstitch.config.schema import ToolSettings
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments, canonical, check_length
@@ -18,6 +18,7 @@ from lockstitch.text import one_line, storable
 
 MOST_CALLS_PER_STEP = 20
 _TITLE_CHARACTERS = 100
+_WAS_REJECTED = "The same call was rejected earlier in this conversation."
 _MAY_HAVE_RUN = "The same call was cut off earlier in this conversation, and may have run already."
 
 
@@ -110,8 +111,11 @@ def _vet(
         attempt.settings.approval_policy,
         approved_for_thread=tool.name in permissions.approved_for_thread,
     )
-    if not call.is_repeatable and (call.tool, call.arguments) in permissions.unknown_outcomes:
+    key = call_key(call.tool, call.arguments)
+    if key in permissions.unknown_outcomes and not call.is_repeatable:
         vetted.hold(_MAY_HAVE_RUN)
+    elif key in permissions.rejected:
+        vetted.hold(_WAS_REJECTED)
     elif needs is Clearance.ASK:
         vetted.hold("" if call.effect is Effect.READ else tool.why_it_asks)
     else:

@@ -88,6 +88,6 @@ def _evidence(tx: Session, attempt: Attempt) -> tuple[list[str], list[ToolCall]]
 
 
 def _own_words(message: Message) -> str:
-    """What was forwarded or attached stands in the text as a quotation."""
-    lines = (line for line in message.text.split("\n") if not (message.has_quotes and line.startswith(">")))
-    return "\n".join(lines)[:_LONGEST_MESSAGE]
+    """What was forwarded or attached comes last, each piece under a label in brackets."""
+    text = re.split(r"(?m)^\[", message.text)[0] if message.has_quotes else message.text
+    return text.strip()[:_LONGEST_MESSAGE]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools import Permissions
+from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import load_reply
 from lockstitch.db.answer_tables import Answer, CallState, Step, Summary, ToolCall
@@ -18,7 +18,7 @@ from lockstitch.db.conversation_tables import (
     MessageState,
     SurfaceName,
 )
-from lockstitch.db.request_tables import Decision, Request, RequestKind
+from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
 from lockstitch.db.workspace_tables import Standing
 
 _DIRECT_MESSAGES_RECALLED = 10
@@ -71,16 +71,28 @@ def load_permissions(tx: Session, attempt: Attempt) -> Permissions:
     """Covers the summarised part too, as a summary can carry an instruction along."""
     conversation = attempt.conversation
     shown = select(Message).where(Message.conversation_id == conversation.id, Message.answer_id.is_not(None))
-    messages = [*tx.scalars(shown), *_earlier_messages(tx, conversation)]
+    earlier = _earlier_messages(tx, conversation)
+    messages = [*tx.scalars(shown), *earlier]
+    # A reply recalled from another thread may repeat what its tools read.
+    in_view = (Answer.conversation_id == conversation.id) | Answer.id.in_(
+        {each.answer_id for each in earlier}
+    )
+    results = select(ToolCall.result).join(Step).join(Answer).where(in_view, ToolCall.is_outside_content)
+    read = tx.scalars(results).all()
     calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
-    read = tx.scalars(calls.with_only_columns(ToolCall.result).where(ToolCall.is_outside_content)).all()
+    refused = select(Request.tool, Request.first_arguments, Request.arguments).where(
+        Request.conversation_id == conversation.id, Request.state == RequestState.REJECTED
+    )
     unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
     questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
     return Permissions(
         holds_outside_content=bool(read) or any(map(_is_outside_content, messages)),
         given_texts=(*(message.text for message in messages), *read),
         approved_for_thread=_approved_for_thread(tx, attempt),
-        unknown_outcomes=frozenset((call.tool, call.arguments) for call in unknown),
+        unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),
+        rejected=frozenset(
+            call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
+        ),
         questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
     )
 

@@ -13,7 +13,9 @@ from lockstitch.db.workspace_tables import Person
 def decide_directly(tx: Session, request: Request, person_id: int, verdict: Verdict) -> str | None:
     """Returns why nothing was changed, or None if the decision counts."""
     conversation = tx.get_one(Conversation, request.conversation_id, with_for_update={"key_share": True})
-    Queue(tx, conversation).admit()  # What reached the inbox earlier comes first.
+    queue = Queue(tx, conversation)
+    if any(map(queue.may_settle, queue.admit())):
+        return "A decision made in Slack came first, and its author is being checked. Try again in a moment."
     refusal = decide(tx, request.id, tx.get_one(Person, person_id), verdict)
     if not refusal:
         wake_conversation(tx, conversation)

@@ -31,6 +31,7 @@ from lockstitch.db.conversation_tables import (
     MessageState,
     Notice,
     NoticeKind,
+    SurfaceName,
 )
 from lockstitch.db.request_tables import Request
 from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
@@ -55,7 +56,7 @@ def take_work(tx: Session, workflow_id: str) -> Work:
         return Work()
     queue = Queue(tx, conversation)
     unscreened = queue.admit()
-    waits_on = queue.waits_on(may_expire=not unscreened)
+    waits_on = queue.waits_on(may_expire=not (unscreened or queue.is_behind))
     queue.advance()
     expiries = [request.expires_at for request in waits_on if request.expires_at]
     unsent = exists().where(Notice.conversation_id == conversation.id, ~Notice.sent)
@@ -63,7 +64,7 @@ def take_work(tx: Session, workflow_id: str) -> Work:
         conversation_id=conversation.id,
         answer_id=queue.answer.id if queue.answer and not waits_on else None,
         stop_requested=bool(queue.answer and queue.answer.requested_ending),
-        needs_screening=bool(unscreened),
+        needs_screening=bool(unscreened) or queue.is_behind,
         has_notices=bool(tx.scalar(select(unsent))),
         waiting_messages=len(queue.waiting),
         idle_seconds=queue.settings.idle_time.total_seconds(),
@@ -79,7 +80,10 @@ class Queue:
         self._tx = tx
         self._conversation = conversation
         self._pending = pending_messages(tx, conversation.id)
-        self.settings = settings_of(tx.get_one(Workspace, conversation.workspace_id))
+        workspace = tx.get_one(Workspace, conversation.workspace_id)
+        self.settings = settings_of(workspace)
+        # What was said or deleted while nothing listened must be known before the queue moves on.
+        self.is_behind = bool(self._pending) and _has_missed_time(workspace, conversation)
         self.answer = running_answer(tx, conversation.id)
 
     @property
@@ -97,12 +101,19 @@ class Queue:
             elif refusal := refusal_for(message.author):
                 self._refuse(message, refusal)
             elif message.kind is MessageKind.STOP:
-                self._stop(message, held_up=bool(unscreened))
+                self._stop(message, held_up=bool(unscreened) or self.is_behind)
+            elif self._is_verdict(message) and any(map(self.may_settle, unscreened)):
+                unscreened.append(message)  # The first answer wins, even if its author takes longer to check.
             elif message.kind is MessageKind.DECISION:
                 apply_click(self._tx, message)
-            elif (not unscreened or self._is_typed_verdict(message)) and not self._decide(message):
+            elif (self._is_verdict(message) or not (unscreened or self.is_behind)) and not self._decide(
+                message
+            ):
                 unscreened.append(message)
         return unscreened
+
+    def may_settle(self, message: Message) -> bool:
+        return message.kind is MessageKind.STOP or self._is_verdict(message)
 
     def waits_on(self, *, may_expire: bool) -> list[Request]:
         """The requests that hold the answer up, or none if it can move."""
@@ -124,12 +135,13 @@ class Queue:
     def _version(self) -> AgentVersion:
         return published_version(self._tx, self._conversation.agent_id)
 
-    def _is_typed_verdict(self, message: Message) -> bool:
-        return bool(message.choice and self.answer and self.answer.waits_for_person)
+    def _is_verdict(self, message: Message) -> bool:
+        is_typed = bool(message.choice and self.answer and self.answer.waits_for_person)
+        return is_typed or message.kind is MessageKind.DECISION
 
     def _refuse(self, message: Message, refusal: str) -> None:
         message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
-        if message.addresses_agent or self._is_typed_verdict(message):
+        if message.addresses_agent or self._is_verdict(message):
             tell_author(self._tx, message, refusal)
         summons = select(Message.sent_at).where(
             Message.conversation_id == self._conversation.id,
@@ -141,7 +153,7 @@ class Queue:
 
     def _stop(self, stop: Message, *, held_up: bool) -> None:
         self._start_next()
-        if stop_answer(self.answer, stop) or (held_up and self.answer is None):
+        if stop_answer(self._tx, self.answer, stop) or (held_up and self.answer is None):
             return
         stop.state = MessageState.HANDLED
         if stop.text:
@@ -162,7 +174,7 @@ class Queue:
             self._handle(message, ALREADY_CONTINUED)
         elif self.answer and message.kind is MessageKind.TEXT:
             meaning = read_reply(self._tx, self._conversation, self.answer, message)
-            return meaning is Meaning.USED or self._route(message, meaning)
+            return meaning in (Meaning.USED, Meaning.NOT_YET_CLEAR) or self._route(message, meaning)
         else:
             return self._route(message, Meaning.ORDINARY)
         return True
@@ -225,7 +237,7 @@ class Queue:
             tell_author(self._tx, message, QUEUE_FULL)
 
     def _start_next(self) -> None:
-        if self.answer or not self.waiting:
+        if self.answer or not self.waiting or self.is_behind:
             return
         requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
         self.answer = answer = Answer(
@@ -248,6 +260,11 @@ class Queue:
                 )
         if requests[-1].external_id != self._conversation.thread:
             attach_context(self._tx, answer, requests[-1])
+
+
+def _has_missed_time(workspace: Workspace, conversation: Conversation) -> bool:
+    gap_end = workspace.slack_gap_ended_at if conversation.surface is SurfaceName.SLACK else None
+    return gap_end is not None and (conversation.compared_at or conversation.created_at) < gap_end
 
 
 def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:

@@ -1,11 +1,15 @@
 import tomllib
 from pathlib import Path
 
+import pytest
+
 from lockstitch.config.file import read_config
+from tests.support.storage import postgres_in_full
 
 EXAMPLE = Path(__file__).parents[2] / "examples/lockstitch.toml"
 
 
+@postgres_in_full
 async def test_the_example_applies_once_and_survives_a_round_trip(product, database_url):
     product.environment["DATABASE_URL"] = database_url
     changes = "Stored the settings.\nStored the models.\nPublished version 2 of assistant.\n"
@@ -14,10 +18,13 @@ async def test_the_example_applies_once_and_survives_a_round_trip(product, datab
     _, exported = await product.command("export")
     product.configure(exported)
 
-    assert read_config(product.folder / "config.toml") == read_config(EXAMPLE)
+    assert read_config(product.folder / "config.toml") == read_config(EXAMPLE).model_copy(
+        update={"connectors": {}}
+    )
     assert await product.command("apply", "config.toml") == (0, "Nothing to change.\n")
 
 
+@pytest.mark.full
 async def test_a_file_with_one_mistake_stores_nothing(product):
     product.configure("[settings]\nanswer_steps = 3\n[agents.helper.tools.fetch]")
 
@@ -25,4 +32,9 @@ async def test_a_file_with_one_mistake_stores_nothing(product):
 
     assert (code, "agents.helper.tools.fetch: unknown tool" in output) == (1, True)
     stored = tomllib.loads((await product.command("export"))[1])
-    assert stored == {"settings": {}, "models": {}, "agents": {"assistant": {"default": True}}}
+    assert stored == {
+        "settings": {},
+        "models": {},
+        "connectors": {},
+        "agents": {"assistant": {"default": True}},
+    }

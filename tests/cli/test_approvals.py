@@ -27,6 +27,7 @@ async def waiting_record(desk, key):
     return record
 
 
+@pytest.mark.full
 async def test_the_admin_lists_edits_and_approves_and_the_card_in_slack_follows(desk):
     asked, card, key = await desk.request(text="\x1b[2Jfirst\x9b")
     stale = card.snapshot()
@@ -57,6 +58,7 @@ async def test_the_admin_lists_edits_and_approves_and_the_card_in_slack_follows(
     ]
 
 
+@pytest.mark.full
 async def test_a_failed_delivery_is_shown_and_can_be_decided_and_no_cell_is_a_formula(desk):
     desk.slack.fail("chat.postMessage", "not_in_channel")
     question, key = desk.call()

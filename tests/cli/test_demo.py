@@ -33,6 +33,7 @@ def scratch(product, working_in):
     assert working_in(product.folder) == []
 
 
+@pytest.mark.full
 async def test_the_story_is_told_and_nothing_of_the_users_is_touched(product, scratch):
     async with SlackSim() as theirs:
         (product.folder / ".env").write_text(

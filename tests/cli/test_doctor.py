@@ -34,6 +34,7 @@ def assert_failures(result, *expected):
     assert "Traceback" not in output
 
 
+@pytest.mark.full
 async def test_nothing_configured_is_advice_and_nothing_is_made(product):
     result = _, output = await product.command("doctor")
 
@@ -43,6 +44,7 @@ async def test_nothing_configured_is_advice_and_nothing_is_made(product):
     assert not product.home.exists()
 
 
+@pytest.mark.full
 async def test_one_failure_hides_no_other_and_no_secret_is_shown(new_world, occupied_port):
     product = (await new_world()).product
 

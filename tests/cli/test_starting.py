@@ -50,7 +50,8 @@ async def test_a_port_in_use_names_its_variable(product, refused, occupied_port,
     assert f"set {name} to a free port" in await refused(product, **{name: occupied_port()})
 
 
-@pytest.mark.parametrize("name", ["SLACK_APP_TOKEN", pytest.param("SLACK_BOT_TOKEN", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("name", ["SLACK_APP_TOKEN", "SLACK_BOT_TOKEN"])
 async def test_a_wrong_token_is_refused_and_changes_nothing(new_world, refused, name):
     product = (await new_world(config="[agents.added]")).product
     wrong = product.environment[name] + "-wrong"
@@ -109,7 +110,8 @@ async def test_an_unknown_tool_is_refused(product, refused):
     assert "did you mean fetch_url?" in await refused(product, "run", "--config", "config.toml")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 async def test_a_signal_during_start_up_ends_it_cleanly(new_world, working_in, number):
     world = await new_world()
     checking_token = world.slack.hold("auth.test")

@@ -7,7 +7,15 @@ from pathlib import Path
 import pytest
 
 from lockstitch.config.environment import PROVIDER_VARIABLES
-from lockstitch.config.schema import PROVIDERS, AgentEntry, ConfigFile, ConnectorEntry, ModelEntry, Settings, ToolSettings
+from lockstitch.config.schema import (
+    PROVIDERS,
+    AgentEntry,
+    ConfigFile,
+    ConnectorEntry,
+    ModelEntry,
+    Settings,
+    ToolSettings,
+)
 from lockstitch.surfaces.slack.manifest import BOT_SCOPES
 
 ROOT = Path(__file__).parents[2]

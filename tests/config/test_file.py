@@ -48,6 +48,7 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ('[agents.aa.tools.x]\napproval = "always"\napprove_for_thread = true', "approve_for_thread cannot"),
         ('[agents.aa.tools.x]\napproval = "never"\ntwo_approvers = true', 'approval = "never" cannot'),
         (f'[agents.aa.tools.x.route]\nchannel = "C012"\napprovers = {["U012"] * 9}', "at most 8"),
+        ('[settings]\nfast_model = "openrouter:small"', "openrouter:MAKER/NAME"),
         ("#" * 1_000_001, "larger than 1 MB"),
     ],
     ids=lambda value: ascii(value[:20]),

@@ -154,3 +154,22 @@ async def test_a_card_that_could_not_be_delivered_is_decided_in_the_console(desk
     assert (await approver.post(path)).status == 204
 
     assert await desk.ending(asked) == f"Told: write done for {key}"
+
+
+@pytest.mark.parametrize("why", ["the card was deleted", "only the asker is listed"])
+async def test_a_request_that_nobody_can_decide_in_slack_can_be_decided_by_the_admin(desk, sign_in, why):
+    _, link = await desk.world.product.command("sign-in")
+    admin = await sign_in(desk.world.product, link.strip())
+    if why == "the card was deleted":
+        asked, card, key = await desk.request()
+        await desk.slack.delete(card)
+        await desk.slack.settled()
+    else:
+        await desk.world.reconfigure(
+            agent={"approvers": [APPROVER], "tools": {"desk__write": {"not_requester": True}}}
+        )
+        asked, card, key = await desk.request(user=APPROVER)
+        assert "decided in the console" in card.text
+
+    assert (await admin.post(f"/approvals/{await last_request(desk)}/1/approve")).status == 204
+    assert await desk.ending(asked) == f"Told: write done for {key}"

@@ -2,8 +2,10 @@ from slacksim import Say
 from tests.console.visitor import Chat, Visitor
 from tests.support.ports import free_port
 from tests.support.product import Product
+from tests.support.storage import postgres_in_full
 
 
+@postgres_in_full
 async def test_a_kill_in_mid_answer_ends_in_one_complete_reply(new_world, sign_in, database_url):
     world = await new_world(DATABASE_URL=database_url)
     product = world.product

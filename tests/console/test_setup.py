@@ -77,10 +77,10 @@ async def test_the_installer_links_their_slack_account(new_world, sign_in):
     await world.product.start()
     admin = await sign_in(world.product, world.product.sign_in_link)
 
-    # The provider's variables are set, so they are what would be used.
+    # The provider's variables fill in for a form that has neither key nor address, and only then.
     choice = {"provider": "openai-chat", "model": "scripted"}
-    overruled = await admin.post("/setup/model", **choice, key="sk-typed")
-    assert marked_field(overruled) == "key" and "OPENAI_API_KEY is set" in overruled.text
+    assert marked_field(await admin.post("/setup/model", **choice, address=world.model.openai_url)) == "key"
+    assert world.model.api_key not in str(world.model.requests[-1].headers)
     assert "answers with scripted" in (await admin.post("/setup/model", **choice)).text
 
     chat = await admin.new_chat()

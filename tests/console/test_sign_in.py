@@ -92,6 +92,7 @@ def test_which_hosts_are_ours(settings, ours, foreign):
     assert [host for host in ours + foreign if is_our_host(environment, host)] == ours
 
 
+@pytest.mark.full
 async def test_two_installations_on_one_host_keep_their_own_sessions(world, member, new_world):
     second = (await new_world(**NO_MODEL_OR_SLACK)).product
     await second.start()

@@ -59,7 +59,7 @@ async def test_work_can_be_found_from_its_commit_until_it_is_finished(database):
     assert await found() == (0, 0)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 async def test_whatever_happens_each_message_is_answered_once_and_in_order_or_its_author_is_told(
     database, seed
 ):

@@ -26,7 +26,9 @@ async def test_record(desk):
 
     async def save(name, workflow_id):
         history = (await client.get_workflow_handle(workflow_id).fetch_history()).to_json_dict()
-        events = ",\n".join(json.dumps(without_local(event), separators=(",", ":")) for event in history["events"])
+        events = ",\n".join(
+            json.dumps(without_local(event), separators=(",", ":")) for event in history["events"]
+        )
         (FOLDER / f"{name}.json").write_text(f'{{"events":[\n{events}\n]}}\n')
 
     await world.reconfigure(approval_reminder="4h")

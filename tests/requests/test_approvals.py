@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -327,3 +328,30 @@ async def test_a_reminder_nudges_the_approvers_and_a_later_one_lets_the_second_g
     await desk.ending(asked)
     assert f"Approved by <@{BACKUP}>" in card.text
     assert desk.copies(APPROVER, key) == []
+
+
+async def test_an_earlier_rejection_wins_even_if_its_author_takes_longer_to_check(desk):
+    slow = desk.slack.add_user("slow")
+    await desk.world.reconfigure(agent={"approvers": [slow, APPROVER]})
+    asked, card, key = await desk.request()
+    desk.world.product.sql("update people set checked_at = null where slack_user_id = :slow", slow=slow)
+    checking = desk.slack.hold("users.info", when=lambda arguments: arguments["user"] == slow)
+    await desk.reject(slow, card)
+    await desk.slack.click(APPROVER, card, "approve")
+    await desk.slack.settled()
+    checking.release()
+
+    await desk.ending(asked)
+    assert (f"Rejected by <@{slow}>" in card.text, desk.effects(key)) == (True, [])
+
+
+async def test_an_agent_that_is_changed_while_it_writes_posts_no_card(desk):
+    gate = asyncio.Event()
+    step = Say("Thinking.", calls=[Call("desk__write", {"key": "any"})], hold_after=5, gate=gate)
+    asked = await desk.world.ask(desk.world.script(step))
+    await desk.world.shows(asked, "Think")
+    await desk.world.reconfigure(agent={"instructions": "Be different."})
+    gate.set()
+
+    assert "an admin changed my set-up" in await desk.ending(asked)
+    assert desk.cards(asked) == []

@@ -74,7 +74,10 @@ async def test_a_write_that_is_cut_off_is_not_repeated_and_everyone_is_told(desk
 async def test_even_under_allow_the_model_cannot_repeat_a_write_of_unknown_outcome_unasked(desk):
     await desk.world.reconfigure(approval_policy="allow")
     desk.mark(key := unique("key"), "die")
-    asked = await desk.world.ask(desk.world.script(Say(calls=[Call("desk__write", {"key": key})])))
+    spellings = [{"key": key, "text": "a"}, {"text": "a", "key": key}]
+    asked = await desk.world.ask(
+        desk.world.script(*(Say(calls=[Call("desk__write", each)]) for each in spellings))
+    )
 
     [card] = await desk.waiting(asked)
 
@@ -202,3 +205,18 @@ async def test_the_makers_own_time_server(desk):
 
     assert "17:45:00+05:45" in await desk.ending(asked)
     assert desk.cards(asked) == []
+
+
+@pytest.mark.parametrize("model", ["anthropic:scripted", "openai:scripted"])
+async def test_schemas_and_errors_as_servers_in_other_languages_write_them(desk, model):
+    command = [sys.executable, str(SERVER.with_name("foreign_server.py")), model]
+    await desk.world.reconfigure(connectors={"desk": {"command": command}}, agent={"model": model})
+    calls = [Say(calls=[Call("desk__find", arguments)]) for arguments in ({}, {"name": "é"}, {"id": 7})]
+    asked = await desk.world.ask(desk.world.script(*calls, "Looked."))
+
+    assert await desk.ending(asked) == "Looked."
+    assert [request.tool_results[0].rpartition(": ")[2] for request in desk.world.requests(asked)[1:]] == [
+        "{} is not valid under any of the given schemas",
+        "nothing found in call 1",
+        "nothing found in call 2",
+    ]

@@ -10,10 +10,8 @@ from tests.support.desk import APPROVER, SECOND, told
 full = pytest.mark.full
 
 
-@pytest.mark.parametrize(
-    "point",
-    [pytest.param("after_step_stored", marks=full), pytest.param("before_card", marks=full), "after_card"],
-)
+@full
+@pytest.mark.parametrize("point", ["after_step_stored", "before_card", "after_card"])
 async def test_a_kill_around_the_post_leaves_one_card_that_works(new_desk, point):
     desk = await new_desk()
     product = desk.world.product
@@ -39,7 +37,7 @@ async def test_a_kill_around_the_post_leaves_one_card_that_works(new_desk, point
 @pytest.mark.parametrize(
     ("point", "effects", "outcome"),
     [
-        ("after_verdict", 1, "It has run."),
+        pytest.param("after_verdict", 1, "It has run.", marks=full),
         pytest.param("before_tool", 0, "whether it ran is unknown", marks=full),
         pytest.param("inside the tool", 1, "whether it ran is unknown", marks=full),
         ("after_tool", 1, "whether it ran is unknown"),

@@ -6,7 +6,7 @@ from lockstitch.agent.policy import Clearance, clearance
 from lockstitch.config.schema import ToolSettings
 from lockstitch.db.answer_tables import Effect
 from slacksim import Call, Fail, Say
-from tests.support.desk import told
+from tests.support.desk import APPROVER, told
 from tests.support.world import is_review, unique
 
 
@@ -126,3 +126,19 @@ async def test_the_reviewer_sees_the_persons_words_and_the_calls_but_no_result_p
     }
     assert (review.model, review.tools, len(review.turns)) == ("quick", [], 1)
     assert ("not asked for" in card.text, desk.effects(key)) == (True, [])
+
+
+async def test_a_call_that_a_person_rejected_is_not_left_to_the_reviewer_again(desk):
+    await desk.world.reconfigure(approval_policy="review")
+    key = unique("key")
+    desk.world.model.on(
+        lambda request: is_review(request) and key in request.last_user, Say("HOLD: odd"), Say("RUN")
+    )
+    again = Say(calls=[Call("desk__write", {"key": key, "text": "a"})])
+    asked, first, _ = await desk.request(text="a", key=key, then=again)
+    await desk.reject(APPROVER, first)
+
+    await desk.world.until(lambda: len(desk.cards(asked)) == 2, asked)
+
+    assert "rejected earlier" in desk.cards(asked)[1].text
+    assert desk.effects(key) == []

@@ -52,7 +52,7 @@ async def test_a_verdict_typed_before_the_card_showed_does_not_count(desk):
     await desk.waiting(asked)
     desk.slack.announce(early)
 
-    assert "before the card" in (await desk.world.until(lambda: desk.world.notes(APPROVER)))[0]
+    assert "No card was showing" in (await desk.world.until(lambda: desk.world.notes(APPROVER)))[0]
     assert desk.effects(key) == []
 
 
@@ -158,3 +158,84 @@ async def test_with_nothing_waiting_approve_is_an_ordinary_word(desk):
     await desk.world.say("approve", under=asked)
 
     assert await desk.ending(asked, 2) == "OK."
+
+
+async def no_effect(desk, typed, *keys):
+    """The private note that a typed word gets, once it is clear that it ran nothing."""
+    [note] = await desk.world.until(
+        lambda: [each.text for each in desk.slack.ephemerals if each.user == typed.user]
+    )
+    assert [desk.effects(key) for key in keys] == [[]] * len(keys)
+    return note
+
+
+async def remote_request(desk, approver):
+    await desk.world.reconfigure(agent={"approvers": [approver, SECOND]})
+    asked, _, key = await desk.request(channel=desk.slack.dm(desk.world.asker))
+    copy = await desk.copy(approver, key)
+    await desk.world.until(lambda: desk.world.product.sql("select 1 from cards where ts = :ts", ts=copy.ts))
+    return asked, copy, key
+
+
+async def test_a_word_under_both_a_copy_and_a_card_of_ones_own_decides_neither(desk):
+    approver = desk.slack.add_user("remote")
+    _, copy, copys_key = await remote_request(desk, approver)
+    question, own_key = desk.call()
+    await desk.world.say(question, user=approver, under=copy)
+    await desk.waiting(copy, 2)
+
+    typed = await desk.world.say("approve", user=approver, under=copy)
+
+    assert "use the buttons" in await no_effect(desk, typed, copys_key, own_key)
+
+
+async def test_a_word_below_a_newer_settled_copy_does_not_fall_to_an_older_one(desk):
+    approver = desk.slack.add_user("remote")
+    (_, _, old_key), (newer, copy, new_key) = [await remote_request(desk, approver) for _ in range(2)]
+    await desk.reject(SECOND, await desk.copy(SECOND, new_key))
+    await desk.ending(newer)
+
+    typed = await desk.world.say("approve", user=approver, channel=copy.channel)
+
+    assert "use the buttons" in await no_effect(desk, typed, old_key)
+
+
+async def test_a_word_typed_under_two_cards_does_not_fall_to_the_one_that_is_left(desk):
+    keys = [unique("key"), unique("key")]
+    asked = await desk.world.ask(
+        desk.world.script(Say(calls=[Call("desk__write", {"key": key}) for key in keys]))
+    )
+    _, second = await desk.waiting(asked, 2)
+    typed = await desk.world.say("approve", user=APPROVER, under=asked, deliver=False)
+    await desk.reject(SECOND, second)
+    await desk.waiting(asked)
+    desk.slack.announce(typed)
+
+    assert "use the buttons" in await no_effect(desk, typed, *keys)
+
+
+async def test_a_word_does_not_approve_an_edit_that_the_card_does_not_show_yet(desk):
+    asked, card, key = await desk.request(count=1)
+    desk.slack.fail("chat.update", "service_unavailable", times=None)
+    await desk.submit(await desk.open_modal(SECOND, card, "edit_arguments"), count="9000")
+
+    typed = await desk.world.say("approve", user=APPROVER, under=asked)
+
+    assert "changed since you saw them" in await no_effect(desk, typed, key)
+
+
+@pytest.mark.parametrize("arrived", [True, False])
+async def test_a_word_counts_only_if_the_unconfirmed_card_turns_out_to_be_there(desk, arrived):
+    posting = desk.slack.hold("chat.postMessage", applied=arrived)
+    question, key = desk.call()
+    asked = await desk.world.ask(question)
+    await posting.reached()
+    typed = await desk.world.say("approve", user=APPROVER, under=asked)
+    await desk.world.idle(asked, "waiting")
+    desk.slack.fail("chat.postMessage")
+    posting.release()
+
+    if arrived:
+        assert await desk.ending(asked) == f"Told: write done for {key}"
+    else:
+        assert "No card was showing" in await no_effect(desk, typed, key)

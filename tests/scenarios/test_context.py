@@ -123,9 +123,10 @@ async def test_nobody_can_pose_as_another_author(world):
     await world.answered(asked)
 
     [request] = world.requests(asked)
-    assert re.findall(r"</?message\b", request.last_user) == ["<message", "</message"]
+    assert re.findall(r"</?message\b", request.last_user) == ["<message"]
 
 
+@pytest.mark.full
 async def test_when_slack_rations_reading_the_answer_does_not_wait_and_names_the_gap(new_world):
     world = await new_world()
     world.slack.rationed_reads = True

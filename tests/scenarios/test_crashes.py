@@ -6,6 +6,7 @@ import dataclasses
 import pytest
 
 from slacksim import Call, Say
+from tests.support.storage import postgres_in_full
 from tests.support.world import is_summary
 
 TEXT = "One, two, three, four, five, six, seven, eight, nine, ten."
@@ -45,7 +46,7 @@ async def with_a_finished_thread(new_world, **options):
         "mid_stream",
         "after_step_stored",
         "after_last_call",
-        quick=("after_inbox_insert", "after_stream_start", "after_last_call"),
+        quick=("after_stream_start",),
     ),
 )
 async def test_a_kill_leaves_one_complete_reply_and_the_queue_in_order(new_world, point):
@@ -80,6 +81,7 @@ async def test_what_was_stored_is_answered_even_if_slack_neither_resends_nor_lis
     assert not asked.deliveries[0].acked
 
 
+@postgres_in_full
 async def test_a_different_second_try_replaces_the_abandoned_half(new_world, database_url):
     world = await new_world(DATABASE_URL=database_url)
     await world.product.start()
@@ -131,7 +133,7 @@ async def test_a_post_that_is_refused_twice_and_then_unconfirmed_arrives_once(ne
     assert len(world.requests(asked)) == 1
 
 
-@pytest.mark.parametrize("point", points("after_tool", "after_step_stored", quick=("after_tool",)))
+@pytest.mark.parametrize("point", points("after_tool", "after_step_stored"))
 async def test_a_tool_loop_goes_on_from_its_last_finished_step(new_world, site, point):
     world = await new_world(config=f'settings.fetch_private_hosts = ["{site.host}"]')
     await world.product.start(fault=point)
@@ -194,6 +196,7 @@ async def test_a_stop_that_was_stored_before_the_kill_still_stops(new_world):
     assert len(world.requests(asked)) == 1
 
 
+@pytest.mark.full
 async def test_sigterm_in_mid_stream_is_not_mistaken_for_stop(new_world):
     world = await new_world()
     await world.product.start()

@@ -82,3 +82,11 @@ async def test_mute_silences_the_agent_until_it_is_mentioned(world, root):
 
     assert [reply.text for reply in await world.answered(root, 3)] == ["First.", "Back.", "And listening."]
     assert "said-while-muted" in world.requests(again)[0].last_user
+
+
+async def test_a_judge_that_is_overloaded_once_is_asked_again(world, root):
+    question = world.script("Heard.")
+    judge(world, question, Fail(529), Say("REQUEST"))
+    await world.say(question, user=world.colleague, under=root)
+
+    assert (await world.answered(root, 2))[1].text == "Heard."

@@ -1,6 +1,7 @@
+import pytest
 from temporalio.client import WorkflowExecutionStatus
 
-from slacksim import Call, Say
+from slacksim import Call, Fail, Say
 from tests.support.world import is_summary, unique
 
 
@@ -69,3 +70,44 @@ async def test_messages_that_race_with_the_end_of_the_workflow_are_all_answered(
         await world.say(world.script(f"Answer {number}."), under=root)
 
     assert [reply.text for reply in await world.answered(root, 10)] == [f"Answer {n}." for n in range(10)]
+
+
+async def test_a_deleted_direct_message_leaves_the_summaries_of_later_threads(world):
+    await world.reconfigure(context_tokens=2_000)
+    secret, person = unique("password"), world.slack.add_user("forgetful")
+    here = {"user": person, "channel": world.slack.dm(person)}
+    world.model.on(is_summary, lambda request: Say(secret if secret in request.text else "Talk."))
+    slip = await world.say(secret, **here)
+    await world.answered(slip)
+    later = await world.say(world.script("long " * 1_500), **here)
+    await world.answered(later)
+    await world.say("more", user=person, under=later)
+    await world.answered(later, 2)
+    assert world.product.sql("select 1 from summaries where text = :secret", secret=secret)
+
+    await world.slack.delete(slip)
+    await world.slack.settled()
+
+    assert secret.encode() not in world.stored_bytes()
+
+
+@pytest.mark.parametrize("limit", ["the budget", "the account's tokens a minute"])
+async def test_a_conversation_is_summarised_before_it_outgrows(world, limit):
+    too_large = Fail(
+        429, "Request too large for scripted on tokens per min (TPM): Limit 3000, Requested 4000."
+    )
+    if limit == "the budget":
+        await world.reconfigure(
+            models={"openai-chat:scripted": {"input_usd_per_mtok": 100.0, "output_usd_per_mtok": 1.0}}
+        )
+    root = await world.say("the-root")
+    for number in range(1, 6):
+        text = f"Answer {number}. " + "long " * 1_000
+        question = world.script(
+            lambda request, text=text: (
+                too_large if limit != "the budget" and request.input_tokens > 3_000 else Say(text)
+            )
+        )
+        await world.ask(question, under=root)
+
+        assert (await world.answered(root, number))[-1].text == text

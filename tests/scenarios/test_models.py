@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from slacksim import Call, Fail, Say
 
 
@@ -50,6 +52,7 @@ async def test_a_catalogued_model_is_named_and_priced_without_configuration(worl
     assert (await world.answered(asked))[0].footer.lower() == "gpt 4o · $0.0125"
 
 
+@pytest.mark.full
 async def test_without_a_model_slack_is_told_so_and_never_gets_the_tour(new_world):
     world = await new_world(LOCKSTITCH_MODEL=None, LOCKSTITCH_PUBLIC_URL="https://agent.example")
     await world.product.start()

@@ -1,6 +1,7 @@
 """Something that Lockstitch stands on is away for a while."""
 
 import shutil
+import time
 
 import pytest
 
@@ -12,6 +13,7 @@ async def is_ready(world):
     return (await world.product.get("/readyz"))[0] == 200
 
 
+@pytest.mark.full
 async def test_while_temporal_is_down_messages_are_acknowledged_and_later_answered(
     new_world, temporal_program, tmp_path
 ):
@@ -133,3 +135,32 @@ async def test_an_answer_waits_out_a_dead_token_without_asking_the_model_again(w
 
     assert [reply.text for reply in await world.answered(asked)] == ["First half, second half."]
     assert len(world.requests(asked)) == 1
+
+
+@pytest.mark.full
+async def test_a_thread_is_compared_with_slack_before_its_queue_moves_on(new_world):
+    world = await new_world(config='agents.assistant.follow_ups = "always"')
+    world.slack.retry_delays = ()
+    await world.product.start()
+    long_ago = time.time() - 60
+    root = await world.say("the-root", ts=f"{long_ago:.6f}")
+    slip = await world.say("a-slip-of-the-tongue", under=root, ts=f"{long_ago + 1:.6f}")
+    _, release = await world.begin(under=root, ts=f"{long_ago + 2:.6f}")
+    withdrawn = await world.ask(world.script("Withdrawn."), under=root, ts=f"{long_ago + 3:.6f}")
+    edited = await world.ask(world.script("Unedited."), user=world.colleague, under=root)
+    await world.until(lambda: withdrawn.reactions and edited.reactions)
+    await world.product.kill()
+    release()
+    for message in (slip, withdrawn):
+        await world.slack.delete(message, deliver=False)
+    await world.slack.edit(edited, world.script("Edited."), deliver=False)
+    await world.say(world.script("Missed."), under=root, deliver=False)
+
+    scan = world.slack.hold("users.conversations")
+    await world.product.start()
+    live = await world.say(world.script("Live."), user=world.colleague, under=root)
+
+    replies = await world.answered(root, 4)
+    assert [reply.text for reply in replies] == ["First half, second half.", "Edited.", "Missed.", "Live."]
+    assert "a-slip-of-the-tongue" not in world.requests(live)[0].text
+    scan.release()

@@ -111,3 +111,33 @@ async def test_an_outsider_cannot_stop_a_members_answer(world):
     release()
 
     assert "".join(reply.text for reply in await world.answered(asked)) == "First half, second half."
+
+
+async def test_a_late_stop_event_does_not_end_the_next_persons_answer(world):
+    asked = await world.ask(world.script(Say("word " * 2_000, chunk_size=5, delay=0.05)))
+    await world.shows(asked, "word")
+    gate = asyncio.Event()
+    question = world.script(Say("Theirs, in full.", hold_after=7, gate=gate))
+    await world.ask(question, user=world.colleague, under=asked)
+    late = {
+        "channel": asked.channel,
+        "thread_ts": asked.ts,
+        "user": world.asker,
+        "event_ts": world.slack.next_ts(),
+    }
+    await press_stop(world, asked, deliver=False)
+    await world.shows(asked, "Theirs,")
+    await world.slack.send_event({"type": "agent_session_stopped", "streaming_message_ts": [], **late})
+    await world.slack.settled()
+    gate.set()
+
+    assert (await world.answered(asked, 2))[-1].text == "Theirs, in full."
+
+
+async def test_stop_between_two_tries_keeps_the_text_that_was_showing(world):
+    await world.reconfigure(model_retry_wait="4m")
+    asked = await world.ask(world.script(Say("Shown so far, and", break_after=13, chunk_size=13)))
+    await world.idle(asked, "retrying")
+    await world.say("stop", under=asked)
+
+    assert [reply.text for reply in await world.answered(asked)] == ["Shown so far,\n\n_Stopped._"]

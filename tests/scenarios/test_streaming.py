@@ -147,6 +147,7 @@ async def test_an_archived_channel_ends_the_answer_for_good(world):
     assert len(world.requests(asked)) == 1
 
 
+@pytest.mark.full
 async def test_an_app_without_agent_sessions_shows_and_clears_the_older_status(new_world):
     world = await new_world()
     world.slack.agent_app = False
@@ -159,6 +160,7 @@ async def test_an_app_without_agent_sessions_shows_and_clears_the_older_status(n
     assert statuses == ["is working…", ""]
 
 
+@pytest.mark.full
 async def test_under_slacks_rate_limits_a_burst_is_answered_whole_and_once(new_world):
     world = await new_world()
     world.slack.rate_limits, world.slack.rate_window = True, 10
@@ -170,3 +172,17 @@ async def test_under_slacks_rate_limits_a_burst_is_answered_whole_and_once(new_w
         assert [reply.text for reply in await world.answered(asked)] == [text]
         assert len(world.requests(asked)) == 1
     assert any(call.error == "ratelimited" for call in world.slack.calls)
+
+
+async def test_optional_calls_that_keep_failing_hold_up_neither_this_reply_nor_the_next(world):
+    world.slack.fail("chat.startStream", times=None)
+    world.slack.fail(
+        "agents.sessions.setStatus", times=None, when=lambda arguments: arguments["status"] == "active"
+    )
+    asked = await world.ask(world.script("First."))
+    await world.ask(world.script("Second."), user=world.colleague, under=asked)
+
+    await world.until(lambda: [bool(reply.footer) for reply in world.replies(asked)] == [True, True], asked)
+    world.slack.clear_faults()
+
+    assert [reply.text for reply in await world.answered(asked, 2)] == ["First.", "Second."]

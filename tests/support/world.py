@@ -29,7 +29,11 @@ def unique(word):
 def newest_request(request):
     """What the model is being asked, without the thread around it."""
     asked = [turn.text for turn in request.turns if turn.role == "user" and "<message" in turn.text]
-    return "\n".join(re.findall(r"<message[^>]*>\n(.*?)\n</message>", asked[-1], re.S)) if asked else ""
+    return (
+        "\n".join(re.findall(r"<message[^>]*>\n(.*?)(?=\n<(?:message|context|note)\b|\Z)", asked[-1], re.S))
+        if asked
+        else ""
+    )
 
 
 def is_judgement(request):

@@ -12,6 +12,7 @@ from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.config.store import approval_rights_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.requests.records import pending_requests, redraw
+from lockstitch.conversations.requests.settling import expire_if_outdated
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import SurfaceName
@@ -53,6 +54,7 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
 def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> None:
     """Let the cards go out, and start their clocks. `reply_rests` if the surface needs nothing more."""
     answer = fenced_answer(tx, attempt)
+    expire_if_outdated(tx, answer)
     requests, settings = pending_requests(tx, answer.id), attempt.settings
     has_slack = tx.get_one(Workspace, answer.workspace_id).slack_team_id is not None
     for request in requests:

@@ -14,11 +14,12 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
 from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState, Via
 
-SEVERAL_WAITING = "Several requests are waiting, so a word cannot say which you mean. Please use the buttons."
+SEVERAL_WAITING = "That could mean more than one request, so nothing was done. Please use the buttons."
 
 
 class Meaning(Enum):
     USED = auto()  # It was a verdict or an answer, and has had its effect.
+    NOT_YET_CLEAR = auto()  # Until Slack confirms the card, we cannot tell whether it was showing.
     ORDINARY = auto()  # It has nothing to do with the requests, and waits its turn if it is for the agent.
     BEHIND_A_QUESTION = auto()
     WITHDRAWS = auto()  # If it turns out to be for the agent.
@@ -45,27 +46,27 @@ def read_reply(tx: Session, conversation: Conversation, answer: Answer, message:
     everything = select(Request).where(Request.answer_id == answer.id, Request.announced_at.is_not(None))
     requests = tx.scalars(everything.order_by(Request.id)).all()
     pending = [request for request in requests if request.state is RequestState.PENDING]
-    seen = [request for request in pending if _has_seen(conversation, request, message)]
-    via = Via.SLACK if conversation.surface is SurfaceName.SLACK else Via.WEB
     question = next((request for request in pending if request.kind is RequestKind.QUESTION), None)
+    may_answer = question is not None and message.author_id == question.requester_id
+    if (message.choice or may_answer) and any(map(_is_being_posted, pending)):
+        return Meaning.NOT_YET_CLEAR
 
-    if (
-        message.choice
-        and any(request.kind is RequestKind.APPROVAL for request in requests)
-        and pending != [question]
-    ):
-        if len(pending) == 1 and seen:
-            revision = revision_seen(seen[0], message.sent_at)
-            _use(tx, message, seen[0].id, Verdict(message.choice, via, revision, message_id=message.id))
+    via = Via.SLACK if conversation.surface is SurfaceName.SLACK else Via.WEB
+    has_approvals = any(request.kind is RequestKind.APPROVAL for request in requests)
+    if message.choice and has_approvals and pending != [question]:
+        waiting = [request for request in requests if was_pending(request, message.sent_at)]
+        revision = _revision_seen(conversation, waiting[0], message.sent_at) if len(waiting) == 1 else None
+        if revision is not None:
+            _use(tx, message, waiting[0].id, Verdict(message.choice, via, revision, message_id=message.id))
         else:
             message.state = MessageState.HANDLED
-            tell_author(tx, message, _why_no_verdict(requests[-1], len(pending)))
+            tell_author(tx, message, _why_no_verdict(requests[-1], len(waiting)))
         return Meaning.USED
     if question is None:
         return Meaning.WITHDRAWS if pending else Meaning.ORDINARY
-    if message.author_id != question.requester_id:
+    if not may_answer:
         return Meaning.BEHIND_A_QUESTION
-    if question not in seen:
+    if _revision_seen(conversation, question, message.sent_at) is None:
         return Meaning.WITHDRAWS if question.is_undelivered else Meaning.ORDINARY
     if message.addresses_other and not message.mentions_agent:
         return Meaning.ORDINARY
@@ -75,29 +76,39 @@ def read_reply(tx: Session, conversation: Conversation, answer: Answer, message:
     return Meaning.USED
 
 
-def revision_seen(request: Request, sent_at: datetime) -> int:
-    """A word typed before an edit was not about the edited arguments."""
-    return request.revision - bool(request.edited_at and request.edited_at > sent_at)
+def was_pending(request: Request, at: datetime) -> bool:
+    return request.settled_at is None or request.settled_at > at
 
 
 def was_showing(card: Card, at: datetime) -> bool:
-    is_up = card.state in (CardState.POSTED, CardState.UNCONFIRMED)
-    return is_up and card.posted_at is not None and card.posted_at < at
+    return card.state is CardState.POSTED and card.posted_at is not None and card.posted_at < at
 
 
-def _has_seen(conversation: Conversation, request: Request, message: Message) -> bool:
-    if conversation.surface is not SurfaceName.SLACK:
-        return request.announced_at is not None and request.announced_at < message.sent_at
-    return any(
-        card.place is CardPlace.THREAD and was_showing(card, message.sent_at) for card in request.cards
-    )
+def revision_shown(card: Card, at: datetime) -> int:
+    """A typed word is about what the card showed at the time. 0 is no revision, so it never counts."""
+    return 0 if card.redrawn_at and card.redrawn_at > at else card.shown_revision
 
 
-def _why_no_verdict(newest: Request, pending: int) -> str:
-    if pending > 1:
+def _revision_seen(conversation: Conversation, request: Request, at: datetime) -> int | None:
+    """None if the request was not showing in the conversation then."""
+    if conversation.surface is SurfaceName.SLACK:
+        cards = (card for card in request.cards if card.place is CardPlace.THREAD and was_showing(card, at))
+        return next((revision_shown(card, at) for card in cards), None)
+    if request.announced_at is None or request.announced_at > at:
+        return None
+    return 0 if request.edited_at and request.edited_at > at else request.revision
+
+
+def _is_being_posted(request: Request) -> bool:
+    in_thread = (card for card in request.cards if card.place is CardPlace.THREAD)
+    return any(card.state is CardState.UNCONFIRMED and not card.failures for card in in_thread)
+
+
+def _why_no_verdict(newest: Request, waiting: int) -> str:
+    if waiting > 1:
         return SEVERAL_WAITING
-    if pending:
-        return "You wrote that before the card was showing, so it does not count."
+    if waiting:
+        return "No card was showing here when you wrote that, so it does not count."
     return f"Nothing is waiting for approval. {status_line(newest, plain_name)}"
 
 

@@ -68,14 +68,22 @@ def is_outdated(tx: Session, answer: Answer) -> bool:
     return tx.scalar(newest) != version.number
 
 
+def expire_if_outdated(tx: Session, answer: Answer) -> int:
+    """Returns how many requests that closed. A question alone does no harm, and stays."""
+    asks_approval = any(each.kind is RequestKind.APPROVAL for each in pending_requests(tx, answer.id))
+    if asks_approval and is_outdated(tx, answer):
+        return _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
+    return 0
+
+
 def expire_outdated_approvals(tx: Session, workspace_id: int) -> int:
     """Call after publishing: what an earlier version asked for can no longer run. Returns how many."""
     waiting = select(Answer).join(Request, Request.answer_id == Answer.id).order_by(Answer.id)
     waiting = waiting.where(Request.workspace_id == workspace_id, Request.state == RequestState.PENDING)
     closed = 0
     for answer in tx.scalars(waiting.where(Request.kind == RequestKind.APPROVAL)).unique().all():
-        if is_outdated(tx, answer):
-            closed += _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
+        if expired := expire_if_outdated(tx, answer):
+            closed += expired
             wake_conversation(tx, tx.get_one(Conversation, answer.conversation_id))
     return closed
 

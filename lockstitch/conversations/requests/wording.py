@@ -63,7 +63,7 @@ def status_line(request: Request, name: Name) -> str:
         case RequestState.CANCELLED:
             return "Cancelled, as the answer was stopped."
         case RequestState.EXPIRED:
-            timed_out = request.kind is RequestKind.QUESTION and request.expires_at
+            timed_out = request.expires_at and request.settled_at and request.expires_at <= request.settled_at
             return "Expired without an answer." if timed_out else "Expired, as the agent was changed."
 
 

@@ -14,6 +14,7 @@ import mcp
 import mcp_types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from pydantic import ValidationError
 
 from lockstitch.agent.tools import CutOff, ToolResult
 from lockstitch.config.schema import ConnectorEntry
@@ -74,8 +75,10 @@ class Session:
             self.retire()  # The server may be stuck in that call.
             raise
         except Exception as error:
-            if isinstance(error, mcp.MCPError) and error.code in _REFUSALS:
-                return ToolResult(f"The tool refused the call: {error.message}", is_error=True)
+            if isinstance(error, mcp.MCPError) and self._is_the_servers(error):
+                return ToolResult(
+                    f"The tool reported an error: {self.without_secrets(error.message)}", is_error=True
+                )
             self.retire()
             raise CutOff(f"The connector gave no result ({self._explain(error)}).") from None
 
@@ -158,6 +161,12 @@ class Session:
             keep_open_on_network_error=True,
         )
 
+    def _is_the_servers(self, error: mcp.MCPError) -> bool:
+        """Over HTTP a gateway's failure looks the same, and then the call may have run."""
+        if self._entry.url:
+            return error.code in _REFUSALS
+        return error.code not in (mcp_types.CONNECTION_CLOSED, mcp_types.REQUEST_TIMEOUT)
+
     def _explain(self, error: BaseException) -> str:
         """In words of our own, as the library's can quote an address or a token."""
         while isinstance(error, BaseExceptionGroup):
@@ -166,6 +175,8 @@ class Session:
             return f"it refuses the token (HTTP {self._refused_with})"
         if isinstance(error, LockstitchError):
             return str(error)
+        if isinstance(error, ValidationError):
+            return "what it sent is not valid MCP"
         if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
             return f"its command cannot be started: {error.strerror}"
         if isinstance(error, mcp.MCPError) and error.code == mcp_types.REQUEST_TIMEOUT:

@@ -24,7 +24,7 @@ from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.conversation_tables import Conversation, MessageKind, SurfaceName, WakeUp
 from lockstitch.db.workspace_tables import Standing, Workspace
 from lockstitch.surfaces.slack.blocks import CONTINUE_ACTION
-from lockstitch.surfaces.slack.cards.decisions import take_reply_to_card
+from lockstitch.surfaces.slack.cards.decisions import note_deletion, take_reply_to_card
 from lockstitch.surfaces.slack.directory import profile_of
 from lockstitch.surfaces.slack.messages import SlackId, SlackMessage, Ts, is_ours, read_message, ts_time
 
@@ -191,6 +191,8 @@ def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts:
             stored.author,
             Incoming(stored.external_id, stored.sent_at, deleted=True, channel=stored.channel),
         )
+    if note_deletion(tx, workspace, event.channel, ts or ""):
+        return None
     in_channel = select(SlackPart.answer_id).join(Conversation).where(Conversation.channel == event.channel)
     if answer_id := tx.scalar(in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)):
         forget_reply(tx, tx.get_one(Answer, answer_id))

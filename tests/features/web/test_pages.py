@@ -187,3 +187,10 @@ async def test_the_time_limit_covers_the_look_up(site, monkeypatch):
 async def test_broken_links_do_not_lose_the_page(site):
     site.serve('<html><base href="http://[x"><body><p>Still <a href="http://[y">here</a></p></body></html>')
     assert "here" in (await site.read()).text
+
+
+@pytest.mark.parametrize("charset", ["windows-1252", "utf-16"])
+async def test_a_declared_charset_is_believed_and_a_long_header_is_no_obstacle(site, charset):
+    site.serve("Café crème;3 €".encode(charset), f"text/csv; charset={charset}", Policy="x" * 20_000)
+
+    assert (await site.read()).text == "Café crème;3 €"

@@ -138,7 +138,7 @@ def test_escape_mrkdwn():
         ("a &lt; b\n```\nx = 1\n```", "a &lt; b x = 1"),
         ("", "New message"),
         ("---\n<https://a.example>", "New message"),
-        ("&" * 200, "&amp;" * 29 + "…"),
+        ("&" * 200, "&amp;" * 179 + "…"),
     ],
 )
 def test_notification_text(markdown, text):
@@ -149,5 +149,5 @@ def test_notification_text(markdown, text):
 @given(texts, st.integers(1, 30))
 def test_notification_text_is_short_and_inert(text, repeats):
     result = notification_text(text * repeats)
-    assert 0 < len(result.strip()) <= 150
+    assert 0 < len(result.strip()) <= 900
     assert not re.search(f"<|://|@[^{JOINER}…]", result)

@@ -63,7 +63,7 @@ async def thread(tmp_path, monkeypatch):
             await database.write(deliver, root.ts, thread=root.ts, channel=channel, user=user)
             work = await database.write(take_work, root.ts)
             clients = SlackClients(slack.api_url, database.cipher)
-            yield Thread(database, slack, SlackSurface(database, clients, None), root, work.answer_id)
+            yield Thread(database, slack, SlackSurface(database, clients, None, None), root, work.answer_id)
             await clients.close()
 
 
@@ -90,7 +90,9 @@ def cause_trouble(chance, slack):
             slack.fail("chat.startStream", "not_allowed_token_type")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize(
+    "seed", [*range(15), *(pytest.param(seed, marks=pytest.mark.full) for seed in range(15, 100))]
+)
 async def test_the_thread_ends_with_exactly_the_reply(thread, seed):
     chance = random.Random(seed)
     thread.slack.streamed_block_mismatch = chance.random() < 0.3

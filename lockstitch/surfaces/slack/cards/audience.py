@@ -1,5 +1,6 @@
 """Works out which cards a request needs, so that enough approvers get to see it."""
 
+import asyncio
 from dataclasses import dataclass
 
 from lockstitch.access.people import needs_checking, record_profile
@@ -21,6 +22,12 @@ def eligible(request: Request, people: list[Person]) -> list[Person]:
     return [each for each in people if not (request.not_requester and each.id == request.requester_id)]
 
 
+def named_approvers(request: Request) -> list[Person]:
+    """Those known to be able to approve it. With no list, that includes whoever asked."""
+    people = [*deciders(request), *([request.requester] if request.anyone_may_decide else [])]
+    return eligible(request, list({each.id: each for each in people}.values()))
+
+
 @dataclass(frozen=True)
 class Audience:
     database: Database
@@ -31,15 +38,15 @@ class Audience:
         self, workspace: Workspace, conversation: Conversation, request: Request
     ) -> list[Person]:
         """Nobody, if enough approvers can see the request where it stands. In doubt, they get copies."""
-        if request.kind is RequestKind.QUESTION or request.route_id:
+        if request.kind is RequestKind.QUESTION:
             return []
+        approvers = named_approvers(request)
+        # This also learns their names, for the notes that say who can decide.
+        checks = await asyncio.gather(*(self._may_be_a_member(workspace, each) for each in approvers))
+        able = [each for each, passed in zip(approvers, checks, strict=True) if passed]
         is_for_one = conversation.surface is not SurfaceName.SLACK or conversation.is_direct
-        if request.anyone_may_decide and not is_for_one:
+        if request.route_id or (request.anyone_may_decide and not is_for_one):
             return []
-        anyone = [request.requester] if request.anyone_may_decide else []
-        approvers = eligible(
-            request, list({each.id: each for each in [*deciders(request), *anyone]}.values())
-        )
         if is_for_one:
             present = {request.requester_id}
         elif (channel := await self.directory.channel(workspace, conversation.channel)) and not (
@@ -49,7 +56,6 @@ class Audience:
         else:
             members = await self._members(workspace, conversation.channel)
             present = {each.id for each in approvers if each.slack_user_id in members}
-        able = [each for each in approvers if await self._may_be_a_member(workspace, each)]
         if sum(each.id in present for each in able) >= request.approvals_needed:
             return []
         return [each for each in able if each.id not in present]

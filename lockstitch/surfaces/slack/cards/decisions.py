@@ -1,4 +1,4 @@
-"""Puts decisions made on a card into the inbox of the card's conversation."""
+"""What people do to cards in Slack, as transactions. A decision goes into its conversation's inbox."""
 
 from dataclasses import replace
 
@@ -9,17 +9,20 @@ from lockstitch.access.people import slack_person
 from lockstitch.conversations.inbox import Incoming, find_message, receive
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.requests.records import lock_request, redraw
-from lockstitch.conversations.requests.replies import revision_seen, was_showing
+from lockstitch.conversations.requests.replies import revision_shown, was_pending, was_showing
 from lockstitch.conversations.requests.wording import deciders
+from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.surfaces.slack.cards.schedule import confirm_post
 from lockstitch.surfaces.slack.messages import SlackMessage
 
+_Shown = tuple[Card, Request]
+
 
 def store_decision(tx: Session, card: Card, person_id: int, incoming: Incoming) -> None:
-    """It takes effect here and now, unless Slack must first be asked who the person is."""
+    """It takes effect here and now, unless Slack must first be asked who someone is."""
     conversation_id = tx.scalars(select(Request.conversation_id).where(Request.id == card.request_id)).one()
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
     incoming = replace(incoming, addresses_agent=True, card_marker=card.marker)
@@ -31,14 +34,23 @@ def note_click(tx: Session, seen: Card, ts: str, revision: int) -> None:
     """A click shows that a card exists, and that it still has buttons."""
     request, _ = lock_request(tx, seen.request_id)
     card = next(each for each in request.cards if each.id == seen.id)
-    if (
-        card.state is not CardState.POSTED
-        or request.state is not RequestState.PENDING
-        or revision != request.revision
-    ):
+    is_stale = request.state is not RequestState.PENDING or revision != request.revision
+    if is_stale or card.state is not CardState.POSTED:
         confirm_post(tx, card, ts)
         card.shown_digest = None
         redraw(tx, request)
+
+
+def note_deletion(tx: Session, workspace: Workspace, channel: str, ts: str) -> bool:
+    """A deleted card counts as undelivered, so the console can decide it. False if this is no card."""
+    here = select(Card).where(Card.workspace_id == workspace.id, Card.channel == channel)
+    if not (card := tx.scalar(here.where(Card.ts == ts))):
+        return False
+    request, _ = lock_request(tx, card.request_id)
+    if request.state is RequestState.PENDING:
+        card.state, card.error, card.failed_at = CardState.FAILED, "Someone deleted the card", now()
+        redraw(tx, request)
+    return True
 
 
 def take_reply_to_card(
@@ -47,43 +59,53 @@ def take_reply_to_card(
     """Deal with a message at a card that stands outside its conversation's thread. False if it is none."""
     incoming = message.incoming
     is_top_level = message.thread == incoming.external_id
-    if not (incoming.choice or incoming.addresses_agent) or (
-        is_top_level and not (is_direct and incoming.choice)
+    if not (
+        (is_direct and incoming.choice) if is_top_level else (incoming.choice or incoming.addresses_agent)
     ):
         return False
-    here = (
-        select(Card, Request).join(Request).where(Card.workspace_id == workspace.id, Card.channel == channel)
-    )
-    if is_top_level:
-        here = here.where(Request.state == RequestState.PENDING, Request.kind == RequestKind.APPROVAL)
-    else:
-        here = here.where(Card.thread == message.thread, Card.place != CardPlace.THREAD)
     if stored := find_message(tx, workspace.id, channel, incoming.external_id):
         return stored.card_marker is not None
-    shown = [
-        (card, request)
-        for card, request in tx.execute(here.order_by(Card.id))
-        if was_showing(card, incoming.sent_at)
-    ]
-    if not shown:
+    shown = _cards_above(tx, workspace, channel, message)
+    waiting = list({each[1].id: each for each in shown if was_pending(each[1], incoming.sent_at)}.values())
+    if not (waiting if is_top_level else shown):
         return False
+    card, request = (waiting or shown)[-1]
+    if not is_top_level and all(each.place is CardPlace.THREAD for each, _ in waiting or shown[-1:]):
+        return False  # The thread's own conversation reads it.
     author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
-    pending = {
-        request.id: (card, request) for card, request in shown if request.state is RequestState.PENDING
-    }
-    card, request = list(pending.values())[-1] if pending else shown[-1]
     if card.place is CardPlace.ROUTE and not (request.anyone_may_decide or author in deciders(request)):
         return True  # Others have no say in a route's thread.
     if not incoming.choice or incoming.deleted or incoming.edited_at:
         return False
-    revision = revision_seen(request, incoming.sent_at) if len(pending) <= 1 else None
+    # At the top of a direct message, a word seems to be about the newest card, even if that is settled.
+    is_clear = len(waiting) <= 1 and not (is_top_level and shown[-1][1] is not request)
     verdict = Incoming(
         incoming.external_id,
         incoming.sent_at,
         kind=MessageKind.DECISION,
         choice=incoming.choice,
-        card_revision=revision,
+        card_revision=revision_shown(card, incoming.sent_at) if is_clear else None,
         channel=channel,
     )
     store_decision(tx, card, author.id, verdict)
     return True
+
+
+def _cards_above(tx: Session, workspace: Workspace, channel: str, message: SlackMessage) -> list[_Shown]:
+    """Oldest first."""
+    here = (
+        select(Card, Request).join(Request).where(Card.workspace_id == workspace.id, Card.channel == channel)
+    )
+    if message.thread != message.incoming.external_id:
+        found = tx.execute(here.where(Card.thread == message.thread)).all()
+    else:
+        approvals = here.where(Request.kind == RequestKind.APPROVAL, Card.state == CardState.POSTED)
+        unsettled = Request.settled_at.is_(None) | (Request.settled_at > message.incoming.sent_at)
+        newest = (
+            approvals.where(Card.posted_at < message.incoming.sent_at)
+            .order_by(Card.posted_at.desc())
+            .limit(1)
+        )
+        found = [*tx.execute(approvals.where(unsettled)), *tx.execute(newest)]
+    shown = [(card, request) for card, request in found if was_showing(card, message.incoming.sent_at)]
+    return sorted(shown, key=lambda each: each[0].posted_at or each[0].created_at)

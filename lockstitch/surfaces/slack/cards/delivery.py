@@ -8,6 +8,7 @@ from typing import Any
 
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.payloads import Delivery
+from lockstitch.conversations.waker import Waker
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Card, CardState, Request, RequestState
@@ -30,7 +31,8 @@ _LOOK_BACK = timedelta(minutes=5)
 
 
 class CardDelivery:
-    def __init__(self, database: Database, clients: SlackClients) -> None:
+    def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
+        self._waker = waker
         self._database = database
         self._clients = clients
         self._audience = Audience(database, clients, Directory(clients))
@@ -52,7 +54,7 @@ class CardDelivery:
                     attempts.append(
                         f"Request {request.id}, {card.place} card, attempt {card.failures + 1}: {outcome}"
                     )
-            await self._database.write(schedule.reschedule, request.id)
+            await self._waker.commit(schedule.reschedule, request.id)
         return Delivery(attempts, await self._database.read(schedule.seconds_until_due, conversation.id))
 
     async def _attempt(self, workspace: Workspace, request: Request, card: Card) -> str:
@@ -116,7 +118,7 @@ class CardDelivery:
             for ts in set(await _find(client, workspace, card)) - {card.ts}:
                 with suppress(Refused):
                     await client.call("chat.delete", channel=card.channel, ts=ts)
-        await self._database.write(schedule.note_drawn, card, fields_digest(fields))
+        await self._database.write(schedule.note_drawn, card, fields_digest(fields), request.revision)
         return "redrawn"
 
 

@@ -9,18 +9,27 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.records import pending_messages
 from lockstitch.conversations.requests.records import lock_request
-from lockstitch.conversations.requests.wording import deciders
-from lockstitch.conversations.wakes import take_wakes
+from lockstitch.conversations.wakes import take_wakes, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestState, Role, RouteThread
+from lockstitch.db.conversation_tables import Conversation, MessageState, SurfaceName
+from lockstitch.db.request_tables import (
+    Card,
+    CardPlace,
+    CardState,
+    Request,
+    RequestKind,
+    RequestState,
+    Role,
+    RouteThread,
+)
 from lockstitch.db.workspace_tables import Person, Workspace
-from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible
+from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
 from lockstitch.surfaces.slack.messages import ts_time
 
-_NOT_LINKED = "The only approver is the admin, whose Slack account is not linked"
+_TOO_FEW = "Too few of its approvers can decide it in Slack"
 _BEHIND_THE_ROOT = timedelta(seconds=5)
 
 
@@ -61,7 +70,7 @@ def plan(tx: Session, request_id: int, copies_for: Sequence[Person]) -> Request:
             card.state = CardState.SKIPPED
     if request.remind_at and request.remind_at <= now():
         request.remind_at = None
-        _remind(request, [*deciders(request), *([request.requester] if request.anyone_may_decide else [])])
+        _remind(request, named_approvers(request))
     if request.escalate_at and request.escalate_at <= now():
         request.escalate_at, request.escalated = None, True
         _remind(request, [each.person for each in request.approvers if each.role is Role.BACKUP])
@@ -76,6 +85,9 @@ def has_work(request: Request, card: Card) -> bool:
 
 def reschedule(tx: Session, request_id: int) -> None:
     request, _ = lock_request(tx, request_id)
+    # A reply that came while a card was unconfirmed has been left for now.
+    if any(message.state is MessageState.NEW for message in pending_messages(tx, request.conversation_id)):
+        wake_conversation(tx, tx.get_one(Conversation, request.conversation_id))
     times = [card.retry_at or now() for card in request.cards if has_work(request, card)]
     request.cards_due_at = min(filter(None, [*times, request.remind_at, request.escalate_at]), default=None)
 
@@ -101,7 +113,7 @@ def claim_post(tx: Session, seen: Card, channel: str) -> Post | None:
         now(),
     )
     fields = card_fields(request, card)
-    card.shown_digest = fields_digest(fields)
+    card.shown_digest, card.shown_revision = fields_digest(fields), request.revision
     return Post(card, fields)
 
 
@@ -118,8 +130,10 @@ def confirm_post(tx: Session, seen: Card, ts: str) -> None:
         route.ts = route.ts or ts
 
 
-def note_drawn(tx: Session, seen: Card, digest: str) -> None:
+def note_drawn(tx: Session, seen: Card, digest: str, revision: int) -> None:
     _, card = _lock(tx, seen)
+    if card.shown_revision != revision:
+        card.shown_revision, card.redrawn_at = revision, now()
     card.shown_digest, card.failures, card.retry_at = digest, 0, None
 
 
@@ -146,10 +160,11 @@ def note_failure(
         card.failures += 1
     wait = timedelta(seconds=rationed_for or 0)
     card.retry_at = now() + (wait if is_rationed else max(wait, waits[min(card.failures, len(waits)) - 1]))
-    if card.state is CardState.POSTED:  # A card that shows old news is worth trying for as long as it takes.
-        if lasting:
-            card.shown_digest, card.retry_at = fields_digest(card_fields(request, card)), None
-    elif lasting or card.failures > len(waits):
+    is_up = card.state is CardState.POSTED
+    if is_up and lasting and request.state is not RequestState.PENDING:
+        card.shown_digest, card.retry_at = fields_digest(card_fields(request, card)), None
+    # A card that shows old news is worth trying for as long as it takes.
+    elif lasting or (not is_up and card.failures > len(waits)):
         card.state, card.error, card.failed_at, card.retry_at = CardState.FAILED, error, now(), None
     return card.retry_at
 
@@ -165,11 +180,20 @@ def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]
         _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread)
     if request.route_id:
         _add(request, CardPlace.ROUTE, channel=tx.get_one(RouteThread, request.route_id).channel)
-    in_slack = [person for person in copies_for if person.slack_user_id]
-    for person in in_slack:
-        _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
-    if copies_for and not in_slack and conversation.surface is SurfaceName.SLACK:
-        _add(request, CardPlace.COPY, state=CardState.FAILED, error=_NOT_LINKED, failed_at=now())
+    for person in copies_for:
+        if person.slack_user_id:
+            _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
+    if conversation.surface is SurfaceName.SLACK and _lacks_approvers_in_slack(request, conversation):
+        _add(request, CardPlace.COPY, state=CardState.FAILED, error=_TOO_FEW, failed_at=now())
+
+
+def _lacks_approvers_in_slack(request: Request, conversation: Conversation) -> bool:
+    if request.kind is RequestKind.QUESTION or (request.anyone_may_decide and not conversation.is_direct):
+        return False
+    able = [
+        each for each in named_approvers(request) if each.slack_user_id and each.standing in MAY_BE_A_MEMBER
+    ]
+    return len(able) < request.approvals_needed
 
 
 def _remind(request: Request, people: list[Person]) -> None:
