@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -12,6 +13,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.columns import Base
 from lockstitch.db.conversation_tables import Message
+from lockstitch.db.request_tables import Request
 from lockstitch.db.workspace_tables import Agent, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.slack.client import SlackClients
@@ -91,3 +93,17 @@ async def test_a_transaction_that_fails_leaves_nothing(database):
         await database.write(half)
 
     assert await database.read(rows, Message) == []
+
+
+async def test_a_database_of_an_earlier_schema_is_migrated_with_its_rows(database, tmp_path, database_url):
+    def go_back(tx):
+        for table in ("cards", "decisions", "approvers", "requests", "route_threads"):
+            tx.execute(text(f"drop table {table}"))
+        tx.execute(text("update alembic_version set version_num = '0001'"))
+
+    await database.write(deliver, "1.0", text="Kept.")
+    await database.write(go_back)
+
+    with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as migrated:
+        assert [message.text for message in await migrated.read(rows, Message)] == ["Kept."]
+        assert await migrated.read(rows, Request) == []
