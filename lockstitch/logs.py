@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+import warnings
 from typing import Any
 
 from lockstitch.errors import LockstitchError
@@ -24,6 +25,9 @@ def configure_logging() -> None:
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     for package in ("lockstitch", "activities", "worker", "api"):
         logging.getLogger(package).setLevel(logging.INFO)
+    warnings.filterwarnings(
+        "ignore", "SOCKS support"
+    )  # The page reader loads a downloader that we never use.
     # It warns of every retry with a trace; our activities log the cause in one line.
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)
     for quoting in ("trafilatura", "mcp", "client"):  # They quote the pages and results that they read.
