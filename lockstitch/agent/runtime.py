@@ -1,7 +1,8 @@
 """Everything that a step needs, put together once by the wiring."""
 
+import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.models import Models
@@ -20,3 +21,5 @@ class Runtime:
     toolbox: Toolbox
     surfaces: Mapping[SurfaceName, Surface]
     interruptions: Interruptions
+    # The writes that this process is making, by call id.
+    running_writes: dict[int, asyncio.Task[bool]] = field(default_factory=dict)

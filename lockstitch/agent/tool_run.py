@@ -35,6 +35,9 @@ class _Outcome:
 
 
 async def run_tool(runtime: Runtime, call_id: int) -> None:
+    # Temporal also retries when it only lost touch with us, and then the outcome need not be unknown.
+    if earlier := runtime.running_writes.get(call_id):
+        await asyncio.wait([earlier])
     for tries_left in reversed(range(_TRIES_AFTER_A_LOST_CONNECTION)):
         if not (found := await runtime.waker.commit(_look, call_id)):
             return
@@ -49,7 +52,7 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
             if call.effect is Effect.READ:
                 is_over = await unless_interrupted(work, stopped) is not False
             else:
-                is_over = await _to_the_end(work, call.tool)
+                is_over = await _to_the_end(runtime, call, work)
         if is_over:
             return
 
@@ -113,14 +116,15 @@ def _cut_off(call: ToolCall, cause: str) -> _Outcome:
     return _Outcome(CallState.UNKNOWN, f"{cause} {UNKNOWN}")
 
 
-async def _to_the_end(work: Coroutine[Any, Any, bool], tool: str) -> bool:
+async def _to_the_end(runtime: Runtime, call: ToolCall, work: Coroutine[Any, Any, bool]) -> bool:
     """Not even a shutdown cuts a write short, as that would leave its outcome unknown."""
-    task = asyncio.create_task(work)
+    runtime.running_writes[call.id] = task = asyncio.create_task(work)
     while not task.done():
         try:
             await asyncio.wait([task])
         except asyncio.CancelledError:
-            log.info("Waiting for %s to finish.", tool)
+            log.info("Waiting for %s to finish.", call.tool)
+    runtime.running_writes.pop(call.id, None)
     return task.result()
 
 
