@@ -3,7 +3,7 @@
 import logging
 from contextlib import suppress
 
-from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
 
 from lockstitch.agent.failures import INTERNAL
 from lockstitch.agent.interruptions import unless_interrupted
@@ -21,7 +21,7 @@ from lockstitch.surfaces.interface import ReplyWriter, TryLater, Undeliverable
 log = logging.getLogger(__name__)
 
 # Waiting mends these, so they go to Temporal to be retried. Any other error ends the answer, with a word.
-_PASSING = (Superseded, TryLater, OperationalError, InterfaceError)
+_PASSING = (Superseded, TryLater, OperationalError, InterfaceError, InternalError)
 
 
 async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:

@@ -23,6 +23,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 4
+# A process that freezes or is cut off in a transaction would otherwise hold its locks for hours.
+_LONGEST_PAUSE_MS = 20_000
 _ERASES = "erases"
 
 
@@ -83,13 +85,20 @@ def insert_if_absent(tx: Session, table: type[Base], **values: Any) -> None:
 
 
 def _postgres_engine(url: URL) -> Engine:
-    return create_engine(
+    engine = create_engine(
         url,
         hide_parameters=True,
         pool_size=2 * _THREADS,
         pool_pre_ping=True,
         connect_args={"connect_timeout": 5},
     )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute(f"set idle_in_transaction_session_timeout = {_LONGEST_PAUSE_MS}")
+        connection.commit()
+
+    return engine
 
 
 def _sqlite_engine(url: URL) -> Engine:

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -7,10 +8,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from cryptography.fernet import Fernet
 from sqlalchemy import text
+from sqlalchemy.exc import InternalError, OperationalError
 
 from lockstitch.agent.models import Connection, store_connection
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.db import database as database_module
 from lockstitch.db.columns import Base
 from lockstitch.db.conversation_tables import Message
 from lockstitch.db.request_tables import Request
@@ -107,3 +110,24 @@ async def test_a_database_of_an_earlier_schema_is_migrated_with_its_rows(databas
     with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as migrated:
         assert [message.text for message in await migrated.read(rows, Message)] == ["Kept."]
         assert await migrated.read(rows, Request) == []
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+async def test_a_process_that_freezes_in_a_transaction_loses_its_locks(database, monkeypatch):
+    monkeypatch.setattr(database_module, "_LONGEST_PAUSE_MS", 200)
+    locked, thaw = threading.Event(), threading.Event()
+
+    def freeze(tx):
+        tx.get_one(Workspace, 1, with_for_update=True).name = "Late"
+        locked.set()
+        thaw.wait(60)
+
+    with closing(database_module.Database(database.url, database.cipher)) as other:
+        frozen = asyncio.create_task(other.write(freeze))
+        await asyncio.to_thread(locked.wait)
+        await database.write(lambda tx: tx.execute(text("update workspaces set name = 'In time'")))
+        thaw.set()
+        with pytest.raises((InternalError, OperationalError)):
+            await frozen
+
+    assert (await database.read(home_workspace)).name == "In time"

@@ -50,13 +50,13 @@ async def test_a_worker_that_was_only_frozen_cannot_spoil_its_successors_reply(c
     world, add_worker = cluster
     frozen = await add_worker()
     asked = await world.ask(world.script(Say("stale " * 400, chunk_size=6, delay=0.1), "Fresh."))
-    await world.shows(asked, "stale")
+    await world.shows(asked, "stale stale stale")
     frozen.process.send_signal(signal.SIGSTOP)
     await add_worker()
     await world.answered(asked)
 
     frozen.process.send_signal(signal.SIGCONT)
-    await world.until(lambda: "A newer attempt has taken this answer over" in frozen.log)
+    assert await frozen.terminate() == 0  # It first lets its step run on, as far as that gets.
 
     assert [reply.text for reply in await world.answered(asked)] == ["Fresh."]
 
