@@ -77,6 +77,7 @@ async def borrowed(world):
     slack.clear_faults()
     vars(slack).update(switches)
     world.model.context_window = None
+    await world.come_to_rest()
     if world.is_reconfigured:
         await world.reconfigure()
     world.assert_nothing_went_wrong()

@@ -114,7 +114,7 @@ async def test_each_model_is_asked_once_and_the_data_is_compared(new_world, data
         "encrypted with another key",
     )
     assert [request.model for request in model.requests] == ["scripted", "spare", "toolless", "quick", "own"]
-    assert {request.max_tokens for request in model.requests} == {16}
+    assert {request.max_tokens for request in model.requests} == {32}
     assert re.findall(r"(\S+) has no price", output) == ["openai-chat:spare", "openai-chat:own"]
 
 

@@ -117,13 +117,17 @@ async def test_a_deaf_socket_is_replaced_and_what_it_missed_is_answered(new_worl
     assert not any(delivery.acked for delivery in asked.deliveries)
 
 
-@pytest.mark.parametrize("how", ["drop_sockets", "refresh_sockets"])
-async def test_a_socket_that_slack_closes_is_opened_again(world, how):
-    await getattr(world.slack, how)()
-    await world.until(lambda: world.slack.calls_to("apps.connections.open"))
-    asked = await world.ask(world.script("Still here."))
+@pytest.mark.full
+async def test_a_socket_that_slack_closes_is_opened_again(new_world):
+    world = await new_world()
+    await world.product.start()
+    for close in (world.slack.drop_sockets, world.slack.refresh_sockets):
+        world.slack.calls.clear()
+        await close()
+        await world.until(lambda: world.slack.calls_to("apps.connections.open"))
+        asked = await world.ask(world.script("Still here."))
 
-    assert [reply.text for reply in await world.answered(asked)] == ["Still here."]
+        assert [reply.text for reply in await world.answered(asked)] == ["Still here."]
 
 
 async def test_an_answer_waits_out_a_dead_token_without_asking_the_model_again(world):

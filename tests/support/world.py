@@ -12,6 +12,8 @@ from temporalio.service import RPCError
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
+from lockstitch.contracts.names import WAKE_SIGNAL
+from lockstitch.contracts.payloads import Wake
 from lockstitch.conversations.publishing import publish
 from slacksim import Say, ScriptedModel, SlackSim
 from tests.support.product import Product
@@ -155,6 +157,23 @@ class World:
             return not is_busy and described.typed_search_attributes.get(STATE) == state
 
         await self.until(is_idle, message)
+
+    async def come_to_rest(self):
+        """Stop whatever a test has left waiting, so that it makes no call during the next."""
+        await self.slack.settled()
+        client = await self.product.temporal()
+        unfinished = "select c.workflow_id from answers a join conversations c on c.id = a.conversation_id "
+        unfinished += "where a.finished_at is null"
+        stop = "update answers set requested_ending = 'stopped' where finished_at is null "
+        stop += "and conversation_id = (select id from conversations where workflow_id = :id)"
+
+        async def is_at_rest():
+            for (workflow_id,) in self.product.sql(f"{unfinished} and a.requested_ending is null"):
+                self.product.sql(stop, id=workflow_id)
+                await client.get_workflow_handle(workflow_id).signal(WAKE_SIGNAL, Wake())
+            return not self.product.sql(f"{unfinished} union select workflow_id from wakes")
+
+        await self.until(is_at_rest)
 
     def workflow_id(self, message):
         return f"slack/{self.slack.team_id}/{message.channel}/{thread_of(message)}"
