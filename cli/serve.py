@@ -17,6 +17,9 @@ from lockstitch.errors import LockstitchError
 from lockstitch.ports import bind
 from worker.temporal_server import EmbeddedTemporal, temporal_program
 
+# An answer makes tens of thousands of objects, nearly all freed without the collector.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
+
 
 async def serve(environment: Environment, *, api: bool, worker: bool, config: Path | None = None) -> None:
     gc.disable()  # Start-up only adds objects, and collecting would walk them again and again.
@@ -73,6 +76,7 @@ async def _run(
     if worker:
         await load_default_model(services)
     gc.freeze()  # All that is loaded by now stays, so collections need not walk it in mid-answer.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     gc.enable()
 
     stopping = asyncio.Event()

@@ -5,7 +5,8 @@ import logging
 from datetime import timedelta
 
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from activities.cards import CardActivities
 from activities.catch_up import CatchUpActivities
@@ -68,6 +69,12 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
             CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
         ],
         interceptors=[Guard()],
+        # The workflow modules hold no state, so each run need not import them afresh.
+        workflow_runner=SandboxedWorkflowRunner(
+            SandboxRestrictions.default.with_passthrough_modules("workflows", "lockstitch")
+        ),
+        # A frozen worker's open polls each swallow one retry until its heartbeat times out.
+        activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
         max_concurrent_activities=_CONCURRENT_ACTIVITIES,
         max_cached_workflows=_CACHED_WORKFLOWS,
         max_heartbeat_throttle_interval=HEARTBEAT_EVERY,
