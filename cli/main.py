@@ -1,5 +1,6 @@
 """The entry point. It imports next to nothing, so that even the earliest Ctrl-C ends it cleanly."""
 
+import io
 import signal
 import sys
 
@@ -14,6 +15,9 @@ def exit_on_signal(number: int, _frame: object = None) -> None:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, exit_on_signal)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # What is exported must be UTF-8 in any locale.
 
     from cli.commands import app
     from lockstitch.logs import configure_logging

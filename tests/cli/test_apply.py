@@ -38,3 +38,13 @@ async def test_a_file_with_one_mistake_stores_nothing(product):
         "connectors": {},
         "agents": {"assistant": {"default": True}},
     }
+
+
+@pytest.mark.full
+async def test_export_writes_utf_8_in_any_locale(product):
+    product.configure('agents.helper.instructions = "Déjà vu 👍"')
+    await product.command("apply", "config.toml")
+
+    code, exported = await product.command("export", PYTHONIOENCODING="ascii")
+
+    assert (code, "Déjà vu 👍" in exported) == (0, True)
