@@ -48,10 +48,6 @@ class People(Workspace):
         self.channels[channel.id] = channel
         return channel.id
 
-    def set_member(self, channel_id: str, user_id: str, member: bool = True) -> None:
-        """Adds or removes a user, or the bot, without sending an event."""
-        self.channels[channel_id].membership[user_id] = member
-
     async def say(
         self,
         user_id: str,
