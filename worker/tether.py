@@ -80,16 +80,24 @@ async def end_leftover(pid_file: Path) -> None:
     """Kills the child that `pid_file` names, if it is still that child and its parent is gone."""
     leftover = _find_leftover(pid_file)
     if leftover is not None:
-        _signal_group(leftover.pid, signal.SIGKILL)
-        try:
-            async with asyncio.timeout(10):
-                while _holds_resources(leftover):
-                    await asyncio.sleep(0.01)
-        except TimeoutError:
-            raise LockstitchError(
-                f"Process {leftover.pid}, left by an earlier run, does not end. End it, then start again."
-            ) from None
+        await end(leftover)
     pid_file.unlink(missing_ok=True)
+
+
+async def end(orphan: psutil.Process) -> None:
+    """Kills a process whose parent is gone, with any group that it leads, and waits until it is gone too."""
+    if _holds_resources(orphan):
+        _signal_group(orphan.pid, signal.SIGKILL)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            orphan.kill()
+    try:
+        async with asyncio.timeout(10):
+            while _holds_resources(orphan):
+                await asyncio.sleep(0.01)
+    except TimeoutError:
+        raise LockstitchError(
+            f"Process {orphan.pid}, left by an earlier run, does not end. End it, then start again."
+        ) from None
 
 
 def _find_leftover(pid_file: Path) -> psutil.Process | None:

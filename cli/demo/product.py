@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 import tomli_w
 
 from lockstitch.config.environment import PROVIDER_VARIABLES
@@ -27,6 +28,7 @@ class Product:
         self._log = folder / "run.log"
         self._variables = {**_inherited(), **variables, "LOCKSTITCH_HOME": str(folder / "home")}
         self._child: asyncio.subprocess.Process | None = None
+        self._orphans: list[psutil.Process] = []
         (folder / "demo.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
 
     async def start(self) -> int:
@@ -48,7 +50,11 @@ class Product:
         """Sends SIGKILL, and returns the id of the process that got it."""
         if not (child := self._child):
             return None
-        with suppress(ProcessLookupError):
+        # A connector ends once it sees that its input is closed, which can be after we have ended.
+        with suppress(ProcessLookupError, psutil.NoSuchProcess):
+            process = psutil.Process(child.pid)
+            process.suspend()  # So that it starts nothing more.
+            self._orphans += process.children(recursive=True)
             child.kill()
         await child.wait()
         self._child = None
@@ -56,6 +62,8 @@ class Product:
 
     async def close(self) -> None:
         await self.kill()
+        for orphan in self._orphans:
+            await tether.end(orphan)
         await tether.end_leftover(self._folder / "home" / "temporal" / "temporal.pid")
 
     def check_alive(self) -> None:

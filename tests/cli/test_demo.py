@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 import pytest
 
 from cli.demo.play import play
+from cli.demo.product import Product
 from cli.demo.scenes import Scene
 from cli.demo.thread import Thread
 from lockstitch.agent.models import Connection, store_connection
@@ -18,6 +19,7 @@ from lockstitch.errors import LockstitchError
 from slacksim import Fail, Message, Say, ScriptedModel, SlackSim
 from slacksim.records import Session, Stream
 from tests.support.ports import free_port
+from tests.support.waiting import eventually
 
 KEPT = "7 requests, and one finished reply to each"
 FOOTER = [{"type": "context", "elements": [{"type": "mrkdwn", "text": "Model · $0.01"}]}]
@@ -112,7 +114,7 @@ async def test_ctrl_c_on_a_terminal_leaves_nothing_behind(product, scratch, work
 
     try:
         assert "Thread in #releases" in await asyncio.to_thread(read, "▌")
-        assert len(working_in(scratch)) == 3
+        await eventually(lambda: len(working_in(scratch)) == 3)  # Lockstitch, Temporal and the connector.
     finally:
         demo.send_signal(signal.SIGINT)
     rest = await asyncio.to_thread(read)
@@ -137,6 +139,22 @@ async def test_a_broken_promise_fails_the_demo(tmp_path, temporal_program, capsy
         )
 
     assert "finished replies: 2, for requests: 1" in capsys.readouterr().out
+
+
+@pytest.mark.full
+async def test_a_connector_that_is_slow_to_end_does_not_outlive_the_demo(tmp_path, temporal_program, working_in):
+    config = {
+        "connectors": {"deaf": {"command": [sys.executable, "-c", "import time; time.sleep(60)"]}},
+        "agents": {"assistant": {"connectors": ["deaf"], "approvers": []}},
+    }
+    product = Product(tmp_path, {"LOCKSTITCH_TEMPORAL_BIN": str(temporal_program)}, config)
+    try:
+        await product.start()
+        await eventually(lambda: len(working_in(tmp_path)) == 3)
+    finally:
+        await product.close()
+
+    assert working_in(tmp_path) == []
 
 
 def add_reply(thread, text, *, footer=FOOTER, stream=None):
