@@ -1,0 +1,1 @@
+"""Scheduled tasks, and work that the agent puts down to pick up later."""
