@@ -10,11 +10,13 @@ import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from sqlalchemy.exc import OperationalError
+from starlette.requests import ClientDisconnect
 
 from api.console.app import console_app
 from api.health import health_routes
 from api.slack_http import slack_routes
 from api.slack_listener import SlackListener
+from api.webhooks import webhook_routes
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.ingress import SlackIngress
 
@@ -31,9 +33,13 @@ class _Server(uvicorn.Server):
 async def serve(services: Services, listening: socket.socket, stopping: asyncio.Event) -> None:
     ingress = SlackIngress(services.database, services.slack_clients, services.waker)
     listener = SlackListener(services, ingress) if services.environment.slack_bot_token else None
-    app = FastAPI(openapi_url=None, exception_handlers={OperationalError: _database_is_down})
+    app = FastAPI(
+        openapi_url=None,
+        exception_handlers={OperationalError: _database_is_down, ClientDisconnect: _caller_left},
+    )
     app.include_router(health_routes(services, listener))
     app.include_router(slack_routes(ingress, services.environment.slack_signing_secret))
+    app.include_router(webhook_routes(services))
     app.mount("/", console_app(services, stopping))
 
     # No access log: a sign-in link's path is a secret.
@@ -48,6 +54,10 @@ async def serve(services: Services, listening: socket.socket, stopping: asyncio.
         server.should_exit = True
         if listening_to_slack:
             listening_to_slack.cancel()
+
+
+async def _caller_left(request: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": "The body was not sent to its end."}, status_code=400)
 
 
 async def _database_is_down(request: Request, error: Exception) -> JSONResponse:

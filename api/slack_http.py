@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from slack_sdk.signature import SignatureVerifier
 
+from api.bodies import read_at_most
 from lockstitch.surfaces.slack.ingress import MalformedPayload, SlackIngress
 from lockstitch.text import storable
 
@@ -45,11 +46,8 @@ def slack_routes(ingress: SlackIngress, signing_secret: str | None) -> APIRouter
 async def _signed_body(request: Request, signing_secret: str | None) -> str:
     if not signing_secret:
         raise HTTPException(401, "SLACK_SIGNING_SECRET is not set, so no request can be verified.")
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _LARGEST_BODY:
-            raise _refusal(413, "The body is larger than 1 MB.")
+    if (body := await read_at_most(request, _LARGEST_BODY)) is None:
+        raise _refusal(413, "The body is larger than 1 MB.")
 
     verifier = SignatureVerifier(signing_secret)
     stamp = request.headers.get("x-slack-request-timestamp", "")

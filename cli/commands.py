@@ -11,11 +11,13 @@ import typer
 from cli.approvals.commands import approvals
 from cli.output import say
 from cli.signals import run_until_signalled
+from cli.tasks.commands import tasks
 from lockstitch.config.environment import load_environment
 from lockstitch.errors import LockstitchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(approvals, name="approvals")
+app.add_typer(tasks, name="tasks")
 
 
 def _show_version(wanted: bool) -> None:
@@ -108,6 +110,22 @@ def export() -> None:
     from cli import configuration
 
     run_until_signalled(configuration.export(load_environment()))
+
+
+@app.command()
+def pause() -> None:
+    """Take on nothing new. Running answers finish, and replies in threads wait."""
+    from cli import configuration
+
+    run_until_signalled(configuration.pause(load_environment(), True))
+
+
+@app.command()
+def resume() -> None:
+    """End a pause, and answer what has waited."""
+    from cli import configuration
+
+    run_until_signalled(configuration.pause(load_environment(), False))
 
 
 @app.command()

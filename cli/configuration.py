@@ -1,4 +1,4 @@
-"""`apply`, `export` and `sign-in`: commands that need only the database."""
+"""Commands that set the installation up or pause it. They need only the database."""
 
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +11,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.file import check_tool_names, read_config
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.store import export_config
+from lockstitch.conversations.pausing import set_paused
 from lockstitch.conversations.publishing import publish
 
 
@@ -29,6 +30,15 @@ async def export(environment: Environment) -> None:
     with closing(await open_database(environment)) as database:
         config = await database.read(export_config, (await database.read(home_workspace)).id)
     say(tomli_w.dumps(config).rstrip())
+
+
+async def pause(environment: Environment, paused: bool) -> None:
+    with closing(await open_database(environment)) as database:
+        changed = await database.write(set_paused, (await database.read(home_workspace)).id, paused)
+    if paused:
+        say("Paused. `lockstitch resume` ends that." if changed else "It is paused already.")
+    else:
+        say("Resumed." if changed else "It is not paused.")
 
 
 async def sign_in(environment: Environment) -> None:

@@ -78,6 +78,8 @@ async def print_welcome(services: Services) -> None:
         "Slack": f"@{workspace.slack_bot_name} in {workspace.name}, over {transport}",
         "Data": str(environment.home) + (" and DATABASE_URL" if environment.database_url else ""),
     }
+    if workspace.is_paused:
+        rows["Paused"] = "it takes on nothing new until `lockstitch resume`"
     if not environment.slack_bot_token:
         rows["Slack"] = "not connected"
     say("\nLockstitch is running.\n\n" + "".join(f"  {name:<13}{value}\n" for name, value in rows.items()))

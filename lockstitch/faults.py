@@ -20,6 +20,13 @@ FaultPoint = Literal[
     "after_summary",
     "after_notice",
     "after_last_call",
+    "after_firing",
+    "before_own_post",
+    "after_own_post",
+    "after_run_began",
+    "before_run_ended",
+    "after_run_ended",
+    "after_webhook_stored",
 ]
 
 

@@ -6,6 +6,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from slacksim.settings import Settings
 from tests.support.desk import open_desk
+from tests.support.hooks import SECRET
 from tests.support.postgres import Postgres
 from tests.support.site import open_site
 from tests.support.world import open_world
@@ -92,7 +93,8 @@ async def world(shared_world):
 
 @pytest.fixture(scope="session")
 async def shared_desk(tmp_path_factory, temporal_program):
-    async with open_desk(tmp_path_factory.mktemp("desk"), temporal_program, DESK_TOKEN="desk-secret") as desk:
+    secrets = {"DESK_TOKEN": "desk-secret", "HOOK_SECRET": SECRET}
+    async with open_desk(tmp_path_factory.mktemp("desk"), temporal_program, **secrets) as desk:
         await desk.world.product.start()
         yield desk
 

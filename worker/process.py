@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
+from typing import Any
 
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
@@ -12,25 +15,38 @@ from activities.cards import CardActivities
 from activities.catch_up import CatchUpActivities
 from activities.conversation import ConversationActivities
 from activities.guard import HEARTBEAT_EVERY, Guard
+from activities.runs import RunActivities
 from lockstitch.agent.models import MissingKey
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import published_agents
-from lockstitch.contracts.names import TASK_QUEUE
+from lockstitch.contracts.names import TASK_QUEUE, UNATTENDED_QUEUE
 from lockstitch.services import Services
 from worker.reconciler import reconcile_forever
 from workflows.cards import CardsWorkflow
 from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
+from workflows.post import PostWorkflow
+from workflows.run import RunWorkflow
+from workflows.task import ScheduledTaskWorkflow
 
 log = logging.getLogger(__name__)
 
-WORKFLOWS = [ConversationWorkflow, CardsWorkflow, CatchUpWorkflow]
+WORKFLOWS = [
+    ConversationWorkflow,
+    CardsWorkflow,
+    CatchUpWorkflow,
+    ScheduledTaskWorkflow,
+    RunWorkflow,
+    PostWorkflow,
+]
 
 # Steps that take longer to finish are cut short, and go on in the next process.
 _DRAIN = timedelta(seconds=5)
 # A step mostly waits for a model, and holds no database connection meanwhile.
 _CONCURRENT_ACTIVITIES = 500
+_CONCURRENT_UNATTENDED_ACTIVITIES = 50
+_UNATTENDED_ACTIVITIES_A_SECOND = 8
 # Thousands may wait for a person. One that is not cached costs no memory, and a short replay when it wakes.
 _CACHED_WORKFLOWS = 300
 
@@ -54,20 +70,11 @@ async def _start_connectors(services: Services) -> None:
 
 
 async def work(client: Client, services: Services, stopping: asyncio.Event) -> None:
-    conversation = ConversationActivities(services.runtime)
-    worker = Worker(
+    worker = partial(
+        Worker,
         client,
-        task_queue=TASK_QUEUE,
         workflows=WORKFLOWS,
-        activities=[
-            conversation.take_work,
-            conversation.screen_messages,
-            conversation.send_notices,
-            conversation.model_step,
-            conversation.run_tool,
-            CardActivities(services.database, services.slack_clients, services.waker).deliver_cards,
-            CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
-        ],
+        activities=_activities(services),
         interceptors=[Guard()],
         # The workflow modules hold no state, so each run need not import them afresh.
         workflow_runner=SandboxedWorkflowRunner(
@@ -75,16 +82,49 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
         ),
         # A frozen worker's open polls each swallow one retry until its heartbeat times out.
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
-        max_concurrent_activities=_CONCURRENT_ACTIVITIES,
-        max_cached_workflows=_CACHED_WORKFLOWS,
         max_heartbeat_throttle_interval=HEARTBEAT_EVERY,
         # How long a workflow waits for the worker that last ran it, which may be dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         graceful_shutdown_timeout=_DRAIN,
     )
-    async with worker:
+    for_people = worker(
+        task_queue=TASK_QUEUE,
+        max_concurrent_activities=_CONCURRENT_ACTIVITIES,
+        max_cached_workflows=_CACHED_WORKFLOWS,
+    )
+    # It shares a processor and a database with people's answers, so it takes a backlog a little at a time.
+    unattended = worker(
+        task_queue=UNATTENDED_QUEUE,
+        max_concurrent_activities=_CONCURRENT_UNATTENDED_ACTIVITIES,
+        max_cached_workflows=_CACHED_WORKFLOWS // 3,
+        max_activities_per_second=_UNATTENDED_ACTIVITIES_A_SECOND,
+        disable_eager_activity_execution=True,  # Those would get round that limit.
+        max_concurrent_workflow_tasks=2,
+        max_concurrent_local_activities=1,
+        workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
+    )
+    async with for_people, unattended:
         reconciling = asyncio.create_task(reconcile_forever(services.database, services.waker))
         starting = asyncio.create_task(_start_connectors(services))
         await stopping.wait()
         reconciling.cancel()
         starting.cancel()
+        await asyncio.gather(for_people.shutdown(), unattended.shutdown())
+
+
+def _activities(services: Services) -> list[Callable[..., Any]]:
+    conversation, runs = ConversationActivities(services.runtime), RunActivities(services)
+    return [
+        conversation.take_work,
+        conversation.screen_messages,
+        conversation.send_notices,
+        conversation.model_step,
+        conversation.run_tool,
+        runs.fire_task,
+        runs.look_at_run,
+        runs.begin_run,
+        runs.end_run,
+        runs.send_post,
+        CardActivities(services.database, services.slack_clients, services.waker).deliver_cards,
+        CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
+    ]

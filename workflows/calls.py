@@ -4,15 +4,18 @@ from datetime import timedelta
 from typing import Any, TypeVar, cast
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 
 T = TypeVar("T")
 
 _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=500), maximum_interval=timedelta(seconds=15))
 
 
-async def call(name: str, argument: Any, result_type: type[T], summary: str) -> T:
-    """Work that may take long. A dead worker is noticed by its missing heartbeat."""
+async def call(name: str, argument: Any, result_type: type[T], summary: str, rank: int | None = None) -> T:
+    """Work that may take long. A dead worker is noticed by its missing heartbeat.
+
+    `rank` orders a backlog, from 1 (first) to 5. The default is 3.
+    """
     result = await workflow.execute_activity(
         name,
         argument,
@@ -20,6 +23,7 @@ async def call(name: str, argument: Any, result_type: type[T], summary: str) -> 
         summary=summary,
         start_to_close_timeout=timedelta(hours=12),
         heartbeat_timeout=timedelta(seconds=4),
+        priority=Priority(priority_key=rank),
         retry_policy=_RETRY,
     )
     return cast(T, result)

@@ -6,7 +6,6 @@ behind `workflow.patched`.
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from types import NoneType
 from typing import Any
 
@@ -21,38 +20,44 @@ with workflow.unsafe.imports_passed_through():
         ConversationState,
         Start,
         StepOutcome,
-        Wake,
         Work,
-        WorkflowRef,
     )
     from workflows.calls import call, call_sql
+    from workflows.wakeable import Wakeable, wait
 
 _STATE = SearchAttributeKey.for_keyword(names.STATE_ATTRIBUTE)
 
 
 @workflow.defn(name=names.CONVERSATION_WORKFLOW)
-class ConversationWorkflow:
+class ConversationWorkflow(Wakeable):
     def __init__(self) -> None:
-        self._woken = False
+        super().__init__()
         self._work = Work()
         # At most one of each kind runs at a time, so notices and screening never wait for an answer.
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._doing = "Looking for work"
 
-    @workflow.signal(name=names.WAKE_SIGNAL)
-    def wake(self, _: Wake) -> None:
-        self._woken = True
-
     @workflow.run
     async def run(self, start: Start) -> None:
+        while True:
+            await self._work_until_idle(start)
+            if self._work.is_held:
+                self._describe("Waiting for the workspace's pause to end", ConversationState.HELD)
+                await self._rest()
+                continue
+            self._describe("Waiting for a message", ConversationState.IDLE)
+            await self._rest(self._work.idle_seconds, "End when idle")
+            if not self._woken:
+                return
+
+    async def _work_until_idle(self, start: Start) -> None:
         while True:
             for kind in [kind for kind, job in self._jobs.items() if job.done()]:
                 self._jobs.pop(kind).result()
             if not self._jobs and workflow.info().is_continue_as_new_suggested():
                 workflow.continue_as_new(start)  # The next run looks at SQL first, so no wake is lost.
 
-            self._woken = False
-            self._work = await call_sql(names.TAKE_WORK, WorkflowRef(workflow.info().workflow_id), Work)
+            self._work = await call_sql(names.TAKE_WORK, self._look(), Work)
             self._start_jobs(self._work)
             if self._jobs:
                 self._describe()
@@ -64,12 +69,9 @@ class ConversationWorkflow:
                 self._describe(
                     f"Waiting for a person to decide on request {requests}", ConversationState.WAITING
                 )
-                await self._wait(lambda: self._woken, self._work.expiry_seconds, "The question expires")
+                await self._rest(self._work.expiry_seconds, "The question expires")
             elif not self._woken:
-                self._describe("Waiting for a message", ConversationState.IDLE)
-                await self._wait(lambda: self._woken, self._work.idle_seconds, "End when idle")
-                if not self._woken:
-                    return
+                return
 
     def _start_jobs(self, work: Work) -> None:
         conversation = ConversationRef(work.conversation_id)
@@ -101,15 +103,7 @@ class ConversationWorkflow:
                 await asyncio.gather(*(call(names.RUN_TOOL, c, NoneType, c.tool) for c in outcome.calls))
             if outcome.retry_seconds:
                 self._describe(f"Answer {answer_id} waits to try the model again", ConversationState.RETRYING)
-                await self._wait(
-                    lambda: self._work.stop_requested, outcome.retry_seconds, "Try the model again"
-                )
-
-    async def _wait(self, until: Callable[[], bool], seconds: float | None, summary: str) -> None:
-        """With no number of seconds, it waits for ever."""
-        if seconds != 0:
-            with suppress(TimeoutError):
-                await workflow.wait_condition(until, timeout=seconds, timeout_summary=summary)
+                await wait(lambda: self._work.stop_requested, outcome.retry_seconds, "Try the model again")
 
     def _describe(self, doing: str | None = None, state: ConversationState | None = None) -> None:
         self._doing = doing or self._doing

@@ -6,7 +6,7 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from api.console import answers, approvals, chat, chat_stream, models, setup, sign_in
+from api.console import answers, approvals, chat, chat_stream, models, runs, setup, sign_in
 from api.console.guard import Guard
 from api.console.refusals import REFUSED, refuse
 from lockstitch.services import Services
@@ -18,5 +18,6 @@ def console_app(services: Services, stopping: asyncio.Event) -> FastAPI:
     for page in (sign_in, chat, setup, answers, approvals, models):
         app.include_router(page.routes(services))
     app.include_router(chat_stream.routes(services, stopping))
+    app.include_router(runs.routes(services, stopping))
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app

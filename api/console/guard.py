@@ -8,6 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from api.bodies import read_at_most
 from api.console.hosts import is_our_host
 from api.console.refusals import DATABASE_DOWN, refuse
 from api.console.visit import Visit
@@ -82,22 +83,14 @@ class Guard:
             raise HTTPException(401, _SIGNED_OUT)
         body, form = None, {}
         if request.method not in ("GET", "HEAD"):
-            body = await _read_body(request)
+            if (body := await read_at_most(request, _LARGEST_BODY)) is None:
+                raise HTTPException(413, "The request is larger than 1 MB. Send less at once.")
             form = _read_form(request, body)
             offered = request.headers.get("x-csrf-token") or form.get("csrf", "")
             if not secrets.compare_digest(offered.encode(), csrf_token(session).encode()):
                 raise HTTPException(403, "The CSRF token is missing or out of date. Reload the page.")
         request.state.visit = Visit(person, session, form)
         return body
-
-
-async def _read_body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _LARGEST_BODY:
-            raise HTTPException(413, "The request is larger than 1 MB. Send less at once.")
-    return bytes(body)
 
 
 def _read_form(request: Request, body: bytes) -> dict[str, str]:

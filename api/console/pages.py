@@ -10,10 +10,13 @@ from urllib.parse import quote
 
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
+from sqlalchemy.orm import Session
 
 from api.console.visit import Visit
 from lockstitch.agent.tour import TOUR_ID
+from lockstitch.conversations.caps import near_caps
 from lockstitch.conversations.reply import describe_cost, dollars
+from lockstitch.db.workspace_tables import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.web.chats import list_chats
 
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _CHATS_IN_SIDEBAR = 30
+_MOST_CAP_WARNINGS = 3
+_PAUSED = "Lockstitch is paused, and takes on nothing new. `lockstitch resume` ends that."
 
 
 async def render(template: str, **context: object) -> str:
@@ -34,8 +39,18 @@ async def page(
     """A template inside the console's frame."""
     chats = await services.database.read(list_chats, visit.person, _CHATS_IN_SIDEBAR + 1)
     recent, has_more = chats[:_CHATS_IN_SIDEBAR], len(chats) > _CHATS_IN_SIDEBAR
-    html = await render(template, visit=visit, recent_chats=recent, has_more_chats=has_more, **context)
+    person = visit.person
+    warnings = await services.database.read(admin_warnings, person.workspace_id) if person.is_admin else []
+    html = await render(
+        template, visit=visit, recent_chats=recent, has_more_chats=has_more, warnings=warnings, **context
+    )
     return HTMLResponse(html, status)
+
+
+def admin_warnings(tx: Session, workspace_id: int) -> list[str]:
+    """An admin who has linked no Slack account gets no direct message."""
+    paused = [_PAUSED] if tx.get_one(Workspace, workspace_id).is_paused else []
+    return paused + near_caps(tx, workspace_id)[:_MOST_CAP_WARNINGS]
 
 
 @cache

@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
+from cli.output import AsJson
 from cli.signals import run_until_signalled
 
 approvals = typer.Typer(help="List, decide and export what the agent has asked of people.")
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RequestId = Annotated[int, typer.Argument(metavar="ID", min=1, max=2**63 - 1)]
 Revision = Annotated[
     int, typer.Option(help="The revision of the arguments that you saw, if they were edited.")

@@ -11,8 +11,9 @@ from cli.output import say
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.conversations.requests.arguments import shown, visible
+from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
-from lockstitch.features.approvals.audit import Record, audit_records, failed_deliveries
+from lockstitch.features.approvals.audit import audit_records, failed_deliveries
 from lockstitch.text import one_line
 
 _MOST_FAILURES = 100

@@ -7,7 +7,8 @@ from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.pricing import Prices
 from lockstitch.config.schema import Settings
-from lockstitch.conversations.reply import NANO
+from lockstitch.conversations.caps import Funds
+from lockstitch.conversations.reply import NANO, round_dollars
 from lockstitch.db.answer_tables import Purpose, Step, Usage
 
 # Less than this is not worth asking for.
@@ -21,6 +22,8 @@ class Allowance:
     max_tokens: int
     # Set when this step must be the last, or (with no tokens) when none is left: the limit, in words.
     limit: str | None = None
+    # Set if it is a monthly cap that leaves so little: what to tell people.
+    shortfall: str = ""
 
     @property
     def is_spent(self) -> bool:
@@ -36,6 +39,10 @@ def affordable_context(settings: Settings, prices: Prices) -> int:
     return min(settings.context_tokens, max(affordable, _SMALLEST_CONTEXT))
 
 
+def budget_left(settings: Settings, usage: Sequence[Usage]) -> int:
+    return round(settings.answer_budget_usd * NANO) - sum(call.nano_usd or 0 for call in usage)
+
+
 def allow_step(
     settings: Settings,
     prices: Prices,
@@ -44,6 +51,7 @@ def allow_step(
     *,
     input_tokens: int,
     max_tokens: int,
+    funds: Funds | None = None,
 ) -> Allowance:
     if len(steps) >= settings.answer_steps:
         return Allowance(0, f"{settings.answer_steps} steps")
@@ -55,13 +63,8 @@ def allow_step(
     )
     typical_reply = max(_TYPICAL_REPLY, last.output_tokens if last else 0)
 
-    budget = round(settings.answer_budget_usd * NANO)
-    money = _Pot(
-        _dollars(settings.answer_budget_usd),
-        budget - sum(call.nano_usd or 0 for call in usage),
-        reading or 0,
-        per_token,
-    )
+    funds = funds or Funds(budget_left(settings, usage))
+    money = _Pot(round_dollars(settings.answer_budget_usd), funds.nano_usd, reading or 0, per_token)
     if reading is None and last and last.nano_usd:
         money = _Pot(money.name, money.left, last.nano_usd, 0)  # Known only from the provider's last bill.
     pots = [money]
@@ -77,14 +80,16 @@ def allow_step(
         )
 
     limit = f"{settings.answer_steps} steps" if len(steps) + 1 == settings.answer_steps else None
+    shortfall = ""
     for pot in pots:
+        blamed = funds.shortfall if pot is money else ""
         if pot.left <= 0 or pot.left < pot.cost(min(_SHORTEST_REPLY, max_tokens)):
-            return Allowance(0, pot.name)
-        if pot.per_token:
-            max_tokens = min(max_tokens, int((pot.left - pot.reading) / pot.per_token))
+            return Allowance(0, pot.name, blamed)
+        if pot.per_token and (affordable := int((pot.left - pot.reading) / pot.per_token)) < max_tokens:
+            max_tokens, shortfall = affordable, "" if limit else blamed
         if steps and pot.left < 2 * pot.cost(typical_reply):
-            limit = pot.name
-    return Allowance(max_tokens, limit)
+            limit, shortfall = pot.name, blamed
+    return Allowance(max_tokens, limit, shortfall)
 
 
 @dataclass(frozen=True)
@@ -98,7 +103,3 @@ class _Pot:
 
     def cost(self, reply_tokens: int) -> float:
         return self.reading + self.per_token * reply_tokens
-
-
-def _dollars(usd: float) -> str:
-    return f"${usd:.2f}" if round(usd, 2) == usd else f"${usd:g}"

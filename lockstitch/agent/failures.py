@@ -32,6 +32,7 @@ class ModelFailure(LockstitchError):
         self.remedy = remedy
         self.cause = cause
         self.retry_after: float | None = getattr(cause, "retry_after", None)
+        self.out_of_credit = isinstance(cause, provider.ModelQuotaExceededError)
 
 
 class BrokenOff(Exception):

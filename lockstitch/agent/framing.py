@@ -7,7 +7,7 @@ from html import escape
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from lockstitch.agent.tokens import clip, estimate_tokens
-from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
+from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, Origin
 from lockstitch.db.workspace_tables import Standing
 
 _OUR_TAGS = re.compile(r"<(?=\s*/?\s*(?:message|context|note|summary|your_reply)\b)", re.IGNORECASE)
@@ -16,6 +16,13 @@ _LABELS = {
     Standing.OUTSIDER: "outsider",
     Standing.BOT: "bot",
     Standing.UNKNOWN: "unverified",
+}
+_SENDERS = {
+    Origin.SCHEDULE: "a scheduled task",
+    Origin.BACKGROUND: "you, in another conversation",
+    Origin.WEBHOOK: "an admin",
+    Origin.RESUMPTION: "you, earlier",
+    Origin.REPORT: "a background task",
 }
 _CONTINUE = "Continue from where your last answer stopped."
 
@@ -42,10 +49,13 @@ def frame_message(message: Message, zone: tzinfo, tokens: int, *, is_request: bo
     if len(kept := clip(text, tokens)) < len(text):
         text = f"{kept}\n[The rest of this message is cut: it is too long for you.]"
     label = "bot" if message.from_bot else _LABELS.get(message.author.standing)
+    author = {"from": message.author.name, **({"who": label} if label else {})}
+    if message.kind.origin is not Origin.PERSON:
+        author = {"from": _SENDERS[message.kind.origin], "for": message.author.name}
     return frame(
         "message" if is_request else "context",
         text,
-        **{"from": message.author.name, **({"who": label} if label else {})},
+        **author,
         at=f"{message.sent_at.astimezone(zone):%Y-%m-%d %H:%M}",
     )
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from pydantic_ai.messages import ModelRequest
+from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.failures import ModelFailure, Remedy
 from lockstitch.agent.model_call import ModelCall
@@ -29,21 +30,26 @@ class Judge:
     purpose: Purpose
     # Each call's cost is added here, even if the call is cancelled.
     usage: list[Usage]
+    # The most that one judgement may cost.
+    nano_usd: int | None
 
     async def ask(self, instructions: str, text: str, *, falls_back: bool = True) -> str | None:
-        """None if no model could be reached."""
+        """None if no model could be reached or paid for."""
         request = ModelRequest.user_text_prompt(text, instructions=instructions)
         for model_id in self.models.for_judgements(self.workspace, self.agent)[: None if falls_back else 1]:
             try:
                 model = await self.models.open(self.workspace, model_id)
             except MissingKey:
                 continue
-            if (reply := await self._ask(model, request, estimate_tokens(text))) is not None:
+            if (reply := await self._ask(model, request, estimate_tokens(instructions + text))) is not None:
                 return reply
         return None
 
     async def _ask(self, model: ChatModel, request: ModelRequest, input_tokens: int) -> str | None:
         settings, max_tokens = settings_of(self.workspace), min(_REPLY_TOKENS, model.max_output_tokens)
+        most = model.prices.nano_usd(RequestUsage(input_tokens=input_tokens, output_tokens=max_tokens))
+        if self.nano_usd is not None and model.prices.may_cost and (most or 1) > self.nano_usd:
+            return None
         for failures in range(settings.model_attempts):
             call = ModelCall(model, self.purpose, [request], input_tokens=input_tokens, max_tokens=max_tokens)
             try:

@@ -13,6 +13,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments, canonical, check_length
 from lockstitch.conversations.requests.opening import Wait
 from lockstitch.db.answer_tables import CallState, Effect, ToolCall
+from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.request_tables import RequestKind
 from lockstitch.text import one_line, storable
 
@@ -20,6 +21,10 @@ MOST_CALLS_PER_STEP = 20
 _TITLE_CHARACTERS = 100
 _WAS_REJECTED = "The same call was rejected earlier in this conversation."
 _MAY_HAVE_RUN = "The same call was cut off earlier in this conversation, and may have run already."
+_MAY_BE_PLANTED = (
+    "This conversation holds content from outside, which could have put words into these instructions. "
+    "Please check that they are what you want."
+)
 
 
 class Clearance(Enum):
@@ -45,19 +50,20 @@ class Vetted:
     needs_review: bool = False
     wait: Wait | None = None
 
-    def hold(self, reason: str) -> None:
+    def hold(self, reason: str, *, only_requester: bool = False) -> None:
         try:
             check_length(self.call.arguments)
         except BadArguments as problem:
             self.refuse(str(problem))
         else:
-            self._wait(Wait(self.call, RequestKind.APPROVAL, self.schema, reason))
+            self._wait(Wait(self.call, RequestKind.APPROVAL, self.schema, reason, only_requester))
 
     def put_to_the_asker(self) -> None:
         self._wait(Wait(self.call, RequestKind.QUESTION))
 
     def refuse(self, explanation: str) -> None:
         self.call.state, self.call.result = CallState.NOT_RUN, explanation
+        self.wait = None
 
     def _wait(self, wait: Wait) -> None:
         self.call.state, self.wait = CallState.WAITING, wait
@@ -99,6 +105,7 @@ def _vet(
     call, settings = vetted.call, attempt.agent.tools.get(tool.name, ToolSettings())
     call.arguments = canonical(call.arguments)
     arguments = tool.arguments.read(call.arguments)
+    tool.check(arguments, attempt)
     call.title, vetted.schema = one_line(tool.title(arguments), _TITLE_CHARACTERS), tool.arguments.schema
     if tool.run is None:
         _vet_question(vetted, before, permissions, attempt.settings.answer_questions)
@@ -108,18 +115,31 @@ def _vet(
     needs = clearance(
         call.effect,
         settings,
-        attempt.settings.approval_policy,
+        _policy(tool, settings, attempt),
         approved_for_thread=tool.name in permissions.approved_for_thread,
     )
     key = call_key(call.tool, call.arguments)
+    may_be_planted = tool.saves_instructions and permissions.holds_outside_content
     if key in permissions.unknown_outcomes and not call.is_repeatable:
         vetted.hold(_MAY_HAVE_RUN)
     elif key in permissions.rejected:
-        vetted.hold(_WAS_REJECTED)
+        vetted.hold(_WAS_REJECTED, only_requester=tool.saves_instructions and needs is not Clearance.ASK)
     elif needs is Clearance.ASK:
-        vetted.hold("" if call.effect is Effect.READ else tool.why_it_asks)
+        reason = _MAY_BE_PLANTED if may_be_planted else tool.why_it_asks
+        vetted.hold("" if call.effect is Effect.READ else reason)
+    elif may_be_planted and settings.approval != "never":
+        vetted.hold(_MAY_BE_PLANTED, only_requester=True)
     else:
         vetted.needs_review = needs is Clearance.REVIEW
+
+
+def _policy(tool: Tool[Any], settings: ToolSettings, attempt: Attempt) -> str:
+    if tool.is_own and settings.effect is None:
+        return "allow"
+    policy = attempt.settings.approval_policy
+    # A reviewer compares a call with a person's own words, and these runs have none.
+    has_no_words = attempt.answer.origin in (Origin.BACKGROUND, Origin.WEBHOOK)
+    return "ask" if policy == "review" and has_no_words else policy
 
 
 def _vet_question(vetted: Vetted, before: list[Vetted], permissions: Permissions, most: int) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from genai_prices import calc_price
 from genai_prices.types import PriceCalculation
@@ -15,6 +16,12 @@ from lockstitch.conversations.reply import NANO
 class Prices:
     model_id: str
     entry: ModelEntry
+
+    @cached_property
+    def may_cost(self) -> bool:
+        """OpenRouter also bills for models that the catalogue does not know."""
+        price = self.nano_usd(RequestUsage(input_tokens=1_000, output_tokens=1_000))
+        return self.model_id.startswith("openrouter:") if price is None else price > 0
 
     def nano_usd(self, usage: RequestUsage) -> int | None:
         """What the provider billed, else the admin's price, else the catalogue's. None if there is none."""

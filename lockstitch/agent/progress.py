@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.attempts import Attempt, begin_attempt, fenced_answer
+from lockstitch.conversations.caps import account_of, charge, release_funds
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
 from lockstitch.conversations.requests.opening import Wait, open_request
 from lockstitch.conversations.requests.settling import cancel_calls
@@ -71,6 +72,7 @@ class Thought:
     retry: Retry | None = None
     broken_text: str = ""
     delivery_error: str | None = None
+    out_of_credit: bool = False
 
 
 def begin_step(tx: Session, answer_id: int) -> tuple[Attempt, Progress] | None:
@@ -86,6 +88,7 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     for usage in thought.usage:
         usage.workspace_id, usage.person_id, usage.answer_id = answer.workspace_id, answer.asker_id, answer.id
     tx.add_all(thought.usage)
+    charge(tx, attempt.workspace, account_of(attempt), thought.usage, answer.id)
     if thought.summary:
         tx.add(thought.summary)
     if thought.step and answer.requested_ending is not Ending.WITHDRAWN:
@@ -107,9 +110,12 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
         answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)
     else:
         answer.ending, answer.ending_note = thought.ending, thought.note
+        answer.out_of_credit = thought.out_of_credit
     answer.broken_text = "" if answer.ending or thought.step else thought.broken_text or answer.broken_text
     if answer.ending and open_calls:
         cancel_calls(tx, answer, open_calls)
+    if answer.ending or progress.waiting_calls:
+        release_funds(tx, answer.id)
     return progress
 
 

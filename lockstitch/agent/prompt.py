@@ -19,8 +19,10 @@ from lockstitch.agent.framing import frame, frame_message, frame_thread, local_t
 from lockstitch.agent.read_result import excerpt_of
 from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.agent.transcript import AnswerRecord, Transcript
+from lockstitch.agent.unattended import ORIGIN_NOTES, run_instructions
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Ending, Step, ToolCall
+from lockstitch.db.conversation_tables import MessageKind, MessageState
 from lockstitch.surfaces.interface import Setting
 
 _GROUND_RULES = """\
@@ -37,7 +39,10 @@ _ENDINGS = {
     Ending.FAILED: "Your previous answer failed.",
     Ending.LIMIT: "Your previous answer ended at its limit.",
     Ending.SET_ASIDE: "What you had asked approval for was withdrawn, and has not run.",
+    Ending.UNAPPROVED: "Your run stopped at a call that needed approval. Now you can ask for that.",
+    Ending.QUIET: "Your run had nothing to report.",
 }
+_UNREPORTED = "A background task has been cancelled since you last wrote. Mention that in your reply."
 _CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
 Position = tuple[int, int]  # An answer's id and a step's number, where 0 is the answer's prompt.
@@ -104,7 +109,16 @@ def build_prompt(
     swallowed = covered >= (attempt.answer.id, 0)
     return Prompt(
         instructions="\n\n".join(
-            filter(None, [_GROUND_RULES, attempt.agent.instructions, setting.description, *missing])
+            filter(
+                None,
+                [
+                    _GROUND_RULES,
+                    attempt.agent.instructions,
+                    setting.description,
+                    run_instructions(attempt),
+                    *missing,
+                ],
+            )
         ),
         summary=summary.text if summary else None,
         exchanges=exchanges,
@@ -145,6 +159,10 @@ class _Writer:
                 f"The asker's local time is {local_time(record.answer.started_at, record.answer.asker_zone)}."
             )
         )
+        if origin := ORIGIN_NOTES.get(record.answer.origin):
+            lines.append(note(origin))
+        if any(m.kind is MessageKind.REPORT and m.state is MessageState.CONTEXT for m in record.messages):
+            lines.append(note(_UNREPORTED))
         tokens -= sum(map(estimate_tokens, lines))
         lines += frame_thread(record.messages, self._attempt.conversation.thread, zone, tokens)
         return "\n".join(lines if record.messages else [*lines, note("A deleted message stood here.")])

@@ -27,12 +27,12 @@ def excerpt_of(call: ToolCall, offset: int, characters: int) -> str:
 
 
 async def _read(context: ToolContext, arguments: ReadResult) -> ToolResult:
-    call = await context.database.read(_find, context.conversation_id, arguments.result_id)
+    call = await context.database.read(_find, context.attempt.conversation.id, arguments.result_id)
     if call is None:
         raise LockstitchError(f"This conversation has no result {arguments.result_id}.")
     if arguments.offset >= len(call.result):
         raise LockstitchError(f"That result ends at character {len(call.result)}.")
-    text = excerpt_of(call, arguments.offset, context.settings.tool_result_characters)
+    text = excerpt_of(call, arguments.offset, context.attempt.settings.tool_result_characters)
     return ToolResult(text, call.is_outside_content)
 
 

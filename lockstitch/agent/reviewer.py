@@ -36,13 +36,23 @@ _LONGEST_CALL = 16_000
 
 
 async def review_writes(
-    runtime: Runtime, attempt: Attempt, step: Sequence[Vetted], usage: list[Usage]
+    runtime: Runtime, attempt: Attempt, step: Sequence[Vetted], usage: list[Usage], nano_usd: int | None
 ) -> None:
-    """Hold for a person each call that needs review and does not clearly pass it."""
-    if not any(vetted.needs_review for vetted in step):
+    """Hold for a person each call that needs review and does not clearly pass it.
+
+    The reviews share `nano_usd`, if there is such a limit.
+    """
+    if not (reviews := sum(vetted.needs_review for vetted in step)):
         return
     words, earlier = await runtime.database.read(_evidence, attempt)
-    judge = Judge(runtime.models, attempt.workspace, attempt.agent, Purpose.REVIEW, usage)
+    judge = Judge(
+        runtime.models,
+        attempt.workspace,
+        attempt.agent,
+        Purpose.REVIEW,
+        usage,
+        nano_usd and nano_usd // reviews,
+    )
 
     async def review(index: int, vetted: Vetted) -> None:
         before = [*earlier, *(each.call for each in step[:index])]
@@ -66,7 +76,7 @@ async def _reason_to_hold(
     }
     reply = await judge.ask(_INSTRUCTIONS, json.dumps(case, ensure_ascii=False), falls_back=False)
     if reply is None:
-        return "The reviewer could not be reached."
+        return "The reviewer could not be reached, or would have cost more than is left."
     if re.fullmatch(r"\W*run\W*", reply, re.IGNORECASE):
         return None
     if held := re.match(r"\W*hold\b\W*(\w.*)", reply, re.IGNORECASE | re.DOTALL):
@@ -78,7 +88,7 @@ def _evidence(tx: Session, attempt: Attempt) -> tuple[list[str], list[ToolCall]]
     said = select(Message).where(
         Message.conversation_id == attempt.conversation.id,
         Message.author_id == attempt.asker.id,
-        Message.kind == MessageKind.TEXT,
+        Message.kind.in_([MessageKind.TEXT, MessageKind.SCHEDULE]),
         Message.state.in_([MessageState.ASKED, MessageState.HANDLED]),
         Message.answer_id.is_not(None),
     )

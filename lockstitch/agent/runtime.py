@@ -1,15 +1,18 @@
 """Everything that a step needs, put together once by the wiring."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.models import Models
 from lockstitch.agent.tools import Toolbox
 from lockstitch.conversations.waker import Waker
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.database import Database
+from lockstitch.db.run_tables import Run
 from lockstitch.surfaces.interface import Surface
 
 
@@ -21,5 +24,7 @@ class Runtime:
     toolbox: Toolbox
     surfaces: Mapping[SurfaceName, Surface]
     interruptions: Interruptions
+    # Each ends a run of its origin, and sees to what follows from the outcome.
+    run_endings: Mapping[Origin, Callable[[Session, Run], None]]
     # The writes that this process is making, by call id.
     running_writes: dict[int, asyncio.Task[bool]] = field(default_factory=dict)

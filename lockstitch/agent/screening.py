@@ -12,11 +12,13 @@ from lockstitch.agent.framing import frame, frame_message, note
 from lockstitch.agent.judge import Judge
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip
+from lockstitch.agent.unattended import ORIGIN_NOTES
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, published_version
+from lockstitch.conversations.caps import charge, free_funds, person_account
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.reply import load_reply
+from lockstitch.conversations.reply import NANO, load_reply
 from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.db.answer_tables import Answer, Purpose, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
@@ -37,6 +39,7 @@ class _Unscreened:
     agent: AgentDefinition
     messages: list[Message]
     is_behind: bool
+    is_held: bool
 
 
 async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
@@ -47,7 +50,7 @@ async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
     unchecked = {m.author_id: m.author for m in found.messages if needs_checking(m.author)}
     for person in unchecked.values():
         await runtime.surfaces[found.conversation.surface].check_person(found.workspace, person)
-    if found.messages and not unchecked:
+    if found.messages and not (unchecked or found.is_held):
         await _judge(runtime, found, found.messages[0])
 
 
@@ -55,7 +58,8 @@ async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None
     """If no model gives a verdict, the agent keeps quiet: a mention always reaches it."""
     thread = await runtime.database.read(_recent_thread, message)
     usage: list[Usage] = []
-    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage)
+    funds = await runtime.database.read(free_funds, found.workspace, person_account(message.author_id), NANO)
+    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage, funds.nano_usd)
     reply = await judge.ask(_INSTRUCTIONS, thread) or ""
     verdicts = set(re.findall(r"^\W*(request|chatter)\b", reply.lower(), re.MULTILINE))
     await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage)
@@ -70,6 +74,7 @@ def _unscreened(tx: Session, conversation_id: int) -> _Unscreened:
         agent=definition_of(published_version(tx, conversation.agent_id)),
         messages=queue.admit(),
         is_behind=queue.is_behind,
+        is_held=queue.is_held,
     )
 
 
@@ -77,7 +82,7 @@ def _recent_thread(tx: Session, message: Message) -> str:
     earlier = select(Message).where(
         Message.conversation_id == message.conversation_id,
         Message.sent_at < message.sent_at,
-        Message.kind == MessageKind.TEXT,
+        Message.kind.in_([MessageKind.TEXT, *(kind for kind in MessageKind if kind.origin in ORIGIN_NOTES)]),
         Message.state != MessageState.DELETED,
     )
     lines = [frame_message(message, UTC, 4 * _TOKENS_PER_MESSAGE, is_request=True)]
@@ -103,3 +108,4 @@ def _store_verdict(tx: Session, message: Message, is_request: bool, usage: list[
         )
     tx.add_all(usage)
     tx.execute(update(Message).where(Message.id == message.id).values(judged_a_request=is_request))
+    charge(tx, tx.get_one(Workspace, message.workspace_id), person_account(message.author_id), usage)

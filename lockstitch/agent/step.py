@@ -13,8 +13,10 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.thinking import Thinking
 from lockstitch.contracts.payloads import CallRef, StepOutcome
 from lockstitch.conversations.attempts import Attempt, Superseded
+from lockstitch.conversations.records import request_text
 from lockstitch.conversations.requests.opening import announce_requests
 from lockstitch.db.answer_tables import Ending
+from lockstitch.db.conversation_tables import Origin
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import ReplyWriter, TryLater, Undeliverable
 
@@ -35,8 +37,15 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
         if progress.needs_the_model:
             thought = await _think(runtime, attempt, progress, writer)
         elif progress.answer.broken_text:
-            (thinking := Thinking(runtime, attempt, progress)).keep_partial_text()
-            thought = thinking.thought
+            Thinking(runtime, attempt, progress, thought).keep_partial_text()
+        if (
+            thought.ending is Ending.FAILED
+            and attempt.answer.origin is Origin.REPORT
+            and not progress.reply.text
+        ):
+            # The result has been paid for, and must arrive even if no model will pass it on.
+            report = await runtime.database.read(request_text, answer_id)
+            Thinking(runtime, attempt, progress, thought).say(report)
         # Stored before the last calls to the surface, so that a retry only delivers.
         progress = await runtime.waker.commit(store_thought, attempt, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")
@@ -56,8 +65,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
 
 async def _think(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> Thought:
-    thinking = Thinking(runtime, attempt, progress)
-    thought = thinking.thought
+    thinking = Thinking(runtime, attempt, progress, thought := Thought())
     try:
         with runtime.interruptions.watch(attempt.answer.id, attempt.number) as interrupted:
             async with LiveReply(writer, progress.reply, interrupted) as live:

@@ -13,10 +13,11 @@ from pydantic_ai.messages import (
     ToolCallPart,
 )
 
-from lockstitch.agent.budget import Allowance, affordable_context, allow_step
+from lockstitch.agent.budget import Allowance, affordable_context, allow_step, budget_left
 from lockstitch.agent.failures import EMPTY_REPLY, NO_MODEL, REFUSAL, ModelFailure, Remedy
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel, MissingKey
+from lockstitch.agent.permissions import load_permissions
 from lockstitch.agent.policy import vet_calls
 from lockstitch.agent.progress import Progress, Retry, Thought
 from lockstitch.agent.prompt import WRAP_UP, Exchange, Prompt, build_prompt
@@ -25,8 +26,10 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.summaries import due_for_summary, summary_call
 from lockstitch.agent.tools import Tool
 from lockstitch.agent.tour import STAMP, TOUR_ID
-from lockstitch.agent.transcript import load_permissions, load_transcript
+from lockstitch.agent.transcript import load_transcript
+from lockstitch.agent.unattended import has_nothing_to_say, stop_short_of_approval
 from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.caps import Funds, hold_funds
 from lockstitch.db.answer_tables import Ending, Purpose, Step, Summary, ToolCall
 from lockstitch.db.conversation_tables import SurfaceName
 from lockstitch.text import storable
@@ -39,7 +42,7 @@ _SMALLEST_CONTEXT = 500
 class Thinking:
     """`thought` is kept up to date, so that a run that is cancelled still accounts for what it used."""
 
-    def __init__(self, runtime: Runtime, attempt: Attempt, progress: Progress) -> None:
+    def __init__(self, runtime: Runtime, attempt: Attempt, progress: Progress, thought: Thought) -> None:
         self._runtime = runtime
         self._attempt = attempt
         self._progress = progress
@@ -49,8 +52,9 @@ class Thinking:
             self._model_ids = [TOUR_ID]
         self._model_index = min(attempt.answer.model_index, len(self._model_ids) - 1)
         self._prompt_tokens = 0
+        self._funds: Funds | None = None
         self._step_call: ModelCall | None = None
-        self.thought = Thought()
+        self.thought = thought
 
     async def run(self, on_text: Callable[[str], None]) -> Thought:
         if not self._model_ids:
@@ -64,7 +68,10 @@ class Thinking:
 
     def keep_partial_text(self) -> None:
         """What this attempt had written, or else the one before it that broke off."""
-        text = self._text_so_far or self._attempt.answer.broken_text
+        self.say(self._text_so_far or self._attempt.answer.broken_text)
+
+    def say(self, text: str) -> None:
+        """Make this the step, unless there is one."""
         if text and not self.thought.step:
             self.thought.step = self._step(ModelResponse([TextPart(text)]), text, [])
 
@@ -74,11 +81,13 @@ class Thinking:
 
     async def _think(self, model: ChatModel, on_text: Callable[[str], None]) -> None:
         attempt, database = self._attempt, self._runtime.database
-        setting, offer = await asyncio.gather(
+        setting, offer, _ = await asyncio.gather(
             self._runtime.surfaces[attempt.conversation.surface].prepare(attempt),
             self._runtime.toolbox.offered_to(attempt.workspace, attempt.agent),
+            self._hold_funds(model),
         )
-        self._tools = {**offer.tools, STAMP.name: STAMP} if model.id == TOUR_ID else offer.tools
+        tools = {name: tool for name, tool in offer.tools.items() if tool.is_offered(attempt)}
+        self._tools = {**tools, STAMP.name: STAMP} if model.id == TOUR_ID else tools
         window = min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=None)
         max_tokens = min(model.max_output_tokens, window // 4) if window else model.max_output_tokens
         context_tokens = min(
@@ -109,13 +118,13 @@ class Thinking:
     async def _conclude(self, response: ModelResponse, text: str, allowance: Allowance) -> None:
         was_cut = response.finish_reason == "length"
         refused = response.finish_reason == "content_filter"
+        is_whole = not (allowance.limit or was_cut or refused)
         calls: list[ToolCall] = []
-        if response.tool_calls and not (allowance.limit or was_cut or refused):
-            permissions = await self._runtime.database.read(load_permissions, self._attempt)
-            vetted = vet_calls(response.tool_calls, self._tools, permissions, self._attempt)
-            await review_writes(self._runtime, self._attempt, vetted, self.thought.usage)
-            calls = [each.call for each in vetted]
-            self.thought.waits = [each.wait for each in vetted if each.wait]
+        if response.tool_calls and is_whole:
+            calls = await self._vet(response.tool_calls)
+        elif is_whole and has_nothing_to_say(self._attempt, text, self._progress.reply.text):
+            self._end(Ending.QUIET, "Nothing to report.")
+            return
         elif response.tool_calls:
             # A call that will never run must not enter the transcript, where it would lack a result.
             response = replace(response, parts=[TextPart(text)])
@@ -127,9 +136,26 @@ class Thinking:
         elif allowance.limit:
             self._end_at_limit(allowance)
         elif was_cut:
-            self._end(Ending.LIMIT, "I hit the limit on the length of one reply.")
+            self._end(Ending.LIMIT, allowance.shortfall or "I hit the limit on the length of one reply.")
         elif not calls:
-            self._end(*((Ending.COMPLETE, "") if text.strip() else (Ending.FAILED, EMPTY_REPLY)))
+            has_spoken = text.strip() or self._attempt.run
+            self._end(*((Ending.COMPLETE, "") if has_spoken else (Ending.FAILED, EMPTY_REPLY)))
+
+    async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
+        attempt, usage = self._attempt, self.thought.usage
+        permissions = await self._runtime.database.read(load_permissions, attempt)
+        vetted = vet_calls(parts, self._tools, permissions, attempt)
+        left = self._funds.nano_usd - sum(call.nano_usd or 0 for call in usage) if self._funds else None
+        await review_writes(self._runtime, attempt, vetted, usage, left)
+        if why := stop_short_of_approval(attempt, vetted):
+            self._end(Ending.UNAPPROVED, why)
+        self.thought.waits = [each.wait for each in vetted if each.wait]
+        return [each.call for each in vetted]
+
+    async def _hold_funds(self, model: ChatModel) -> None:
+        if model.prices.may_cost:
+            wanted = budget_left(self._attempt.settings, self._progress.usage)
+            self._funds = await self._runtime.database.write(hold_funds, self._attempt, wanted)
 
     async def _summarise(
         self, model: ChatModel, prompt: Prompt, older: Sequence[Exchange], context: int
@@ -138,6 +164,7 @@ class Thinking:
         fast_model = self._attempt.settings.fast_model
         if fast_model and not self._attempt.answer.model_failures and not self._model_index:
             model = await self._open(fast_model, or_else=model)
+            await self._hold_funds(model)
         call, last = summary_call(model, prompt.summary, older, context)
         if (allowance := self._allowance(model, call.input_tokens, call.max_tokens)).is_spent:
             self._end_at_limit(allowance)
@@ -180,7 +207,13 @@ class Thinking:
     def _allowance(self, model: ChatModel, input_tokens: int, max_tokens: int) -> Allowance:
         settings, steps, usage = self._attempt.settings, self._progress.steps, self._progress.usage
         return allow_step(
-            settings, model.prices, steps, usage, input_tokens=input_tokens, max_tokens=max_tokens
+            settings,
+            model.prices,
+            steps,
+            usage,
+            input_tokens=input_tokens,
+            max_tokens=max_tokens,
+            funds=self._funds,
         )
 
     def _recover_from(self, failure: ModelFailure) -> None:
@@ -200,9 +233,13 @@ class Thinking:
             self.thought.retry = Retry(0, self._model_index + 1, 0, None)
         else:
             self._end(Ending.FAILED, str(failure))
+            self.thought.out_of_credit = failure.out_of_credit
 
     def _end_at_limit(self, allowance: Allowance) -> None:
-        if allowance.is_spent and not self._progress.steps and not self._progress.usage:
+        if allowance.shortfall:
+            has_begun = self._progress.steps or not allowance.is_spent
+            self._end(Ending.LIMIT if has_begun else Ending.FAILED, allowance.shortfall)
+        elif allowance.is_spent and not self._progress.steps and not self._progress.usage:
             advice = "Start a new thread, or ask an admin to raise it."
             self._end(
                 Ending.FAILED, f"This request would pass my limit of {allowance.limit} an answer. {advice}"

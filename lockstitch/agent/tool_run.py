@@ -81,9 +81,7 @@ async def _run_and_store(
     limit = attempt.settings.tool_time_limit.total_seconds()
     try:
         async with asyncio.timeout(limit):
-            outcome = await _run(
-                ToolContext(runtime.database, attempt.settings, attempt.conversation.id), tool, call
-            )
+            outcome = await _run(ToolContext(runtime.database, runtime.waker, attempt, call.id), tool, call)
     except CutOff as error:
         if call.is_repeatable and may_retry:
             return False

@@ -7,11 +7,14 @@ from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_ai.tools import ToolDefinition
 
 from lockstitch.agent.tokens import estimate_tokens
-from lockstitch.config.schema import AgentDefinition, Settings
+from lockstitch.config.schema import AgentDefinition
+from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments, check_schema
+from lockstitch.conversations.waker import Waker
 from lockstitch.db.answer_tables import Effect
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
@@ -21,6 +24,7 @@ Arguments = TypeVar("Arguments")
 Model = TypeVar("Model", bound=BaseModel)
 
 _REFUSED_AT_THE_TOP = ("allOf", "anyOf", "oneOf", "not")
+_LONGEST_STATED_LENGTH = 200
 
 
 class CutOff(LockstitchError):
@@ -44,8 +48,10 @@ class Permissions:
 @dataclass(frozen=True)
 class ToolContext:
     database: Database
-    settings: Settings
-    conversation_id: int
+    waker: Waker
+    attempt: Attempt
+    # The same if the call is made again after a crash.
+    call_id: int
 
 
 @dataclass(frozen=True)
@@ -68,14 +74,31 @@ def call_key(tool: str, arguments: str) -> str:
     return json.dumps([tool, json.loads(arguments)], sort_keys=True)
 
 
+class _Brief(GenerateJsonSchema):
+    """Each keyword is paid for in every model call, and what is left out here is checked all the same.
+
+    Some local servers also build a grammar from the schema, and refuse a loose pattern or a long repetition.
+    """
+
+    def generate_inner(self, schema: Any) -> JsonSchemaValue:
+        full = super().generate_inner(schema)
+        is_loose = full.get("maxLength", 0) > _LONGEST_STATED_LENGTH
+        spare = {"title", "default", "pattern", *(["maxLength"] if is_loose else [])}
+        return {key: value for key, value in full.items() if key not in spare}
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
 def typed(model: type[Model]) -> Shape[Model]:
     def read(text: str) -> Model:
         try:
             return model.model_validate_json(text)
         except ValidationError as error:
-            raise BadArguments({".".join(map(str, e["loc"])): e["msg"] for e in error.errors()}) from None
+            problems = {".".join(map(str, e["loc"])): e["msg"] for e in error.errors()}
+            raise BadArguments({k: v.removeprefix("Value error, ") for k, v in problems.items()}) from None
 
-    return Shape(model.model_json_schema(), read)
+    return Shape(model.model_json_schema(schema_generator=_Brief), read)
 
 
 def described_by(schema: dict[str, Any]) -> Shape[dict[str, Any]]:
@@ -95,6 +118,13 @@ class Tool(Generic[Arguments]):
     is_idempotent: bool = False
     # For the card, if it would not be obvious why a call needs approval.
     why_it_asks: str = ""
+    # It changes only what is the agent's own, so by default it needs no approval.
+    is_own: bool = False
+    # It saves instructions for later, so after outside content the asker has to confirm them.
+    saves_instructions: bool = False
+    is_offered: Callable[[Attempt], bool] = lambda _: True
+    # Raises BadArguments for what no schema can tell, before a person is asked.
+    check: Callable[[Arguments, Attempt], object] = lambda _arguments, _attempt: None
 
     @cached_property
     def definition(self) -> ToolDefinition:
@@ -111,7 +141,9 @@ class Tool(Generic[Arguments]):
 
     @cached_property
     def tokens(self) -> int:
-        return estimate_tokens(self.name + self.description + json.dumps(self.arguments.schema))
+        return estimate_tokens(
+            self.name + self.description + json.dumps(self.definition.parameters_json_schema)
+        )
 
 
 def _without_huge_bounds(node: Any) -> Any:

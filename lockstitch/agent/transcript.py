@@ -3,25 +3,23 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import load_reply
-from lockstitch.db.answer_tables import Answer, CallState, Step, Summary, ToolCall
+from lockstitch.db.answer_tables import Answer, Step, Summary
 from lockstitch.db.conversation_tables import (
-    Choice,
     Conversation,
     Message,
     MessageKind,
     MessageState,
+    Origin,
     SurfaceName,
 )
-from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
-from lockstitch.db.workspace_tables import Standing
 
 _DIRECT_MESSAGES_RECALLED = 10
+_RECALLED = (MessageKind.TEXT, MessageKind.SCHEDULE, MessageKind.RESUMPTION, MessageKind.REPORT)
 
 
 @dataclass(frozen=True)
@@ -67,70 +65,24 @@ def load_transcript(tx: Session, attempt: Attempt) -> Transcript:
     )
 
 
-def load_permissions(tx: Session, attempt: Attempt) -> Permissions:
-    """Covers the summarised part too, as a summary can carry an instruction along."""
-    conversation = attempt.conversation
-    shown = select(Message).where(Message.conversation_id == conversation.id, Message.answer_id.is_not(None))
-    earlier = _earlier_messages(tx, conversation)
-    messages = [*tx.scalars(shown), *earlier]
-    # A reply recalled from another thread may repeat what its tools read.
-    in_view = (Answer.conversation_id == conversation.id) | Answer.id.in_(
-        {each.answer_id for each in earlier}
-    )
-    results = select(ToolCall.result).join(Step).join(Answer).where(in_view, ToolCall.is_outside_content)
-    read = tx.scalars(results).all()
-    calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
-    refused = select(Request.tool, Request.first_arguments, Request.arguments).where(
-        Request.conversation_id == conversation.id, Request.state == RequestState.REJECTED
-    )
-    unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
-    questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
-    return Permissions(
-        holds_outside_content=bool(read) or any(map(_is_outside_content, messages)),
-        given_texts=(*(message.text for message in messages), *read),
-        approved_for_thread=_approved_for_thread(tx, attempt),
-        unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),
-        rejected=frozenset(
-            call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
-        ),
-        questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
-    )
-
-
-def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
-    """It holds for this version of the agent, and lets nobody approve their own request if that is barred."""
-    query = (
-        select(Request.tool)
-        .join(Decision)
-        .join(Answer, Answer.id == Request.answer_id)
-        .where(Request.conversation_id == attempt.conversation.id)
-        .where(Answer.agent_version_id == attempt.answer.agent_version_id)
-        .where(Decision.choice == Choice.APPROVE_FOR_THREAD)
-        .where(~Request.not_requester | (Decision.person_id != attempt.asker.id))
-    )
-    return frozenset(tx.scalars(query))
-
-
-def _is_outside_content(message: Message) -> bool:
-    return message.from_bot or message.has_quotes or message.author.standing is not Standing.MEMBER
-
-
-def _earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
+def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
     if not (conversation.is_direct and conversation.surface is SurfaceName.SLACK):
+        return []
+    if conversation.origin is not Origin.PERSON:  # A run starts fresh.
         return []
     query = select(Message).where(
         Message.workspace_id == conversation.workspace_id,
         Message.channel == conversation.channel,
         Message.conversation_id != conversation.id,
         Message.sent_at < (conversation.joined_at or conversation.created_at),
-        Message.kind == MessageKind.TEXT,
+        Message.kind.in_(_RECALLED),
         Message.state != MessageState.DELETED,
     )
     return list(tx.scalars(query.order_by(Message.sent_at.desc()).limit(_DIRECT_MESSAGES_RECALLED)))[::-1]
 
 
 def _earlier_exchanges(tx: Session, conversation: Conversation) -> list[tuple[Message, str]]:
-    messages = _earlier_messages(tx, conversation)
+    messages = earlier_messages(tx, conversation)
     last_requests = {m.answer_id: m for m in messages if m.state is MessageState.ASKED}
     replies = {
         m.id: load_reply(tx, tx.get_one(Answer, answer_id)).text for answer_id, m in last_requests.items()

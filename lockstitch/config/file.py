@@ -18,10 +18,17 @@ from lockstitch.config.schema import (
     Route,
     Settings,
     ToolSettings,
+    WebhookEntry,
 )
 from lockstitch.errors import LockstitchError
 
 _MAX_BYTES = 1_000_000
+_SECTIONS: dict[str, type[BaseModel]] = {
+    "settings": Settings,
+    "models": ModelEntry,
+    "connectors": ConnectorEntry,
+    "webhooks": WebhookEntry,
+}
 
 
 def read_config(path: Path) -> ConfigFile:
@@ -87,7 +94,7 @@ def _section_at(where: Sequence[str]) -> type[BaseModel]:
         return ConfigFile
     if where[0] == "agents":
         return AgentEntry if len(where) == 2 else ToolSettings if len(where) == 4 else Route
-    return Settings if where[0] == "settings" else ModelEntry if where[0] == "models" else ConnectorEntry
+    return _SECTIONS[where[0]]
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:

@@ -14,6 +14,8 @@ from pydantic import (
     model_validator,
 )
 
+from lockstitch.config.filters import checked_filter
+
 PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "openrouter")
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
@@ -79,6 +81,9 @@ ConnectorName = Annotated[
         "a connector's name is up to 24 of a-z and 0-9, with single _ or - between them",
     ),
 ]
+WebhookName = Annotated[
+    str, _matching(r"[a-z0-9][a-z0-9_-]{0,63}", "a webhook's name is up to 64 of a-z, 0-9, _ and -")
+]
 ModelId = Annotated[str, AfterValidator(check_model_id)]
 Handle = Annotated[str, AfterValidator(_check_handle)]
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(_format_duration)]
@@ -120,6 +125,19 @@ class Settings(_Section):
     answer_questions: int = Field(default=3, ge=1)
     tool_time_limit: Duration = timedelta(minutes=2)
     connector_start_limit: Duration = timedelta(seconds=15)
+
+    workspace_cap_usd: float = Field(default=500, gt=0, le=10**9)
+    person_cap_usd: float = Field(default=50, gt=0, le=10**9)
+    agent_cap_usd: float = Field(default=50, gt=0, le=10**9)
+    cap_warning_percent: int = Field(default=80, ge=1, le=100)
+
+    scheduling: bool = True
+    tasks_per_person: int = Field(default=10, ge=1)
+    tasks_per_workspace: int = Field(default=1_000, ge=1)
+    task_failures: int = Field(default=3, ge=1)
+    longest_wait: Duration = timedelta(days=90)
+    waits_in_a_row: int = Field(default=20, ge=1)
+    background_tasks_per_person: int = Field(default=10, ge=1)
 
 
 class ModelEntry(_Section):
@@ -215,11 +233,26 @@ class AgentEntry(AgentDefinition, ApprovalRights):
         return self
 
 
+class WebhookEntry(_Section):
+    secret_env: VariableName
+    instructions: Annotated[
+        str, _matching(r"(?s)\s*\S.*", "say what the agent should do"), Field(max_length=50_000)
+    ]
+    agent: Handle | None = None
+    channel: SlackChannel | None = None
+    owner: SlackUser | None = None
+    filter: Annotated[str, AfterValidator(checked_filter)] | None = None
+    delivery_header: Annotated[str, _matching(r"[A-Za-z0-9-]{1,100}", "write a header's name")] | None = None
+    runs_per_minute: int = Field(default=30, ge=1)
+    largest_body: int = Field(default=1_000_000, ge=1, le=25_000_000)
+
+
 class ConfigFile(_Section):
     settings: Settings | None = None
     models: dict[ModelId, ModelEntry] | None = None
     connectors: dict[ConnectorName, ConnectorEntry] | None = None
     agents: dict[Handle, AgentEntry] = {}
+    webhooks: dict[WebhookName, WebhookEntry] | None = None
 
     @model_validator(mode="after")
     def _one_default_agent(self) -> Self:

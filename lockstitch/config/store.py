@@ -13,9 +13,12 @@ from lockstitch.config.schema import (
     ConnectorEntry,
     ModelEntry,
     Settings,
+    WebhookEntry,
 )
 from lockstitch.db.workspace_tables import Agent, AgentVersion, Workspace
 from lockstitch.errors import LockstitchError
+
+_NAMED_ENTRIES = ("models", "connectors", "webhooks")
 
 
 def settings_of(workspace: Workspace) -> Settings:
@@ -28,6 +31,10 @@ def model_entry(workspace: Workspace, model_id: str) -> ModelEntry:
 
 def connectors_of(workspace: Workspace) -> dict[str, ConnectorEntry]:
     return {name: ConnectorEntry.model_validate(entry) for name, entry in workspace.connectors.items()}
+
+
+def webhook_of(workspace: Workspace, name: str) -> WebhookEntry | None:
+    return WebhookEntry.model_validate(workspace.webhooks[name]) if name in workspace.webhooks else None
 
 
 def approval_rights_of(agent: Agent) -> ApprovalRights:
@@ -63,16 +70,12 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
     if config.settings is not None and config.settings != settings_of(workspace):
         workspace.settings = _stored(config.settings)
         changes.append("Stored the settings.")
-    if config.models is not None:
-        models = {model_id: _stored(entry) for model_id, entry in config.models.items()}
-        if models != workspace.models:
-            workspace.models = models
-            changes.append("Stored the models.")
-    if config.connectors is not None:
-        connectors = {name: _stored(entry) for name, entry in config.connectors.items()}
-        if connectors != workspace.connectors:
-            workspace.connectors = connectors
-            changes.append("Stored the connectors.")
+    for section in _NAMED_ENTRIES:
+        if (given := getattr(config, section)) is not None:
+            entries = {name: _stored(entry) for name, entry in given.items()}
+            if entries != getattr(workspace, section):
+                setattr(workspace, section, entries)
+                changes.append(f"Stored the {section}.")
 
     agents = {agent.handle: agent for agent in list_agents(tx, workspace_id)}
     for handle, entry in config.agents.items():
@@ -97,12 +100,18 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
             siblings = update(Agent).where(Agent.workspace_id == workspace_id)
             tx.execute(siblings.values(is_default=Agent.id == agent.id))
             changes.append(f"Made {handle} the default agent.")
-    _check_connectors_exist(tx, workspace)
+    _check_references(tx, workspace)
     return changes
 
 
-def _check_connectors_exist(tx: Session, workspace: Workspace) -> None:
-    for handle, agent in published_agents(tx, workspace.id).items():
+def _check_references(tx: Session, workspace: Workspace) -> None:
+    agents = published_agents(tx, workspace.id)
+    for name, webhook in workspace.webhooks.items():
+        if (handle := webhook.get("agent")) and handle not in agents:
+            raise LockstitchError(
+                f"Nothing was applied: webhooks.{name}.agent is {handle}, and there is none."
+            )
+    for handle, agent in agents.items():
         for name in agent.connectors:
             if name not in workspace.connectors:
                 raise LockstitchError(
@@ -121,8 +130,7 @@ def export_config(tx: Session, workspace_id: int) -> dict[str, Any]:
     }
     return {
         "settings": workspace.settings,
-        "models": workspace.models,
-        "connectors": workspace.connectors,
+        **{section: getattr(workspace, section) for section in _NAMED_ENTRIES},
         "agents": agents,
     }
 

@@ -1,11 +1,18 @@
 """Names and ids that Temporal stores. Open workflows depend on them, so they never change."""
 
+from datetime import UTC, datetime
+
 TASK_QUEUE = "lockstitch"
+# What no person is waiting for has a queue of its own, so that it cannot crowd people out.
+UNATTENDED_QUEUE = "lockstitch-unattended"
 WAKE_SIGNAL = "wake"
 
 CONVERSATION_WORKFLOW = "ConversationWorkflow"
 CATCH_UP_WORKFLOW = "CatchUpWorkflow"
 CARDS_WORKFLOW = "CardsWorkflow"
+TASK_WORKFLOW = "ScheduledTaskWorkflow"
+RUN_WORKFLOW = "RunWorkflow"
+POST_WORKFLOW = "PostWorkflow"
 
 TAKE_WORK = "take_work"
 SCREEN_MESSAGES = "screen_messages"
@@ -14,12 +21,21 @@ MODEL_STEP = "model_step"
 RUN_TOOL = "run_tool"
 CATCH_UP = "catch_up"
 DELIVER_CARDS = "deliver_cards"
+FIRE_TASK = "fire_task"
+LOOK_AT_RUN = "look_at_run"
+BEGIN_RUN = "begin_run"
+END_RUN = "end_run"
+SEND_POST = "send_post"
 
 WORKSPACE_ATTRIBUTE = "LockstitchWorkspace"
 CHANNEL_ATTRIBUTE = "LockstitchChannel"
 AGENT_ATTRIBUTE = "LockstitchAgent"
 STATE_ATTRIBUTE = "LockstitchState"
 SEARCH_ATTRIBUTES = (WORKSPACE_ATTRIBUTE, CHANNEL_ATTRIBUTE, AGENT_ATTRIBUTE, STATE_ATTRIBUTE)
+
+
+def task_queue_of(workflow_type: str) -> str:
+    return UNATTENDED_QUEUE if workflow_type in (TASK_WORKFLOW, RUN_WORKFLOW) else TASK_QUEUE
 
 
 def slack_thread_id(team: str, channel: str, thread_ts: str) -> str:
@@ -32,6 +48,26 @@ def web_chat_id(workspace_id: int, chat: str) -> str:
 
 def cards_id(conversation_workflow_id: str) -> str:
     return f"cards/{conversation_workflow_id}"
+
+
+def task_id(task: int) -> str:
+    return f"task/{task}"
+
+
+def scheduled_run_id(task: int, due: datetime) -> str:
+    return f"{task_id(task)}/{due.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def background_id(run: int) -> str:
+    return f"background/{run}"
+
+
+def webhook_run_id(workspace_id: int, webhook: str, delivery: str) -> str:
+    return f"webhook/{workspace_id}/{webhook}/{delivery}"
+
+
+def post_id(key: str) -> str:
+    return f"post/{key}"
 
 
 def catch_up_id(team: str) -> str:

@@ -42,6 +42,7 @@ class ConversationState(StrEnum):
     ANSWERING = "answering"
     RETRYING = "retrying"
     WAITING = "waiting"
+    HELD = "held"  # By a pause, or behind another background task.
     IDLE = "idle"
 
 
@@ -59,6 +60,8 @@ class Work:
     # The requests that the answer waits on, and how long until one of them expires.
     waits_on: list[int] = field(default_factory=list)
     expiry_seconds: float | None = None
+    # Messages wait for the workspace's pause to end.
+    is_held: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,23 @@ class StepOutcome:
     waits: bool = False
     calls: list[CallRef] = field(default_factory=list)
     retry_seconds: float = 0
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    """Unless it has begun or is held, the run is ready to begin."""
+
+    has_begun: bool = False
+    held_by: str = ""
+    is_awaited: bool = False
+
+
+@dataclass(frozen=True)
+class TaskStatus:
+    """What a scheduled task is doing, for an operator to read, and when to look again, if ever."""
+
+    doing: str = ""
+    next_seconds: float | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from lockstitch.config.schema import AgentDefinition, Settings
 from lockstitch.config.store import definition_of, settings_of
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
 from lockstitch.errors import LockstitchError
 
@@ -28,6 +29,8 @@ class Attempt:
     asker: Person
     agent: AgentDefinition
     settings: Settings
+    # Set if the answer is unattended.
+    run: Run | None = None
     follows_a_crash: bool = False
 
     @property
@@ -51,6 +54,9 @@ def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) 
         asker,
         definition_of(version),
         settings_of(workspace),
+        tx.scalar(select(Run).filter_by(conversation_id=conversation.id))
+        if answer.origin.is_unattended
+        else None,
         follows_a_crash,
     )
 

@@ -2,15 +2,17 @@
 
 from functools import cached_property
 
-from sqlalchemy import exists, select, update
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import needs_checking, refusal_for
 from lockstitch.access.sign_in import link_slack_account
 from lockstitch.config.store import definition_of, published_version, settings_of
 from lockstitch.contracts.payloads import Work
+from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up, read_interruption
 from lockstitch.conversations.inbox import stop_answer
+from lockstitch.conversations.pausing import note_pause
 from lockstitch.conversations.records import (
     add_notice,
     lock_conversation,
@@ -21,8 +23,9 @@ from lockstitch.conversations.records import (
 from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.conversations.requests.replies import Meaning, apply_click, read_reply
 from lockstitch.conversations.requests.settling import expire_requests, withdraw_requests
+from lockstitch.conversations.runs.cancelling import cancel_later_work, cancel_run
 from lockstitch.conversations.wakes import take_wakes
-from lockstitch.db.answer_tables import Answer, Ending, Usage
+from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import (
     Conversation,
@@ -31,9 +34,11 @@ from lockstitch.db.conversation_tables import (
     MessageState,
     Notice,
     NoticeKind,
+    Origin,
     SurfaceName,
 )
 from lockstitch.db.request_tables import Request
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
 
 QUEUE_FULL = (
@@ -42,10 +47,14 @@ QUEUE_FULL = (
 )
 BEHIND_A_QUESTION = "I am waiting for {name} to answer my question. Your message waits until then."
 NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."
+PAUSED = "An admin has paused me, so I am taking on nothing new. Please ask again later."
+HELD_DROPPED = "I will not answer what was waiting here for the pause to end."
 MUTED = "I will stay quiet in this thread until someone mentions me."
 ALREADY_CONTINUED = "That answer has already been continued."
 LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
 BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."
+
+_UNANSWERED = (MessageState.NEW, MessageState.WAITING)
 
 
 def take_work(tx: Session, workflow_id: str) -> Work:
@@ -59,17 +68,20 @@ def take_work(tx: Session, workflow_id: str) -> Work:
     waits_on = queue.waits_on(may_expire=not (unscreened or queue.is_behind))
     queue.advance()
     expiries = [request.expires_at for request in waits_on if request.expires_at]
+    # While paused, nothing goes to a model, not even to be judged.
+    may_screen = not queue.is_held or any(needs_checking(message.author) for message in unscreened)
     unsent = exists().where(Notice.conversation_id == conversation.id, ~Notice.sent)
     return Work(
         conversation_id=conversation.id,
         answer_id=queue.answer.id if queue.answer and not waits_on else None,
         stop_requested=bool(queue.answer and queue.answer.requested_ending),
-        needs_screening=bool(unscreened) or queue.is_behind,
+        needs_screening=(bool(unscreened) and may_screen) or queue.is_behind,
         has_notices=bool(tx.scalar(select(unsent))),
         waiting_messages=len(queue.waiting),
         idle_seconds=queue.settings.idle_time.total_seconds(),
         waits_on=[request.id for request in waits_on],
         expiry_seconds=max((min(expiries) - now()).total_seconds(), 0.001) if expiries else None,
+        is_held=queue.is_held and bool(queue.waiting or unscreened),
     )
 
 
@@ -84,7 +96,12 @@ class Queue:
         self.settings = settings_of(workspace)
         # What was said or deleted while nothing listened must be known before the queue moves on.
         self.is_behind = bool(self._pending) and _has_missed_time(workspace, conversation)
+        self._is_paused = bool(self._pending) and note_pause(tx, workspace)
         self.answer = running_answer(tx, conversation.id)
+
+    @property
+    def is_held(self) -> bool:
+        return self._is_paused and self.answer is None
 
     @property
     def waiting(self) -> list[Message]:
@@ -102,6 +119,8 @@ class Queue:
                 self._refuse(message, refusal)
             elif message.kind is MessageKind.STOP:
                 self._stop(message, held_up=bool(unscreened) or self.is_behind)
+            elif message.kind is MessageKind.CANCEL:
+                self._cancel(message)
             elif self._is_verdict(message) and any(map(self.may_settle, unscreened)):
                 unscreened.append(message)  # The first answer wins, even if its author takes longer to check.
             elif message.kind is MessageKind.DECISION:
@@ -110,7 +129,7 @@ class Queue:
                 message
             ):
                 unscreened.append(message)
-        return unscreened
+        return [message for message in unscreened if message.state is MessageState.NEW]
 
     def may_settle(self, message: Message) -> bool:
         return message.kind is MessageKind.STOP or self._is_verdict(message)
@@ -139,6 +158,9 @@ class Queue:
         is_typed = bool(message.choice and self.answer and self.answer.waits_for_person)
         return is_typed or message.kind is MessageKind.DECISION
 
+    def _is_summons(self, message: Message) -> bool:
+        return message.addresses_agent and message.sent_at == self._conversation.joined_at
+
     def _refuse(self, message: Message, refusal: str) -> None:
         message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
         if message.addresses_agent or self._is_verdict(message):
@@ -153,14 +175,29 @@ class Queue:
 
     def _stop(self, stop: Message, *, held_up: bool) -> None:
         self._start_next()
-        if stop_answer(self._tx, self.answer, stop) or (held_up and self.answer is None):
+        if stop_answer(self._tx, self.answer, stop) or (held_up and self.answer is None and not self.is_held):
             return
         stop.state = MessageState.HANDLED
         if stop.text:
-            tell_author(self._tx, stop, NOTHING_TO_STOP)
+            said = self._drop_held(stop) + cancel_later_work(self._tx, self._conversation, stop.author)
+            tell_author(self._tx, stop, " ".join(said) or NOTHING_TO_STOP)
         elif self.answer is None:
             # The button is offered only while a status shows, so that status is stale.
             add_notice(self._tx, stop, NoticeKind.CLEAR_STATUS)
+
+    def _drop_held(self, stop: Message) -> list[str]:
+        """What a pause holds would otherwise be answered long after someone said stop."""
+        held = [m for m in self._pending if m.sent_at < stop.sent_at and m.state in _UNANSWERED]
+        for message in held if self.is_held else []:
+            message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
+            if message.marked_waiting:
+                add_notice(self._tx, message, NoticeKind.UNMARK_WAITING)
+        return [HELD_DROPPED] if held and self.is_held else []
+
+    def _cancel(self, click: Message) -> None:
+        click.state = MessageState.HANDLED
+        if refusal := cancel_run(self._tx, self._tx.get_one(Run, click.run_id), click.author):
+            tell_author(self._tx, click, refusal)
 
     def _decide(self, message: Message) -> bool:
         """False if the fast model has to judge the message first."""
@@ -172,6 +209,10 @@ class Queue:
             self._handle(message, LINKED if linked else BAD_CODE)
         elif message.kind is MessageKind.CONTINUE and not self._can_continue(message):
             self._handle(message, ALREADY_CONTINUED)
+        elif message.kind.origin is not Origin.PERSON:
+            message.state = MessageState.WAITING
+        elif self._is_paused and self._is_summons(message):
+            self._refuse(message, PAUSED)
         elif self.answer and message.kind is MessageKind.TEXT:
             meaning = read_reply(self._tx, self._conversation, self.answer, message)
             return meaning in (Meaning.USED, Meaning.NOT_YET_CLEAR) or self._route(message, meaning)
@@ -237,42 +278,18 @@ class Queue:
             tell_author(self._tx, message, QUEUE_FULL)
 
     def _start_next(self) -> None:
-        if self.answer or not self.waiting or self.is_behind:
+        if (
+            self.answer
+            or not self.waiting
+            or self.is_behind
+            or self.is_held
+            or self._conversation.run_is_open
+        ):
             return
         requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
-        self.answer = answer = Answer(
-            workspace_id=self._conversation.workspace_id,
-            conversation_id=self._conversation.id,
-            agent_version_id=self._version.id,
-            asker_id=requests[0].author_id,
-            asker_zone=requests[0].author.zone,
-            asked_at=requests[0].sent_at,
-        )
-        self._tx.add(answer)
-        self._tx.flush()
-        for request in requests:
-            request.state, request.answer_id = MessageState.ASKED, answer.id
-            if request.marked_waiting:
-                add_notice(self._tx, request, NoticeKind.UNMARK_WAITING)
-            if request.judged_a_request:
-                self._tx.execute(
-                    update(Usage).where(Usage.message_id == request.id).values(answer_id=answer.id)
-                )
-        if requests[-1].external_id != self._conversation.thread:
-            attach_context(self._tx, answer, requests[-1])
+        self.answer = start_answer(self._tx, self._conversation, requests)
 
 
 def _has_missed_time(workspace: Workspace, conversation: Conversation) -> bool:
     gap_end = workspace.slack_gap_ended_at if conversation.surface is SurfaceName.SLACK else None
     return gap_end is not None and (conversation.compared_at or conversation.created_at) < gap_end
-
-
-def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:
-    """Give the answer whatever was said up to its request that the model has not yet seen."""
-    unseen = update(Message).where(
-        Message.conversation_id == answer.conversation_id,
-        Message.state == MessageState.CONTEXT,
-        Message.answer_id.is_(None),
-        Message.sent_at <= (last_request.edited_at or last_request.sent_at),
-    )
-    tx.execute(unseen.values(answer_id=answer.id))

@@ -28,6 +28,11 @@ def pending_messages(tx: Session, conversation_id: int) -> list[Message]:
     return list(tx.scalars(query.order_by(Message.sent_at, Message.id)))
 
 
+def request_text(tx: Session, answer_id: int) -> str:
+    asked = select(Message.text).where(Message.answer_id == answer_id, Message.state == MessageState.ASKED)
+    return "\n\n".join(tx.scalars(asked.order_by(Message.sent_at)))
+
+
 def add_notice(tx: Session, message: Message, kind: NoticeKind, text: str = "") -> None:
     tx.add(
         Notice(

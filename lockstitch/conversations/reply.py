@@ -83,6 +83,11 @@ def dollars(nano_usd: int) -> str:
     return f"${nano_usd / NANO:.{2 if nano_usd >= NANO else 4}f}"
 
 
+def round_dollars(usd: float) -> str:
+    """For a limit, as an admin wrote it."""
+    return f"${usd:,.2f}" if round(usd, 2) == usd else f"${usd:g}"
+
+
 def step_text(step: Step) -> str:
     """An unknown outcome is told in our own words, as the model might keep quiet about it."""
     warnings = [

@@ -16,7 +16,7 @@ from temporalio.common import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from lockstitch.contracts.names import TASK_QUEUE, WAKE_SIGNAL
+from lockstitch.contracts.names import WAKE_SIGNAL, task_queue_of
 from lockstitch.contracts.payloads import Start, Wake
 from lockstitch.conversations.wakes import stored_wakes
 from lockstitch.db.conversation_tables import WakeUp
@@ -82,7 +82,7 @@ class Waker:
                     wake.workflow_type,
                     Start(),
                     id=wake.workflow_id,
-                    task_queue=TASK_QUEUE,
+                    task_queue=task_queue_of(wake.workflow_type),
                     task_timeout=_TASK_TIMEOUT,
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                     static_summary=wake.summary,

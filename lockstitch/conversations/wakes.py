@@ -1,7 +1,7 @@
 """Wake rows: the promise, made in SQL, that a workflow will look."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import SelectBase, delete, select, union
 from sqlalchemy.orm import Session
@@ -12,9 +12,12 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
 from lockstitch.db.request_tables import Request, RequestState
+from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
 from lockstitch.db.workspace_tables import Agent, Workspace
 
 _STORED = "wakes"
+_LATE = timedelta(seconds=10)
+_PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
 
 
 def store_wake(tx: Session, wake: WakeUp) -> WakeUp:
@@ -51,6 +54,24 @@ def catch_up_wake(workspace: Workspace) -> WakeUp:
     )
 
 
+def task_wake(tx: Session, task: ScheduledTask) -> WakeUp:
+    wake = _conversation_wake(tx, tx.get_one(Conversation, task.conversation_id))
+    wake.workflow_type, wake.workflow_id = names.TASK_WORKFLOW, names.task_id(task.id)
+    wake.summary = f"{'Scheduled task' if task.recurrence else 'Work put down'}, from a {wake.summary}"
+    del wake.search_attributes[names.STATE_ATTRIBUTE]
+    return wake
+
+
+def post_wake(tx: Session, post: Post) -> WakeUp:
+    return WakeUp(
+        workspace_id=post.workspace_id,
+        workflow_type=names.POST_WORKFLOW,
+        workflow_id=names.post_id(post.key),
+        summary="A direct message" if post.recipient_id else "A message in a thread",
+        search_attributes={names.WORKSPACE_ATTRIBUTE: _label(tx.get_one(Workspace, post.workspace_id))},
+    )
+
+
 def take_wakes(tx: Session, workflow_id: str) -> None:
     tx.execute(delete(WakeUp).where(WakeUp.workflow_id == workflow_id))
 
@@ -65,24 +86,47 @@ def unfinished_work(tx: Session) -> list[WakeUp]:
     """A wake, not stored, for everything that needs a running workflow now."""
     overdue = (Request.state == RequestState.PENDING) & (Request.expires_at <= now())
     cards_due = select(Request.conversation_id).where(Request.cards_due_at <= now())
-    busy = union(
+    busy: SelectBase = union(
         select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person),
         select(Request.conversation_id).where(overdue),
-        select(Message.conversation_id).where(Message.state.in_([MessageState.NEW, MessageState.WAITING])),
+        select(Message.conversation_id).where(_PENDING),
+        select(Run.conversation_id).where(
+            Run.state.in_([RunState.WAITING, RunState.STARTING, RunState.RUNNING])
+        ),
         select(Notice.conversation_id).where(~Notice.sent),
     )
     behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
+    late = tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < now() - _LATE)).all()
     return [
         *(_conversation_wake(tx, each) for each in _conversations(tx, busy)),
+        *(task_wake(tx, task) for task in late),
+        *(post_wake(tx, post) for post in tx.scalars(select(Post).where(Post.is_due)).all()),
         *(cards_wake(tx, each) for each in _conversations(tx, cards_due)),
         *map(catch_up_wake, behind),
     ]
 
 
 def resting_work(tx: Session) -> list[WakeUp]:
-    """What waits for a person. It would go on without a workflow, but no operator would see it."""
+    """What waits for a person or for its time, the most pressing last.
+
+    It would go on without a workflow, but no operator would see it, and a task would be late.
+    """
     resting = select(Answer.conversation_id).where(Answer.finished_at.is_(None), Answer.waits_for_person)
-    return [_conversation_wake(tx, each) for each in _conversations(tx, resting)]
+    tasks = (
+        select(ScheduledTask).where(ScheduledTask.due_at.is_not(None)).order_by(ScheduledTask.due_at.desc())
+    )
+    return [
+        *(_conversation_wake(tx, each) for each in _conversations(tx, resting)),
+        *(task_wake(tx, task) for task in tx.scalars(tasks).all()),
+    ]
+
+
+def held_work(tx: Session, workspace_id: int) -> list[WakeUp]:
+    held: SelectBase = union(
+        select(Message.conversation_id).where(Message.workspace_id == workspace_id, _PENDING),
+        select(Run.conversation_id).where(Run.workspace_id == workspace_id, Run.state == RunState.WAITING),
+    )
+    return [_conversation_wake(tx, each) for each in _conversations(tx, held)]
 
 
 def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
@@ -94,14 +138,18 @@ def _conversation_wake(tx: Session, conversation: Conversation) -> WakeUp:
     agent = tx.get_one(Agent, conversation.agent_id)
     in_slack = conversation.surface is SurfaceName.SLACK
     where = f"Slack thread in {conversation.channel}" if in_slack else "Web chat"
+    if conversation.run_is_open:
+        where = f"{conversation.origin.capitalize()} run" + (
+            f" for {conversation.channel}" if in_slack else ""
+        )
     return WakeUp(
         workspace_id=workspace.id,
-        workflow_type=names.CONVERSATION_WORKFLOW,
+        workflow_type=names.RUN_WORKFLOW if conversation.run_is_open else names.CONVERSATION_WORKFLOW,
         workflow_id=conversation.workflow_id,
         summary=f"{where} with {agent.handle}",
         search_attributes={
             names.WORKSPACE_ATTRIBUTE: _label(workspace),
-            names.CHANNEL_ATTRIBUTE: conversation.channel if in_slack else conversation.surface.value,
+            names.CHANNEL_ATTRIBUTE: conversation.channel,
             names.AGENT_ATTRIBUTE: agent.handle,
             names.STATE_ATTRIBUTE: ConversationState.ANSWERING.value,
         },

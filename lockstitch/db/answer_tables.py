@@ -8,6 +8,7 @@ from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+from lockstitch.db.conversation_tables import Origin
 
 
 class Ending(StrEnum):
@@ -19,6 +20,8 @@ class Ending(StrEnum):
     SET_ASIDE = "set_aside"  # It waited for approval, and someone wrote to the agent instead.
     UNANSWERED = "unanswered"  # Its question expired.
     OUTDATED = "outdated"  # It waited for approval, and its agent was changed.
+    UNAPPROVED = "unapproved"  # A call needed approval, and nobody was there to give it.
+    QUIET = "quiet"  # An unattended run had nothing to say.
 
 
 class Answer(Base):
@@ -33,6 +36,7 @@ class Answer(Base):
     asker_zone: Mapped[str]
     asked_at: Mapped[datetime]
     started_at: Mapped[CreatedAt]
+    origin: Mapped[Origin] = mapped_column(default=Origin.PERSON)
 
     # Each run of a step takes the next number, which fences off any earlier run that is still alive.
     attempt: Mapped[int] = mapped_column(default=0)
@@ -54,6 +58,7 @@ class Answer(Base):
     # The ending is stored first; the answer is finished once its surface has confirmed the reply.
     ending: Mapped[Ending | None]
     ending_note: Mapped[str] = mapped_column(default="")
+    out_of_credit: Mapped[bool] = mapped_column(default=False)
     delivery_error: Mapped[str | None]
     finished_at: Mapped[datetime | None]
 

@@ -14,17 +14,34 @@ from lockstitch.db.workspace_tables import Person
 class SurfaceName(StrEnum):
     SLACK = "slack"
     WEB = "web"
+    NONE = "none"  # Only the run's page shows it.
+
+
+class Origin(StrEnum):
+    """What began a conversation or an answer."""
+
+    PERSON = "person"
+    SCHEDULE = "schedule"
+    BACKGROUND = "background"
+    WEBHOOK = "webhook"
+    RESUMPTION = "resumption"  # Work that the agent had put down.
+    REPORT = "report"  # A background task has ended.
+
+    @property
+    def is_unattended(self) -> bool:
+        return self in (Origin.SCHEDULE, Origin.BACKGROUND, Origin.WEBHOOK)
 
 
 class Conversation(Base):
     __tablename__ = "conversations"
-    __table_args__ = (Index(None, "workspace_id", "channel"),)
+    __table_args__ = (Index(None, "workspace_id", "channel", "thread"),)
 
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
     workflow_id: Mapped[str] = mapped_column(unique=True)
     surface: Mapped[SurfaceName]
     channel: Mapped[str]
+    # Empty until a run has posted the message that begins it.
     thread: Mapped[str]
     is_direct: Mapped[bool]
     agent_id: Mapped[int] = mapped_column(ForeignKey("agents.id"))
@@ -38,6 +55,9 @@ class Conversation(Base):
     has_gap: Mapped[bool] = mapped_column(default=False)
     # The end of the last downtime after which it was compared with its surface.
     compared_at: Mapped[datetime | None]
+    origin: Mapped[Origin] = mapped_column(default=Origin.PERSON)
+    # Until the run that began it has ended, what people write here waits.
+    run_is_open: Mapped[bool] = mapped_column(default=False)
 
 
 class MessageKind(StrEnum):
@@ -47,6 +67,17 @@ class MessageKind(StrEnum):
     CONTINUE = "continue"
     LINK = "link"
     DECISION = "decision"
+    CANCEL = "cancel"  # A click on a background task's card.
+    # These are written by Lockstitch, each for an answer of that origin.
+    SCHEDULE = "schedule"
+    BACKGROUND = "background"
+    WEBHOOK = "webhook"
+    RESUMPTION = "resumption"
+    REPORT = "report"
+
+    @property
+    def origin(self) -> Origin:
+        return Origin.__members__.get(self.name, Origin.PERSON)
 
 
 class Choice(StrEnum):
@@ -103,6 +134,8 @@ class Message(Base):
     choice: Mapped[Choice | None]
     card_marker: Mapped[str | None]
     card_revision: Mapped[int | None]
+    # The run that it cancels or reports.
+    run_id: Mapped[int | None]
     # The answer that first showed it to the model, which fixes its place in the transcript.
     answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"), index=True)
 

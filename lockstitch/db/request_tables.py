@@ -100,6 +100,7 @@ class Request(Base):
     anyone_may_decide: Mapped[bool] = mapped_column(default=False)
     approvals_needed: Mapped[int] = mapped_column(default=1)
     not_requester: Mapped[bool] = mapped_column(default=False)
+    only_requester: Mapped[bool] = mapped_column(default=False)
     offers_thread: Mapped[bool] = mapped_column(default=False)
     route_id: Mapped[int | None] = mapped_column(ForeignKey("route_threads.id"))
 

@@ -18,7 +18,10 @@ class Workspace(Base):
     settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
     models: Mapped[dict[str, Any]] = mapped_column(default=dict)
     connectors: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    webhooks: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[CreatedAt]
+    # No setting, so that a start which applies a config file does not undo it.
+    is_paused: Mapped[bool] = mapped_column(default=False)
     # A known text, encrypted, so that a wrong key is noticed at start.
     sealed_key_check: Mapped[str]
     sealed_model_connection: Mapped[str | None]

@@ -6,6 +6,7 @@ from typing import Protocol
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.conversation_tables import Conversation, Notice
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 
@@ -21,6 +22,10 @@ class TryLater(LockstitchError):
 
 class Undeliverable(LockstitchError):
     """The conversation's place is gone or closed to us, so trying again is pointless."""
+
+
+class Barred(LockstitchError):
+    """A run's owner has no business in its place any more."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,9 @@ class Surface(Protocol):
 
     async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
         """Store what happened in the conversation while nothing was listening."""
+
+    async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
+        """Say, once, that a run begins, if this is a run that says so. Raises Barred or Undeliverable."""
 
     async def prepare(self, attempt: Attempt) -> Setting:
         """Record whatever the model should read that SQL does not hold yet."""

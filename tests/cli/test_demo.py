@@ -142,7 +142,9 @@ async def test_a_broken_promise_fails_the_demo(tmp_path, temporal_program, capsy
 
 
 @pytest.mark.full
-async def test_a_connector_that_is_slow_to_end_does_not_outlive_the_demo(tmp_path, temporal_program, working_in):
+async def test_a_connector_that_is_slow_to_end_does_not_outlive_the_demo(
+    tmp_path, temporal_program, working_in
+):
     config = {
         "connectors": {"deaf": {"command": [sys.executable, "-c", "import time; time.sleep(60)"]}},
         "agents": {"assistant": {"connectors": ["deaf"], "approvers": []}},

@@ -15,6 +15,7 @@ from lockstitch.config.schema import (
     ModelEntry,
     Settings,
     ToolSettings,
+    WebhookEntry,
 )
 from lockstitch.surfaces.slack.manifest import BOT_SCOPES
 
@@ -25,6 +26,7 @@ SECTIONS = {
     "### `[connectors.NAME]`": ConnectorEntry,
     "### `[agents.HANDLE]`": AgentEntry,
     "### `[agents.HANDLE.tools.TOOL]`": ToolSettings,
+    "### `[webhooks.NAME]`": WebhookEntry,
 }
 
 
@@ -44,7 +46,9 @@ def test_every_setting_is_listed_with_its_default(heading):
         key: tomllib.loads(f"x = {default}")["x"] if default else None for key, default, _ in table(heading)
     }
 
-    assert listed == SECTIONS[heading].model_construct().model_dump(mode="json")
+    assert listed == dict.fromkeys(SECTIONS[heading].model_fields) | SECTIONS[
+        heading
+    ].model_construct().model_dump(mode="json")
 
 
 def test_every_section_has_a_table():

@@ -9,6 +9,7 @@ from lockstitch.errors import LockstitchError
 TEXT = (
     '[settings]\nidle_time = "90s"\n\n[agents.helper]\ndefault = true\ninstructions = """\nOne.\nDéjà."""\n'
 )
+HOOK = '[webhooks.a]\nsecret_env = "A"\ninstructions = "Sum up."\n'
 
 
 @pytest.fixture
@@ -49,6 +50,11 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ('[agents.aa.tools.x]\napproval = "never"\ntwo_approvers = true', 'approval = "never" cannot'),
         (f'[agents.aa.tools.x.route]\nchannel = "C012"\napprovers = {["U012"] * 9}', "at most 8"),
         ('[settings]\nfast_model = "openrouter:small"', "openrouter:MAKER/NAME"),
+        ('[webhooks.a]\nsecret_env = "A"', "webhooks.a.instructions: Field required"),
+        (f"{HOOK}filter = '{{\"is\": [1, 1]}}'", "webhooks.a.filter: the filter is not JSONLogic"),
+        (f"{HOOK}filter = 'action == 1'", "the filter is not JSON"),
+        (f"{HOOK}filter = '{'[' * 65}{']' * 65}'", "nested 64 deep at most"),
+        (f'{HOOK}chanel = "C012"', "did you mean channel?"),
         ("#" * 1_000_001, "larger than 1 MB"),
     ],
     ids=lambda value: ascii(value[:20]),
@@ -79,6 +85,11 @@ async def test_an_agent_cannot_be_left_without_its_connector(read, database):
     assert await database.write(apply_config, workspace_id, read(tomli_w.dumps(before))) == []
 
 
+async def test_a_webhook_cannot_name_an_agent_that_does_not_exist(read, database):
+    with pytest.raises(LockstitchError, match=r"webhooks\.a\.agent is other"):
+        await database.write(apply_config, 1, read(f'{HOOK}agent = "other"'))
+
+
 async def test_applying_replaces_what_the_file_names_and_leaves_the_rest(read, database):
     workspace_id = (await database.read(home_workspace)).id
     assert len(await database.write(apply_config, workspace_id, read(TEXT))) == 3
@@ -90,5 +101,6 @@ async def test_applying_replaces_what_the_file_names_and_leaves_the_rest(read, d
         "settings": {"idle_time": "1.5m"},
         "models": {},
         "connectors": {},
+        "webhooks": {},
         "agents": {"helper": {"default": True, "follow_ups": "mention"}, "assistant": {}},
     }

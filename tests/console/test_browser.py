@@ -5,7 +5,8 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from slacksim import Say
-from tests.console.visitor import NO_MODEL_OR_SLACK
+from tests.console.visitor import NO_MODEL_OR_SLACK, link_for
+from tests.support.later import held, start_background
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -100,3 +101,23 @@ async def test_from_the_link_to_an_answer_that_survives_a_kill(new_world, page):
     await expect(page.get_by_role("heading", name="Model calls")).to_be_visible()
     # Chromium itself reports the refused form and each request to the dead server.
     assert [error for error in errors if not re.search("net::ERR_|status of 4(09|22)", error)] == []
+
+
+@pytest.mark.full
+async def test_a_background_tasks_page_shows_it_waiting_and_then_streaming(world, page):
+    errors = []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    work, finish = held()
+    await start_background(world, work)
+    asked, run, _ = await start_background(world, Say("First words, and never more.", hold_after=12))
+    await page.goto(link_for(world.product, slack_user=world.asker))
+    await page.goto(f"{world.product.url}/runs/{run}")
+    await expect(page.locator("#run .pill")).to_have_text("Waiting")
+
+    finish()
+    await expect(page.locator(".answer")).to_contain_text("First words,")
+    await page.get_by_role("button", name="Cancel").click()
+
+    await expect(page.locator("#run .pill")).to_have_text("Cancelled")
+    await world.shows(asked, "Cancelled")
+    assert errors == []

@@ -4,18 +4,21 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from cryptography.fernet import Fernet
-from sqlalchemy import text
+from sqlalchemy import MetaData, text
 from sqlalchemy.exc import InternalError, OperationalError
 
 from lockstitch.agent.models import Connection, store_connection
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.conversations.queue import take_work
 from lockstitch.db import database as database_module
 from lockstitch.db.columns import Base
 from lockstitch.db.conversation_tables import Message
+from lockstitch.db.migrate import alembic_config
 from lockstitch.db.request_tables import Request
 from lockstitch.db.workspace_tables import Agent, Workspace
 from lockstitch.errors import LockstitchError
@@ -98,11 +101,21 @@ async def test_a_transaction_that_fails_leaves_nothing(database):
     assert await database.read(rows, Message) == []
 
 
-async def test_a_database_of_an_earlier_schema_is_migrated_with_its_rows(database, tmp_path, database_url):
+@pytest.mark.parametrize("revision", ["0001", "0002"])
+async def test_a_database_of_an_earlier_schema_is_migrated_with_its_rows(
+    database, tmp_path, database_url, revision
+):
     def go_back(tx):
-        for table in ("cards", "decisions", "approvers", "requests", "route_threads"):
-            tx.execute(text(f"drop table {table}"))
-        tx.execute(text("update alembic_version set version_num = '0001'"))
+        kept = {
+            name: tx.execute(table.select()).mappings().all() for name, table in Base.metadata.tables.items()
+        }
+        Base.metadata.drop_all(tx.connection())
+        tx.execute(text("drop table alembic_version"))
+        command.upgrade(alembic_config(tx.connection()), revision)
+        (old := MetaData()).reflect(tx.connection())
+        for table in old.sorted_tables:
+            for row in kept.get(table.name, []):
+                tx.execute(table.insert().values({name: row[name] for name in table.c.keys()}))  # noqa: SIM118
 
     await database.write(deliver, "1.0", text="Kept.")
     await database.write(go_back)
@@ -110,6 +123,7 @@ async def test_a_database_of_an_earlier_schema_is_migrated_with_its_rows(databas
     with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as migrated:
         assert [message.text for message in await migrated.read(rows, Message)] == ["Kept."]
         assert await migrated.read(rows, Request) == []
+        assert (await migrated.write(take_work, "1.0")).answer_id == 1
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)

@@ -1,10 +1,12 @@
 """Separate `api` and `worker` processes, on PostgreSQL and a Temporal server of their own."""
 
+import asyncio
 import signal
 
 import pytest
 
 from slacksim import Say
+from tests.support.later import held, run_card, start_background
 from tests.support.ports import free_port
 from tests.support.product import Product
 from worker import temporal_server
@@ -59,6 +61,32 @@ async def test_a_worker_that_was_only_frozen_cannot_spoil_its_successors_reply(c
     assert await frozen.terminate() == 0  # It first lets its step run on, as far as that gets.
 
     assert [reply.text for reply in await world.answered(asked)] == ["Fresh."]
+
+
+async def test_a_persons_second_task_waits_for_the_first_across_workers_and_rollovers(cluster):
+    world, add_worker = cluster
+    await add_worker()
+    await add_worker()
+    work, finish = held()
+    started = await asyncio.gather(*(start_background(world, work) for _ in range(2)))
+    (first, running, _), (second, queued, instructions) = sorted(started, key=lambda each: each[1])
+    await run_card(world, first, running, "Running")
+    await world.answered(first)
+    for number in range(2, 6):
+        await world.ask(world.script("Chat."), under=first)
+        await world.answered(first, number)
+    assert (
+        (await world.history(first))
+        .events[0]
+        .workflow_execution_started_event_attributes.continued_execution_run_id
+    )
+    await run_card(world, second, queued, "Waiting")
+    assert world.requests(instructions) == []
+
+    finish()
+
+    assert (await world.answered(first, 6))[-1].text == "Here is the result."
+    assert (await world.answered(second, 2))[-1].text == "Here is the result."
 
 
 async def test_messages_sent_across_rollovers_of_the_history_are_answered_in_order(cluster):

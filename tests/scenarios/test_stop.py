@@ -22,7 +22,7 @@ async def test_stop_cuts_the_model_keeps_the_text_and_the_next_message_works(wor
     again = await world.ask(world.script("Carrying on."), under=asked)
 
     assert reply.text.split() == ["First", "half,", "_Stopped._"]
-    assert reply.footer.startswith("Scripted · $0.000")
+    assert reply.footer.startswith("Scripted · $0.00")
     assert (await world.answered(asked, 2))[1].text == "Carrying on."
     assert "First half," in world.requests(again)[0].text
     assert "stopped your previous answer" in world.requests(again)[0].last_user

@@ -61,18 +61,19 @@ class World:
         self.mention = f"<@{slack.bot_user_id}>"
         self.is_reconfigured = False
 
-    async def reconfigure(self, *, agent=None, models=None, connectors=None, **settings):
+    async def reconfigure(self, *, agent=None, models=None, connectors=None, webhooks=None, **settings):
         """Apply the product's config file with these changes, while it runs."""
         config = tomllib.loads((self.product.folder / "config.toml").read_text())
         config["settings"] = config.get("settings", {}) | settings
         config["models"] = config.get("models", {}) | (models or {})
         config["connectors"] = config.get("connectors", {}) | (connectors or {})
+        config["webhooks"] = config.get("webhooks", {}) | (webhooks or {})
         for definition in config.get("agents", {}).values():
             definition.update(agent or {})
         with closing(await open_database(parse_environment(self.product.variables()))) as database:
             workspace = await database.read(home_workspace)
             await database.write(publish, workspace.id, ConfigFile.model_validate(config))
-        self.is_reconfigured = bool(agent or models or connectors or settings)
+        self.is_reconfigured = bool(agent or models or connectors or webhooks or settings)
 
     def script(self, *replies):
         """A question to which the model gives these replies. A string is a reply of plain text."""

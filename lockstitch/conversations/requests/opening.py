@@ -11,12 +11,14 @@ from lockstitch.access.sign_in import installer
 from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.config.store import approval_rights_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.posts import say_in_thread
 from lockstitch.conversations.requests.records import pending_requests, redraw
 from lockstitch.conversations.requests.settling import expire_if_outdated
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, RouteThread
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Agent, Workspace
 
 
@@ -28,6 +30,14 @@ class Wait:
     kind: RequestKind
     schema: dict[str, Any] = field(default_factory=dict)
     hold_reason: str = ""
+    # It takes no approver, only the asker's word that this is what they want.
+    only_requester: bool = False
+
+
+def route_for(attempt: Attempt, tool: str) -> Route | None:
+    """A person who asks in Slack gets the card in their thread."""
+    is_routed = attempt.run or attempt.conversation.surface is not SurfaceName.SLACK
+    return attempt.agent.tools.get(tool, ToolSettings()).route if is_routed else None
 
 
 def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
@@ -45,8 +55,12 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
         arguments=wait.call.arguments,
         arguments_schema=wait.schema,
         hold_reason=wait.hold_reason,
+        only_requester=wait.only_requester,
     )
-    if wait.kind is RequestKind.APPROVAL:
+    if wait.only_requester:
+        asker = Approver(workspace_id=request.workspace_id, person_id=request.requester_id, role=Role.LISTED)
+        request.approvers = [asker]
+    elif wait.kind is RequestKind.APPROVAL:
         _fix_approvers(tx, attempt, request, attempt.agent.tools.get(request.tool, ToolSettings()))
     tx.add(request)
 
@@ -70,16 +84,28 @@ def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> No
             if settings.approval_escalation and any(each.role is Role.BACKUP for each in request.approvers):
                 request.escalate_at = now() + settings.approval_escalation
         redraw(tx, request)
+        if attempt.run:
+            _say_that_the_run_waits(tx, attempt.run, request)
     cleared = select(ToolCall.id).join(Step).where(Step.answer_id == answer.id)
     cleared = cleared.where(ToolCall.state.in_([CallState.PENDING, CallState.STARTED]))
     answer.waits_for_person = reply_rests and bool(requests) and tx.scalar(cleared) is None
 
 
+def _say_that_the_run_waits(tx: Session, run: Run, request: Request) -> None:
+    say_in_thread(
+        tx,
+        tx.get_one(Conversation, run.parent_id or run.conversation_id),
+        f"request/{request.id}/waits",
+        text=f"“{run.title}” is waiting for approval of {request.tool}.",
+        about_channel=tx.get_one(RouteThread, request.route_id).channel,
+    )
+
+
 def _fix_approvers(tx: Session, attempt: Attempt, request: Request, tool: ToolSettings) -> None:
     rights = approval_rights_of(tx.get_one(Agent, attempt.conversation.agent_id))
     listed = rights.approvers or []
-    if tool.route and attempt.conversation.surface is not SurfaceName.SLACK:
-        thread = _route_thread(tx, attempt, tool.route, listed)
+    if route := route_for(attempt, request.tool):
+        thread = _route_thread(tx, attempt, route, listed)
         request.route_id, listed = thread.id, thread.approver_ids
     request.anyone_may_decide = not listed
     request.approvals_needed = 2 if tool.two_approvers else 1

@@ -53,6 +53,8 @@ def why_not(request: Request, person: Person, choice: Choice, revision: int) -> 
         return (
             None if person.id == request.requester_id else f"Only {request.requester.name} can answer this."
         )
+    if request.only_requester and person.id != request.requester_id:
+        return f"Only {request.requester.name} can confirm this."
     if not request.anyone_may_decide and person.id not in {each.id for each in deciders(request)}:
         return f"You cannot decide this. {who_decides(request, plain_name)} can, and so can the admin."
     if choice is Choice.REJECT:

@@ -4,17 +4,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.requests.wording import plain_name, status_line
 from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.db.request_tables import Card, CardState, Request, RequestState
-from lockstitch.db.workspace_tables import Agent, Person
-
-Record = dict[str, Any]
+from lockstitch.db.workspace_tables import Agent
 
 
 @dataclass(frozen=True)
@@ -73,22 +71,22 @@ def _record(request: Request, conversation: str, agent: str) -> Record:
         "agent": agent,
         "conversation": conversation,
         "tool": request.tool,
-        "requester": _person(request.requester),
-        "opened_at": _time(request.created_at),
-        "settled_at": _time(request.settled_at),
+        "requester": person_record(request.requester),
+        "opened_at": time_record(request.created_at),
+        "settled_at": time_record(request.settled_at),
         "hold_reason": request.hold_reason or None,
         "first_arguments": json.loads(request.first_arguments),
         "arguments": json.loads(request.arguments),
         "revision": request.revision,
         "anyone_may_decide": request.anyone_may_decide,
         "approvals_needed": request.approvals_needed,
-        "approvers": [_person(each.person) | {"role": each.role} for each in request.approvers],
+        "approvers": [person_record(each.person) | {"role": each.role} for each in request.approvers],
         "decisions": [
             {
                 "choice": each.choice,
-                "by": _person(each.person),
+                "by": person_record(each.person),
                 "via": each.via,
-                "at": _time(each.created_at),
+                "at": time_record(each.created_at),
                 "revision": each.revision,
                 "arguments": json.loads(each.arguments),
                 "text": each.text or None,
@@ -106,11 +104,3 @@ def _record(request: Request, conversation: str, agent: str) -> Record:
             for card in request.cards
         ],
     }
-
-
-def _person(person: Person) -> Record:
-    return {"name": person.name, "slack_user_id": person.slack_user_id}
-
-
-def _time(moment: datetime | None) -> str | None:
-    return moment.isoformat(timespec="seconds") if moment else None

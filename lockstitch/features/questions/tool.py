@@ -19,4 +19,5 @@ ASK_USER = Tool(
     arguments=typed(AskUser),
     run=None,
     title=lambda _: "Asking a question",
+    is_offered=lambda attempt: attempt.run is None,
 )

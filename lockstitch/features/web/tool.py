@@ -15,7 +15,7 @@ class FetchUrl(BaseModel):
 
 
 async def _fetch(context: ToolContext, arguments: FetchUrl) -> ToolResult:
-    page = await read_page(arguments.url, private_hosts=context.settings.fetch_private_hosts)
+    page = await read_page(arguments.url, private_hosts=context.attempt.settings.fetch_private_hosts)
     return ToolResult("\n\n".join(filter(None, [page.title, page.text])))
 
 

@@ -7,10 +7,12 @@ from urllib.parse import quote
 from lockstitch.conversations.reply import Reply, Task
 from lockstitch.db.answer_tables import CallState, Ending
 from lockstitch.surfaces.slack.markdown import defuse, escape_mrkdwn, notification_text
+from lockstitch.surfaces.slack.splitting import excerpt
 
 Block = dict[str, Any]
 
 CONTINUE_ACTION = "continue_answer"
+CANCEL_ACTION = "cancel_run"
 
 _SECTION_CHARACTERS = 2_900
 _TASK_STATUS = {CallState.PENDING: "in_progress", CallState.DONE: "complete", CallState.FAILED: "error"}
@@ -36,6 +38,14 @@ def _task_chunk(task: Task) -> Block:
     }
 
 
+def final_text(reply: Reply) -> str:
+    text = defuse(reply.text)
+    if not reply.ending_note:
+        return text
+    note = defuse(reply.ending_note)
+    return f"{excerpt(text, 0, len(text))}\n\n_{note}_" if text.strip() else note
+
+
 def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> dict[str, Any]:
     """The fields of a post or an edit. `as_text` is for Markdown that Slack has refused."""
     if not body.strip():
@@ -45,13 +55,13 @@ def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> d
         blocks = [{"type": "section", "text": plain(piece)} for piece in pieces if piece.strip()]
     else:
         blocks = [{"type": "markdown", "text": body}]
-    return {"text": notification_text(body), "blocks": [*blocks, *below] or [_context(plain("Working…"))]}
+    return {"text": notification_text(body), "blocks": [*blocks, *below] or [small_print(plain("Working…"))]}
 
 
 def running_task_lines(tasks: Iterable[Task]) -> list[Block]:
     """Only a stream has task cards, so an edited message gets a line of small print."""
     lines = [plain(f"{defuse(task.title)}…") for task in tasks if task.state is CallState.PENDING]
-    return [_context(*lines[:10])] if lines else []
+    return [small_print(*lines[:10])] if lines else []
 
 
 def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
@@ -61,15 +71,24 @@ def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
     models = [linked(name, f"/models/{quote(model, safe='')}") for model, name in reply.footer.models.items()]
     cost = linked(reply.footer.cost, f"/answers/{reply.answer_id}")
     line = " · ".join(filter(None, [" + ".join(models), cost]))
-    blocks = [_context({"type": "mrkdwn", "text": line, "verbatim": True})]
+    blocks = [small_print({"type": "mrkdwn", "text": line, "verbatim": True})]
     if reply.ending is Ending.LIMIT:
         button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": plain("Continue")}
         blocks.append({"type": "actions", "elements": [{"type": "button", **button}]})
     return blocks
 
 
-def _context(*elements: Block) -> Block:
+def small_print(*elements: Block) -> Block:
     return {"type": "context", "elements": list(elements)}
+
+
+def section(mrkdwn: str) -> Block:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
+
+
+def paragraph(kind: str, text: str) -> Block:
+    """A text element of rich text is shown as it is: no markup, mention or link is read from it."""
+    return {"type": "rich_text", "elements": [{"type": kind, "elements": [{"type": "text", "text": text}]}]}
 
 
 def plain(text: str) -> Block:

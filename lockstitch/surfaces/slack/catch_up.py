@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.installation import home_workspace
@@ -16,7 +16,7 @@ from lockstitch.contracts.names import catch_up_id
 from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import catch_up_wake, take_wakes
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName, WakeUp
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName, WakeUp
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, SlackClients, next_cursor
@@ -153,5 +153,9 @@ def _recent_threads(tx: Session, workspace: Workspace) -> list[Conversation]:
         Conversation.workspace_id == workspace.id,
         Conversation.surface == SurfaceName.SLACK,
         Conversation.joined_at.is_not(None),
+        # Runs that nobody has replied to would crowd out the threads that people use.
+        exists().where(
+            Message.conversation_id == Conversation.id, Message.kind == MessageKind.TEXT, ~Message.from_bot
+        ),
     )
     return list(tx.scalars(query.order_by(Conversation.active_at.desc()).limit(1_000)))

@@ -41,6 +41,7 @@ _PLACE_CLOSED = {
     "messages_tab_disabled",
     "ekm_access_denied",
 }
+_CONTENT_REFUSED = {"invalid_blocks", "msg_too_long", "msg_blocks_too_long", "msg_blocks_too_many"}
 # These take JSON; Slack's reading methods refuse it.
 _JSON_METHODS = ("apps.", "chat.", "agents.", "assistant.", "reactions.", "views.", "conversations.open")
 
@@ -51,6 +52,7 @@ class Refused(LockstitchError):
     def __init__(self, method: str, code: str) -> None:
         super().__init__(f"Slack refused {method}: {code}")
         self.code = code
+        self.is_about_content = code in _CONTENT_REFUSED
 
 
 class PlaceClosed(Refused, Undeliverable):

@@ -3,17 +3,19 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from lockstitch.access.people import Profile
 from lockstitch.db.workspace_tables import Standing, Workspace
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.client import Refused, SlackClients, next_cursor
 from lockstitch.text import one_line
 
 _CHANNEL_TRUSTED_SECONDS = 300
 _MOST_CHANNELS = 2_000
+_MOST_PAGES = 10
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,20 @@ class Directory:
             self._channels.clear()
         self._channels[key] = (time.monotonic() + _CHANNEL_TRUSTED_SECONDS, channel)
         return channel
+
+    async def members(self, workspace: Workspace, channel_id: str) -> tuple[set[str], bool]:
+        """Those whom Slack will name just now, and whether that is all of them."""
+        members: set[str] = set()
+        cursor = None
+        with suppress(TryLater, Refused):
+            for _ in range(_MOST_PAGES):
+                page = await self._clients.of(workspace).call(
+                    "conversations.members", channel=channel_id, cursor=cursor, limit=1_000
+                )
+                members.update(page.get("members") or [])
+                if not (cursor := next_cursor(page)):
+                    return members, True
+        return members, False
 
     async def _look_up(self, workspace: Workspace, method: str, **subject: str) -> dict[str, Any]:
         key = (workspace.id, *subject.values())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import record_profile, slack_person
@@ -22,8 +22,9 @@ from lockstitch.conversations.inbox import (
 from lockstitch.conversations.records import lock_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.conversation_tables import Conversation, MessageKind, SurfaceName, WakeUp
+from lockstitch.db.run_tables import Post, Run
 from lockstitch.db.workspace_tables import Standing, Workspace
-from lockstitch.surfaces.slack.blocks import CONTINUE_ACTION
+from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, CONTINUE_ACTION
 from lockstitch.surfaces.slack.cards.decisions import note_deletion, take_reply_to_card
 from lockstitch.surfaces.slack.directory import profile_of
 from lockstitch.surfaces.slack.messages import SlackId, SlackMessage, Ts, is_ours, read_message, ts_time
@@ -104,22 +105,25 @@ def store_event(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
 
 def store_click(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
     match payload.get("actions"):
-        case [{"action_id": action_id}] if action_id == CONTINUE_ACTION:
+        case [{"action_id": action_id}] if action_id in (CONTINUE_ACTION, CANCEL_ACTION):
             click = _Click.model_validate(payload)
         case _:
             return None
     action = click.actions[0]
-    answered_in = select(Conversation.workflow_id).join(Answer).where(Answer.id == action.value)
-    workflow_id = tx.scalar(answered_in.where(Conversation.channel == click.channel.id))
+    incoming = Incoming(
+        f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), addresses_agent=True
+    )
+    shown_in: Select[Any]
+    if action_id == CONTINUE_ACTION:
+        shown_in = select(Answer.conversation_id).where(Answer.id == action.value)
+        incoming = replace(incoming, kind=MessageKind.CONTINUE, continues_answer_id=action.value)
+    else:
+        shown_in = select(Run.parent_id).where(Run.id == action.value)
+        incoming = replace(incoming, kind=MessageKind.CANCEL, run_id=action.value)
+    here = select(Conversation.workflow_id).where(Conversation.channel == click.channel.id)
+    workflow_id = tx.scalar(here.where(Conversation.id.in_(shown_in)))
     if not workflow_id or not (conversation := lock_conversation(tx, workflow_id)):
         return None
-    incoming = Incoming(
-        external_id=f"click:{click.user.id}:{action.action_ts}",
-        sent_at=ts_time(action.action_ts),
-        kind=MessageKind.CONTINUE,
-        addresses_agent=True,
-        continues_answer_id=action.value,
-    )
     return receive(tx, conversation, slack_person(tx, conversation.workspace_id, click.user.id), incoming)
 
 
@@ -138,7 +142,7 @@ def store_message(
     incoming, thread = message.incoming, message.thread
     if is_direct and incoming.kind is MessageKind.STOP and thread == incoming.external_id:
         thread = _busy_thread(tx, workspace, channel) or thread
-    workflow_id = slack_thread_id(workspace.slack_team_id or "", channel, thread)
+    workflow_id = _workflow_of(tx, workspace, channel, thread)
     if incoming.addresses_agent:
         place = Place(workspace.id, workflow_id, SurfaceName.SLACK, channel, thread, is_direct)
         conversation = open_conversation(tx, place)
@@ -194,7 +198,9 @@ def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts:
     if note_deletion(tx, workspace, event.channel, ts or ""):
         return None
     in_channel = select(SlackPart.answer_id).join(Conversation).where(Conversation.channel == event.channel)
-    if answer_id := tx.scalar(in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)):
+    streamed = in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)
+    posted = select(Post.answer_id).filter_by(workspace_id=workspace.id, channel=event.channel, ts=ts or "")
+    if answer_id := tx.scalar(streamed) or tx.scalar(posted):
         forget_reply(tx, tx.get_one(Answer, answer_id))
         return None
     # The deletion has overtaken its message, which must not be answered when it arrives.
@@ -209,7 +215,7 @@ def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts:
 
 
 def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> WakeUp | None:
-    workflow_id = slack_thread_id(workspace.slack_team_id or "", event.channel, event.thread_ts)
+    workflow_id = _workflow_of(tx, workspace, event.channel, event.thread_ts)
     if not (conversation := lock_conversation(tx, workflow_id)):
         return None
     incoming = Incoming(
@@ -221,13 +227,22 @@ def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> WakeUp 
     return receive(tx, conversation, slack_person(tx, workspace.id, event.user), incoming)
 
 
+def _workflow_of(tx: Session, workspace: Workspace, channel: str, thread: str) -> str:
+    """A thread that a run began keeps the run's id."""
+    known = select(Conversation.workflow_id).filter_by(
+        workspace_id=workspace.id, channel=channel, thread=thread
+    )
+    oldest = tx.scalar(known.order_by(Conversation.id).limit(1))
+    return oldest or slack_thread_id(workspace.slack_team_id or "", channel, thread)
+
+
 def _busy_thread(tx: Session, workspace: Workspace, channel: str) -> str | None:
     """Each top-level direct message is its own thread, so a `stop` typed there means the newest busy one."""
     return tx.scalar(
         select(Conversation.thread)
         .join(Answer)
         .where(Conversation.workspace_id == workspace.id, Conversation.channel == channel)
-        .where(Answer.finished_at.is_(None))
+        .where(Answer.finished_at.is_(None), Conversation.thread != "")
         .order_by(Answer.id.desc())
         .limit(1)
     )

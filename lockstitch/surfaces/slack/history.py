@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import slack_person
+from lockstitch.conversations.answers import attach_context
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.inbox import add_context
-from lockstitch.conversations.queue import attach_context
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
@@ -19,7 +19,7 @@ from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, 
 from lockstitch.surfaces.slack.messages import SlackMessage, is_ours, read_message, time_ts, ts_time
 
 _PAGE_SIZE = 1_000
-_RATIONED_PAGE_SIZE = 15
+RATIONED_PAGE_SIZE = 15
 _MOST_PAGES = 20
 # More than any model is shown, so older messages need not be stored.
 _MOST_MESSAGES = 1_000
@@ -55,11 +55,11 @@ async def read_thread(
             )
         except (TryLater, Refused) as trouble:
             read.trouble = trouble
-            if isinstance(trouble, RateLimited) and 0 < len(read.messages) <= _RATIONED_PAGE_SIZE + 1:
+            if isinstance(trouble, RateLimited) and 0 < len(read.messages) <= RATIONED_PAGE_SIZE + 1:
                 read.rationed = True
             break
         read.messages |= {message["ts"]: message for message in page.get("messages") or []}
-        if len(read.messages) > _RATIONED_PAGE_SIZE + 1:
+        if len(read.messages) > RATIONED_PAGE_SIZE + 1:
             read.rationed = False
         if not (cursor := next_cursor(page)):
             read.whole = True

@@ -1,12 +1,9 @@
 """The record of which Slack messages make up a reply, including posts whose outcome is unknown."""
 
-import asyncio
 import hashlib
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import timedelta
-from typing import Any
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -14,28 +11,17 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.db.answer_tables import PartState, SlackPart
 from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.history import read_thread
+from lockstitch.surfaces.slack.markers import CLOCK_SKEW, let_settle, marker_of
 from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
-
-_MARKER_EVENT = "lockstitch_message"
-# A post can still be on its way when its sender dies, and Slack may not list it at once.
-SETTLES_WITHIN = timedelta(seconds=2)
 
 
 def text_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def marker_metadata(marker: str) -> dict[str, Any]:
-    return {"event_type": _MARKER_EVENT, "event_payload": {"marker": marker}}
-
-
-def marker_of(raw: dict[str, Any]) -> str | None:
-    marker: str | None = (raw.get("metadata") or {}).get("event_payload", {}).get("marker")
-    return marker
 
 
 class Parts:
@@ -106,7 +92,7 @@ class Parts:
         """Find out whether the last post arrived, before anything more is posted."""
         if not self.showing or (part := self.showing[-1]).ts:
             return
-        await asyncio.sleep(min(SETTLES_WITHIN, part.created_at + SETTLES_WITHIN - now()).total_seconds())
+        await let_settle(part.created_at)
         if found := await self._find([part]):
             part.ts = found[0]
         else:
@@ -127,6 +113,8 @@ class Parts:
     async def _find(self, parts: Sequence[SlackPart]) -> list[str]:
         """A post carries its marker. A stream's start cannot: it is ours, and unknown to SQL."""
         conversation, since = self._attempt.conversation, self._attempt.answer.asked_at
+        if self._attempt.answer.origin is not Origin.PERSON:  # Then that time is not from Slack's clock.
+            since = max(since - CLOCK_SKEW, conversation.joined_at or since)
         known = await self._database.read(_known_ts, conversation.id)
         read = await read_thread(
             self._client, conversation.channel, conversation.thread, oldest=time_ts(since)

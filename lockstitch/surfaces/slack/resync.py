@@ -12,8 +12,8 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.events import store_message
 from lockstitch.surfaces.slack.history import ThreadRead
+from lockstitch.surfaces.slack.markers import SETTLES_WITHIN
 from lockstitch.surfaces.slack.messages import is_ours, read_message, ts_time
-from lockstitch.surfaces.slack.parts import SETTLES_WITHIN
 
 
 def apply_thread(tx: Session, workspace: Workspace, conversation_id: int, read: ThreadRead) -> None:

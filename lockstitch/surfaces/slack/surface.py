@@ -19,15 +19,19 @@ from lockstitch.db.conversation_tables import (
     MessageState,
     Notice,
     NoticeKind,
+    Origin,
 )
 from lockstitch.db.database import Database
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Person, Workspace
-from lockstitch.surfaces.interface import Setting
+from lockstitch.surfaces.interface import Barred, ReplyWriter, Setting
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.history import ThreadRead, read_thread, record_thread
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn
 from lockstitch.surfaces.slack.naming import name_everyone
+from lockstitch.surfaces.slack.posts.poster import Poster
+from lockstitch.surfaces.slack.posts.run_writer import RunReplyWriter, open_thread
 from lockstitch.surfaces.slack.resync import apply_thread
 from lockstitch.surfaces.slack.status import set_status
 from lockstitch.surfaces.slack.writer import SlackReplyWriter
@@ -56,12 +60,26 @@ class SlackSurface:
             read = await read_thread(self._clients.of(workspace), conversation.channel, conversation.thread)
         await self._waker.commit(apply_thread, workspace, conversation.id, read)
 
+    async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
+        if run.origin is not Origin.SCHEDULE:
+            return
+        if not conversation.is_direct and await self._has_left(workspace, conversation.channel, run.owner):
+            raise Barred(f"{run.owner.name} is no longer in that private channel")
+        if not run.only_if_news:
+            await open_thread(
+                Poster(self._database, self._clients.of(workspace), workspace), conversation, run
+            )
+
     async def prepare(self, attempt: Attempt) -> Setting:
         description, messages_missing = await asyncio.gather(self._describe(attempt), self._record(attempt))
         return Setting(description, messages_missing)
 
-    def reply_writer(self, attempt: Attempt) -> SlackReplyWriter:
+    def reply_writer(self, attempt: Attempt) -> ReplyWriter:
         client = self._clients.of(attempt.workspace)
+        if attempt.run:
+            return RunReplyWriter(
+                Poster(self._database, client, attempt.workspace), attempt, self._public_url
+            )
         return SlackReplyWriter(self._database, client, self._directory, attempt, self._public_url)
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
@@ -90,6 +108,13 @@ class SlackSurface:
                     running_answer, conversation.id
                 ):
                     await set_status(client, conversation, "active")
+
+    async def _has_left(self, workspace: Workspace, channel_id: str, person: Person) -> bool:
+        channel = await self._directory.channel(workspace, channel_id)
+        if not (channel and channel.is_private):
+            return False
+        members, is_whole = await self._directory.members(workspace, channel_id)
+        return is_whole and person.slack_user_id not in members
 
     async def _place_for_note(
         self, conversation: Conversation, message: Message
@@ -120,6 +145,8 @@ class SlackSurface:
         return " ".join(sentences)
 
     async def _record(self, attempt: Attempt) -> bool:
+        if attempt.run:  # It starts fresh.
+            return False
         messages = await self._database.read(_to_prepare, attempt)
         requests = [m for m in messages if m.answer_id == attempt.answer.id and m.state is MessageState.ASKED]
         missing = False

@@ -19,6 +19,7 @@ from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.surfaces.slack.blocks import (
     Block,
+    final_text,
     footer_blocks,
     message_fields,
     running_task_lines,
@@ -27,7 +28,8 @@ from lockstitch.surfaces.slack.blocks import (
 from lockstitch.surfaces.slack.client import PlaceClosed, RateLimited, Refused, SlackClient
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.markdown import defuse
-from lockstitch.surfaces.slack.parts import Parts, marker_metadata, text_digest
+from lockstitch.surfaces.slack.markers import marker_metadata
+from lockstitch.surfaces.slack.parts import Parts, text_digest
 from lockstitch.surfaces.slack.splitting import cut, excerpt
 from lockstitch.surfaces.slack.status import clear_status_later, set_status
 
@@ -36,7 +38,6 @@ _ROLL_OVER_AFTER = timedelta(minutes=4)
 _PAUSE_SECONDS = 1.0
 # Slack promises a workspace 50 edits a minute, and more appends. Some are kept for finished answers.
 _SECONDS_PER_RATIONED_WRITE = 1.5
-_CONTENT_REFUSED = {"invalid_blocks", "msg_too_long", "msg_blocks_too_long", "msg_blocks_too_many"}
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class SlackReplyWriter:
         await self._parts.settle_unconfirmed()
         try:
             if self._parts.showing or reply.ending is not Ending.WITHDRAWN:
-                await self._reconcile(_final_text(reply), reply.tasks, footer_blocks(reply, self._public_url))
+                await self._reconcile(final_text(reply), reply.tasks, footer_blocks(reply, self._public_url))
         except Undeliverable:
             await self._leave_tidy()
             raise
@@ -215,7 +216,7 @@ class SlackReplyWriter:
                 await self._create(part, "chat.postMessage", fields | _fields(piece, as_text=as_text))
                 break
             except Refused as refusal:
-                if as_text or refusal.code not in _CONTENT_REFUSED:
+                if as_text or not refusal.is_about_content:
                     raise Undeliverable(str(refusal)) from None
         fault_point("after_post")
         await self._note_written(part, piece)
@@ -338,7 +339,7 @@ class SlackReplyWriter:
             except PlaceClosed:
                 raise
             except Refused as refusal:
-                if refusal.code not in _CONTENT_REFUSED:
+                if not refusal.is_about_content:
                     break
             else:
                 fault_point("mid_stream")
@@ -380,14 +381,6 @@ class SlackReplyWriter:
 
     async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
         return await self._client.call(method, channel=self._attempt.conversation.channel, **arguments)
-
-
-def _final_text(reply: Reply) -> str:
-    text = defuse(reply.text)
-    if not reply.ending_note:
-        return text
-    note = defuse(reply.ending_note)
-    return f"{excerpt(text, 0, len(text))}\n\n_{note}_" if text.strip() else note
 
 
 def _fields(piece: Piece, *, as_text: bool) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.reply import answer_steps, answer_usage
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
 
 _LONGEST_SHOWN_RESULT = 100_000
@@ -50,10 +51,7 @@ def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
     answer = tx.get(Answer, answer_id)
     if answer is None or answer.workspace_id != reader.workspace_id:
         return None
-    # Only its owner can write in a web chat, so one rule serves both surfaces.
-    wrote = exists().where(Message.conversation_id == answer.conversation_id, Message.author_id == reader.id)
-    wrote = wrote.where(Message.card_marker.is_(None))  # A card can be decided without its conversation.
-    shows_text = answer.asker_id == reader.id or bool(tx.scalar(select(wrote)))
+    shows_text = answer.asker_id == reader.id or may_read(tx, reader, answer.conversation_id, answer.id)
     if not (shows_text or reader.is_admin):
         return None
     version = tx.get_one(AgentVersion, answer.agent_version_id)
@@ -69,6 +67,17 @@ def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
         requests=list(tx.scalars(asked.order_by(Message.sent_at))) if shows_text else [],
         steps=[_step(answer, step, shows_text) for step in answer_steps(tx, answer.id)],
     )
+
+
+def may_read(tx: Session, reader: Person, conversation_id: int, answer_id: int | None) -> bool:
+    """A run's owner reads that run. Others must have written in the conversation that it came from."""
+    run = tx.scalar(select(Run).where(Run.conversation_id == conversation_id))
+    if run and run.owner_id == reader.id and answer_id in (None, run.answer_id):
+        return True
+    source = run.parent_id if run and run.parent_id else conversation_id
+    wrote = exists().where(Message.conversation_id == source, Message.author_id == reader.id)
+    wrote = wrote.where(Message.card_marker.is_(None))  # A card can be decided without its conversation.
+    return bool(tx.scalar(select(wrote)))
 
 
 def has_used_model(tx: Session, workspace_id: int, model_id: str) -> bool:

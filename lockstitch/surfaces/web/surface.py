@@ -1,4 +1,4 @@
-"""The web chat as a surface. Pages draw themselves from SQL, so writing there is all it takes."""
+"""The web chat and a run's page as a surface. They draw themselves from SQL, so writing there is enough."""
 
 from sqlalchemy.orm import Session
 
@@ -6,6 +6,7 @@ from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.conversation_tables import Conversation, Notice
 from lockstitch.db.database import Database
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import Setting, Surface
@@ -23,8 +24,11 @@ class WebSurface:
     async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
         """Nothing can be said in a web chat while Lockstitch is down."""
 
+    async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
+        """Its page shows the run's own row."""
+
     async def prepare(self, attempt: Attempt) -> Setting:
-        return Setting("You are in a private web chat with one person.")
+        return Setting("" if attempt.run else "You are in a private web chat with one person.")
 
     def reply_writer(self, attempt: Attempt) -> "WebReplyWriter":
         return WebReplyWriter(self._database, attempt)

@@ -19,12 +19,15 @@ from lockstitch.db.conversation_tables import (
     NoticeKind,
 )
 from lockstitch.db.request_tables import Request
+from lockstitch.db.run_tables import Run
 from lockstitch.surfaces.web.cards import CardView, view_of
 
 TURNS_AT_ONCE = 40
 
 _PENDING = (MessageState.NEW, MessageState.WAITING)
 _RECENT_NOTICES = 10
+
+_Runs = Mapping[int | None, tuple[int, str]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Passage:
     text: str
     tasks: tuple[Task, ...]
     cards: tuple[CardView, ...]
+    # The id and title of each background task that it started.
+    runs: tuple[tuple[int, str], ...]
 
 
 @dataclass(frozen=True)
@@ -120,6 +125,10 @@ def load_earlier(
     return _turns(tx, answers[:TURNS_AT_ONCE][::-1]), _cuts(tx, conversation_id, None), before
 
 
+def load_turn(tx: Session, answer_id: int) -> Turn:
+    return _turns(tx, [tx.get_one(Answer, answer_id)])[0]
+
+
 def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     if not (ids := [answer.id for answer in answers]):
         return []
@@ -135,7 +144,11 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
         usage[call.answer_id].append(call)
     announced = select(Request).where(Request.answer_id.in_(ids), Request.announced_at.is_not(None))
     cards = {each.call_id: view_of(each, each.requester, in_slack=False) for each in tx.scalars(announced)}
-    return [_turn(answer, said[answer.id], steps[answer.id], usage[answer.id], cards) for answer in answers]
+    started = select(Run.call_id, Run.id, Run.title).where(Run.parent_id == answers[0].conversation_id)
+    runs = {call_id: (run_id, title) for call_id, run_id, title in tx.execute(started)}
+    return [
+        _turn(answer, said[answer.id], steps[answer.id], usage[answer.id], cards, runs) for answer in answers
+    ]
 
 
 def _turn(
@@ -144,12 +157,13 @@ def _turn(
     steps: list[Step],
     usage: list[Usage],
     cards: Mapping[int | None, CardView],
+    runs: _Runs,
 ) -> Turn:
     reply = draw_reply(answer, steps, usage)
     is_writing = answer.ending is None and answer.live_text.startswith(reply.text)
     return Turn(
         said=tuple(said),
-        passages=tuple(_passage(step, cards) for step in steps),
+        passages=tuple(_passage(step, cards, runs) for step in steps),
         reply=reply,
         live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
         is_waiting=answer.waits_for_person,
@@ -158,10 +172,15 @@ def _turn(
     )
 
 
-def _passage(step: Step, cards: Mapping[int | None, CardView]) -> Passage:
+def _passage(step: Step, cards: Mapping[int | None, CardView], runs: _Runs) -> Passage:
     """A card tells how its call went, so it needs no task line."""
-    tasks = tuple(task for task in step_tasks(step) if task.call_id not in cards)
-    return Passage(step_text(step), tasks, tuple(cards[call.id] for call in step.calls if call.id in cards))
+    tasks = tuple(task for task in step_tasks(step) if task.call_id not in {*cards, *runs})
+    return Passage(
+        step_text(step),
+        tasks,
+        tuple(cards[call.id] for call in step.calls if call.id in cards),
+        tuple(runs[call.id] for call in step.calls if call.id in runs),
+    )
 
 
 def _said(message: Message) -> Said:

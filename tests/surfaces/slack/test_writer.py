@@ -14,7 +14,7 @@ from lockstitch.conversations.queue import take_work
 from lockstitch.conversations.reply import Footer, Reply, Task
 from lockstitch.db.answer_tables import CallState, Ending
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack import parts
+from lockstitch.surfaces.slack import markers
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.surface import SlackSurface
 from slacksim import SlackSim
@@ -53,7 +53,7 @@ class Thread:
 
 @pytest.fixture
 async def thread(tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "SETTLES_WITHIN", timedelta())
+    monkeypatch.setattr(markers, "SETTLES_WITHIN", timedelta())
     async with SlackSim() as slack:
         with closing(await open_database(Environment(home=tmp_path))) as database:
             user, channel = slack.add_user("asker"), slack.add_channel("general")

@@ -10,12 +10,9 @@ from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Request, RequestKind
 from lockstitch.db.workspace_tables import Person, Standing, Workspace
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClients, next_cursor
 from lockstitch.surfaces.slack.directory import Directory
 
 MAY_BE_A_MEMBER = (Standing.MEMBER, Standing.UNKNOWN)
-
-_MOST_PAGES = 10
 
 
 def eligible(request: Request, people: list[Person]) -> list[Person]:
@@ -31,7 +28,6 @@ def named_approvers(request: Request) -> list[Person]:
 @dataclass(frozen=True)
 class Audience:
     database: Database
-    clients: SlackClients
     directory: Directory
 
     async def needing_copies(
@@ -54,26 +50,11 @@ class Audience:
         ):
             return []
         else:
-            members = await self._members(workspace, conversation.channel)
+            members, _ = await self.directory.members(workspace, conversation.channel)
             present = {each.id for each in approvers if each.slack_user_id in members}
         if sum(each.id in present for each in able) >= request.approvals_needed:
             return []
         return [each for each in able if each.id not in present]
-
-    async def _members(self, workspace: Workspace, channel: str) -> set[str]:
-        members: set[str] = set()
-        cursor = None
-        try:
-            for _ in range(_MOST_PAGES):
-                page = await self.clients.of(workspace).call(
-                    "conversations.members", channel=channel, cursor=cursor, limit=1_000
-                )
-                members.update(page.get("members") or [])
-                if not (cursor := next_cursor(page)):
-                    break
-        except (TryLater, Refused):
-            pass
-        return members
 
     async def _may_be_a_member(self, workspace: Workspace, person: Person) -> bool:
         standing = person.standing

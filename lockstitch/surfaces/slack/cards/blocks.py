@@ -8,7 +8,7 @@ from lockstitch.conversations.requests.verdicts import LONGEST_REASON
 from lockstitch.conversations.requests.wording import edit_line, question_of, response_text, status_line
 from lockstitch.db.request_tables import Card, CardPlace, Request, RequestKind, RequestState
 from lockstitch.db.workspace_tables import Person
-from lockstitch.surfaces.slack.blocks import Block, plain
+from lockstitch.surfaces.slack.blocks import Block, paragraph, plain, section
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn, notification_text
 from lockstitch.surfaces.slack.parts import text_digest
 
@@ -30,7 +30,7 @@ _MOST_INPUTS = 50
 def card_fields(request: Request, card: Card) -> dict[str, Any]:
     is_question = request.kind is RequestKind.QUESTION
     blocks = _question(request) if is_question else _approval(request, card)
-    blocks.append(_section(status_line(request, _mention)))
+    blocks.append(section(status_line(request, _mention)))
     if response := response_text(request):
         blocks.append(_quotation(_start_of(response)))
     if request.state is RequestState.PENDING and (buttons := _buttons(request, card)):
@@ -51,14 +51,12 @@ def reject_modal(request: Request, card: Card) -> Block:
     reason = _input(REASON_FIELD, "Reason", "", LONGEST_REASON)
     reason["hint"] = plain("The agent reads it, and it shows on the card.")
     return _modal(
-        REJECT, request, card, "Reject", [_section(f"`{request.tool}` will not run."), reason], "Reject"
+        REJECT, request, card, "Reject", [section(f"`{request.tool}` will not run."), reason], "Reject"
     )
 
 
 def edit_modal(request: Request, card: Card) -> Block:
-    intro = _section(
-        f"Saving clears earlier approvals. `{request.tool}` runs only once it is approved again."
-    )
+    intro = section(f"Saving clears earlier approvals. `{request.tool}` runs only once it is approved again.")
     inputs = [
         _input(block_id, name[:150].strip() or "(unnamed)", text, _INPUT_CHARACTERS)
         for block_id, (name, text) in editable_fields(request).items()
@@ -69,7 +67,7 @@ def edit_modal(request: Request, card: Card) -> Block:
 def arguments_modal(request: Request, card: Card) -> Block:
     text = shown(request.arguments)
     pieces = [_code(text[at : at + _SHOWN_CHARACTERS]) for at in range(0, len(text), _SHOWN_CHARACTERS)]
-    return _modal(SHOW, request, card, "All arguments", [_section(f"`{request.tool}`"), *pieces])
+    return _modal(SHOW, request, card, "All arguments", [section(f"`{request.tool}`"), *pieces])
 
 
 def editable_fields(request: Request) -> dict[str, tuple[str, str]]:
@@ -79,27 +77,29 @@ def editable_fields(request: Request) -> dict[str, tuple[str, str]]:
 
 
 def _question(request: Request) -> list[Block]:
-    return [_paragraph("rich_text_section", question_of(request)[0])]
+    return [paragraph("rich_text_section", question_of(request)[0])]
 
 
 def _approval(request: Request, card: Card) -> list[Block]:
     heading = f"*{_title(request, card)}:* `{request.tool}`, for {_mention(request.requester)}"
-    blocks = [_section(heading)]
+    blocks = [section(heading)]
     if request.hold_reason:
         blocks.append(_quotation(request.hold_reason))
     arguments = shown(request.arguments)
     blocks.append(_code(_start_of(arguments)))
     if len(arguments) > _SHOWN_CHARACTERS:
-        blocks.append(_section(f"*Cut here:* the arguments have {len(arguments):,} characters in all."))
+        blocks.append(section(f"*Cut here:* the arguments have {len(arguments):,} characters in all."))
     if edited := edit_line(request, _mention):
-        blocks += [_section(edited), _code(_start_of(shown(request.first_arguments)))]
+        blocks += [section(edited), _code(_start_of(shown(request.first_arguments)))]
     return blocks
 
 
 def _title(request: Request, card: Card) -> str:
     if request.state is not RequestState.PENDING:
         return "Approval request"
-    return "Still waiting for approval" if card.place is CardPlace.REMINDER else "Approval needed"
+    if card.place is CardPlace.REMINDER:
+        return "Still waiting for approval"
+    return "Please confirm" if request.only_requester else "Approval needed"
 
 
 def _buttons(request: Request, card: Card) -> list[Block]:
@@ -163,18 +163,9 @@ def _start_of(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
 
 
-def _section(mrkdwn: str) -> Block:
-    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
-
-
 def _code(text: str) -> Block:
-    return _paragraph("rich_text_preformatted", text)
+    return paragraph("rich_text_preformatted", text)
 
 
 def _quotation(text: str) -> Block:
-    return _paragraph("rich_text_quote", text)
-
-
-def _paragraph(kind: str, text: str) -> Block:
-    """A text element of rich text is shown as it is: no markup, mention or link is read from it."""
-    return {"type": "rich_text", "elements": [{"type": kind, "elements": [{"type": "text", "text": text}]}]}
+    return paragraph("rich_text_quote", text)

@@ -1,10 +1,7 @@
 """One round of posting and redrawing a conversation's cards. It can be run any number of times."""
 
-import asyncio
 import logging
 from contextlib import suppress
-from datetime import timedelta
-from typing import Any
 
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.payloads import Delivery
@@ -20,14 +17,9 @@ from lockstitch.surfaces.slack.cards.audience import Audience
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
 from lockstitch.surfaces.slack.client import DeadToken, RateLimited, Refused, SlackClient, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.history import read_thread
-from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
-from lockstitch.surfaces.slack.parts import SETTLES_WITHIN, marker_metadata, marker_of
+from lockstitch.surfaces.slack.markers import find_marked, let_settle, marker_metadata
 
 log = logging.getLogger(__name__)
-
-# Our clock and Slack's may differ.
-_LOOK_BACK = timedelta(minutes=5)
 
 
 class CardDelivery:
@@ -35,7 +27,7 @@ class CardDelivery:
         self._waker = waker
         self._database = database
         self._clients = clients
-        self._audience = Audience(database, clients, Directory(clients))
+        self._audience = Audience(database, Directory(clients))
 
     async def run(self, workflow_id: str) -> Delivery:
         if not (found := await self._database.write(schedule.take_due, workflow_id)):
@@ -82,7 +74,7 @@ class CardDelivery:
 
     async def _post(self, client: SlackClient, workspace: Workspace, request: Request, card: Card) -> str:
         if card.state is CardState.UNCONFIRMED and card.posted_at:
-            await asyncio.sleep(min(SETTLES_WITHIN, card.posted_at + SETTLES_WITHIN - now()).total_seconds())
+            await let_settle(card.posted_at)
             if found := await _find(client, workspace, card):
                 await self._database.write(schedule.confirm_post, card, found[0])
                 return "found in Slack"
@@ -123,23 +115,5 @@ class CardDelivery:
 
 
 async def _find(client: SlackClient, workspace: Workspace, card: Card) -> list[str]:
-    """The messages that carry this card's marker, oldest first."""
-    oldest = time_ts(card.created_at - _LOOK_BACK)
-    messages: list[dict[str, Any]] = []
-    if card.thread and card.thread != card.ts:
-        read = await read_thread(client, card.channel or "", card.thread, oldest=oldest)
-        messages = read.oldest_first()
-        if isinstance(read.trouble, TryLater) and card.marker not in map(marker_of, messages):
-            raise read.trouble
-    else:
-        with suppress(Refused):
-            page = await client.call(
-                "conversations.history",
-                channel=card.channel,
-                oldest=oldest,
-                limit=999,
-                include_all_metadata=True,
-            )
-            messages = page.get("messages") or []
-    found = [raw["ts"] for raw in messages if is_ours(raw, workspace) and marker_of(raw) == card.marker]
-    return sorted(found, key=ts_time)
+    thread = card.thread if card.thread != card.ts else None
+    return await find_marked(client, workspace, card.channel or "", thread, card.marker, card.created_at)

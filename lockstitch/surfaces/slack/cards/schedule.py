@@ -176,14 +176,15 @@ def _lock(tx: Session, seen: Card) -> tuple[Request, Card]:
 
 def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]) -> None:
     conversation = tx.get_one(Conversation, request.conversation_id)
-    if conversation.surface is SurfaceName.SLACK:
+    is_in_thread = conversation.surface is SurfaceName.SLACK and not request.route_id
+    if is_in_thread:
         _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread)
     if request.route_id:
         _add(request, CardPlace.ROUTE, channel=tx.get_one(RouteThread, request.route_id).channel)
     for person in copies_for:
         if person.slack_user_id:
             _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
-    if conversation.surface is SurfaceName.SLACK and _lacks_approvers_in_slack(request, conversation):
+    if is_in_thread and _lacks_approvers_in_slack(request, conversation):
         _add(request, CardPlace.COPY, state=CardState.FAILED, error=_TOO_FEW, failed_at=now())
 
 

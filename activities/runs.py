@@ -1,0 +1,42 @@
+"""The activities of scheduled tasks, unattended runs and posts. Each can run twice."""
+
+from temporalio import activity
+
+from lockstitch.agent.runs import begin_run, finish_run
+from lockstitch.contracts import names
+from lockstitch.contracts.payloads import RunStatus, TaskStatus, WorkflowRef
+from lockstitch.conversations.runs.starting import look_at_run
+from lockstitch.faults import fault_point
+from lockstitch.features.schedules.firing import fire_task
+from lockstitch.services import Services
+from lockstitch.surfaces.slack.posts.outbox import Outbox
+
+
+class RunActivities:
+    def __init__(self, services: Services) -> None:
+        self._runtime = services.runtime
+        self._outbox = Outbox(services.database, services.slack_clients, services.environment.console_url)
+
+    @activity.defn(name=names.FIRE_TASK)
+    async def fire_task(self, workflow: WorkflowRef) -> TaskStatus:
+        status, wakes = await self._runtime.waker.store(fire_task, workflow.workflow_id)
+        if wakes:
+            fault_point("after_firing")
+            await self._runtime.waker.signal_all(wakes)
+        return status
+
+    @activity.defn(name=names.LOOK_AT_RUN)
+    async def look_at_run(self, workflow: WorkflowRef) -> RunStatus:
+        return await self._runtime.database.write(look_at_run, workflow.workflow_id)
+
+    @activity.defn(name=names.BEGIN_RUN)
+    async def begin_run(self, workflow: WorkflowRef) -> RunStatus:
+        return await begin_run(self._runtime, workflow.workflow_id)
+
+    @activity.defn(name=names.END_RUN)
+    async def end_run(self, workflow: WorkflowRef) -> None:
+        await finish_run(self._runtime, workflow.workflow_id)
+
+    @activity.defn(name=names.SEND_POST)
+    async def send_post(self, workflow: WorkflowRef) -> None:
+        await self._outbox.send(workflow.workflow_id)

@@ -1,0 +1,56 @@
+"""`POST /hooks/NAME`: starts an agent from outside."""
+
+import asyncio
+import logging
+import os
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse
+
+from api.bodies import read_at_most
+from lockstitch.config.installation import home_workspace
+from lockstitch.config.store import webhook_of
+from lockstitch.faults import fault_point
+from lockstitch.features.webhooks.deliveries import Rejected, delivery_id, read_body, verify
+from lockstitch.features.webhooks.runs import accept_delivery
+from lockstitch.services import Services
+
+log = logging.getLogger(__name__)
+
+
+def webhook_routes(services: Services) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/hooks/{name}")
+    async def deliver(name: str, request: Request) -> JSONResponse:
+        try:
+            return await accept(name, request)
+        except Rejected as refusal:
+            headers = {"retry-after": str(refusal.retry_after)} if refusal.retry_after else None
+            return JSONResponse({"detail": str(refusal)}, refusal.status, headers)
+
+    async def accept(name: str, request: Request) -> JSONResponse:
+        workspace = await services.database.read(home_workspace)
+        if not (entry := webhook_of(workspace, name)):
+            raise Rejected(404, "There is no such webhook.")
+        if not (secret := os.environ.get(entry.secret_env, "").strip()):
+            log.warning("The webhook %s refuses everything, as %s is not set.", name, entry.secret_env)
+            raise Rejected(503, "This webhook's secret is not set. `lockstitch doctor` says how to set it.")
+        if (body := await read_at_most(request, entry.largest_body)) is None:
+            raise Rejected(413, f"The body is larger than {entry.largest_body:,} bytes.")
+        verify(secret, request.headers, body)
+        if request.headers.get("x-github-event") == "ping":
+            return JSONResponse({"status": "pong"})
+        if (text := await asyncio.to_thread(read_body, entry, body)) is None:
+            return JSONResponse({"status": "filtered"})
+
+        delivery = delivery_id(entry, request.headers)
+        accepted, wakes = await services.waker.store(
+            accept_delivery, workspace.id, name, entry, delivery, text
+        )
+        fault_point("after_webhook_stored")
+        await services.waker.signal_all(wakes)
+        status, code = ("duplicate", 200) if accepted.is_repeat else ("accepted", 202)
+        return JSONResponse({"status": status, "run": accepted.run_id}, code)
+
+    return router

@@ -1,0 +1,44 @@
+"""Checks that each webhook has its secret, and can post where it is meant to."""
+
+import os
+
+from cli.doctor.findings import Finding, Installation, fail, note, ok
+from lockstitch.config.store import webhook_of
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.client import Refused, SlackClients
+
+
+async def check_webhooks(installation: Installation) -> list[Finding]:
+    workspace, findings = installation.stored.workspace, []
+    for name in workspace.webhooks:
+        entry = webhook_of(workspace, name)
+        assert entry
+        if os.environ.get(entry.secret_env, "").strip():
+            findings.append(ok(f"{name} listens at {installation.environment.console_url}/hooks/{name}."))
+        else:
+            findings.append(fail(f"{name} refuses everything. Set {entry.secret_env} to a long random text."))
+        if entry.channel:
+            findings += installation.blocked_by("SLACK_API_URL") or [
+                await _check_channel(installation, name, entry.channel)
+            ]
+    return findings
+
+
+async def _check_channel(installation: Installation, name: str, channel: str) -> Finding:
+    environment = installation.environment
+    if not environment.slack_bot_token:
+        return fail(f"{name} posts to {channel}, but Slack is not connected.")
+    clients = SlackClients(environment.slack_api_url, installation.stored.cipher)
+    try:
+        found = await clients.for_token(environment.slack_bot_token).call(
+            "conversations.info", channel=channel
+        )
+    except TryLater as trouble:
+        return note(f"The channel of {name} could not be checked. {trouble}.")
+    except Refused:
+        found = {"channel": {}}
+    finally:
+        await clients.close()
+    if found["channel"].get("is_member") and not found["channel"].get("is_archived"):
+        return ok(f"{name} posts to #{found['channel'].get('name')}.")
+    return fail(f"{name} cannot post to {channel}. Check that id, and invite the app to the channel.")

@@ -1,0 +1,104 @@
+"""Prints and changes tasks and runs as the installer, which is whoever can run commands on the host."""
+
+import json
+from collections.abc import Callable
+from contextlib import closing
+
+from sqlalchemy.orm import Session
+
+from cli.output import say
+from lockstitch.access.sign_in import installer
+from lockstitch.config.environment import load_environment
+from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.conversations.requests.arguments import visible
+from lockstitch.conversations.runs.cancelling import cancel_run
+from lockstitch.db.records import Record
+from lockstitch.db.run_tables import Run
+from lockstitch.db.workspace_tables import Person
+from lockstitch.errors import LockstitchError
+from lockstitch.features.schedules import tasks
+from lockstitch.features.schedules.firing import run_now
+from lockstitch.features.schedules.records import run_record, run_records, task_record
+
+
+async def print_tasks(*, everything: bool, as_json: bool) -> None:
+    def read(tx: Session, admin: Person) -> list[Record]:
+        found = tasks.list_tasks(tx, admin.workspace_id, *([] if everything else [tasks.IS_LIVE]))
+        return [task_record(tx, task) for task in found]
+
+    records = await _as_admin(read)
+    _print(records, records, _task_lines, as_json, "Nothing is scheduled.")
+
+
+async def print_runs(task_id: int | None, most: int, *, as_json: bool) -> None:
+    def read(tx: Session, admin: Person) -> list[Record]:
+        if task_id:
+            tasks.own_task(tx, admin, task_id)
+        return run_records(tx, admin.workspace_id, task_id, most)
+
+    records = await _as_admin(read)
+    _print(records, records, _run_lines, as_json, "Nothing has run yet.")
+
+
+async def change(task_id: int, action: str, *, as_json: bool) -> None:
+    def apply(tx: Session, admin: Person) -> list[Record]:
+        task = tasks.own_task(tx, admin, task_id)
+        if action == "pause":
+            tasks.pause_task(tx, task, "An admin paused it.")
+        elif action == "resume":
+            tasks.resume_task(tx, task)
+        elif action == "run":
+            run_now(tx, task)
+        else:
+            tasks.delete_task(tx, task, admin)
+        return [task_record(tx, task)]
+
+    records = await _as_admin(apply)
+    _print(records[0], records, _task_lines, as_json)
+
+
+async def cancel(run_id: int, *, as_json: bool) -> None:
+    def apply(tx: Session, admin: Person) -> list[Record]:
+        run = tx.get(Run, run_id)
+        if run is None or run.workspace_id != admin.workspace_id:
+            raise LockstitchError(f"There is no run {run_id}. `lockstitch tasks runs` lists them.")
+        if refusal := cancel_run(tx, run, admin):
+            raise LockstitchError(refusal)
+        return [run_record(tx, run)]
+
+    [record] = await _as_admin(apply)
+    say(json.dumps(record, indent=2) if as_json else f"Run {run_id} is being cancelled.")
+
+
+async def _as_admin(work: Callable[[Session, Person], list[Record]]) -> list[Record]:
+    with closing(await open_database(load_environment())) as database:
+        return await database.write(lambda tx: work(tx, installer(tx, home_workspace(tx).id)))
+
+
+def _print(
+    document: object,
+    records: list[Record],
+    lines: Callable[[Record], list[str]],
+    as_json: bool,
+    none: str = "",
+) -> None:
+    if as_json:
+        say(json.dumps(document, indent=2))
+    else:
+        # People's and models' text must not drive the terminal.
+        say("\n".join(visible(line) for record in records for line in lines(record)) or none)
+
+
+def _task_lines(task: Record) -> list[str]:
+    return [
+        f"{task['id']:<5} {task['title']}",
+        f"      By {task['creator']['name']} in {task['channel']}: {task['timing']}",
+        f"      {task['status']}",
+    ]
+
+
+def _run_lines(run: Record) -> list[str]:
+    return [
+        f"{run['id']:<5} {run['created_at']}  {run['origin']}: {run['title']}, for {run['owner']['name']}",
+        f"      {run['status']}",
+    ]

@@ -1,0 +1,71 @@
+"""Works out what a step's calls are judged by."""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.tools import Permissions, call_key
+from lockstitch.agent.transcript import earlier_messages
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
+from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageKind
+from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
+from lockstitch.db.run_tables import Run
+from lockstitch.db.workspace_tables import Standing
+
+_WRITTEN_BY_THE_MODEL = (MessageKind.BACKGROUND, MessageKind.RESUMPTION, MessageKind.REPORT)
+
+
+def load_permissions(tx: Session, attempt: Attempt) -> Permissions:
+    """Covers the summarised part too, as a summary can carry an instruction along."""
+    conversation = attempt.conversation
+    messages, read = _in_view(tx, attempt)
+    calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
+    refused = select(Request.tool, Request.first_arguments, Request.arguments).where(
+        Request.conversation_id == conversation.id, Request.state == RequestState.REJECTED
+    )
+    unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
+    questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
+    return Permissions(
+        holds_outside_content=bool(read) or any(map(_is_outside_content, messages)),
+        given_texts=(*(each.text for each in messages if each.kind not in _WRITTEN_BY_THE_MODEL), *read),
+        approved_for_thread=_approved_for_thread(tx, attempt),
+        unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),
+        rejected=frozenset(
+            call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
+        ),
+        questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
+    )
+
+
+def _in_view(tx: Session, attempt: Attempt) -> tuple[list[Message], list[str]]:
+    """The messages and the outside results that can have shaped this step.
+
+    A conversation and its background tasks count as one, as instructions and results pass between them.
+    """
+    parent_id = attempt.run and attempt.run.parent_id
+    root = tx.get_one(Conversation, parent_id) if parent_id else attempt.conversation
+    earlier = earlier_messages(tx, root)
+    # A reply recalled from another thread may repeat what was read anywhere in it.
+    threads = {root.id, *(each.conversation_id for each in earlier)}
+    family = {*threads, *tx.scalars(select(Run.conversation_id).where(Run.parent_id.in_(threads)))}
+    shown = select(Message).where(Message.conversation_id.in_(family), Message.answer_id.is_not(None))
+    results = select(ToolCall.result).join(Step).join(Answer).where(Answer.conversation_id.in_(family))
+    return [*tx.scalars(shown), *earlier], list(tx.scalars(results.where(ToolCall.is_outside_content)))
+
+
+def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
+    """It holds for this version of the agent, and lets nobody approve their own request if that is barred."""
+    query = (
+        select(Request.tool)
+        .join(Decision)
+        .join(Answer, Answer.id == Request.answer_id)
+        .where(Request.conversation_id == attempt.conversation.id)
+        .where(Answer.agent_version_id == attempt.answer.agent_version_id)
+        .where(Decision.choice == Choice.APPROVE_FOR_THREAD)
+        .where(~Request.not_requester | (Decision.person_id != attempt.asker.id))
+    )
+    return frozenset(tx.scalars(query))
+
+
+def _is_outside_content(message: Message) -> bool:
+    return message.from_bot or message.has_quotes or message.author.standing is not Standing.MEMBER

@@ -1,0 +1,53 @@
+"""Begins and ends an unattended run. Between the two it is an answer like any other."""
+
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import needs_checking
+from lockstitch.agent.runtime import Runtime
+from lockstitch.contracts.payloads import RunStatus
+from lockstitch.conversations.runs.records import find_run
+from lockstitch.conversations.runs.starting import clear_to_start, give_up_starting, start_run
+from lockstitch.db.conversation_tables import Conversation, Origin
+from lockstitch.db.run_tables import Outcome, Run
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.faults import fault_point
+from lockstitch.surfaces.interface import Barred, Undeliverable
+
+
+async def begin_run(runtime: Runtime, workflow_id: str) -> RunStatus:
+    if not (found := await runtime.database.read(_load, workflow_id)):
+        return RunStatus(has_begun=True)
+    workspace, conversation, run = found
+    surface = runtime.surfaces[conversation.surface]
+    if run.origin is not Origin.WEBHOOK and needs_checking(run.owner):
+        await surface.check_person(workspace, run.owner)
+    status = await runtime.database.write(clear_to_start, run.id)
+    if status.has_begun or status.held_by:
+        return status
+    try:
+        await surface.announce_run(workspace, conversation, run)
+    except Barred as refusal:
+        await runtime.database.write(give_up_starting, run.id, Outcome.BARRED, f"{refusal}.")
+    except Undeliverable as refusal:
+        await runtime.database.write(give_up_starting, run.id, Outcome.UNDELIVERED, f"{refusal}.")
+    else:
+        await runtime.waker.commit(start_run, run.id)
+        fault_point("after_run_began")
+    return RunStatus(has_begun=True)
+
+
+async def finish_run(runtime: Runtime, workflow_id: str) -> None:
+    def finish(tx: Session) -> None:
+        if run := find_run(tx, workflow_id):
+            runtime.run_endings[run.origin](tx, run)
+
+    fault_point("before_run_ended")
+    _, wakes = await runtime.waker.store(finish)
+    fault_point("after_run_ended")
+    await runtime.waker.signal_all(wakes)
+
+
+def _load(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Run] | None:
+    if not (run := find_run(tx, workflow_id)):
+        return None
+    return tx.get_one(Workspace, run.workspace_id), tx.get_one(Conversation, run.conversation_id), run

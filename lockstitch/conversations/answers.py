@@ -1,0 +1,45 @@
+"""Starts an answer, and fixes which messages it is shown."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import update
+from sqlalchemy.orm import Session
+
+from lockstitch.config.store import published_version
+from lockstitch.conversations.records import add_notice
+from lockstitch.db.answer_tables import Answer, Usage
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState, NoticeKind
+
+
+def start_answer(tx: Session, conversation: Conversation, requests: Sequence[Message]) -> Answer:
+    answer = Answer(
+        workspace_id=conversation.workspace_id,
+        conversation_id=conversation.id,
+        agent_version_id=published_version(tx, conversation.agent_id).id,
+        asker_id=requests[0].author_id,
+        asker_zone=requests[0].author.zone,
+        asked_at=requests[0].sent_at,
+        origin=requests[0].kind.origin,
+    )
+    tx.add(answer)
+    tx.flush()
+    for request in requests:
+        request.state, request.answer_id = MessageState.ASKED, answer.id
+        if request.marked_waiting:
+            add_notice(tx, request, NoticeKind.UNMARK_WAITING)
+        if request.judged_a_request:
+            tx.execute(update(Usage).where(Usage.message_id == request.id).values(answer_id=answer.id))
+    if requests[-1].external_id != conversation.thread:
+        attach_context(tx, answer, requests[-1])
+    return answer
+
+
+def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:
+    """Give the answer whatever was said up to its request that the model has not yet seen."""
+    unseen = update(Message).where(
+        Message.conversation_id == answer.conversation_id,
+        Message.state == MessageState.CONTEXT,
+        Message.answer_id.is_(None),
+        Message.sent_at <= (last_request.edited_at or last_request.sent_at),
+    )
+    tx.execute(unseen.values(answer_id=answer.id))

@@ -1,0 +1,168 @@
+"""The monthly caps. A running answer holds its budget, so that parallel ones cannot overspend together.
+
+Whoever holds or spends first locks the workspace's row for the month.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.store import settings_of
+from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.posts import tell
+from lockstitch.conversations.reply import NANO, dollars, round_dollars
+from lockstitch.db.answer_tables import Usage
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Origin
+from lockstitch.db.database import insert_if_absent
+from lockstitch.db.spending_tables import Hold, Spending
+from lockstitch.db.workspace_tables import Agent, Person, Standing, Workspace
+
+_WORKSPACE = "workspace"
+
+
+@dataclass(frozen=True)
+class Cap:
+    account: str
+    name: str
+    setting: str
+    nano_usd: int
+
+
+@dataclass(frozen=True)
+class Funds:
+    """What an answer may still spend. If a cap makes that less than it wanted, `shortfall` says so."""
+
+    nano_usd: int
+    shortfall: str = ""
+
+
+def person_account(person_id: int) -> str:
+    return f"person/{person_id}"
+
+
+def account_of(attempt: Attempt) -> str:
+    if attempt.answer.origin is Origin.WEBHOOK:
+        return f"agent/{attempt.conversation.agent_id}"
+    return person_account(attempt.answer.asker_id)
+
+
+def hold_funds(tx: Session, attempt: Attempt, wanted: int) -> Funds:
+    answer, account = fenced_answer(tx, attempt), account_of(attempt)
+    release_funds(tx, answer.id)
+    _lock(tx, answer.workspace_id, _WORKSPACE)
+    funds = free_funds(tx, attempt.workspace, account, wanted)
+    tx.add(
+        Hold(answer_id=answer.id, workspace_id=answer.workspace_id, account=account, nano_usd=funds.nano_usd)
+    )
+    return funds
+
+
+def release_funds(tx: Session, answer_id: int) -> None:
+    tx.execute(delete(Hold).where(Hold.answer_id == answer_id))
+
+
+def free_funds(tx: Session, workspace: Workspace, account: str, wanted: int) -> Funds:
+    """As much of what is wanted as is neither spent nor held."""
+    spent = select(Spending.account, Spending.nano_usd).filter_by(workspace_id=workspace.id, month=_month())
+    spent_by = dict(tx.execute(spent.where(Spending.account.in_([_WORKSPACE, account]))).all())
+    holds = select(Hold.account, func.sum(Hold.nano_usd)).where(Hold.workspace_id == workspace.id)
+    held_by = {holder: int(held) for holder, held in tx.execute(holds.group_by(Hold.account))}
+    held_by[_WORKSPACE] = sum(held_by.values())
+
+    funds = Funds(max(wanted, 0))
+    for each in (account, _WORKSPACE):
+        unspent = _limit(workspace, each)[1] - spent_by.get(each, 0)
+        if (free := max(unspent - held_by.get(each, 0), 0)) < funds.nano_usd:
+            funds = Funds(free, _shortfall(_cap(tx, workspace, each), is_held=unspent > free))
+    return funds
+
+
+def charge(
+    tx: Session, workspace: Workspace, account: str, usage: Sequence[Usage], answer_id: int = 0
+) -> None:
+    """Count what was spent, take it off the answer's hold, and tell the admins of a cap that is near."""
+    if not (cost := sum(call.nano_usd or 0 for call in usage)):
+        return
+    for each in (_WORKSPACE, account):
+        spending = _lock(tx, workspace.id, each)
+        spending.nano_usd += cost
+        if _is_near(workspace, spending):
+            _warn_admins(tx, _cap(tx, workspace, each), spending)
+    if hold := tx.get(Hold, answer_id):
+        hold.nano_usd = max(hold.nano_usd - cost, 0)
+
+
+def near_caps(tx: Session, workspace_id: int) -> list[str]:
+    workspace = tx.get_one(Workspace, workspace_id)
+    month = select(Spending).filter_by(workspace_id=workspace_id, month=_month())
+    return [
+        _warning(_cap(tx, workspace, spending.account), spending)
+        for spending in tx.scalars(month.order_by(Spending.nano_usd.desc())).all()
+        if _is_near(workspace, spending)
+    ]
+
+
+def _month() -> str:
+    return f"{now():%Y-%m}"
+
+
+def _lock(tx: Session, workspace_id: int, account: str) -> Spending:
+    key = {"workspace_id": workspace_id, "month": _month(), "account": account}
+    if not (spending := tx.get(Spending, key, with_for_update=True)):
+        insert_if_absent(tx, Spending, nano_usd=0, **key)
+        spending = tx.get_one(Spending, key, with_for_update=True)
+    return spending
+
+
+def _limit(workspace: Workspace, account: str) -> tuple[str, int]:
+    setting = f"{account.partition('/')[0]}_cap_usd"
+    return setting, round(getattr(settings_of(workspace), setting) * NANO)
+
+
+def _cap(tx: Session, workspace: Workspace, account: str) -> Cap:
+    setting, nano_usd = _limit(workspace, account)
+    kind, _, number = account.partition("/")
+    whom = "this workspace"
+    if kind == "person":
+        person = tx.get(Person, int(number))
+        whom = person.name if person else "an account that has been linked since"
+    elif kind == "agent":
+        whom = f"webhook runs of {tx.get_one(Agent, int(number)).handle}"
+    return Cap(account, f"monthly cap of {round_dollars(nano_usd / NANO)} for {whom}", setting, nano_usd)
+
+
+def _shortfall(cap: Cap, *, is_held: bool) -> str:
+    if is_held:
+        return f"What is left of the {cap.name} is held by answers that are running. Try again in a minute."
+    next_month = now().replace(day=28) + timedelta(days=4)
+    return (
+        f"The {cap.name} has been reached. It starts afresh on 1 {next_month:%B}, "
+        f"or an admin can raise `{cap.setting}`."
+    )
+
+
+def _is_near(workspace: Workspace, spending: Spending) -> bool:
+    share = settings_of(workspace).cap_warning_percent
+    return spending.nano_usd * 100 >= _limit(workspace, spending.account)[1] * share
+
+
+def _warning(cap: Cap, spending: Spending) -> str:
+    return (
+        f"{dollars(spending.nano_usd)} of the {cap.name} has been spent. "
+        f"At the cap, answers are refused until next month, unless you raise {cap.setting}."
+    )
+
+
+def _warn_admins(tx: Session, cap: Cap, spending: Spending) -> None:
+    """Once for each month and amount, so that a cap which was raised warns again."""
+    if spending.warned_of == cap.nano_usd:
+        return
+    spending.warned_of = cap.nano_usd
+    admins = select(Person).filter_by(workspace_id=spending.workspace_id, is_admin=True)
+    for admin in tx.scalars(admins.where(Person.standing == Standing.MEMBER)).all():
+        key = f"cap/{spending.month}/{cap.account}/{cap.nano_usd}/{admin.id}"
+        tell(tx, admin, key, _warning(cap, spending))

@@ -1,0 +1,60 @@
+"""Has a message sent to Slack. Each has a key, and a second one with that key is not sent."""
+
+import logging
+import secrets
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.wakes import post_wake, store_wake
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.database import insert_if_absent
+from lockstitch.db.run_tables import Post, Run
+from lockstitch.db.workspace_tables import Person
+
+log = logging.getLogger(__name__)
+
+
+def find_post(tx: Session, key: str) -> Post | None:
+    return tx.scalar(select(Post).where(Post.key == key))
+
+
+def intend_post(tx: Session, /, workspace_id: int, key: str, **fields: Any) -> Post:
+    """The post with that key, made now if there is none. The caller sends it."""
+    insert_if_absent(tx, Post, workspace_id=workspace_id, key=key, marker=secrets.token_hex(12), **fields)
+    return tx.scalars(select(Post).where(Post.key == key)).one()
+
+
+def tell(tx: Session, person: Person, key: str, text: str, *, about_channel: str | None = None) -> None:
+    """By direct message."""
+    if person.slack_user_id:
+        _queue(tx, person.workspace_id, key, recipient_id=person.id, text=text, about_channel=about_channel)
+    else:
+        log.warning("Person %s cannot be told of %s, as they have linked no Slack account.", person.id, key)
+
+
+def say_in_thread(tx: Session, conversation: Conversation, key: str, **fields: Any) -> None:
+    """Does nothing unless the conversation has a thread in Slack."""
+    if conversation.surface is SurfaceName.SLACK and conversation.thread:
+        _queue(tx, conversation.workspace_id, key, conversation_id=conversation.id, **fields)
+
+
+def draw_run_card(tx: Session, run: Run) -> None:
+    """Post a background task's card, or bring it up to date."""
+    if run.parent_id is None:
+        return
+    if card := find_post(tx, key := f"run/{run.id}/card"):
+        _wake(tx, card)
+    else:
+        say_in_thread(tx, tx.get_one(Conversation, run.parent_id), key, run_id=run.id)
+
+
+def _queue(tx: Session, workspace_id: int, key: str, **fields: Any) -> None:
+    if not find_post(tx, key):
+        _wake(tx, intend_post(tx, workspace_id, key, **fields))
+
+
+def _wake(tx: Session, post: Post) -> None:
+    post.is_due = True
+    store_wake(tx, post_wake(tx, post))

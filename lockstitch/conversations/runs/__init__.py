@@ -1,0 +1,1 @@
+"""Unattended runs, whatever starts them."""

@@ -1,0 +1,50 @@
+"""Cancels work that was left for later."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.requests.records import lock_answer
+from lockstitch.conversations.runs.records import lock_run, status_line
+from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
+from lockstitch.db.answer_tables import Ending
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
+from lockstitch.db.workspace_tables import Person
+
+
+def cancel_run(tx: Session, run: Run, person: Person) -> str | None:
+    """Returns why nothing was changed, or None if the run will end."""
+    if not (person.id == run.owner_id or person.is_admin):
+        return f"Only {run.owner.name} or an admin can cancel this."
+    conversation = lock_run(tx, run) if run.conversation_id else None
+    if conversation is None or run.state is RunState.ENDED:
+        return f"It has ended already. {status_line(run)}"
+    if run.answer_id is None:
+        run.outcome = run.outcome or Outcome.CANCELLED
+    elif (answer := lock_answer(tx, run.answer_id)).ending:
+        return "It has just finished."
+    else:
+        answer.requested_ending = answer.requested_ending or Ending.STOPPED
+    wake_conversation(tx, conversation)
+    return None
+
+
+def discard_task(tx: Session, task: ScheduledTask) -> None:
+    task.state, task.due_at, task.instruction, task.pause_reason = TaskState.DELETED, None, "", ""
+    store_wake(tx, task_wake(tx, task))
+
+
+def cancel_later_work(tx: Session, conversation: Conversation, person: Person) -> list[str]:
+    """For `stop` in a thread where no answer runs. Says what became of each thing that was left there."""
+    waits = select(ScheduledTask).filter_by(conversation_id=conversation.id, state=TaskState.ACTIVE)
+    said = []
+    for task in tx.scalars(waits.order_by(ScheduledTask.id).with_for_update(key_share=True)).all():
+        if task.recurrence is None and (person.id == task.creator_id or person.is_admin):
+            discard_task(tx, task)
+            said.append(f"I will not come back to “{task.title}”.")
+        elif task.recurrence is None:
+            said.append(f"Only {task.creator.name} or an admin can call off “{task.title}”.")
+    runs = select(Run).where(Run.parent_id == conversation.id, Run.state != RunState.ENDED)
+    for run in tx.scalars(runs.order_by(Run.id)).all():
+        said.append(f"The background task “{run.title}”: {cancel_run(tx, run, person) or 'cancelled.'}")
+    return said

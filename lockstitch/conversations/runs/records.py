@@ -1,0 +1,40 @@
+"""Look-ups and locks that every change to a run starts from, and what a run says of itself."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.run_tables import Outcome, Run, RunState
+
+_OUTCOMES = {
+    Outcome.DONE: "Done",
+    Outcome.QUIET: "Done, with nothing to report",
+    Outcome.SKIPPED: "Skipped",
+    Outcome.CANCELLED: "Cancelled",
+    Outcome.FAILED: "Failed",
+    Outcome.BARRED: "Not allowed",
+    Outcome.UNDELIVERED: "Not delivered",
+}
+
+
+def find_run(tx: Session, workflow_id: str) -> Run | None:
+    in_conversation = select(Run).join(Conversation, Conversation.id == Run.conversation_id)
+    return tx.scalar(in_conversation.where(Conversation.workflow_id == workflow_id))
+
+
+def lock_run(tx: Session, run: Run) -> Conversation:
+    """Brings the run up to date. A run's task or parent conversation is locked before it, never after."""
+    tx.flush()
+    conversation = tx.get_one(
+        Conversation, run.conversation_id, with_for_update={"key_share": True}, populate_existing=True
+    )
+    tx.refresh(run)
+    return conversation
+
+
+def status_word(run: Run) -> str:
+    return _OUTCOMES[run.outcome] if run.outcome and run.state is RunState.ENDED else run.state.capitalize()
+
+
+def status_line(run: Run) -> str:
+    return f"{status_word(run)}. {run.reason}".strip()

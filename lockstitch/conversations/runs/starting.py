@@ -1,0 +1,98 @@
+"""Takes a run from being accepted to having an answer. Each step is safe to repeat."""
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import refusal_for
+from lockstitch.contracts.payloads import RunStatus
+from lockstitch.conversations.answers import start_answer
+from lockstitch.conversations.inbox import Incoming, Place, add_context, open_conversation
+from lockstitch.conversations.pausing import note_pause
+from lockstitch.conversations.posts import draw_run_card
+from lockstitch.conversations.runs.records import find_run, lock_run
+from lockstitch.conversations.wakes import take_wakes, wake_conversation
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin
+from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.db.workspace_tables import Person, Workspace
+
+PAUSED = "An admin has paused the agent."
+
+
+def open_run(
+    tx: Session, run: Run, place: Place, agent_id: int, instructions: str, *, asker: Person
+) -> Conversation:
+    """Give the run a conversation of its own, which holds its instructions and nothing else."""
+    conversation = open_conversation(tx, place, agent_id)
+    conversation.origin, conversation.run_is_open, run.conversation_id = run.origin, True, conversation.id
+    tx.add(run)
+    add_context(
+        tx, conversation, asker, Incoming(place.workflow_id, now(), instructions, MessageKind(run.origin))
+    )
+    wake_conversation(tx, conversation)
+    return conversation
+
+
+def look_at_run(tx: Session, workflow_id: str) -> RunStatus:
+    take_wakes(tx, workflow_id)
+    run = find_run(tx, workflow_id)
+    return _status(tx, run) if run else RunStatus(has_begun=True)
+
+
+def clear_to_start(tx: Session, run_id: int) -> RunStatus:
+    """The last check on whether it may run. Its owner has just been looked up."""
+    conversation = lock_run(tx, run := tx.get_one(Run, run_id))
+    status = _status(tx, run)
+    if status.has_begun or status.held_by or run.state is RunState.STARTING:
+        return status
+    if run.origin is not Origin.WEBHOOK and refusal_for(run.owner):
+        run.outcome, run.reason = Outcome.BARRED, f"{run.owner.name} may no longer use the agent."
+    elif tx.get_one(Workspace, conversation.workspace_id).is_paused and run.origin is Origin.SCHEDULE:
+        run.outcome, run.reason = Outcome.SKIPPED, PAUSED
+    else:
+        run.state = RunState.STARTING
+    return _status(tx, run)
+
+
+def start_run(tx: Session, run_id: int) -> None:
+    conversation = lock_run(tx, run := tx.get_one(Run, run_id))
+    if run.outcome or run.state is not RunState.STARTING:
+        return
+    first = select(Message).filter_by(conversation_id=conversation.id, kind=MessageKind(run.origin))
+    (instructions := tx.scalars(first).one()).addresses_agent = True
+    answer = start_answer(tx, conversation, [instructions])
+    tx.execute(
+        update(Message).filter_by(conversation_id=conversation.id, from_bot=True).values(answer_id=answer.id)
+    )
+    run.state, run.answer_id, answer.asker_zone = RunState.RUNNING, answer.id, run.zone
+    draw_run_card(tx, run)
+
+
+def give_up_starting(tx: Session, run_id: int, outcome: Outcome, reason: str) -> None:
+    lock_run(tx, run := tx.get_one(Run, run_id))
+    if run.outcome is None and run.answer_id is None:
+        run.outcome, run.reason = outcome, reason
+
+
+def unended_background_runs(tx: Session, owner_id: int) -> list[Run]:
+    """In the order in which they get their turn."""
+    unended = [RunState.WAITING, RunState.STARTING, RunState.RUNNING]
+    theirs = select(Run).where(Run.state.in_(unended), Run.owner_id == owner_id)
+    return list(tx.scalars(theirs.where(Run.origin == Origin.BACKGROUND).order_by(Run.id)))
+
+
+def waits_behind(tx: Session, run: Run) -> str:
+    """What keeps the run from beginning, if anything. A pause skips a scheduled run, and holds others."""
+    if run.state is not RunState.WAITING or run.outcome or run.origin is Origin.SCHEDULE:
+        return ""
+    if tx.get_one(Workspace, run.workspace_id).is_paused:
+        return "the workspace's pause to end"
+    ahead = unended_background_runs(tx, run.owner_id) if run.origin is Origin.BACKGROUND else []
+    return f"background task {ahead[0].id} of the same person" if ahead and ahead[0].id < run.id else ""
+
+
+def _status(tx: Session, run: Run) -> RunStatus:
+    if run.outcome or run.answer_id:
+        return RunStatus(has_begun=True)
+    note_pause(tx, tx.get_one(Workspace, run.workspace_id))
+    return RunStatus(held_by=waits_behind(tx, run), is_awaited=run.origin is Origin.BACKGROUND)

@@ -1,0 +1,28 @@
+"""What counts against the monthly caps. An account is `workspace`, `person/ID` or `agent/ID`."""
+
+from sqlalchemy import ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from lockstitch.db.columns import Base
+
+
+class Spending(Base):
+    __tablename__ = "spending"
+
+    workspace_id: Mapped[int] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
+    month: Mapped[str] = mapped_column(primary_key=True)
+    account: Mapped[str] = mapped_column(primary_key=True)
+    nano_usd: Mapped[int]
+    # The cap that the admins have been told is near.
+    warned_of: Mapped[int | None]
+
+
+class Hold(Base):
+    """Money that a running answer may still spend."""
+
+    __tablename__ = "holds"
+
+    answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"), primary_key=True)
+    workspace_id: Mapped[int] = mapped_column(ForeignKey("workspaces.id"))
+    account: Mapped[str]
+    nano_usd: Mapped[int]

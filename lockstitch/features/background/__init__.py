@@ -1,0 +1,1 @@
+"""Tasks that run while the conversation goes on."""

@@ -1,0 +1,35 @@
+"""Brings a background task's result back to the conversation that started it."""
+
+from sqlalchemy.orm import Session
+
+from lockstitch.contracts.names import background_id
+from lockstitch.conversations.inbox import Incoming, add_context, receive
+from lockstitch.conversations.records import running_answer
+from lockstitch.conversations.reply import load_reply
+from lockstitch.conversations.runs.ending import end_run
+from lockstitch.conversations.runs.records import status_line
+from lockstitch.conversations.runs.starting import unended_background_runs
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.answer_tables import Answer
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, MessageKind
+from lockstitch.db.run_tables import Outcome, Run
+from lockstitch.db.workspace_tables import Person
+
+
+def end_background_run(tx: Session, run: Run) -> None:
+    parent = tx.get_one(Conversation, run.parent_id, with_for_update={"key_share": True})
+    owner = tx.get_one(Person, run.owner_id, with_for_update={"key_share": True})
+    if not end_run(tx, run):
+        return
+    result = load_reply(tx, tx.get_one(Answer, run.answer_id)).text if run.answer_id else ""
+    text = f"Background task “{run.title}”: {status_line(run)}\n\n{result}".strip()
+    report = Incoming(f"{background_id(run.id)}/report", now(), text, MessageKind.REPORT, run_id=run.id)
+    # A cancelled task is reported only when the person next acts, which is what a card waits for too.
+    busy = running_answer(tx, parent.id)
+    if run.outcome in (Outcome.CANCELLED, Outcome.BARRED) and not (busy and busy.waits_for_person):
+        add_context(tx, parent, owner, report)
+    else:
+        receive(tx, parent, owner, report)
+    for following in unended_background_runs(tx, owner.id)[:1]:
+        wake_conversation(tx, tx.get_one(Conversation, following.conversation_id))

@@ -1,0 +1,93 @@
+"""The tools that start and cancel a background task."""
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.contracts.names import background_id
+from lockstitch.conversations.inbox import Place
+from lockstitch.conversations.posts import draw_run_card
+from lockstitch.conversations.runs.cancelling import cancel_run
+from lockstitch.conversations.runs.starting import open_run, unended_background_runs
+from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.db.run_tables import Run
+from lockstitch.db.workspace_tables import Person
+from lockstitch.errors import LockstitchError
+from lockstitch.text import one_line
+
+_LONGEST_TITLE = 80
+
+
+class StartBackgroundTask(BaseModel):
+    name: str = Field(pattern=r"\S", max_length=200)
+    instructions: str = Field(pattern=r"\S", max_length=40_000)
+
+
+class CancelBackgroundTask(BaseModel):
+    task_id: int = Field(ge=1, lt=2**63)
+
+
+async def _start(context: ToolContext, arguments: StartBackgroundTask) -> ToolResult:
+    return ToolResult(await context.waker.commit(_queue, context, arguments), is_outside_content=False)
+
+
+def _queue(tx: Session, context: ToolContext, arguments: StartBackgroundTask) -> str:
+    attempt = context.attempt
+    # A person's tasks are numbered under this lock, so their numbers give their order.
+    owner = tx.get_one(Person, attempt.asker.id, with_for_update={"key_share": True})
+    unended = unended_background_runs(tx, owner.id)
+    if not (run := tx.scalar(select(Run).where(Run.call_id == context.call_id))):
+        if len(unended) >= (most := attempt.settings.background_tasks_per_person):
+            raise LockstitchError(
+                f"Not started: {owner.name} has {most} background tasks that have not ended."
+            )
+        run = Run(
+            workspace_id=owner.workspace_id,
+            origin=Origin.BACKGROUND,
+            owner=owner,
+            title=one_line(arguments.name, _LONGEST_TITLE),
+            zone=owner.zone,
+            parent_id=attempt.conversation.id,
+            call_id=context.call_id,
+        )
+        tx.add(run)
+        tx.flush()
+        place = Place(run.workspace_id, background_id(run.id), SurfaceName.NONE, "background", "", False)
+        open_run(tx, run, place, attempt.conversation.agent_id, arguments.instructions, asker=owner)
+        draw_run_card(tx, run)
+    ahead = sum(each.id < run.id for each in unended)
+    state = f"is queued behind {ahead} more of this person's" if ahead else "has started"
+    return f"Background task {run.id} {state}. Its result will come here by itself, so end your reply."
+
+
+async def _cancel(context: ToolContext, arguments: CancelBackgroundTask) -> ToolResult:
+    def cancel(tx: Session) -> str:
+        run, asker = tx.get(Run, arguments.task_id), context.attempt.asker
+        if run is None or run.workspace_id != asker.workspace_id or run.origin is not Origin.BACKGROUND:
+            return f"There is no background task {arguments.task_id}."
+        return cancel_run(tx, run, asker) or "It is being cancelled."
+
+    return ToolResult(await context.waker.commit(cancel), is_outside_content=False)
+
+
+START_BACKGROUND_TASK = Tool(
+    name="start_background_task",
+    description="Have long work done while the conversation goes on. It sees only `instructions`.",
+    arguments=typed(StartBackgroundTask),
+    run=_start,
+    title=lambda _: "Starting a background task",
+    is_idempotent=True,
+    is_own=True,
+    is_offered=lambda attempt: attempt.answer.origin in (Origin.PERSON, Origin.RESUMPTION),
+)
+CANCEL_BACKGROUND_TASK = Tool(
+    name="cancel_background_task",
+    description="Cancel a background task.",
+    arguments=typed(CancelBackgroundTask),
+    run=_cancel,
+    title=lambda _: "Cancelling a background task",
+    is_idempotent=True,
+    is_own=True,
+    is_offered=lambda attempt: attempt.run is None,
+)

@@ -1,0 +1,102 @@
+"""Turns a task that has fallen due into a run. Moving its time on and making the run are one transaction."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy.orm import Session
+
+from lockstitch.config.store import settings_of
+from lockstitch.contracts import names
+from lockstitch.contracts.payloads import TaskStatus
+from lockstitch.conversations.inbox import Incoming, Place, receive
+from lockstitch.conversations.runs.records import find_run
+from lockstitch.conversations.runs.starting import PAUSED, open_run
+from lockstitch.conversations.wakes import take_wakes
+from lockstitch.db.answer_tables import Answer
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, MessageKind, Origin
+from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.errors import LockstitchError
+from lockstitch.features.schedules.tasks import TURNED_OFF, check_is_recurring, next_due, unended_run
+from lockstitch.features.schedules.trouble import tell_of_skip
+
+_BEHIND_A_RUN_SECONDS = 30
+_AWAITS_APPROVAL = "An earlier run is still waiting for approval, and none starts until that is decided."
+
+
+def fire_task(tx: Session, workflow_id: str) -> TaskStatus:
+    take_wakes(tx, workflow_id)
+    task = tx.get(ScheduledTask, int(workflow_id.partition("/")[2]), with_for_update={"key_share": True})
+    if task and task.due_at and task.due_at <= now():
+        if not _fire(tx, task, task.due_at):
+            return TaskStatus("Due, and waiting for its last run to finish", _BEHIND_A_RUN_SECONDS)
+        task.due_at = next_due(task, last=task.due_at)
+        task.state = TaskState.ACTIVE if task.due_at else TaskState.DONE
+    if not (task and task.due_at):
+        return TaskStatus(task.state.capitalize() if task else "Unknown")
+    seconds = max((task.due_at - now()).total_seconds(), 0.001)
+    return TaskStatus(f"Next due at {task.due_at:%Y-%m-%d %H:%M} UTC", seconds)
+
+
+def run_now(tx: Session, task: ScheduledTask) -> Run:
+    """Beside its schedule, which stays as it is."""
+    check_is_recurring(task)
+    if running := unended_run(tx, task):
+        raise LockstitchError(f"Run {running.id} of this task has not ended, and runs never overlap.")
+    if obstacle := _obstacle(tx, task):
+        raise LockstitchError(obstacle)
+    return _start(tx, task, now())
+
+
+def _fire(tx: Session, task: ScheduledTask, due: datetime) -> bool:
+    """False if it has to wait."""
+    if task.recurrence is None:
+        _pick_up(tx, task)
+        return True
+    obstacle = _obstacle(tx, task)
+    if not obstacle and (running := unended_run(tx, task)):
+        if not (running.answer_id and tx.get_one(Answer, running.answer_id).waits_for_person):
+            return False
+        obstacle = _AWAITS_APPROVAL
+    if obstacle:
+        tx.add(run := _new_run(task))
+        run.state, run.outcome, run.reason, run.ended_at = RunState.ENDED, Outcome.SKIPPED, obstacle, now()
+        tell_of_skip(tx, task, run)
+    else:
+        _start(tx, task, due)
+    return True
+
+
+def _obstacle(tx: Session, task: ScheduledTask) -> str | None:
+    workspace = tx.get_one(Workspace, task.workspace_id)
+    return PAUSED if workspace.is_paused else None if settings_of(workspace).scheduling else TURNED_OFF
+
+
+def _new_run(task: ScheduledTask) -> Run:
+    return Run(
+        workspace_id=task.workspace_id,
+        origin=Origin.SCHEDULE,
+        owner_id=task.creator_id,
+        title=task.title,
+        zone=task.zone,
+        task_id=task.id,
+        only_if_news=task.only_if_news,
+    )
+
+
+def _start(tx: Session, task: ScheduledTask, due: datetime) -> Run:
+    while find_run(tx, workflow_id := names.scheduled_run_id(task.id, due)):
+        due += timedelta(seconds=1)  # An admin ran it in that very second.
+    home = tx.get_one(Conversation, task.conversation_id)
+    place = Place(task.workspace_id, workflow_id, home.surface, home.channel, "", home.is_direct)
+    open_run(tx, run := _new_run(task), place, home.agent_id, task.instruction, asker=task.creator)
+    return run
+
+
+def _pick_up(tx: Session, task: ScheduledTask) -> None:
+    conversation = tx.get_one(Conversation, task.conversation_id, with_for_update={"key_share": True})
+    note = Incoming(
+        names.task_id(task.id), now(), task.instruction, MessageKind.RESUMPTION, addresses_agent=True
+    )
+    receive(tx, conversation, task.creator, note)
+    task.instruction = ""  # The message holds it now.

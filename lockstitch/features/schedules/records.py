@@ -1,0 +1,60 @@
+"""Tasks and runs as plain records, for admins and their scripts."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.contracts.names import task_id
+from lockstitch.conversations.runs.records import status_line
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.records import Record, person_record, time_record
+from lockstitch.db.run_tables import Run, ScheduledTask
+from lockstitch.db.workspace_tables import Agent
+from lockstitch.features.schedules.tasks import latest_runs, standing, timing
+
+
+def task_record(tx: Session, task: ScheduledTask) -> Record:
+    home = tx.get_one(Conversation, task.conversation_id)
+    return {
+        "id": task.id,
+        "title": task.title,
+        "instruction": task.instruction,
+        "creator": person_record(task.creator),
+        "agent": tx.get_one(Agent, home.agent_id).handle,
+        "channel": home.channel,
+        "recurrence": task.recurrence,
+        "zone": task.zone,
+        "timing": timing(task),
+        "only_if_news": task.only_if_news,
+        "state": task.state,
+        "pause_reason": task.pause_reason,
+        "status": standing(tx, task),
+        "due_at": time_record(task.due_at),
+        "failures_in_a_row": task.failures_in_a_row,
+        "last_run": next((run_record(tx, run) for run in latest_runs(tx, task, 1)), None),
+        "workflow_id": task_id(task.id),
+    }
+
+
+def run_records(tx: Session, workspace_id: int, of_task: int | None, most: int) -> list[Record]:
+    """The newest first."""
+    runs = select(Run).filter_by(workspace_id=workspace_id, **({"task_id": of_task} if of_task else {}))
+    return [run_record(tx, run) for run in tx.scalars(runs.order_by(Run.id.desc()).limit(most)).all()]
+
+
+def run_record(tx: Session, run: Run) -> Record:
+    return {
+        "id": run.id,
+        "origin": run.origin,
+        "task": run.task_id,
+        "title": run.title,
+        "owner": person_record(run.owner),
+        "state": run.state,
+        "outcome": run.outcome,
+        "reason": run.reason,
+        "status": status_line(run),
+        "created_at": time_record(run.created_at),
+        "ended_at": time_record(run.ended_at),
+        "workflow_id": tx.get_one(Conversation, run.conversation_id).workflow_id
+        if run.conversation_id
+        else None,
+    }

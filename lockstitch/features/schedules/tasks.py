@@ -1,0 +1,122 @@
+"""Saves, lists and changes scheduled tasks, for the agent's tools and for admins alike."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.store import settings_of
+from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
+from lockstitch.conversations.runs.records import status_line
+from lockstitch.conversations.wakes import store_wake, task_wake
+from lockstitch.db.columns import now
+from lockstitch.db.run_tables import Run, RunState, ScheduledTask, TaskState
+from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.errors import LockstitchError
+from lockstitch.features.schedules.recurrence import Recurrence, local_words
+
+TURNED_OFF = "An admin has turned scheduling off."
+IS_LIVE = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])
+
+
+def next_due(task: ScheduledTask, last: datetime | None = None) -> datetime | None:
+    """Whatever was missed until now is left behind."""
+    if task.recurrence is None:
+        return None
+    return Recurrence.model_validate(task.recurrence).next_after(now(), ZoneInfo(task.zone), last)
+
+
+def saved_by(tx: Session, call_id: int) -> ScheduledTask | None:
+    return tx.scalar(select(ScheduledTask).where(ScheduledTask.call_id == call_id))
+
+
+def save_task(tx: Session, task: ScheduledTask) -> ScheduledTask:
+    # The lock makes those who save at once count in turn.
+    settings = settings_of(tx.get_one(Workspace, task.workspace_id, with_for_update={"key_share": True}))
+    if not settings.scheduling:
+        raise LockstitchError(f"Nothing was saved. {TURNED_OFF}")
+    live = select(func.count()).where(ScheduledTask.workspace_id == task.workspace_id, IS_LIVE)
+    if (tx.scalar(live.where(ScheduledTask.creator_id == task.creator_id)) or 0) >= settings.tasks_per_person:
+        raise LockstitchError(
+            f"Nothing was saved: a person can have {settings.tasks_per_person} tasks at most."
+        )
+    if (tx.scalar(live) or 0) >= settings.tasks_per_workspace:
+        raise LockstitchError(
+            f"Nothing was saved: the workspace has its limit of {settings.tasks_per_workspace} tasks."
+        )
+    tx.add(task)
+    tx.flush()
+    store_wake(tx, task_wake(tx, task))
+    return task
+
+
+def list_tasks(tx: Session, workspace_id: int, *where: ColumnElement[bool]) -> Sequence[ScheduledTask]:
+    ours = select(ScheduledTask).where(ScheduledTask.workspace_id == workspace_id, *where)
+    return tx.scalars(ours.order_by(ScheduledTask.id)).all()
+
+
+def latest_runs(tx: Session, task: ScheduledTask, most: int) -> Sequence[Run]:
+    return tx.scalars(select(Run).where(Run.task_id == task.id).order_by(Run.id.desc()).limit(most)).all()
+
+
+def unended_run(tx: Session, task: ScheduledTask) -> Run | None:
+    return tx.scalar(select(Run).where(Run.task_id == task.id, Run.state != RunState.ENDED))
+
+
+def own_task(tx: Session, person: Person, task_id: int) -> ScheduledTask:
+    """Locked, for a change by this person."""
+    task = tx.get(ScheduledTask, task_id, with_for_update={"key_share": True})
+    if task is None or task.workspace_id != person.workspace_id:
+        raise LockstitchError(f"There is no task {task_id}.")
+    if not (task.creator_id == person.id or person.is_admin):
+        raise LockstitchError(f"Only its creator or an admin can change task {task_id}.")
+    return task
+
+
+def pause_task(tx: Session, task: ScheduledTask, reason: str) -> None:
+    check_is_recurring(task)
+    if task.state is TaskState.ACTIVE:
+        task.state, task.due_at, task.pause_reason = TaskState.PAUSED, None, reason
+        store_wake(tx, task_wake(tx, task))
+
+
+def resume_task(tx: Session, task: ScheduledTask) -> None:
+    """What fell due in the pause is not made up, unless it was the task's only run."""
+    check_is_recurring(task)
+    if task.state is TaskState.PAUSED:
+        task.state, task.pause_reason, task.failures_in_a_row = TaskState.ACTIVE, "", 0
+        task.due_at = next_due(task) or now()
+        store_wake(tx, task_wake(tx, task))
+
+
+def delete_task(tx: Session, task: ScheduledTask, person: Person) -> None:
+    discard_task(tx, task)
+    if run := unended_run(tx, task):
+        cancel_run(tx, run, person)
+
+
+def check_is_recurring(task: ScheduledTask) -> None:
+    if task.state in (TaskState.DONE, TaskState.DELETED):
+        raise LockstitchError(f"Task {task.id} is {task.state}.")
+    if task.recurrence is None:
+        raise LockstitchError(
+            f"Task {task.id} is work that was put down in a thread. It can only be deleted."
+        )
+
+
+def timing(task: ScheduledTask) -> str:
+    if task.recurrence is None:
+        return "goes on in its thread"
+    quiet = ", speaking only if it has news" if task.only_if_news else ""
+    return f"{Recurrence.model_validate(task.recurrence)} ({task.zone}){quiet}"
+
+
+def standing(tx: Session, task: ScheduledTask) -> str:
+    sentences = [f"{task.state.capitalize()}. {task.pause_reason}".strip()]
+    if task.due_at:
+        sentences = [f"Next run: {local_words(task.due_at, task.zone)}."]
+    for run in latest_runs(tx, task, 1):
+        sentences.append(f"Last run, {local_words(run.created_at, task.zone)}: {status_line(run)}")
+    return " ".join(sentences)

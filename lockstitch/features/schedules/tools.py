@@ -1,0 +1,160 @@
+"""The tools that set up, list and change scheduled tasks."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.requests.arguments import BadArguments
+from lockstitch.db.answer_tables import Effect
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.run_tables import ScheduledTask
+from lockstitch.features.schedules import tasks
+from lockstitch.features.schedules.recurrence import Recurrence, local_words, zone_of
+from lockstitch.text import one_line
+
+_LONGEST_TITLE = 80
+_LISTED_INSTRUCTION = 500
+
+
+class ScheduleTask(Recurrence):
+    title: str = Field(pattern=r"\S", max_length=200)
+    instruction: str = Field(pattern=r"\S", max_length=4_000)
+    zone: Annotated[str, Field(description="IANA name, only if not the asker's")] = ""
+    only_if_news: Annotated[bool, Field(description="Post only if there is something to say")] = False
+
+
+class ListTasks(BaseModel):
+    pass
+
+
+class ChangeTask(BaseModel):
+    task_id: int = Field(ge=1, lt=2**63)
+    action: Literal["cancel", "pause", "resume"]
+
+
+def first_due(recurrence: Recurrence, zone: str) -> datetime:
+    try:
+        due = recurrence.next_after(now(), zone_of(zone))
+    except ValueError as error:
+        raise BadArguments({"zone": str(error)}) from None
+    if due is None:
+        raise BadArguments({"time": f"that is in the past; it is now {local_words(now(), zone)}"})
+    return due
+
+
+def new_task(context: ToolContext, title: str, instruction: str, zone: str, due: datetime) -> ScheduledTask:
+    return ScheduledTask(
+        workspace_id=context.attempt.workspace.id,
+        creator_id=context.attempt.asker.id,
+        conversation_id=context.attempt.conversation.id,
+        call_id=context.call_id,
+        title=one_line(title, _LONGEST_TITLE),
+        instruction=instruction.strip(),
+        zone=zone,
+        due_at=due,
+    )
+
+
+def _check(arguments: ScheduleTask, attempt: Attempt) -> None:
+    if not attempt.settings.scheduling:
+        raise BadArguments({"": tasks.TURNED_OFF})
+    first_due(arguments, arguments.zone or attempt.asker.zone)
+
+
+async def _schedule(context: ToolContext, arguments: ScheduleTask) -> ToolResult:
+    def save(tx: Session) -> str:
+        if not (task := tasks.saved_by(tx, context.call_id)):
+            zone = arguments.zone or context.attempt.asker.zone
+            task = new_task(context, arguments.title, arguments.instruction, zone, first_due(arguments, zone))
+            task.recurrence = arguments.model_dump(
+                include=set(Recurrence.model_fields), exclude_defaults=True
+            )
+            task.only_if_news = arguments.only_if_news
+            tasks.save_task(tx, task)
+        return f"Saved as task {task.id}: {tasks.timing(task)}. {tasks.standing(tx, task)} Tell them when."
+
+    return ToolResult(await context.waker.commit(save), is_outside_content=False)
+
+
+async def _list(context: ToolContext, _: ListTasks) -> ToolResult:
+    conversation = context.attempt.conversation
+    here = select(Conversation.id).filter_by(
+        workspace_id=conversation.workspace_id, channel=conversation.channel
+    )
+    if conversation.surface is not SurfaceName.SLACK:  # All web chats share a channel.
+        here = here.filter_by(id=conversation.id)
+
+    def describe(tx: Session) -> list[str]:
+        is_here = ScheduledTask.conversation_id.in_(here)
+        return [
+            f"Task {task.id}, by {task.creator.name}: {tasks.timing(task)}. {tasks.standing(tx, task)}"
+            # Nobody has confirmed what the model wrote for another thread's wait.
+            + (_content(task) if task.recurrence or task.conversation_id == conversation.id else "")
+            for task in tasks.list_tasks(tx, conversation.workspace_id, tasks.IS_LIVE, is_here)
+        ]
+
+    listed = await context.database.read(describe)
+    return ToolResult("\n\n".join(listed) or "Nothing is scheduled here.", is_outside_content=False)
+
+
+def _content(task: ScheduledTask) -> str:
+    return f"\n“{task.title}”: {one_line(task.instruction, _LISTED_INSTRUCTION)}"
+
+
+async def _change(context: ToolContext, arguments: ChangeTask) -> ToolResult:
+    def change(tx: Session) -> str:
+        asker = context.attempt.asker
+        task = tasks.own_task(tx, asker, arguments.task_id)
+        if arguments.action == "cancel":
+            tasks.delete_task(tx, task, asker)
+        elif arguments.action == "pause":
+            tasks.pause_task(tx, task, f"{asker.name} paused it.")
+        else:
+            tasks.resume_task(tx, task)
+        # It may belong to another channel, so nothing of its content is told here.
+        due = f" Next run: {local_words(task.due_at, task.zone)}." if task.due_at else ""
+        return f"Task {task.id} is {task.state}.{due}"
+
+    return ToolResult(await context.waker.commit(change), is_outside_content=False)
+
+
+SCHEDULE_TASK = Tool(
+    name="schedule_task",
+    description=(
+        "Schedule work to run later or repeatedly, posting here. "
+        "A run sees only `instruction`, so write it to stand alone."
+    ),
+    arguments=typed(ScheduleTask),
+    run=_schedule,
+    title=lambda _: "Scheduling a task",
+    is_idempotent=True,
+    is_own=True,
+    saves_instructions=True,
+    is_offered=lambda attempt: attempt.run is None and attempt.conversation.surface is SurfaceName.SLACK,
+    check=_check,
+)
+LIST_TASKS = Tool(
+    name="list_tasks",
+    description="List what is scheduled here.",
+    arguments=typed(ListTasks),
+    run=_list,
+    title=lambda _: "Listing tasks",
+    effect=lambda _arguments, _permissions: Effect.READ,
+    is_offered=lambda attempt: attempt.run is None,
+)
+CHANGE_TASK = Tool(
+    name="change_task",
+    description="Cancel, pause or resume a scheduled task.",
+    arguments=typed(ChangeTask),
+    run=_change,
+    title=lambda arguments: f"Changing task {arguments.task_id}",
+    is_idempotent=True,
+    is_own=True,
+    is_offered=lambda attempt: attempt.run is None,
+)

@@ -1,0 +1,64 @@
+"""What a run's outcome means for its task, and what its creator is told."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.store import settings_of
+from lockstitch.conversations.posts import tell
+from lockstitch.conversations.runs.ending import end_run
+from lockstitch.conversations.wakes import store_wake, task_wake
+from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.run_tables import Outcome, Run, ScheduledTask, TaskState
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.features.schedules.tasks import pause_task
+
+
+def end_scheduled_run(tx: Session, run: Run) -> None:
+    task = tx.get_one(ScheduledTask, run.task_id, with_for_update={"key_share": True})
+    if not end_run(tx, run) or task.state is TaskState.DELETED:
+        return
+    if run.outcome in (Outcome.DONE, Outcome.QUIET):
+        task.failures_in_a_row = 0
+    elif run.outcome is Outcome.SKIPPED:
+        tell_of_skip(tx, task, run)
+    elif run.outcome in (Outcome.BARRED, Outcome.UNDELIVERED):
+        _give_up(tx, task, run, run.reason)
+    elif run.outcome is Outcome.FAILED:
+        _count_failure(tx, task, run)
+    if task.due_at and task.due_at <= now():
+        store_wake(tx, task_wake(tx, task))  # The next run has waited for this one.
+
+
+def tell_of_skip(tx: Session, task: ScheduledTask, run: Run) -> None:
+    """Once for a row of runs that are skipped for one reason."""
+    tx.flush()
+    earlier = select(Run).where(Run.task_id == task.id, Run.id < run.id).order_by(Run.id.desc())
+    last = tx.scalar(earlier.limit(1))
+    if not (last and (last.outcome, last.reason) == (run.outcome, run.reason)):
+        _tell(tx, task, run, f"was skipped. {run.reason} I will not tell you each time.")
+
+
+def _count_failure(tx: Session, task: ScheduledTask, run: Run) -> None:
+    task.failures_in_a_row += 1
+    most = settings_of(tx.get_one(Workspace, task.workspace_id)).task_failures
+    if task.failures_in_a_row >= most:
+        _give_up(tx, task, run, f"Failures in a row: {task.failures_in_a_row}. The last: {run.reason}")
+    elif tx.get_one(Answer, run.answer_id).ending is Ending.UNAPPROVED or task.state is TaskState.DONE:
+        _tell(tx, task, run, f"did not finish. {run.reason}")
+
+
+def _give_up(tx: Session, task: ScheduledTask, run: Run, reason: str) -> None:
+    if task.state is TaskState.DONE:
+        task.state = TaskState.ACTIVE  # So that its only run can be had again.
+    pause_task(tx, task, reason)
+    _tell(tx, task, run, f"is paused. {reason} Once that is mended, ask me to resume task {task.id}.")
+
+
+def _tell(tx: Session, task: ScheduledTask, run: Run, what: str) -> None:
+    home = tx.get_one(Conversation, task.conversation_id)
+    text = f"Your scheduled task {task.id}, “{task.title}”, {what}"
+    tell(
+        tx, task.creator, f"run/{run.id}/owner", text, about_channel=None if home.is_direct else home.channel
+    )

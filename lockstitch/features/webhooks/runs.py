@@ -1,0 +1,95 @@
+"""Starts a run for a delivery, once, and tells the webhook's owner if it goes wrong."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import slack_person
+from lockstitch.access.sign_in import installer
+from lockstitch.config.schema import WebhookEntry
+from lockstitch.config.store import list_agents
+from lockstitch.contracts.names import webhook_run_id
+from lockstitch.conversations.inbox import Incoming, Place, add_context
+from lockstitch.conversations.posts import tell
+from lockstitch.conversations.runs.ending import end_run
+from lockstitch.conversations.runs.records import find_run, status_line
+from lockstitch.conversations.runs.starting import open_run
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.features.webhooks.deliveries import Rejected
+
+_MINUTE = timedelta(minutes=1)
+_MOST_WAITING = 1_000
+_TROUBLE = (Outcome.FAILED, Outcome.SKIPPED, Outcome.UNDELIVERED)
+
+
+@dataclass(frozen=True)
+class Accepted:
+    run_id: int
+    is_repeat: bool
+
+
+def accept_delivery(
+    tx: Session, workspace_id: int, name: str, entry: WebhookEntry, delivery: str, text: str
+) -> Accepted:
+    # The lock makes deliveries that come at once count in turn.
+    workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
+    if earlier := find_run(tx, workflow_id := webhook_run_id(workspace_id, name, delivery)):
+        return Accepted(earlier.id, is_repeat=True)
+    _check_rate(tx, workspace_id, name, entry)
+    if entry.channel and workspace.slack_team_id is None:
+        raise Rejected(503, "This webhook posts to Slack, which is not connected.")
+
+    owner = slack_person(tx, workspace_id, entry.owner) if entry.owner else installer(tx, workspace_id)
+    run = Run(
+        workspace_id=workspace_id,
+        origin=Origin.WEBHOOK,
+        owner=owner,
+        title=name,
+        zone=owner.zone,
+        webhook=name,
+    )
+    agents = list_agents(tx, workspace_id)
+    agent = next((each for each in agents if each.handle == entry.agent), agents[0])
+    surface = SurfaceName.SLACK if entry.channel else SurfaceName.NONE
+    place = Place(workspace_id, workflow_id, surface, entry.channel or "webhook", "", False)
+    caller = _caller(tx, workspace_id, name)
+    conversation = open_run(tx, run, place, agent.id, entry.instructions, asker=caller)
+    body = Incoming(f"{workflow_id}/body", now(), text.strip() or "(The body is empty.)", from_bot=True)
+    add_context(tx, conversation, caller, body)
+    tx.flush()
+    return Accepted(run.id, is_repeat=False)
+
+
+def end_webhook_run(tx: Session, run: Run) -> None:
+    """The same trouble is told once an hour, as a webhook can be called all day."""
+    if not end_run(tx, run) or run.outcome not in _TROUBLE:
+        return
+    alike = select(func.min(Run.id)).filter_by(
+        workspace_id=run.workspace_id, webhook=run.webhook, reason=run.reason
+    )
+    hour = run.created_at.replace(minute=0, second=0, microsecond=0)
+    first = tx.scalar(alike.where(Run.created_at >= hour))
+    text = f"Run {run.id} of the webhook {run.webhook}: {status_line(run)}"
+    tell(tx, run.owner, f"run/{first}/owner", text)
+
+
+def _check_rate(tx: Session, workspace_id: int, name: str, entry: WebhookEntry) -> None:
+    runs = select(func.count()).where(Run.workspace_id == workspace_id, Run.webhook == name)
+    if (tx.scalar(runs.where(Run.created_at > now() - _MINUTE)) or 0) >= entry.runs_per_minute:
+        raise Rejected(429, f"This webhook starts {entry.runs_per_minute} runs a minute at most.", 60)
+    if (tx.scalar(runs.where(Run.state == RunState.WAITING)) or 0) >= _MOST_WAITING:
+        raise Rejected(429, f"{_MOST_WAITING:,} runs of this webhook are waiting to start.", 600)
+
+
+def _caller(tx: Session, workspace_id: int, webhook: str) -> Person:
+    """It has nobody's rights."""
+    fields = {"workspace_id": workspace_id, "name": f"the webhook {webhook}", "standing": Standing.BOT}
+    if not (caller := tx.scalar(select(Person).filter_by(slack_user_id=None, **fields))):
+        tx.add(caller := Person(**fields))
+        tx.flush()
+    return caller

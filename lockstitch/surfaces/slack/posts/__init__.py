@@ -1,0 +1,1 @@
+"""Messages that are posted whole, and once."""

@@ -1,0 +1,83 @@
+"""Shows an unattended run in Slack.
+
+Its reply is posted when it is whole. Nobody is watching it grow, and Slack's small ration of streams and
+status lines is left to people.
+"""
+
+from typing import Any
+
+from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.posts import intend_post
+from lockstitch.conversations.reply import Reply
+from lockstitch.db.answer_tables import Ending
+from lockstitch.db.conversation_tables import Conversation, Origin
+from lockstitch.db.run_tables import Run
+from lockstitch.surfaces.interface import Undeliverable
+from lockstitch.surfaces.slack.blocks import final_text, footer_blocks, message_fields
+from lockstitch.surfaces.slack.client import Refused
+from lockstitch.surfaces.slack.posts.blocks import line_fields
+from lockstitch.surfaces.slack.posts.poster import Poster
+from lockstitch.surfaces.slack.splitting import cut, excerpt
+
+
+async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> str:
+    """Returns the `ts` of the line under which a scheduled run answers."""
+    forms = [line_fields(f"Scheduled: {run.title}")]
+    return await _post(poster, conversation, None, f"run/{run.id}/line", forms)
+
+
+class RunReplyWriter:
+    pause_seconds = 60.0
+
+    def __init__(self, poster: Poster, attempt: Attempt, public_url: str | None) -> None:
+        self._poster = poster
+        self._attempt = attempt
+        self._public_url = public_url
+
+    async def show_working(self) -> None: ...
+
+    async def show(self, reply: Reply) -> None: ...
+
+    async def pause(self, reply: Reply) -> None: ...
+
+    async def hand_over(self) -> None: ...
+
+    async def finish(self, reply: Reply) -> None:
+        conversation, run = self._attempt.conversation, self._attempt.run
+        assert run
+        thread: str | None = conversation.thread
+        if not thread and reply.ending in (Ending.QUIET, Ending.STOPPED):
+            return
+        if not thread and run.origin is Origin.SCHEDULE:
+            thread = await open_thread(self._poster, conversation, run)
+
+        text, start = final_text(reply), 0
+        while text[start:].strip():
+            end = cut(text, start)
+            below = [] if text[end:].strip() else footer_blocks(reply, self._public_url)
+            forms = [
+                message_fields(excerpt(text, start, end), below, as_text=plain) for plain in (False, True)
+            ]
+            key = f"answer/{reply.answer_id}/{start}"
+            ts = await _post(self._poster, conversation, thread or None, key, forms, reply.answer_id)
+            thread, start = thread or ts, end
+
+
+async def _post(
+    poster: Poster,
+    conversation: Conversation,
+    thread: str | None,
+    key: str,
+    forms: list[dict[str, Any]],
+    answer_id: int | None = None,
+) -> str:
+    """In the first form whose content Slack takes."""
+    post = await poster.database.write(
+        intend_post, conversation.workspace_id, key, conversation_id=conversation.id, answer_id=answer_id
+    )
+    try:
+        return (await poster.send(post, conversation.channel, thread, forms[0])).ts or ""
+    except Refused as refusal:
+        if not (refusal.is_about_content and forms[1:]):
+            raise Undeliverable(str(refusal)) from None
+    return await _post(poster, conversation, thread, key, forms[1:], answer_id)

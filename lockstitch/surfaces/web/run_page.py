@@ -1,0 +1,88 @@
+"""A run as its page shows it to one person."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.runs.cancelling import cancel_run
+from lockstitch.conversations.runs.records import status_word
+from lockstitch.conversations.runs.starting import waits_behind
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin, SurfaceName
+from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.db.workspace_tables import Person
+from lockstitch.surfaces.web.answer_log import may_read
+from lockstitch.surfaces.web.chats import chat_key
+from lockstitch.surfaces.web.transcript import Turn, load_turn
+
+
+@dataclass(frozen=True)
+class RunView:
+    id: int
+    origin: Origin
+    owner: str
+    status: str
+    outcome: Outcome | None
+    has_ended: bool
+    may_cancel: bool
+    answer_id: int | None
+    # When False, all that follows is left out.
+    shows_text: bool
+    title: str = ""
+    detail: str = ""
+    instructions: str = ""
+    turn: Turn | None = None
+    chat: str | None = None
+
+
+def load_run_view(tx: Session, reader: Person, run_id: int) -> RunView | None:
+    """None if there is no such run, or if this person may not know of it."""
+    run = tx.get(Run, run_id)
+    if run is None or run.conversation_id is None or run.workspace_id != reader.workspace_id:
+        return None
+    shows_text = may_read(tx, reader, run.conversation_id, run.answer_id)
+    if not (shows_text or reader.is_admin):
+        return None
+    behind = waits_behind(tx, run)
+    has_ended = run.state is RunState.ENDED
+    view = RunView(
+        id=run.id,
+        origin=run.origin,
+        owner=run.owner.name,
+        status="Starting" if run.state is RunState.WAITING and not behind else status_word(run),
+        outcome=run.outcome,
+        has_ended=has_ended,
+        may_cancel=not has_ended and (reader.is_admin or reader.id == run.owner_id),
+        answer_id=run.answer_id,
+        shows_text=shows_text,
+    )
+    if not shows_text:
+        return view
+    first = select(Message.text).filter_by(conversation_id=run.conversation_id, kind=MessageKind(run.origin))
+    parent = tx.get_one(Conversation, run.parent_id) if run.parent_id else None
+    turn = load_turn(tx, run.answer_id) if run.answer_id else None
+    return replace(
+        view,
+        title=run.title,
+        detail=f"Waiting for {behind}."
+        if behind
+        else ""
+        if turn and run.reason in turn.reply.ending_note
+        else run.reason,
+        instructions=tx.scalars(first).one(),
+        turn=turn and _to_watch(turn),
+        chat=chat_key(parent) if parent and parent.surface is SurfaceName.WEB else None,
+    )
+
+
+def cancel_from_page(tx: Session, person: Person, run_id: int) -> str | None:
+    return cancel_run(tx, tx.get_one(Run, run_id), person)
+
+
+def _to_watch(turn: Turn) -> Turn:
+    """Its cards are decided where they were routed."""
+    passages = (
+        replace(passage, cards=tuple(replace(card, choices=frozenset(), fields=()) for card in passage.cards))
+        for passage in turn.passages
+    )
+    return replace(turn, said=(), passages=tuple(passages))

@@ -1,0 +1,22 @@
+import pytest
+
+from lockstitch.conversations.pausing import set_paused
+from tests.support.later import in_database, posts_are_out
+
+
+@pytest.fixture
+async def world(desk):
+    """The desk's world, in which whatever a test has left for later is cleared away."""
+    yield desk.world
+    desk.slack.clear_faults()
+    sql = desk.world.product.sql
+    sql("update scheduled_tasks set state = 'deleted', due_at = null")
+    if sql("select 1 from workspaces where is_paused"):
+        await in_database(desk.world, set_paused, 1, False)
+
+    async def have_ended():
+        await desk.world.come_to_rest()
+        return not sql("select 1 from runs where state != 'ended'")
+
+    await desk.world.until(have_ended)
+    await posts_are_out(desk.world)
