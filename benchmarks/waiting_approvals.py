@@ -7,15 +7,13 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import psutil
 
-from cli.demo.product import Product
+from benchmarks.bench import Bench, open_bench
 from cli.demo.releases import DEPLOY, Releases
-from slacksim import Call, Message, ModelRequest, Say, ScriptedModel, SlackSim
-from worker.temporal_server import temporal_program
+from slacksim import Call, Message, ModelRequest, Say
 
 CLICKS = 20
 AT_ONCE = 20
@@ -33,16 +31,15 @@ def deploys_what_it_is_told(request: ModelRequest) -> Say:
 
 
 class Run:
-    def __init__(self, slack: SlackSim, product: Product, releases: Releases) -> None:
-        self._slack, self._product, self._releases = slack, product, releases
-        self._user, self._channel = slack.add_user("asker"), slack.add_channel("general")
+    def __init__(self, bench: Bench, releases: Releases) -> None:
+        self._slack, self._product, self._releases, self.until = (
+            bench.slack,
+            bench.product,
+            releases,
+            bench.until,
+        )
+        self._user, self._channel = bench.slack.add_user("asker"), bench.slack.add_channel("general")
         self._asked = 0
-
-    async def until(self, is_so: Callable[[], object]) -> None:
-        async with asyncio.timeout(120):
-            while not is_so():
-                self._product.check_alive()
-                await asyncio.sleep(0.02)
 
     async def open_request(self) -> Message:
         self._asked += 1
@@ -101,31 +98,15 @@ async def measure(run: Run, how_many: int) -> None:
 async def main(how_many: int) -> None:
     if not CLICKS <= how_many <= MOST:
         sys.exit(f"Give a number from {CLICKS} to {MOST}.")
-    async with SlackSim() as slack, ScriptedModel() as model:
-        model.default = deploys_what_it_is_told
-        with tempfile.TemporaryDirectory() as folder:
-            releases = Releases(Path(folder) / "deployed")
-            variables = {
-                "LOCKSTITCH_TEMPORAL_BIN": str(await temporal_program(None, progress=print)),
-                "LOCKSTITCH_MODEL": "openai-chat:scripted",
-                "OPENAI_BASE_URL": model.openai_url,
-                "OPENAI_API_KEY": model.api_key,
-                "SLACK_API_URL": slack.api_url,
-                "SLACK_BOT_TOKEN": slack.bot_token,
-                "SLACK_APP_TOKEN": slack.app_token,
-            }
-            config = {
-                "connectors": {"releases": releases.connector},
-                "agents": {"assistant": {"connectors": ["releases"], "approvers": []}},
-            }
-            product = Product(Path(folder), variables, config)
-            try:
-                await product.start()
-                run = Run(slack, product, releases)
-                await run.until(lambda: slack.connected)
-                await measure(run, how_many)
-            finally:
-                await product.close()
+    with tempfile.TemporaryDirectory() as folder:
+        releases = Releases(Path(folder) / "deployed")
+        config = {
+            "connectors": {"releases": releases.connector},
+            "agents": {"assistant": {"connectors": ["releases"], "approvers": []}},
+        }
+        async with open_bench(config) as bench:
+            bench.model.default = deploys_what_it_is_told
+            await measure(Run(bench, releases), how_many)
 
 
 if __name__ == "__main__":

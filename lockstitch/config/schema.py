@@ -135,6 +135,7 @@ class Settings(_Section):
     tasks_per_person: int = Field(default=10, ge=1)
     tasks_per_workspace: int = Field(default=1_000, ge=1)
     task_failures: int = Field(default=3, ge=1)
+    task_spacing: Duration = timedelta(milliseconds=400)
     longest_wait: Duration = timedelta(days=90)
     waits_in_a_row: int = Field(default=20, ge=1)
     background_tasks_per_person: int = Field(default=10, ge=1)

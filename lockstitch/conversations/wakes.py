@@ -16,7 +16,8 @@ from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
 from lockstitch.db.workspace_tables import Agent, Workspace
 
 _STORED = "wakes"
-_LATE = timedelta(seconds=10)
+# Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
+_LATE = timedelta(minutes=5)
 _PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
 
 

@@ -19,7 +19,7 @@ async def test_the_example_applies_once_and_survives_a_round_trip(product, datab
     product.configure(exported)
 
     assert read_config(product.folder / "config.toml") == read_config(EXAMPLE).model_copy(
-        update={"connectors": {}, "webhooks": {}, "webhooks": {}}
+        update={"connectors": {}, "webhooks": {}}
     )
     assert await product.command("apply", "config.toml") == (0, "Nothing to change.\n")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from slacksim import Call, Fail, Say
 from tests.support.desk import APPROVER, told
+from tests.support.later import held, run_card, schedule, start_background
 
 FOLDER = Path(__file__).with_name(version("lockstitch"))
 # They name the machine that recorded them, and replay reads none of them.
@@ -58,6 +59,26 @@ async def test_record(desk):
     gate.set()
     await client.get_workflow_handle(world.workflow_id(asked)).result()
     await save("retried-expired-and-ended", world.workflow_id(asked))
+
+    approvals = desk.slack.add_channel("approvals")
+    await world.reconfigure(agent={"tools": {"desk__write": {"route": {"channel": approvals}}}})
+    task = await schedule(world, Say(calls=[Call("desk__write", {"key": "any"})]), told)
+    await world.until(lambda: has_timer(client, f"task/{task.id}"))
+    await save("task-waiting-for-its-time", f"task/{task.id}")
+    await task.fall_due()
+    [card] = await world.until(lambda: desk.slack.messages(approvals))
+    [[run]] = world.product.sql("select workflow_id from conversations where run_is_open")
+    await save("run-parked-at-an-approval", run)
+    await desk.slack.click(APPROVER, card, "approve")
+    await client.get_workflow_handle(run).result()
+    await save("run-ended", run)
+
+    await start_background(world, held()[0])
+    asked, queued, _ = await start_background(world, "Second.")
+    await run_card(world, asked, queued, "Waiting")
+    await client.get_workflow_handle(f"post/run/{queued}/card").result()
+    await save("posted", f"post/run/{queued}/card")
+    await save("run-waiting-its-turn", f"background/{queued}")
 
     await desk.slack.drop_sockets()
     await world.until(lambda: desk.slack.calls_to("users.conversations"))

@@ -1,7 +1,8 @@
 """Setting tasks up in plain words, and what a run looks like."""
 
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -44,6 +45,27 @@ async def test_a_task_runs_at_its_time_in_a_thread_of_its_own_that_replies_conti
 
     assert await task.run() == "done"
     assert "Monday" not in world.requests(task.instruction)[-1].text
+
+
+async def test_tasks_that_are_due_together_take_turns(world):
+    await world.reconfigure(task_spacing="1h")
+    first, second = await schedule(world), await schedule(world)
+    for task in (first, second):
+        await task.fall_due(at=datetime(2100, 1, 1, tzinfo=UTC))
+
+    async def fires_at(task):
+        handle = (await world.product.temporal()).get_workflow_handle(f"task/{task.id}")
+        for event in (await handle.fetch_history()).events:
+            timer = event.timer_started_event_attributes.start_to_fire_timeout.ToTimedelta()
+            if timer > timedelta(days=2):
+                return event.event_time.ToDatetime() + timer
+        return None
+
+    times = [await world.until(partial(fires_at, task)) for task in (first, second)]
+    assert [f"{time + timedelta(minutes=10):%Y-%m-%d %H}" for time in times] == [
+        "2100-01-01 00",
+        "2100-01-01 01",
+    ]
 
 
 async def test_an_operator_finds_a_task_and_its_runs_and_no_text(world):

@@ -44,9 +44,9 @@ class Task:
             channel,
         )
 
-    async def fall_due(self, ago=timedelta()):
+    async def fall_due(self, ago=timedelta(), at=None):
         def move(tx):
-            tx.execute(update(ScheduledTask).filter_by(id=self.id).values(due_at=now() - ago))
+            tx.execute(update(ScheduledTask).filter_by(id=self.id).values(due_at=at or now() - ago))
             store_wake(tx, task_wake(tx, tx.get_one(ScheduledTask, self.id)))
 
         await in_database(self.world, move)

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
@@ -34,7 +35,7 @@ def fire_task(tx: Session, workflow_id: str) -> TaskStatus:
         task.state = TaskState.ACTIVE if task.due_at else TaskState.DONE
     if not (task and task.due_at):
         return TaskStatus(task.state.capitalize() if task else "Unknown")
-    seconds = max((task.due_at - now()).total_seconds(), 0.001)
+    seconds = max((task.due_at + _its_turn(tx, task) - now()).total_seconds(), 0.001)
     return TaskStatus(f"Next due at {task.due_at:%Y-%m-%d %H:%M} UTC", seconds)
 
 
@@ -46,6 +47,12 @@ def run_now(tx: Session, task: ScheduledTask) -> Run:
     if obstacle := _obstacle(tx, task):
         raise LockstitchError(obstacle)
     return _start(tx, task, now())
+
+
+def _its_turn(tx: Session, task: ScheduledTask) -> timedelta:
+    """Everyone picks 9:00. Firing in turn keeps both the first run and people's answers quick."""
+    ahead = select(func.count()).where(ScheduledTask.due_at == task.due_at, ScheduledTask.id < task.id)
+    return (tx.scalar(ahead) or 0) * settings_of(tx.get_one(Workspace, task.workspace_id)).task_spacing
 
 
 def _fire(tx: Session, task: ScheduledTask, due: datetime) -> bool:
