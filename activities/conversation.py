@@ -10,6 +10,7 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import AnswerRef, CallRef, ConversationRef, StepOutcome, Work, WorkflowRef
 from lockstitch.conversations.queue import take_work
 from lockstitch.faults import fault_point
+from lockstitch.features.ambient.judging import judge_gathered
 from lockstitch.surfaces.notices import send_notices
 
 
@@ -27,6 +28,10 @@ class ConversationActivities:
     @activity.defn(name=names.SCREEN_MESSAGES)
     async def screen_messages(self, conversation: ConversationRef) -> None:
         await screen_messages(self._runtime, conversation.conversation_id)
+
+    @activity.defn(name=names.JUDGE_AMBIENT)
+    async def judge_ambient(self, channel: ConversationRef) -> None:
+        await judge_gathered(self._runtime, channel.conversation_id)
 
     @activity.defn(name=names.SEND_NOTICES)
     async def send_notices(self, conversation: ConversationRef) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from cli.agents.commands import agents
 from cli.approvals.commands import approvals
 from cli.output import say
 from cli.signals import run_until_signalled
@@ -18,6 +19,7 @@ from lockstitch.errors import LockstitchError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(approvals, name="approvals")
 app.add_typer(tasks, name="tasks")
+app.add_typer(agents, name="agents")
 
 
 def _show_version(wanted: bool) -> None:
@@ -126,6 +128,16 @@ def resume() -> None:
     from cli import configuration
 
     run_until_signalled(configuration.pause(load_environment(), False))
+
+
+@app.command()
+def close(
+    conversation: Annotated[str, typer.Argument(help="Its workflow id, or its link in Slack.")],
+) -> None:
+    """Close a conversation: discard what the agent could resume from. Slack's history stays."""
+    from cli import configuration
+
+    run_until_signalled(configuration.close(load_environment(), conversation))
 
 
 @app.command()

@@ -1,18 +1,30 @@
 """Commands that set the installation up or pause it. They need only the database."""
 
+import re
 from contextlib import closing
 from pathlib import Path
 
 import tomli_w
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from cli.output import say
-from lockstitch.access.sign_in import issue_installer_link
+from lockstitch.access.sign_in import installer, issue_installer_link
+from lockstitch.config.applying import export_config
 from lockstitch.config.environment import Environment
 from lockstitch.config.file import check_tool_names, read_config
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.config.store import export_config
+from lockstitch.conversations.closing import close_conversation
 from lockstitch.conversations.pausing import set_paused
 from lockstitch.conversations.publishing import publish
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.errors import LockstitchError
+from lockstitch.surfaces.slack.threads import thread_owner
+
+_SLACK_LINK = re.compile(
+    r"https://\S+/archives/(?P<channel>\w+)/p(?P<seconds>\d+)(?P<fraction>\d{6})"
+    r"(\?\S*?thread_ts=(?P<thread>[\d.]+))?\S*"
+)
 
 
 async def apply(environment: Environment, path: Path) -> None:
@@ -39,6 +51,23 @@ async def pause(environment: Environment, paused: bool) -> None:
         say("Paused. `lockstitch resume` ends that." if changed else "It is paused already.")
     else:
         say("Resumed." if changed else "It is not paused.")
+
+
+async def close(environment: Environment, name: str) -> None:
+    def close_it(tx: Session) -> bool:
+        workspace = home_workspace(tx)
+        conversation = tx.scalar(select(Conversation).filter_by(workspace_id=workspace.id, workflow_id=name))
+        if link := _SLACK_LINK.fullmatch(name):
+            thread = link["thread"] or f"{link['seconds']}.{link['fraction']}"
+            conversation = thread_owner(tx, workspace, link["channel"], thread)
+        if conversation is None:
+            raise LockstitchError(
+                "There is no such conversation. Give its workflow id, or its link in Slack."
+            )
+        return close_conversation(tx, conversation.id, installer(tx, workspace.id))
+
+    with closing(await open_database(environment)) as database:
+        say("Closed." if await database.write(close_it) else "It closes once its running answer has stopped.")
 
 
 async def sign_in(environment: Environment) -> None:

@@ -6,7 +6,7 @@ from pydantic_ai import exceptions as provider
 
 from lockstitch.agent.failures import ModelFailure
 from lockstitch.agent.model_call import trial_call
-from lockstitch.agent.models import ChatModel, Connection, MissingKey, Models
+from lockstitch.agent.models import ChatModel, Connection, Models, Unusable
 from lockstitch.db.answer_tables import Usage
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
@@ -20,9 +20,9 @@ async def probe_model(models: Models, workspace: Workspace, model_id: str) -> tu
     """Raises LockstitchError, in words for the person who can mend it."""
     try:
         model = await models.open(workspace, model_id)
-    except MissingKey as missing:
+    except Unusable as why:
         raise LockstitchError(
-            f"{missing}. Set it, or {Connection(model_id).address_variable} for a server that needs no key."
+            f"{why}. Set it, or {Connection(model_id).address_variable} for a server that needs no key."
         ) from None
     call = trial_call(model, TOOLS)
     try:

@@ -31,7 +31,7 @@ class Stored:
     place: str = ""
     schema: Literal["none", "older", "current"] = "none"
     workspace: Workspace = field(
-        default_factory=lambda: Workspace(settings={}, models={}, connectors={}, webhooks={})
+        default_factory=lambda: Workspace(settings={}, models={}, connectors={}, channels={}, webhooks={})
     )
     agents: dict[str, AgentDefinition] = field(default_factory=dict)
     cipher: Cipher = field(default_factory=lambda: Cipher(Fernet.generate_key().decode()))

@@ -1,6 +1,9 @@
 """Lists the features and surfaces, and hands them to the agent."""
 
+from collections.abc import Callable
 from typing import Any
+
+from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.models import Models
@@ -8,19 +11,24 @@ from lockstitch.agent.read_result import READ_RESULT
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Tool, Toolbox
 from lockstitch.config.environment import Environment
+from lockstitch.conversations.runs.ending import end_run
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.database import Database
+from lockstitch.db.run_tables import Run
 from lockstitch.features.background.reporting import end_background_run
 from lockstitch.features.background.tools import CANCEL_BACKGROUND_TASK, START_BACKGROUND_TASK
 from lockstitch.features.connectors.connectors import Connectors
+from lockstitch.features.other_models.tool import ASK_MODEL
 from lockstitch.features.questions.tool import ASK_USER
 from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, SCHEDULE_TASK
 from lockstitch.features.schedules.trouble import end_scheduled_run
 from lockstitch.features.schedules.waiting import RESUME_LATER
+from lockstitch.features.slack_api.tool import SLACK_API
 from lockstitch.features.web.tool import FETCH_URL
 from lockstitch.features.webhooks.runs import end_webhook_run
 from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.surfaces.web.surface import WebSurface
 
@@ -34,18 +42,22 @@ TOOLS: list[Tool[Any]] = [
     RESUME_LATER,
     START_BACKGROUND_TASK,
     CANCEL_BACKGROUND_TASK,
+    ASK_MODEL,
+    SLACK_API,
 ]
-RUN_ENDINGS = {
+RUN_ENDINGS: dict[Origin, Callable[[Session, Run], object]] = {
     Origin.SCHEDULE: end_scheduled_run,
     Origin.BACKGROUND: end_background_run,
     Origin.WEBHOOK: end_webhook_run,
+    Origin.TRIGGER: end_run,
 }
 
 
 def build_runtime(
     environment: Environment, database: Database, slack_clients: SlackClients, waker: Waker
 ) -> Runtime:
-    slack = SlackSurface(database, slack_clients, waker, environment.public_url)
+    directory = Directory(slack_clients)
+    slack = SlackSurface(database, slack_clients, directory, waker, environment.public_url)
     web = WebSurface(database, slack)
     return Runtime(
         database=database,
@@ -53,6 +65,8 @@ def build_runtime(
         waker=waker,
         toolbox=Toolbox(TOOLS, Connectors()),
         surfaces={SurfaceName.SLACK: slack, SurfaceName.WEB: web, SurfaceName.NONE: web},
+        slack_clients=slack_clients,
+        slack_directory=directory,
         interruptions=Interruptions(database),
         run_endings=RUN_ENDINGS,
     )

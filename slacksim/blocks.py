@@ -16,6 +16,7 @@ _FIELDS = {
     "section": {"text", "fields", "accessory", "expand"},
     "context": {"elements"},
     "actions": {"elements"},
+    "context_actions": {"elements"},
     "header": {"text", "level"},
     "divider": set(),
     "rich_text": {"elements"},
@@ -123,6 +124,9 @@ def _check_block(block: Any, path: str) -> None:
             for element in _items(block.get("elements"), 25, f"{path}/elements"):
                 _check_button(element, f"{path}/elements")
             _check_unique(block["elements"], "action_id", path)
+        case "context_actions":
+            for element in _items(block.get("elements"), 5, f"{path}/elements"):
+                _check_feedback_buttons(element, f"{path}/elements")
         case "rich_text":
             for element in _items(block.get("elements"), 1000, f"{path}/elements"):
                 known = isinstance(element, dict) and str(element.get("type")).startswith("rich_text_")
@@ -147,6 +151,20 @@ def _check_button(button: Any, path: str) -> None:
         if name in button:
             _check_string(button[name], limit, f"{path}/{name}")
     _require(button.get("style", "primary") in ("primary", "danger"), "unknown style", f"{path}/style")
+
+
+def _check_feedback_buttons(element: Any, path: str) -> None:
+    _require(
+        isinstance(element, dict) and element.get("type") == "feedback_buttons",
+        "unsupported element type",
+        path,
+    )
+    _check_fields(element, {"type", "action_id", "positive_button", "negative_button"}, path)
+    for name in ("positive_button", "negative_button"):
+        _require(isinstance(element.get(name), dict), f"needs {name}", path)
+        _check_fields(element[name], {"text", "value", "accessibility_label"}, f"{path}/{name}")
+        _check_text(element[name].get("text"), 75, f"{path}/{name}/text", plain=True)
+        _check_string(element[name].get("value"), 2000, f"{path}/{name}/value")
 
 
 def _check_text(text: Any, limit: int, path: str, *, plain: bool = False) -> None:

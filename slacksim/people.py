@@ -116,6 +116,18 @@ class People(Workspace):
                 return self.courier.send(Delivery(self._block_actions(user_id, message, wire, action)))
         raise ValueError(f"no button {action_id!r} on {message!r}")
 
+    async def rate(self, user_id: str, message: Message, *, good: bool, **forged: Any) -> Delivery:
+        """Presses a thumb."""
+        wire = self.wire_message(message)
+        [block] = [block for block in wire.get("blocks", []) if block["type"] == "context_actions"]
+        [element] = block["elements"]
+        action = {"type": element["type"], "action_id": element["action_id"], "block_id": block["block_id"]}
+        action |= element["positive_button" if good else "negative_button"] | {"action_ts": self.next_ts()}
+        return self.courier.send(Delivery(self._block_actions(user_id, message, wire, action | forged)))
+
+    async def react(self, user_id: str, message: Message, name: str) -> None:
+        self.announce_reaction(user_id, message, name)
+
     async def submit(self, modal: Modal, typed: Mapping[str, str] | None = None) -> Delivery:
         """Submits a modal with this text in the inputs of these labels, and the rest as they were."""
         values = {}

@@ -11,6 +11,7 @@ DEFAULT_SCOPES = frozenset(
         "files:read",
         "files:write",
         "im:write",
+        "reactions:read",
         "reactions:write",
         "search:read.public",
         "users:read",

@@ -198,6 +198,12 @@ class Workspace(Settings):
             root = channel.messages[message.thread_ts]
             self.announce_change(root, self.wire_message(root))
 
+    def announce_reaction(self, user_id: str, message: Message, name: str) -> None:
+        if self._hears(self.channels[message.channel], "reactions:read"):
+            item = {"type": "message", "channel": message.channel, "ts": message.ts}
+            event = {"type": "reaction_added", "user": user_id, "reaction": name, "item": item}
+            self.publish(event | {"item_user": message.user})
+
     def announce_change(self, message: Message, previous: Json) -> list[Delivery]:
         fields = {"message": self.wire_message(message), "previous_message": previous}
         return self._announce_hidden(self.channels[message.channel], "message_changed", fields)

@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from sqlalchemy.orm import Session
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -16,11 +17,12 @@ from activities.catch_up import CatchUpActivities
 from activities.conversation import ConversationActivities
 from activities.guard import HEARTBEAT_EVERY, Guard
 from activities.runs import RunActivities
-from lockstitch.agent.models import MissingKey
+from lockstitch.agent.models import Unusable
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import published_agents
 from lockstitch.contracts.names import TASK_QUEUE, UNATTENDED_QUEUE
+from lockstitch.db.workspace_tables import Workspace
 from lockstitch.services import Services
 from worker.reconciler import reconcile_forever
 from workflows.cards import CardsWorkflow
@@ -53,12 +55,17 @@ _CACHED_WORKFLOWS = 300
 
 async def load_default_model(services: Services) -> None:
     """Import the provider's library now, so that the first answer does not wait for it."""
-    workspace = await services.database.read(home_workspace)
+    workspace = await services.database.write(_note_host_model, services.environment.model)
     for model_id in services.runtime.models.for_answers(workspace, AgentDefinition())[:1]:
         try:
             await services.runtime.models.open(workspace, model_id)
-        except MissingKey as missing:
-            log.warning("%s cannot be used, because %s.", model_id, missing)
+        except Unusable as why:
+            log.warning("%s cannot be used, because %s.", model_id, why)
+
+
+def _note_host_model(tx: Session, model_id: str | None) -> Workspace:
+    (workspace := home_workspace(tx)).host_model = model_id
+    return workspace
 
 
 async def _start_connectors(services: Services) -> None:
@@ -117,6 +124,7 @@ def _activities(services: Services) -> list[Callable[..., Any]]:
     return [
         conversation.take_work,
         conversation.screen_messages,
+        conversation.judge_ambient,
         conversation.send_notices,
         conversation.model_step,
         conversation.run_tool,

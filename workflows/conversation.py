@@ -42,7 +42,7 @@ class ConversationWorkflow(Wakeable):
         while True:
             await self._work_until_idle(start)
             if self._work.is_held:
-                self._describe("Waiting for the workspace's pause to end", ConversationState.HELD)
+                self._describe("Waiting for a pause to end", ConversationState.HELD)
                 await self._rest()
                 continue
             self._describe("Waiting for a message", ConversationState.IDLE)
@@ -80,6 +80,8 @@ class ConversationWorkflow(Wakeable):
         if work.needs_screening:
             summary = "Check the author, and whether the message is for the agent"
             self._start("screening", call, names.SCREEN_MESSAGES, conversation, NoneType, summary)
+        if work.gather_seconds is not None:
+            self._start("ambient", self._judge_together, conversation, work.gather_seconds)
         if work.has_notices:
             self._start(
                 "notices", call, names.SEND_NOTICES, conversation, NoneType, "Send notes and reactions"
@@ -89,6 +91,10 @@ class ConversationWorkflow(Wakeable):
         # A long history takes on nothing new, so that the running jobs drain and it can continue as new.
         if kind not in self._jobs and not (self._jobs and workflow.info().is_continue_as_new_suggested()):
             self._jobs[kind] = asyncio.create_task(job(*arguments))
+
+    async def _judge_together(self, channel: ConversationRef, seconds: float) -> None:
+        await workflow.sleep(seconds, summary="Gather messages")
+        await call(names.JUDGE_AMBIENT, channel, NoneType, "Look for a need that the agent can meet")
 
     async def _answer(self, answer_id: int) -> None:
         while True:

@@ -2,15 +2,16 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import HTMLResponse
 from starlette.background import BackgroundTask
 
 from api.console.model_choice import load_choice
 from api.console.model_form import ModelForm
 from api.console.pages import page, render
-from api.console.visit import LARGEST_ID, SignedIn, Visit
+from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
 from lockstitch.agent.tour import TOUR_SUGGESTIONS
+from lockstitch.config.agents import find_agent
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.services import Services
 from lockstitch.surfaces.web import chats
@@ -25,6 +26,12 @@ def routes(services: Services) -> APIRouter:
     @router.get("/")
     async def new_chat(visit: SignedIn) -> Response:
         return await chat_page(visit, None, key=chats.new_chat_key(), tail=None, earlier=0)
+
+    @router.get("/agents/{handle}/test")
+    async def new_test_chat(visit: Admin, handle: str) -> Response:
+        if not (agent := await database.read(find_agent, visit.person.workspace_id, handle)):
+            raise HTTPException(404, "There is no such agent.")
+        return await chat_page(visit, None, key=chats.new_chat_key(agent.id), tail=None, earlier=0)
 
     @router.get("/chats")
     async def all_chats(visit: SignedIn, skip: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
@@ -66,14 +73,19 @@ def routes(services: Services) -> APIRouter:
         signal = BackgroundTask(services.waker.signal, wake) if wake else None
         return Response(status_code=204, background=signal)
 
-    async def chat_page(visit: Visit, chat: chats.Chat | None, **context: object) -> Response:
-        choice = await database.read(load_choice, services, visit.person, chat.agent_id if chat else None)
+    async def chat_page(visit: Visit, chat: chats.Chat | None, key: str, **context: object) -> Response:
+        tested = chats.tested_agent(key)
+        choice = await database.read(
+            load_choice, services, visit.person, chat.agent_id if chat else tested, bool(tested)
+        )
         return await page(
             services,
             visit,
             "chat.html",
             200,
             chat=chat,
+            key=key,
+            is_test=bool(tested),
             choice=choice,
             touring=choice.is_tour,
             suggestions=TOUR_SUGGESTIONS,

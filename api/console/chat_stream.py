@@ -55,7 +55,7 @@ def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
     async def event(visit: Visit, chat: Chat, tail: Tail) -> str:
         # Until its first call is recorded, only the settings tell whether an answer is the tour's.
         touring = bool(tail.running and not tail.running.reply.footer.models) and (
-            (await database.read(load_choice, services, visit.person, chat.agent_id)).is_tour
+            (await database.read(load_choice, services, visit.person, chat.agent_id, chat.is_test)).is_tour
         )
         finished = await render("chat/finished.html", turns=tail.finished, cuts=tail.cuts, earlier=0)
         update = {

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.models import display_name
 from lockstitch.agent.tour import TOUR_ID
-from lockstitch.config.store import definition_of, list_agents, model_entry, published_version, settings_of
+from lockstitch.config.store import definition_of, list_agents, model_entry, settings_of, version_in_use
 from lockstitch.db.workspace_tables import Agent, Person, Workspace
 from lockstitch.services import Services
 
@@ -16,6 +16,7 @@ class ModelChoice:
     workspace: Workspace
     agent: str
     model_id: str
+    is_auto: bool
     # The setting that wins over a model connected in the console, if one does.
     fixed_by: str | None
 
@@ -28,11 +29,13 @@ class ModelChoice:
         return display_name(self.model_id, model_entry(self.workspace, self.model_id))
 
 
-def load_choice(tx: Session, services: Services, person: Person, agent_id: int | None = None) -> ModelChoice:
+def load_choice(
+    tx: Session, services: Services, person: Person, agent_id: int | None = None, is_test: bool = False
+) -> ModelChoice:
     """For this agent, or for the default one."""
     workspace = tx.get_one(Workspace, person.workspace_id)
     agent = tx.get_one(Agent, agent_id) if agent_id else list_agents(tx, workspace.id)[0]
-    definition = definition_of(published_version(tx, agent.id))
+    definition = definition_of(version_in_use(tx, agent.id, is_test=is_test))
     settings = {
         f"`model` under `[agents.{agent.handle}]` in the configuration": definition.model,
         "`LOCKSTITCH_MODEL` in the environment": services.environment.model,
@@ -42,5 +45,6 @@ def load_choice(tx: Session, services: Services, person: Person, agent_id: int |
         workspace=workspace,
         agent=agent.handle,
         model_id=next(iter(services.runtime.models.for_answers(workspace, definition)), TOUR_ID),
+        is_auto=services.runtime.models.is_auto(workspace, definition),
         fixed_by=next((setting for setting, model in settings.items() if model), None),
     )

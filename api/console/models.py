@@ -8,7 +8,7 @@ from pydantic_ai.usage import RequestUsage
 from api.console.model_choice import load_choice
 from api.console.pages import page
 from api.console.visit import SignedIn
-from lockstitch.agent.models import MissingKey, display_name
+from lockstitch.agent.models import Unusable, display_name
 from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.config.store import model_entry, settings_of
@@ -35,7 +35,7 @@ def routes(services: Services) -> APIRouter:
         entry = model_entry(workspace, model_id)
         try:
             window = (await services.runtime.models.open(workspace, model_id)).context_window
-        except MissingKey:
+        except Unusable:
             window = entry.context_window
         return await page(
             services,

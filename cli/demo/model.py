@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cli.demo.screen import Screen
 from lockstitch.config.environment import Environment
-from lockstitch.config.schema import ModelEntry
+from lockstitch.config.schema import AgentDefinition, ModelEntry
 from lockstitch.errors import LockstitchError
 from slacksim import ScriptedModel
 
@@ -45,7 +45,10 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
     stored = await read_stored(environment) if reads_home else Stored()
     models = Models(environment, stored.cipher)
     default_agent = next(iter(stored.agents.values()), None)
-    model_id = models.default_id(stored.workspace) or (default_agent and default_agent.model)
+    own = AgentDefinition(
+        model=None if models.default_id(stored.workspace) else default_agent.model if default_agent else None
+    )
+    model_id = next(iter(models.for_answers(stored.workspace, own)), None)
     if not model_id:
         return None
     screen.narrate(f"Trying {model_id}…")

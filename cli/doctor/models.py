@@ -6,6 +6,8 @@ from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.model_probe import probe_model
 from cli.stored import Stored
 from lockstitch.agent.models import Connection, Models
+from lockstitch.config.model_list import model_list
+from lockstitch.config.schema import AUTO
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.reply import describe_cost
 from lockstitch.errors import LockstitchError
@@ -40,10 +42,13 @@ def _roles(models: Models, stored: Stored) -> dict[str, list[str]]:
     for handle, agent in stored.agents.items():
         uses.append((agent.model, f"model of {handle}"))
         uses += [(model_id, f"fallback of {handle}") for model_id in agent.fallback_models or ()]
+    uses += [(entry.get("model"), f"model of {name}") for name, entry in stored.workspace.channels.items()]
     roles = defaultdict(list)
     for model_id, role in uses:
-        if model_id:
+        if model_id and model_id != AUTO:
             roles[model_id].append(role)
+    for model_id in model_list(stored.workspace).allowed:
+        roles.setdefault(model_id, ["allowed"])
     return roles
 
 

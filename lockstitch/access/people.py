@@ -43,6 +43,15 @@ def slack_person(tx: Session, workspace_id: int, user_id: str, name: str | None 
     return tx.scalars(query).one()
 
 
+def stand_in(tx: Session, workspace_id: int, name: str) -> Person:
+    """Asks where no person does, and has nobody's rights."""
+    fields = {"workspace_id": workspace_id, "name": name, "standing": Standing.BOT}
+    if not (person := tx.scalar(select(Person).filter_by(slack_user_id=None, **fields))):
+        tx.add(person := Person(**fields))
+        tx.flush()
+    return person
+
+
 def needs_checking(person: Person) -> bool:
     if person.slack_user_id is None:
         return False

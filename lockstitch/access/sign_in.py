@@ -7,7 +7,9 @@ from datetime import timedelta
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.db.answer_tables import Feedback
 from lockstitch.db.columns import Base, now
+from lockstitch.db.spending_tables import Hold, Spending, person_account
 from lockstitch.db.workspace_tables import Person, Standing, Token, TokenKind, Workspace
 
 SESSION_LIFETIME = timedelta(days=30)
@@ -86,13 +88,26 @@ def link_slack_account(tx: Session, code_digest: str, slack_account: Person) -> 
     if not web_account or web_account.slack_user_id or web_account.workspace_id != slack_account.workspace_id:
         return False
     slack_account.is_admin = slack_account.is_admin or web_account.is_admin
+    rated = select(Feedback.answer_id).where(Feedback.person_id == slack_account.id)
+    tx.execute(delete(Feedback).where(Feedback.person_id == web_account.id, Feedback.answer_id.in_(rated)))
     for table in Base.metadata.tables.values():
         for key in table.foreign_keys:
             if key.target_fullname == "people.id":
                 rows = update(table).where(key.parent == web_account.id)
                 tx.execute(rows.values({key.parent: slack_account.id}))
+    _move_spending(tx, person_account(web_account.id), person_account(slack_account.id))
     tx.delete(web_account)
     return True
+
+
+def _move_spending(tx: Session, source: str, target: str) -> None:
+    tx.execute(update(Hold).where(Hold.account == source).values(account=target))
+    for spent in tx.scalars(select(Spending).where(Spending.account == source)).all():
+        if theirs := tx.get(Spending, (spent.workspace_id, spent.month, target), with_for_update=True):
+            theirs.nano_usd += spent.nano_usd
+            tx.delete(spent)
+        else:
+            spent.account = target
 
 
 def _issue(tx: Session, person: Person, kind: TokenKind, secret: str, lifetime: timedelta) -> str:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pydantic_ai import exceptions as provider
 
 from lockstitch.agent.models import ChatModel
+from lockstitch.config.schema import Settings
 from lockstitch.errors import LockstitchError
 
 log = logging.getLogger(__name__)
@@ -17,6 +18,11 @@ NO_MODEL = (
     "or set LOCKSTITCH_MODEL and its provider's key."
 )
 INTERNAL = "Something went wrong inside Lockstitch, so I could not finish. An admin can find it in the log."
+NO_MODEL_MEETS_POLICY = (
+    "No model that I may use meets this workspace's policy of zero data retention. "
+    "An admin can mark a provider in `zero_retention_providers`, or allow another model."
+)
+_LONGEST_BRIEF_WAIT_SECONDS = 20
 
 
 class Remedy(Enum):
@@ -33,6 +39,12 @@ class ModelFailure(LockstitchError):
         self.cause = cause
         self.retry_after: float | None = getattr(cause, "retry_after", None)
         self.out_of_credit = isinstance(cause, provider.ModelQuotaExceededError)
+
+    def brief_wait(self, settings: Settings, failures: int) -> float | None:
+        """For a call that is tried again in place: the seconds until then, or None to give it up."""
+        wait = self.retry_after or settings.model_retry_wait.total_seconds() * 2**failures
+        is_worth_it = self.remedy is Remedy.RETRY and failures + 1 < settings.model_attempts
+        return wait if is_worth_it and wait <= _LONGEST_BRIEF_WAIT_SECONDS else None
 
 
 class BrokenOff(Exception):
@@ -58,6 +70,11 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
             return f"The provider of {name} did not accept the API key. {advice}", Remedy.ANOTHER_MODEL
         case provider.ModelQuotaExceededError():
             return f"The account for {name} is out of credit. An admin can top it up.", Remedy.ANOTHER_MODEL
+        case _ if model.asks_for_zero_retention and "data policy" in str(error).lower():
+            return (
+                f"No provider of {name} meets this workspace's policy of zero data retention.",
+                Remedy.ANOTHER_MODEL,
+            )
         case provider.ModelNotFoundError():
             advice = "An admin should check the model's name and the provider's address."
             return f"The provider does not know {model.id}. {advice}", Remedy.ANOTHER_MODEL

@@ -21,6 +21,7 @@ _SENDERS = {
     Origin.SCHEDULE: "a scheduled task",
     Origin.BACKGROUND: "you, in another conversation",
     Origin.WEBHOOK: "an admin",
+    Origin.TRIGGER: "an admin",
     Origin.RESUMPTION: "you, earlier",
     Origin.REPORT: "a background task",
 }
@@ -45,7 +46,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def frame_message(message: Message, zone: tzinfo, tokens: int, *, is_request: bool) -> str:
-    text = _CONTINUE if message.kind is MessageKind.CONTINUE else message.text
+    text = _CONTINUE if message.kind is MessageKind.CONTINUE else message.request
     if len(kept := clip(text, tokens)) < len(text):
         text = f"{kept}\n[The rest of this message is cut: it is too long for you.]"
     label = "bot" if message.from_bot else _LABELS.get(message.author.standing)
@@ -70,10 +71,10 @@ def frame_thread(messages: Sequence[Message], root: str, zone: tzinfo, tokens: i
     }
     left = tokens - sum(map(estimate_tokens, framed.values()))
     others = [message for message in reversed(messages) if message.id not in framed]
-    for message in sorted(others, key=lambda message: message.external_id != root):
+    for message in sorted(others, key=lambda message: message.source_id != root):
         text = frame_message(message, zone, tokens // 3, is_request=False)
         left -= estimate_tokens(text)
-        if left < 0 and message.external_id != root:
+        if left < 0 and message.source_id != root:
             break
         framed[message.id] = text
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
@@ -52,7 +52,14 @@ class ModelCall:
         self._settings = ModelSettings(max_tokens=max_tokens, max_retries=0, cache=purpose is Purpose.STEP)
         if tools and not may_call_tools:
             self._settings["tool_choice"] = "none"
+        if model.asks_for_zero_retention:
+            self._settings |= cast(
+                ModelSettings, {"openrouter_provider": {"zdr": True, "data_collection": "deny"}}
+            )
         self._may_be_billed = False
+
+    def limit_to(self, max_tokens: int) -> None:
+        self.max_tokens = self._settings["max_tokens"] = max_tokens
 
     async def run(
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None = None

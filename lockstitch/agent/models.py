@@ -3,24 +3,24 @@
 import asyncio
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from pydantic_ai.models import Model
-from pydantic_ai.usage import RequestUsage
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.pricing import Prices, catalogue_price
+from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID, TOUR_NAME, tour_model
 from lockstitch.config.environment import Environment
-from lockstitch.config.schema import AgentDefinition, ModelEntry
+from lockstitch.config.model_list import meets_policy, model_list, name_of
+from lockstitch.config.schema import AUTO, AgentDefinition, ModelEntry
 from lockstitch.config.store import model_entry, settings_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 
 
-class MissingKey(LockstitchError):
-    pass
+class Unusable(LockstitchError):
+    """Says why a model cannot be used, in words that follow "because"."""
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,19 @@ class ChatModel:
     prices: Prices
     context_window: int | None
     max_output_tokens: int
+    # OpenRouter is asked with each request to use only providers that keep nothing.
+    asks_for_zero_retention: bool = False
 
 
 def store_connection(tx: Session, cipher: Cipher, workspace_id: int, connection: Connection) -> None:
     """Keep a model that an admin connected in the console. It is the default unless another is configured."""
-    tx.get_one(Workspace, workspace_id).sealed_model_connection = cipher.seal(json.dumps(asdict(connection)))
+    workspace = tx.get_one(Workspace, workspace_id)
+    workspace.sealed_model_connection = cipher.seal(json.dumps(asdict(connection)))
+    workspace.connected_model = connection.model_id
 
 
 def display_name(model_id: str, entry: ModelEntry) -> str:
-    if model_id == TOUR_ID:
-        return TOUR_NAME
-    listed = None if entry.name else catalogue_price(model_id, RequestUsage())
-    return entry.name or (listed and listed.model.name) or model_id.partition(":")[2]
+    return TOUR_NAME if model_id == TOUR_ID else name_of(model_id, entry)
 
 
 class Models:
@@ -79,20 +80,35 @@ class Models:
             return stored.model_id
         return configured
 
-    def for_answers(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
+    def is_auto(self, workspace: Workspace, agent: AgentDefinition) -> bool:
+        return (agent.model or self.default_id(workspace)) == AUTO
+
+    def for_answers(
+        self, workspace: Workspace, agent: AgentDefinition, auto_pick: str | None = None
+    ) -> list[str]:
         """The agent's model, then its fallbacks. Empty if there is no model at all."""
         fallbacks = agent.fallback_models
         if fallbacks is None:
             fallbacks = settings_of(workspace).fallback_models
-        return _distinct([agent.model or self.default_id(workspace), *fallbacks])
+        first = agent.model or self.default_id(workspace)
+        if first == AUTO:
+            first = auto_pick or next(iter(model_list(workspace).allowed), None)
+        return _distinct([first, *fallbacks])
 
     def for_judgements(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
         return _distinct([settings_of(workspace).fast_model, *self.for_answers(workspace, agent)])
 
     async def open(self, workspace: Workspace, model_id: str) -> ChatModel:
-        return await self.open_connection(
-            self._connection(workspace, model_id), model_entry(workspace, model_id)
-        )
+        """The one way to a model for what people wrote, so the one place that holds the policy."""
+        settings = settings_of(workspace)
+        if model_id != TOUR_ID and not meets_policy(settings, model_id):
+            raise Unusable(
+                "the workspace allows only providers that retain no data, and its provider is not marked so"
+            )
+        connection = self._connection(workspace, model_id)
+        model = await self.open_connection(connection, model_entry(workspace, model_id))
+        asks = settings.provider_policy == "zero_retention" and connection.provider == "openrouter"
+        return replace(model, asks_for_zero_retention=asks)
 
     async def open_connection(self, connection: Connection, entry: ModelEntry) -> ChatModel:
         if (connection, entry) not in self._opened:
@@ -137,7 +153,7 @@ def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
 
 def _client(connection: Connection) -> Model:
     if not (connection.api_key or connection.base_url):
-        raise MissingKey(f"{connection.key_variable} is not set")
+        raise Unusable(f"{connection.key_variable} is not set")
     # Without a key the libraries would take one from the environment, and send it to this address.
     key, url = connection.api_key or "none", connection.base_url
     name = connection.model_id.partition(":")[2]

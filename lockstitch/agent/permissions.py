@@ -1,13 +1,13 @@
 """Works out what a step's calls are judged by."""
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.agent.transcript import earlier_messages
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
-from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageKind
+from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageKind, SurfaceName
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Standing
@@ -15,10 +15,13 @@ from lockstitch.db.workspace_tables import Standing
 _WRITTEN_BY_THE_MODEL = (MessageKind.BACKGROUND, MessageKind.RESUMPTION, MessageKind.REPORT)
 
 
-def load_permissions(tx: Session, attempt: Attempt) -> Permissions:
+def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permissions:
     """Covers the summarised part too, as a summary can carry an instruction along."""
     conversation = attempt.conversation
-    messages, read = _in_view(tx, attempt)
+    messages, answers = _in_view(tx, attempt)
+    results = select(ToolCall.result, ToolCall.is_private).join(Step).where(Step.answer_id.in_(answers))
+    read = tx.execute(results.where(ToolCall.is_outside_content)).all()
+    read_unstored = tx.scalar(answers.where(Answer.has_read_outside).limit(1))
     calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
     refused = select(Request.tool, Request.first_arguments, Request.arguments).where(
         Request.conversation_id == conversation.id, Request.state == RequestState.REJECTED
@@ -26,19 +29,26 @@ def load_permissions(tx: Session, attempt: Attempt) -> Permissions:
     unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
     questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
     return Permissions(
-        holds_outside_content=bool(read) or any(map(_is_outside_content, messages)),
-        given_texts=(*(each.text for each in messages if each.kind not in _WRITTEN_BY_THE_MODEL), *read),
+        holds_outside_content=bool(read or read_unstored) or any(map(_is_outside_content, messages)),
+        given_texts=(
+            *(each.text for each in messages if each.kind not in _WRITTEN_BY_THE_MODEL),
+            *(text for text, _ in read),
+        ),
         approved_for_thread=_approved_for_thread(tx, attempt),
         unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),
         rejected=frozenset(
             call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
         ),
         questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
+        channel=conversation.channel,
+        thread=conversation.thread if conversation.surface is SurfaceName.SLACK else "",
+        is_private=is_private,
+        has_read_private=any(is_private for _, is_private in read),
     )
 
 
-def _in_view(tx: Session, attempt: Attempt) -> tuple[list[Message], list[str]]:
-    """The messages and the outside results that can have shaped this step.
+def _in_view(tx: Session, attempt: Attempt) -> tuple[list[Message], Select[int]]:
+    """The messages, and the ids of the answers, that can have shaped this step.
 
     A conversation and its background tasks count as one, as instructions and results pass between them.
     """
@@ -49,8 +59,7 @@ def _in_view(tx: Session, attempt: Attempt) -> tuple[list[Message], list[str]]:
     threads = {root.id, *(each.conversation_id for each in earlier)}
     family = {*threads, *tx.scalars(select(Run.conversation_id).where(Run.parent_id.in_(threads)))}
     shown = select(Message).where(Message.conversation_id.in_(family), Message.answer_id.is_not(None))
-    results = select(ToolCall.result).join(Step).join(Answer).where(Answer.conversation_id.in_(family))
-    return [*tx.scalars(shown), *earlier], list(tx.scalars(results.where(ToolCall.is_outside_content)))
+    return [*tx.scalars(shown), *earlier], select(Answer.id).where(Answer.conversation_id.in_(family))
 
 
 def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
@@ -60,6 +69,7 @@ def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
         .join(Decision)
         .join(Answer, Answer.id == Request.answer_id)
         .where(Request.conversation_id == attempt.conversation.id)
+        .where(Answer.id > attempt.conversation.closed_through)
         .where(Answer.agent_version_id == attempt.answer.agent_version_id)
         .where(Decision.choice == Choice.APPROVE_FOR_THREAD)
         .where(~Request.not_requester | (Decision.person_id != attempt.asker.id))

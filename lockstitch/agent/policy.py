@@ -110,35 +110,39 @@ def _vet(
     if tool.run is None:
         _vet_question(vetted, before, permissions, attempt.settings.answer_questions)
         return
-    call.effect = Effect(settings.effect) if settings.effect else tool.effect(arguments, permissions)
+    call.effect = tool.effect(arguments, permissions)
+    call.effect = Effect(settings.effect or call.effect)
     call.is_repeatable = call.effect is Effect.READ or tool.is_idempotent
     needs = clearance(
         call.effect,
         settings,
-        _policy(tool, settings, attempt),
+        _policy(tool, call.effect, settings, attempt),
         approved_for_thread=tool.name in permissions.approved_for_thread,
     )
     key = call_key(call.tool, call.arguments)
+    discloses = tool.discloses(arguments, permissions)
     may_be_planted = tool.saves_instructions and permissions.holds_outside_content
     if key in permissions.unknown_outcomes and not call.is_repeatable:
         vetted.hold(_MAY_HAVE_RUN)
     elif key in permissions.rejected:
         vetted.hold(_WAS_REJECTED, only_requester=tool.saves_instructions and needs is not Clearance.ASK)
     elif needs is Clearance.ASK:
-        reason = _MAY_BE_PLANTED if may_be_planted else tool.why_it_asks
+        reason = _MAY_BE_PLANTED if may_be_planted else discloses or tool.why_it_asks
         vetted.hold("" if call.effect is Effect.READ else reason)
+    elif discloses:
+        vetted.hold(discloses, only_requester=attempt.run is None)
     elif may_be_planted and settings.approval != "never":
         vetted.hold(_MAY_BE_PLANTED, only_requester=True)
     else:
         vetted.needs_review = needs is Clearance.REVIEW
 
 
-def _policy(tool: Tool[Any], settings: ToolSettings, attempt: Attempt) -> str:
-    if tool.is_own and settings.effect is None:
+def _policy(tool: Tool[Any], effect: Effect, settings: ToolSettings, attempt: Attempt) -> str:
+    if tool.is_own and effect is not Effect.SEND and settings.effect is None:
         return "allow"
     policy = attempt.settings.approval_policy
     # A reviewer compares a call with a person's own words, and these runs have none.
-    has_no_words = attempt.answer.origin in (Origin.BACKGROUND, Origin.WEBHOOK)
+    has_no_words = attempt.answer.origin in (Origin.BACKGROUND, Origin.WEBHOOK, Origin.TRIGGER)
     return "ask" if policy == "review" and has_no_words else policy
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
+from lockstitch.config.model_list import name_of
+from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt, begin_attempt, fenced_answer
 from lockstitch.conversations.caps import account_of, charge, release_funds
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
@@ -17,7 +19,7 @@ _ENDING_NOTES = {
     Ending.WITHDRAWN: "Stopped, as the message was deleted.",
     Ending.SET_ASIDE: "I have withdrawn my request, to take up the newer message.",
     Ending.UNANSWERED: "My question has expired. Write to me when you want to go on.",
-    Ending.OUTDATED: "My request has expired, as an admin changed my set-up. Ask again if you still need it.",
+    Ending.OUTDATED: "I stopped, as an admin changed my set-up. Ask again if you still need this.",
 }
 
 
@@ -72,6 +74,9 @@ class Thought:
     retry: Retry | None = None
     broken_text: str = ""
     delivery_error: str | None = None
+    auto_pick: str | None = None
+    has_read_outside: bool = False
+    lets_go_of_funds: bool = False
     out_of_credit: bool = False
 
 
@@ -85,10 +90,11 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = False
     answer.delivery_error = thought.delivery_error
-    for usage in thought.usage:
-        usage.workspace_id, usage.person_id, usage.answer_id = answer.workspace_id, answer.asker_id, answer.id
-    tx.add_all(thought.usage)
-    charge(tx, attempt.workspace, account_of(attempt), thought.usage, answer.id)
+    answer.auto_pick = answer.auto_pick or thought.auto_pick
+    chosen = filter(None, [answer.auto_pick, *answer.models])
+    answer.model_names = {each: name_of(each, model_entry(attempt.workspace, each)) for each in chosen}
+    answer.has_read_outside = answer.has_read_outside or thought.has_read_outside
+    store_usage(tx, attempt, thought.usage)
     if thought.summary:
         tx.add(thought.summary)
     if thought.step and answer.requested_ending is not Ending.WITHDRAWN:
@@ -114,9 +120,17 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     answer.broken_text = "" if answer.ending or thought.step else thought.broken_text or answer.broken_text
     if answer.ending and open_calls:
         cancel_calls(tx, answer, open_calls)
-    if answer.ending or progress.waiting_calls:
+    if answer.ending or progress.waiting_calls or thought.lets_go_of_funds:
         release_funds(tx, answer.id)
     return progress
+
+
+def store_usage(tx: Session, attempt: Attempt, usage: list[Usage]) -> None:
+    answer = attempt.answer
+    for call in usage:
+        call.workspace_id, call.person_id, call.answer_id = answer.workspace_id, answer.asker_id, answer.id
+    tx.add_all(usage)
+    charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)
 
 
 def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) -> None:

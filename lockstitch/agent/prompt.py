@@ -1,7 +1,7 @@
 """Turns a transcript into messages that every provider accepts, byte for byte the same each time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic_ai.messages import (
@@ -20,6 +20,7 @@ from lockstitch.agent.read_result import excerpt_of
 from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.agent.transcript import AnswerRecord, Transcript
 from lockstitch.agent.unattended import ORIGIN_NOTES, run_instructions
+from lockstitch.config.model_list import model_list
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Ending, Step, ToolCall
 from lockstitch.db.conversation_tables import MessageKind, MessageState
@@ -42,6 +43,7 @@ _ENDINGS = {
     Ending.UNAPPROVED: "Your run stopped at a call that needed approval. Now you can ask for that.",
     Ending.QUIET: "Your run had nothing to report.",
 }
+_UNASKED = "Nobody has addressed you, but you may be able to help. Keep it to a few sentences."
 _UNREPORTED = "A background task has been cancelled since you last wrote. Mention that in your reply."
 _CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
@@ -70,10 +72,14 @@ class Prompt:
     exchanges: list[Exchange]
     # The running answer's request, when the summary has swallowed it.
     request: str | None
+    # What the asker has added since the last step.
+    steering: str = ""
 
     @property
     def tokens(self) -> int:
-        fixed = estimate_tokens(self.instructions + (self.summary or "") + (self.request or ""))
+        fixed = estimate_tokens(
+            self.instructions + (self.summary or "") + (self.request or "") + self.steering
+        )
         estimated = counted = fixed
         for exchange in self.exchanges:
             estimated += exchange.tokens
@@ -85,6 +91,7 @@ class Prompt:
         messages = [
             *(_user(text) for text in [*opening, self.request] if text),
             *(message for exchange in self.exchanges for message in exchange.messages),
+            *([_user(self.steering)] if self.steering else []),
             *([_user(note(closing_note))] if closing_note else []),
         ]
         *before, last = _merge_requests(messages)
@@ -98,14 +105,17 @@ def build_prompt(
     setting: Setting,
     context_tokens: int,
     unreachable: Sequence[str],
+    tools: Collection[str],
 ) -> Prompt:
     summary = transcript.summary
     covered = (summary.through_answer_id, summary.through_step) if summary else (0, 0)
     writer = _Writer(attempt, transcript, setting, context_tokens)
     exchanges = list(writer.exchanges(after=covered))
-    missing = [
+    remarks = [
         f"The connector {name} cannot be reached, so you lack its tools just now." for name in unreachable
     ]
+    if "ask_model" in tools and len(names := list(model_list(attempt.workspace).allowed.values())) > 1:
+        remarks.insert(0, f"The models that you can ask are: {', '.join(names)}.")
     swallowed = covered >= (attempt.answer.id, 0)
     return Prompt(
         instructions="\n\n".join(
@@ -116,13 +126,14 @@ def build_prompt(
                     attempt.agent.instructions,
                     setting.description,
                     run_instructions(attempt),
-                    *missing,
+                    *remarks,
                 ],
             )
         ),
         summary=summary.text if summary else None,
         exchanges=exchanges,
         request=writer.prompt_text(len(transcript.answers) - 1, context_tokens // 5) if swallowed else None,
+        steering=writer.steering(transcript.answers[-1], len(transcript.answers[-1].steps)),
     )
 
 
@@ -142,7 +153,9 @@ class _Writer:
             if (record.answer.id, 0) > after:
                 text = self.prompt_text(index, self._share)
                 yield Exchange((record.answer.id, 0), [_user(text)], text)
-            yield from (self._step(step) for step in record.steps if (step.answer_id, step.number) > after)
+            yield from (
+                self._step(record, step) for step in record.steps if (step.answer_id, step.number) > after
+            )
 
     def prompt_text(self, index: int, tokens: int) -> str:
         record = self._transcript.answers[index]
@@ -159,13 +172,23 @@ class _Writer:
                 f"The asker's local time is {local_time(record.answer.started_at, record.answer.asker_zone)}."
             )
         )
+        # What joined an answer that then took no further step has no other place.
+        last_step = len(record.steps) if record.answer.ending else None
+        opening = [message for message in record.messages if message.after_step in (0, last_step)]
+        if any(message.is_ambient for message in opening):
+            lines.append(note(_UNASKED))
         if origin := ORIGIN_NOTES.get(record.answer.origin):
             lines.append(note(origin))
         if any(m.kind is MessageKind.REPORT and m.state is MessageState.CONTEXT for m in record.messages):
             lines.append(note(_UNREPORTED))
         tokens -= sum(map(estimate_tokens, lines))
-        lines += frame_thread(record.messages, self._attempt.conversation.thread, zone, tokens)
-        return "\n".join(lines if record.messages else [*lines, note("A deleted message stood here.")])
+        lines += frame_thread(opening, self._attempt.conversation.thread, zone, tokens)
+        return "\n".join(lines if opening else [*lines, note("A deleted message stood here.")])
+
+    def steering(self, record: AnswerRecord, after_step: int) -> str:
+        joined = [message for message in record.messages if message.after_step == after_step]
+        zone = zone_named(record.answer.asker_zone)
+        return "\n".join(frame_thread(joined, "", zone, self._share // 2)) if after_step and joined else ""
 
     def _earlier(self, record: AnswerRecord, tokens: int) -> list[str]:
         zone, lines, left = zone_named(record.answer.asker_zone), list[str](), tokens
@@ -177,7 +200,7 @@ class _Writer:
             lines[:0] = exchange
         return [note("The latest exchanges of this direct message come first."), *lines] if lines else []
 
-    def _step(self, step: Step) -> Exchange:
+    def _step(self, record: AnswerRecord, step: Step) -> Exchange:
         (stored,) = ModelMessagesTypeAdapter.validate_json(step.response)
         assert isinstance(stored, ModelResponse)
         parts = [
@@ -195,10 +218,17 @@ class _Writer:
         ]
         summary = self._transcript.summary
         is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
+        steering = self.steering(record, step.number - 1)
         return Exchange(
             position=(step.answer_id, step.number),
-            messages=[response, ModelRequest(results)] if results else [response],
-            plain_text=frame("your_reply", "\n".join([step.text, *calls])),
+            messages=[
+                *([_user(steering)] if steering else []),
+                response,
+                *([ModelRequest(results)] if results else []),
+            ],
+            plain_text="\n".join(
+                filter(None, [steering, frame("your_reply", "\n".join([step.text, *calls]))])
+            ),
             counted_tokens=step.context_tokens + sum(map(estimate_tokens, shown)) if is_counted else 0,
         )
 

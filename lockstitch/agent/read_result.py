@@ -33,7 +33,7 @@ async def _read(context: ToolContext, arguments: ReadResult) -> ToolResult:
     if arguments.offset >= len(call.result):
         raise LockstitchError(f"That result ends at character {len(call.result)}.")
     text = excerpt_of(call, arguments.offset, context.attempt.settings.tool_result_characters)
-    return ToolResult(text, call.is_outside_content)
+    return ToolResult(text, call.is_outside_content, is_private=call.is_private)
 
 
 def _find(tx: Session, conversation_id: int, call_id: int) -> ToolCall | None:

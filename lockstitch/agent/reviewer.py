@@ -36,14 +36,13 @@ _LONGEST_CALL = 16_000
 
 
 async def review_writes(
-    runtime: Runtime, attempt: Attempt, step: Sequence[Vetted], usage: list[Usage], nano_usd: int | None
+    runtime: Runtime, attempt: Attempt, step: Sequence[Vetted], usage: list[Usage], nano_usd: int
 ) -> None:
     """Hold for a person each call that needs review and does not clearly pass it.
 
-    The reviews share `nano_usd`, if there is such a limit.
+    The reviews share `nano_usd`.
     """
-    if not (reviews := sum(vetted.needs_review for vetted in step)):
-        return
+    reviews = sum(vetted.needs_review for vetted in step)
     words, earlier = await runtime.database.read(_evidence, attempt)
     judge = Judge(
         runtime.models,
@@ -51,7 +50,7 @@ async def review_writes(
         attempt.agent,
         Purpose.REVIEW,
         usage,
-        nano_usd and nano_usd // reviews,
+        nano_usd // reviews,
     )
 
     async def review(index: int, vetted: Vetted) -> None:

@@ -6,8 +6,8 @@ from lockstitch.access.people import needs_checking
 from lockstitch.agent.runtime import Runtime
 from lockstitch.contracts.payloads import RunStatus
 from lockstitch.conversations.runs.records import find_run
-from lockstitch.conversations.runs.starting import clear_to_start, give_up_starting, start_run
-from lockstitch.db.conversation_tables import Conversation, Origin
+from lockstitch.conversations.runs.starting import clear_to_start, give_up_starting, is_its_owners, start_run
+from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.run_tables import Outcome, Run
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
@@ -19,7 +19,7 @@ async def begin_run(runtime: Runtime, workflow_id: str) -> RunStatus:
         return RunStatus(has_begun=True)
     workspace, conversation, run = found
     surface = runtime.surfaces[conversation.surface]
-    if run.origin is not Origin.WEBHOOK and needs_checking(run.owner):
+    if is_its_owners(run) and needs_checking(run.owner):
         await surface.check_person(workspace, run.owner)
     status = await runtime.database.write(clear_to_start, run.id)
     if status.has_begun or status.held_by:

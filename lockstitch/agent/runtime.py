@@ -14,6 +14,8 @@ from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.db.run_tables import Run
 from lockstitch.surfaces.interface import Surface
+from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.directory import Directory
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,10 @@ class Runtime:
     models: Models
     toolbox: Toolbox
     surfaces: Mapping[SurfaceName, Surface]
+    slack_clients: SlackClients
+    slack_directory: Directory
     interruptions: Interruptions
     # Each ends a run of its origin, and sees to what follows from the outcome.
-    run_endings: Mapping[Origin, Callable[[Session, Run], None]]
+    run_endings: Mapping[Origin, Callable[[Session, Run], object]]
     # The writes that this process is making, by call id.
     running_writes: dict[int, asyncio.Task[bool]] = field(default_factory=dict)

@@ -14,14 +14,15 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip
 from lockstitch.agent.unattended import ORIGIN_NOTES
 from lockstitch.config.schema import AgentDefinition
-from lockstitch.config.store import definition_of, published_version
-from lockstitch.conversations.caps import charge, free_funds, person_account
+from lockstitch.config.store import definition_of, version_for
+from lockstitch.conversations.caps import charge, unspent
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.reply import NANO, load_reply
+from lockstitch.conversations.reply import load_reply
 from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.db.answer_tables import Answer, Purpose, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
+from lockstitch.db.spending_tables import person_account
 from lockstitch.db.workspace_tables import Workspace
 
 _INSTRUCTIONS = """\
@@ -58,8 +59,8 @@ async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None
     """If no model gives a verdict, the agent keeps quiet: a mention always reaches it."""
     thread = await runtime.database.read(_recent_thread, message)
     usage: list[Usage] = []
-    funds = await runtime.database.read(free_funds, found.workspace, person_account(message.author_id), NANO)
-    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage, funds.nano_usd)
+    left = await runtime.database.read(unspent, found.workspace, person_account(message.author_id))
+    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage, left)
     reply = await judge.ask(_INSTRUCTIONS, thread) or ""
     verdicts = set(re.findall(r"^\W*(request|chatter)\b", reply.lower(), re.MULTILINE))
     await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage)
@@ -71,7 +72,7 @@ def _unscreened(tx: Session, conversation_id: int) -> _Unscreened:
     return _Unscreened(
         workspace=tx.get_one(Workspace, conversation.workspace_id),
         conversation=conversation,
-        agent=definition_of(published_version(tx, conversation.agent_id)),
+        agent=definition_of(version_for(tx, conversation)),
         messages=queue.admit(),
         is_behind=queue.is_behind,
         is_held=queue.is_held,
@@ -83,7 +84,7 @@ def _recent_thread(tx: Session, message: Message) -> str:
         Message.conversation_id == message.conversation_id,
         Message.sent_at < message.sent_at,
         Message.kind.in_([MessageKind.TEXT, *(kind for kind in MessageKind if kind.origin in ORIGIN_NOTES)]),
-        Message.state != MessageState.DELETED,
+        Message.state.not_in([MessageState.DELETED, MessageState.CLOSED]),
     )
     lines = [frame_message(message, UTC, 4 * _TOKENS_PER_MESSAGE, is_request=True)]
     running = running_answer(tx, message.conversation_id)

@@ -14,9 +14,11 @@ from pydantic_ai.messages import (
 )
 
 from lockstitch.agent.budget import Allowance, affordable_context, allow_step, budget_left
-from lockstitch.agent.failures import EMPTY_REPLY, NO_MODEL, REFUSAL, ModelFailure, Remedy
+from lockstitch.agent.choosing import models_to_try
+from lockstitch.agent.comparison import Comparison
+from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure, Remedy
 from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.models import ChatModel, MissingKey
+from lockstitch.agent.models import ChatModel, Unusable
 from lockstitch.agent.permissions import load_permissions
 from lockstitch.agent.policy import vet_calls
 from lockstitch.agent.progress import Progress, Retry, Thought
@@ -30,13 +32,15 @@ from lockstitch.agent.transcript import load_transcript
 from lockstitch.agent.unattended import has_nothing_to_say, stop_short_of_approval
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.caps import Funds, hold_funds
+from lockstitch.conversations.steering import steer
 from lockstitch.db.answer_tables import Ending, Purpose, Step, Summary, ToolCall
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.db.conversation_tables import Origin
 from lockstitch.text import storable
 
 # A provider that asks for a longer wait than this has failed, as far as the person waiting is concerned.
 _LONGEST_WAIT_SECONDS = 300
 _SMALLEST_CONTEXT = 500
+_FUNDS_WAIT_SECONDS = 3
 
 
 class Thinking:
@@ -47,18 +51,27 @@ class Thinking:
         self._attempt = attempt
         self._progress = progress
         self._tools: Mapping[str, Tool[Any]] = {}
-        self._model_ids = runtime.models.for_answers(attempt.workspace, attempt.agent)
-        if not self._model_ids and attempt.conversation.surface is SurfaceName.WEB:
-            self._model_ids = [TOUR_ID]
-        self._model_index = min(attempt.answer.model_index, len(self._model_ids) - 1)
+        self._model_ids: list[str] = []
+        self._model_index = 0
+        self._is_private = True
+        self._paid_before_hold = 0
         self._prompt_tokens = 0
         self._funds: Funds | None = None
         self._step_call: ModelCall | None = None
         self.thought = thought
 
     async def run(self, on_text: Callable[[str], None]) -> Thought:
-        if not self._model_ids:
-            return self._end(Ending.FAILED, NO_MODEL)
+        attempt = self._attempt
+        if len(attempt.answer.models) > 1:
+            self.say(await Comparison(self._runtime, attempt, self.thought).run())
+            return self._end(Ending.COMPLETE, "")
+        if attempt.agent.while_busy == "steer" and not attempt.run:
+            await self._runtime.waker.commit(steer, attempt, len(self._progress.steps))
+        try:
+            self._model_ids = await models_to_try(self._runtime, attempt, self.thought)
+        except ModelFailure as failure:
+            return self._end(Ending.FAILED, str(failure))
+        self._model_index = min(attempt.answer.model_index, len(self._model_ids) - 1)
         try:
             await self._think(await self._open(self._model_ids[self._model_index]), on_text)
         except ModelFailure as failure:
@@ -86,6 +99,9 @@ class Thinking:
             self._runtime.toolbox.offered_to(attempt.workspace, attempt.agent),
             self._hold_funds(model),
         )
+        if self._waits_for_funds():
+            return
+        self._is_private = setting.is_private
         tools = {name: tool for name, tool in offer.tools.items() if tool.is_offered(attempt)}
         self._tools = {**tools, STAMP.name: STAMP} if model.id == TOUR_ID else tools
         window = min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=None)
@@ -94,7 +110,7 @@ class Thinking:
             affordable_context(attempt.settings, model.prices), window - max_tokens if window else 10**9
         )
         transcript = await database.read(load_transcript, attempt)
-        prompt = build_prompt(attempt, transcript, setting, context_tokens, offer.unreachable)
+        prompt = build_prompt(attempt, transcript, setting, context_tokens, offer.unreachable, self._tools)
         self._prompt_tokens = prompt.tokens + sum(tool.tokens for tool in self._tools.values())
         if older := due_for_summary(prompt, context_tokens):
             await self._summarise(model, prompt, older, context_tokens)
@@ -143,10 +159,12 @@ class Thinking:
 
     async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
         attempt, usage = self._attempt, self.thought.usage
-        permissions = await self._runtime.database.read(load_permissions, attempt)
+        permissions = await self._runtime.database.read(load_permissions, attempt, self._is_private)
         vetted = vet_calls(parts, self._tools, permissions, attempt)
-        left = self._funds.nano_usd - sum(call.nano_usd or 0 for call in usage) if self._funds else None
-        await review_writes(self._runtime, attempt, vetted, usage, left)
+        if any(each.needs_review for each in vetted):
+            funds = self._funds or await self._hold()  # The reviewer may cost, though this model does not.
+            left = funds.nano_usd - sum(call.nano_usd or 0 for call in usage[self._paid_before_hold :])
+            await review_writes(self._runtime, attempt, vetted, usage, left)
         if why := stop_short_of_approval(attempt, vetted):
             self._end(Ending.UNAPPROVED, why)
         self.thought.waits = [each.wait for each in vetted if each.wait]
@@ -154,8 +172,22 @@ class Thinking:
 
     async def _hold_funds(self, model: ChatModel) -> None:
         if model.prices.may_cost:
-            wanted = budget_left(self._attempt.settings, self._progress.usage)
-            self._funds = await self._runtime.database.write(hold_funds, self._attempt, wanted)
+            self._funds = await self._hold()
+
+    async def _hold(self) -> Funds:
+        self._paid_before_hold = len(self.thought.usage)
+        wanted = budget_left(self._attempt.settings, [*self._progress.usage, *self.thought.usage])
+        return await self._runtime.database.write(hold_funds, self._attempt, wanted)
+
+    def _waits_for_funds(self) -> bool:
+        """A person can ask again in a minute. What nobody is waiting for would be lost, so it waits."""
+        answer = self._attempt.answer
+        if self._funds and self._funds.is_held_by_others and answer.origin is not Origin.PERSON:
+            self.thought.retry = Retry(
+                _FUNDS_WAIT_SECONDS, self._model_index, answer.model_failures, answer.context_tokens
+            )
+            self.thought.lets_go_of_funds = True
+        return self.thought.lets_go_of_funds
 
     async def _summarise(
         self, model: ChatModel, prompt: Prompt, older: Sequence[Exchange], context: int
@@ -169,6 +201,7 @@ class Thinking:
         if (allowance := self._allowance(model, call.input_tokens, call.max_tokens)).is_spent:
             self._end_at_limit(allowance)
             return
+        call.limit_to(allowance.max_tokens)
         try:
             await self._call(call)
         except ModelFailure as failure:
@@ -190,10 +223,10 @@ class Thinking:
     async def _open(self, model_id: str, or_else: ChatModel | None = None) -> ChatModel:
         try:
             return await self._runtime.models.open(self._attempt.workspace, model_id)
-        except MissingKey as missing:
+        except Unusable as why:
             if or_else:
                 return or_else
-            explanation = f"I cannot use {model_id}, because {missing}. An admin can set it."
+            explanation = f"I cannot use {model_id}, because {why}. An admin can mend that."
             raise ModelFailure(explanation, Remedy.ANOTHER_MODEL) from None
 
     async def _call(self, call: ModelCall, on_text: Callable[[str], None] | None = None) -> ModelResponse:

@@ -32,6 +32,7 @@ class _Outcome:
     state: CallState
     result: str
     is_outside_content: bool = False
+    is_private: bool = False
 
 
 async def run_tool(runtime: Runtime, call_id: int) -> None:
@@ -55,6 +56,15 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
                 is_over = await _to_the_end(runtime, call, work)
         if is_over:
             return
+
+
+async def run_unstored(runtime: Runtime, attempt: Attempt, tool: Tool[Any], call: ToolCall) -> str:
+    """For a read that has been vetted, and is no part of the transcript."""
+    try:
+        async with asyncio.timeout(attempt.settings.tool_time_limit.total_seconds()):
+            return (await _run(ToolContext(runtime, attempt, call_id=0), tool, call)).result
+    except (LockstitchError, TimeoutError) as error:
+        return str(error) or "The tool did not finish in time."
 
 
 async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any] | None:
@@ -81,7 +91,7 @@ async def _run_and_store(
     limit = attempt.settings.tool_time_limit.total_seconds()
     try:
         async with asyncio.timeout(limit):
-            outcome = await _run(ToolContext(runtime.database, runtime.waker, attempt, call.id), tool, call)
+            outcome = await _run(ToolContext(runtime, attempt, call.id), tool, call)
     except CutOff as error:
         if call.is_repeatable and may_retry:
             return False
@@ -105,7 +115,12 @@ async def _run(context: ToolContext, tool: Tool[Any], call: ToolCall) -> _Outcom
     text = result.text
     if (excess := len(text) - _LONGEST_RESULT) > 0:
         text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
-    return _Outcome(CallState.FAILED if result.is_error else CallState.DONE, text, result.is_outside_content)
+    return _Outcome(
+        CallState.FAILED if result.is_error else CallState.DONE,
+        text,
+        result.is_outside_content,
+        result.is_private,
+    )
 
 
 def _cut_off(call: ToolCall, cause: str) -> _Outcome:
@@ -165,5 +180,5 @@ def _start(tx: Session, call_id: int) -> bool:
 def _store(tx: Session, call_id: int, outcome: _Outcome, *, only_if: CallState) -> None:
     call, _ = _lock(tx, call_id)
     if call.state is only_if:
-        call.is_outside_content = outcome.is_outside_content
+        call.is_outside_content, call.is_private = outcome.is_outside_content, outcome.is_private
         conclude_call(tx, call, outcome.state, outcome.result)

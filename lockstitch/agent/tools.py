@@ -4,14 +4,14 @@ import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_ai.tools import ToolDefinition
 
 from lockstitch.agent.tokens import estimate_tokens
-from lockstitch.config.schema import AgentDefinition
+from lockstitch.config.schema import AgentDefinition, ToolSettings
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments, check_schema
 from lockstitch.conversations.waker import Waker
@@ -19,6 +19,9 @@ from lockstitch.db.answer_tables import Effect
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+
+if TYPE_CHECKING:
+    from lockstitch.agent.runtime import Runtime
 
 Arguments = TypeVar("Arguments")
 Model = TypeVar("Model", bound=BaseModel)
@@ -43,15 +46,28 @@ class Permissions:
     unknown_outcomes: frozenset[str] = frozenset()
     rejected: frozenset[str] = frozenset()
     questions_asked: int = 0
+    # Where in Slack the reply will be shown, and whether that is private or may be.
+    channel: str = ""
+    thread: str = ""
+    is_private: bool = True
+    # Whether it has read a private place other than its own.
+    has_read_private: bool = False
 
 
 @dataclass(frozen=True)
 class ToolContext:
-    database: Database
-    waker: Waker
+    runtime: "Runtime"
     attempt: Attempt
     # The same if the call is made again after a crash.
     call_id: int
+
+    @property
+    def database(self) -> Database:
+        return self.runtime.database
+
+    @property
+    def waker(self) -> Waker:
+        return self.runtime.waker
 
 
 @dataclass(frozen=True)
@@ -59,6 +75,7 @@ class ToolResult:
     text: str
     is_outside_content: bool = True
     is_error: bool = False
+    is_private: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,10 +135,14 @@ class Tool(Generic[Arguments]):
     is_idempotent: bool = False
     # For the card, if it would not be obvious why a call needs approval.
     why_it_asks: str = ""
-    # It changes only what is the agent's own, so by default it needs no approval.
+    # Its writes change only what is the agent's own, so by default they need no approval.
     is_own: bool = False
     # It saves instructions for later, so after outside content the asker has to confirm them.
     saves_instructions: bool = False
+    # Why a call shows private content to others. If it does, a person sees it first under any policy.
+    discloses: Callable[[Arguments, Permissions], str] = lambda _arguments, _permissions: ""
+    # Models that are being compared get it too.
+    is_for_the_web: bool = False
     is_offered: Callable[[Attempt], bool] = lambda _: True
     # Raises BadArguments for what no schema can tell, before a person is asked.
     check: Callable[[Arguments, Attempt], object] = lambda _arguments, _attempt: None
@@ -185,6 +206,10 @@ class Toolbox:
         return Offer(
             {name: tool for name, tool in tools.items() if name not in turned_off}, found.unreachable
         )
+
+    def web_tools(self, agent: AgentDefinition) -> dict[str, Tool[Any]]:
+        tools = (tool for tool in self._built_in.values() if tool.is_for_the_web)
+        return {tool.name: tool for tool in tools if agent.tools.get(tool.name, ToolSettings()).enabled}
 
     async def ready(self, workspace: Workspace, agent: AgentDefinition, name: str) -> Tool[Any]:
         return self._built_in.get(name) or await self._source.ready(workspace, agent, name)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.attempts import Attempt
@@ -45,6 +45,7 @@ def load_transcript(tx: Session, attempt: Attempt) -> Transcript:
     wanted = (
         Answer.conversation_id == conversation.id,
         Answer.id >= (summary.through_answer_id if summary else 0),
+        Answer.id > conversation.closed_through,
     )
 
     messages, steps = defaultdict(list), defaultdict(list)
@@ -68,15 +69,24 @@ def load_transcript(tx: Session, attempt: Attempt) -> Transcript:
 def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
     if not (conversation.is_direct and conversation.surface is SurfaceName.SLACK):
         return []
-    if conversation.origin is not Origin.PERSON:  # A run starts fresh.
+    if conversation.starts_fresh:
         return []
+    # A task that runs every hour would crowd out all that the person said, so only the last run counts.
+    ours = select(func.max(Conversation.id)).filter_by(
+        workspace_id=conversation.workspace_id, channel=conversation.channel
+    )
+    last_run = ours.where(
+        Conversation.origin == Origin.SCHEDULE, Conversation.thread != "", Conversation.id < conversation.id
+    )
     query = select(Message).where(
         Message.workspace_id == conversation.workspace_id,
         Message.channel == conversation.channel,
         Message.conversation_id != conversation.id,
         Message.sent_at < (conversation.joined_at or conversation.created_at),
         Message.kind.in_(_RECALLED),
-        Message.state != MessageState.DELETED,
+        (Message.kind != MessageKind.SCHEDULE) | Message.conversation_id.in_(last_run),
+        Message.state.not_in([MessageState.DELETED, MessageState.CLOSED]),
+        Message.copy_of.is_(None),
     )
     return list(tx.scalars(query.order_by(Message.sent_at.desc()).limit(_DIRECT_MESSAGES_RECALLED)))[::-1]
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
-from lockstitch.config.schema import check_model_id
+from lockstitch.config.schema import check_model_or_auto
 from lockstitch.errors import LockstitchError
 
 DEFAULT_SLACK_API_URL = "https://slack.com/api/"
@@ -171,6 +171,6 @@ def _url(given: Mapping[str, str], name: str) -> str | None:
 
 def _model(given: Mapping[str, str]) -> str | None:
     try:
-        return check_model_id(given["LOCKSTITCH_MODEL"]) if "LOCKSTITCH_MODEL" in given else None
+        return check_model_or_auto(given["LOCKSTITCH_MODEL"]) if "LOCKSTITCH_MODEL" in given else None
     except ValueError as error:
         raise BadVariable("LOCKSTITCH_MODEL", f"is not a model: {error}.") from None

@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -12,12 +12,14 @@ from pydantic_core import ErrorDetails
 
 from lockstitch.config.schema import (
     AgentEntry,
+    ChannelEntry,
     ConfigFile,
     ConnectorEntry,
     ModelEntry,
     Route,
     Settings,
     ToolSettings,
+    Trigger,
     WebhookEntry,
 )
 from lockstitch.errors import LockstitchError
@@ -27,15 +29,13 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "settings": Settings,
     "models": ModelEntry,
     "connectors": ConnectorEntry,
+    "channels": ChannelEntry,
     "webhooks": WebhookEntry,
 }
 
 
 def read_config(path: Path) -> ConfigFile:
-    try:
-        config = ConfigFile.model_validate(_read_toml(path))
-    except ValidationError as error:
-        raise _refusal(path, [_explain(problem) for problem in error.errors()]) from None
+    config = checked_config(path, _read_toml(path))
     connectors = config.connectors or {}
     for name, entry in connectors.items():
         if entry.command:  # It runs beside the file, wherever Lockstitch is started.
@@ -44,7 +44,14 @@ def read_config(path: Path) -> ConfigFile:
     return config
 
 
-def check_tool_names(path: Path, config: ConfigFile, tool_names: Collection[str]) -> None:
+def checked_config(source: Path | str, given: Mapping[str, object]) -> ConfigFile:
+    try:
+        return ConfigFile.model_validate(given)
+    except ValidationError as error:
+        raise _refusal(source, [_explain(problem) for problem in error.errors()]) from None
+
+
+def check_tool_names(path: Path | str, config: ConfigFile, tool_names: Collection[str]) -> None:
     """Apart from reading, because the tools take seconds to import."""
     if problems := [
         f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
@@ -55,7 +62,7 @@ def check_tool_names(path: Path, config: ConfigFile, tool_names: Collection[str]
         raise _refusal(path, problems)
 
 
-def _refusal(path: Path, problems: Sequence[str]) -> LockstitchError:
+def _refusal(path: Path | str, problems: Sequence[str]) -> LockstitchError:
     separator = " " if len(problems) == 1 else "\n  "
     return LockstitchError(separator.join([f"{path} was not applied:", *problems]))
 
@@ -93,7 +100,9 @@ def _section_at(where: Sequence[str]) -> type[BaseModel]:
     if not where:
         return ConfigFile
     if where[0] == "agents":
-        return AgentEntry if len(where) == 2 else ToolSettings if len(where) == 4 else Route
+        if len(where) == 2:
+            return AgentEntry
+        return Trigger if where[2] == "triggers" else ToolSettings if len(where) == 4 else Route
     return _SECTIONS[where[0]]
 
 

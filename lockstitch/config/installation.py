@@ -6,9 +6,9 @@ from sqlalchemy import URL, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
+from lockstitch.config.applying import apply_config
 from lockstitch.config.environment import Environment
 from lockstitch.config.schema import AgentEntry, ConfigFile
-from lockstitch.config.store import apply_config
 from lockstitch.db.cipher import Cipher, key_in
 from lockstitch.db.database import Database, database_url
 from lockstitch.db.migrate import migrate

@@ -11,12 +11,15 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
 from lockstitch.config.filters import checked_filter
 
 PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "openrouter")
+AUTO = "auto"
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 
@@ -30,6 +33,10 @@ def check_model_id(text: str) -> str:
     return text
 
 
+def check_model_or_auto(text: str) -> str:
+    return text if text == AUTO else check_model_id(text)
+
+
 def lacks_its_maker(provider: str, name: str) -> bool:
     return provider == "openrouter" and not re.fullmatch(r"[^/]+/.+", name)
 
@@ -37,6 +44,8 @@ def lacks_its_maker(provider: str, name: str) -> bool:
 def _check_handle(text: str) -> str:
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{1,31}", text):
         raise ValueError("a handle is 2 to 32 of a-z, 0-9, _ and -, and starts with a letter or digit")
+    if text in ("task", "fork", "with", "compare", "stop", "mute", "link", "approve", "reject"):
+        raise ValueError(f"{text} is a word of its own after a mention, so it cannot be a handle")
     return text
 
 
@@ -85,6 +94,8 @@ WebhookName = Annotated[
     str, _matching(r"[a-z0-9][a-z0-9_-]{0,63}", "a webhook's name is up to 64 of a-z, 0-9, _ and -")
 ]
 ModelId = Annotated[str, AfterValidator(check_model_id)]
+ModelOrAuto = Annotated[str, AfterValidator(check_model_or_auto)]
+Filter = Annotated[str, AfterValidator(checked_filter)]
 Handle = Annotated[str, AfterValidator(_check_handle)]
 Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(_format_duration)]
 
@@ -94,12 +105,16 @@ class _Section(BaseModel):
 
 
 class Settings(_Section):
-    default_model: ModelId | None = None
+    default_model: ModelOrAuto | None = None
     fallback_models: list[ModelId] = []
     fast_model: ModelId | None = None
     model_attempts: int = Field(default=3, ge=1, le=10)
     model_retry_wait: Duration = timedelta(seconds=1)
     model_silence_limit: Duration = timedelta(minutes=5)
+    model_choice: bool = True
+    other_model_asks: int = Field(default=3, ge=1)
+    provider_policy: Literal["any", "zero_retention"] = "any"
+    zero_retention_providers: list[Literal["anthropic", "openai", "openai-chat", "openai-responses"]] = []
 
     answer_budget_usd: float = Field(default=0.50, gt=0, le=10_000)
     answer_budget_tokens: int = Field(default=400_000, ge=1_000)
@@ -110,6 +125,8 @@ class Settings(_Section):
     follow_up_messages: int = Field(default=20, ge=1)
     waiting_follow_ups: int = Field(default=5, ge=0)
     idle_time: Duration = timedelta(hours=1)
+    ambient_wait: Duration = timedelta(seconds=2)
+    bot_turns: int = Field(default=3, ge=1)
     rationed_read_back: Duration = timedelta(minutes=30)
     catch_up_limit: Duration = timedelta(days=7)
     fetch_private_hosts: list[Annotated[str, AfterValidator(_check_host)]] = []
@@ -143,6 +160,8 @@ class Settings(_Section):
 
 class ModelEntry(_Section):
     name: str | None = Field(default=None, min_length=1, max_length=80)
+    allowed: bool = True
+    good_for: str = Field(default="", max_length=300)
     input_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
     output_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
     context_window: int | None = Field(default=None, ge=1_000)
@@ -207,13 +226,30 @@ class ToolSettings(_Section):
         return self
 
 
+class Trigger(_Section):
+    event: Literal["app_mention", "message", "reaction_added"]
+    filter: Filter | None = None
+    instructions: str = Field(default="", max_length=10_000)
+    auto_archive: bool = True
+
+
 class AgentDefinition(_Section):
     instructions: str = Field(default="", max_length=50_000)
-    model: ModelId | None = None
+    model: ModelOrAuto | None = None
     fallback_models: list[ModelId] | None = None
     follow_ups: Literal["smart", "mention", "always"] = "smart"
     connectors: list[ConnectorName] = []
+    while_busy: Literal["queue", "steer"] = "queue"
+    capabilities: list[Literal["slack"]] = []
     tools: dict[str, ToolSettings] = {}
+    triggers: list[Trigger] = Field(default=[], max_length=20)
+
+    @field_validator("triggers")
+    @classmethod
+    def _need_slack(cls, triggers: list[Trigger], info: ValidationInfo) -> list[Trigger]:
+        if triggers and "slack" not in info.data.get("capabilities", ["slack"]):
+            raise ValueError('a trigger needs capabilities = ["slack"]; add that, or remove the triggers')
+        return triggers
 
 
 class ApprovalRights(_Section):
@@ -222,7 +258,11 @@ class ApprovalRights(_Section):
 
 
 class AgentEntry(AgentDefinition, ApprovalRights):
-    default: bool = False
+    # Where these two are left out, what a command has set stays.
+    default: bool | None = None
+    slack: bool | None = None
+    channels: list[SlackChannel] = []
+    publish: bool = True
 
     @model_validator(mode="after")
     def _states_approvers(self) -> Self:
@@ -234,6 +274,14 @@ class AgentEntry(AgentDefinition, ApprovalRights):
         return self
 
 
+class ChannelEntry(_Section):
+    agent: Handle | None = None
+    instructions: str = Field(default="", max_length=10_000)
+    model: ModelOrAuto | None = None
+    context: Literal["thread", "shared"] = "thread"
+    ambient: bool = False
+
+
 class WebhookEntry(_Section):
     secret_env: VariableName
     instructions: Annotated[
@@ -242,7 +290,7 @@ class WebhookEntry(_Section):
     agent: Handle | None = None
     channel: SlackChannel | None = None
     owner: SlackUser | None = None
-    filter: Annotated[str, AfterValidator(checked_filter)] | None = None
+    filter: Filter | None = None
     delivery_header: Annotated[str, _matching(r"[A-Za-z0-9-]{1,100}", "write a header's name")] | None = None
     runs_per_minute: int = Field(default=30, ge=1)
     largest_body: int = Field(default=1_000_000, ge=1, le=25_000_000)
@@ -253,6 +301,7 @@ class ConfigFile(_Section):
     models: dict[ModelId, ModelEntry] | None = None
     connectors: dict[ConnectorName, ConnectorEntry] | None = None
     agents: dict[Handle, AgentEntry] = {}
+    channels: dict[SlackChannel, ChannelEntry] | None = None
     webhooks: dict[WebhookName, WebhookEntry] | None = None
 
     @model_validator(mode="after")

@@ -16,6 +16,7 @@ POST_WORKFLOW = "PostWorkflow"
 
 TAKE_WORK = "take_work"
 SCREEN_MESSAGES = "screen_messages"
+JUDGE_AMBIENT = "judge_ambient"
 SEND_NOTICES = "send_notices"
 MODEL_STEP = "model_step"
 RUN_TOOL = "run_tool"
@@ -40,6 +41,14 @@ def task_queue_of(workflow_type: str) -> str:
 
 def slack_thread_id(team: str, channel: str, thread_ts: str) -> str:
     return f"slack/{team}/{channel}/{thread_ts}"
+
+
+def slack_channel_id(team: str, channel: str) -> str:
+    return f"slack/{team}/{channel}"
+
+
+def trigger_run_id(team: str, channel: str, ts: str, agent: int) -> str:
+    return f"trigger/{team}/{channel}/{ts}/{agent}"
 
 
 def web_chat_id(workspace_id: int, chat: str) -> str:

@@ -60,8 +60,10 @@ class Work:
     # The requests that the answer waits on, and how long until one of them expires.
     waits_on: list[int] = field(default_factory=list)
     expiry_seconds: float | None = None
-    # Messages wait for the workspace's pause to end.
+    # Messages wait until the workspace's pause ends, or the agent is turned on again.
     is_held: bool = False
+    # Set if a channel has messages to be judged together: how long to gather more.
+    gather_seconds: float | None = None
 
 
 @dataclass(frozen=True)

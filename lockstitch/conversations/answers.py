@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import published_version
+from lockstitch.config.store import version_for
 from lockstitch.conversations.records import add_notice
 from lockstitch.db.answer_tables import Answer, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, NoticeKind
@@ -15,23 +15,28 @@ def start_answer(tx: Session, conversation: Conversation, requests: Sequence[Mes
     answer = Answer(
         workspace_id=conversation.workspace_id,
         conversation_id=conversation.id,
-        agent_version_id=published_version(tx, conversation.agent_id).id,
+        agent_version_id=version_for(tx, conversation).id,
         asker_id=requests[0].author_id,
         asker_zone=requests[0].author.zone,
         asked_at=requests[0].sent_at,
         origin=requests[0].kind.origin,
+        models=requests[0].models,
     )
     tx.add(answer)
     tx.flush()
     for request in requests:
-        request.state, request.answer_id = MessageState.ASKED, answer.id
-        if request.marked_waiting:
-            add_notice(tx, request, NoticeKind.UNMARK_WAITING)
-        if request.judged_a_request:
-            tx.execute(update(Usage).where(Usage.message_id == request.id).values(answer_id=answer.id))
+        take_request(tx, answer, request)
     if requests[-1].external_id != conversation.thread:
         attach_context(tx, answer, requests[-1])
     return answer
+
+
+def take_request(tx: Session, answer: Answer, request: Message) -> None:
+    request.state, request.answer_id = MessageState.ASKED, answer.id
+    if request.marked_waiting:
+        add_notice(tx, request, NoticeKind.UNMARK_WAITING)
+    if request.judged_a_request:
+        tx.execute(update(Usage).where(Usage.message_id == request.id).values(answer_id=answer.id))
 
 
 def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.schema import AgentDefinition, Settings
-from lockstitch.config.store import definition_of, settings_of
+from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
+from lockstitch.config.store import channel_of, definition_of, settings_of
 from lockstitch.db.answer_tables import Answer, Ending
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
 from lockstitch.errors import LockstitchError
@@ -29,13 +29,18 @@ class Attempt:
     asker: Person
     agent: AgentDefinition
     settings: Settings
-    # Set if the answer is unattended.
+    # Set if it is the answer of a run.
     run: Run | None = None
     follows_a_crash: bool = False
 
     @property
     def number(self) -> int:
         return self.answer.attempt
+
+    @property
+    def is_unattended(self) -> bool:
+        """A trigger's run stands in a thread where people are."""
+        return self.run is not None and self.run.origin is not Origin.TRIGGER
 
 
 def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) -> Attempt:
@@ -52,13 +57,16 @@ def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) 
         conversation,
         workspace,
         asker,
-        definition_of(version),
+        in_channel(definition_of(version), channel_of(workspace, conversation.channel)),
         settings_of(workspace),
-        tx.scalar(select(Run).filter_by(conversation_id=conversation.id))
-        if answer.origin.is_unattended
-        else None,
+        tx.scalar(select(Run).filter_by(conversation_id=conversation.id)) if answer.origin.is_a_run else None,
         follows_a_crash,
     )
+
+
+def in_channel(agent: AgentDefinition, channel: ChannelEntry) -> AgentDefinition:
+    instructions = "\n\n".join(filter(None, [agent.instructions, channel.instructions]))
+    return agent.model_copy(update={"instructions": instructions, "model": channel.model or agent.model})
 
 
 def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:

@@ -18,7 +18,7 @@ from lockstitch.db.answer_tables import Usage
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.spending_tables import Hold, Spending
+from lockstitch.db.spending_tables import Hold, Spending, agent_account, person_account
 from lockstitch.db.workspace_tables import Agent, Person, Standing, Workspace
 
 _WORKSPACE = "workspace"
@@ -38,20 +38,19 @@ class Funds:
 
     nano_usd: int
     shortfall: str = ""
-
-
-def person_account(person_id: int) -> str:
-    return f"person/{person_id}"
+    is_held_by_others: bool = False
 
 
 def account_of(attempt: Attempt) -> str:
-    if attempt.answer.origin is Origin.WEBHOOK:
-        return f"agent/{attempt.conversation.agent_id}"
+    if attempt.answer.origin in (Origin.WEBHOOK, Origin.TRIGGER):
+        return agent_account(attempt.conversation.agent_id)
     return person_account(attempt.answer.asker_id)
 
 
 def hold_funds(tx: Session, attempt: Attempt, wanted: int) -> Funds:
     answer, account = fenced_answer(tx, attempt), account_of(attempt)
+    if answer.ending:  # A stop has overtaken this, and nothing would let go of the hold.
+        return Funds(0)
     release_funds(tx, answer.id)
     _lock(tx, answer.workspace_id, _WORKSPACE)
     funds = free_funds(tx, attempt.workspace, account, wanted)
@@ -67,18 +66,26 @@ def release_funds(tx: Session, answer_id: int) -> None:
 
 def free_funds(tx: Session, workspace: Workspace, account: str, wanted: int) -> Funds:
     """As much of what is wanted as is neither spent nor held."""
-    spent = select(Spending.account, Spending.nano_usd).filter_by(workspace_id=workspace.id, month=_month())
-    spent_by = dict(tx.execute(spent.where(Spending.account.in_([_WORKSPACE, account]))).all())
     holds = select(Hold.account, func.sum(Hold.nano_usd)).where(Hold.workspace_id == workspace.id)
     held_by = {holder: int(held) for holder, held in tx.execute(holds.group_by(Hold.account))}
     held_by[_WORKSPACE] = sum(held_by.values())
 
     funds = Funds(max(wanted, 0))
-    for each in (account, _WORKSPACE):
-        unspent = _limit(workspace, each)[1] - spent_by.get(each, 0)
-        if (free := max(unspent - held_by.get(each, 0), 0)) < funds.nano_usd:
-            funds = Funds(free, _shortfall(_cap(tx, workspace, each), is_held=unspent > free))
+    for each, left in _unspent(tx, workspace, account).items():
+        if (free := max(left - held_by.get(each, 0), 0)) < funds.nano_usd:
+            funds = Funds(free, _shortfall(_cap(tx, workspace, each), is_held=left > free), left > free)
     return funds
+
+
+def unspent(tx: Session, workspace: Workspace, account: str) -> int:
+    """For a small judgement, which must not be put off by what answers hold."""
+    return min(_unspent(tx, workspace, account).values())
+
+
+def _unspent(tx: Session, workspace: Workspace, account: str) -> dict[str, int]:
+    spent = select(Spending.account, Spending.nano_usd).filter_by(workspace_id=workspace.id, month=_month())
+    spent_by = dict(tx.execute(spent.where(Spending.account.in_([_WORKSPACE, account]))).all())
+    return {each: _limit(workspace, each)[1] - spent_by.get(each, 0) for each in (account, _WORKSPACE)}
 
 
 def charge(
@@ -128,10 +135,9 @@ def _cap(tx: Session, workspace: Workspace, account: str) -> Cap:
     kind, _, number = account.partition("/")
     whom = "this workspace"
     if kind == "person":
-        person = tx.get(Person, int(number))
-        whom = person.name if person else "an account that has been linked since"
+        whom = tx.get_one(Person, int(number)).name
     elif kind == "agent":
-        whom = f"webhook runs of {tx.get_one(Agent, int(number)).handle}"
+        whom = f"unasked work of {tx.get_one(Agent, int(number)).handle}"
     return Cap(account, f"monthly cap of {round_dollars(nano_usd / NANO)} for {whom}", setting, nano_usd)
 
 

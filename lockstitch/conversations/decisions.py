@@ -17,6 +17,5 @@ def decide_directly(tx: Session, request: Request, person_id: int, verdict: Verd
     if any(map(queue.may_settle, queue.admit())):
         return "A decision made in Slack came first, and its author is being checked. Try again in a moment."
     refusal = decide(tx, request.id, tx.get_one(Person, person_id), verdict)
-    if not refusal:
-        wake_conversation(tx, conversation)
+    wake_conversation(tx, conversation)
     return refusal

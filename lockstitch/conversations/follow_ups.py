@@ -17,7 +17,7 @@ def read_follow_up(
 ) -> Reading:
     """Decide on a message that does not address the agent."""
     before_joining = conversation.joined_at is None or message.sent_at < conversation.joined_at
-    if before_joining or conversation.muted or mode == "mention":
+    if before_joining or conversation.muted or mode == "mention" or _takes_no_follow_ups(conversation):
         return Reading.CONTEXT
     if mode == "always":
         return Reading.REQUEST
@@ -32,6 +32,8 @@ def read_interruption(conversation: Conversation, message: Message, mode: str) -
     """Decide on a message that would withdraw what waits for approval. Thanks must not, even in a DM."""
     if message.mentions_agent or (message.addresses_agent and not conversation.is_direct):
         return Reading.REQUEST
+    if _takes_no_follow_ups(conversation):
+        return Reading.CONTEXT
     if not conversation.is_direct and (conversation.muted or mode == "mention" or message.addresses_other):
         return Reading.CONTEXT
     if message.judged_a_request is None:
@@ -48,7 +50,7 @@ def group_follow_ups(waiting: Sequence[Message], most: int) -> list[list[Message
             last
             and len(last) < most
             and last[-1].author_id == message.author_id
-            and _are_text(last[-1], message)
+            and _are_plain_text(last[-1], message)
         ):
             last.append(message)
         else:
@@ -56,5 +58,9 @@ def group_follow_ups(waiting: Sequence[Message], most: int) -> list[list[Message
     return groups
 
 
-def _are_text(*messages: Message) -> bool:
-    return all(message.kind is MessageKind.TEXT for message in messages)
+def _takes_no_follow_ups(conversation: Conversation) -> bool:
+    return conversation.is_channel or conversation.is_archived
+
+
+def _are_plain_text(*messages: Message) -> bool:
+    return all(message.kind is MessageKind.TEXT and not message.models for message in messages)

@@ -53,6 +53,7 @@ class Incoming:
     from_bot: bool = False
     has_quotes: bool = False
     needs_names: bool = False
+    is_gathered: bool = False
     continues_answer_id: int | None = None
     choice: Choice | None = None
     card_marker: str | None = None
@@ -63,7 +64,7 @@ class Incoming:
 
 
 def open_conversation(tx: Session, place: Place, agent_id: int | None = None) -> Conversation:
-    """Find or make the conversation, and lock it. A new one is bound to its agent for good."""
+    """Find or make the conversation, and lock it."""
     if conversation := lock_conversation(tx, place.workflow_id):
         return conversation
     agent_id = agent_id or list_agents(tx, place.workspace_id)[0].id
@@ -80,7 +81,9 @@ def receive(tx: Session, conversation: Conversation, author: Person, incoming: I
     )
     if stored is None:
         has_work = _add(tx, conversation, author, incoming)
-    elif stored.state is MessageState.DELETED:
+    elif stored.state is MessageState.DELETED or (
+        stored.state is MessageState.CLOSED and not incoming.deleted
+    ):
         has_work = False
     elif incoming.deleted:
         has_work = _delete(tx, stored)
@@ -99,6 +102,29 @@ def add_context(tx: Session, conversation: Conversation, author: Person, incomin
     message = _new_message(conversation, author, incoming, MessageState.CONTEXT)
     message.addresses_agent = False
     tx.add(message)
+
+
+def add_copy(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> None:
+    """Show a message that is not this conversation's own. It follows the original's deletion, but no edit."""
+    message = _new_message(conversation, author, incoming, MessageState.CONTEXT)
+    message.copy_of, message.external_id = incoming.external_id, f"{incoming.external_id}/{conversation.id}"
+    message.addresses_agent = False
+    tx.add(message)
+
+
+def delete_copies(tx: Session, workspace_id: int, channel: str, external_id: str) -> None:
+    copies = select(Message).filter_by(workspace_id=workspace_id, channel=channel, copy_of=external_id)
+    for copy in tx.scalars(copies).all():
+        _delete(tx, copy)
+
+
+def move_request(tx: Session, message: Message, thread: Conversation) -> None:
+    """Take a message from the top level of a channel, to be answered in a thread of its own."""
+    forget_summaries(tx, message.conversation_id, message.answer_id)
+    message.conversation_id, message.answer_id, message.is_gathered = thread.id, None, False
+    message.state, message.addresses_agent = MessageState.NEW, True
+    _note_joining(thread, message)
+    wake_conversation(tx, thread)
 
 
 def stop_answer(tx: Session, answer: Answer | None, stop: Message) -> bool:
@@ -120,7 +146,7 @@ def forget_reply(tx: Session, answer: Answer) -> None:
     steps = select(Step.id).where(Step.answer_id == answer.id)
     tx.execute(delete(ToolCall).where(ToolCall.step_id.in_(steps)))
     tx.execute(delete(Step).where(Step.answer_id == answer.id))
-    _forget_summaries(tx, answer.conversation_id, answer.id)
+    forget_summaries(tx, answer.conversation_id, answer.id)
     leave_no_trace(tx)
 
 
@@ -147,11 +173,25 @@ def _add(tx: Session, conversation: Conversation, author: Person, incoming: Inco
     if incoming.from_bot:
         message.state = MessageState.CONTEXT
         return False
+    if (
+        conversation.is_channel
+        and not incoming.addresses_agent
+        and not _may_concern(tx, conversation, incoming)
+    ):
+        message.state = MessageState.CONTEXT
+        return incoming.is_gathered
+    message.is_gathered = False
     if incoming.kind is MessageKind.STOP and not needs_checking(author) and not refusal_for(author):
         # The running step reads this flag itself, so a stop works even while Temporal is slow.
         stop_answer(tx, running_answer(tx, conversation.id), message)
     _note_joining(conversation, message)
     return True
+
+
+def _may_concern(tx: Session, channel: Conversation, incoming: Incoming) -> bool:
+    """Whether it may be a stop, a verdict or the reply to a question."""
+    answer = running_answer(tx, channel.id)
+    return incoming.kind is not MessageKind.TEXT or bool(answer and answer.waits_for_person)
 
 
 def _note_joining(conversation: Conversation, message: Message) -> None:
@@ -176,8 +216,9 @@ def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: I
     stored.addresses_agent = True
     if stored.state not in (MessageState.CONTEXT, MessageState.NEW):
         return False
-    _forget_summaries(tx, stored.conversation_id, stored.answer_id)
+    forget_summaries(tx, stored.conversation_id, stored.answer_id)
     stored.state, stored.answer_id, stored.kind = MessageState.NEW, None, incoming.kind
+    stored.is_gathered = False
     _note_joining(conversation, stored)
     return True
 
@@ -185,7 +226,8 @@ def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: I
 def _delete(tx: Session, message: Message) -> bool:
     was = message.state
     message.state, message.text, message.needs_names = MessageState.DELETED, "", False
-    _forget_summaries(tx, message.conversation_id, message.answer_id)
+    message.prefix, message.is_gathered = "", False
+    forget_summaries(tx, message.conversation_id, message.answer_id)
     leave_no_trace(tx)
     if was is MessageState.HANDLED:
         forget_typed_answer(tx, message)
@@ -201,7 +243,7 @@ def _delete(tx: Session, message: Message) -> bool:
     return True
 
 
-def _forget_summaries(tx: Session, conversation_id: int, answer_id: int | None) -> None:
+def forget_summaries(tx: Session, conversation_id: int, answer_id: int | None) -> None:
     """They may repeat what was deleted. The transcript is whole, so the next step summarises afresh."""
     if answer_id is not None:
         covering = Summary.through_answer_id >= answer_id

@@ -1,16 +1,27 @@
-"""The workspace's pause: no answer starts, and running ones finish."""
+"""The workspace's pause, and an agent's off switch: no answer starts, and running ones finish."""
 
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.wakes import held_work, store_wake
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.workspace_tables import Agent, Workspace
 
 
-def note_pause(tx: Session, workspace: Workspace) -> bool:
-    """Whether there is one. Whoever ends it waits for this transaction, and so finds what that holds."""
-    if workspace.is_paused:
-        tx.refresh(workspace, with_for_update={"read": True})
-    return workspace.is_paused
+def is_paused(tx: Session, conversation: Conversation) -> bool:
+    """Whether the workspace is paused, or the agent is off in this conversation's Slack."""
+    if tx.get_one(Workspace, conversation.workspace_id).is_paused:
+        return True
+    is_its_own = conversation.is_bound and conversation.surface is SurfaceName.SLACK
+    return is_its_own and not tx.get_one(Agent, conversation.agent_id).slack_is_on
+
+
+def note_pause(tx: Session, conversation: Conversation) -> bool:
+    """Likewise. Whoever ends the pause waits for this transaction, and so finds what that holds."""
+    if not is_paused(tx, conversation):
+        return False
+    tx.get_one(Workspace, conversation.workspace_id, with_for_update={"read": True}, populate_existing=True)
+    tx.get_one(Agent, conversation.agent_id, populate_existing=True)
+    return is_paused(tx, conversation)
 
 
 def set_paused(tx: Session, workspace_id: int, paused: bool) -> bool:
@@ -20,6 +31,11 @@ def set_paused(tx: Session, workspace_id: int, paused: bool) -> bool:
         return False
     workspace.is_paused = paused
     if not paused:
-        for wake in held_work(tx, workspace_id):
-            store_wake(tx, wake)
+        release_held_work(tx, workspace_id)
     return True
+
+
+def release_held_work(tx: Session, workspace_id: int) -> None:
+    """The caller holds the workspace's lock."""
+    for wake in held_work(tx, workspace_id):
+        store_wake(tx, wake)

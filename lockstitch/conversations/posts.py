@@ -35,8 +35,8 @@ def tell(tx: Session, person: Person, key: str, text: str, *, about_channel: str
 
 
 def say_in_thread(tx: Session, conversation: Conversation, key: str, **fields: Any) -> None:
-    """Does nothing unless the conversation has a thread in Slack."""
-    if conversation.surface is SurfaceName.SLACK and conversation.thread:
+    """Does nothing unless the conversation has a place in Slack."""
+    if conversation.surface is SurfaceName.SLACK and (conversation.thread or conversation.is_channel):
         _queue(tx, conversation.workspace_id, key, conversation_id=conversation.id, **fields)
 
 

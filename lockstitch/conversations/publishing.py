@@ -1,15 +1,44 @@
-"""Applies a configuration, and closes the approvals that it makes void."""
+"""Applies a configuration, and tells the conversations that it concerns.
 
+From the commit on, nothing of an earlier version can be approved or can write. Each conversation then stops
+its own answer and closes its own cards, so no failure in that can undo the publication.
+"""
+
+from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.applying import apply_config
 from lockstitch.config.schema import ConfigFile
-from lockstitch.config.store import apply_config
-from lockstitch.conversations.requests.settling import expire_outdated_approvals
+from lockstitch.conversations.pausing import release_held_work
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.answer_tables import Answer
+from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.workspace_tables import Agent
 
 
 def publish(tx: Session, workspace_id: int, config: ConfigFile) -> list[str]:
     """Says what changed."""
-    changes = apply_config(tx, workspace_id, config)
-    if changes and (expired := expire_outdated_approvals(tx, workspace_id)):
-        changes.append(f"Waiting requests of an earlier version that have expired: {expired}.")
-    return changes
+    return follow_changes(tx, workspace_id, apply_config(tx, workspace_id, config))
+
+
+def follow_changes(tx: Session, workspace_id: int, changes: list[str]) -> list[str]:
+    if not changes:
+        return changes
+    release_held_work(tx, workspace_id)
+    uses_draft = and_(Conversation.is_test, Agent.draft_id.is_not(None))
+    outdated = tx.scalars(
+        select(Conversation)
+        .join(Answer)
+        .join(Agent, Agent.id == Conversation.agent_id)
+        .where(Answer.workspace_id == workspace_id, Answer.finished_at.is_(None), Answer.ending.is_(None))
+        .where(
+            or_(
+                and_(uses_draft, Answer.agent_version_id != Agent.draft_id),
+                and_(~uses_draft, Answer.agent_version_id != Agent.published_id),
+            )
+        )
+    ).all()
+    for conversation in outdated:
+        wake_conversation(tx, conversation)
+    stopped = [f"Answers of an earlier version that will be stopped: {len(outdated)}."] if outdated else []
+    return changes + stopped

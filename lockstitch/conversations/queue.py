@@ -1,29 +1,32 @@
 """Decides on new messages in order, and starts one answer at a time."""
 
-from functools import cached_property
-
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import needs_checking, refusal_for
 from lockstitch.access.sign_in import link_slack_account
-from lockstitch.config.store import definition_of, published_version, settings_of
+from lockstitch.config.store import definition_of, settings_of, version_for
 from lockstitch.contracts.payloads import Work
+from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.answers import start_answer
+from lockstitch.conversations.closing import discard_context
 from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up, read_interruption
 from lockstitch.conversations.inbox import stop_answer
 from lockstitch.conversations.pausing import note_pause
+from lockstitch.conversations.posts import say_in_thread
 from lockstitch.conversations.records import (
     add_notice,
     lock_conversation,
     pending_messages,
     running_answer,
+    set_aside,
     tell_author,
 )
 from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.conversations.requests.replies import Meaning, apply_click, read_reply
-from lockstitch.conversations.requests.settling import expire_requests, withdraw_requests
-from lockstitch.conversations.runs.cancelling import cancel_later_work, cancel_run
+from lockstitch.conversations.requests.settling import expire_requests, stop_if_outdated, withdraw_requests
+from lockstitch.conversations.runs.cancelling import cancel_run
+from lockstitch.conversations.stopping import stop_the_rest
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
@@ -39,22 +42,18 @@ from lockstitch.db.conversation_tables import (
 )
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
+from lockstitch.db.workspace_tables import Person, Workspace
 
 QUEUE_FULL = (
     "I have too many requests waiting in this thread. I have kept your message as context; "
     "please wait until I have caught up, then ask again."
 )
 BEHIND_A_QUESTION = "I am waiting for {name} to answer my question. Your message waits until then."
-NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."
 PAUSED = "An admin has paused me, so I am taking on nothing new. Please ask again later."
-HELD_DROPPED = "I will not answer what was waiting here for the pause to end."
 MUTED = "I will stay quiet in this thread until someone mentions me."
 ALREADY_CONTINUED = "That answer has already been continued."
 LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
 BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."
-
-_UNANSWERED = (MessageState.NEW, MessageState.WAITING)
 
 
 def take_work(tx: Session, workflow_id: str) -> Work:
@@ -63,7 +62,11 @@ def take_work(tx: Session, workflow_id: str) -> Work:
     take_wakes(tx, workflow_id)
     if conversation is None:
         return Work()
+    if conversation.is_closing and not running_answer(tx, conversation.id):
+        discard_context(tx, conversation)
     queue = Queue(tx, conversation)
+    if queue.answer:
+        stop_if_outdated(tx, queue.answer)
     unscreened = queue.admit()
     waits_on = queue.waits_on(may_expire=not (unscreened or queue.is_behind))
     queue.advance()
@@ -82,6 +85,9 @@ def take_work(tx: Session, workflow_id: str) -> Work:
         waits_on=[request.id for request in waits_on],
         expiry_seconds=max((min(expiries) - now()).total_seconds(), 0.001) if expiries else None,
         is_held=queue.is_held and bool(queue.waiting or unscreened),
+        gather_seconds=queue.settings.ambient_wait.total_seconds()
+        if _has_gathered(tx, conversation)
+        else None,
     )
 
 
@@ -92,11 +98,12 @@ class Queue:
         self._tx = tx
         self._conversation = conversation
         self._pending = pending_messages(tx, conversation.id)
-        workspace = tx.get_one(Workspace, conversation.workspace_id)
+        self._workspace = workspace = tx.get_one(Workspace, conversation.workspace_id)
+        self._roster = Roster(tx, workspace)
         self.settings = settings_of(workspace)
         # What was said or deleted while nothing listened must be known before the queue moves on.
         self.is_behind = bool(self._pending) and _has_missed_time(workspace, conversation)
-        self._is_paused = bool(self._pending) and note_pause(tx, workspace)
+        self._is_paused = bool(self._pending) and note_pause(tx, conversation)
         self.answer = running_answer(tx, conversation.id)
 
     @property
@@ -150,49 +157,52 @@ class Queue:
                 message.marked_waiting = True
                 add_notice(self._tx, message, NoticeKind.MARK_WAITING)
 
-    @cached_property
-    def _version(self) -> AgentVersion:
-        return published_version(self._tx, self._conversation.agent_id)
-
     def _is_verdict(self, message: Message) -> bool:
         is_typed = bool(message.choice and self.answer and self.answer.waits_for_person)
         return is_typed or message.kind is MessageKind.DECISION
 
-    def _is_summons(self, message: Message) -> bool:
-        return message.addresses_agent and message.sent_at == self._conversation.joined_at
-
-    def _refuse(self, message: Message, refusal: str) -> None:
-        message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
-        if message.addresses_agent or self._is_verdict(message):
+    def _refuse(self, message: Message, refusal: str, *, openly: bool = False) -> None:
+        set_aside(self._tx, message)
+        if openly and self._conversation.surface is SurfaceName.SLACK:
+            say_in_thread(self._tx, self._conversation, f"message/{message.id}/refusal", text=refusal)
+        elif (message.addresses_agent or self._is_verdict(message)) and not message.is_ambient:
             tell_author(self._tx, message, refusal)
-        summons = select(Message.sent_at).where(
-            Message.conversation_id == self._conversation.id,
-            Message.addresses_agent,
-            Message.state.not_in([MessageState.CONTEXT, MessageState.HANDLED]),
-        )
-        # A refused mention does not bring the agent into the thread.
-        self._conversation.joined_at = self._tx.scalar(summons.order_by(Message.sent_at).limit(1))
+        if self._conversation.origin is Origin.PERSON and not self._conversation.forks_at:
+            summons = select(Message.sent_at).where(
+                Message.conversation_id == self._conversation.id,
+                Message.addresses_agent,
+                Message.state.not_in([MessageState.CONTEXT, MessageState.HANDLED]),
+            )
+            # A refused mention does not bring the agent into the thread.
+            self._conversation.joined_at = self._tx.scalar(summons.order_by(Message.sent_at).limit(1))
+
+    def _summon(self, message: Message) -> bool:
+        """For a message that would bring an agent into the conversation. False if it is refused."""
+        parsed = self._roster.read(self._conversation, message)
+        if self._workspace.is_paused or parsed.refusal:
+            self._refuse(message, parsed.refusal or PAUSED)
+        elif explanation := self._roster.bind(self._conversation, parsed):
+            self._refuse(message, explanation, openly=not message.is_ambient)
+        return self._conversation.is_bound
+
+    def _take_commands(self, message: Message) -> bool:
+        """False if they are refused."""
+        parsed = self._roster.read(self._conversation, message)
+        if parsed.refusal:
+            set_aside(self._tx, message)
+            tell_author(self._tx, message, parsed.refusal)
+        else:
+            self._roster.take_commands(self._conversation, message, parsed)
+        return not parsed.refusal
 
     def _stop(self, stop: Message, *, held_up: bool) -> None:
         self._start_next()
         if stop_answer(self._tx, self.answer, stop) or (held_up and self.answer is None and not self.is_held):
             return
-        stop.state = MessageState.HANDLED
-        if stop.text:
-            said = self._drop_held(stop) + cancel_later_work(self._tx, self._conversation, stop.author)
-            tell_author(self._tx, stop, " ".join(said) or NOTHING_TO_STOP)
-        elif self.answer is None:
-            # The button is offered only while a status shows, so that status is stale.
-            add_notice(self._tx, stop, NoticeKind.CLEAR_STATUS)
-
-    def _drop_held(self, stop: Message) -> list[str]:
-        """What a pause holds would otherwise be answered long after someone said stop."""
-        held = [m for m in self._pending if m.sent_at < stop.sent_at and m.state in _UNANSWERED]
-        for message in held if self.is_held else []:
-            message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
-            if message.marked_waiting:
-                add_notice(self._tx, message, NoticeKind.UNMARK_WAITING)
-        return [HELD_DROPPED] if held and self.is_held else []
+        if self.answer and not stop.text:
+            stop.state = MessageState.HANDLED
+        else:
+            stop_the_rest(self._tx, self._conversation, stop, self._pending if self.is_held else [])
 
     def _cancel(self, click: Message) -> None:
         click.state = MessageState.HANDLED
@@ -211,7 +221,11 @@ class Queue:
             self._handle(message, ALREADY_CONTINUED)
         elif message.kind.origin is not Origin.PERSON:
             message.state = MessageState.WAITING
-        elif self._is_paused and self._is_summons(message):
+        elif message.addresses_agent and not (self._conversation.is_bound or self._summon(message)):
+            pass
+        elif (
+            self._is_paused and self._conversation.is_channel and message.addresses_agent and not self.answer
+        ):
             self._refuse(message, PAUSED)
         elif self.answer and message.kind is MessageKind.TEXT:
             meaning = read_reply(self._tx, self._conversation, self.answer, message)
@@ -224,7 +238,7 @@ class Queue:
         reading = self._read(message, meaning)
         if reading is Reading.CONTEXT:
             message.state = MessageState.CONTEXT
-        elif reading is Reading.REQUEST:
+        elif reading is Reading.REQUEST and self._take_commands(message):
             self._conversation.muted = False
             # What withdraws a request ends the wait, so it is never turned away.
             self._enqueue(message, beyond_cap=meaning is Meaning.WITHDRAWS)
@@ -240,7 +254,7 @@ class Queue:
     def _read(self, message: Message, meaning: Meaning) -> Reading:
         if message.addresses_agent and meaning is not Meaning.WITHDRAWS:
             return Reading.REQUEST
-        mode = definition_of(self._version).follow_ups
+        mode = definition_of(version_for(self._tx, self._conversation)).follow_ups
         if meaning is Meaning.WITHDRAWS:
             return read_interruption(self._conversation, message, mode)
         return read_follow_up(self._conversation, message, mode, lambda: self._is_only_human(message))
@@ -265,6 +279,7 @@ class Queue:
             Message.sent_at < message.sent_at,
             Message.kind == MessageKind.TEXT,
             Message.state != MessageState.DELETED,
+            Message.copy_of.is_(None) | (Message.copy_of == self._conversation.thread),
             ~Message.from_bot,
         )
         return not self._tx.scalar(select(others))
@@ -274,22 +289,26 @@ class Queue:
         if beyond_cap or len(follow_ups) <= self.settings.waiting_follow_ups + (self.answer is None):
             message.state = MessageState.WAITING
         else:
-            message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
+            set_aside(self._tx, message)
             tell_author(self._tx, message, QUEUE_FULL)
 
     def _start_next(self) -> None:
-        if (
-            self.answer
-            or not self.waiting
-            or self.is_behind
-            or self.is_held
-            or self._conversation.run_is_open
-        ):
+        if self.answer or self.is_behind or self.is_held or self._conversation.run_is_open:
             return
-        requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
-        self.answer = start_answer(self._tx, self._conversation, requests)
+        for message in self.waiting:
+            if message.edited_at:  # It may choose another model now.
+                self._take_commands(message)
+        if self.waiting:
+            requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
+            self.answer = start_answer(self._tx, self._conversation, requests)
+
+
+def _has_gathered(tx: Session, conversation: Conversation) -> bool:
+    gathered = exists().where(Message.conversation_id == conversation.id, Message.is_gathered)
+    return conversation.is_channel and bool(tx.scalar(select(gathered)))
 
 
 def _has_missed_time(workspace: Workspace, conversation: Conversation) -> bool:
-    gap_end = workspace.slack_gap_ended_at if conversation.surface is SurfaceName.SLACK else None
+    is_a_thread = conversation.surface is SurfaceName.SLACK and conversation.thread
+    gap_end = workspace.slack_gap_ended_at if is_a_thread else None
     return gap_end is not None and (conversation.compared_at or conversation.created_at) < gap_end

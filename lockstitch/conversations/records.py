@@ -4,7 +4,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, NoticeKind
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    Notice,
+    NoticeKind,
+)
 
 
 def lock_conversation(tx: Session, workflow_id: str) -> Conversation | None:
@@ -28,9 +35,13 @@ def pending_messages(tx: Session, conversation_id: int) -> list[Message]:
     return list(tx.scalars(query.order_by(Message.sent_at, Message.id)))
 
 
+def asked_messages(tx: Session, answer_id: int) -> list[Message]:
+    asked = select(Message).where(Message.answer_id == answer_id, Message.state == MessageState.ASKED)
+    return list(tx.scalars(asked.order_by(Message.sent_at)))
+
+
 def request_text(tx: Session, answer_id: int) -> str:
-    asked = select(Message.text).where(Message.answer_id == answer_id, Message.state == MessageState.ASKED)
-    return "\n\n".join(tx.scalars(asked.order_by(Message.sent_at)))
+    return "\n\n".join(message.request for message in asked_messages(tx, answer_id))
 
 
 def add_notice(tx: Session, message: Message, kind: NoticeKind, text: str = "") -> None:
@@ -43,6 +54,14 @@ def add_notice(tx: Session, message: Message, kind: NoticeKind, text: str = "") 
             text=text,
         )
     )
+
+
+def set_aside(tx: Session, message: Message) -> None:
+    """It will not be answered."""
+    message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
+    if message.marked_waiting:
+        message.marked_waiting = False
+        add_notice(tx, message, NoticeKind.UNMARK_WAITING)
 
 
 def tell_author(tx: Session, message: Message, text: str) -> None:

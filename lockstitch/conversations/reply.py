@@ -28,6 +28,8 @@ class Task:
 class Footer:
     models: dict[str, str]  # Id to name, the answering model first.
     cost: str
+    # Whether Auto picked the first.
+    is_auto: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ def load_reply(tx: Session, answer: Answer) -> Reply:
 
 def draw_reply(answer: Answer, steps: Sequence[Step], usage: Sequence[Usage]) -> Reply:
     answering_first = sorted(usage, key=lambda call: call.purpose is not Purpose.STEP)
+    # Those that were chosen are named even if they cost nothing.
+    models = answer.model_names | {call.model: call.model_name for call in answering_first}
     return Reply(
         answer_id=answer.id,
         text=_join([step_text(step) for step in steps]),
         tasks=tuple(task for step in steps for task in step_tasks(step)),
-        footer=Footer({call.model: call.model_name for call in answering_first}, describe_cost(usage)),
+        footer=Footer(models, describe_cost(usage), is_auto=bool(answer.auto_pick)),
         ending=answer.ending,
         ending_note=answer.ending_note,
     )

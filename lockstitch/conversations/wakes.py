@@ -94,6 +94,7 @@ def unfinished_work(tx: Session) -> list[WakeUp]:
         select(Run.conversation_id).where(
             Run.state.in_([RunState.WAITING, RunState.STARTING, RunState.RUNNING])
         ),
+        select(Message.conversation_id).where(Message.is_gathered),
         select(Notice.conversation_id).where(~Notice.sent),
     )
     behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
@@ -139,7 +140,9 @@ def _conversation_wake(tx: Session, conversation: Conversation) -> WakeUp:
     agent = tx.get_one(Agent, conversation.agent_id)
     in_slack = conversation.surface is SurfaceName.SLACK
     where = f"Slack thread in {conversation.channel}" if in_slack else "Web chat"
-    if conversation.run_is_open:
+    if conversation.is_channel:
+        where = f"Slack channel {conversation.channel}"
+    elif conversation.run_is_open:
         where = f"{conversation.origin.capitalize()} run" + (
             f" for {conversation.channel}" if in_slack else ""
         )

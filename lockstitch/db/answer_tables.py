@@ -19,7 +19,7 @@ class Ending(StrEnum):
     FAILED = "failed"
     SET_ASIDE = "set_aside"  # It waited for approval, and someone wrote to the agent instead.
     UNANSWERED = "unanswered"  # Its question expired.
-    OUTDATED = "outdated"  # It waited for approval, and its agent was changed.
+    OUTDATED = "outdated"  # Its agent was changed.
     UNAPPROVED = "unapproved"  # A call needed approval, and nobody was there to give it.
     QUIET = "quiet"  # An unattended run had nothing to say.
 
@@ -37,6 +37,13 @@ class Answer(Base):
     asked_at: Mapped[datetime]
     started_at: Mapped[CreatedAt]
     origin: Mapped[Origin] = mapped_column(default=Origin.PERSON)
+    # The models that the asker chose. Several are compared.
+    models: Mapped[list[str]] = mapped_column(default=list)
+    auto_pick: Mapped[str | None]
+    # Of those, by id, for the footer.
+    model_names: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # It read outside content in calls that are not stored.
+    has_read_outside: Mapped[bool] = mapped_column(default=False)
 
     # Each run of a step takes the next number, which fences off any earlier run that is still alive.
     attempt: Mapped[int] = mapped_column(default=0)
@@ -100,6 +107,8 @@ class ToolCall(Base):
     remark: Mapped[str] = mapped_column(default="")
     result: Mapped[str] = mapped_column(default="")
     is_outside_content: Mapped[bool] = mapped_column(default=False)
+    # Its result is from another private channel or direct message.
+    is_private: Mapped[bool] = mapped_column(default=False)
 
 
 class Step(Base):
@@ -140,6 +149,7 @@ class Purpose(StrEnum):
     SUMMARY = "summary"
     JUDGEMENT = "judgement"
     REVIEW = "review"
+    ADVICE = "advice"  # The agent asked another model.
 
 
 class Usage(Base):
@@ -160,6 +170,21 @@ class Usage(Base):
     # None when the model has no known price.
     nano_usd: Mapped[int | None]
     estimated: Mapped[bool]
+    created_at: Mapped[CreatedAt]
+
+
+class Feedback(Base):
+    """What one person thought of an answer. A second rating replaces the first."""
+
+    __tablename__ = "feedback"
+    __table_args__ = (UniqueConstraint("answer_id", "person_id"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"))
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    is_good: Mapped[bool]
+    reason: Mapped[str] = mapped_column(default="")
     created_at: Mapped[CreatedAt]
 
 

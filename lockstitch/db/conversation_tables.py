@@ -24,12 +24,13 @@ class Origin(StrEnum):
     SCHEDULE = "schedule"
     BACKGROUND = "background"
     WEBHOOK = "webhook"
+    TRIGGER = "trigger"
     RESUMPTION = "resumption"  # Work that the agent had put down.
     REPORT = "report"  # A background task has ended.
 
     @property
-    def is_unattended(self) -> bool:
-        return self in (Origin.SCHEDULE, Origin.BACKGROUND, Origin.WEBHOOK)
+    def is_a_run(self) -> bool:
+        return self in (Origin.SCHEDULE, Origin.BACKGROUND, Origin.WEBHOOK, Origin.TRIGGER)
 
 
 class Conversation(Base):
@@ -41,7 +42,7 @@ class Conversation(Base):
     workflow_id: Mapped[str] = mapped_column(unique=True)
     surface: Mapped[SurfaceName]
     channel: Mapped[str]
-    # Empty until a run has posted the message that begins it.
+    # Empty for a channel's own conversation, and until a run has posted the message that begins it.
     thread: Mapped[str]
     is_direct: Mapped[bool]
     agent_id: Mapped[int] = mapped_column(ForeignKey("agents.id"))
@@ -58,6 +59,21 @@ class Conversation(Base):
     origin: Mapped[Origin] = mapped_column(default=Origin.PERSON)
     # Until the run that began it has ended, what people write here waits.
     run_is_open: Mapped[bool] = mapped_column(default=False)
+    # Until its first summons is accepted, its agent is only a guess.
+    is_bound: Mapped[bool] = mapped_column(default=False)
+    # It is the top level of a channel, for a shared context or ambient replies.
+    is_channel: Mapped[bool] = mapped_column(default=False)
+    # It uses its agent's draft.
+    is_test: Mapped[bool] = mapped_column(default=False)
+    # A trigger's, which replies in its thread do not continue.
+    is_archived: Mapped[bool] = mapped_column(default=False)
+    # It is shown nothing from other threads of its direct message.
+    starts_fresh: Mapped[bool] = mapped_column(default=False)
+    # The message before which the channel is still to be copied in.
+    forks_at: Mapped[str | None]
+    is_closing: Mapped[bool] = mapped_column(default=False)
+    # The last answer before it was closed. The model sees only later ones.
+    closed_through: Mapped[int] = mapped_column(default=0)
 
 
 class MessageKind(StrEnum):
@@ -72,6 +88,7 @@ class MessageKind(StrEnum):
     SCHEDULE = "schedule"
     BACKGROUND = "background"
     WEBHOOK = "webhook"
+    TRIGGER = "trigger"
     RESUMPTION = "resumption"
     REPORT = "report"
 
@@ -95,6 +112,7 @@ class MessageState(StrEnum):
     CONTEXT = "context"  # For the model to read, not to answer.
     HANDLED = "handled"  # A command that has had its effect.
     DELETED = "deleted"  # Emptied, and kept so that a late delivery cannot bring it back.
+    CLOSED = "closed"  # Emptied when its conversation was closed. It can be read from Slack again.
 
 
 class Message(Base):
@@ -105,6 +123,7 @@ class Message(Base):
         UniqueConstraint("workspace_id", "channel", "external_id"),
         Index(None, "conversation_id", "state"),
         Index(None, "state"),
+        Index(None, "is_gathered", "conversation_id"),
     )
 
     id: Mapped[Id]
@@ -112,6 +131,8 @@ class Message(Base):
     conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
     channel: Mapped[str]
     external_id: Mapped[str]
+    # The `external_id` of a message that belongs to another conversation, or to none, and is only shown here.
+    copy_of: Mapped[str | None] = mapped_column(index=True)
     author_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
     kind: Mapped[MessageKind]
     state: Mapped[MessageState]
@@ -128,6 +149,14 @@ class Message(Base):
     # The text or the author still holds ids that the surface has to turn into names.
     needs_names: Mapped[bool] = mapped_column(default=False)
     judged_a_request: Mapped[bool | None]
+    # It addresses nobody, and is yet to be judged; or it was judged to be a need that the agent can meet.
+    is_gathered: Mapped[bool] = mapped_column(default=False)
+    is_ambient: Mapped[bool] = mapped_column(default=False)
+    # The words in it that were commands to us, and the models that they chose. Several are compared.
+    prefix: Mapped[str] = mapped_column(default="")
+    models: Mapped[list[str]] = mapped_column(default=list)
+    # How many steps its answer had taken when it joined that answer.
+    after_step: Mapped[int] = mapped_column(default=0)
     marked_waiting: Mapped[bool] = mapped_column(default=False)
     continues_answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"))
     # What a click chose, or what the text would choose if a request were waiting.
@@ -140,6 +169,15 @@ class Message(Base):
     answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"), index=True)
 
     author: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
+
+    @property
+    def source_id(self) -> str:
+        return self.copy_of or self.external_id
+
+    @property
+    def request(self) -> str:
+        """Its text as the model reads it."""
+        return self.text.replace(self.prefix, "", 1).strip() or self.text if self.prefix else self.text
 
 
 class NoticeKind(StrEnum):

@@ -92,6 +92,8 @@ class Run(Base):
     parent_id: Mapped[int | None] = mapped_column(ForeignKey("conversations.id"), index=True)
     call_id: Mapped[int | None] = mapped_column(ForeignKey("tool_calls.id", ondelete="SET NULL"), unique=True)
     webhook: Mapped[str | None]
+    # A bot woke it, and no person has written in its thread since.
+    follows_a_bot: Mapped[bool] = mapped_column(default=False)
 
     owner: Mapped[Person] = relationship(lazy="selectin")
 

@@ -6,6 +6,14 @@ from sqlalchemy.orm import Mapped, mapped_column
 from lockstitch.db.columns import Base
 
 
+def person_account(person_id: int) -> str:
+    return f"person/{person_id}"
+
+
+def agent_account(agent_id: int) -> str:
+    return f"agent/{agent_id}"
+
+
 class Spending(Base):
     __tablename__ = "spending"
 

@@ -19,7 +19,11 @@ class Workspace(Base):
     models: Mapped[dict[str, Any]] = mapped_column(default=dict)
     connectors: Mapped[dict[str, Any]] = mapped_column(default=dict)
     webhooks: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    channels: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[CreatedAt]
+    # What the worker's environment names and what the console has connected, for code that has only SQL.
+    host_model: Mapped[str | None]
+    connected_model: Mapped[str | None]
     # No setting, so that a start which applies a config file does not undo it.
     is_paused: Mapped[bool] = mapped_column(default=False)
     # A known text, encrypted, so that a wrong key is noticed at start.
@@ -90,10 +94,18 @@ class Agent(Base):
     is_default: Mapped[bool] = mapped_column(default=False)
     # Who approves is not part of a version, so changing it closes no approval.
     approval_rights: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # Nor is where it works. No channels means wherever the app is.
+    slack_is_on: Mapped[bool] = mapped_column(default=True)
+    slack_channels: Mapped[list[str]] = mapped_column(default=list)
+    # Its versions that are in use.
+    published_id: Mapped[int | None]
+    draft_id: Mapped[int | None]
+    # So that an event need not load any version.
+    has_triggers: Mapped[bool] = mapped_column(default=False)
 
 
 class AgentVersion(Base):
-    """What an agent was at one time. The highest number is the published one."""
+    """What an agent was at one time."""
 
     __tablename__ = "agent_versions"
     __table_args__ = (UniqueConstraint("agent_id", "number"),)
@@ -101,6 +113,7 @@ class AgentVersion(Base):
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
     agent_id: Mapped[int] = mapped_column(ForeignKey("agents.id"))
-    number: Mapped[int]
+    # None for a draft.
+    number: Mapped[int | None]
     definition: Mapped[dict[str, Any]]
     created_at: Mapped[CreatedAt]

@@ -34,6 +34,8 @@ class Setting:
 
     description: str
     messages_missing: bool = False
+    # Or may be.
+    is_private: bool = True
 
 
 class ReplyWriter(Protocol):

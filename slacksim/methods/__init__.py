@@ -40,5 +40,6 @@ METHODS = {
     "reactions.remove": Method(chat.remove_reaction, TIER_2, "reactions:write"),
     "users.conversations": Method(conversations.of_user, TIER_3, takes_json=False),
     "users.info": Method(identity.user_info, TIER_4, "users:read", takes_json=False),
+    "users.list": Method(conversations.everyone, TIER_2, "users:read", takes_json=False),
     "views.open": Method(views.open_view, TIER_4),
 }

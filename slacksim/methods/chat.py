@@ -111,6 +111,7 @@ def add_reaction(slack: Workspace, args: Json) -> Json:
     if name in message.reactions:
         raise SlackError("already_reacted")
     message.reactions.add(name)
+    slack.announce_reaction(slack.bot_user_id, message, name)
     return {}
 
 

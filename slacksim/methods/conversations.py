@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 
 from slacksim.errors import SlackError
+from slacksim.methods import identity
 from slacksim.methods.arguments import (
     flag,
     joined_channel,
@@ -44,6 +45,14 @@ def members(slack: Workspace, args: Json) -> Json:
     ids = (user for user in slack.users if slack.is_member(channel, user))
     page, paging = _page(ids, args, _limit(args, 100, 1000))
     return {"members": page, "response_metadata": paging["response_metadata"]}
+
+
+def everyone(slack: Workspace, args: Json) -> Json:
+    """`users.list`, which leaves outsiders out."""
+    ids = (user.id for user in slack.users.values() if user.team_id == slack.team_id)
+    page, paging = _page(ids, args, _limit(args, 1000, 1000))
+    found = [identity.user_info(slack, {"user": user})["user"] for user in page]
+    return {"members": found, "response_metadata": paging["response_metadata"]}
 
 
 def of_user(slack: Workspace, args: Json) -> Json:

@@ -19,7 +19,7 @@ async def test_the_example_applies_once_and_survives_a_round_trip(product, datab
     product.configure(exported)
 
     assert read_config(product.folder / "config.toml") == read_config(EXAMPLE).model_copy(
-        update={"connectors": {}, "webhooks": {}}
+        update={"connectors": {}, "channels": {}, "webhooks": {}}
     )
     assert await product.command("apply", "config.toml") == (0, "Nothing to change.\n")
 
@@ -36,6 +36,7 @@ async def test_a_file_with_one_mistake_stores_nothing(product):
         "settings": {},
         "models": {},
         "connectors": {},
+        "channels": {},
         "webhooks": {},
         "agents": {"assistant": {"default": True}},
     }

@@ -10,11 +10,13 @@ from lockstitch.config.environment import PROVIDER_VARIABLES
 from lockstitch.config.schema import (
     PROVIDERS,
     AgentEntry,
+    ChannelEntry,
     ConfigFile,
     ConnectorEntry,
     ModelEntry,
     Settings,
     ToolSettings,
+    Trigger,
     WebhookEntry,
 )
 from lockstitch.surfaces.slack.manifest import BOT_SCOPES
@@ -27,6 +29,8 @@ SECTIONS = {
     "### `[agents.HANDLE]`": AgentEntry,
     "### `[agents.HANDLE.tools.TOOL]`": ToolSettings,
     "### `[webhooks.NAME]`": WebhookEntry,
+    "### `[[agents.HANDLE.triggers]]`": Trigger,
+    "### `[channels.ID]`": ChannelEntry,
 }
 
 

@@ -1,9 +1,9 @@
 import pytest
 import tomli_w
 
+from lockstitch.config.applying import apply_config, export_config
 from lockstitch.config.file import read_config
 from lockstitch.config.installation import home_workspace
-from lockstitch.config.store import apply_config, export_config
 from lockstitch.errors import LockstitchError
 
 TEXT = (
@@ -101,6 +101,7 @@ async def test_applying_replaces_what_the_file_names_and_leaves_the_rest(read, d
         "settings": {"idle_time": "1.5m"},
         "models": {},
         "connectors": {},
+        "channels": {},
         "webhooks": {},
         "agents": {"helper": {"default": True, "follow_ups": "mention"}, "assistant": {}},
     }

@@ -2,28 +2,16 @@
 
 import asyncio
 import re
-from contextlib import closing
 from datetime import timedelta
 
 from sqlalchemy import update
 
-from lockstitch.config.environment import parse_environment
-from lockstitch.config.installation import open_database
-from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import store_wake, task_wake
 from lockstitch.db.columns import now
 from lockstitch.db.run_tables import ScheduledTask
 from slacksim import Call, Say
 from tests.support.desk import told
 from tests.support.world import unique
-
-
-async def in_database(world, work, *arguments):
-    """Runs a transaction as the command line would, and saves the wait for the reconciler."""
-    with closing(await open_database(parse_environment(world.product.variables()))) as database:
-        if world.product.process.returncode is not None:
-            return await database.write(work, *arguments)
-        return await Waker(await world.product.temporal(), database).commit(work, *arguments)
 
 
 async def use(world, tool, arguments, *, user=None, channel=None, under=None):
@@ -49,7 +37,7 @@ class Task:
             tx.execute(update(ScheduledTask).filter_by(id=self.id).values(due_at=at or now() - ago))
             store_wake(tx, task_wake(tx, tx.get_one(ScheduledTask, self.id)))
 
-        await in_database(self.world, move)
+        await self.world.in_database(move)
 
     async def run(self):
         """Lets it fall due, and returns what came of that."""

@@ -10,11 +10,12 @@ from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError
 
 from lockstitch.config.environment import parse_environment
-from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.config.installation import open_database
 from lockstitch.config.schema import ConfigFile
 from lockstitch.contracts.names import WAKE_SIGNAL
 from lockstitch.contracts.payloads import Wake
 from lockstitch.conversations.publishing import publish
+from lockstitch.conversations.waker import Waker
 from slacksim import Say, ScriptedModel, SlackSim
 from tests.support.product import Product
 from tests.support.waiting import eventually
@@ -61,7 +62,17 @@ class World:
         self.mention = f"<@{slack.bot_user_id}>"
         self.is_reconfigured = False
 
-    async def reconfigure(self, *, agent=None, models=None, connectors=None, webhooks=None, **settings):
+    async def reconfigure(
+        self,
+        *,
+        agent=None,
+        models=None,
+        connectors=None,
+        webhooks=None,
+        channels=None,
+        agents=None,
+        **settings,
+    ):
         """Apply the product's config file with these changes, while it runs."""
         config = tomllib.loads((self.product.folder / "config.toml").read_text())
         config["settings"] = config.get("settings", {}) | settings
@@ -70,10 +81,20 @@ class World:
         config["webhooks"] = config.get("webhooks", {}) | (webhooks or {})
         for definition in config.get("agents", {}).values():
             definition.update(agent or {})
+        config["channels"] = channels or {}
+        config["agents"] = config.get("agents", {}) | (agents or {})
+        await self.in_database(publish, 1, ConfigFile.model_validate(config))
+        self.is_reconfigured = bool(
+            agent or models or connectors or webhooks or channels or agents or settings
+        )
+
+    async def in_database(self, work, *arguments):
+        """Runs a transaction as the command line would, and saves the wait for the reconciler."""
         with closing(await open_database(parse_environment(self.product.variables()))) as database:
-            workspace = await database.read(home_workspace)
-            await database.write(publish, workspace.id, ConfigFile.model_validate(config))
-        self.is_reconfigured = bool(agent or models or connectors or webhooks or settings)
+            result, wakes = await Waker(None, database).store(work, *arguments)
+            if wakes and self.product.process and self.product.process.returncode is None:
+                await Waker(await self.product.temporal(), database).signal_all(wakes)
+        return result
 
     def script(self, *replies):
         """A question to which the model gives these replies. A string is a reply of plain text."""
@@ -175,6 +196,13 @@ class World:
             return not self.product.sql(f"{unfinished} union select workflow_id from wakes")
 
         await self.until(is_at_rest)
+
+    async def have_runs_end(self):
+        """Waits for every run, and for every answer and post."""
+        await self.slack.settled()
+        unfinished = "select 1 from runs where state != 'ended' union select 1 from posts where is_due "
+        unfinished += "union select 1 from wakes union select 1 from answers where finished_at is null"
+        await self.until(lambda: not self.product.sql(unfinished))
 
     def workflow_id(self, message):
         return f"slack/{self.slack.team_id}/{message.channel}/{thread_of(message)}"

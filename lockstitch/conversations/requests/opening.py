@@ -13,12 +13,11 @@ from lockstitch.config.store import approval_rights_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.posts import say_in_thread
 from lockstitch.conversations.requests.records import pending_requests, redraw
-from lockstitch.conversations.requests.settling import expire_if_outdated
+from lockstitch.conversations.requests.settling import stop_if_outdated
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
 from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, RouteThread
-from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Agent, Workspace
 
 
@@ -35,8 +34,12 @@ class Wait:
 
 
 def route_for(attempt: Attempt, tool: str) -> Route | None:
-    """A person who asks in Slack gets the card in their thread."""
-    is_routed = attempt.run or attempt.conversation.surface is not SurfaceName.SLACK
+    """What began in a Slack thread gets the card there."""
+    conversation = attempt.conversation
+    is_routed = (
+        conversation.origin in (Origin.SCHEDULE, Origin.WEBHOOK)
+        or conversation.surface is not SurfaceName.SLACK
+    )
     return attempt.agent.tools.get(tool, ToolSettings()).route if is_routed else None
 
 
@@ -68,7 +71,7 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
 def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> None:
     """Let the cards go out, and start their clocks. `reply_rests` if the surface needs nothing more."""
     answer = fenced_answer(tx, attempt)
-    expire_if_outdated(tx, answer)
+    stop_if_outdated(tx, answer)
     requests, settings = pending_requests(tx, answer.id), attempt.settings
     has_slack = tx.get_one(Workspace, answer.workspace_id).slack_team_id is not None
     for request in requests:
@@ -84,19 +87,21 @@ def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> No
             if settings.approval_escalation and any(each.role is Role.BACKUP for each in request.approvers):
                 request.escalate_at = now() + settings.approval_escalation
         redraw(tx, request)
-        if attempt.run:
-            _say_that_the_run_waits(tx, attempt.run, request)
+        if request.route_id:
+            _say_where_it_waits(tx, attempt, request)
     cleared = select(ToolCall.id).join(Step).where(Step.answer_id == answer.id)
     cleared = cleared.where(ToolCall.state.in_([CallState.PENDING, CallState.STARTED]))
     answer.waits_for_person = reply_rests and bool(requests) and tx.scalar(cleared) is None
 
 
-def _say_that_the_run_waits(tx: Session, run: Run, request: Request) -> None:
+def _say_where_it_waits(tx: Session, attempt: Attempt, request: Request) -> None:
+    run = attempt.run
+    what = f"“{run.title}”" if run else "This"
     say_in_thread(
         tx,
-        tx.get_one(Conversation, run.parent_id or run.conversation_id),
+        tx.get_one(Conversation, (run.parent_id if run else None) or attempt.conversation.id),
         f"request/{request.id}/waits",
-        text=f"“{run.title}” is waiting for approval of {request.tool}.",
+        text=f"{what} is waiting for approval of {request.tool}.",
         about_channel=tx.get_one(RouteThread, request.route_id).channel,
     )
 

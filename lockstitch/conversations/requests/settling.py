@@ -1,15 +1,14 @@
 """Ends requests and concludes calls. The caller holds the answer's lock."""
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.store import version_for
 from lockstitch.conversations.requests.records import lock_answer, lock_request, pending_requests, redraw
-from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
-from lockstitch.db.workspace_tables import AgentVersion
 
 CANCELLED = "Cancelled: the answer ended before this call finished."
 OUTDATED = "Not run: the agent was changed after this call was made. Make it again if it is still needed."
@@ -63,29 +62,14 @@ def expire_requests(tx: Session, answer_id: int) -> None:
 
 
 def is_outdated(tx: Session, answer: Answer) -> bool:
-    version = tx.get_one(AgentVersion, answer.agent_version_id)
-    newest = select(func.max(AgentVersion.number)).where(AgentVersion.agent_id == version.agent_id)
-    return tx.scalar(newest) != version.number
+    return version_for(tx, tx.get_one(Conversation, answer.conversation_id)).id != answer.agent_version_id
 
 
-def expire_if_outdated(tx: Session, answer: Answer) -> int:
-    """Returns how many requests that closed. A question alone does no harm, and stays."""
-    asks_approval = any(each.kind is RequestKind.APPROVAL for each in pending_requests(tx, answer.id))
-    if asks_approval and is_outdated(tx, answer):
-        return _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
-    return 0
-
-
-def expire_outdated_approvals(tx: Session, workspace_id: int) -> int:
-    """Call after publishing: what an earlier version asked for can no longer run. Returns how many."""
-    waiting = select(Answer).join(Request, Request.answer_id == Answer.id).order_by(Answer.id)
-    waiting = waiting.where(Request.workspace_id == workspace_id, Request.state == RequestState.PENDING)
-    closed = 0
-    for answer in tx.scalars(waiting.where(Request.kind == RequestKind.APPROVAL)).unique().all():
-        if expired := expire_if_outdated(tx, answer):
-            closed += expired
-            wake_conversation(tx, tx.get_one(Conversation, answer.conversation_id))
-    return closed
+def stop_if_outdated(tx: Session, answer: Answer) -> None:
+    if answer.ending or answer.requested_ending or not is_outdated(tx, answer):
+        return
+    _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
+    answer.requested_ending = answer.requested_ending or Ending.OUTDATED
 
 
 def forget_typed_answer(tx: Session, message: Message) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from lockstitch.access.people import refusal_for
 from lockstitch.conversations.requests.arguments import BadArguments, checked_edit
 from lockstitch.conversations.requests.records import lock_request, redraw
-from lockstitch.conversations.requests.settling import conclude_call, settle
+from lockstitch.conversations.requests.settling import conclude_call, settle, stop_if_outdated
 from lockstitch.conversations.requests.wording import (
     approved_by,
     deciders,
@@ -73,6 +73,7 @@ def why_not(request: Request, person: Person, choice: Choice, revision: int) -> 
 def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> str | None:
     """Returns why nothing was changed, or None if the decision counts."""
     request, answer = lock_request(tx, request_id)
+    stop_if_outdated(tx, answer)
     if refusal := refusal_for(person) or why_not(request, person, verdict.choice, verdict.revision):
         return refusal
     if answer.requested_ending:

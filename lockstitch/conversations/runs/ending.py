@@ -8,6 +8,7 @@ from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.run_tables import Outcome, Run, RunState
 
+_THREAD_IS_GONE = ("invalid_thread_ts", "thread_not_found", "cannot_reply_to_message")
 _OUTCOMES = {
     Ending.COMPLETE: Outcome.DONE,
     Ending.QUIET: Outcome.QUIET,
@@ -29,6 +30,8 @@ def end_run(tx: Session, run: Run) -> bool:
 
 
 def _outcome_of(answer: Answer) -> tuple[Outcome, str]:
+    if (answer.delivery_error or "").endswith(_THREAD_IS_GONE):
+        return Outcome.CANCELLED, "Someone deleted its thread."
     if answer.delivery_error:
         return Outcome.UNDELIVERED, f"{answer.delivery_error}."
     if answer.out_of_credit:

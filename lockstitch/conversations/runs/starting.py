@@ -7,14 +7,14 @@ from lockstitch.access.people import refusal_for
 from lockstitch.contracts.payloads import RunStatus
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, add_context, open_conversation
-from lockstitch.conversations.pausing import note_pause
+from lockstitch.conversations.pausing import is_paused, note_pause
 from lockstitch.conversations.posts import draw_run_card
 from lockstitch.conversations.runs.records import find_run, lock_run
 from lockstitch.conversations.wakes import take_wakes, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, Origin
 from lockstitch.db.run_tables import Outcome, Run, RunState
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.db.workspace_tables import Person
 
 PAUSED = "An admin has paused the agent."
 
@@ -25,12 +25,18 @@ def open_run(
     """Give the run a conversation of its own, which holds its instructions and nothing else."""
     conversation = open_conversation(tx, place, agent_id)
     conversation.origin, conversation.run_is_open, run.conversation_id = run.origin, True, conversation.id
+    conversation.is_bound = conversation.starts_fresh = True
     tx.add(run)
     add_context(
         tx, conversation, asker, Incoming(place.workflow_id, now(), instructions, MessageKind(run.origin))
     )
     wake_conversation(tx, conversation)
     return conversation
+
+
+def is_its_owners(run: Run) -> bool:
+    """Whether it runs because of its owner, who must then be allowed to use the agent."""
+    return run.origin is not Origin.WEBHOOK and run.owner.slack_user_id is not None
 
 
 def look_at_run(tx: Session, workflow_id: str) -> RunStatus:
@@ -45,9 +51,9 @@ def clear_to_start(tx: Session, run_id: int) -> RunStatus:
     status = _status(tx, run)
     if status.has_begun or status.held_by or run.state is RunState.STARTING:
         return status
-    if run.origin is not Origin.WEBHOOK and refusal_for(run.owner):
+    if is_its_owners(run) and refusal_for(run.owner):
         run.outcome, run.reason = Outcome.BARRED, f"{run.owner.name} may no longer use the agent."
-    elif tx.get_one(Workspace, conversation.workspace_id).is_paused and run.origin is Origin.SCHEDULE:
+    elif is_paused(tx, conversation) and run.origin is Origin.SCHEDULE:
         run.outcome, run.reason = Outcome.SKIPPED, PAUSED
     else:
         run.state = RunState.STARTING
@@ -62,7 +68,9 @@ def start_run(tx: Session, run_id: int) -> None:
     (instructions := tx.scalars(first).one()).addresses_agent = True
     answer = start_answer(tx, conversation, [instructions])
     tx.execute(
-        update(Message).filter_by(conversation_id=conversation.id, from_bot=True).values(answer_id=answer.id)
+        update(Message)
+        .filter_by(conversation_id=conversation.id, state=MessageState.CONTEXT)
+        .values(answer_id=answer.id)
     )
     run.state, run.answer_id, answer.asker_zone = RunState.RUNNING, answer.id, run.zone
     draw_run_card(tx, run)
@@ -85,8 +93,8 @@ def waits_behind(tx: Session, run: Run) -> str:
     """What keeps the run from beginning, if anything. A pause skips a scheduled run, and holds others."""
     if run.state is not RunState.WAITING or run.outcome or run.origin is Origin.SCHEDULE:
         return ""
-    if tx.get_one(Workspace, run.workspace_id).is_paused:
-        return "the workspace's pause to end"
+    if is_paused(tx, tx.get_one(Conversation, run.conversation_id)):
+        return "a pause to end"
     ahead = unended_background_runs(tx, run.owner_id) if run.origin is Origin.BACKGROUND else []
     return f"background task {ahead[0].id} of the same person" if ahead and ahead[0].id < run.id else ""
 
@@ -94,5 +102,5 @@ def waits_behind(tx: Session, run: Run) -> str:
 def _status(tx: Session, run: Run) -> RunStatus:
     if run.outcome or run.answer_id:
         return RunStatus(has_begun=True)
-    note_pause(tx, tx.get_one(Workspace, run.workspace_id))
+    note_pause(tx, tx.get_one(Conversation, run.conversation_id))
     return RunStatus(held_by=waits_behind(tx, run), is_awaited=run.origin is Origin.BACKGROUND)

@@ -54,7 +54,8 @@ def _queue(tx: Session, context: ToolContext, arguments: StartBackgroundTask) ->
         tx.add(run)
         tx.flush()
         place = Place(run.workspace_id, background_id(run.id), SurfaceName.NONE, "background", "", False)
-        open_run(tx, run, place, attempt.conversation.agent_id, arguments.instructions, asker=owner)
+        its_own = open_run(tx, run, place, attempt.conversation.agent_id, arguments.instructions, asker=owner)
+        its_own.is_test = attempt.conversation.is_test
         draw_run_card(tx, run)
     ahead = sum(each.id < run.id for each in unended)
     state = f"is queued behind {ahead} more of this person's" if ahead else "has started"

@@ -9,6 +9,7 @@ from lockstitch.config.store import settings_of
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import TaskStatus
 from lockstitch.conversations.inbox import Incoming, Place, receive
+from lockstitch.conversations.pausing import is_paused
 from lockstitch.conversations.runs.records import find_run
 from lockstitch.conversations.runs.starting import PAUSED, open_run
 from lockstitch.conversations.wakes import take_wakes
@@ -18,7 +19,13 @@ from lockstitch.db.conversation_tables import Conversation, MessageKind, Origin
 from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
-from lockstitch.features.schedules.tasks import TURNED_OFF, check_is_recurring, next_due, unended_run
+from lockstitch.features.schedules.tasks import (
+    TURNED_OFF,
+    check_is_recurring,
+    lock_task,
+    next_due,
+    unended_run,
+)
 from lockstitch.features.schedules.trouble import tell_of_skip
 
 _BEHIND_A_RUN_SECONDS = 30
@@ -27,12 +34,13 @@ _AWAITS_APPROVAL = "An earlier run is still waiting for approval, and none start
 
 def fire_task(tx: Session, workflow_id: str) -> TaskStatus:
     take_wakes(tx, workflow_id)
-    task = tx.get(ScheduledTask, int(workflow_id.partition("/")[2]), with_for_update={"key_share": True})
+    task = lock_task(tx, int(workflow_id.partition("/")[2]))
     if task and task.due_at and task.due_at <= now():
         if not _fire(tx, task, task.due_at):
             return TaskStatus("Due, and waiting for its last run to finish", _BEHIND_A_RUN_SECONDS)
-        task.due_at = next_due(task, last=task.due_at)
-        task.state = TaskState.ACTIVE if task.due_at else TaskState.DONE
+        if task.state is TaskState.ACTIVE:
+            task.due_at = next_due(task, last=task.due_at)
+            task.state = TaskState.ACTIVE if task.due_at else TaskState.DONE
     if not (task and task.due_at):
         return TaskStatus(task.state.capitalize() if task else "Unknown")
     seconds = max((task.due_at + _its_turn(tx, task) - now()).total_seconds(), 0.001)
@@ -75,8 +83,9 @@ def _fire(tx: Session, task: ScheduledTask, due: datetime) -> bool:
 
 
 def _obstacle(tx: Session, task: ScheduledTask) -> str | None:
-    workspace = tx.get_one(Workspace, task.workspace_id)
-    return PAUSED if workspace.is_paused else None if settings_of(workspace).scheduling else TURNED_OFF
+    if is_paused(tx, tx.get_one(Conversation, task.conversation_id)):
+        return PAUSED
+    return None if settings_of(tx.get_one(Workspace, task.workspace_id)).scheduling else TURNED_OFF
 
 
 def _new_run(task: ScheduledTask) -> Run:

@@ -8,10 +8,13 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
+from lockstitch.contracts import names
+from lockstitch.conversations.records import pending_messages, set_aside
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
 from lockstitch.conversations.runs.records import status_line
-from lockstitch.conversations.wakes import store_wake, task_wake
+from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.run_tables import Run, RunState, ScheduledTask, TaskState
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
@@ -65,9 +68,16 @@ def unended_run(tx: Session, task: ScheduledTask) -> Run | None:
     return tx.scalar(select(Run).where(Run.task_id == task.id, Run.state != RunState.ENDED))
 
 
+def lock_task(tx: Session, task_id: int) -> ScheduledTask | None:
+    task = tx.get(ScheduledTask, task_id)
+    if task and task.recurrence is None:  # First, as a `stop` in its thread does.
+        tx.get_one(Conversation, task.conversation_id, with_for_update={"key_share": True})
+    return tx.get(ScheduledTask, task_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
 def own_task(tx: Session, person: Person, task_id: int) -> ScheduledTask:
     """Locked, for a change by this person."""
-    task = tx.get(ScheduledTask, task_id, with_for_update={"key_share": True})
+    task = lock_task(tx, task_id)
     if task is None or task.workspace_id != person.workspace_id:
         raise LockstitchError(f"There is no task {task_id}.")
     if not (task.creator_id == person.id or person.is_admin):
@@ -93,6 +103,10 @@ def resume_task(tx: Session, task: ScheduledTask) -> None:
 
 def delete_task(tx: Session, task: ScheduledTask, person: Person) -> None:
     discard_task(tx, task)
+    for message in pending_messages(tx, task.conversation_id) if task.recurrence is None else []:
+        if message.external_id == names.task_id(task.id):  # Its time has come, and it is in the queue.
+            set_aside(tx, message)
+            wake_conversation(tx, tx.get_one(Conversation, task.conversation_id))
     if run := unended_run(tx, task):
         cancel_run(tx, run, person)
 

@@ -12,7 +12,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.run_tables import Outcome, Run, ScheduledTask, TaskState
 from lockstitch.db.workspace_tables import Workspace
-from lockstitch.features.schedules.tasks import pause_task
+from lockstitch.features.schedules.tasks import next_due, pause_task
 
 
 def end_scheduled_run(tx: Session, run: Run) -> None:
@@ -32,8 +32,11 @@ def end_scheduled_run(tx: Session, run: Run) -> None:
 
 
 def tell_of_skip(tx: Session, task: ScheduledTask, run: Run) -> None:
-    """Once for a row of runs that are skipped for one reason."""
+    """Once for a row of runs that are skipped for one reason. A task that was to run once is kept."""
     tx.flush()
+    if next_due(task) is None:
+        _give_up(tx, task, run, f"Its run was skipped. {run.reason}")
+        return
     earlier = select(Run).where(Run.task_id == task.id, Run.id < run.id).order_by(Run.id.desc())
     last = tx.scalar(earlier.limit(1))
     if not (last and (last.outcome, last.reason) == (run.outcome, run.reason)):

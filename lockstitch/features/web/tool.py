@@ -38,6 +38,7 @@ FETCH_URL = Tool(
     run=_fetch,
     title=_title,
     effect=_effect,
+    is_for_the_web=True,
     why_it_asks=(
         "The agent has read outside content and then composed this address itself, "
         "so fetching it could carry data out."

@@ -6,8 +6,8 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import installer
+from lockstitch.access.people import slack_person, stand_in
+from lockstitch.access.sign_in import digest, installer
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import list_agents
 from lockstitch.contracts.names import webhook_run_id
@@ -19,7 +19,7 @@ from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.run_tables import Outcome, Run, RunState
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.webhooks.deliveries import Rejected
 
 _MINUTE = timedelta(minutes=1)
@@ -57,7 +57,7 @@ def accept_delivery(
     agent = next((each for each in agents if each.handle == entry.agent), agents[0])
     surface = SurfaceName.SLACK if entry.channel else SurfaceName.NONE
     place = Place(workspace_id, workflow_id, surface, entry.channel or "webhook", "", False)
-    caller = _caller(tx, workspace_id, name)
+    caller = stand_in(tx, workspace_id, f"the webhook {name}")
     conversation = open_run(tx, run, place, agent.id, entry.instructions, asker=caller)
     body = Incoming(f"{workflow_id}/body", now(), text.strip() or "(The body is empty.)", from_bot=True)
     add_context(tx, conversation, caller, body)
@@ -69,13 +69,8 @@ def end_webhook_run(tx: Session, run: Run) -> None:
     """The same trouble is told once an hour, as a webhook can be called all day."""
     if not end_run(tx, run) or run.outcome not in _TROUBLE:
         return
-    alike = select(func.min(Run.id)).filter_by(
-        workspace_id=run.workspace_id, webhook=run.webhook, reason=run.reason
-    )
-    hour = run.created_at.replace(minute=0, second=0, microsecond=0)
-    first = tx.scalar(alike.where(Run.created_at >= hour))
-    text = f"Run {run.id} of the webhook {run.webhook}: {status_line(run)}"
-    tell(tx, run.owner, f"run/{first}/owner", text)
+    key = f"webhook/{run.workspace_id}/{run.webhook}/{run.created_at:%Y-%m-%dT%H}/{digest(run.reason)[:16]}"
+    tell(tx, run.owner, key, f"Run {run.id} of the webhook {run.webhook}: {status_line(run)}")
 
 
 def _check_rate(tx: Session, workspace_id: int, name: str, entry: WebhookEntry) -> None:
@@ -84,12 +79,3 @@ def _check_rate(tx: Session, workspace_id: int, name: str, entry: WebhookEntry) 
         raise Rejected(429, f"This webhook starts {entry.runs_per_minute} runs a minute at most.", 60)
     if (tx.scalar(runs.where(Run.state == RunState.WAITING)) or 0) >= _MOST_WAITING:
         raise Rejected(429, f"{_MOST_WAITING:,} runs of this webhook are waiting to start.", 600)
-
-
-def _caller(tx: Session, workspace_id: int, webhook: str) -> Person:
-    """It has nobody's rights."""
-    fields = {"workspace_id": workspace_id, "name": f"the webhook {webhook}", "standing": Standing.BOT}
-    if not (caller := tx.scalar(select(Person).filter_by(slack_user_id=None, **fields))):
-        tx.add(caller := Person(**fields))
-        tx.flush()
-    return caller

@@ -13,6 +13,8 @@ Block = dict[str, Any]
 
 CONTINUE_ACTION = "continue_answer"
 CANCEL_ACTION = "cancel_run"
+FEEDBACK_ACTION = "rate_answer"
+INPUT_ACTION = "value"
 
 _SECTION_CHARACTERS = 2_900
 _TASK_STATUS = {CallState.PENDING: "in_progress", CallState.DONE: "complete", CallState.FAILED: "error"}
@@ -70,12 +72,52 @@ def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
 
     models = [linked(name, f"/models/{quote(model, safe='')}") for model, name in reply.footer.models.items()]
     cost = linked(reply.footer.cost, f"/answers/{reply.answer_id}")
-    line = " · ".join(filter(None, [" + ".join(models), cost]))
+    line = " · ".join(filter(None, ["Auto → " * reply.footer.is_auto + " + ".join(models), cost]))
     blocks = [small_print({"type": "mrkdwn", "text": line, "verbatim": True})]
     if reply.ending is Ending.LIMIT:
         button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": plain("Continue")}
         blocks.append({"type": "actions", "elements": [{"type": "button", **button}]})
-    return blocks
+    return [*blocks, _thumbs(reply.answer_id)] if reply.text.strip() else blocks
+
+
+def _thumbs(answer_id: int) -> Block:
+    thumbs = {
+        "type": "feedback_buttons",
+        "action_id": FEEDBACK_ACTION,
+        "positive_button": {"text": plain("Good answer"), "value": f"up:{answer_id}"},
+        "negative_button": {"text": plain("Bad answer"), "value": f"down:{answer_id}"},
+    }
+    return {"type": "context_actions", "elements": [thumbs]}
+
+
+def modal(callback_id: str, key: str, title: str, blocks: list[Block], submit: str = "") -> Block:
+    return {
+        "type": "modal",
+        "callback_id": callback_id,
+        "private_metadata": key,
+        "title": plain(title),
+        "close": plain("Cancel" if submit else "Close"),
+        "blocks": blocks,
+        **({"submit": plain(submit)} if submit else {}),
+    }
+
+
+def text_input(block_id: str, label: str, text: str, most: int, hint: str = "") -> Block:
+    element = {
+        "type": "plain_text_input",
+        "action_id": INPUT_ACTION,
+        "max_length": most,
+        "multiline": not text or "\n" in text or len(text) > 60,
+        **({"initial_value": text} if text else {}),
+    }
+    block = {
+        "type": "input",
+        "block_id": block_id,
+        "optional": True,
+        "label": plain(label),
+        "element": element,
+    }
+    return block | ({"hint": plain(hint)} if hint else {})
 
 
 def small_print(*elements: Block) -> Block:

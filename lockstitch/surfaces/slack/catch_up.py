@@ -20,8 +20,8 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, SlackClients, next_cursor
-from lockstitch.surfaces.slack.events import store_message
 from lockstitch.surfaces.slack.messages import is_ours, read_message, time_ts, ts_time
+from lockstitch.surfaces.slack.routing import store_message
 
 log = logging.getLogger(__name__)
 
@@ -153,6 +153,8 @@ def _recent_threads(tx: Session, workspace: Workspace) -> list[Conversation]:
         Conversation.workspace_id == workspace.id,
         Conversation.surface == SurfaceName.SLACK,
         Conversation.joined_at.is_not(None),
+        ~Conversation.is_channel,
+        ~Conversation.is_archived,
         # Runs that nobody has replied to would crowd out the threads that people use.
         exists().where(
             Message.conversation_id == Conversation.id, Message.kind == MessageKind.TEXT, ~Message.from_bot

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from lockstitch.surfaces.slack.client import Refused, SlackClients, next_cursor
 from lockstitch.text import one_line
 
 _CHANNEL_TRUSTED_SECONDS = 300
+_PEOPLE_TRUSTED_SECONDS = 60
 _MOST_CHANNELS = 2_000
 _MOST_PAGES = 10
 
@@ -63,6 +64,7 @@ class Directory:
     def __init__(self, clients: SlackClients) -> None:
         self._clients = clients
         self._channels: dict[tuple[int, str], tuple[float, Channel]] = {}
+        self._people: dict[int, tuple[float, dict[str, Profile]]] = {}
         self._in_flight: dict[tuple[object, ...], asyncio.Task[dict[str, Any]]] = {}
 
     async def profile(self, workspace: Workspace, user_id: str) -> Profile:
@@ -110,6 +112,22 @@ class Directory:
                 if not (cursor := next_cursor(page)):
                     return members, True
         return members, False
+
+    async def people(self, workspace: Workspace, expecting: Set[str] = frozenset()) -> dict[str, Profile]:
+        """Everyone of this workspace, by id. It is read afresh if it lacks someone who is expected."""
+        expires, people = self._people.get(workspace.id, (0, {}))
+        if time.monotonic() < expires and expecting <= people.keys():
+            return people
+        people, cursor = {}, None
+        for _ in range(_MOST_PAGES):
+            page = await self._clients.of(workspace).call(
+                "users.list", team_id=workspace.slack_team_id, cursor=cursor, limit=1_000
+            )
+            people |= {user["id"]: profile_of(user, workspace) for user in page.get("members") or []}
+            if not (cursor := next_cursor(page)):
+                break
+        self._people[workspace.id] = (time.monotonic() + _PEOPLE_TRUSTED_SECONDS, people)
+        return people
 
     async def _look_up(self, workspace: Workspace, method: str, **subject: str) -> dict[str, Any]:
         key = (workspace.id, *subject.values())

@@ -10,24 +10,26 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import record_profile, slack_person
-from lockstitch.contracts.names import slack_thread_id
+from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.inbox import (
     Incoming,
-    Place,
+    delete_copies,
     find_message,
     forget_reply,
-    open_conversation,
     receive,
 )
 from lockstitch.conversations.records import lock_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
-from lockstitch.db.conversation_tables import Conversation, MessageKind, SurfaceName, WakeUp
+from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.db.run_tables import Post, Run
-from lockstitch.db.workspace_tables import Standing, Workspace
+from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, CONTINUE_ACTION
-from lockstitch.surfaces.slack.cards.decisions import note_deletion, take_reply_to_card
+from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.directory import profile_of
-from lockstitch.surfaces.slack.messages import SlackId, SlackMessage, Ts, is_ours, read_message, ts_time
+from lockstitch.surfaces.slack.messages import SlackId, Ts, is_ours, read_message, ts_time
+from lockstitch.surfaces.slack.routing import store_message
+from lockstitch.surfaces.slack.threads import locked, thread_owner
+from lockstitch.surfaces.slack.triggers import Triggers
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +63,18 @@ class _StopEvent(BaseModel):
     event_ts: Ts
 
 
+class _Item(BaseModel):
+    channel: SlackId | None = None
+    ts: Ts | None = None
+
+
+class _ReactionEvent(BaseModel):
+    user: SlackId
+    reaction: str = Field(max_length=200)
+    item: _Item
+    event_ts: Ts
+
+
 class _Identified(BaseModel):
     id: SlackId
 
@@ -80,11 +94,11 @@ class _Click(BaseModel):
     actions: list[_Action]
 
 
-def store_event(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
+def store_event(tx: Session, payload: Mapping[str, Any]) -> None:
     envelope = _Envelope.model_validate(payload)
     kind = envelope.event.get("type")
-    if kind not in ("message", "app_mention", "agent_session_stopped", "user_change"):
-        return None
+    if kind not in ("message", "app_mention", "reaction_added", "agent_session_stopped", "user_change"):
+        return
     # In a shared channel `team_id` can be the other company's; the authorization names our installation.
     named = (each for each in envelope.authorizations if each.team_id or each.enterprise_id)
     ours = next(named, _Authorization(team_id=envelope.team_id))
@@ -93,22 +107,26 @@ def store_event(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
     )
     if workspace is None:
         log.warning("Ignored an event for Slack workspace %s, which is not connected.", ours.team_id)
-        return None
+        return
     if kind == "agent_session_stopped":
-        return _store_stop(tx, workspace, _StopEvent.model_validate(envelope.event))
+        _store_stop(tx, workspace, _StopEvent.model_validate(envelope.event))
+        return
+    if kind == "reaction_added":
+        _store_reaction(tx, workspace, payload)
+        return
     if kind == "user_change":
         user_id = _UserEvent.model_validate(envelope.event).user.id
         record_profile(tx, workspace.id, user_id, profile_of(envelope.event["user"], workspace))
-        return None
-    return _store_message_event(tx, workspace, envelope.event, in_organisation=bool(ours.enterprise_id))
+        return
+    _store_message_event(tx, workspace, payload, in_organisation=bool(ours.enterprise_id))
 
 
-def store_click(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
+def store_click(tx: Session, payload: Mapping[str, Any]) -> None:
     match payload.get("actions"):
         case [{"action_id": action_id}] if action_id in (CONTINUE_ACTION, CANCEL_ACTION):
             click = _Click.model_validate(payload)
         case _:
-            return None
+            return
     action = click.actions[0]
     incoming = Incoming(
         f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), addresses_agent=True
@@ -123,126 +141,95 @@ def store_click(tx: Session, payload: Mapping[str, Any]) -> WakeUp | None:
     here = select(Conversation.workflow_id).where(Conversation.channel == click.channel.id)
     workflow_id = tx.scalar(here.where(Conversation.id.in_(shown_in)))
     if not workflow_id or not (conversation := lock_conversation(tx, workflow_id)):
-        return None
-    return receive(tx, conversation, slack_person(tx, conversation.workspace_id, click.user.id), incoming)
-
-
-def store_message(
-    tx: Session,
-    workspace: Workspace,
-    channel: str,
-    message: SlackMessage,
-    *,
-    is_direct: bool,
-    from_outsider: bool = False,
-) -> WakeUp | None:
-    """Keep a message that addresses the agent or stands in one of its threads; drop any other."""
-    if take_reply_to_card(tx, workspace, channel, message, is_direct=is_direct):
-        return None
-    incoming, thread = message.incoming, message.thread
-    if is_direct and incoming.kind is MessageKind.STOP and thread == incoming.external_id:
-        thread = _busy_thread(tx, workspace, channel) or thread
-    workflow_id = _workflow_of(tx, workspace, channel, thread)
-    if incoming.addresses_agent:
-        place = Place(workspace.id, workflow_id, SurfaceName.SLACK, channel, thread, is_direct)
-        conversation = open_conversation(tx, place)
-    elif (joined := lock_conversation(tx, workflow_id)) and (joined.joined_at or incoming.edited_at):
-        conversation = joined
-    else:
-        return None
-    author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
-    if from_outsider:
-        author.standing = Standing.OUTSIDER
-    return receive(tx, conversation, author, incoming)
+        return
+    receive(tx, conversation, slack_person(tx, conversation.workspace_id, click.user.id), incoming)
 
 
 def _store_message_event(
-    tx: Session, workspace: Workspace, raw: Mapping[str, Any], *, in_organisation: bool
-) -> WakeUp | None:
-    event = _MessageEvent.model_validate(raw)
+    tx: Session, workspace: Workspace, payload: Mapping[str, Any], *, in_organisation: bool
+) -> None:
+    event = _MessageEvent.model_validate(raw := payload["event"])
     if event.subtype == "message_deleted":
-        return _store_deletion(tx, workspace, event, event.deleted_ts)
+        _store_deletion(tx, workspace, event, event.deleted_ts)
+        return
     if event.subtype == "message_changed":
         raw, before = event.message, event.previous_message
         if raw.get("subtype") == "tombstone":  # What is left of a deleted message that has replies.
-            return _store_deletion(tx, workspace, event, str(raw.get("ts")))
+            _store_deletion(tx, workspace, event, str(raw.get("ts")))
+            return
         if raw.get("text") == before.get("text") and raw.get("edited") == before.get("edited"):
-            return None  # A link was unfurled, or the message got a reply.
+            return  # A link was unfurled, or the message got a reply.
         if raw.get("edited") in (None, before.get("edited")) and event.event_ts:
             raw = {**raw, "edited": {"ts": event.event_ts}}
 
     is_direct = event.channel_type == "im"
     if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
-        return None
+        return
     if event.type == "app_mention" and not message.incoming.from_bot:
         message = replace(
             message, incoming=replace(message.incoming, addresses_agent=True, mentions_agent=True)
         )
     # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.
     from_outsider = not in_organisation and message.author_team not in (None, workspace.slack_team_id)
-    return store_message(
-        tx, workspace, event.channel, message, is_direct=is_direct, from_outsider=from_outsider
+    store_message(
+        tx,
+        workspace,
+        event.channel,
+        message,
+        is_direct=is_direct,
+        from_outsider=from_outsider,
+        envelope=payload,
     )
 
 
-def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts: str | None) -> WakeUp | None:
+def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts: str | None) -> None:
+    delete_copies(tx, workspace.id, event.channel, ts or "")
     if stored := find_message(tx, workspace.id, event.channel, ts or ""):
         conversation = tx.get_one(Conversation, stored.conversation_id, with_for_update={"key_share": True})
         tx.refresh(stored)
-        return receive(
+        receive(
             tx,
             conversation,
             stored.author,
             Incoming(stored.external_id, stored.sent_at, deleted=True, channel=stored.channel),
         )
+        return
     if note_deletion(tx, workspace, event.channel, ts or ""):
-        return None
+        return
     in_channel = select(SlackPart.answer_id).join(Conversation).where(Conversation.channel == event.channel)
     streamed = in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)
     posted = select(Post.answer_id).filter_by(workspace_id=workspace.id, channel=event.channel, ts=ts or "")
     if answer_id := tx.scalar(streamed) or tx.scalar(posted):
         forget_reply(tx, tx.get_one(Answer, answer_id))
-        return None
+        return
     # The deletion has overtaken its message, which must not be answered when it arrives.
     is_direct = event.channel_type == "im"
     before = event.previous_message
     if "ts" not in before or is_ours(before, workspace):
-        return None
+        return
     if message := read_message(before, workspace, is_direct=is_direct):
         message = replace(message, incoming=replace(message.incoming, deleted=True))
-        return store_message(tx, workspace, event.channel, message, is_direct=is_direct)
-    return None
+        store_message(tx, workspace, event.channel, message, is_direct=is_direct)
+        return
+    return
 
 
-def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> WakeUp | None:
-    workflow_id = _workflow_of(tx, workspace, event.channel, event.thread_ts)
-    if not (conversation := lock_conversation(tx, workflow_id)):
-        return None
+def _store_reaction(tx: Session, workspace: Workspace, payload: Mapping[str, Any]) -> None:
+    event = _ReactionEvent.model_validate(payload["event"])
+    if event.item.channel and event.item.ts and event.user != workspace.slack_bot_user_id:
+        channel = event.item.channel
+        triggers = Triggers(tx, workspace, Roster(tx, workspace), channel, is_direct=channel.startswith("D"))
+        triggers.on_reaction(payload, event.user, event.reaction, event.item.ts, ts_time(event.event_ts))
+
+
+def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> None:
+    if not (owner := thread_owner(tx, workspace, event.channel, event.thread_ts, for_command=True)):
+        return
+    conversation = locked(tx, owner)
     incoming = Incoming(
         external_id=f"stop:{event.user}:{event.event_ts}",
         sent_at=ts_time(event.event_ts),
         kind=MessageKind.STOP,
         addresses_agent=True,
     )
-    return receive(tx, conversation, slack_person(tx, workspace.id, event.user), incoming)
-
-
-def _workflow_of(tx: Session, workspace: Workspace, channel: str, thread: str) -> str:
-    """A thread that a run began keeps the run's id."""
-    known = select(Conversation.workflow_id).filter_by(
-        workspace_id=workspace.id, channel=channel, thread=thread
-    )
-    oldest = tx.scalar(known.order_by(Conversation.id).limit(1))
-    return oldest or slack_thread_id(workspace.slack_team_id or "", channel, thread)
-
-
-def _busy_thread(tx: Session, workspace: Workspace, channel: str) -> str | None:
-    """Each top-level direct message is its own thread, so a `stop` typed there means the newest busy one."""
-    return tx.scalar(
-        select(Conversation.thread)
-        .join(Answer)
-        .where(Conversation.workspace_id == workspace.id, Conversation.channel == channel)
-        .where(Answer.finished_at.is_(None), Conversation.thread != "")
-        .order_by(Answer.id.desc())
-        .limit(1)
-    )
+    receive(tx, conversation, slack_person(tx, workspace.id, event.user), incoming)

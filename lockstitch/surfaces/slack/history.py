@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import slack_person
 from lockstitch.conversations.answers import attach_context
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.inbox import add_context
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
+from lockstitch.conversations.inbox import add_context, add_copy
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.interface import TryLater
@@ -89,12 +89,29 @@ async def record_thread(database: Database, client: SlackClient, attempt: Attemp
 
 def _record(tx: Session, attempt: Attempt, request: Message, read: ThreadRead, skipped_older: bool) -> bool:
     conversation = tx.get_one(Conversation, attempt.conversation.id, with_for_update={"key_share": True})
-    known = set(tx.scalars(select(Message.external_id).where(Message.conversation_id == conversation.id)))
+    here = select(Message).where(Message.conversation_id == conversation.id)
+    known = set(tx.scalars(here.with_only_columns(func.coalesce(Message.copy_of, Message.external_id))))
+    closed = {each.source_id: each for each in tx.scalars(here.where(Message.state == MessageState.CLOSED))}
     earlier = [raw for raw in read.oldest_first() if ts_time(raw["ts"]) < request.sent_at]
-    for raw in earlier[:1] + earlier[1:][-_MOST_MESSAGES:]:
-        if raw["ts"] not in known and (message := _as_context(raw, attempt.workspace, conversation)):
+    new = [
+        raw
+        for raw in earlier[:1] + earlier[1:][-_MOST_MESSAGES:]
+        if raw["ts"] not in known or raw["ts"] in closed
+    ]
+    in_channel = select(Message.external_id).filter_by(
+        workspace_id=conversation.workspace_id, channel=conversation.channel
+    )
+    others = set(tx.scalars(in_channel.where(Message.external_id.in_([raw["ts"] for raw in new]))))
+    for raw in new:
+        if not (message := _as_context(raw, attempt.workspace, conversation)):
+            continue
+        if emptied := closed.get(raw["ts"]):
+            emptied.state, emptied.text = MessageState.CONTEXT, message.incoming.text
+            emptied.needs_names = message.incoming.needs_names
+        else:
             author = slack_person(tx, conversation.workspace_id, message.author_id, message.bot_name)
-            add_context(tx, conversation, author, message.incoming)
+            add = add_copy if attempt.run or raw["ts"] in others else add_context
+            add(tx, conversation, author, message.incoming)
     attach_context(tx, attempt.answer, request)
 
     if read.rationed not in (None, attempt.workspace.slack_rations_reading):

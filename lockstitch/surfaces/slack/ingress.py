@@ -14,6 +14,7 @@ from lockstitch.faults import fault_point
 from lockstitch.surfaces.slack.cards.interactions import CardInteractions
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.events import store_click, store_event
+from lockstitch.surfaces.slack.feedback import FeedbackInteractions
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +27,16 @@ class SlackIngress:
     def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
         self._waker = waker
         self._cards = CardInteractions(database, clients, waker)
+        self._feedback = FeedbackInteractions(database, clients)
 
     async def accept(self, payload: Mapping[str, Any]) -> dict[str, Any] | None:
         """Returns once the payload is safe in SQL or of no concern to us, with any reply for Slack."""
         try:
             if self._cards.takes(payload):
                 return await self._cards.accept(payload)
+            if self._feedback.takes(payload):
+                await self._feedback.accept(payload)
+                return None
             match payload.get("type"):
                 case "event_callback":
                     await self._store(store_event, payload)

@@ -18,6 +18,7 @@ BOT_SCOPES = {
     "im:write": "sending approvers a copy of a card that they cannot see",
     "mpim:history": "following threads in group direct messages",
     "mpim:read": "finding group direct messages sent during downtime",
+    "reactions:read": "hearing reactions, for triggers",
     "reactions:write": "marking messages that wait",
     "users:read": "telling members from guests and outsiders",
 }
@@ -29,6 +30,7 @@ BOT_EVENTS = (
     "message.groups",
     "message.im",
     "message.mpim",
+    "reaction_added",
     "user_change",
 )
 _DESCRIPTION = "An AI agent that answers in threads and direct messages, and finishes what it starts."

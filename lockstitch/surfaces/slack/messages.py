@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, StringConstraints
 
-from lockstitch.conversations.commands import read_command, read_verdict
+from lockstitch.conversations.addressing.parser import read_command, read_verdict
 from lockstitch.conversations.inbox import Incoming
 from lockstitch.db.conversation_tables import MessageKind
 from lockstitch.db.workspace_tables import Workspace
@@ -48,6 +48,7 @@ class SlackMessage:
     author_team: str | None
     bot_name: str | None
     incoming: Incoming
+    raw: Mapping[str, Any]
 
 
 def ts_time(ts: str) -> datetime:
@@ -92,6 +93,7 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
         author_id=author_id,
         author_team=fields.user_team,
         bot_name=_bot_name(raw) if from_bot else None,
+        raw=raw,
         incoming=Incoming(
             external_id=fields.ts,
             sent_at=ts_time(fields.ts),

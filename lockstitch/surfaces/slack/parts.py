@@ -16,7 +16,7 @@ from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.history import read_thread
-from lockstitch.surfaces.slack.markers import CLOCK_SKEW, let_settle, marker_of
+from lockstitch.surfaces.slack.markers import CLOCK_SKEW, find_marked, let_settle, marker_of
 from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
 
 
@@ -113,6 +113,13 @@ class Parts:
     async def _find(self, parts: Sequence[SlackPart]) -> list[str]:
         """A post carries its marker. A stream's start cannot: it is ours, and unknown to SQL."""
         conversation, since = self._attempt.conversation, self._attempt.answer.asked_at
+        if not conversation.thread:  # The top level of a channel has no streams.
+            workspace = self._attempt.workspace
+            searches = (
+                find_marked(self._client, workspace, conversation.channel, None, each.marker, each.created_at)
+                for each in parts
+            )
+            return [ts for search in searches for ts in await search]
         if self._attempt.answer.origin is not Origin.PERSON:  # Then that time is not from Slack's clock.
             since = max(since - CLOCK_SKEW, conversation.joined_at or since)
         known = await self._database.read(_known_ts, conversation.id)

@@ -10,10 +10,10 @@ from lockstitch.config.store import settings_of
 from lockstitch.conversations.inbox import Incoming, receive
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.workspace_tables import Workspace
-from lockstitch.surfaces.slack.events import store_message
 from lockstitch.surfaces.slack.history import ThreadRead
 from lockstitch.surfaces.slack.markers import SETTLES_WITHIN
 from lockstitch.surfaces.slack.messages import is_ours, read_message, ts_time
+from lockstitch.surfaces.slack.routing import store_message
 
 
 def apply_thread(tx: Session, workspace: Workspace, conversation_id: int, read: ThreadRead) -> None:
@@ -24,7 +24,9 @@ def apply_thread(tx: Session, workspace: Workspace, conversation_id: int, read: 
         return
     since = gap_end - settings_of(workspace).catch_up_limit
     query = select(Message).where(
-        Message.conversation_id == conversation.id, Message.kind == MessageKind.TEXT
+        Message.conversation_id == conversation.id,
+        Message.kind == MessageKind.TEXT,
+        Message.copy_of.is_(None),
     )
     stored = {message.external_id: message for message in tx.scalars(query.where(Message.sent_at >= since))}
     for raw in read.oldest_first():

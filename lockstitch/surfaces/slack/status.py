@@ -19,6 +19,8 @@ def clear_status_later(tx: Session, answer_id: int) -> None:
 async def set_status(
     client: SlackClient, conversation: Conversation, status: Literal["processing", "suspended", "active"]
 ) -> None:
+    if not conversation.thread:  # Only a thread has one.
+        return
     thread = {"channel_id": conversation.channel, "thread_ts": conversation.thread}
     try:
         await client.call("agents.sessions.setStatus", status=status, **thread)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import suppress
+from typing import Any
 
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
@@ -24,16 +25,19 @@ from lockstitch.db.conversation_tables import (
 from lockstitch.db.database import Database
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Person, Workspace
-from lockstitch.surfaces.interface import Barred, ReplyWriter, Setting
+from lockstitch.surfaces.interface import Barred, ReplyWriter, Setting, Undeliverable
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.forks import record_fork
 from lockstitch.surfaces.slack.history import ThreadRead, read_thread, record_thread
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.messages import read_message
 from lockstitch.surfaces.slack.naming import name_everyone
 from lockstitch.surfaces.slack.posts.poster import Poster
 from lockstitch.surfaces.slack.posts.run_writer import RunReplyWriter, open_thread
 from lockstitch.surfaces.slack.resync import apply_thread
 from lockstitch.surfaces.slack.status import set_status
+from lockstitch.surfaces.slack.triggers import note_reacted
 from lockstitch.surfaces.slack.writer import SlackReplyWriter
 
 WAITING_REACTION = "hourglass_flowing_sand"
@@ -41,12 +45,17 @@ WAITING_REACTION = "hourglass_flowing_sand"
 
 class SlackSurface:
     def __init__(
-        self, database: Database, clients: SlackClients, waker: Waker, public_url: str | None
+        self,
+        database: Database,
+        clients: SlackClients,
+        directory: Directory,
+        waker: Waker,
+        public_url: str | None,
     ) -> None:
         self._waker = waker
         self._database = database
         self._clients = clients
-        self._directory = Directory(clients)
+        self._directory = directory
         self._public_url = public_url
 
     async def check_person(self, workspace: Workspace, person: Person) -> None:
@@ -61,6 +70,8 @@ class SlackSurface:
         await self._waker.commit(apply_thread, workspace, conversation.id, read)
 
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
+        if run.origin is Origin.TRIGGER and conversation.joined_at is None:
+            await self._find_reacted(workspace, conversation)
         if run.origin is not Origin.SCHEDULE:
             return
         if not conversation.is_direct and await self._has_left(workspace, conversation.channel, run.owner):
@@ -71,8 +82,10 @@ class SlackSurface:
             )
 
     async def prepare(self, attempt: Attempt) -> Setting:
-        description, messages_missing = await asyncio.gather(self._describe(attempt), self._record(attempt))
-        return Setting(description, messages_missing)
+        (description, is_private), messages_missing = await asyncio.gather(
+            self._describe(attempt), self._record(attempt)
+        )
+        return Setting(description, messages_missing, is_private)
 
     def reply_writer(self, attempt: Attempt) -> ReplyWriter:
         client = self._clients.of(attempt.workspace)
@@ -109,6 +122,20 @@ class SlackSurface:
                 ):
                     await set_status(client, conversation, "active")
 
+    async def _find_reacted(self, workspace: Workspace, conversation: Conversation) -> None:
+        """A reaction names only its message, which may stand in any thread."""
+        client, ts = self._clients.of(workspace), conversation.thread
+        try:
+            page = await client.call(
+                "conversations.replies", channel=conversation.channel, ts=ts, latest=ts, inclusive=True
+            )
+        except Refused as refusal:
+            raise Undeliverable(str(refusal)) from None
+        raw: dict[str, Any] = next((each for each in page.get("messages") or [] if each["ts"] == ts), {})
+        if not (message := read_message(raw, workspace, is_direct=conversation.is_direct) if raw else None):
+            raise Undeliverable("The message with the reaction cannot be read")
+        await self._database.write(note_reacted, conversation.id, message)
+
     async def _has_left(self, workspace: Workspace, channel_id: str, person: Person) -> bool:
         channel = await self._directory.channel(workspace, channel_id)
         if not (channel and channel.is_private):
@@ -122,37 +149,47 @@ class SlackSurface:
         """Under a message that has no replies, Slack would show it to nobody."""
         if message.card_marker and (card := await self._database.read(find_card, message.card_marker)):
             return card.channel, card.thread if card.thread != card.ts else None
-        return (
-            conversation.channel,
-            conversation.thread if message.external_id != conversation.thread else None,
-        )
+        in_thread = conversation.thread and message.external_id != conversation.thread
+        return conversation.channel, conversation.thread if in_thread else None
 
-    async def _describe(self, attempt: Attempt) -> str:
+    async def _describe(self, attempt: Attempt) -> tuple[str, bool]:
+        """And whether it is private, or may be."""
         you = f"In Slack you are @{attempt.workspace.slack_bot_name}."
         if attempt.conversation.is_direct:
-            return f"{you} This is a direct message with one person."
+            return f"{you} This is a direct message with one person.", True
         channel = await self._directory.channel(attempt.workspace, attempt.conversation.channel)
         if channel is None:
-            return f"{you} This is a thread in a channel; assume that everyone in the workspace can read it."
+            return (
+                f"{you} This is a thread in a channel; assume that everyone in the workspace can read it.",
+                True,
+            )
         if channel.is_group_dm:
-            return f"{you} This is a thread in a private group direct message."
+            return f"{you} This is a thread in a private group direct message.", True
         privacy = "private" if channel.is_private else "public"
-        sentences = [you, f"This is a thread in the {privacy} channel #{channel.name}."]
+        where = "the running conversation of" if attempt.conversation.is_channel else "a thread in"
+        sentences = [you, f"This is {where} the {privacy} channel #{channel.name}."]
         if channel.has_outsiders:
             sentences.append("People from other companies can read it.")
         if channel.description:
             sentences.append(f"Its description reads: {json.dumps(channel.description, ensure_ascii=False)}")
-        return " ".join(sentences)
+        return " ".join(sentences), channel.is_private
 
     async def _record(self, attempt: Attempt) -> bool:
-        if attempt.run:  # It starts fresh.
+        if attempt.is_unattended:  # It starts fresh.
             return False
         messages = await self._database.read(_to_prepare, attempt)
         requests = [m for m in messages if m.answer_id == attempt.answer.id and m.state is MessageState.ASKED]
-        missing = False
-        if requests and requests[-1].external_id != attempt.conversation.thread:
-            client = self._clients.of(attempt.workspace)
-            missing = await record_thread(self._database, client, attempt, requests[-1])
+        conversation, client = attempt.conversation, self._clients.of(attempt.workspace)
+        missing = conversation.has_gap
+        forks = requests and conversation.forks_at
+        if forks:
+            missing = await record_fork(self._database, client, attempt, requests[-1])
+        # What a trigger's run is about is the message that woke it.
+        newest = [m for m in messages if m.kind is MessageKind.TEXT] if attempt.run else requests
+        reads = requests and newest and conversation.thread not in ("", newest[-1].source_id)
+        if reads:
+            missing = await record_thread(self._database, client, attempt, newest[-1])
+        if forks or reads:
             messages = await self._database.read(_to_prepare, attempt)
         written = [message for message in messages if message.kind is MessageKind.TEXT]
         await name_everyone(self._database, self._directory, attempt.workspace, written)

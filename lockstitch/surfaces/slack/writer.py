@@ -183,7 +183,7 @@ class SlackReplyWriter:
     async def _start_stream(self, piece: Piece) -> SlackPart | None:
         """None if Slack will not stream just now."""
         is_rationed = any(map(self._client.seconds_blocked, ("chat.startStream", "chat.stopStream")))
-        if is_rationed or self._parts.has_lost_a_post:
+        if is_rationed or self._parts.has_lost_a_post or not self._attempt.conversation.thread:
             return None
         conversation, asker = self._attempt.conversation, self._attempt.asker
         recipient = {
@@ -225,7 +225,8 @@ class SlackReplyWriter:
 
     async def _create(self, part: SlackPart, method: str, fields: dict[str, Any]) -> None:
         try:
-            part.ts = (await self._call(method, thread_ts=self._attempt.conversation.thread, **fields))["ts"]
+            thread = self._attempt.conversation.thread or None
+            part.ts = (await self._call(method, thread_ts=thread, **fields))["ts"]
         except (Refused, TryLater) as trouble:
             if not (isinstance(trouble, TryLater) and trouble.may_have_happened):
                 await self._parts.drop(part)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.feedback import is_rated, rating_by
 from lockstitch.conversations.reply import answer_steps, answer_usage
-from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall, Usage
+from lockstitch.db.answer_tables import Answer, CallState, Feedback, Step, ToolCall, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
@@ -38,7 +39,9 @@ class AnswerLog:
     conversation: Conversation
     asker: str
     agent: str
-    agent_version: int
+    agent_version: int | None  # None for a draft.
+    rating: Feedback | None  # The reader's own.
+    may_close: bool
     usage: list[Usage]
     # When False, the requests and every text in the steps are left out.
     shows_text: bool
@@ -54,11 +57,15 @@ def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
     shows_text = answer.asker_id == reader.id or may_read(tx, reader, answer.conversation_id, answer.id)
     if not (shows_text or reader.is_admin):
         return None
+    conversation = tx.get_one(Conversation, answer.conversation_id)
+    shows_text = shows_text or is_rated(tx, answer.id)
     version = tx.get_one(AgentVersion, answer.agent_version_id)
     asked = select(Message).where(Message.answer_id == answer.id, Message.state == MessageState.ASKED)
     return AnswerLog(
         answer=answer,
-        conversation=tx.get_one(Conversation, answer.conversation_id),
+        conversation=conversation,
+        rating=rating_by(tx, answer.id, reader),
+        may_close=answer.id > conversation.closed_through and not conversation.run_is_open,
         asker=tx.get_one(Person, answer.asker_id).name,
         agent=tx.get_one(Agent, version.agent_id).handle,
         agent_version=version.number,

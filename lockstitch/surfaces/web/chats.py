@@ -9,12 +9,20 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.store import list_agents
 from lockstitch.contracts.names import web_chat_id
-from lockstitch.conversations.commands import read_command, read_verdict
+from lockstitch.conversations.addressing.parser import read_command, read_verdict
 from lockstitch.conversations.inbox import Incoming, Place, find_message, open_conversation, receive
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName, WakeUp
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    SurfaceName,
+    WakeUp,
+)
 from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line, storable
@@ -29,7 +37,7 @@ _TITLE_LENGTH = 80
 
 class NoSuchChat(LockstitchError):
     def __init__(self) -> None:
-        super().__init__("There is no such chat, or it is somebody else's.")
+        super().__init__("There is no such chat, or it is closed, or somebody else's.")
 
 
 class BadMessage(LockstitchError):
@@ -43,11 +51,17 @@ class Chat:
     key: str
     title: str
     active_at: datetime
+    is_test: bool
 
 
-def new_chat_key() -> str:
+def new_chat_key(tested_agent_id: int | None = None) -> str:
     """A chat is stored with its first message, so opening an empty one leaves nothing behind."""
-    return secrets.token_hex(8)
+    return (f"test_{tested_agent_id}_" if tested_agent_id else "") + secrets.token_hex(8)
+
+
+def tested_agent(key: str) -> int | None:
+    match = re.match(r"test_([0-9]{1,18})_", key)
+    return int(match[1]) if match else None
 
 
 def chat_key(conversation: Conversation) -> str:
@@ -65,13 +79,20 @@ def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: st
         select(Conversation, func.substr(Message.text, 1, 4 * _TITLE_LENGTH))
         .join(Message, is_first_message)
         .where(Conversation.workspace_id == person.workspace_id, Conversation.channel == _CHANNEL)
-        .where(Message.author_id == person.id)
+        .where(Message.author_id == person.id, Message.state != MessageState.CLOSED)
         .order_by(Conversation.active_at.desc())
     )
     if key:
         query = query.where(Conversation.workflow_id == web_chat_id(person.workspace_id, key))
     return [
-        Chat(each.id, each.agent_id, chat_key(each), one_line(opening, _TITLE_LENGTH), each.active_at)
+        Chat(
+            each.id,
+            each.agent_id,
+            chat_key(each),
+            one_line(opening, _TITLE_LENGTH),
+            each.active_at,
+            each.is_test,
+        )
         for each, opening in tx.execute(query.limit(limit).offset(offset))
     ]
 
@@ -121,9 +142,15 @@ def _send(tx: Session, person: Person, key: str, incoming: Incoming) -> WakeUp |
         raise BadMessage("A message needs an `id` of 8 to 64 letters, digits, _ or -.")
     workspace_id, external_id = person.workspace_id, f"{key}/{incoming.external_id}"
     place = Place(workspace_id, web_chat_id(workspace_id, key), SurfaceName.WEB, _CHANNEL, external_id, True)
-    conversation = open_conversation(tx, place)
+    if (tested := tested_agent(key)) and not (
+        person.is_admin and tested in {a.id for a in list_agents(tx, workspace_id)}
+    ):
+        raise NoSuchChat
+    conversation = open_conversation(tx, place, tested)
+    if tested:
+        conversation.is_test = conversation.is_bound = True
     first = find_message(tx, workspace_id, _CHANNEL, conversation.thread)
-    if first and first.author_id != person.id:
+    if first and (first.author_id != person.id or first.state is MessageState.CLOSED):
         raise NoSuchChat
     if find_message(tx, workspace_id, _CHANNEL, external_id):
         return None  # A resend. The inbox would take a longer text for a fuller copy.

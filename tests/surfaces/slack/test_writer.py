@@ -16,6 +16,7 @@ from lockstitch.db.answer_tables import CallState, Ending
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack import markers
 from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.surface import SlackSurface
 from slacksim import SlackSim
 from tests.support.storage import connect_slack, deliver
@@ -63,7 +64,13 @@ async def thread(tmp_path, monkeypatch):
             await database.write(deliver, root.ts, thread=root.ts, channel=channel, user=user)
             work = await database.write(take_work, root.ts)
             clients = SlackClients(slack.api_url, database.cipher)
-            yield Thread(database, slack, SlackSurface(database, clients, None, None), root, work.answer_id)
+            yield Thread(
+                database,
+                slack,
+                SlackSurface(database, clients, Directory(clients), None, None),
+                root,
+                work.answer_id,
+            )
             await clients.close()
 
 

@@ -79,7 +79,7 @@ def upgrade() -> None:
         sa.Column("id", INTEGER, nullable=False),
         sa.Column("workspace_id", INTEGER, nullable=False),
         sa.Column("agent_id", INTEGER, nullable=False),
-        sa.Column("number", INTEGER, nullable=False),
+        sa.Column("number", INTEGER, nullable=True),
         sa.Column("definition", sa.JSON(), nullable=False),
         sa.Column("created_at", TIME, nullable=False),
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name="fk_agent_versions_agent_id"),

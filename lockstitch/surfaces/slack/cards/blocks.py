@@ -8,7 +8,7 @@ from lockstitch.conversations.requests.verdicts import LONGEST_REASON
 from lockstitch.conversations.requests.wording import edit_line, question_of, response_text, status_line
 from lockstitch.db.request_tables import Card, CardPlace, Request, RequestKind, RequestState
 from lockstitch.db.workspace_tables import Person
-from lockstitch.surfaces.slack.blocks import Block, paragraph, plain, section
+from lockstitch.surfaces.slack.blocks import Block, modal, paragraph, plain, section, text_input
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn, notification_text
 from lockstitch.surfaces.slack.parts import text_digest
 
@@ -19,7 +19,6 @@ EDIT = "edit_arguments"
 SHOW = "show_arguments"
 ANSWER = "answer_"  # And the option's index.
 REASON_FIELD = "reason"
-INPUT_ACTION = "value"
 
 # Slack takes 3,000 in a block, and counts some characters as two.
 _SHOWN_CHARACTERS = 1_400
@@ -48,8 +47,9 @@ def fields_digest(fields: dict[str, Any]) -> str:
 
 
 def reject_modal(request: Request, card: Card) -> Block:
-    reason = _input(REASON_FIELD, "Reason", "", LONGEST_REASON)
-    reason["hint"] = plain("The agent reads it, and it shows on the card.")
+    reason = text_input(
+        REASON_FIELD, "Reason", "", LONGEST_REASON, hint="The agent reads it, and it shows on the card."
+    )
     return _modal(
         REJECT, request, card, "Reject", [section(f"`{request.tool}` will not run."), reason], "Reject"
     )
@@ -58,7 +58,7 @@ def reject_modal(request: Request, card: Card) -> Block:
 def edit_modal(request: Request, card: Card) -> Block:
     intro = section(f"Saving clears earlier approvals. `{request.tool}` runs only once it is approved again.")
     inputs = [
-        _input(block_id, name[:150].strip() or "(unnamed)", text, _INPUT_CHARACTERS)
+        text_input(block_id, name[:150].strip() or "(unnamed)", text, _INPUT_CHARACTERS)
         for block_id, (name, text) in editable_fields(request).items()
     ]
     return _modal(EDIT, request, card, "Edit the arguments", [intro, *inputs], "Save")
@@ -130,29 +130,7 @@ def _key(request: Request, card: Card) -> str:
 def _modal(
     callback_id: str, request: Request, card: Card, title: str, blocks: list[Block], submit: str = ""
 ) -> Block:
-    return {
-        "type": "modal",
-        "callback_id": callback_id,
-        "private_metadata": _key(request, card),
-        "title": plain(title),
-        "close": plain("Cancel" if submit else "Close"),
-        "blocks": blocks,
-        **({"submit": plain(submit)} if submit else {}),
-    }
-
-
-def _input(block_id: str, label: str, text: str, most: int) -> Block:
-    element = {"type": "plain_text_input", "action_id": INPUT_ACTION, "max_length": most}
-    element |= {"multiline": not text or "\n" in text or len(text) > 60} | (
-        {"initial_value": text} if text else {}
-    )
-    return {
-        "type": "input",
-        "block_id": block_id,
-        "optional": True,
-        "label": plain(label),
-        "element": element,
-    }
+    return modal(callback_id, _key(request, card), title, blocks, submit)
 
 
 def _mention(person: Person) -> str:

@@ -70,7 +70,7 @@ def take_reply_to_card(
     if not (waiting if is_top_level else shown):
         return False
     card, request = (waiting or shown)[-1]
-    if not is_top_level and all(each.place is CardPlace.THREAD for each, _ in waiting or shown[-1:]):
+    if not is_top_level and all(_is_in_its_own_thread(each) for each, _ in waiting or shown[-1:]):
         return False  # The thread's own conversation reads it.
     author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
     if card.place is CardPlace.ROUTE and not (request.anyone_may_decide or author in deciders(request)):
@@ -89,6 +89,11 @@ def take_reply_to_card(
     )
     store_decision(tx, card, author.id, verdict)
     return True
+
+
+def _is_in_its_own_thread(card: Card) -> bool:
+    """That of a channel's shared context stands at the top level."""
+    return card.place is CardPlace.THREAD and card.thread != card.ts
 
 
 def _cards_above(tx: Session, workspace: Workspace, channel: str, message: SlackMessage) -> list[_Shown]:

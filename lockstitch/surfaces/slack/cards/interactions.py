@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import needs_checking, refusal_for, slack_person
@@ -29,7 +28,8 @@ from lockstitch.surfaces.slack.cards import blocks
 from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn
-from lockstitch.surfaces.slack.messages import SlackId, Ts, ts_time
+from lockstitch.surfaces.slack.messages import ts_time
+from lockstitch.surfaces.slack.payloads import Click, Interaction, Submission
 
 UNKNOWN_CARD = "That button belongs to no request that I know, so nothing was changed."
 OTHER_WORKSPACE = "Only members of the workspace that installed me can use this card. Nothing was changed."
@@ -50,57 +50,6 @@ _KEY = re.compile(r"([0-9a-f]{24}):([0-9]{1,9})")
 _OPTION = re.compile(rf"{blocks.ANSWER}([0-9]{{1,3}})")
 # Slack allows three seconds for an acknowledgement.
 _CALL_SECONDS = 2
-
-
-class _Identified(BaseModel):
-    id: SlackId
-
-
-class _User(_Identified):
-    team_id: SlackId | None = None
-
-
-class _Interaction(BaseModel):
-    user: _User
-    team: _Identified | None = None
-    enterprise: _Identified | None = None
-
-
-class _Container(BaseModel):
-    message_ts: Ts
-    thread_ts: Ts | None = None
-
-
-class _Action(BaseModel):
-    action_id: str
-    action_ts: Ts
-    value: str = ""
-
-
-class _Click(_Interaction):
-    channel: _Identified
-    container: _Container
-    trigger_id: str = ""
-    actions: list[_Action] = Field(min_length=1)
-
-
-class _Typed(BaseModel):
-    value: str | None = None
-
-
-class _State(BaseModel):
-    values: dict[str, dict[str, _Typed]] = {}
-
-
-class _View(BaseModel):
-    id: SlackId
-    callback_id: str
-    private_metadata: str = ""
-    state: _State = _State()
-
-
-class _Submission(_Interaction):
-    view: _View
 
 
 @dataclass(frozen=True)
@@ -129,11 +78,11 @@ class CardInteractions:
     async def accept(self, payload: Mapping[str, Any]) -> dict[str, Any] | None:
         """Returns what the acknowledgement should carry."""
         if payload["type"] == "view_submission":
-            return await self._submit(_Submission.model_validate(payload))
-        await self._click(_Click.model_validate(payload))
+            return await self._submit(Submission.model_validate(payload))
+        await self._click(Click.model_validate(payload))
         return None
 
-    async def _click(self, click: _Click) -> None:
+    async def _click(self, click: Click) -> None:
         action = click.actions[0]
         workspace, target = await self._database.write(_find, click, action.value)
         if isinstance(target, str) or not _was_clicked(target.card, click):
@@ -153,12 +102,8 @@ class CardInteractions:
         )
         return await self._store(target, incoming, choice)
 
-    async def _submit(self, submission: _Submission) -> dict[str, Any] | None:
-        view = submission.view
-        typed = {
-            block: inputs.get(blocks.INPUT_ACTION, _Typed()).value or ""
-            for block, inputs in view.state.values.items()
-        }
+    async def _submit(self, submission: Submission) -> dict[str, Any] | None:
+        view, typed = submission.view, submission.typed
         _, target = await self._database.write(_find, submission, view.private_metadata)
         first_block = next(iter(typed), blocks.REASON_FIELD)
         if isinstance(target, str):
@@ -187,7 +132,7 @@ class CardInteractions:
         fault_point("after_verdict")
         await self._waker.signal_all(wakes)
 
-    async def _open(self, workspace: Workspace, click: _Click, target: _Target) -> str | None:
+    async def _open(self, workspace: Workspace, click: Click, target: _Target) -> str | None:
         view = _MODALS[click.actions[0].action_id](target.request, target.card)
         try:
             async with asyncio.timeout(_CALL_SECONDS):
@@ -196,21 +141,15 @@ class CardInteractions:
             return NO_MODAL
         return None
 
-    async def _tell(self, workspace: Workspace, click: _Click, text: str) -> None:
+    async def _tell(self, workspace: Workspace, click: Click, text: str) -> None:
         """Nothing was changed, so if this note is lost, another click gets another."""
-        in_thread = click.container.thread_ts not in (None, click.container.message_ts)
         with suppress(Refused, TryLater, TimeoutError):
             async with asyncio.timeout(_CALL_SECONDS):
-                await self._clients.of(workspace).call(
-                    "chat.postEphemeral",
-                    channel=click.channel.id,
-                    thread_ts=click.container.thread_ts if in_thread else None,
-                    user=click.user.id,
-                    text=escape_mrkdwn(text),
-                )
+                client = self._clients.of(workspace)
+                await client.call("chat.postEphemeral", **click.place_for_note, text=escape_mrkdwn(text))
 
 
-def _find(tx: Session, interaction: _Interaction, key: str) -> tuple[Workspace, _Target | str]:
+def _find(tx: Session, interaction: Interaction, key: str) -> tuple[Workspace, _Target | str]:
     """What a button's value points to, or why it counts for nothing."""
     parts = _KEY.fullmatch(key)
     if not parts or not (card := find_card(tx, parts[1])):
@@ -224,7 +163,7 @@ def _find(tx: Session, interaction: _Interaction, key: str) -> tuple[Workspace, 
     return workspace, _Target(card, tx.get_one(Request, card.request_id), int(parts[2]), person)
 
 
-def _was_clicked(card: Card, click: _Click) -> bool:
+def _was_clicked(card: Card, click: Click) -> bool:
     return card.channel == click.channel.id and (
         card.ts in (None, click.container.message_ts) or card.may_be_doubled
     )

@@ -178,7 +178,7 @@ def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]
     conversation = tx.get_one(Conversation, request.conversation_id)
     is_in_thread = conversation.surface is SurfaceName.SLACK and not request.route_id
     if is_in_thread:
-        _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread)
+        _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread or None)
     if request.route_id:
         _add(request, CardPlace.ROUTE, channel=tx.get_one(RouteThread, request.route_id).channel)
     for person in copies_for:

@@ -48,7 +48,7 @@ class Outbox:
     async def _show(self, due: _Due) -> None:
         client, post = self.clients.of(due.workspace), due.post
         if isinstance(due.to, Conversation):
-            channel, thread = due.to.channel, due.to.thread
+            channel, thread = due.to.channel, due.to.thread or None
         else:
             opened = await client.call("conversations.open", users=due.to.slack_user_id)
             channel, thread = opened["channel"]["id"], None

@@ -88,7 +88,7 @@ def _unclaim(tx: Session, claimed: Post, earlier_try: datetime | None) -> None:
 def _confirm(tx: Session, seen: Post, ts: str) -> Post:
     if seen.conversation_id and not seen.thread:
         conversation = tx.get_one(Conversation, seen.conversation_id, with_for_update={"key_share": True})
-        if not conversation.thread:
+        if not (conversation.thread or conversation.is_channel):
             # Just before it, so that this message is not read back as something said before we joined.
             conversation.thread, conversation.joined_at = ts, ts_time(ts) - timedelta(microseconds=1)
     post = _lock(tx, seen)

@@ -46,7 +46,8 @@ class RunReplyWriter:
         conversation, run = self._attempt.conversation, self._attempt.run
         assert run
         thread: str | None = conversation.thread
-        if not thread and reply.ending in (Ending.QUIET, Ending.STOPPED):
+        has_announced_itself = thread and not run.only_if_news
+        if not has_announced_itself and reply.ending in (Ending.QUIET, Ending.STOPPED):
             return
         if not thread and run.origin is Origin.SCHEDULE:
             thread = await open_thread(self._poster, conversation, run)

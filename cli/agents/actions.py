@@ -1,0 +1,141 @@
+"""Prints and changes agents."""
+
+import json
+import tomllib
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import tomli_w
+from sqlalchemy.orm import Session
+
+from cli.output import say
+from lockstitch.config.environment import load_environment
+from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.config.store import list_agents
+from lockstitch.conversations.feedback import feedback_records
+from lockstitch.conversations.requests.arguments import visible
+from lockstitch.db.records import Record
+from lockstitch.errors import LockstitchError
+from lockstitch.features.agents import managing
+from lockstitch.text import one_line
+
+T = TypeVar("T")
+
+_LARGEST_SAMPLE = 1_000_000
+
+
+async def print_list(as_json: bool) -> None:
+    records = await _in_workspace(
+        lambda tx, ours: [managing.agent_record(tx, a) for a in list_agents(tx, ours)]
+    )
+    _print(records, map(_summary, records), as_json)
+
+
+async def print_one(handle: str, as_json: bool) -> None:
+    record = await _in_workspace(lambda tx, ours: _record(tx, ours, handle))
+    versions = {name: record[name] for name in ("published", "draft") if record[name] is not None}
+    history = (
+        f"Version {each['number']} was published at {each['published_at']}." for each in record["versions"]
+    )
+    _print(record, [_summary(record), *history, "", *tomli_w.dumps(versions).splitlines()], as_json)
+
+
+async def create(handle: str, lines: list[str], as_json: bool) -> None:
+    values = _values(lines)
+    names = _tool_names(values) or []
+    await _change(handle, as_json, lambda tx, ours: managing.create_agent(tx, ours, handle, values, names))
+
+
+async def edit(handle: str, lines: list[str], unset: list[str], as_json: bool) -> None:
+    names = _tool_names(values := _values(lines))
+    await _change(
+        handle, as_json, lambda tx, ours: managing.edit_agent(tx, ours, handle, values, unset, names)
+    )
+
+
+async def publish(handle: str, number: int | None, as_json: bool) -> None:
+    await _change(handle, as_json, lambda tx, ours: managing.publish_agent(tx, ours, handle, number))
+
+
+async def rename(handle: str, new_handle: str, as_json: bool) -> None:
+    await _change(new_handle, as_json, lambda tx, ours: managing.rename_agent(tx, ours, handle, new_handle))
+
+
+async def print_test_address(handle: str, as_json: bool) -> None:
+    await _in_workspace(lambda tx, ours: managing.known_agent(tx, ours, handle))
+    address = f"{load_environment().console_url}/agents/{handle}/test"
+    _print({"url": address}, [address], as_json)
+
+
+async def try_triggers(handle: str, path: Path, as_json: bool) -> None:
+    try:
+        with path.open("rb") as file:
+            if len(data := file.read(_LARGEST_SAMPLE + 1)) > _LARGEST_SAMPLE:
+                raise LockstitchError(f"{path} is larger than 1 MB.")
+        sample = json.loads(data)
+    except OSError as error:
+        raise LockstitchError(f"{path} cannot be read: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise LockstitchError(f"{path} is not JSON: {error}.") from None
+    tried = await _in_workspace(lambda tx, ours: managing.try_triggers(tx, ours, handle, sample))
+    lines = [f"triggers.{each['trigger']}: {'wakes' if each['wakes'] else 'does not wake'}" for each in tried]
+    _print(tried, lines or [f"{handle} has no trigger."], as_json)
+
+
+async def print_feedback(most: int, as_json: bool) -> None:
+    records = await _in_workspace(lambda tx, ours: feedback_records(tx, ours, most))
+    lines = [
+        f"{each['at']}  {each['rating']:<4}  answer {each['answer']} of {each['agent']}"
+        + f", by {each['by']['name']}"
+        + (f": {one_line(each['reason'], 200)}" if each["reason"] else "")
+        for each in records
+    ]
+    _print(records, lines or ["No answer has been rated yet."], as_json)
+
+
+async def _change(handle: str, as_json: bool, work: Callable[[Session, int], list[str]]) -> None:
+    changes, record = await _in_workspace(lambda tx, ours: (work(tx, ours), _record(tx, ours, handle)))
+    _print({"changes": changes, "agent": record}, changes or ["Nothing to change."], as_json)
+
+
+async def _in_workspace(work: Callable[[Session, int], T]) -> T:
+    with closing(await open_database(load_environment())) as database:
+        return await database.write(lambda tx: work(tx, home_workspace(tx).id))
+
+
+def _record(tx: Session, workspace_id: int, handle: str) -> Record:
+    return managing.agent_record(tx, managing.known_agent(tx, workspace_id, handle))
+
+
+def _values(lines: list[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads("\n".join(lines))
+    except (ValueError, RecursionError) as error:
+        raise LockstitchError(
+            f"Nothing was changed, as that is not TOML: {error}. Write each as 'instructions=\"Be brief.\"'."
+        ) from None
+
+
+def _tool_names(values: dict[str, Any]) -> list[str] | None:
+    if "tools" not in values:  # They take seconds to import.
+        return None
+    from lockstitch.wiring import TOOLS
+
+    return [tool.name for tool in TOOLS]
+
+
+def _summary(agent: Record) -> str:
+    facts = [
+        f"version {agent['version']}" if agent["version"] else "not published",
+        "has a draft" if agent["version"] and agent["draft"] is not None else "",
+        "default" if agent["default"] else "",
+        "" if agent["slack"] else "off in Slack",
+        f"only in {', '.join(agent['channels'])}" if agent["channels"] else "",
+    ]
+    return f"{agent['handle']:<20} {', '.join(filter(None, facts))}"
+
+
+def _print(document: object, lines: Iterable[str], as_json: bool) -> None:
+    say(json.dumps(document, indent=2) if as_json else "\n".join(map(visible, lines)))

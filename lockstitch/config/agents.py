@@ -1,0 +1,104 @@
+"""Changes an agent: its draft, its numbered versions, and what applies without publishing."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.schema import AgentDefinition, AgentEntry, ApprovalRights
+from lockstitch.config.store import list_agents
+from lockstitch.db.workspace_tables import Agent, AgentVersion, Workspace
+from lockstitch.errors import LockstitchError
+
+
+def stored_form(section: BaseModel, part: type[BaseModel] | None = None) -> dict[str, Any]:
+    return section.model_dump(
+        mode="json", exclude_defaults=True, include=set(part.model_fields) if part else None
+    )
+
+
+def lock_workspace(tx: Session, workspace_id: int) -> Workspace:
+    """Whoever changes the configuration takes this lock first."""
+    return tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
+
+
+def find_agent(tx: Session, workspace_id: int, handle: str) -> Agent | None:
+    return tx.scalar(select(Agent).filter_by(workspace_id=workspace_id, handle=handle))
+
+
+def as_entry(tx: Session, agent: Agent, *, draft: bool) -> dict[str, Any]:
+    """As a config file would hold it."""
+    version = tx.get_one(AgentVersion, (agent.draft_id if draft else None) or agent.published_id)
+    return {
+        **({"default": True} if agent.is_default else {}),
+        **({} if agent.slack_is_on else {"slack": False}),
+        **({"channels": agent.slack_channels} if agent.slack_channels else {}),
+        **({"publish": False} if draft else {}),
+        **agent.approval_rights,
+        **version.definition,
+    }
+
+
+def save_agent(tx: Session, workspace_id: int, handle: str, entry: AgentEntry) -> list[str]:
+    """Says what changed."""
+    if not (agent := find_agent(tx, workspace_id, handle)):
+        tx.add(agent := Agent(workspace_id=workspace_id, handle=handle))
+        tx.flush()
+    save = publish_definition if entry.publish else _save_draft
+    changes = save(tx, agent, stored_form(entry, AgentDefinition))
+    if (rights := stored_form(entry, ApprovalRights)) != agent.approval_rights:
+        agent.approval_rights = rights
+        changes.append(f"Stored the approvers of {handle}.")
+    if entry.channels != agent.slack_channels:
+        agent.slack_channels = entry.channels
+        changes.append(f"Stored the channels of {handle}.")
+    if entry.slack not in (None, agent.slack_is_on):
+        agent.slack_is_on = bool(entry.slack)
+        changes.append(f"Turned {handle} {'on' if entry.slack else 'off'} in Slack.")
+    if entry.default not in (None, agent.is_default):
+        changes.append(_set_default(tx, agent, bool(entry.default)))
+    return changes
+
+
+def publish_definition(tx: Session, agent: Agent, definition: dict[str, Any]) -> list[str]:
+    if _definition(tx, agent.draft_id) == definition:
+        agent.draft_id = None
+    if _definition(tx, agent.published_id) == definition:
+        return []
+    number = (tx.scalar(select(func.max(AgentVersion.number)).filter_by(agent_id=agent.id)) or 0) + 1
+    agent.published_id = _add_version(tx, agent, number, definition)
+    agent.has_triggers = bool(definition.get("triggers"))
+    return [f"Published version {number} of {agent.handle}."]
+
+
+def _save_draft(tx: Session, agent: Agent, definition: dict[str, Any]) -> list[str]:
+    if _definition(tx, agent.draft_id or agent.published_id) == definition:
+        return []
+    is_as_published = _definition(tx, agent.published_id) == definition
+    agent.draft_id = None if is_as_published else _add_version(tx, agent, None, definition)
+    return [f"Saved the draft of {agent.handle}."]
+
+
+def _set_default(tx: Session, agent: Agent, is_default: bool) -> str:
+    if not is_default:
+        agent.is_default = False
+        return f"{agent.handle} is no longer the default agent."
+    if not agent.published_id:
+        raise LockstitchError(f"Nothing was applied: agents.{agent.handle}.default needs a published agent.")
+    for each in list_agents(tx, agent.workspace_id):
+        each.is_default = each is agent
+    return f"Made {agent.handle} the default agent."
+
+
+def _definition(tx: Session, version_id: int | None) -> dict[str, Any] | None:
+    return tx.get_one(AgentVersion, version_id).definition if version_id else None
+
+
+def _add_version(tx: Session, agent: Agent, number: int | None, definition: dict[str, Any]) -> int:
+    version = AgentVersion(
+        workspace_id=agent.workspace_id, agent_id=agent.id, number=number, definition=definition
+    )
+    tx.add(version)
+    tx.flush()
+    return version.id

@@ -1,0 +1,65 @@
+"""Stores a whole configuration, and writes it back."""
+
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from lockstitch.config.agents import as_entry, lock_workspace, save_agent, stored_form
+from lockstitch.config.schema import ConfigFile
+from lockstitch.config.store import list_agents, settings_of
+from lockstitch.db.workspace_tables import AgentVersion, Workspace
+from lockstitch.errors import LockstitchError
+
+_NAMED_ENTRIES = ("models", "connectors", "channels", "webhooks")
+
+
+def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str]:
+    """Store what differs, and say what changed. Sections and agents that the file omits are left alone."""
+    workspace = lock_workspace(tx, workspace_id)
+    changes = []
+    if config.settings is not None and config.settings != settings_of(workspace):
+        workspace.settings = stored_form(config.settings)
+        changes.append("Stored the settings.")
+    for section in _NAMED_ENTRIES:
+        if (given := getattr(config, section)) is not None:
+            entries = {name: stored_form(entry) for name, entry in given.items()}
+            if entries != getattr(workspace, section):
+                setattr(workspace, section, entries)
+                changes.append(f"Stored the {section}.")
+    for handle, entry in config.agents.items():
+        changes += save_agent(tx, workspace_id, handle, entry)
+    check_references(tx, workspace)
+    return changes
+
+
+def check_references(tx: Session, workspace: Workspace) -> None:
+    agents = list_agents(tx, workspace.id)
+    published = {agent.handle for agent in agents if agent.published_id}
+    for section in ("channels", "webhooks"):
+        for name, entry in getattr(workspace, section).items():
+            if (handle := entry.get("agent")) and handle not in published:
+                raise _refusal(f"{section}.{name}.agent is {handle}, but no published agent has that handle.")
+    for agent in agents:
+        for version_id in filter(None, [agent.published_id, agent.draft_id]):
+            for name in tx.get_one(AgentVersion, version_id).definition.get("connectors", []):
+                if name not in workspace.connectors:
+                    raise _refusal(
+                        f"agents.{agent.handle} uses the connector {name}, "
+                        f"but there would be no [connectors.{name}]."
+                    )
+                if "approvers" not in agent.approval_rights:
+                    raise _refusal(f"agents.{agent.handle} uses a connector, so it must state its approvers.")
+
+
+def export_config(tx: Session, workspace_id: int) -> dict[str, Any]:
+    """With each agent's published version, or its draft if it has none."""
+    workspace, agents = tx.get_one(Workspace, workspace_id), list_agents(tx, workspace_id)
+    entries = {agent.handle: as_entry(tx, agent, draft=not agent.published_id) for agent in agents}
+    if not agents[0].is_default:
+        entries = {handle: {"default": False} | entry for handle, entry in entries.items()}
+    sections = {section: getattr(workspace, section) for section in _NAMED_ENTRIES}
+    return {"settings": workspace.settings, **sections, "agents": entries}
+
+
+def _refusal(problem: str) -> LockstitchError:
+    return LockstitchError(f"Nothing was applied: {problem}")

@@ -1,0 +1,121 @@
+"""The models that people, Auto and the agent may choose from, and what a typed name means."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from lockstitch.config.schema import AUTO, ModelEntry, Settings
+from lockstitch.config.store import model_entry, settings_of
+from lockstitch.db.workspace_tables import Workspace
+
+# The catalogue also has models that are called "auto" or "command", which are ordinary words.
+_FAMILIES = ("claude", "deepseek", "gemini", "gemma", "gpt", "grok", "llama", "mistral", "qwen")
+_NICKNAMES = ("haiku", "opus", "sonnet", "chatgpt")
+
+
+@dataclass(frozen=True)
+class ModelList:
+    # Ids and names. `barred` are those that an admin has listed, and does not allow.
+    allowed: Mapping[str, str]
+    barred: Mapping[str, str]
+    is_choice_on: bool = True
+
+    def find(self, typed: str) -> list[str]:
+        """The allowed models that this could mean. A whole name wins over a prefix."""
+        if whole := _called(self.allowed, typed, by_prefix=False):
+            return whole
+        return (
+            []
+            if _called(self.barred, typed, by_prefix=False)
+            else _called(self.allowed, typed, by_prefix=True)
+        )
+
+    def is_a_model(self, typed: str) -> bool:
+        if self.find(typed) or _called(self.barred, typed, by_prefix=True):
+            return True
+        name = _plain(typed.rpartition(":")[2].rpartition("/")[2])
+        if name in _FAMILIES or name in _NICKNAMES:
+            return True
+        return bool(re.search(r"\d", name)) and (name in _catalogue() or bool(_is_a_newer_one(name)))
+
+    def why_not(self, typed: str) -> str:
+        """For a name that does not mean exactly one allowed model."""
+        if fitting := self.find(typed):
+            return f"“{typed}” could mean {self._listed(fitting)}. Please say which."
+        what = "is not allowed here" if self.is_a_model(typed) else "is no model that I know"
+        choices = f"You can choose {self._listed(list(self.allowed))}." if self.allowed else "None is."
+        return f"“{typed}” {what}. {choices}"
+
+    def _listed(self, model_ids: list[str]) -> str:
+        names = [self.allowed[each] for each in model_ids]
+        *others, last = (
+            each if names.count(self.allowed[each]) > 1 else self.allowed[each] for each in model_ids
+        )
+        return f"{', '.join(others)} or {last}" if others else last
+
+
+def model_list(workspace: Workspace) -> ModelList:
+    """The default model, and those under `[models]`."""
+    settings = settings_of(workspace)
+    default = workspace.host_model or settings.default_model
+    listed = [default if default not in (None, AUTO) else workspace.connected_model, *workspace.models]
+    allowed: dict[str, str] = {}
+    barred: dict[str, str] = {}
+    for model_id in filter(None, listed):
+        entry = model_entry(workspace, model_id)
+        (allowed if entry.allowed and meets_policy(settings, model_id) else barred)[model_id] = name_of(
+            model_id, entry
+        )
+    return ModelList(allowed, barred, settings.model_choice)
+
+
+def meets_policy(settings: Settings, model_id: str) -> bool:
+    """OpenRouter is asked with each request."""
+    provider = model_id.partition(":")[0]
+    return settings.provider_policy == "any" or provider in ("openrouter", *settings.zero_retention_providers)
+
+
+def name_of(model_id: str, entry: ModelEntry) -> str:
+    return entry.name or _catalogue_name(model_id) or model_id.partition(":")[2]
+
+
+@lru_cache(1_000)
+def _catalogue_name(model_id: str) -> str | None:
+    from genai_prices import Usage, calc_price
+
+    provider, _, name = model_id.partition(":")
+    try:
+        return calc_price(Usage(), name, provider_id=provider.partition("-")[0]).model.name
+    except (LookupError, ValueError):
+        return None
+
+
+@cache
+def _catalogue() -> frozenset[str]:
+    from genai_prices.data_snapshot import get_snapshot
+
+    models = (model for provider in get_snapshot().providers for model in provider.models)
+    names = (_plain(name.rpartition("/")[2]) for model in models for name in (model.id, model.name or ""))
+    return frozenset(name for name in names if re.match("[a-z]", name))
+
+
+def _is_a_newer_one(name: str) -> object:
+    return re.fullmatch(rf"(?:{'|'.join(_FAMILIES + _NICKNAMES)})(?:-[a-z]+)?-?\d\w*(?:-\d\w*)*", name)
+
+
+def _called(models: Mapping[str, str], typed: str, *, by_prefix: bool) -> list[str]:
+    if not (wanted := _plain(typed)):
+        return []
+
+    def fits(model_id: str, name: str) -> bool:
+        own = model_id.partition(":")[2]
+        forms = map(_plain, (name, model_id, own, own.rpartition("/")[2]))
+        return any(form.startswith(wanted) if by_prefix else form == wanted for form in forms)
+
+    return [model_id for model_id, name in models.items() if fits(model_id, name)]
+
+
+def _plain(name: str) -> str:
+    """So that "GPT 5.5" is "gpt-5-5"."""
+    return re.sub(r"[\s._‐‑–-]+", "-", name.casefold()).strip("-")

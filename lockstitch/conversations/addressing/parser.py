@@ -1,0 +1,124 @@
+"""Reads what people type to steer the agent. Pure.
+
+A message is a bare word (`stop`, `mute`, `approve`, `reject`, `link CODE`), or else
+
+    @mention [HANDLE] [task | fork] [with MODEL: | compare A, B[, C]:] request
+"""
+
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+from lockstitch.access.sign_in import digest
+from lockstitch.config.model_list import ModelList
+from lockstitch.db.conversation_tables import Choice, MessageKind
+
+_MARKS = "*_~`'\"“”‘’«»„"
+_SPACE = r"\s\u200b\u2060\ufeff"
+_EDGES = rf"[{_SPACE}{_MARKS}.,:;!…]*"
+_COMMAND = re.compile(rf"{_EDGES}(stop|mute|link\s+([a-z2-9]{{5}}-[a-z2-9]{{5}})){_EDGES}", re.IGNORECASE)
+_VERDICT = re.compile(rf"{_EDGES}(approve|reject){_EDGES}", re.IGNORECASE)
+
+_BEFORE = rf"[{_SPACE}{_MARKS}:,–—]{{0,20}}"
+_AFTER = rf"[{_MARKS}]{{0,6}}(?:[:,][{_MARKS}]{{0,6}}|[.!?]?[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$))"
+_CHOICE = re.compile(rf"{_BEFORE}(with|compare)[{_MARKS}]{{0,6}}[^\S\n]+([^\n]{{1,300}})", re.IGNORECASE)
+# A model's id has a colon of its own, so one that is followed by a space counts first.
+_COLONS = (re.compile(rf":[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$)"), re.compile(":(?=[^:]*$)"))
+_BETWEEN_NAMES = re.compile(r",(?: ?and\b)?| (?:and|vs\.?|versus|&) ", re.IGNORECASE)
+
+HOW_TO_COMPARE = "Write `compare A, B: question`, with two or three different models."
+CHOICE_IS_OFF = "An admin has turned the choice of model off, so I cannot compare models."
+
+
+@dataclass(frozen=True)
+class Parsed:
+    handle: str | None = None
+    opening: str | None = None  # `task` or `fork`.
+    models: tuple[str, ...] = ()
+    # The stretch of the text that said all this, and is no part of the request.
+    prefix: str = ""
+    # Set if it chose models in a way that cannot be followed: what to tell its author.
+    refusal: str = ""
+
+
+def read_verdict(words: str) -> Choice | None:
+    """What these words (without the agent's mention) would choose if an approval were waiting."""
+    match = _VERDICT.fullmatch(words)
+    return Choice(match[1].casefold()) if match and match[1].isascii() else None
+
+
+def read_command(words: str) -> tuple[MessageKind, str] | None:
+    """The command that these words (without the agent's mention) amount to, and the text to store for it."""
+    if not (match := _COMMAND.fullmatch(words)):
+        return None
+    if match[2]:
+        return MessageKind.LINK, digest(match[2].upper())
+    return MessageKind(match[1].casefold()), match[1]
+
+
+def parse_request(
+    text: str, *, mention: str, handles: Collection[str], is_top_level: bool, models: Callable[[], ModelList]
+) -> Parsed:
+    """It is read from after the mention, or from its start if nothing follows the mention."""
+    found = re.search(rf"{re.escape(mention)}(?![\w-])", text) if mention else None
+    begin = at = 0
+    end = len(text)
+    if found and re.search(r"\w", text[found.end() :]):
+        begin, at = found.span()
+    elif found:
+        end = found.start()
+    start = at
+
+    handle, at = _take_word(text, at, handles)
+    opening, at = _take_word(text, at, ("task", "fork") if is_top_level and (found or handle) else ())
+    parsed, at = _take_models(text[:end], at, models)
+    return replace(parsed, handle=handle, opening=opening, prefix=text[begin:at] if at > start else "")
+
+
+def _take_word(text: str, at: int, words: Collection[str]) -> tuple[str | None, int]:
+    for word in sorted(words, key=len, reverse=True):
+        if match := re.compile(rf"{_BEFORE}(?ai:{re.escape(word)}){_AFTER}").match(text, at):
+            return word, match.end()
+    return None, at
+
+
+def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tuple[Parsed, int]:
+    if not (match := _CHOICE.match(text, at)):
+        return Parsed(), at
+    compares = match[1].casefold() == "compare"
+    colon = next(filter(None, (pattern.search(match[2]) for pattern in _COLONS)), None)
+    if not (colon or compares):
+        return Parsed(), at
+    named = match[2][: colon.start()] if colon else match[2]
+    pieces = _BETWEEN_NAMES.split(" ".join(named.split())) if compares else [named]
+    names = [name for piece in pieces if (name := piece.strip().strip(_MARKS + " ?.!"))]
+    models = get_models()
+    known = [models.is_a_model(name) for name in names]
+    # With no colon, "compare GPT and our old chatbot" is a request of its own.
+    if not (any(known) if colon else known and all(known)) or not (compares or models.is_choice_on):
+        return Parsed(), at
+
+    end = match.start(2) + colon.end() if colon else len(text)
+    if refusal := _why_refused(
+        models, names, compares, has_request=bool(re.search(r"[^\s*_~`]", text[end:]))
+    ):
+        return Parsed(refusal=refusal), at
+    return Parsed(models=tuple(models.find(name)[0] for name in names)), end
+
+
+def _why_refused(models: ModelList, names: list[str], compares: bool, *, has_request: bool) -> str:
+    if not models.is_choice_on:
+        return CHOICE_IS_OFF
+    if compares and len(names) not in (2, 3):
+        return HOW_TO_COMPARE
+    if bad := next((name for name in names if len(models.find(name)) != 1), None):
+        return models.why_not(bad)
+    if len({models.find(name)[0] for name in names}) < len(names):
+        return HOW_TO_COMPARE
+    if not has_request:
+        return (
+            f"The question is missing. {HOW_TO_COMPARE}"
+            if compares
+            else "Write your request after the colon."
+        )
+    return ""

@@ -1,0 +1,71 @@
+"""Applies the parser and the choice of agent to a conversation's messages."""
+
+from functools import cached_property
+
+from sqlalchemy.orm import Session
+
+from lockstitch.config.model_list import model_list
+from lockstitch.config.store import channel_of, list_agents
+from lockstitch.conversations.addressing.choosing import choose_agent
+from lockstitch.conversations.addressing.parser import Parsed, parse_request
+from lockstitch.conversations.records import tell_author
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName
+from lockstitch.db.workspace_tables import Agent, Workspace
+
+OTHER_AGENT = "This thread belongs to {ours}, which answers here. To ask {theirs}, start a new one."
+
+
+class Roster:
+    """A workspace's agents, as one transaction sees them."""
+
+    def __init__(self, tx: Session, workspace: Workspace) -> None:
+        self._tx = tx
+        self._workspace = workspace
+
+    @cached_property
+    def agents(self) -> list[Agent]:
+        return list_agents(self._tx, self._workspace.id)
+
+    def parse(self, text: str, *, is_top_level: bool) -> Parsed:
+        name = self._workspace.slack_bot_name
+        return parse_request(
+            text,
+            mention=f"@{name}" if name else "",
+            handles=[agent.handle for agent in self.agents],
+            is_top_level=is_top_level,
+            models=lambda: model_list(self._workspace),
+        )
+
+    def choose(self, handle: str | None, channel: str | None) -> Agent | str:
+        default = channel_of(self._workspace, channel).agent if channel else None
+        return choose_agent(self.agents, handle, channel, default)
+
+    def read(self, conversation: Conversation, message: Message) -> Parsed:
+        if message.kind is not MessageKind.TEXT or message.is_ambient:
+            return Parsed()
+        is_top_level = (
+            message.external_id == conversation.thread and conversation.surface is SurfaceName.SLACK
+        )
+        return self.parse(message.text, is_top_level=is_top_level)
+
+    def bind(self, conversation: Conversation, parsed: Parsed) -> str | None:
+        """Make the first summons' agent the conversation's for good, or say why there is none."""
+        in_slack = conversation.surface is SurfaceName.SLACK
+        agent = self.choose(parsed.handle, conversation.channel if in_slack else None)
+        if isinstance(agent, str):
+            return agent
+        conversation.agent_id, conversation.is_bound = agent.id, True
+        if parsed.opening == "task":
+            conversation.starts_fresh, conversation.forks_at = True, None
+        elif parsed.opening == "fork":
+            conversation.starts_fresh, conversation.forks_at = True, conversation.thread
+        return None
+
+    def take_commands(self, conversation: Conversation, message: Message, parsed: Parsed) -> None:
+        if parsed.handle and parsed.handle != (ours := self._tx.get_one(Agent, conversation.agent_id).handle):
+            if message.mentions_agent and not message.marked_waiting:
+                tell_author(self._tx, message, OTHER_AGENT.format(ours=ours, theirs=parsed.handle))
+            parsed = parsed if parsed.models else Parsed()
+        # Later in a thread, a handle with no mention before it is just the first word of a sentence.
+        is_meant = parsed.models or message.mentions_agent or message.external_id == conversation.thread
+        message.prefix, message.models = parsed.prefix if is_meant else "", list(parsed.models)

@@ -1,0 +1,54 @@
+"""Closes a conversation: what the agent could resume from is discarded, and Slack's history stays."""
+
+from sqlalchemy import delete, func, select, update
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.inbox import forget_summaries
+from lockstitch.conversations.records import pending_messages, running_answer, set_aside
+from lockstitch.conversations.requests.records import lock_answer
+from lockstitch.conversations.runs.cancelling import cancel_later_work
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.db.database import leave_no_trace
+from lockstitch.db.workspace_tables import Person
+from lockstitch.errors import LockstitchError
+
+
+def close_conversation(tx: Session, conversation_id: int, person: Person) -> bool:
+    """False if it closes once its running answer has stopped."""
+    conversation = tx.get_one(
+        Conversation, conversation_id, with_for_update={"key_share": True}, populate_existing=True
+    )
+    if conversation.run_is_open:
+        raise LockstitchError("Its run has not ended. Cancel that first.")
+    cancel_later_work(tx, conversation, person)
+    wake_conversation(tx, conversation)
+    if running := running_answer(tx, conversation.id):
+        answer = lock_answer(tx, running.id)
+        answer.requested_ending, conversation.is_closing = answer.requested_ending or Ending.STOPPED, True
+        return False
+    discard_context(tx, conversation)
+    return True
+
+
+def discard_context(tx: Session, conversation: Conversation) -> None:
+    """The messages' rows stay, so that a late delivery is not answered again."""
+    for message in pending_messages(tx, conversation.id):
+        set_aside(tx, message)
+    here = update(Message).where(
+        Message.conversation_id == conversation.id, Message.state != MessageState.DELETED
+    )
+    emptied = {"text": "", "prefix": "", "needs_names": False, "is_gathered": False, "addresses_agent": False}
+    tx.execute(here.values(state=MessageState.CLOSED, answer_id=None, after_step=0, **emptied))
+    answers = select(Answer.id).where(Answer.conversation_id == conversation.id)
+    steps = select(Step.id).where(Step.answer_id.in_(answers))
+    tx.execute(delete(ToolCall).where(ToolCall.step_id.in_(steps)))
+    tx.execute(delete(Step).where(Step.answer_id.in_(answers)))
+    forget_summaries(tx, conversation.id, 0)
+    leave_no_trace(tx)
+
+    conversation.closed_through = tx.scalar(answers.with_only_columns(func.max(Answer.id))) or 0
+    conversation.joined_at = conversation.read_through = conversation.forks_at = None
+    conversation.is_closing = conversation.muted = conversation.has_gap = False
+    conversation.is_bound, conversation.starts_fresh = conversation.is_channel, True

@@ -1,0 +1,28 @@
+"""Lets the asker's newer messages join the answer that is running."""
+
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.answers import take_request
+from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.records import lock_conversation, pending_messages
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.conversation_tables import MessageKind, MessageState
+
+
+def steer(tx: Session, attempt: Attempt, steps_taken: int) -> None:
+    conversation = lock_conversation(tx, attempt.conversation.workflow_id)
+    assert conversation
+    answer = fenced_answer(tx, attempt)
+    for message in pending_messages(tx, conversation.id):
+        if message.author_id != answer.asker_id or answer.requested_ending:
+            continue
+        # One that chooses a model is an answer of its own, and what follows it keeps its place.
+        if (
+            message.state is not MessageState.WAITING
+            or message.kind is not MessageKind.TEXT
+            or message.models
+        ):
+            return
+        take_request(tx, answer, message)
+        message.after_step = steps_taken
+        wake_conversation(tx, conversation)

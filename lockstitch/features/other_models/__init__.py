@@ -1,0 +1,1 @@
+"""Lets the agent ask another model."""

@@ -1,0 +1,138 @@
+"""The methods that the agent may call, each with only the arguments that are safe."""
+
+import asyncio
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import select
+
+from lockstitch.agent.tools import ToolContext, ToolResult
+from lockstitch.conversations.posts import intend_post
+from lockstitch.db.run_tables import Post
+from lockstitch.errors import LockstitchError
+from lockstitch.features.slack_api.reach import Reach
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.blocks import message_fields
+from lockstitch.surfaces.slack.client import Refused, next_cursor
+from lockstitch.surfaces.slack.markdown import defuse
+from lockstitch.surfaces.slack.messages import USER_TOKEN, ts_time
+from lockstitch.surfaces.slack.posts.poster import Poster
+from lockstitch.surfaces.slack.readable import readable
+
+_TS = r"^([0-9]{1,11}(\.[0-9]{1,6})?)?$"
+_MOST_PEOPLE = 20
+
+
+class Arguments(BaseModel):
+    # Slack's other arguments can ping, unfurl, or draw what looks like a card.
+    model_config = ConfigDict(extra="forbid")
+
+    channel: str = Field(default="", max_length=100)
+    ts: str = Field(default="", pattern=_TS)
+    thread_ts: str = Field(default="", pattern=_TS)
+    timestamp: str = Field(default="", pattern=_TS)
+    text: str = Field(default="", max_length=8_000)
+    name: str = Field(default="", max_length=100)
+    user: str = Field(default="", max_length=100)
+    query: str = Field(default="", max_length=100)
+    oldest: str = Field(default="", pattern=_TS)
+    latest: str = Field(default="", pattern=_TS)
+    cursor: str = Field(default="", max_length=500)
+    limit: int = Field(default=50, ge=1, le=200)
+
+
+@dataclass(frozen=True)
+class Methods:
+    context: ToolContext
+    reach: Reach
+
+    async def read(self, method: str, given: Arguments) -> ToolResult:
+        channel = await self.reach.channel_id(given.channel)
+        is_private = await self.reach.check_reading(channel)
+        wanted = given.model_dump(include={"ts", "oldest", "latest", "cursor", "limit"})
+        page = await self.reach.client.call(
+            method, channel=channel, **{k: v or None for k, v in wanted.items()}
+        )
+        try:
+            people = await self.reach.directory.people(self.reach.workspace)
+        except (TryLater, Refused):
+            people = {}
+        names = {user: profile.name for user, profile in people.items()}
+        messages = [
+            {
+                "ts": raw["ts"],
+                "from": names.get(raw.get("user", ""), raw.get("username") or raw.get("user")),
+                "text": USER_TOKEN.sub(lambda token: f"@{names.get(token[1], token[1])}", readable(raw).text),
+                **({"replies": raw["reply_count"]} if raw.get("reply_count") else {}),
+            }
+            for raw in sorted(page.get("messages") or [], key=lambda raw: ts_time(raw["ts"]))
+        ]
+        found = {"channel": channel, "messages": messages, "next_cursor": next_cursor(page)}
+        return ToolResult(json.dumps(found, ensure_ascii=False), is_private=is_private)
+
+    async def look_up(self, given: Arguments) -> ToolResult:
+        await self.reach.check_only_members_read()
+        wanted = (given.user or given.query).removeprefix("@")
+        people = await self.reach.directory.people(self.reach.workspace)
+        found = [
+            {"id": user, "name": profile.name, "zone": profile.zone, "standing": profile.standing}
+            for user, profile in people.items()
+            if user == wanted or wanted.casefold() in profile.name.casefold()
+        ]
+        return ToolResult(
+            json.dumps({"people": found[:_MOST_PEOPLE], "matches": len(found)}, ensure_ascii=False)
+        )
+
+    async def post(self, given: Arguments) -> ToolResult:
+        context, reach = self.context, self.reach
+        if re.fullmatch(r"[UW][A-Z0-9]{2,30}", given.channel):
+            channel = (await reach.client.call("conversations.open", users=given.channel))["channel"]["id"]
+        else:
+            await reach.check_writing(channel := await reach.channel_id(given.channel))
+        thread = given.thread_ts or (None if given.channel else reach.place.thread or None)
+        key = f"{self._key_start}{context.attempt.answer.id}/{context.call_id}"
+        while True:  # Until the tool's time is up. The marker keeps it to one message.
+            post = await context.database.write(intend_post, reach.workspace.id, key)
+            try:
+                poster = Poster(context.database, reach.client, reach.workspace)
+                post = await poster.send(post, channel, thread, _fields(given))
+                return _done(channel=channel, ts=post.ts)
+            except TryLater as trouble:
+                await asyncio.sleep(trouble.seconds or 1)
+
+    async def update(self, given: Arguments) -> ToolResult:
+        channel = await self.reach.channel_id(given.channel)
+        ours = select(Post.id).where(
+            Post.channel == channel, Post.ts == given.ts, Post.key.startswith(self._key_start)
+        )
+        if not await self.context.database.read(lambda tx: tx.scalar(ours)):
+            raise LockstitchError("You can update only what you posted with this tool in this conversation.")
+        await self.reach.client.call("chat.update", channel=channel, ts=given.ts, **_fields(given))
+        return _done(channel=channel, ts=given.ts)
+
+    async def react(self, given: Arguments) -> ToolResult:
+        await self.reach.check_writing(channel := await self.reach.channel_id(given.channel))
+        timestamp = given.timestamp or given.ts or self.reach.place.thread
+        try:
+            await self.reach.client.call(
+                "reactions.add", channel=channel, timestamp=timestamp, name=given.name.strip(":")
+            )
+        except Refused as refusal:
+            if refusal.code != "already_reacted":
+                raise
+        return _done()
+
+    @property
+    def _key_start(self) -> str:
+        return f"tool/{self.context.attempt.conversation.id}/"
+
+
+def _fields(given: Arguments) -> dict[str, Any]:
+    return message_fields(defuse(given.text), [])
+
+
+def _done(**more: object) -> ToolResult:
+    return ToolResult(json.dumps({"ok": True, **more}), is_outside_content=False)

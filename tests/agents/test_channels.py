@@ -1,0 +1,258 @@
+"""Ambient replies, shared context, `task` and `fork`."""
+
+import asyncio
+import re
+
+import pytest
+
+from slacksim import Fail, Say
+from tests.support.desk import APPROVER
+from tests.support.world import unique
+
+
+def is_ambient_judgement(request):
+    return "nobody has addressed it" in request.system
+
+
+def judgements(world, since=0):
+    return [request for request in world.model.requests[since:] if is_ambient_judgement(request)]
+
+
+def picks(*words):
+    def reply(request):
+        numbered = re.findall(r"Number (\d+)</note>\n<context[^>]*>\n(.*)", request.last_user)
+        return Say(", ".join(n for n, text in numbered if any(word in text for word in words)) or "NONE")
+
+    return reply
+
+
+async def at_rest(world):
+    await world.slack.settled()
+    await world.until(
+        lambda: not world.product.sql("select 1 from wakes union select 1 from messages where is_gathered")
+    )
+
+
+async def in_channel(world, text):
+    def find():
+        return next((m for m in world.slack.messages(world.channel) if m.text == text and m.footer), None)
+
+    return await world.until(find)
+
+
+async def test_a_channel_with_nothing_turned_on_costs_nothing(world):
+    requests, secret = len(world.model.requests), unique("unaddressed")
+
+    for _ in range(20):
+        await world.say(f"How do I reset {secret}?")
+    await at_rest(world)
+
+    assert (len(world.model.requests), secret.encode() in world.stored_bytes()) == (requests, False)
+    assert world.product.sql("select 1 from conversations where channel = :id", id=world.channel) == []
+    listed = (await world.product.temporal()).list_workflows(f"LockstitchChannel = '{world.channel}'")
+    assert [each async for each in listed] == []
+
+
+async def test_a_need_gets_a_brief_reply_in_a_thread_that_then_goes_on(world):
+    await world.reconfigure(channels={world.channel: {"ambient": True}}, ambient_wait="200ms")
+    need, for_colleague, of_a_guest = (world.script("Use the portal.") for _ in range(3))
+    world.model.on(is_ambient_judgement, picks(need, for_colleague, of_a_guest))
+    guest = world.slack.add_user(unique("guest"), guest=True)
+
+    quiet = [await world.say("Thanks all!"), await world.say(f"<@{world.colleague}> {for_colleague}")]
+    quiet.append(await world.say(of_a_guest, user=guest))
+    asked = await world.say(need)
+
+    assert [reply.text for reply in await world.answered(asked)] == ["Use the portal."]
+    assert "Keep it to a few sentences" in world.requests(need)[0].last_user
+    await world.say(world.script("You are welcome."), under=asked)
+    await world.answered(asked, 2)
+    await at_rest(world)
+    assert ([world.replies(each) for each in quiet], world.notes(guest)) == ([[], [], []], [])
+
+
+@pytest.mark.parametrize(
+    "verdict",
+    [Fail(500), Say("Sure! I would answer number 1."), Say("1, 7"), Say("")],
+    ids=["fails", "talks", "miscounts", "is silent"],
+)
+async def test_a_judge_that_fails_or_talks_nonsense_means_silence(world, verdict):
+    await world.reconfigure(channels={world.channel: {"ambient": True}}, ambient_wait="10ms")
+    world.model.on(is_ambient_judgement, verdict)
+    before = len(world.model.requests)
+
+    asked = await world.say(world.script("Never."))
+    await at_rest(world)
+
+    assert judgements(world, before)
+    assert (world.requests(asked), world.slack.calls_to("chat.postMessage"), world.notes(world.asker)) == (
+        [],
+        [],
+        [],
+    )
+
+
+@pytest.mark.full
+async def test_a_burst_of_a_hundred_messages_is_judged_two_seconds_at_a_time(world):
+    await world.reconfigure(channels={world.channel: {"ambient": True}})
+    world.model.on(is_ambient_judgement, Say("NONE"))
+    before, loop = len(world.model.requests), asyncio.get_running_loop()
+    began = loop.time()
+
+    for number in range(100):
+        await asyncio.sleep(began + number / 10 - loop.time())  # The pace is the input.
+        await world.say(f"Chatter {number}.")
+    await at_rest(world)
+
+    calls = judgements(world, before)
+    assert all(later.at - earlier.at >= 2 for earlier, later in zip(calls, calls[1:], strict=False))  # noqa: RUF007
+    assert len([call for call in calls if call.at - calls[0].at < 12]) <= 6
+    assert "Chatter 99." in calls[-1].last_user
+
+
+async def test_a_mention_in_an_ambient_channel_is_answered_once_even_if_an_edit_adds_it(world):
+    await world.reconfigure(channels={world.channel: {"ambient": True}}, ambient_wait="10ms")
+    world.model.on(is_ambient_judgement, Say("NONE"))
+    edited, root = await world.say("Soon a question."), await world.say("The root's words.")
+    await at_rest(world)
+
+    await world.slack.edit(edited, f"{world.mention} {world.script('Edited.')}")
+    question = world.script("Under it.")
+    await world.ask(question, under=root)
+
+    assert [reply.text for reply in await world.answered(edited)] == ["Edited."]
+    await world.answered(root)
+    assert "The root's words." in world.requests(question)[0].last_user
+
+
+async def test_a_shared_context_is_answered_in_the_channel_and_a_thread_forks_it(world):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    await world.say("Launch is on Tuesday.", user=world.colleague)
+    await world.ask(world.script("Noted."))
+    reply = await in_channel(world, "Noted.")
+    second = world.script("Tuesday.")
+    await world.say("Said after the reply.")
+    await world.ask(second, user=world.colleague)
+    await in_channel(world, "Tuesday.")
+    assert [turn.role for turn in world.requests(second)[0].turns] == ["user", "assistant", "user"]
+    assert all(words in world.requests(second)[0].text for words in ("Launch is", "Said after"))
+
+    forked = world.script("In the fork.")
+    await world.say(forked, under=reply)
+    await world.shows(reply, "In the fork.")
+    seen = world.requests(forked)[0].text
+    assert ("Launch is" in seen, "Noted." in seen, "Said after" in seen, second in seen) == (
+        True,
+        True,
+        False,
+        False,
+    )
+
+    last = world.script("Back in the channel.")
+    await world.ask(last)
+    await in_channel(world, "Back in the channel.")
+    assert forked not in world.requests(last)[0].text
+
+
+@pytest.mark.parametrize("mode", ["thread", "shared"])
+async def test_a_fork_holds_nothing_said_after_it_and_a_task_nothing_said_before(world, mode):
+    await world.reconfigure(channels={world.channel: {"context": mode}})
+    before, regretted = unique("before"), await world.say(unique("regretted"))
+    await world.say(before)
+    gate = world.slack.hold("conversations.history")
+    fork = await world.say(f"{world.mention}: Fork {world.script('Forked.')}")
+    await gate.reached()
+    await world.say(after := unique("after"))
+    gate.release()
+    task = await world.ask(f"task {world.script('Fresh.')}")
+    await world.answered(fork), await world.answered(task)
+    assert regretted.text in world.requests(fork)[0].text
+
+    await world.slack.delete(regretted)
+    await world.slack.settled()
+    for root, holds_before in ((fork, True), (task, False)):
+        question = world.script("Again.")
+        await world.ask(f"fork {question}", under=root)
+        await world.answered(root, 2)
+        seen = world.requests(question)[0].text
+        assert (before in seen, after in seen, regretted.text in seen) == (holds_before, False, False)
+        assert f"fork {question}" in seen
+    assert regretted.text.encode() not in world.stored_bytes()
+
+
+async def test_a_fork_that_slack_will_not_read_for_uses_what_is_stored_and_says_so(world):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    await world.say(before := unique("before"))
+    await world.slack.settled()
+    world.slack.fail("conversations.history", status=503)
+
+    fork = await world.ask(f"fork {world.script('Forked.')}")
+
+    await world.answered(fork)
+    assert all(words in world.requests(fork)[0].text for words in (before, "some messages are missing"))
+
+
+async def test_a_task_in_a_direct_message_sees_no_earlier_exchange(world):
+    direct = world.slack.dm(world.asker)
+    await world.answered(await world.say(earlier := world.script("Hello."), channel=direct))
+
+    task = await world.ask(f"task {world.script('Fresh.')}", channel=direct)
+
+    await world.answered(task)
+    assert earlier not in world.requests(task)[0].text
+
+
+async def test_another_agent_in_a_shared_channel_answers_in_a_thread(world, add_agent):
+    handle = await add_agent()
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    await world.say(before := unique("before"))
+
+    asked = await world.ask(f"{handle} {world.script('Mine.')}")
+
+    await world.answered(asked)
+    assert all(words in world.requests(asked)[0].text for words in (before, f"You are {handle}."))
+
+
+@pytest.mark.parametrize("typed", ["in the channel", "under the card"])
+async def test_a_card_in_a_shared_context_outlasts_chatter_and_takes_a_typed_verdict(desk, world, typed):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    question, key = desk.call()
+    await world.ask(question)
+    card = await world.until(
+        lambda: next((m for m in world.slack.messages(world.channel) if m.buttons), None)
+    )
+    await world.until(lambda: world.product.sql("select 1 from cards where ts = :ts", ts=card.ts))
+    await world.say("Lunch, anyone?")
+
+    await world.say("approve", user=APPROVER, under=card if typed == "under the card" else None)
+
+    await in_channel(world, f"Told: write done for {key}")
+
+
+@pytest.mark.parametrize("point", ["after_post", pytest.param("after_step_stored", marks=pytest.mark.full)])
+async def test_a_kill_leaves_one_reply_in_a_shared_channel(new_world, point):
+    world = await new_world(config="[settings]\n")
+    await world.product.start(fault=point)
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    await world.ask(world.script("Once."))
+    await world.product.died()
+
+    await world.product.start()
+
+    await in_channel(world, "Once.")
+    assert [each.text for each in world.slack.messages(world.channel)][1:] == ["Once."]
+
+
+@pytest.mark.full
+async def test_a_kill_while_messages_are_judged_leaves_one_ambient_reply(new_world):
+    world = await new_world(config="[settings]\n")
+    await world.product.start()
+    await world.reconfigure(channels={world.channel: {"ambient": True}})
+    world.model.on(is_ambient_judgement, Say("1", hold_after=0), Say("1"))
+    asked = await world.say(world.script("Once."))
+    await world.until(lambda: judgements(world))
+
+    await world.product.kill()
+    await world.product.start()
+
+    assert [reply.text for reply in await world.answered(asked)] == ["Once."]

@@ -1,0 +1,112 @@
+import json
+import tomllib
+
+import pytest
+
+from lockstitch.config.applying import apply_config, export_config
+from lockstitch.config.schema import ConfigFile
+from lockstitch.errors import LockstitchError
+from lockstitch.features.agents import managing
+
+SLACK = {"capabilities": ["slack"]}
+
+
+def trigger(**fields):
+    return {"triggers": [{"event": "message", **fields}]}
+
+
+@pytest.mark.parametrize(
+    ("handle", "values", "words"),
+    [
+        ("Bad Handle", {}, 'agents."Bad Handle": a handle is 2 to 32'),
+        ("x", {}, "agents.x: a handle is 2 to 32"),
+        ("fork", {}, "agents.fork: fork is a word of its own"),
+        ("assistant", {}, "agents.assistant: another agent has that handle"),
+        (
+            "ops",
+            SLACK | trigger(filter='{"matches": [1, 1]}'),
+            "agents.ops.triggers.0.filter: the filter is not JSONLogic",
+        ),
+        (
+            "ops",
+            SLACK | trigger(filter='{"!":' * 65 + "1" + "}" * 65),
+            "triggers.0.filter: a filter can be nested 64",
+        ),
+        ("ops", SLACK | trigger(filtre="true"), "triggers.0.filtre: unknown key; did you mean filter?"),
+        ("ops", trigger(), 'agents.ops.triggers: a trigger needs capabilities = ["slack"]'),
+        ("ops", {"default": True}, "agents.ops.default needs a published agent"),
+        ("ops", {"connectors": ["none"], "approvers": []}, "uses the connector none"),
+    ],
+)
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_a_mistake_is_refused_with_its_field_and_nothing_changes(database, handle, values, words):
+    before = await database.read(export_config, 1)
+
+    with pytest.raises(LockstitchError) as refusal:
+        await database.write(managing.create_agent, 1, handle, values, [])
+
+    assert words in str(refusal.value)
+    assert await database.read(export_config, 1) == before
+
+
+async def test_the_capability_cannot_be_removed_from_under_a_trigger(database):
+    await database.write(managing.create_agent, 1, "ops", SLACK | trigger(), [])
+
+    with pytest.raises(LockstitchError, match="a trigger needs capabilities"):
+        await database.write(managing.edit_agent, 1, "ops", {}, ["capabilities"], None)
+
+
+async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(database):
+    await database.write(
+        apply_config, 1, ConfigFile.model_validate({"channels": {"C012": {"agent": "assistant"}}})
+    )
+    await database.write(managing.create_agent, 1, "ops", SLACK | trigger() | {"channels": ["C012"]}, [])
+    await database.write(managing.edit_agent, 1, "assistant", {"default": False, "slack": False}, [], None)
+    with pytest.raises(LockstitchError, match="another agent has that handle"):
+        await database.write(managing.rename_agent, 1, "assistant", "ops")
+    await database.write(managing.rename_agent, 1, "assistant", "main")
+
+    exported = await database.read(export_config, 1)
+
+    assert exported["channels"] == {"C012": {"agent": "main"}}
+    assert exported["agents"]["main"] == {"default": False, "slack": False}
+    assert exported["agents"]["ops"]["publish"] is False
+    assert await database.write(apply_config, 1, ConfigFile.model_validate(exported)) == []
+
+
+@pytest.mark.full
+async def test_an_agent_is_created_tried_published_and_rolled_back(product):
+    async def agents(*arguments, code=0):
+        got, output = await product.command("agents", *arguments)
+        assert got == code, output
+        return json.loads(output) if "--json" in arguments else output
+
+    filtered = """triggers=[{event="message", filter='{"in": ["disk", {"var": "event.text"}]}'}]"""
+    assert await agents("create", "ops", 'capabilities=["slack"]', filtered) == "Saved the draft of ops.\n"
+    assert "not TOML" in await agents("edit", "ops", "instructions=Be brief", code=1)
+    assert "not published" in await agents()
+    (product.folder / "event.json").write_text('{"type": "message", "text": "disk full"}', encoding="utf-16")
+    assert await agents("try-triggers", "ops", "event.json") == "triggers.0: wakes\n"
+    assert (await agents("test", "ops")).strip() == f"{product.url}/agents/ops/test"
+
+    assert (await agents("publish", "ops", "--json"))["agent"]["version"] == 1
+    await agents("edit", "ops", 'instructions="Be brief."', "--unset", "triggers")
+    await agents("publish", "ops")
+    assert await agents("publish", "ops", "--version", "1") == "Published version 3 of ops.\n"
+    assert "Version 2 was published" in await agents("show", "ops")
+    assert "triggers" in tomllib.loads((await product.command("export"))[1])["agents"]["ops"]
+    assert "The agents are: assistant, ops." in await agents("show", "nobody", code=1)
+    assert await agents("feedback", "--json") == []
+
+
+@pytest.mark.full
+async def test_a_thread_is_closed_by_its_link_and_doctor_misses_the_scope_for_reactions(world):
+    asked = await world.ask(world.script("Hello."))
+    [reply] = await world.answered(asked)
+    query = f"thread_ts={asked.ts}&cid={asked.channel}"
+    link = f"https://team.example/archives/{asked.channel}/p{reply.ts.replace('.', '')}?{query}"
+
+    assert await world.product.command("close", link) == (0, "Closed.\n")
+    assert (await world.product.command("close", "slack/none"))[0] == 1
+    world.slack.scopes.discard("reactions:read")
+    assert "lacks: reactions:read" in (await world.product.command("doctor"))[1]
