@@ -1,7 +1,7 @@
 import pytest
 
 from lockstitch.conversations.pausing import set_paused
-from tests.support.later import in_database, posts_are_out
+from tests.support.later import posts_are_out
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ async def world(desk):
     sql = desk.world.product.sql
     sql("update scheduled_tasks set state = 'deleted', due_at = null")
     if sql("select 1 from workspaces where is_paused"):
-        await in_database(desk.world, set_paused, 1, False)
+        await desk.world.in_database(set_paused, 1, False)
 
     async def have_ended():
         await desk.world.come_to_rest()

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from lockstitch.access.people import slack_person
+from lockstitch.access.sign_in import digest, installer, issue_slack_code, link_slack_account
 from lockstitch.conversations import caps
 from lockstitch.db.workspace_tables import Workspace
 from slacksim import Call, Say
@@ -12,7 +14,7 @@ from tests.console.visitor import Visitor, link_for, open_http
 from tests.support.desk import APPROVER
 from tests.support.later import posts_are_out
 from tests.support.storage import postgres_in_full
-from tests.support.world import is_judgement, is_review, unique
+from tests.support.world import is_judgement, is_review, is_summary, unique
 
 # A reply token costs $0.0001, and reading is free, so sums are exact.
 PRICES = {"input_usd_per_mtok": 0.0, "output_usd_per_mtok": 100.0}
@@ -153,3 +155,54 @@ async def test_a_new_month_starts_afresh(database, monkeypatch):
 
     assert (december.nano_usd, "afresh on 1 January" in december.shortfall) == (0, True)
     assert await database.write(free_after_spending, 1) == caps.Funds(100)
+
+
+async def test_a_summary_stays_within_the_hold(world, priced):
+    await priced(person_cap_usd=0.03, context_tokens=8_000)
+    root = await world.ask(world.script(costing(0.015, "word " * 6_000, chunk_size=30_000)))
+    await world.answered(root)
+    question = world.script("Never.")
+    world.model.on(
+        lambda request: is_summary(request) and root.text[-13:] in request.text,
+        lambda request: Say("Short.", output_tokens=request.max_tokens),
+    )
+
+    await world.ask(question, under=root)
+
+    await world.answered(root, 2)
+    assert spent(world) == 0.03
+
+
+async def test_a_follow_up_is_judged_while_the_persons_own_answer_holds_all_that_is_left(world, priced):
+    await priced(person_cap_usd=0.45)
+    root = await world.say("A colleague's thread.", user=world.colleague)
+    _, release = await world.begin(under=root)
+    question = world.script("Second.")
+    world.model.on(lambda request: is_judgement(request) and question in request.text, Say("REQUEST"))
+
+    follow_up = await world.say(question, under=root)
+
+    await world.until(lambda: follow_up.reactions)
+    release()
+    assert (await world.answered(root, 2))[-1].text == "Second."
+
+
+async def test_a_reviewer_is_capped_even_if_the_answering_model_is_free(desk, world):
+    await world.reconfigure(
+        models={"openai-chat:quick": PRICES}, approval_policy="review", person_cap_usd=0.001
+    )
+
+    _, card, _ = await desk.request()
+
+    assert "would have cost more than is left" in card.text
+
+
+async def test_linking_a_slack_account_keeps_what_both_have_spent(database):
+    def link(tx):
+        workspace, web, slack = tx.get_one(Workspace, 1), installer(tx, 1), slack_person(tx, 1, "U1")
+        for person in (web, slack):
+            caps.charge(tx, workspace, f"person/{person.id}", [caps.Usage(nano_usd=20 * 10**9)])
+        assert link_slack_account(tx, digest(issue_slack_code(tx, web)), slack)
+        return caps.unspent(tx, workspace, f"person/{slack.id}")
+
+    assert await database.write(link) == 10 * 10**9

@@ -134,7 +134,10 @@ async def test_bad_times_go_back_to_the_model_and_nothing_is_saved(world):
 
 
 async def test_a_listing_shows_this_channel_and_only_the_creator_changes_a_task(world):
-    here, elsewhere = await schedule(world), await schedule(world, channel=world.slack.dm(world.asker))
+    here, elsewhere = (
+        await schedule(world),
+        await schedule(world, channel=world.slack.add_channel(unique("other"))),
+    )
 
     _, listing = await use(world, "list_tasks", {}, user=world.colleague)
     assert (here.title in listing, elsewhere.title in listing) == (True, False)
@@ -198,14 +201,17 @@ async def test_an_empty_result_is_a_quiet_success(world):
 async def test_a_run_in_a_direct_message_starts_fresh_and_can_be_asked_about_later(world):
     direct = world.slack.dm(world.slack.add_user(unique("person")))
     [user] = [each for each in world.slack.channels[direct].membership if each != world.slack.bot_user_id]
-    task = await schedule(world, "Rain at noon.", user=user, channel=direct)
-    await task.run()
+    task = await schedule(
+        world, "Sun.", "Rain at noon.", "NOTHING_TO_REPORT", user=user, channel=direct, only_if_news=True
+    )
+    assert [await task.run() for _ in range(3)] == ["done", "done", "quiet"]
     assert "Saved as task" not in world.requests(task.instruction)[0].text
 
     question = world.script("Yes.")
     await world.answered(await world.say(question, user=user, channel=direct))
 
-    assert "Rain at noon." in world.requests(question)[0].text
+    seen = world.requests(question)[0].text
+    assert ("Rain at noon." in seen, "Saved as task" in seen, seen.count(task.instruction)) == (True, True, 1)
 
 
 async def test_a_long_result_with_a_hostile_title_arrives_whole_and_pings_nobody(world):

@@ -1,6 +1,7 @@
 """What becomes of a task whose runs cannot go as planned."""
 
 import asyncio
+import json
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 from lockstitch.conversations.pausing import set_paused
 from slacksim import Call, Fail, Say
 from tests.support.desk import APPROVER, told
-from tests.support.later import in_database, posts_are_out, schedule, use
+from tests.support.later import held, posts_are_out, schedule, use
 from tests.support.world import unique
 
 NO_CREDIT = Fail(429, "You exceeded your current quota.", code="insufficient_quota")
@@ -16,14 +17,14 @@ NO_CREDIT = Fail(429, "You exceeded your current quota.", code="insufficient_quo
 
 async def test_a_pause_skips_runs_and_is_no_failure(world):
     task = await schedule(world)
-    await in_database(world, set_paused, 1, True)
+    await world.in_database(set_paused, 1, True)
 
     assert [await task.run() for _ in range(3)] == ["skipped"] * 3
     [message] = await task.owner_is_told(world.asker)
     assert "was skipped. An admin has paused the agent." in message
     assert (task.lines, task.row.state) == ([], "active")
 
-    await in_database(world, set_paused, 1, False)
+    await world.in_database(set_paused, 1, False)
     assert "Skipped. An admin has paused the agent." in (await use(world, "list_tasks", {}))[1]
     assert await task.run() == "done"
 
@@ -166,3 +167,29 @@ async def test_a_run_can_be_stopped_and_that_is_no_failure(world, how):
     await posts_are_out(world)
     assert "Stopped." in task.threads[0][0]
     assert task.row.failures_in_a_row == 0
+
+
+async def test_the_only_run_of_a_task_is_kept_if_it_is_skipped(world):
+    task = await schedule(world, repeat="once", date="2999-01-01")
+    past = json.dumps({"repeat": "once", "date": "2020-01-01", "time": "09:00"})
+    world.product.sql("update scheduled_tasks set recurrence = :past where id = :id", past=past, id=task.id)
+    await world.in_database(set_paused, 1, True)
+
+    assert await task.run() == "skipped"
+
+    assert "is paused. Its run was skipped." in (await task.owner_is_told(world.asker))[0]
+    await world.in_database(set_paused, 1, False)
+    await use(world, "change_task", {"task_id": task.id, "action": "resume"})
+    assert await task.ended(2) == ["skipped", "done"]
+
+
+async def test_deleting_a_runs_line_ends_that_run_and_not_its_task(world):
+    work, finish = held()
+    task = await schedule(world, work)
+    await task.fall_due()
+    await world.until(lambda: world.requests(task.instruction))
+
+    await world.slack.delete(task.lines[0])
+    finish()
+
+    assert (await task.ended(), task.row.state) == (["cancelled"], "active")

@@ -3,7 +3,10 @@
 import re
 from datetime import datetime, timedelta
 
+from lockstitch.access.sign_in import installer
+from lockstitch.conversations.pausing import set_paused
 from lockstitch.db.columns import now
+from lockstitch.features.schedules.tasks import delete_task, lock_task
 from slacksim import Call, Say
 from tests.support.later import Task, use
 
@@ -82,3 +85,23 @@ async def test_nothing_is_picked_up_for_someone_who_may_no_longer_use_the_agent(
     await world.until(lambda: wait.row.state == "done")
     await world.answered(asked, 1)
     assert world.requests(wait.instruction) == []
+
+
+async def test_a_wait_whose_time_has_come_in_a_pause_is_still_only_its_owners_to_call_off(world):
+    kept_in, kept = await put_down(world, "Picked up.")
+    cancelled_in, cancelled = await put_down(world, "Never.")
+    await world.in_database(set_paused, 1, True)
+    for asked, wait in ((kept_in, kept), (cancelled_in, cancelled)):
+        await wait.fall_due()
+        await world.idle(asked, "held")
+
+    await world.say("stop", user=world.colleague, under=kept_in)
+    await world.until(lambda: world.notes(world.colleague))
+    await world.in_database(lambda tx: delete_task(tx, lock_task(tx, cancelled.id), installer(tx, 1)))
+    await world.in_database(set_paused, 1, False)
+
+    assert (await world.answered(kept_in, 2))[-1].text == "Picked up."
+    assert (
+        world.product.sql("select 1 from messages where state = 'waiting'"),
+        world.requests(cancelled.instruction),
+    ) == ([], [])

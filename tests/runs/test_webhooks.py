@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import replace
 from urllib.parse import urlencode
 
 import pytest
@@ -10,7 +11,7 @@ from lockstitch.conversations.pausing import set_paused
 from slacksim import Call, Say
 from tests.support.desk import APPROVER, told
 from tests.support.hooks import SECRET, deliver, outcome, signed
-from tests.support.later import in_database, posts_are_out
+from tests.support.later import held, posts_are_out
 from tests.support.world import is_review, unique
 
 FAILED = '{"==": [{"var": "run.conclusion"}, "failure"]}'
@@ -164,18 +165,52 @@ async def test_runs_count_against_their_agents_cap_and_no_persons(world, hook):
     outcomes = [await outcome(world, (await deliver(world, name))[1]["run"]) for _ in range(2)]
 
     assert outcomes == ["done", "failed"]
-    assert "monthly cap of $0.10 for webhook runs of helper" in world.slack.messages(world.channel)[-1].text
+    assert "monthly cap of $0.10 for unasked work of helper" in world.slack.messages(world.channel)[-1].text
     assert (await world.answered(await world.ask(world.script("Fine."))))[0].text == "Fine."
     world.product.sql("delete from spending")
 
 
 async def test_a_delivery_during_a_pause_runs_after_it(world, hook):
     name, instructions = await hook()
-    await in_database(world, set_paused, 1, True)
+    await world.in_database(set_paused, 1, True)
     status, reply = await deliver(world, name)
     await world.until(lambda: not world.product.sql("select 1 from wakes"))
     assert (status, world.requests(instructions)) == (202, [])
 
-    await in_database(world, set_paused, 1, False)
+    await world.in_database(set_paused, 1, False)
 
     assert await outcome(world, reply["run"]) == "done"
+
+
+async def test_runs_wait_for_what_others_hold_and_are_not_lost(world, hook):
+    priced = {"openai-chat:scripted": {"input_usd_per_mtok": 1.0, "output_usd_per_mtok": 4.0}}
+    work, finish = held()
+    name, _ = await hook(work, settings={"models": priced, "agent_cap_usd": 0.75})
+    world.product.sql("delete from spending")
+    runs = [(await deliver(world, name))[1]["run"] for _ in range(2)]
+    await world.until(lambda: world.product.sql("select 1 from answers where attempt > 1 and ending is null"))
+
+    finish()
+
+    assert [await outcome(world, run) for run in runs] == ["done", "done"]
+
+
+async def test_the_owner_is_told_once_of_runs_that_fail_alike_in_any_order(world, hook):
+    gate = asyncio.Event()
+    refuses = Say("No.", finish="refusal")
+    name, instructions = await hook(replace(refuses, hold_after=1, gate=gate), refuses, owner=world.colleague)
+    first = (await deliver(world, name))[1]["run"]
+    await world.until(lambda: world.requests(instructions))
+    second = (await deliver(world, name))[1]["run"]
+    assert await outcome(world, second) == "failed"
+    world.product.sql(
+        "update runs set created_at = (select created_at from runs where id = :id) where webhook = :name",
+        id=second,
+        name=name,
+    )
+
+    gate.set()
+
+    assert await outcome(world, first) == "failed"
+    await posts_are_out(world)
+    assert sum(name in each.text for each in world.slack.messages(world.slack.dm(world.colleague))) == 1
