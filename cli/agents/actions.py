@@ -119,7 +119,7 @@ def _values(lines: list[str]) -> dict[str, Any]:
 
 
 def _tool_names(values: dict[str, Any]) -> list[str] | None:
-    if "tools" not in values:  # They take seconds to import.
+    if not {"tools", "connectors"} & values.keys():  # They take seconds to import.
         return None
     from lockstitch.wiring import TOOLS
 

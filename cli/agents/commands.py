@@ -21,6 +21,8 @@ Values = Annotated[
 def no_subcommand(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand is None:
         list_agents(as_json)
+    elif as_json:
+        raise typer.BadParameter(f"write it after `{context.invoked_subcommand}`.", param_hint="--json")
 
 
 @agents.command("list")

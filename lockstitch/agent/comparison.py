@@ -5,11 +5,13 @@ whole comparison is simply made again.
 """
 
 import asyncio
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart
+from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.budget import budget_left
 from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure
@@ -18,7 +20,7 @@ from lockstitch.agent.models import ChatModel, Unusable
 from lockstitch.agent.policy import Vetted, vet_calls
 from lockstitch.agent.progress import Thought
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tokens import estimate_tokens
+from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.agent.tool_run import run_unstored
 from lockstitch.agent.tools import Permissions, Tool
 from lockstitch.config.model_list import name_of
@@ -107,7 +109,8 @@ class Comparison:
                 refused = call.response.finish_reason == "content_filter"
                 entry.problem = REFUSAL if refused else "" if call.text.strip() else EMPTY_REPLY
                 return
-            results = await self._read(entry, call.response.tool_calls)
+            parts = call.response.tool_calls
+            results = await self._read(entry, parts, _tokens_for_pages(entry, model, share) // len(parts))
             messages += [call.response, ModelRequest(results, instructions=_INSTRUCTIONS)]
 
     async def _call(
@@ -138,7 +141,7 @@ class Comparison:
             await asyncio.sleep(wait)
             failures += 1
 
-    async def _read(self, entry: _Entry, parts: list[ToolCallPart]) -> list[ToolReturnPart]:
+    async def _read(self, entry: _Entry, parts: list[ToolCallPart], tokens_each: int) -> list[ToolReturnPart]:
         permissions = Permissions(bool(entry.pages) or self._quotes_others, (self._question, *entry.pages))
 
         async def result_of(part: ToolCallPart, vetted: Vetted) -> ToolReturnPart:
@@ -148,11 +151,19 @@ class Comparison:
                 text = await run_unstored(
                     self._runtime, self._attempt, self._tools[part.tool_name], vetted.call
                 )
-                entry.pages.append(text := text[:_LONGEST_PAGE] or "The page is empty.")
+                entry.pages.append(text := clip(text[:_LONGEST_PAGE], tokens_each) or "The page is empty.")
             return ToolReturnPart(part.tool_name, text, part.tool_call_id)
 
         step = vet_calls(parts, self._tools, permissions, self._attempt)
         return await asyncio.gather(*map(result_of, parts, step))
+
+
+def _tokens_for_pages(entry: _Entry, model: ChatModel, share: Funds) -> int:
+    """As many as half of what is left of its share can read, counting the pages that it has already."""
+    if not (per_thousand := model.prices.nano_usd(RequestUsage(input_tokens=1_000))):
+        return sys.maxsize
+    left = share.nano_usd - sum(call.nano_usd or 0 for call in entry.usage)
+    return left * 500 // per_thousand - estimate_tokens("".join(entry.pages))
 
 
 def _side_by_side(entries: list[_Entry]) -> str:

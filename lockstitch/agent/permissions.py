@@ -40,7 +40,7 @@ def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permiss
             call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
         ),
         questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
-        channel=conversation.channel,
+        channel=conversation.channel if conversation.surface is SurfaceName.SLACK else "",
         thread=conversation.thread if conversation.surface is SurfaceName.SLACK else "",
         is_private=is_private,
         has_read_private=any(is_private for _, is_private in read),

@@ -65,6 +65,9 @@ async def run_unstored(runtime: Runtime, attempt: Attempt, tool: Tool[Any], call
             return (await _run(ToolContext(runtime, attempt, call_id=0), tool, call)).result
     except (LockstitchError, TimeoutError) as error:
         return str(error) or "The tool did not finish in time."
+    except Exception:
+        log.exception("The tool %s failed in answer %s.", call.tool, attempt.answer.id)
+        return "The tool failed unexpectedly."
 
 
 async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any] | None:

@@ -32,9 +32,13 @@ class ModelList:
         )
 
     def is_a_model(self, typed: str) -> bool:
-        if self.find(typed) or _called(self.barred, typed, by_prefix=True):
+        listed = {**self.allowed, **self.barred}
+        if len(typed) <= 2:  # "Compare A and B" names no models.
+            return bool(_called(listed, typed, by_prefix=False) or re.fullmatch(r"o\d", typed))
+        if _called(listed, typed, by_prefix=True):
             return True
-        name = _plain(typed.rpartition(":")[2].rpartition("/")[2])
+        is_an_id = not re.search(r"\s|://", typed)
+        name = _plain(typed.rpartition(":")[2].rpartition("/")[2] if is_an_id else typed)
         if name in _FAMILIES or name in _NICKNAMES:
             return True
         return bool(re.search(r"\d", name)) and (name in _catalogue() or bool(_is_a_newer_one(name)))
@@ -110,7 +114,11 @@ def _called(models: Mapping[str, str], typed: str, *, by_prefix: bool) -> list[s
 
     def fits(model_id: str, name: str) -> bool:
         own = model_id.partition(":")[2]
-        forms = map(_plain, (name, model_id, own, own.rpartition("/")[2]))
+        # The name of a provider or a maker alone means no model.
+        qualified = (model_id, own) if re.search("[:/].", wanted) else ()
+        forms = [_plain(form) for form in (name, own.rpartition("/")[2], *qualified)]
+        if by_prefix and wanted.startswith(_NICKNAMES):
+            return any(f"-{wanted}" in f"-{form}" for form in forms)
         return any(form.startswith(wanted) if by_prefix else form == wanted for form in forms)
 
     return [model_id for model_id, name in models.items() if fits(model_id, name)]

@@ -106,6 +106,9 @@ def add_context(tx: Session, conversation: Conversation, author: Person, incomin
 
 def add_copy(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> None:
     """Show a message that is not this conversation's own. It follows the original's deletion, but no edit."""
+    original = find_message(tx, conversation.workspace_id, conversation.channel, incoming.external_id)
+    if original and original.state is MessageState.DELETED:  # Since it was read from Slack.
+        return
     message = _new_message(conversation, author, incoming, MessageState.CONTEXT)
     message.copy_of, message.external_id = incoming.external_id, f"{incoming.external_id}/{conversation.id}"
     message.addresses_agent = False

@@ -167,7 +167,9 @@ class Queue:
             say_in_thread(self._tx, self._conversation, f"message/{message.id}/refusal", text=refusal)
         elif (message.addresses_agent or self._is_verdict(message)) and not message.is_ambient:
             tell_author(self._tx, message, refusal)
-        if self._conversation.origin is Origin.PERSON and not self._conversation.forks_at:
+        here = self._conversation
+        joined_otherwise = here.forks_at or (here.is_bound and here.joined_at != message.sent_at)
+        if here.origin is Origin.PERSON and not joined_otherwise:
             summons = select(Message.sent_at).where(
                 Message.conversation_id == self._conversation.id,
                 Message.addresses_agent,

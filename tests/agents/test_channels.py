@@ -2,9 +2,13 @@
 
 import asyncio
 import re
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from lockstitch.db.columns import now
+from lockstitch.surfaces.slack.resync import drop_deleted_roots
 from slacksim import Fail, Say
 from tests.support.desk import APPROVER
 from tests.support.world import unique
@@ -256,3 +260,37 @@ async def test_a_kill_while_messages_are_judged_leaves_one_ambient_reply(new_wor
     await world.product.start()
 
     assert [reply.text for reply in await world.answered(asked)] == ["Once."]
+
+
+async def test_a_guests_reply_does_not_make_a_fork_deaf(world):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}}, agent={"follow_ups": "always"})
+    await world.ask(world.script("Noted."))
+    reply = await in_channel(world, "Noted.")
+    await world.say(world.script("One."), under=reply)
+    await world.shows(reply, "One.")
+    hello = await world.say("Hello.", user=world.slack.add_user(unique("guest"), guest=True), under=reply)
+    unread = "select 1 from messages where external_id = :ts and state = 'new'"
+    await world.slack.settled()
+    await world.until(lambda: not world.product.sql(unread, ts=hello.ts))
+
+    await world.say(world.script("Two."), under=reply)
+
+    await world.shows(reply, "Two.")
+    assert world.texts(reply).count("Two.") == 1
+
+
+async def test_a_message_that_slack_no_longer_lists_leaves_the_shared_context(world):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    said = [await world.say(text) for text in ("Before the page.", "Kept.", "Deleted.")]
+    await world.slack.settled()
+
+    def catch_up(tx):
+        later = SimpleNamespace(id=1, slack_gap_ended_at=now() + timedelta(hours=1))
+        drop_deleted_roots(tx, later, world.channel, [{"ts": said[1].ts}])
+
+    await world.in_database(catch_up)
+
+    texts = world.product.sql(
+        "select text from messages where channel = :here order by sent_at", here=world.channel
+    )
+    assert [text for [text] in texts] == ["Before the page.", "Kept.", ""]

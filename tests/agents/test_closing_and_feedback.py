@@ -87,6 +87,21 @@ async def test_a_thumb_is_kept_with_its_reason_and_opens_that_answer_to_admins(d
     assert question in (await admin.get(f"/answers/{answer}")).text
 
 
+async def test_a_thumb_does_not_show_admins_what_the_tools_read(world, site, sign_in):
+    await world.reconfigure(fetch_private_hosts=[site.host])
+    address = site.page(unique("page"), secret := unique("secret"))
+    question = world.script(Say(calls=[Call("fetch_url", {"url": address})]), "Nothing new.")
+    [reply] = await world.answered(await world.ask(f"{question} {address}"))
+    [[answer]] = world.product.sql("select max(id) from answers")
+    assert secret in world.requests(question)[-1].tool_results[0]
+
+    await world.slack.rate(world.asker, reply, good=True)
+    await world.slack.settled()
+
+    page = (await (await sign_in(admin=True)).get(f"/answers/{answer}")).text
+    assert ("Nothing new." in page, secret in page) == (True, False)
+
+
 async def test_a_guests_thumb_and_a_forged_one_are_not_kept(world):
     [reply] = await world.answered(await world.ask(world.script("An answer.")))
     await world.answered(await world.say(world.script("Private."), channel=world.slack.dm(world.asker)))

@@ -65,7 +65,9 @@ async def test_an_edit_to_a_waiting_message_changes_its_model(world):
 async def test_a_bad_choice_gets_a_private_list_and_no_answer_is_counted(world):
     [[answers]] = world.product.sql("select count(*) from answers")
 
-    sent = [await world.ask(text) for text in ("with quick: hello", "with s: hello", "compare big: why?")]
+    sent = [
+        await world.ask(text) for text in ("with quick: hello", "compare big, s: why?", "compare big: why?")
+    ]
 
     notes = " ".join(
         await world.until(lambda: len(world.notes(world.asker)) == 3 and world.notes(world.asker))
@@ -221,6 +223,24 @@ async def test_compared_models_read_pages_under_the_same_rules(world, site):
     [reply] = await world.answered(await world.ask(f"compare scripted, big: {question}"))
 
     assert reply.text.count("The page's own words. / Not run: that would need approval.") == 2
+
+
+async def test_a_compared_model_gets_no_more_pages_than_its_share_can_read(world, site):
+    dear = {key: entry | {"input_usd_per_mtok": 100.0} for key, entry in MODELS.items()}
+    await world.reconfigure(models=dear, fetch_private_hosts=[site.host])
+    pages = [site.page(unique("page"), "Many words. " * 1_000) for _ in range(5)]
+    question = " ".join([unique("read"), *pages])
+    reads = Say(calls=[Call("fetch_url", {"url": page}) for page in pages], input_tokens=10, output_tokens=10)
+    world.model.on(
+        lambda request: request.turns[0].text == question, lambda r: Say("Read.") if r.tool_results else reads
+    )
+
+    await world.answered(await world.ask(f"compare scripted, big: {question}"))
+
+    read = [each.tool_results for each in world.model.requests if each.turns[0].text == question]
+    sizes = [len("".join(results)) for results in read if results]
+    assert len(sizes) == 2
+    assert all(4_000 < size <= 5_000 for size in sizes)
 
 
 async def test_a_share_under_two_cents_is_not_asked_and_a_larger_one_is_not_stopped(world):

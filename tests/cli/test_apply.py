@@ -10,6 +10,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples/lockstitch.toml"
 
 
 @postgres_in_full
+@pytest.mark.full
 async def test_the_example_applies_once_and_survives_a_round_trip(product, database_url):
     product.environment["DATABASE_URL"] = database_url
     changes = "Stored the settings.\nStored the models.\nPublished version 2 of assistant.\n"

@@ -101,6 +101,7 @@ async def test_sigterm_lets_a_running_write_finish(new_desk):
     assert (await desk.ending(asked), len(desk.effects(key))) == (f"Told: write done for {key}", 1)
 
 
+@pytest.mark.full
 async def test_with_temporals_store_deleted_cards_still_work_and_questions_still_expire(new_desk):
     desk = await new_desk()
     world = desk.world

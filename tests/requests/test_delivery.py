@@ -71,6 +71,7 @@ async def test_a_lasting_error_ends_delivery_at_once_and_runs_nothing(desk, erro
     assert (error in recorded, attempts, len(posts(desk)), desk.effects(key)) == (True, 1, 1, [])
 
 
+@pytest.mark.full
 async def test_a_rate_limit_is_waited_out_and_spends_no_attempt(desk):
     desk.slack.fail("chat.postMessage", status=429, retry_after=0.1, times=7)
     await desk.world.reconfigure(card_retry_waits=["1h"])

@@ -85,8 +85,9 @@ async def act(desk, chance, root, seen):
 
 @pytest.mark.parametrize(
     ("seed", "kills", "on_postgres"),
-    [(1, 1, False), *(pytest.param(seed, 3, seed % 2, marks=pytest.mark.full) for seed in (2, 3, 4))],
+    [(1, 1, False), *((seed, 3, seed % 2) for seed in (2, 3, 4))],
 )
+@pytest.mark.full
 async def test_in_any_order_no_request_is_stranded_and_nothing_runs_twice_or_unapproved(
     new_desk, request, seed, kills, on_postgres
 ):

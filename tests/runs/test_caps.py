@@ -41,6 +41,7 @@ async def reply_to(world, *replies, **where):
 
 
 @postgres_in_full
+@pytest.mark.full
 async def test_fifty_answers_at_once_do_not_overspend_a_cap_that_is_nearly_spent(new_world, database_url):
     world = await new_world(DATABASE_URL=database_url, config="[settings]\n")
     await world.product.start()

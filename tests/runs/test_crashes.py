@@ -72,6 +72,7 @@ async def test_a_kill_inside_a_scheduled_run_leaves_one_reply(new_world, moment)
 
 
 @postgres_in_full
+@pytest.mark.full
 async def test_after_days_of_downtime_without_temporals_store_one_run_is_made_up(new_world, database_url):
     world = await new_world(DATABASE_URL=database_url)
     await world.product.start()

@@ -46,6 +46,7 @@ async def test_a_provider_out_of_credit_skips_runs_and_is_no_failure(world):
     assert (task.row.state, task.row.failures_in_a_row) == ("active", 0)
 
 
+@pytest.mark.full
 async def test_three_failures_in_a_row_pause_a_task_and_a_success_starts_the_count_again(world):
     task = await schedule(world, Fail(401), Fail(401), "Fine.", Fail(401), NO_CREDIT, Fail(401))
 
@@ -101,6 +102,7 @@ async def test_a_result_that_cannot_be_posted_is_recorded_and_the_owner_is_told(
     assert len(world.requests(task.instruction)) == only_if_news
 
 
+@pytest.mark.full
 async def test_posts_that_slack_took_without_saying_so_are_not_doubled(world):
     task = await schedule(world)
     world.slack.fail("chat.postMessage", status=429)
@@ -112,6 +114,7 @@ async def test_posts_that_slack_took_without_saying_so_are_not_doubled(world):
     assert world.slack.calls_to("chat.delete") == []
 
 
+@pytest.mark.full
 async def test_a_run_that_waits_for_approval_does_not_swallow_later_ones_in_silence(desk, world):
     approvals = world.slack.add_channel(unique("approvals"))
     route = {"channel": approvals, "approvers": [world.colleague]}

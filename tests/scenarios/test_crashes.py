@@ -82,6 +82,7 @@ async def test_what_was_stored_is_answered_even_if_slack_neither_resends_nor_lis
 
 
 @postgres_in_full
+@pytest.mark.full
 async def test_a_different_second_try_replaces_the_abandoned_half(new_world, database_url):
     world = await new_world(DATABASE_URL=database_url)
     await world.product.start()

@@ -19,11 +19,12 @@ _EDGES = rf"[{_SPACE}{_MARKS}.,:;!…]*"
 _COMMAND = re.compile(rf"{_EDGES}(stop|mute|link\s+([a-z2-9]{{5}}-[a-z2-9]{{5}})){_EDGES}", re.IGNORECASE)
 _VERDICT = re.compile(rf"{_EDGES}(approve|reject){_EDGES}", re.IGNORECASE)
 
-_BEFORE = rf"[{_SPACE}{_MARKS}:,–—]{{0,20}}"
+_BEFORE = rf"[{_SPACE}{_MARKS}:,–—-]{{0,20}}"
 _AFTER = rf"[{_MARKS}]{{0,6}}(?:[:,][{_MARKS}]{{0,6}}|[.!?]?[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$))"
 _CHOICE = re.compile(rf"{_BEFORE}(with|compare)[{_MARKS}]{{0,6}}[^\S\n]+([^\n]{{1,300}})", re.IGNORECASE)
 # A model's id has a colon of its own, so one that is followed by a space counts first.
-_COLONS = (re.compile(rf":[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$)"), re.compile(":(?=[^:]*$)"))
+_SPACED_COLON = re.compile(rf":[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$)")
+_BARE_COLON = re.compile("(?<!openai)(?<!openai-chat)(?<!anthropic)(?<!openrouter):(?!//)", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r",(?: ?and\b)?| (?:and|vs\.?|versus|&) ", re.IGNORECASE)
 
 HOW_TO_COMPARE = "Write `compare A, B: question`, with two or three different models."
@@ -86,7 +87,7 @@ def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tup
     if not (match := _CHOICE.match(text, at)):
         return Parsed(), at
     compares = match[1].casefold() == "compare"
-    colon = next(filter(None, (pattern.search(match[2]) for pattern in _COLONS)), None)
+    colon = _SPACED_COLON.search(match[2]) or next(reversed([*_BARE_COLON.finditer(match[2])]), None)
     if not (colon or compares):
         return Parsed(), at
     named = match[2][: colon.start()] if colon else match[2]

@@ -47,6 +47,8 @@ def edit_agent(
     entry = as_entry(tx, known_agent(tx, workspace_id, handle), draft=True)
     for key in unset:
         entry = _without(entry, key.split("."), key)
+    # Left out of an entry, these two would stay as they are.
+    entry |= {key: default for key, default in (("slack", True), ("default", False)) if key in unset}
     return _save(tx, workspace_id, handle, _merged(entry, values), tool_names)
 
 

@@ -67,18 +67,15 @@ class Reach:
     async def check_only_members_read(self) -> None:
         if self.place.surface is not SurfaceName.SLACK:
             return
+        info = await self._info(self.place.channel)
         members, is_whole = await self.directory.members(self.workspace, self.place.channel)
+        if not is_whole or info.get("is_ext_shared") or info.get("is_pending_ext_shared"):
+            raise LockstitchError(_OTHERS_CAN_READ)
         people = await self.directory.people(self.workspace, expecting=members)
         insiders = {
             user for user, profile in people.items() if profile.standing in (Standing.MEMBER, Standing.BOT)
         }
-        info = await self._info(self.place.channel)
-        if (
-            not is_whole
-            or members - insiders
-            or info.get("is_ext_shared")
-            or info.get("is_pending_ext_shared")
-        ):
+        if members - insiders:
             raise LockstitchError(_OTHERS_CAN_READ)
 
     @property

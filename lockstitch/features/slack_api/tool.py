@@ -29,7 +29,7 @@ ts, text), reactions.add(channel, timestamp, name). `channel` is an id or #name,
 them. Without it, it is this channel, and a post or reaction goes to this thread."""
 _CARRIES_PRIVATE_CONTENT = (
     "this conversation has read another private channel or direct message, so it can write only in its own "
-    "thread. The person can ask for that post in a new one"
+    "thread. The person can ask for that post in the channel that it is meant for"
 )
 _LEAVES_A_PRIVATE_PLACE = "This conversation is private, and this would be seen outside it."
 
@@ -72,17 +72,12 @@ async def _call(context: ToolContext, call: SlackCall) -> ToolResult:
 
 def _stays_in_its_thread(call: SlackCall, permissions: Permissions) -> bool:
     given = call.arguments
-    if (
-        not permissions.thread
-        or given.channel not in ("", permissions.channel)
-        or call.method == "chat.update"
-    ):
+    if not permissions.channel or given.channel not in ("", permissions.channel):
         return False
-    return (
-        call.method == "reactions.add"
-        or given.thread_ts == permissions.thread
-        or not (given.thread_ts or given.channel)
-    )
+    if call.method == "reactions.add":
+        return True
+    is_here = given.thread_ts == permissions.thread or not (given.thread_ts or given.channel)
+    return call.method == "chat.postMessage" and bool(permissions.thread) and is_here
 
 
 def _effect(call: SlackCall, permissions: Permissions) -> Effect:

@@ -21,6 +21,7 @@ from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, SlackClients, next_cursor
 from lockstitch.surfaces.slack.messages import is_ours, read_message, time_ts, ts_time
+from lockstitch.surfaces.slack.resync import drop_deleted_roots
 from lockstitch.surfaces.slack.routing import store_message
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,8 @@ class _Scan:
             roots += page
             if any(ts_time(root["ts"]) < self._since for root in page):
                 break
+        if roots:
+            await self._waker.commit(drop_deleted_roots, self._workspace, channel, roots)
         for root in sorted(roots, key=lambda root: ts_time(root["ts"])):
             await self._store(channel, root, is_direct)
             if ts_time(root.get("latest_reply") or "0") >= self._since:

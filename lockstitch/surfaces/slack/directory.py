@@ -74,10 +74,10 @@ class Directory:
             return Profile(name=user_id, standing=Standing.UNKNOWN)
         return profile_of(_object(found.get("user")), workspace)
 
-    async def channel(self, workspace: Workspace, channel_id: str) -> Channel | None:
+    async def channel(self, workspace: Workspace, channel_id: str, *, fresh: bool = False) -> Channel | None:
         """None if Slack will not say just now: no answer waits for a channel's description."""
         key = (workspace.id, channel_id)
-        expires, channel = self._channels.get(key, (0, None))
+        expires, channel = (0, None) if fresh else self._channels.get(key, (0, None))
         if time.monotonic() < expires:
             return channel
         try:

@@ -1,13 +1,14 @@
-"""Compares a thread with Slack after a time in which nothing was listening."""
+"""Compares a thread or a channel with Slack after a time in which nothing was listening."""
 
 from datetime import datetime
+from typing import Any
 
 from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.inbox import Incoming, receive
+from lockstitch.conversations.inbox import Incoming, delete_copies, receive
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.history import ThreadRead
@@ -42,6 +43,24 @@ def apply_thread(tx: Session, workspace: Workspace, conversation_id: int, read: 
                     message.author,
                     Incoming(message.external_id, message.sent_at, deleted=True),
                 )
+
+
+def drop_deleted_roots(tx: Session, workspace: Workspace, channel: str, roots: list[dict[str, Any]]) -> None:
+    """`roots` are the channel's newest top-level messages. Nothing is known of older ones."""
+    own = select(Conversation).filter_by(workspace_id=workspace.id, channel=channel, is_channel=True)
+    conversation = tx.scalar(own.with_for_update(key_share=True))
+    if conversation is None or (gap_end := workspace.slack_gap_ended_at) is None:
+        return
+    read = ThreadRead({root["ts"]: root for root in roots})
+    stored = select(Message).filter_by(
+        conversation_id=conversation.id, channel=channel, kind=MessageKind.TEXT, copy_of=None
+    )
+    for message in tx.scalars(stored.where(Message.sent_at >= min(map(ts_time, read.messages)))).all():
+        if _is_gone(message, read, gap_end):
+            delete_copies(tx, workspace.id, channel, message.external_id)
+            receive(
+                tx, conversation, message.author, Incoming(message.external_id, message.sent_at, deleted=True)
+            )
 
 
 def _store(tx: Session, workspace: Workspace, conversation: Conversation, raw: dict[str, object]) -> None:

@@ -51,7 +51,10 @@ def store_message(
         message = replace(message, incoming=replace(message.incoming, addresses_agent=True))
 
     router = _Router(tx, workspace, roster, channel, is_direct, message)
-    if conversation := router.conversation():
+    conversation = router.conversation()
+    if conversation is None and woken.needs_a_tombstone and not is_direct:
+        conversation = open_channel_conversation(tx, workspace, channel)
+    if conversation:
         author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
         if from_outsider:
             author.standing = Standing.OUTSIDER

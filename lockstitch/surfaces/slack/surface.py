@@ -157,7 +157,10 @@ class SlackSurface:
         you = f"In Slack you are @{attempt.workspace.slack_bot_name}."
         if attempt.conversation.is_direct:
             return f"{you} This is a direct message with one person.", True
-        channel = await self._directory.channel(attempt.workspace, attempt.conversation.channel)
+        # For an agent that can post elsewhere, it matters at once that a channel was made private.
+        channel = await self._directory.channel(
+            attempt.workspace, attempt.conversation.channel, fresh="slack" in attempt.agent.capabilities
+        )
         if channel is None:
             return (
                 f"{you} This is a thread in a channel; assume that everyone in the workspace can read it.",

@@ -58,7 +58,8 @@ def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
     if not (shows_text or reader.is_admin):
         return None
     conversation = tx.get_one(Conversation, answer.conversation_id)
-    shows_text = shows_text or is_rated(tx, answer.id)
+    # A rating shares the request and the reply, and nothing of what the tools read.
+    shows_calls, shows_text = shows_text, shows_text or is_rated(tx, answer.id)
     version = tx.get_one(AgentVersion, answer.agent_version_id)
     asked = select(Message).where(Message.answer_id == answer.id, Message.state == MessageState.ASKED)
     return AnswerLog(
@@ -72,7 +73,7 @@ def load_log(tx: Session, reader: Person, answer_id: int) -> AnswerLog | None:
         usage=answer_usage(tx, answer.id),
         shows_text=shows_text,
         requests=list(tx.scalars(asked.order_by(Message.sent_at))) if shows_text else [],
-        steps=[_step(answer, step, shows_text) for step in answer_steps(tx, answer.id)],
+        steps=[_step(answer, step, shows_text, shows_calls) for step in answer_steps(tx, answer.id)],
     )
 
 
@@ -92,12 +93,12 @@ def has_used_model(tx: Session, workspace_id: int, model_id: str) -> bool:
     return bool(tx.scalar(select(used)))
 
 
-def _step(answer: Answer, step: Step, shows_text: bool) -> LoggedStep:
+def _step(answer: Answer, step: Step, shows_text: bool, shows_calls: bool) -> LoggedStep:
     return LoggedStep(
         number=step.number,
         seconds=(step.created_at - answer.started_at).total_seconds(),
         text=step.text if shows_text else "",
-        calls=[_call(call, shows_text) for call in step.calls],
+        calls=[_call(call, shows_calls) for call in step.calls],
     )
 
 
