@@ -147,7 +147,8 @@ async def test_a_kill_in_the_clean_up_never_lets_the_old_approval_run(new_desk, 
 
     assert "Expired" in await desk.refusal(APPROVER, stale)
     assert "an admin changed my set-up" in await desk.ending(asked)
-    assert "an admin changed my set-up" in (await world.answered(streaming))[-1].text
+    if point != "no clean-up":  # It is the clean-up that stops a running answer.
+        assert "an admin changed my set-up" in (await world.answered(streaming))[-1].text
     assert (desk.effects(key), card.text.endswith("Expired, as the agent was changed.")) == ([], True)
 
 
