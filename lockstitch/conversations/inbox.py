@@ -173,7 +173,7 @@ def _add(tx: Session, conversation: Conversation, author: Person, incoming: Inco
     if incoming.deleted:
         message.state, message.text = MessageState.DELETED, ""
         return False
-    if incoming.from_bot:
+    if incoming.from_bot or _precedes_joining(conversation, incoming):
         message.state = MessageState.CONTEXT
         return False
     if (
@@ -189,6 +189,13 @@ def _add(tx: Session, conversation: Conversation, author: Person, incoming: Inco
         stop_answer(tx, running_answer(tx, conversation.id), message)
     _note_joining(conversation, message)
     return True
+
+
+def _precedes_joining(thread: Conversation, incoming: Incoming) -> bool:
+    """It is context at once, or an answer that is reading the thread just now would pass it over."""
+    is_plain = incoming.kind is MessageKind.TEXT and not (incoming.addresses_agent or incoming.choice)
+    joined_at = None if thread.is_channel else thread.joined_at
+    return is_plain and joined_at is not None and incoming.sent_at < joined_at
 
 
 def _may_concern(tx: Session, channel: Conversation, incoming: Incoming) -> bool:

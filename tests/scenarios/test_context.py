@@ -2,6 +2,10 @@ import re
 import time
 
 import pytest
+from sqlalchemy import select
+
+from lockstitch.conversations.inbox import Incoming, receive
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 
 
 async def long_thread(world, replies, *, minutes_ago=1):
@@ -157,3 +161,17 @@ async def test_when_slack_rations_reading_the_answer_does_not_wait_and_names_the
     assert replies_seen(request) == []
     for text in ("the-root", "said-just-now", "some messages are missing"):
         assert text in request.last_user
+
+
+async def test_a_late_message_from_before_the_mention_is_context_as_soon_as_it_is_stored(world):
+    root = await world.say("the-root", deliver=False)
+    early = await world.say("said-before", under=root, deliver=False)
+    await world.answered(await world.ask(world.script("Here."), under=root))
+
+    def deliver_another(tx):
+        first = tx.scalars(select(Message).filter_by(external_id=early.ts)).one()
+        late = Incoming(f"{early.ts}1", first.sent_at, "said-before too")
+        receive(tx, tx.get_one(Conversation, first.conversation_id), first.author, late)
+        return tx.scalar(select(Message.state).filter_by(external_id=late.external_id))
+
+    assert await world.in_database(deliver_another) is MessageState.CONTEXT
