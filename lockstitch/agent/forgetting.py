@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.db.answer_tables import Answer, Step, Summary, ToolCall
@@ -13,12 +13,17 @@ from lockstitch.db.database import leave_no_trace
 from lockstitch.db.request_tables import Request
 
 NOT_KEPT = "[This result was not kept. Make the call again if you need it.]"
+_DROP_ACTION_TOKENS = (
+    update(Message)
+    .where(Message.answer_id == bindparam("answer"), Message.sealed_action_token.is_not(None))
+    .values(sealed_action_token=None)
+    .execution_options(synchronize_session=False)
+)
 
 
 def forget_what_was_lent(tx: Session, answer: Answer, steps: Sequence[Step]) -> None:
     """By the next answer the source may be deleted, or the conversation may have other readers."""
-    holding = update(Message).where(Message.answer_id == answer.id, Message.sealed_action_token.is_not(None))
-    tx.execute(holding.values(sealed_action_token=None))
+    tx.execute(_DROP_ACTION_TOKENS, {"answer": answer.id})
     lent = [call for step in steps for call in step.calls if call.is_transient]
     for call in lent:
         _blank(call)

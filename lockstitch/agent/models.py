@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pydantic_ai.models import Model
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.clients import open_client
 from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID, TOUR_NAME, tour_model
 from lockstitch.config.confinement import environment_for
@@ -185,32 +186,4 @@ def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
 def _client(connection: Connection) -> Model:
     if not connection.is_set_up:
         raise Unusable(f"{connection.key_variable} is not set")
-    # Without a key the libraries would take one from the environment, and send it to this address.
-    key, url = connection.api_key or "none", connection.base_url
-    name = connection.model_id.partition(":")[2]
-    if connection.provider == "anthropic":
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=url))
-
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
-    from pydantic_ai.profiles.openai import OpenAIModelProfile
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    # Otherwise a stream that breaks off looks complete.
-    strict = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    if connection.provider == "openrouter":
-        from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
-        from pydantic_ai.providers.openrouter import OpenRouterProvider
-
-        billed = OpenRouterModelSettings(openrouter_usage={"include": True})
-        router = OpenRouterProvider(api_key=key, base_url=url)
-        return OpenRouterModel(name, provider=router, profile=strict, settings=billed)
-    provider = OpenAIProvider(api_key=key, base_url=url)
-    if connection.provider == "openai-chat":
-        return OpenAIChatModel(name, provider=provider, profile=strict)
-    # This API keeps a copy of every conversation unless told not to.
-    return OpenAIResponsesModel(
-        name, provider=provider, settings=OpenAIResponsesModelSettings(openai_store=False)
-    )
+    return open_client(connection.model_id, connection.api_key, connection.base_url)

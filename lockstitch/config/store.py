@@ -1,6 +1,6 @@
 """Reads settings, models and agents from the database."""
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.confinement import PRIVATE_HOSTS
@@ -21,7 +21,9 @@ _AGENTS = (
     .where(Agent.workspace_id == bindparam("workspace_id"), Agent.deleted_at.is_(None))
     .order_by(Agent.is_default.desc(), Agent.published_id.is_(None), Agent.handle)
 )
-_IDS_IN_USE = select(Agent.draft_id, Agent.published_id).where(Agent.id == bindparam("id"))
+_OF_AGENT = select(AgentVersion).where(Agent.id == bindparam("id"))
+_PUBLISHED = _OF_AGENT.join(Agent, AgentVersion.id == Agent.published_id)
+_DRAFT_OR_PUBLISHED = _OF_AGENT.join(Agent, AgentVersion.id == func.coalesce(Agent.draft_id, Agent.published_id))
 
 
 def settings_of(workspace: Workspace) -> Settings:
@@ -60,8 +62,7 @@ def list_agents(tx: Session, workspace_id: int) -> list[Agent]:
 
 def version_in_use(tx: Session, agent_id: int, *, is_test: bool = False) -> AgentVersion:
     """As it is now, even if this transaction has read the agent before."""
-    draft_id, published_id = tx.execute(_IDS_IN_USE, {"id": agent_id}).one()
-    return tx.get_one(AgentVersion, (draft_id if is_test else None) or published_id)
+    return tx.scalars(_DRAFT_OR_PUBLISHED if is_test else _PUBLISHED, {"id": agent_id}).one()
 
 
 def version_for(tx: Session, conversation: Conversation) -> AgentVersion:

@@ -2,30 +2,49 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
 from lockstitch.config.store import channel_of, definition_of, settings_of
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.conversation_tables import Conversation, Message, Origin
+from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.db.run_tables import Run
+from lockstitch.db.volume_tables import Volume
 from lockstitch.db.workspace_tables import AgentVersion, Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
 
 _WITH_SURROUNDINGS = (
     select(Answer, Conversation, Workspace, Person, AgentVersion)
+    .add_columns(
+        exists().where(Note.workspace_id == Workspace.id, Note.is_pinned),
+        exists().where(Skill.workspace_id == Workspace.id),
+        exists().where(Volume.workspace_id == Workspace.id, Volume.project.is_not(None)),
+    )
+    .select_from(Answer)
     .join(Conversation, Conversation.id == Answer.conversation_id)
     .join(Workspace, Workspace.id == Answer.workspace_id)
     .join(Person, Person.id == Answer.asker_id)
     .join(AgentVersion, AgentVersion.id == Answer.agent_version_id)
     .where(Answer.id == bindparam("id"))
 )
+_LOCK = select(Answer).filter_by(id=bindparam("id")).with_for_update(key_share=True)
+_LOCK_NUMBER = _LOCK.with_only_columns(Answer.attempt)
 
 
 class Superseded(LockstitchError):
     def __init__(self) -> None:
         super().__init__("A newer attempt has taken this answer over.")
+
+
+@dataclass(frozen=True)
+class Stock:
+    """What the workspace has any of, so that a step need not look for the rest."""
+
+    pins: bool
+    skills: bool
+    projects: bool
 
 
 @dataclass(frozen=True)
@@ -38,6 +57,7 @@ class Attempt:
     asker: Person
     agent: AgentDefinition
     settings: Settings
+    stock: Stock
     # Set if it is the answer of a run.
     run: Run | None = None
     follows_a_crash: bool = False
@@ -76,7 +96,8 @@ class Attempt:
 
 
 def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) -> Attempt:
-    answer, conversation, workspace, asker, version = tx.execute(_WITH_SURROUNDINGS, {"id": answer_id}).one()
+    found = tx.execute(_WITH_SURROUNDINGS, {"id": answer_id}).one()
+    answer, conversation, workspace, asker, version, *stock = found
     if answer.sealed_at_step:
         workspace = under_zero_retention(workspace)
     return Attempt(
@@ -86,6 +107,7 @@ def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) 
         asker,
         in_channel(definition_of(version), channel_of(workspace, conversation.channel)),
         settings_of(workspace),
+        Stock(*stock),
         tx.scalar(select(Run).filter_by(conversation_id=conversation.id)) if answer.origin.is_a_run else None,
         follows_a_crash,
         _predates_restore(tx, answer, workspace),
@@ -116,7 +138,7 @@ def in_channel(agent: AgentDefinition, channel: ChannelEntry) -> AgentDefinition
 
 def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:
     """None if nothing is left to do."""
-    answer = tx.get(Answer, answer_id, with_for_update={"key_share": True})
+    answer = tx.scalar(_LOCK, {"id": answer_id})
     if answer is None or answer.finished_at:
         return None
     crashed = answer.attempt_open
@@ -127,10 +149,16 @@ def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:
 
 def fenced_answer(tx: Session, attempt: Attempt) -> Answer:
     """Lock the answer for a write by this attempt."""
-    answer = tx.get_one(Answer, attempt.answer.id, with_for_update={"key_share": True})
+    answer = tx.scalars(_LOCK, {"id": attempt.answer.id}).one()
     if answer.attempt != attempt.number:
         raise Superseded
     return answer
+
+
+def fence(tx: Session, attempt: Attempt) -> None:
+    """Likewise, for a write to something other than the answer."""
+    if tx.scalars(_LOCK_NUMBER, {"id": attempt.answer.id}).one() != attempt.number:
+        raise Superseded
 
 
 def request_stop(tx: Session, attempt: Attempt) -> None:

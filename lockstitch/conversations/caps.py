@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
@@ -25,6 +25,7 @@ from lockstitch.db.workspace_tables import Agent, Person, Standing, Workspace
 AGENTS_OWN_ORIGINS = (Origin.WEBHOOK, Origin.TRIGGER)
 
 _WORKSPACE = "workspace"
+_RELEASE = delete(Hold).filter_by(answer_id=bindparam("id")).execution_options(synchronize_session=False)
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def hold_funds(tx: Session, attempt: Attempt, wanted: int) -> Funds:
 
 
 def release_funds(tx: Session, answer_id: int) -> None:
-    tx.execute(delete(Hold).where(Hold.answer_id == answer_id))
+    tx.execute(_RELEASE, {"id": answer_id})
 
 
 def free_funds(tx: Session, workspace: Workspace, account: str, wanted: int) -> Funds:

@@ -53,7 +53,7 @@ async def _run_code(context: ToolContext, arguments: RunCode) -> ToolResult:
 
 
 async def declared_tools(runtime: Runtime, attempt: Attempt) -> list[Tool[Any]]:
-    volumes = await volumes_of(runtime, attempt)
+    volumes = await volumes_of(runtime, attempt) if attempt.stock.skills or attempt.stock.projects else {}
     return [
         _as_tool(bundle, name, declared)
         for bundle, reachable in volumes.items()

@@ -26,7 +26,8 @@ class ListFiles(BaseModel):
 
 
 async def brief_on_projects(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
-    if not (projects := await runtime.database.read(reachable_projects, attempt)):
+    projects = await runtime.database.read(reachable_projects, attempt) if attempt.stock.projects else []
+    if not projects:
         return Briefing()
     lines = (
         f"{each.project}: {one_line(manifest_of(each).description, _LISTED_DESCRIPTION)}" for each in projects

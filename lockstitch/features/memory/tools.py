@@ -53,7 +53,7 @@ async def brief_on_memory(runtime: Runtime, attempt: Attempt, tools: Collection[
     if not attempt.settings.memory or attempt.is_in_the_background:
         return Briefing()
     lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and _may_note_unasked(attempt) else []
-    pins = await runtime.database.read(notes.pins, attempt.workspace.id)
+    pins = await runtime.database.read(notes.pins, attempt.workspace.id) if attempt.stock.pins else []
     if pins and (await runtime.audiences.lately(attempt)).has_only_members:
         lines += ["Members have pinned these notes:", *map(_line, pins)]
     return Briefing("\n".join(lines))

@@ -43,10 +43,6 @@ def named_skill(tx: Session, attempt: Attempt, audience: Audience, name: str) ->
     return skill
 
 
-def count_skills(tx: Session, workspace_id: int) -> int:
-    return tx.scalar(select(func.count()).where(Skill.workspace_id == workspace_id)) or 0
-
-
 def save_skill(tx: Session, person: Person, new: Skill, among: ColumnElement[bool]) -> Skill:
     """It replaces the one of its name `among` these."""
     most = settings_of(lock_workspace(tx, person.workspace_id)).skills_per_workspace
@@ -54,7 +50,7 @@ def save_skill(tx: Session, person: Person, new: Skill, among: ColumnElement[boo
         check_is_theirs(skill, person)
         skill.description, skill.instructions, skill.updated_at = new.description, new.instructions, now()
         return skill
-    if count_skills(tx, person.workspace_id) >= most:
+    if tx.scalars(select(func.count()).where(Skill.workspace_id == person.workspace_id)).one() >= most:
         raise LockstitchError(f"Not saved: the workspace has its {most} skills. One must be deleted first.")
     new.workspace_id, new.author_id = person.workspace_id, person.id
     tx.add(new)

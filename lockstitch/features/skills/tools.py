@@ -36,10 +36,9 @@ class Named(BaseModel):
 
 
 async def brief_on_skills(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
-    database = runtime.database
-    if LOAD_SKILL.name not in tools or not await database.read(skills.count_skills, attempt.workspace.id):
+    if LOAD_SKILL.name not in tools or not attempt.stock.skills:
         return Briefing()
-    return await database.read(_briefing, attempt, await runtime.audiences.lately(attempt))
+    return await runtime.database.read(_briefing, attempt, await runtime.audiences.lately(attempt))
 
 
 async def brief_on_invoked_skill(runtime: Runtime, attempt: Attempt, _tools: Collection[str]) -> Briefing:

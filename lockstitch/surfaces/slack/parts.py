@@ -8,7 +8,7 @@ from contextlib import suppress
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.attempts import Attempt, fence
 from lockstitch.db.answer_tables import PartState, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin
@@ -141,11 +141,11 @@ class Parts:
         return found
 
     def _save(self, tx: Session, parts: Sequence[SlackPart]) -> None:
-        fenced_answer(tx, self._attempt)
+        fence(tx, self._attempt)
         tx.add_all(parts)
 
     def _delete(self, tx: Session, part: SlackPart) -> None:
-        fenced_answer(tx, self._attempt)
+        fence(tx, self._attempt)
         tx.execute(delete(SlackPart).where(SlackPart.marker == part.marker))
 
 

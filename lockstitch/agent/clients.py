@@ -1,0 +1,62 @@
+"""Opens Pydantic AI's client for a provider. A provider's library is imported only once it is needed."""
+
+from collections import deque
+
+from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
+
+from lockstitch.agent.joined_deltas import join_piled_deltas
+
+# An agent's tools differ a little between a channel, a direct message and a run.
+_TOOL_SETS_KEPT = 16
+
+
+def open_client(model_id: str, api_key: str | None, base_url: str | None) -> Model:
+    provider, _, name = model_id.partition(":")
+    # Without a key the libraries would take one from the environment, and send it to this address.
+    client = _client(provider, name, api_key or "none", base_url)
+    _adapt_tools_once(client)
+    return client
+
+
+def _client(provider: str, name: str, key: str, url: str | None) -> Model:
+    http = create_async_httpx2_client()
+    http.event_hooks["response"].append(join_piled_deltas)
+    if provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=url, http_client=http))
+
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel, OpenAIResponsesModelSettings
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    # Otherwise a stream that breaks off looks complete.
+    strict = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    if provider == "openrouter":
+        from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
+        from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+        billed = OpenRouterModelSettings(openrouter_usage={"include": True})
+        router = OpenRouterProvider(api_key=key, base_url=url, http_client=http)
+        return OpenRouterModel(name, provider=router, profile=strict, settings=billed)
+    server = OpenAIProvider(api_key=key, base_url=url, http_client=http)
+    if provider == "openai-chat":
+        return OpenAIChatModel(name, provider=server, profile=strict)
+    # This API keeps a copy of every conversation unless told not to.
+    return OpenAIResponsesModel(name, provider=server, settings=OpenAIResponsesModelSettings(openai_store=False))
+
+
+def _adapt_tools_once(client: Model) -> None:
+    """The library would copy and rewrite every tool's schema for its provider before each request."""
+    adapt = client.customize_request_parameters
+    known: deque[tuple[ModelRequestParameters, ModelRequestParameters]] = deque(maxlen=_TOOL_SETS_KEPT)
+
+    def adapted(model_request_parameters: ModelRequestParameters) -> ModelRequestParameters:
+        for given, result in known:
+            if given == model_request_parameters:
+                return result
+        known.appendleft((model_request_parameters, result := adapt(model_request_parameters)))
+        return result
+
+    client.customize_request_parameters = adapted  # type: ignore[method-assign]
