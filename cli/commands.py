@@ -14,7 +14,7 @@ from cli.chat.commands import chat
 from cli.housekeeping.commands import backup, housekeeping, keys, restore
 from cli.knowledge.commands import activity, memory, skills
 from cli.members.commands import members
-from cli.output import say
+from cli.output import AsJson, say
 from cli.pages.commands import pages
 from cli.projects.commands import projects
 from cli.signals import run_until_signalled
@@ -147,6 +147,14 @@ def export() -> None:
     from cli import configuration
 
     run_until_signalled(configuration.export(load_environment()))
+
+
+@app.command()
+def connections(as_json: AsJson = False) -> None:
+    """List the connectors, and say whether Slack is connected."""
+    from cli.connections import print_connections
+
+    run_until_signalled(print_connections(as_json))
 
 
 @app.command()

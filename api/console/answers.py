@@ -34,7 +34,6 @@ def routes(services: Services) -> APIRouter:
             "answer.html",
             log=log,
             key=chat_key(conversation) if is_own_chat and not conversation.closed_through else None,
-            workflows_url=services.workflows_url,
             rate=rate,
             admins_will_see=ADMINS_WILL_SEE,
         )

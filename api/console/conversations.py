@@ -40,7 +40,6 @@ def routes(services: Services) -> APIRouter:
             sources=sources,
             titles=openings,
             older=next_key(found),
-            workflows_url=services.workflows_url,
         )
 
     @router.get("/{conversation}")
@@ -54,7 +53,6 @@ def routes(services: Services) -> APIRouter:
             view=view,
             source=source,
             is_latest=through == LARGEST_ID,
-            workflows_url=services.workflows_url,
         )
 
     @router.post("/{conversation}/close")

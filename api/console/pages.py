@@ -44,15 +44,20 @@ async def page(
     recent, has_more = chats[:_CHATS_IN_SIDEBAR], len(chats) > _CHATS_IN_SIDEBAR
     person = visit.person
     warnings = await services.database.read(admin_warnings, person.workspace_id) if person.is_admin else []
-    context |= await services.database.read(_news_for, person)
+    context |= await services.database.read(_for_the_frame, person, services.workflows_url)
     html = await render(
         template, visit=visit, recent_chats=recent, has_more_chats=has_more, warnings=warnings, **context
     )
     return HTMLResponse(html, status)
 
 
-def _news_for(tx: Session, person: Person) -> dict[str, object]:
-    return {"own_channels": own_channels(tx, person, _CHATS_IN_SIDEBAR), "has_news": has_unread(tx, person)}
+def _for_the_frame(tx: Session, person: Person, workflows_url: str | None) -> dict[str, object]:
+    return {
+        "own_channels": own_channels(tx, person, _CHATS_IN_SIDEBAR),
+        "has_news": has_unread(tx, person),
+        # Temporal UI is the host's, and lists every workspace.
+        "workflows_url": None if tx.get_one(Workspace, person.workspace_id).is_tenant else workflows_url,
+    }
 
 
 def admin_warnings(tx: Session, workspace_id: int) -> list[str]:

@@ -123,7 +123,6 @@ def routes(services: Services) -> APIRouter:
             hello=await database.read(find_hello, visit.person),
             create_app_link=create_app_link(app_manifest(public_url=environment.public_url)),
             code_minutes=CODE_LIFETIME.seconds // 60,
-            workflows_url=services.workflows_url,
             temporal_address=environment.temporal_address,
             **blank | shown,
         )

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from api.console.sources import Source
+from lockstitch.contracts.names import task_id
 from lockstitch.conversations.runs.records import status_word
 from lockstitch.conversations.web_channels import may_read_channel
 from lockstitch.db.channel_tables import WebChannel
@@ -39,6 +40,7 @@ class RunRow:
 @dataclass(frozen=True)
 class TaskRow:
     id: int
+    workflow_id: str
     creator: str
     place: str
     web_channel: WebChannel | None
@@ -96,6 +98,7 @@ def _task_row(tx: Session, reader: Person, task: ScheduledTask, source: Source) 
     channel = channel_for(tx, task)
     return TaskRow(
         id=task.id,
+        workflow_id=task_id(task.id),
         creator=task.creator.name,
         place=source.name,
         web_channel=channel if channel and may_read_channel(tx, channel, reader) else None,

@@ -10,9 +10,9 @@ from starlette.responses import Response, StreamingResponse
 from api.console.refusals import DATABASE_DOWN
 from api.management import results
 from api.management.operation import Caller
-from api.management.operations.conversations import Following, get_conversation
+from api.management.operations.conversations import Following, check_may_read, get_conversation
 from lockstitch.access.tokens import find_token
-from lockstitch.surfaces.web.chats import NoSuchChat, own_chat
+from lockstitch.surfaces.web.chats import NoSuchChat
 from lockstitch.surfaces.web.records import chat_record
 
 STREAM_PATH = f"{get_conversation.path}/events"
@@ -27,7 +27,7 @@ async def stream_conversation(request: Request) -> Response:
     get_conversation.check(caller)
     resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
     given = Following.model_validate({**request.query_params, **resumed, **request.path_params})
-    await caller.services.database.read(own_chat, caller.person, given.id)
+    await caller.services.database.read(check_may_read, caller, given.id)
     events = _events(request, caller, given.id, given.after)
     return StreamingResponse(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 

@@ -10,16 +10,15 @@ from typing import Any, TypeVar
 import tomli_w
 from sqlalchemy.orm import Session
 
-from cli.chosen import chosen_workspace
-from cli.output import say
+from cli.admin import as_admin, show
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.feedback import feedback_records
-from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents import managing
+from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.text import one_line
 
 T = TypeVar("T")
@@ -31,7 +30,7 @@ async def print_list(as_json: bool) -> None:
     records = await _in_workspace(
         lambda tx, ours: [managing.agent_record(tx, a) for a in list_agents(tx, ours)]
     )
-    _print(records, map(_summary, records), as_json)
+    show(records, map(_summary, records), as_json)
 
 
 async def print_one(handle: str, as_json: bool) -> None:
@@ -40,7 +39,7 @@ async def print_one(handle: str, as_json: bool) -> None:
     history = (
         f"Version {each['number']} was published at {each['published_at']}." for each in record["versions"]
     )
-    _print(record, [_summary(record), *history, "", *tomli_w.dumps(versions).splitlines()], as_json)
+    show(record, [_summary(record), *history, "", *tomli_w.dumps(versions).splitlines()], as_json)
 
 
 async def create(handle: str, lines: list[str], as_json: bool) -> None:
@@ -71,10 +70,29 @@ async def rename(handle: str, new_handle: str, as_json: bool) -> None:
     await _change(new_handle, as_json, lambda tx, ours: managing.rename_agent(tx, ours, handle, new_handle))
 
 
+async def delete(handle: str, as_json: bool) -> None:
+    changes = await as_admin(lambda tx, admin: delete_agent(tx, admin, handle))
+    show({"changes": changes}, changes, as_json)
+
+
+async def print_tools(handle: str, as_json: bool) -> None:
+    from lockstitch.features.connectors.listing import draft_tools
+    from lockstitch.wiring import TOOLS
+
+    agent, admin = await as_admin(
+        lambda tx, admin: (managing.known_agent(tx, admin.workspace_id, handle), admin)
+    )
+    with closing(await open_database(environment := load_environment())) as database:
+        tools, unreachable = await draft_tools(database, environment.console_url, TOOLS, agent, admin.id)
+    lines = [f"{each['name']:<28} {one_line(each['description'], 80)}" for each in tools]
+    lines += [f"The connector {name} could not be asked for its tools." for name in unreachable]
+    show({"items": tools, "unreachable": unreachable}, lines, as_json)
+
+
 async def print_test_address(handle: str, as_json: bool) -> None:
     await _in_workspace(lambda tx, ours: managing.known_agent(tx, ours, handle))
     address = f"{load_environment().console_url}/agents/{handle}/test"
-    _print({"url": address}, [address], as_json)
+    show({"url": address}, [address], as_json)
 
 
 async def try_triggers(handle: str, path: Path, as_json: bool) -> None:
@@ -89,7 +107,7 @@ async def try_triggers(handle: str, path: Path, as_json: bool) -> None:
         raise LockstitchError(f"{path} is not JSON: {error}.") from None
     tried = await _in_workspace(lambda tx, ours: managing.try_triggers(tx, ours, handle, sample))
     lines = [f"triggers.{each['trigger']}: {'wakes' if each['wakes'] else 'does not wake'}" for each in tried]
-    _print(tried, lines or [f"{handle} has no trigger."], as_json)
+    show(tried, lines or [f"{handle} has no trigger."], as_json)
 
 
 async def print_feedback(most: int, as_json: bool) -> None:
@@ -100,17 +118,16 @@ async def print_feedback(most: int, as_json: bool) -> None:
         + (f": {one_line(each['reason'], 200)}" if each["reason"] else "")
         for each in records
     ]
-    _print(records, lines or ["No answer has been rated yet."], as_json)
+    show(records, lines or ["No answer has been rated yet."], as_json)
 
 
 async def _change(handle: str, as_json: bool, work: Callable[[Session, int], list[str]]) -> None:
     changes, record = await _in_workspace(lambda tx, ours: (work(tx, ours), _record(tx, ours, handle)))
-    _print({"changes": changes, "agent": record}, changes or ["Nothing to change."], as_json)
+    show({"changes": changes, "agent": record}, changes or ["Nothing to change."], as_json)
 
 
 async def _in_workspace(work: Callable[[Session, int], T]) -> T:
-    with closing(await open_database(load_environment())) as database:
-        return await database.write(lambda tx: work(tx, chosen_workspace(tx).id))
+    return await as_admin(lambda tx, admin: work(tx, admin.workspace_id))
 
 
 def _record(tx: Session, workspace_id: int, handle: str) -> Record:
@@ -143,7 +160,3 @@ def _summary(agent: Record) -> str:
         f"only in {', '.join(agent['channels'])}" if agent["channels"] else "",
     ]
     return f"{agent['handle']:<20} {', '.join(filter(None, facts))}"
-
-
-def _print(document: object, lines: Iterable[str], as_json: bool) -> None:
-    say(json.dumps(document, indent=2) if as_json else "\n".join(map(visible, lines)))

@@ -57,6 +57,12 @@ def edit(
 
 
 @agents.command()
+def tools(handle: Handle, as_json: AsJson = False) -> None:
+    """List the draft's tools, its connectors' too, each with its settings."""
+    _run("print_tools", handle, as_json)
+
+
+@agents.command()
 def route(
     handle: Handle,
     tool: Annotated[str, typer.Argument(metavar="TOOL")],
@@ -102,6 +108,12 @@ def on(handle: Handle, as_json: AsJson = False) -> None:
 def rename(handle: Handle, new_handle: str, as_json: AsJson = False) -> None:
     """Give an agent another handle."""
     _run("rename", handle, new_handle, as_json)
+
+
+@agents.command()
+def delete(handle: Handle, as_json: AsJson = False) -> None:
+    """Delete an agent for good, with its scheduled tasks. Its running answers stop."""
+    _run("delete", handle, as_json)
 
 
 @agents.command()

@@ -10,9 +10,11 @@ from collections.abc import Coroutine
 from contextlib import closing
 from typing import Any
 
+from api.management import results
 from cli.chat.running import reach_temporal
 from cli.chat.terminal import Screen, harmless, read_line
 from cli.chosen import chosen_workspace
+from cli.output import say
 from cli.signals import on_stop_signal
 from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
@@ -37,29 +39,38 @@ _LOOK_SECONDS_AT_A_PROMPT = 1.0
 _CHECK_SECONDS = 5.0
 
 
-async def talk(handle: str | None, question: str | None) -> int:
+async def talk(handle: str | None, question: str | None, *, as_json: bool) -> int:
     """Returns the exit status."""
     environment = load_environment()
     client = await reach_temporal(environment)
     if question is None and not sys.stdin.isatty():
         piped = sys.stdin.buffer.read(4 * chats.LONGEST_MESSAGE + 1)
         question = piped.decode(errors="replace")
+    if question is None and as_json:
+        raise LockstitchError("--json needs a question, as an argument or piped in.")
     with closing(await open_database(environment)) as database:
         person = await database.write(lambda tx: installer(tx, chosen_workspace(tx).id))
         agent_id = await database.read(chats.chat_agent_id, person.workspace_id, handle)
-        chat = _Chat(database, Waker(client, database), person, agent_id, environment.console_url)
-        return await (chat.converse() if question is None else chat.ask(question))
+        screen = Screen(environment.console_url, sys.stderr if as_json else sys.stdout)
+        chat = _Chat(database, Waker(client, database), person, agent_id, screen)
+        status = await (chat.converse() if question is None else chat.ask(question))
+        if as_json:
+            whole = await database.read(chat_record, person, chat.key)
+            say(results.Conversation.model_validate(whole).model_dump_json(indent=2, ensure_ascii=True))
+        return status
 
 
 class _Chat:
-    def __init__(self, database: Database, waker: Waker, person: Person, agent_id: int, console: str) -> None:
+    def __init__(
+        self, database: Database, waker: Waker, person: Person, agent_id: int, screen: Screen
+    ) -> None:
         self._database = database
         self._waker = waker
         self._person = person
         self._agent_id = agent_id
-        self._key = chats.new_chat_key()
-        self._address = f"{console}/chats/{self._key}"
-        self._screen = Screen(console)
+        self.key = chats.new_chat_key()
+        self._address = f"{screen.console_url}/chats/{self.key}"
+        self._screen = screen
         self._cursor = 0
         self._signal = 0
 
@@ -78,13 +89,13 @@ class _Chat:
 
     async def ask(self, text: str) -> int:
         await self._waker.commit(
-            chats.send_text, self._person, self._key, secrets.token_hex(8), text, "", agent_id=self._agent_id
+            chats.send_text, self._person, self.key, secrets.token_hex(8), text, "", agent_id=self._agent_id
         )
         status: int | None = await self._unless_signalled(self._follow(may_ask=True))
         if status is not None:
             return status
         received = self._signal
-        await self._waker.commit(chats.send_stop, self._person, self._key, secrets.token_hex(8))
+        await self._waker.commit(chats.send_stop, self._person, self.key, secrets.token_hex(8))
         await self._unless_signalled(self._follow(may_ask=False))
         self._signal = self._signal or received
         return 128 + self._signal
@@ -124,7 +135,7 @@ class _Chat:
             await asyncio.sleep(_LOOK_SECONDS)
 
     async def _read(self) -> Record:
-        return await self._database.read(chat_record, self._person, self._key, self._cursor)
+        return await self._database.read(chat_record, self._person, self.key, self._cursor)
 
     async def _take_decision(self, requests: list[Record]) -> bool:
         """False if nobody is at the terminal."""

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from typing import TextIO
 
 from lockstitch.conversations.requests.arguments import shown, visible
 from lockstitch.db.records import Record
@@ -33,8 +34,9 @@ async def read_line(prompt: str) -> str | None:
 
 
 class Screen:
-    def __init__(self, console_url: str = "") -> None:
-        self._console_url = console_url
+    def __init__(self, console_url: str = "", replies: TextIO | None = None) -> None:
+        self._replies = replies
+        self.console_url = console_url
         self._texts: dict[int, str] = {}
         self._told: set[object] = set()
         self._is_mid_line = False
@@ -47,7 +49,7 @@ class Screen:
             self._draw_text(turn["id"], turn["text"], is_final=turn["finished"])
             for each in turn["widgets"]:
                 what = "Table" if each["kind"] == "table" else "Chart"
-                self.tell_once(each["path"], f"{what}: {each['title']} {self._console_url}{each['path']}")
+                self.tell_once(each["path"], f"{what}: {each['title']} {self.console_url}{each['path']}")
             if turn["finished"]:
                 linked = {each["file"] for each in turn["widgets"]}
                 others = (name for name in turn["files"] if name not in linked)
@@ -89,10 +91,10 @@ class Screen:
         if not text.startswith(drawn):  # A step was tried again, and said something else.
             self.tell("The reply begins again:")
             drawn = ""
-        print(harmless(text[len(drawn) :]), end="", flush=True)
+        print(harmless(text[len(drawn) :]), end="", file=self._replies, flush=True)
         self._texts[turn_id], self._is_mid_line = text, not text.endswith("\n")
 
     def _end_line(self) -> None:
         if self._is_mid_line:
-            print(flush=True)
+            print(file=self._replies, flush=True)
         self._is_mid_line = False

@@ -44,7 +44,9 @@ def _client(provider: str, name: str, key: str, url: str | None) -> Model:
     if provider == "openai-chat":
         return OpenAIChatModel(name, provider=server, profile=strict)
     # This API keeps a copy of every conversation unless told not to.
-    return OpenAIResponsesModel(name, provider=server, settings=OpenAIResponsesModelSettings(openai_store=False))
+    return OpenAIResponsesModel(
+        name, provider=server, settings=OpenAIResponsesModelSettings(openai_store=False)
+    )
 
 
 def _adapt_tools_once(client: Model) -> None:

@@ -29,7 +29,7 @@ async def join_piled_deltas(response: httpx2.Response) -> None:
 
 
 def joined(arrived: bytes) -> bytes:
-    """The same events, with each run of text deltas as one. What stands at either end may be half an event."""
+    """The same events, with each run of text deltas as one. At either end may stand half an event."""
     first, *rest = arrived.split(_END_OF_EVENT)
     if len(rest) < 3:
         return arrived
@@ -79,7 +79,7 @@ def _place_of_text(event: Any) -> tuple[dict[str, Any], str]:
 
 
 class _ReadAhead(httpx2.AsyncByteStream):
-    """The HTTP client hands over one chunk at a time, so it takes a task to find out how many have arrived."""
+    """The HTTP client hands over one chunk at a time, so only a task can see how many have arrived."""
 
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream

@@ -161,10 +161,13 @@ def _vet(
     discloses = tool.discloses(arguments, permissions)
     saves_instructions = tool.saves_instructions(arguments)
     may_be_planted = saves_instructions and permissions.holds_outside_content
+    has_an_asker = attempt.run is None
     if key in permissions.unknown_outcomes and (tool.runs_a_script or not call.is_repeatable):
         vetted.hold(_MAY_HAVE_RUN)
     elif key in permissions.rejected:
-        vetted.hold(_WAS_REJECTED, only_requester=saves_instructions and needs is not Clearance.ASK)
+        vetted.hold(
+            _WAS_REJECTED, only_requester=has_an_asker and saves_instructions and needs is not Clearance.ASK
+        )
     elif _may_be_a_repeat(tool, call.effect, attempt):
         vetted.hold(
             " ".join(filter(None, [MAY_BE_A_REPEAT, _MAY_BE_PLANTED if may_be_planted else discloses]))
@@ -173,9 +176,9 @@ def _vet(
         reason = _MAY_BE_PLANTED if may_be_planted else discloses or tool.why_it_asks
         vetted.hold("" if call.effect is Effect.READ else reason)
     elif discloses:
-        vetted.hold(discloses, only_requester=attempt.run is None)
+        vetted.hold(discloses, only_requester=has_an_asker)
     elif may_be_planted and settings.approval != "never":
-        vetted.hold(_MAY_BE_PLANTED, only_requester=True)
+        vetted.hold(_MAY_BE_PLANTED, only_requester=has_an_asker)
     else:
         vetted.needs_review = needs is Clearance.REVIEW
 

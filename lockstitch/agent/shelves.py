@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -43,6 +43,8 @@ class Shelves:
 async def open_shelves(runtime: Runtime, attempt: Attempt) -> Shelves:
     """Its own; the public ones where only members read; and for one person alone, also their private ones."""
     audience, workspace = await runtime.audiences.now(attempt), attempt.workspace
+    if attempt.conversation.is_outside_agents:  # It reads the reply, and the person may never see it.
+        audience = replace(audience, sole_reader_id=None)
     channels = {} if audience.channel == WEB_CHANNEL else {audience.channel: Shelf("this channel")}
     if not audience.has_only_members:
         return Shelves(audience, channels)

@@ -178,7 +178,7 @@ class Thinking:
         elif was_cut:
             self._end(Ending.LIMIT, allowance.shortfall or "I hit the limit on the length of one reply.")
         elif not calls:
-            has_spoken = text.strip() or self._attempt.run
+            has_spoken = text.strip() or not self._attempt.is_awaited
             self._end(*((Ending.COMPLETE, "") if has_spoken else (Ending.FAILED, EMPTY_REPLY)))
 
     async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:

@@ -39,7 +39,7 @@ def run_instructions(attempt: Attempt) -> str:
 
 def has_nothing_to_say(attempt: Attempt, text: str, earlier_text: str) -> bool:
     """A model often gives its reason first, so the word counts on a last line of its own too."""
-    if attempt.run is None:
+    if attempt.run is None or attempt.is_awaited:
         return False
     if not text.strip():
         return not earlier_text.strip()

@@ -23,7 +23,9 @@ _AGENTS = (
 )
 _OF_AGENT = select(AgentVersion).where(Agent.id == bindparam("id"))
 _PUBLISHED = _OF_AGENT.join(Agent, AgentVersion.id == Agent.published_id)
-_DRAFT_OR_PUBLISHED = _OF_AGENT.join(Agent, AgentVersion.id == func.coalesce(Agent.draft_id, Agent.published_id))
+_DRAFT_OR_PUBLISHED = _OF_AGENT.join(
+    Agent, AgentVersion.id == func.coalesce(Agent.draft_id, Agent.published_id)
+)
 
 
 def settings_of(workspace: Workspace) -> Settings:

@@ -85,6 +85,11 @@ class Attempt:
         return is_alone and self.asker.standing is Standing.MEMBER
 
     @property
+    def is_awaited(self) -> bool:
+        """Someone has addressed the agent, so it must not end in silence."""
+        return self.run is None or self.run.took_summons
+
+    @property
     def is_in_the_background(self) -> bool:
         """Such a task sees only its instructions."""
         return self.answer.origin is Origin.BACKGROUND

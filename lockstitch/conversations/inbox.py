@@ -112,9 +112,14 @@ def find_message(tx: Session, workspace_id: int, channel: str, external_id: str)
 
 def is_a_mere_twin(stored: Message, incoming: Incoming) -> bool:
     """A summons comes as two events, and the second seldom has anything that the first lacked."""
-    adds_detail = (incoming.files and not stored.files) or len(incoming.text) > len(stored.text)
-    is_changed = incoming.deleted or incoming.edited_at
-    return stored.addresses_agent and not (is_changed or adds_detail or stored.is_undecided)
+    is_changed = incoming.deleted or incoming.edited_at or _adds_detail(stored, incoming)
+    return stored.addresses_agent and not (is_changed or stored.is_undecided)
+
+
+def _adds_detail(stored: Message, incoming: Incoming) -> bool:
+    """Twin events are the same version, but only one of them may carry the files or attachments."""
+    adds_text = stored.answer_id is None and len(incoming.text) > len(stored.text)
+    return adds_text or bool(incoming.files and not stored.files)
 
 
 def add_context(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> None:
@@ -269,10 +274,7 @@ def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: I
     held, offered = stored.edited_at or stored.sent_at, incoming.edited_at or stored.sent_at
     if offered < held or stored.kind is not MessageKind.TEXT:
         return False
-    # Twin events are the same version, but only one of them may carry the files or attachments.
-    adds_files = bool(incoming.files and not stored.files)
-    adds_detail = adds_files or (stored.answer_id is None and len(incoming.text) > len(stored.text))
-    if offered > held or adds_detail:
+    if offered > held or _adds_detail(stored, incoming):
         stored.text, stored.edited_at = incoming.text, incoming.edited_at
         keep_files(tx, stored, incoming.files if offered > held else incoming.files or stored.files)
         stored.has_quotes = stored.has_quotes or incoming.has_quotes

@@ -1,12 +1,9 @@
 """Decides on new messages in order, and starts one answer at a time."""
 
-from datetime import timedelta
-
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import NOT_INVITED, needs_checking, refusal_for
-from lockstitch.access.sign_in import is_admins_code, link_slack_account
+from lockstitch.access.people import needs_checking, refusal_for
 from lockstitch.config.store import definition_of, settings_of, version_for
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.admission import refusal_in
@@ -14,7 +11,9 @@ from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.commands import NEED_NO_ANSWER, carry_out
 from lockstitch.conversations.composer import return_queue, return_queue_if_overtaken
 from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up, read_interruption
+from lockstitch.conversations.gaps import has_missed_time, is_unheard
 from lockstitch.conversations.inbox import stop_answer
+from lockstitch.conversations.linking import link_account, links_an_admin
 from lockstitch.conversations.pausing import note_pause
 from lockstitch.conversations.posts import say_in_thread
 from lockstitch.conversations.records import (
@@ -30,7 +29,7 @@ from lockstitch.conversations.requests.settling import expire_requests, withdraw
 from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.conversations.stopping import stop_the_rest
 from lockstitch.conversations.strays import strays_of
-from lockstitch.conversations.web_channels import follow_up_mode
+from lockstitch.conversations.web_channels import follow_up_mode, is_out_of_its_channel
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import (
@@ -56,11 +55,6 @@ PAUSED = "An admin has paused me, so I am taking on nothing new. Please ask agai
 AGENT_DELETED = "The agent of this conversation has been deleted. Please begin a new one."
 MUTED = "I will stay quiet in this thread until someone mentions me."
 ALREADY_CONTINUED = "That answer has already been continued."
-LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
-BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."
-
-# A process that listens to Slack says so several times a minute.
-_UNHEARD_AFTER = timedelta(minutes=2)
 
 
 class Queue:
@@ -77,10 +71,9 @@ class Queue:
         self.answer = running_answer(tx, conversation.id)
         # What was said or deleted while nothing listened must be known before the queue moves on.
         self.is_behind = bool(strays_of(tx, conversation)) or (
-            _has_missed_time(workspace, conversation)
-            and (bool(self._pending) or self._has_overdue_question())
+            has_missed_time(workspace, conversation) and (bool(self._pending) or self._has_overdue_question())
         )
-        self.is_unheard = _is_unheard(workspace, conversation)
+        self.is_unheard = is_unheard(workspace, conversation)
 
     @property
     def is_held(self) -> bool:
@@ -99,8 +92,8 @@ class Queue:
                 continue
             if needs_checking(message.author):
                 unscreened.append(message)
-            elif self._links_an_admin(message):
-                self._link(message)
+            elif links_an_admin(self._tx, message):
+                self._handle(message, link_account(self._tx, message))
             elif refusal := refusal_in(self._tx, self._conversation, message.author):
                 self._refuse(message, refusal)
             elif message.kind is MessageKind.STOP:
@@ -198,26 +191,13 @@ class Queue:
         if refusal := cancel_run(self._tx, self._tx.get_one(Run, click.run_id), click.author):
             tell_author(self._tx, click, refusal)
 
-    def _links_an_admin(self, message: Message) -> bool:
-        """An admin needs no invitation, so neither does the account that is about to be theirs."""
-        is_shut_out = message.kind is MessageKind.LINK and refusal_for(message.author) == NOT_INVITED
-        return is_shut_out and is_admins_code(self._tx, message.text, self._workspace.id)
-
-    def _link(self, message: Message) -> None:
-        if linked := link_slack_account(self._tx, message.text, message.author):
-            self._tx.flush()
-            self._tx.refresh(message.author)
-        self._handle(message, LINKED if linked else BAD_CODE)
-
     def _decide(self, message: Message) -> bool:
         """False if the fast model has to judge the message first."""
         if message.kind is MessageKind.MUTE:
             self._conversation.muted = True
             self._handle(message, MUTED)
-        elif message.kind is MessageKind.LINK and (refusal := refusal_for(message.author)):
-            self._handle(message, refusal)
         elif message.kind is MessageKind.LINK:
-            self._link(message)
+            self._handle(message, refusal_for(message.author) or link_account(self._tx, message))
         elif message.kind is MessageKind.CONTINUE and not self._can_continue(message):
             self._handle(message, ALREADY_CONTINUED)
         elif message.kind.origin is not Origin.PERSON:
@@ -309,20 +289,10 @@ class Queue:
                 if message.kind.origin is Origin.PERSON:
                     tell_author(self._tx, message, AGENT_DELETED)
         for message in self.waiting:
-            if message.edited_at:  # It may choose another model now.
+            if is_out_of_its_channel(self._tx, self._conversation, message.author):
+                set_aside(self._tx, message)
+            elif message.edited_at:  # It may choose another model now.
                 self._take_commands(message)
         if self.waiting:
             requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
             self.answer = start_answer(self._tx, self._conversation, requests)
-
-
-def _has_missed_time(workspace: Workspace, conversation: Conversation) -> bool:
-    is_a_thread = conversation.surface is SurfaceName.SLACK and conversation.thread
-    gap_end = workspace.slack_gap_ended_at if is_a_thread else None
-    return gap_end is not None and (conversation.compared_at or conversation.created_at) < gap_end
-
-
-def _is_unheard(workspace: Workspace, conversation: Conversation) -> bool:
-    """Nothing is listening yet, so a question may have an answer that we have not seen."""
-    heard_until = workspace.slack_heard_until if conversation.surface is SurfaceName.SLACK else None
-    return heard_until is not None and heard_until < now() - _UNHEARD_AFTER

@@ -50,6 +50,12 @@ def may_read_channel(tx: Session, channel: WebChannel, person: Person) -> bool:
     return bool(tx.scalar(select(WebChannel.id).where(WebChannel.id == channel.id, readable_by(person))))
 
 
+def is_out_of_its_channel(tx: Session, conversation: Conversation, person: Person) -> bool:
+    """What someone left waiting in a private channel must not run once they are out of it."""
+    is_in_one = conversation.surface is SurfaceName.WEB_CHANNEL
+    return is_in_one and not may_read_channel(tx, channel_holding(tx, conversation), person)
+
+
 def may_manage(tx: Session, channel: WebChannel, person: Person) -> bool:
     if person.is_admin:
         return may_read_channel(tx, channel, person)

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
 from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
+from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.channel_tables import Membership, WebChannel
@@ -19,7 +20,7 @@ from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
 from lockstitch.db.workspace_tables import Erasure, Person, Workspace
 from lockstitch.faults import fault_point
 from lockstitch.features.pages.keeping import erase_pages
-from lockstitch.features.schedules.tasks import IS_LIVE, lock_task
+from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.emptying import HAS_WORDS, empty_answers, empty_messages
 from lockstitch.housekeeping.identity import forget_identity

@@ -5,8 +5,10 @@ import re
 
 import pytest
 
+from lockstitch.features.approvals.audit import audit_records
 from slacksim import Fail, Say
-from tests.support.desk import APPROVER
+from tests.support.desk import APPROVER, told
+from tests.support.tools import step
 from tests.support.world import unique
 
 
@@ -325,3 +327,66 @@ async def test_stop_under_an_earlier_shared_reply_leaves_the_running_answer_alon
 def asked_to_end(world):
     query = "select requested_ending from answers a join conversations c on c.id = a.conversation_id "
     return [ending for [ending] in world.product.sql(f"{query} where channel = :id", id=world.channel)]
+
+
+async def test_a_fork_that_slack_rations_says_that_messages_are_missing(world):
+    for number in range(20):
+        await world.say(f"Remark {number}.", deliver=False)
+    world.slack.rationed_reads = True
+    try:
+        await world.answered(fork := await world.ask(f"fork {world.script('Forked.')}"))
+    finally:
+        world.slack.rationed_reads = False
+
+    seen = world.requests(fork)[0].text
+    assert ("Remark 19." in seen, "Remark 0." in seen, "some messages are missing" in seen) == (
+        True,
+        False,
+        True,
+    )
+
+
+async def card_in_channel(world):
+    card = await world.until(
+        lambda: next((m for m in world.slack.messages(world.channel) if "Waiting for" in m.text), None)
+    )
+    await world.until(lambda: world.product.sql("select 1 from cards where ts = :ts", ts=card.ts))
+    return card
+
+
+async def test_a_reply_under_the_card_of_a_shared_context_answers_its_question(world):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    await world.ask(world.script(step(("ask_user", {"question": "Which colour?"})), told))
+
+    await world.say("Teal.", under=await card_in_channel(world))
+
+    await in_channel(world, "Told: asker answered: Teal.")
+
+
+async def test_a_mention_under_the_card_of_a_shared_context_withdraws_its_request(desk, world):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    question, key = desk.call()
+    await world.ask(question)
+    card = await card_in_channel(world)
+
+    await world.ask(world.script("Something else."), under=card)
+
+    await in_channel(world, "Something else.")
+    await world.until(lambda: not card.buttons)
+    assert desk.effects(key) == []
+
+
+async def test_the_audit_record_names_the_agent_that_asked_after_the_channel_has_another(
+    desk, world, add_agent
+):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    await world.ask(desk.call(then="Written.")[0])
+    await world.slack.click(APPROVER, await card_in_channel(world), "approve")
+    await in_channel(world, "Written.")
+    await world.have_runs_end()
+
+    await world.reconfigure(channels={world.channel: {"context": "shared", "agent": await add_agent()}})
+    await world.ask(world.script("The other."))
+    await in_channel(world, "The other.")
+
+    assert (await world.in_database(audit_records, 1))[-1]["agent"] == "helper"

@@ -224,3 +224,15 @@ async def test_a_reaction_in_a_shared_context_needs_no_approval(world):
         lambda: any(each.buttons or each.text == "Done." for each in world.slack.messages(world.channel))
     )
     assert said.reactions == {"tada"}
+
+
+async def test_a_background_task_cannot_post_under_any_policy(world):
+    await world.reconfigure(agent={"capabilities": ["slack"]}, approval_policy="allow")
+
+    asked, _, instructions = await start_background(
+        world, calls(("chat.postMessage", {"text": "Early."})), told
+    )
+
+    await world.answered(asked, 2)
+    assert "can only read Slack" in world.requests(instructions)[-1].tool_results[0]
+    assert "Early." not in world.texts(asked)

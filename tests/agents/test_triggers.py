@@ -10,6 +10,7 @@ import pytest
 from sqlalchemy import delete
 
 from lockstitch.access.sign_in import installer
+from lockstitch.agent.failures import EMPTY_REPLY
 from lockstitch.config.filters import checked_filter, evaluate
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
@@ -20,8 +21,8 @@ from lockstitch.features.agents import managing
 from lockstitch.surfaces.slack.messages import read_message, time_ts
 from lockstitch.surfaces.slack.routing import store_message
 from slacksim import Call, Say
-from tests.support.desk import APPROVER, told
-from tests.support.world import unique
+from tests.support.desk import APPROVER, SECOND, told
+from tests.support.world import is_review, unique
 
 ROOT = Path(__file__).parents[2]
 SUITE = ROOT.parent / "shared" / "data" / "jsonlogic-tests.json"
@@ -278,3 +279,79 @@ async def test_events_are_passed_over_while_the_backlog_is_full(world, watch):
 
     assert [world.texts(each) for each in sent] == [[], ["Woken."]]
     assert f"A trigger of {handle} is passed over" in world.product.log
+
+
+async def card_in(world, root):
+    card = await world.until(lambda: next((m for m in world.replies(root) if m.buttons), None), root)
+    await world.until(lambda: world.product.sql("select 1 from cards where ts = :ts", ts=card.ts))
+    return card
+
+
+async def test_a_triggers_write_gets_no_review(world, watch):
+    await world.reconfigure(approval_policy="review")
+    write, since = Say(calls=[Call("desk__write", {"key": unique("key")})]), len(world.model.requests)
+    await watch({"event": "app_mention"}, replies=[write], connectors=["desk"], approvers=[APPROVER])
+
+    await card_in(world, await world.ask("File this."))
+
+    assert not any(map(is_review, world.model.requests[since:]))
+
+
+async def test_whoever_woke_a_trigger_is_its_requester(desk, world, watch):
+    await watch(
+        {"event": "app_mention"},
+        replies=[Say(calls=[Call("desk__write", {"key": unique("key")})]), told],
+        connectors=["desk"],
+        approvers=[APPROVER, SECOND],
+        tools={"desk__write": {"not_requester": True}},
+    )
+
+    card = await card_in(world, asked := await world.ask("File this.", user=APPROVER))
+
+    assert "someone else has to approve" in await desk.refusal(APPROVER, card)
+    await world.slack.click(SECOND, card, "approve")
+    await world.shows(asked, "Told: write done")
+
+
+async def test_what_an_asker_would_confirm_goes_to_the_approvers_of_a_trigger(world, watch):
+    saves = Say(calls=[Call("write_file", {"path": "nowhere:scripts/later.ts", "content": "1"})])
+    await watch({"event": "message"}, replies=[saves, "Went on."], approvers=[APPROVER])
+    root = await world.say("Disk is full.", user=world.slack.add_user(unique("alerts"), bot=True))
+
+    await world.slack.click(APPROVER, await card_in(world, root), "approve")
+
+    await world.shows(root, "Went on.")
+
+
+async def test_a_mention_that_a_trigger_takes_never_ends_in_silence(world, watch):
+    await watch({"event": "app_mention"}, replies=[""])
+
+    asked = await world.ask("Hello.")
+    await all_is_done(world)
+
+    assert world.texts(asked) == [EMPTY_REPLY]
+
+
+@pytest.mark.parametrize(("act", "said"), [("stop", ["Stopped."]), ("delete", [])])
+async def test_a_mention_that_a_trigger_takes_can_be_stopped_or_deleted(world, watch, act, said):
+    root = await world.say("The root.", deliver=False)
+    handle = await watch({"event": "app_mention"}, replies=[Say("Never.", hold_after=0)])
+    asked = await world.ask("Hello.", under=root)
+    await world.until(lambda: requests_to(world, handle))
+
+    await (world.say("stop", under=root) if act == "stop" else world.slack.delete(asked))
+    await all_is_done(world)
+
+    assert world.texts(root) == said
+    assert world.product.sql("select outcome from runs order by id desc limit 1") == [("cancelled",)]
+
+
+async def test_an_admitted_guests_reactions_wake_it_also_once_they_are_known(world, watch):
+    await world.reconfigure(channels={world.channel: {"guests": True}})
+    await watch(recipe("A reaction"))
+    guest = world.slack.add_user(unique("guest"), guest=True)
+
+    for _ in range(2):
+        await world.slack.react(guest, root := await world.say("File this."), "ticket")
+        await all_is_done(world)
+        assert world.texts(root) == ["Woken."]

@@ -27,10 +27,10 @@ async def printed(world, *arguments):
 
 
 @asynccontextmanager
-async def chat(world, **streams):
+async def chat(world, *options, **streams):
     product = world.product
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "cli", "chat", cwd=product.folder, env=product.variables(), **streams
+        sys.executable, "-m", "cli", "chat", *options, cwd=product.folder, env=product.variables(), **streams
     )
     try:
         yield process
@@ -120,3 +120,25 @@ async def test_it_says_when_nothing_is_running(tmp_path, temporal_program):
     product = Product(tmp_path, temporal_program)
     status, output = await product.command("chat")
     assert status == 1 and "is not running" in output and not product.home.exists()
+
+
+async def test_a_chat_can_be_printed_as_json(world):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], asyncio.subprocess.PIPE)
+    async with chat(world, "--json", **pipes) as process:
+        document, rest = await process.communicate(world.script("One\x9btwo").encode())
+
+    assert process.returncode == 0 and document.isascii(), rest
+    assert [turn["text"] for turn in json.loads(document)["turns"]] == ["One\x9btwo"]
+
+
+async def test_connections_and_tools_are_listed_and_an_agent_is_deleted(desk):
+    world = desk.world
+    connections = await printed(world, "connections")
+    assert connections["slack"]["connected"] and [each["name"] for each in connections["items"]] == ["desk"]
+    tools = await printed(world, "agents", "tools", "helper")
+    assert {"fetch_url", "desk__write"} <= {each["name"] for each in tools["items"]}
+
+    await printed(world, "agents", "create", "passing")
+    assert await printed(world, "agents", "delete", "passing") == {"changes": ["Deleted passing."]}
+    status, said = await world.product.command("agents", "delete", "helper")
+    assert status == 1 and "is the default agent" in said

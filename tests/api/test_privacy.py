@@ -118,3 +118,23 @@ async def test_a_token_cannot_approve_what_its_answer_led_to(desk):
     await answerer.refused(403, f"POST /approvals/{request['id']}/approve", {"revision": 1})
     assert desk.effects(key) == []
     await asker.ok(f"POST /conversations/{chat['id']}/stop")
+
+
+async def test_an_outside_agent_can_neither_search_nor_read_the_persons_other_conversations(world):
+    user, topic = member(world), unique("topic").replace("-", "")
+    own, outside = [await client(world, "chat", who=user, in_person=each) for each in (True, False)]
+    chat = await own.start(f"{world.script('Noted.')} {topic} on the web")
+    direct = await world.say(
+        f"{world.script('Noted.')} {topic} in Slack", user=user, channel=world.slack.dm(user)
+    )
+    await world.answered(direct)
+
+    found = []
+    for api in (own, outside):
+        question = world.script(step(("search_conversations", {"query": topic})), "Done.")
+        await api.start(question)
+        found += world.requests(question)[-1].tool_results
+
+    assert [("on the web" in each, "in Slack" in each) for each in found] == [(True, True), (False, False)]
+    for route in (f"GET /conversations/{chat['id']}", f"GET /conversations/{chat['id']}/events"):
+        await outside.refused(404, route)

@@ -5,7 +5,16 @@ import pytest
 
 from slacksim import Call, Say
 from tests.api.client import client
-from tests.connectors.signing_in import SIGN_IN, WHOAMI, asked_to_sign_in, connect, leave, link_on, whoami
+from tests.connectors.signing_in import (
+    SIGN_IN,
+    WHOAMI,
+    asked_to_sign_in,
+    config_for,
+    connect,
+    leave,
+    link_on,
+    whoami,
+)
 from tests.support.desk import told
 from tests.support.later import schedule
 from tests.support.world import unique
@@ -153,3 +162,16 @@ async def test_a_kill_once_the_grant_is_stored_loses_neither_it_nor_the_answer(o
     replies = await world.answered(asked)
     assert "Written." in replies[-1].text and authority.written == [("ada", "Once.")]
     assert sum("Sign in to notes." in each.text for each in replies) == 1
+
+
+async def test_a_sign_in_card_expires_when_its_connector_is_no_longer_personal(world, notes):
+    _, asked, card = await asked_to_sign_in(world)
+    config = config_for(notes)
+    config["connectors"]["notes"]["oauth"] = "shared"
+
+    await world.reconfigure(
+        connectors=config["connectors"], agent=config["agents"]["helper"], **config["settings"]
+    )
+
+    assert "an admin changed my set-up" in (await world.answered(asked))[-1].text
+    await world.until(lambda: not card.buttons, asked)

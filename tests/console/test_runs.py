@@ -28,6 +28,7 @@ async def test_a_tasks_page_opens_only_to_those_of_its_conversation(world, sign_
     for path in (f"/runs/{run}", f"/runs/{run}/events", "/runs/99999"):
         assert (await stranger.get(path)).status == 404
     assert (await stranger.post(f"/runs/{queued}/cancel")).status == 404
+    assert f"/workflows/background%2F{run}" in (await admin.get(f"/runs/{run}")).html
     figures = (await admin.get(f"/runs/{run}")).text
     assert ("Running" in figures, instructions in figures, "research" in figures) == (True, False, False)
 

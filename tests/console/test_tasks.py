@@ -16,6 +16,7 @@ async def test_a_task_is_changed_by_its_creator_and_its_private_words_stay_their
     assert ((await stranger.post(f"/tasks/{task.id}/delete")).status, task.row.state) == (409, "active")
     paused = (await admin.post(f"/tasks/{task.id}/pause?whose=all")).text
     assert f"Private task {task.id} Paused" in paused and "paused it." not in paused
+    assert f"/workflows/task%2F{task.id}" in (await admin.get("/tasks?whose=all")).html
     assert "member paused it." in (await own.get("/tasks")).text
     assert task.title not in paused and task.instruction not in paused
     assert f"{task.title} Active" in (await own.post(f"/tasks/{task.id}/resume")).text

@@ -12,7 +12,7 @@ from slacksim import Say
 from tests.agents.test_channels import is_ambient_judgement, picks
 from tests.console.visitor import Visitor
 from tests.console.web_channel import create_channel, named
-from tests.support.later import daily
+from tests.support.later import daily, held
 from tests.support.ports import free_port
 from tests.support.product import Product
 from tests.support.tools import prompt, result, step
@@ -386,3 +386,22 @@ async def test_a_stream_in_another_process_outlasts_a_killed_worker_and_misses_n
     assert (panes.text.count("Word#"), len(panes.answer_ids), "lost" in panes.text) == (8, 1, False)
     assert panes.text == (await theirs.seen_by(second).settled()).text and "gone quiet" in panes.text
     assert "Second" in (await first.get(f"{channel.path}/details?find=s")).text
+
+
+async def test_what_someone_left_waiting_in_a_private_channel_does_not_run_once_they_are_out(
+    world, first, second
+):
+    channel, (reply, release) = await create_channel(first, second, private="on"), held()
+    thread = await channel.say(f"@helper {world.script(reply)}")
+    await thread.seen_by(second).say(f"@helper {(queued := world.script('Too late.'))}")
+    await world.until(
+        lambda: world.product.sql(
+            "select 1 from messages where state = 'waiting' and channel = :key", key=channel.key
+        )
+    )
+
+    await channel.post(f"members/{second.id}/remove")
+    release()
+
+    await world.have_runs_end()
+    assert "Found 42." in (await thread.settled()).text and world.requests(queued) == []

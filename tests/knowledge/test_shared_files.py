@@ -1,11 +1,13 @@
 """Files that people share."""
 
 import io
+import re
 
 import pytest
 from pypdf import PdfWriter
 
 from slacksim import Fail, png
+from tests.documents import test_office, test_pdf
 from tests.support.tools import prompt, result
 from tests.support.world import unique
 
@@ -198,3 +200,25 @@ async def test_a_kill_while_reading_loses_nothing(new_world):
 
     assert [reply.text for reply in await world.answered(asked)] == ["Read."]
     assert "The words." in world.requests(asked)[-1].text
+
+
+@full
+async def test_the_words_of_a_pdf_and_a_workbook_reach_the_model(world):
+    files = [
+        world.slack.add_file("report.pdf", test_pdf.saved(test_pdf.written("Sales rose"))),
+        world.slack.add_file("book.xlsx", test_office.saved(test_office.book_of(["Lyon", 1234]))),
+    ]
+
+    seen = (await prompt(world, files=files)).last_user
+
+    assert all(words in seen for words in ("Sales rose", "Lyon", "1234"))
+
+
+@full
+async def test_files_that_are_too_far_back_are_left_out_with_their_own_reasons(world):
+    files = [world.slack.add_file(f"film-{number:02}.mp4", b"\0" * 64) for number in range(33)]
+
+    seen = (await prompt(world, files=files)).last_user
+
+    assert seen.count("an answer reads only the newest 12 files") == 18
+    assert re.findall(r'name="(film-..).mp4"[^>]*too far back', seen) == ["film-02"]

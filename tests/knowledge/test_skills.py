@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.folders import as_text, parse_lesson, read_lesson
 from lockstitch.features.skills.skills import Lesson
@@ -148,3 +149,34 @@ def test_what_is_exported_is_imported_unchanged(name, description, instructions)
     lesson = Lesson(name=name, description=description, instructions=instructions)
 
     assert parse_lesson(as_text(lesson), "folder") == lesson
+
+
+@full
+async def test_what_an_admin_does_in_a_chat_to_what_others_saved_is_logged(world):
+    admin = member(world)
+    by_admin = {"user": admin, "channel": room(world, admin)}
+    await result(world, "save_skill", REPORT | {"name": "own"}, **by_admin)
+    await result(world, "save_skill", REPORT)
+    await result(world, "remember", {"text": "Ship on Fridays.", "pin": True})
+    [[pin]], task = world.product.sql("select id from notes"), await schedule(world)
+    promote = "update people set is_admin = :is_admin where slack_user_id = :user"
+    world.product.sql(promote, user=admin, is_admin=True)
+
+    for call in [
+        ("delete_skill", {"name": "own"}),
+        ("save_skill", REPORT | {"instructions": "Use prose."}),
+        ("delete_skill", {"name": "weekly-report"}),
+        ("forget", {"id": pin}),
+        ("change_task", {"task_id": task.id, "action": "cancel"}),
+    ]:
+        await result(world, *call, **by_admin)
+
+    world.product.sql(promote, user=admin, is_admin=False)
+    theirs = "select act from activity a join people p on p.id = a.person_id "
+    theirs += "where slack_user_id = :user order by a.id"
+    assert [act for (act,) in world.product.sql(theirs, user=admin)] == [
+        Act.SKILL_SAVED,
+        Act.SKILL_DELETED,
+        Act.NOTE_DELETED,
+        Act.TASK_DELETED,
+    ]

@@ -356,3 +356,13 @@ async def test_an_agent_that_is_changed_while_it_writes_posts_no_card(desk):
 
     assert "an admin changed my set-up" in await desk.ending(asked)
     assert desk.cards(asked) == []
+
+
+async def test_the_limit_on_steps_holds_across_a_pause(desk):
+    await desk.world.reconfigure(answer_steps=2)
+    asked, card, _ = await desk.request()
+
+    await desk.slack.click(APPROVER, card, "approve")
+
+    assert "I hit the limit of 2 steps" in await desk.ending(asked)
+    assert desk.world.requests(asked)[-1].tool_choice == "none"

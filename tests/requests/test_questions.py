@@ -99,3 +99,11 @@ async def test_a_deleted_answer_leaves_the_card_the_context_and_the_database(des
     await world.until(lambda: secret not in card.text)
     assert secret not in world.requests(later)[0].text
     assert secret.encode() not in world.stored_bytes()
+
+
+async def test_stop_ends_the_wait_for_an_answer(desk, question):
+    asked, card = question
+
+    await desk.world.say("stop", under=asked)
+
+    assert (await desk.ending(asked), card.buttons) == ("Stopped.", [])

@@ -31,6 +31,7 @@ async def test_a_task_runs_at_its_time_in_a_thread_of_its_own_that_replies_conti
         set(request.tools) & {"ask_user", "schedule_task", "list_tasks", "change_task", "resume_later"}
         == set()
     )
+    assert set(request.tools) & {"search_slack", "start_background_task"} == set()
     assert world.slack.calls_to("chat.startStream")[1:] == []
 
     question = world.script("The oldest is from Monday.")

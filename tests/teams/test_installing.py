@@ -120,6 +120,8 @@ async def test_two_workspaces_keep_their_own_words_keys_and_troubles(new_world, 
     await result(theirs, "remember", {"text": "The launch is in June."})
     recalled = [await result(each, "recall", {"query": "launch"}) for each in (world, theirs)]
     assert [("May" in each, "June" in each) for each in recalled] == [(True, False), (False, True)]
+    pages = [await each.get("/conversations?whose=all") for each in (operator, founder)]
+    assert ["Temporal UI" in each.text for each in pages] == [True, False]
     _, notes = await product.command("--workspace", "T0OTHER", "memory", "list")
     assert ("May" in notes, "June" in notes) == (False, True)
     code, said = await product.command("--workspace", "nowhere", "pause")

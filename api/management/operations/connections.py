@@ -11,12 +11,13 @@ from api.management.operation import Arguments, Caller, PagedByName, operation, 
 from lockstitch.config.credentials import LONGEST_SECRET
 from lockstitch.config.editing import checked
 from lockstitch.config.schema import ConnectorEntry, ConnectorName, VariableName
-from lockstitch.db.records import Record, time_record
+from lockstitch.db.records import Record
 from lockstitch.db.token_tables import Scope
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.connectors import managing
 from lockstitch.features.connectors.access import current_access
 from lockstitch.features.connectors.grants import connection_records
+from lockstitch.surfaces.slack.connection_state import slack_record
 
 _SIGN_IN_PAGES = {"shared": "connectors", "personal": "connections"}
 
@@ -52,17 +53,11 @@ class NewConnector(_WayIn):
 async def list_connections(caller: Caller, given: PagedByName) -> Record:
     """List the connectors, and say whether Slack is connected."""
     workspace = await _workspace(caller)
-    slack = {
-        "connected": workspace.sealed_slack_bot_token is not None,
-        "team_id": workspace.slack_team_id,
-        "bot_name": workspace.slack_bot_name,
-        "heard_until": time_record(workspace.slack_heard_until),
-    }
     records = [
         each | {"sign_in_url": each["oauth"] and _sign_in_url(caller, each["oauth"], each["name"])}
         for each in await caller.services.database.read(managing.connector_records, workspace.id)
     ]
-    return page_by_name(records, given, "name") | {"slack": slack}
+    return page_by_name(records, given, "name") | {"slack": slack_record(workspace)}
 
 
 @operation("POST /connectors", results.Changes, Scope.MANAGE, for_admins=True)

@@ -115,7 +115,13 @@ def _last_finished(tx: Session, caller: Caller, key: str) -> int:
     return tx.scalar(answers.where(Answer.finished_at.is_not(None))) or 0
 
 
+def check_may_read(tx: Session, caller: Caller, key: str) -> None:
+    if not chats.own_chat(tx, caller.person, key).is_outside_agents and caller.is_an_agent:
+        raise chats.NoSuchChat
+
+
 async def _read(caller: Caller, key: str, after: int, wait: int) -> Record:
+    await caller.services.database.read(check_may_read, caller, key)
     deadline = time.monotonic() + wait
     while True:
         record = await caller.services.database.read(chat_record, caller.person, key, after)

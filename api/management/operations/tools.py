@@ -1,17 +1,14 @@
 """An agent's tools, their settings and their approval routes."""
 
 from pydantic import Field
-from sqlalchemy.orm import Session
 
 from api.management import results
 from api.management.operation import Caller, PagedByName, operation, page_by_name
 from api.management.operations.agents import OneAgent, edit_draft, named_agent
-from lockstitch.config.schema import AgentDefinition, Route, ToolSettings
-from lockstitch.config.store import definition_of, version_in_use
+from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.db.records import Record
 from lockstitch.db.token_tables import Scope
-from lockstitch.db.workspace_tables import Workspace
-from lockstitch.features.connectors.connectors import Connectors
+from lockstitch.features.connectors.listing import draft_tools
 from lockstitch.wiring import TOOLS
 
 
@@ -34,32 +31,13 @@ class NewRoute(OneTool):
 @operation("GET /agents/{handle}/tools", results.Tools, Scope.READ, Scope.MANAGE, for_admins=True)
 async def list_tools(caller: Caller, given: AgentsTools) -> Record:
     """List the built-in tools and those of the draft's connectors, each with its settings."""
-
-    def read(tx: Session) -> tuple[Workspace, AgentDefinition]:
-        agent = named_agent(tx, caller, given.handle)
-        return tx.get_one(Workspace, agent.workspace_id), definition_of(
-            version_in_use(tx, agent.id, is_test=True)
-        )
-
-    workspace, draft = await caller.services.database.read(read)
-    # Its own, so that a draft's connectors do not stay running.
-    connectors = Connectors(caller.services.database, caller.services.environment.console_url)
-    try:
-        offer = await connectors.offer(workspace, draft, None if caller.is_an_agent else caller.person.id)
-    finally:
-        await connectors.close()
-    described = dict.fromkeys(draft.tools, "") | {
-        tool.name: tool.description for tool in (*TOOLS, *offer.tools.values())
-    }
-    records = [
-        {
-            "name": name,
-            "description": description,
-            "settings": draft.tools.get(name, ToolSettings()).model_dump(),
-        }
-        for name, description in described.items()
-    ]
-    return page_by_name(records, given, "name") | {"unreachable": list(offer.lacking)}
+    services = caller.services
+    agent = await services.database.read(named_agent, caller, given.handle)
+    person_id = None if caller.is_an_agent else caller.person.id
+    records, unreachable = await draft_tools(
+        services.database, services.environment.console_url, TOOLS, agent, person_id
+    )
+    return page_by_name(records, given, "name") | {"unreachable": unreachable}
 
 
 @operation("PUT /agents/{handle}/tools/{tool}", results.AgentChanges, Scope.MANAGE, for_admins=True)

@@ -18,6 +18,7 @@ from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
 from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, RouteThread
+from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Agent, Workspace
 
 
@@ -51,7 +52,7 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
         conversation_id=attempt.conversation.id,
         answer_id=attempt.answer.id,
         call_id=wait.call.id,
-        requester_id=tx.get_one(Answer, attempt.answer.id).asker_id,
+        requester_id=_requester_id(tx, attempt),
         kind=wait.kind,
         state=RequestState.PENDING,
         tool=wait.call.tool,
@@ -68,6 +69,13 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
     elif wait.kind is RequestKind.APPROVAL:
         _fix_approvers(tx, attempt, request, attempt.agent.tools.get(request.tool, ToolSettings()))
     tx.add(request)
+
+
+def _requester_id(tx: Session, attempt: Attempt) -> int:
+    """A trigger's run has nobody's rights, but whoever woke it must not pass for a second pair of eyes."""
+    if attempt.run and attempt.run.origin is Origin.TRIGGER:
+        return tx.get_one(Run, attempt.run.id).owner_id
+    return tx.get_one(Answer, attempt.answer.id).asker_id
 
 
 def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> None:

@@ -5,10 +5,12 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import version_for
 from lockstitch.conversations.requests.records import lock_answer, lock_request, pending_requests, redraw
+from lockstitch.conversations.requests.wording import connector_of
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
+from lockstitch.db.workspace_tables import Workspace
 
 CANCELLED = "Cancelled: the answer ended before this call finished."
 OUTDATED = "Not run: the agent was changed after this call was made. Make it again if it is still needed."
@@ -66,10 +68,23 @@ def is_outdated(tx: Session, answer: Answer) -> bool:
 
 
 def stop_if_outdated(tx: Session, answer: Answer) -> None:
-    if answer.ending or answer.requested_ending or not is_outdated(tx, answer):
+    if answer.ending or answer.requested_ending:
+        return
+    if not (is_outdated(tx, answer) or (answer.waits_for_person and _awaits_a_sign_in_in_vain(tx, answer))):
         return
     _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
     answer.requested_ending = answer.requested_ending or Ending.OUTDATED
+
+
+def _awaits_a_sign_in_in_vain(tx: Session, answer: Answer) -> bool:
+    connectors = tx.get_one(Workspace, answer.workspace_id).connectors
+    awaited = select(Request).filter_by(
+        answer_id=answer.id, kind=RequestKind.SIGN_IN, state=RequestState.PENDING
+    )
+    return any(
+        connectors.get(connector_of(each), {}).get("oauth") != "personal"
+        for each in tx.scalars(awaited).all()
+    )
 
 
 def forget_typed_answer(tx: Session, message: Message) -> None:

@@ -12,7 +12,7 @@ from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, Task
 from lockstitch.db.workspace_tables import Person
 
 
-def cancel_run(tx: Session, run: Run, person: Person) -> str | None:
+def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.STOPPED) -> str | None:
     """Returns why nothing was changed, or None if the run will end."""
     if not (person.id == run.owner_id or person.is_admin):
         return f"Only {run.owner.name} or an admin can cancel this."
@@ -24,7 +24,7 @@ def cancel_run(tx: Session, run: Run, person: Person) -> str | None:
     elif (answer := lock_answer(tx, run.answer_id)).ending:
         return "It has just finished."
     else:
-        answer.requested_ending = answer.requested_ending or Ending.STOPPED
+        answer.requested_ending = answer.requested_ending or ending
     wake_conversation(tx, conversation)
     return None
 

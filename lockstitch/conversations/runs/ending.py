@@ -13,6 +13,7 @@ _OUTCOMES = {
     Ending.COMPLETE: Outcome.DONE,
     Ending.QUIET: Outcome.QUIET,
     Ending.STOPPED: Outcome.CANCELLED,
+    Ending.WITHDRAWN: Outcome.CANCELLED,
     Ending.SET_ASIDE: Outcome.CANCELLED,
 }
 

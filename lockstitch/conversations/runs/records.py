@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask
 
 _OUTCOMES = {
     Outcome.DONE: "Done",
@@ -30,6 +30,13 @@ def lock_run(tx: Session, run: Run) -> Conversation:
     )
     tx.refresh(run)
     return conversation
+
+
+def lock_task(tx: Session, task_id: int) -> ScheduledTask | None:
+    task = tx.get(ScheduledTask, task_id)
+    if task and task.recurrence is None:  # First, as a `stop` in its thread does.
+        tx.get_one(Conversation, task.conversation_id, with_for_update={"key_share": True})
+    return tx.get(ScheduledTask, task_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
 def status_word(run: Run) -> str:

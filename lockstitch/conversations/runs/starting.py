@@ -14,6 +14,7 @@ from lockstitch.conversations.records import tell_author
 from lockstitch.conversations.runs.records import find_run, lock_run
 from lockstitch.conversations.runs.waking_once import has_lost_its_wake
 from lockstitch.conversations.wakes import take_wakes, wake_conversation
+from lockstitch.conversations.web_channels import is_out_of_its_channel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, Origin
 from lockstitch.db.run_tables import Outcome, Run, RunState
@@ -64,6 +65,8 @@ def clear_to_start(tx: Session, run_id: int) -> RunStatus:
                 tell_author(tx, message, refusal)
     elif tx.get_one(Agent, conversation.agent_id).deleted_at:  # It was set up just as the agent was deleted.
         run.outcome, run.reason = Outcome.BARRED, "Its agent has been deleted."
+    elif run.parent_id and is_out_of_its_channel(tx, tx.get_one(Conversation, run.parent_id), run.owner):
+        run.outcome, run.reason = Outcome.BARRED, f"{run.owner.name} is no longer in that private channel."
     elif is_second:
         run.outcome, run.reason = Outcome.SKIPPED, WOKEN_ALREADY
     elif is_paused(tx, conversation) and run.origin is Origin.SCHEDULE:

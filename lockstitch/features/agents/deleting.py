@@ -9,6 +9,7 @@ from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
 from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
+from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
@@ -23,28 +24,38 @@ from lockstitch.features.agents.managing import known_agent
 
 def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:
     """Its conversations, costs and audit records stay, and its handle is free again."""
-    workspace = lock_workspace(tx, admin.workspace_id)
-    agent = known_agent(tx, workspace.id, handle)
-    if obstacle := why_it_stays(tx, workspace, agent):
-        raise LockstitchError(obstacle)
+    _end_its_work(tx, admin, _deletable(tx, tx.get_one(Workspace, admin.workspace_id), handle))
+    # The workspace is locked after its conversations, as everywhere. So the check is made again.
+    tx.flush()
+    tx.expire_all()
+    agent = _deletable(tx, workspace := lock_workspace(tx, admin.workspace_id), handle)
     agent.handle, agent.deleted_at = f"{handle} (deleted {agent.id})", now()
     move_totals(tx, workspace.id, "agent", handle, agent.handle)
     # What its off switch has held back is let go, to be told that the agent is gone.
     agent.has_triggers, agent.slack_is_on = False, True
-    for task in live_tasks(tx, agent):
-        discard_task(tx, tx.get_one(ScheduledTask, task, with_for_update={"key_share": True}))
+    release_held_work(tx, workspace.id)
+    log_activity(tx, admin, Act.AGENT_DELETED, agent.id)
+    return [f"Deleted {handle}."]
+
+
+def _deletable(tx: Session, workspace: Workspace, handle: str) -> Agent:
+    agent = known_agent(tx, workspace.id, handle)
+    if obstacle := why_it_stays(tx, workspace, agent):
+        raise LockstitchError(obstacle)
+    return agent
+
+
+def _end_its_work(tx: Session, admin: Person, agent: Agent) -> None:
+    for task in filter(None, (lock_task(tx, each) for each in live_tasks(tx, agent))):
+        discard_task(tx, task)
     its_own = select(Conversation.id).filter_by(agent_id=agent.id)
-    for run in tx.scalars(
-        select(Run).where(Run.conversation_id.in_(its_own), Run.state != RunState.ENDED)
-    ).all():
+    unended = select(Run).where(Run.conversation_id.in_(its_own), Run.state != RunState.ENDED)
+    for run in tx.scalars(unended.order_by(Run.conversation_id)).all():
         cancel_run(tx, run, admin)
     running = select(Answer.id).where(Answer.conversation_id.in_(its_own), Answer.finished_at.is_(None))
     for answer in (lock_answer(tx, each) for each in tx.scalars(running).all()):
         answer.requested_ending = answer.requested_ending or Ending.STOPPED
         wake_conversation(tx, tx.get_one(Conversation, answer.conversation_id))
-    release_held_work(tx, workspace.id)
-    log_activity(tx, admin, Act.AGENT_DELETED, agent.id)
-    return [f"Deleted {handle}."]
 
 
 def why_it_stays(tx: Session, workspace: Workspace, agent: Agent) -> str | None:

@@ -10,12 +10,14 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.contracts.names import cards_id
 from lockstitch.conversations.requests.wording import plain_name, status_line
+from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.db.request_tables import Card, CardState, Request, RequestState
-from lockstitch.db.workspace_tables import Agent
+from lockstitch.db.workspace_tables import Agent, AgentVersion
 from lockstitch.tables.csv_writing import inert
 
 _REQUEST_COLUMNS = (
@@ -37,6 +39,7 @@ CSV_HEADING = ",".join(_COLUMNS) + "\r\n"
 @dataclass(frozen=True)
 class FailedDelivery:
     request: int
+    workflow_id: str
     tool: str
     place: str
     to: str
@@ -53,7 +56,10 @@ def audit_records(
     query = (
         select(Request, Conversation.workflow_id, Agent.handle)
         .join(Conversation, Conversation.id == Request.conversation_id)
-        .join(Agent, Agent.id == Conversation.agent_id)
+        # Through the answer, as a conversation can pass to another agent.
+        .join(Answer, Answer.id == Request.answer_id)
+        .join(AgentVersion, AgentVersion.id == Answer.agent_version_id)
+        .join(Agent, Agent.id == AgentVersion.agent_id)
         .where(Request.workspace_id == workspace_id, Request.id > after)
     )
     if pending_only:
@@ -80,11 +86,17 @@ def csv_lines(record: Record) -> str:
 
 def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[FailedDelivery]:
     """The newest first."""
-    query = select(Card, Request.tool, Request.state).join(Request).where(Card.workspace_id == workspace_id)
+    query = (
+        select(Card, Request.tool, Request.state, Conversation.workflow_id)
+        .join(Request, Request.id == Card.request_id)
+        .join(Conversation, Conversation.id == Request.conversation_id)
+        .where(Card.workspace_id == workspace_id)
+    )
     failed = query.where(Card.state == CardState.FAILED).order_by(Card.failed_at.desc()).limit(limit)
     return [
         FailedDelivery(
             request=card.request_id,
+            workflow_id=cards_id(conversation),
             tool=tool,
             place=card.place.value,
             to=card.recipient.name if card.recipient else card.channel or "the admin",
@@ -93,7 +105,7 @@ def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[Fa
             failed_at=card.failed_at or card.created_at,
             is_pending=state is RequestState.PENDING,
         )
-        for card, tool, state in tx.execute(failed)
+        for card, tool, state, conversation in tx.execute(failed)
     ]
 
 

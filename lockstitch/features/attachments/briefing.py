@@ -25,7 +25,7 @@ _SHOWN_WITH_FILES = (
     .where(Message.conversation_id == bindparam("id"), Message.files.is_not(None))
     .where(Message.state.in_([MessageState.ASKED, MessageState.CONTEXT]), Message.answer_id.is_not(None))
     .order_by(Message.sent_at.desc())
-    .limit(_MOST_NAMED)
+    .limit(_MOST_NAMED + 1)
 )
 
 
@@ -44,10 +44,13 @@ async def brief_on_files(runtime: Runtime, attempt: Attempt, tools: Collection[s
         file, is_full = shared.stored, taken >= settings.answer_files or number >= _MOST_TRIED
         if not is_full and (not file or (file.may_be_mended and file.answer_id != attempt.answer.id)):
             file = await _fetch(runtime, attempt, shared, room)
-        if file and file.problem:
+        if number == _MOST_NAMED:
+            attachments.append(_left_out(shared, file, "it is too far back, as is any older file."))
+        elif file and file.problem:
             attachments.append(_left_out(shared, file, file.problem))
         elif is_full or not file:
-            why = f"an answer reads only the newest {settings.answer_files} files."
+            most = settings.answer_files if taken >= settings.answer_files else _MOST_TRIED
+            why = f"an answer reads only the newest {most} files."
             attachments.append(_left_out(shared, file, why))
         elif file.size > room:
             attachments.append(_left_out(shared, file, over_the_total(settings)))
@@ -92,7 +95,7 @@ def _newest_first(tx: Session, conversation_id: int) -> list[_Shared]:
         _Shared(message, file_id, name, stored.get((message.id, file_id)))
         for message in messages
         for file_id, name in reversed((message.files or {}).items())
-    ][:_MOST_NAMED]
+    ][: _MOST_NAMED + 1]
 
 
 def _whole(tx: Session, shared: _Shared, file_id: int, can_read_on: bool) -> Attachment | None:

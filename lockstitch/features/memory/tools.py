@@ -11,12 +11,13 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.permissions import holds_outside_content
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import SurfaceName
-from lockstitch.db.knowledge_tables import Note
+from lockstitch.db.knowledge_tables import Act, Note
 from lockstitch.db.workspace_tables import Standing
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory import notes
@@ -139,6 +140,7 @@ async def _forget(context: ToolContext, arguments: NoteId) -> ToolResult:
 
     def forget(tx: Session) -> None:
         note = notes.note_to_change(tx, audience, asker, arguments.id)
+        log_if_anothers(tx, asker, Act.NOTE_DELETED, note)
         notes.remove_note(tx, note, f"I had noted something here, and {asker.name} had me forget it.")
 
     await context.waker.commit(forget)

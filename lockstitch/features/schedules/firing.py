@@ -10,7 +10,7 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import TaskStatus
 from lockstitch.conversations.inbox import Incoming, Place, receive
 from lockstitch.conversations.pausing import is_paused
-from lockstitch.conversations.runs.records import find_run
+from lockstitch.conversations.runs.records import find_run, lock_task
 from lockstitch.conversations.runs.starting import PAUSED, open_run
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.answer_tables import Answer
@@ -23,7 +23,6 @@ from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import (
     TURNED_OFF,
     check_is_recurring,
-    lock_task,
     next_due,
     unended_run,
 )

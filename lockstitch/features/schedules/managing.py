@@ -1,4 +1,4 @@
-"""The changes that people make to a task by its number, from the console, the API or the command line."""
+"""The changes that people make to a task by its number, wherever they ask for them."""
 
 from typing import Literal
 

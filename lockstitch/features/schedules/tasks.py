@@ -11,7 +11,7 @@ from lockstitch.config.store import settings_of
 from lockstitch.contracts import names
 from lockstitch.conversations.records import pending_messages, set_aside
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
-from lockstitch.conversations.runs.records import status_line
+from lockstitch.conversations.runs.records import lock_task, status_line
 from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
@@ -66,13 +66,6 @@ def latest_runs(tx: Session, task: ScheduledTask, most: int) -> Sequence[Run]:
 
 def unended_run(tx: Session, task: ScheduledTask) -> Run | None:
     return tx.scalar(select(Run).where(Run.task_id == task.id, Run.state != RunState.ENDED))
-
-
-def lock_task(tx: Session, task_id: int) -> ScheduledTask | None:
-    task = tx.get(ScheduledTask, task_id)
-    if task and task.recurrence is None:  # First, as a `stop` in its thread does.
-        tx.get_one(Conversation, task.conversation_id, with_for_update={"key_share": True})
-    return tx.get(ScheduledTask, task_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
 def own_task(tx: Session, person: Person, task_id: int) -> ScheduledTask:

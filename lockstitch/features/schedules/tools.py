@@ -12,9 +12,10 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
 from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.features.schedules import tasks
+from lockstitch.features.schedules.managing import TaskChange, change_task
 from lockstitch.features.schedules.on_the_web import give_a_channel
 from lockstitch.features.schedules.recurrence import Recurrence, local_words, zone_of
 from lockstitch.text import one_line
@@ -115,14 +116,8 @@ def _content(task: ScheduledTask) -> str:
 
 async def _change(context: ToolContext, arguments: ChangeTask) -> ToolResult:
     def change(tx: Session) -> str:
-        asker = context.attempt.asker
-        task = tasks.own_task(tx, asker, arguments.task_id)
-        if arguments.action == "cancel":
-            tasks.delete_task(tx, task, asker)
-        elif arguments.action == "pause":
-            tasks.pause_task(tx, task, f"{asker.name} paused it.")
-        else:
-            tasks.resume_task(tx, task)
+        action: TaskChange = "delete" if arguments.action == "cancel" else arguments.action
+        task = change_task(tx, context.attempt.asker, arguments.task_id, action)
         # It may belong to another channel, so nothing of its content is told here.
         due = f" Next run: {local_words(task.due_at, task.zone)}." if task.due_at else ""
         return f"Task {task.id} is {task.state}.{due}"
@@ -144,7 +139,11 @@ SCHEDULE_TASK = Tool(
     leaves_work=True,
     saves_instructions=lambda _: True,
     # A run uses the published agent, which a test chat's may not be.
-    is_offered=lambda attempt: attempt.is_a_members and not attempt.conversation.is_test,
+    is_offered=lambda attempt: (
+        attempt.is_a_members
+        and attempt.answer.origin is not Origin.REPORT
+        and not attempt.conversation.is_test
+    ),
     check=_check,
 )
 LIST_TASKS = Tool(

@@ -12,12 +12,13 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import volumes_of
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.records import asked_messages, request_text
 from lockstitch.conversations.reply import answer_steps
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.db.knowledge_tables import Skill
+from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills import skills
 from lockstitch.text import one_line
@@ -96,7 +97,7 @@ async def _taught(runtime: Runtime, attempt: Attempt, skill: Skill) -> str:
 
 
 async def _save(context: ToolContext, arguments: SaveSkill) -> ToolResult:
-    audience = await context.runtime.audiences.now(context.attempt)
+    audience, asker = await context.runtime.audiences.now(context.attempt), context.attempt.asker
     if arguments.everywhere and not audience.has_only_members:
         raise LockstitchError(
             "Not saved: guests or outsiders may read this, so a skill taught here stays here."
@@ -109,18 +110,22 @@ async def _save(context: ToolContext, arguments: SaveSkill) -> ToolResult:
         **arguments.model_dump(exclude={"everywhere"}),
     )
     among = audience.shares(Skill) if is_shared else audience.owns(Skill)
-    await context.database.write(skills.save_skill, context.attempt.asker, new, among)
+    await context.database.write(
+        lambda tx: log_if_anothers(tx, asker, Act.SKILL_SAVED, skills.save_skill(tx, asker, new, among))
+    )
     reach = "in any channel of members" if is_shared else "only here, where it comes before any of that name"
     return ToolResult(f"Saved as {new.name}, to be used {reach}.", is_outside_content=False)
 
 
 async def _delete(context: ToolContext, arguments: Named) -> ToolResult:
     audience, asker = await context.runtime.audiences.now(context.attempt), context.attempt.asker
-    await context.database.write(
-        lambda tx: skills.remove_skill(
-            tx, asker, skills.named_skill(tx, context.attempt, audience, arguments.name)
-        )
-    )
+
+    def delete(tx: Session) -> None:
+        skill = skills.named_skill(tx, context.attempt, audience, arguments.name)
+        log_if_anothers(tx, asker, Act.SKILL_DELETED, skill)
+        skills.remove_skill(tx, asker, skill)
+
+    await context.database.write(delete)
     return ToolResult("It is deleted.", is_outside_content=False)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, WithJsonSchema, model_validator
 
 from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, typed
+from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Effect
 from lockstitch.features.slack_api.methods import Arguments, Methods
@@ -37,6 +38,10 @@ class SlackCall(BaseModel):
     method: Annotated[str, WithJsonSchema({"type": "string", "enum": list(_METHODS)})]
     arguments: Annotated[Arguments, WithJsonSchema({"type": "object"})] = Arguments()
 
+    @property
+    def only_reads(self) -> bool:
+        return self.method.startswith(("conversations.", "users."))
+
     @model_validator(mode="after")
     def _fits_its_method(self) -> Self:
         if self.method not in _METHODS:
@@ -63,6 +68,11 @@ async def _call(context: ToolContext, call: SlackCall) -> ToolResult:
     return await writes.get(call.method, methods.look_up)(call.arguments)
 
 
+def _check(call: SlackCall, attempt: Attempt) -> None:
+    if attempt.is_in_the_background and not call.only_reads:
+        raise BadArguments({"method": "a background task can only read Slack. Put it in your result"})
+
+
 def _stays_in_its_thread(call: SlackCall, permissions: Permissions) -> bool:
     given = call.arguments
     if not permissions.channel or given.channel not in ("", permissions.channel):
@@ -74,7 +84,7 @@ def _stays_in_its_thread(call: SlackCall, permissions: Permissions) -> bool:
 
 
 def _effect(call: SlackCall, permissions: Permissions) -> Effect:
-    if call.method.startswith(("conversations.", "users.")):
+    if call.only_reads:
         return Effect.READ
     if _stays_in_its_thread(call, permissions):
         return Effect.WRITE
@@ -97,6 +107,7 @@ SLACK_API = Tool(
     effect=_effect,
     is_idempotent=True,
     is_own=True,
+    check=_check,
     discloses=_why_the_asker_confirms,
     is_offered=lambda attempt: (
         "slack" in attempt.agent.capabilities and bool(attempt.workspace.slack_team_id)

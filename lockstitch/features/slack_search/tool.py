@@ -28,7 +28,10 @@ _NO_PROVIDER = (
     "searching Slack is off, as its results may go only to a model provider that retains no data, and none "
     "is known. An admin can name one in `zero_retention_providers`"
 )
-_CHOSEN_MODEL = "Slack's results may go only to a provider that retains no data, which the chosen model's may"
+_CHOSEN_MODEL = (
+    "Slack's results may go only to a provider that retains no data, and the chosen model's is not marked "
+    "so. The person can ask again without choosing a model"
+)
 _NO_TOKEN = (
     "Slack allows a search only for a direct message or a mention that has just arrived. "
     "Ask the person to mention you in a new message."

@@ -5,8 +5,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.access.people import stand_in
 from lockstitch.conversations.inbox import Incoming, delete_copies, find_message, receive
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.runs.cancelling import cancel_run
+from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.run_tables import Run, RunState
 from lockstitch.surfaces.slack.messages import ts_time
 from lockstitch.surfaces.slack.threads import lock_holder, locked
@@ -26,7 +27,25 @@ def delete_elsewhere(tx: Session, workspace_id: int, channel: str, ts: str) -> N
     if readers and not delete_original(tx, workspace_id, channel, ts):
         tombstone = Incoming(ts, ts_time(ts), deleted=True)
         receive(tx, readers[0], stand_in(tx, workspace_id, "someone"), tombstone)
+    for run in _summoned_by(tx, workspace_id, channel, ts):
+        cancel_run(tx, run, run.owner, Ending.WITHDRAWN)
     delete_copies(tx, workspace_id, channel, ts)
+
+
+def _summoned_by(tx: Session, workspace_id: int, channel: str, ts: str) -> list[Run]:
+    """A trigger's run that answers a mention holds only a copy of it."""
+    unended = select(Run).where(Run.took_summons, Run.state != RunState.ENDED)
+    begun_then = (
+        select(Conversation.id)
+        .join(Message, Message.conversation_id == Conversation.id)
+        .where(
+            Message.workspace_id == workspace_id,
+            Message.channel == channel,
+            Message.copy_of == ts,
+            Message.sent_at == Conversation.joined_at,
+        )
+    )
+    return list(tx.scalars(unended.where(Run.conversation_id.in_(begun_then))))
 
 
 def _may_be_reading(tx: Session, workspace_id: int, channel: str) -> list[Conversation]:

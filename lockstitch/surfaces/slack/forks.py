@@ -13,7 +13,7 @@ from lockstitch.conversations.inbox import Incoming, add_copy
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClient
+from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.messages import read_message, ts_time
 
 _MESSAGES = 100
@@ -32,15 +32,20 @@ async def record_fork(database: Database, client: SlackClient, attempt: Attempt,
     except (TryLater, Refused):
         page = None
     await database.write(_record, attempt, request, page)
-    return page is None
+    return page is None or _is_cut_short(page)
+
+
+def _is_cut_short(page: dict[str, Any]) -> bool:
+    """Where Slack rations reading, it gives fewer messages than were asked for."""
+    return bool(next_cursor(page)) and len(page.get("messages") or []) < _MESSAGES
 
 
 def _record(tx: Session, attempt: Attempt, request: Message, page: dict[str, Any] | None) -> None:
     conversation = tx.get_one(Conversation, attempt.conversation.id, with_for_update={"key_share": True})
     if conversation.forks_at is None:
         return
+    conversation.has_gap |= page is None or _is_cut_short(page)
     if page is None:
-        conversation.has_gap = True
         _copy_what_is_stored(tx, conversation, conversation.forks_at)
     for raw in (page or {}).get("messages") or []:
         try:

@@ -22,6 +22,7 @@ from lockstitch.surfaces.slack.messages import SlackMessage, ts_time
 from lockstitch.surfaces.slack.threads import (
     busy_thread,
     channel_answering_at,
+    channel_waiting_at,
     lock_holder,
     locked,
     open_channel_conversation,
@@ -121,8 +122,8 @@ class _Router:
             thread = busy_thread(self._tx, self._workspace, self._channel) or thread
         is_command = incoming.kind is MessageKind.STOP or incoming.choice is not None
         owner = thread_owner(self._tx, self._workspace, self._channel, thread, for_command=is_command)
-        if stopped := self._channel_to_stop(owner):
-            return locked(self._tx, stopped)
+        if shared := self._channel_to_stop(owner) or self._channel_to_reply_to(owner):
+            return locked(self._tx, shared)
         if owner and not (self._is_top_level and owner.origin is Origin.TRIGGER and thread == self._thread):
             owner = locked(self._tx, owner)
             return owner if incoming.addresses_agent or owner.joined_at or incoming.edited_at else None
@@ -135,6 +136,13 @@ class _Router:
         if self._incoming.kind is not MessageKind.STOP or (owner and running_answer(self._tx, owner.id)):
             return None
         return channel_answering_at(self._tx, self._workspace, self._channel, self._thread)
+
+    def _channel_to_reply_to(self, owner: Conversation | None) -> Conversation | None:
+        """Likewise, a thread under its card is where people naturally answer that."""
+        is_a_persons_reply = not (self._is_top_level or self._incoming.from_bot)
+        if owner or not is_a_persons_reply or self._settings.context != "shared":
+            return None
+        return channel_waiting_at(self._tx, self._workspace, self._channel, self._thread)
 
     def _is_for_the_channel(self) -> bool:
         incoming, is_shared = self._incoming, self._settings.context == "shared"

@@ -7,7 +7,7 @@ from lockstitch.contracts.names import slack_channel_id, slack_thread_id
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, SurfaceName
-from lockstitch.db.request_tables import Card, Request
+from lockstitch.db.request_tables import Card, Request, RequestState
 from lockstitch.db.workspace_tables import Workspace
 
 _IS_BUSY = Conversation.run_is_open | exists().where(
@@ -59,6 +59,15 @@ def channel_answering_at(tx: Session, workspace: Workspace, channel: str, root: 
     )
     own = select(Conversation).filter_by(workspace_id=workspace.id, channel=channel, is_channel=True)
     return tx.scalar(own.join(Answer).where(Answer.finished_at.is_(None), is_of_the_answer))
+
+
+def channel_waiting_at(tx: Session, workspace: Workspace, channel: str, root: str) -> Conversation | None:
+    """The channel's own, if `root` is the card of a request that it waits on."""
+    own = select(Conversation).filter_by(workspace_id=workspace.id, channel=channel, is_channel=True)
+    with_cards = own.join(Request, Request.conversation_id == Conversation.id).join(
+        Card, Card.request_id == Request.id
+    )
+    return tx.scalar(with_cards.where(Request.state == RequestState.PENDING, Card.ts == root))
 
 
 def open_thread_conversation(

@@ -12,13 +12,14 @@ from unicodedata import normalize
 from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session, lazyload
 
-from lockstitch.access.people import needs_checking, refusal_for, slack_person, stand_in
+from lockstitch.access.people import needs_checking, slack_person, stand_in
 from lockstitch.config.filters import passes
 from lockstitch.config.schema import Trigger
 from lockstitch.config.store import definition_of, settings_of
 from lockstitch.contracts.names import trigger_run_id
 from lockstitch.conversations.addressing.choosing import why_unusable
 from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming, Place, add_copy, open_conversation
 from lockstitch.conversations.runs.records import lock_run
 from lockstitch.conversations.runs.starting import open_run
@@ -119,7 +120,7 @@ class Triggers:
     ) -> None:
         for agent, trigger in self._matches({"reaction_added": envelope}, at):
             person = slack_person(self.tx, self.workspace.id, user_id)
-            if needs_checking(person) or not refusal_for(person):
+            if needs_checking(person) or not refusal_in_channel(self.workspace, self.channel, person):
                 what = f"Someone added :{reaction}: to the message that is shown last."
                 self._wake(agent, trigger, _Cause(ts, ts, person, what, reacted_at=at))
 

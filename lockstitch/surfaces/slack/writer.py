@@ -1,62 +1,28 @@
-"""Makes a Slack thread show a reply, whatever earlier attempts left there.
-
-The reply is cut into pieces of one message each. A piece is appended to its stream when the stream is known
-to hold the start of it. In every other case (a crash, an unclear append, a retried step) the stream is ended
-and the message is rewritten, which is safe to repeat.
-"""
+"""Makes a Slack thread show a reply, in pieces of one message each, whatever earlier attempts left there."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import timedelta
-from typing import Any
 
-from lockstitch.conversations.attempts import Attempt, request_stop
+from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import Reply, Task
-from lockstitch.db.answer_tables import CallState, Ending, PartState, SlackPart
-from lockstitch.db.columns import now
+from lockstitch.db.answer_tables import CallState, Ending, PartState
 from lockstitch.db.database import Database
-from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.surfaces.slack.blocks import (
     Block,
     final_text,
     footer_blocks,
-    message_fields,
-    running_task_lines,
-    stream_chunks,
 )
-from lockstitch.surfaces.slack.client import PlaceClosed, RateLimited, Refused, SlackClient
+from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.markdown import defuse
-from lockstitch.surfaces.slack.markers import marker_metadata
-from lockstitch.surfaces.slack.parts import Parts, text_digest
-from lockstitch.surfaces.slack.splitting import cut, excerpt
+from lockstitch.surfaces.slack.parts import Parts
+from lockstitch.surfaces.slack.pieces import Piece, PieceWriter
+from lockstitch.surfaces.slack.splitting import cut
 from lockstitch.surfaces.slack.status import clear_status_later, set_status
 
-# Slack ends a stream after about five minutes, however well it is fed.
-_ROLL_OVER_AFTER = timedelta(minutes=4)
 _PAUSE_SECONDS = 1.0
 # Slack promises a workspace 50 edits a minute, and more appends. Some are kept for finished answers.
 _SECONDS_PER_RATIONED_WRITE = 1.5
-
-
-@dataclass(frozen=True)
-class Piece:
-    """What one message should show."""
-
-    text: str  # The whole reply, of which this message holds `start` to `end`.
-    start: int
-    end: int
-    tasks: tuple[Task, ...]
-    is_last: bool
-    footer: list[Block]
-
-    @property
-    def is_complete(self) -> bool:
-        return bool(self.footer) or not self.is_last
-
-    def body(self, *, closed: bool) -> str:
-        return excerpt(self.text, self.start, self.end, closed=closed)
 
 
 class SlackReplyWriter:
@@ -70,13 +36,10 @@ class SlackReplyWriter:
     ) -> None:
         self._database = database
         self._client = client
-        self._directory = directory
         self._attempt = attempt
         self._public_url = public_url
         self._parts = Parts(database, client, attempt)
-        self._status_cleared = False
-        self._stopped_in_slack = False
-        self._ending: Ending | None = None
+        self._pieces = PieceWriter(database, client, directory, attempt, self._parts)
 
     @property
     def pause_seconds(self) -> float:
@@ -88,7 +51,7 @@ class SlackReplyWriter:
 
     async def show(self, reply: Reply) -> None:
         self._client.live_replies.add(self)
-        if not self._stopped_in_slack:
+        if not self._pieces.stopped_in_slack:
             await self._reconcile(defuse(reply.text, complete=False), reply.tasks, footer=[])
 
     async def pause(self, reply: Reply) -> None:
@@ -97,7 +60,7 @@ class SlackReplyWriter:
         await set_status(self._client, self._attempt.conversation, "suspended")
 
     async def finish(self, reply: Reply) -> None:
-        self._stopped_in_slack, self._ending = False, reply.ending
+        self._pieces.stopped_in_slack, self._pieces.ending = False, reply.ending
         await self._parts.load()
         await self._parts.settle_unconfirmed()
         try:
@@ -107,7 +70,7 @@ class SlackReplyWriter:
             await self._leave_tidy()
             raise
         await self._parts.sweep()
-        if not self._status_cleared or self._client.refuses_agent_status:
+        if not self._pieces.status_cleared or self._client.refuses_agent_status:
             try:
                 await set_status(self._client, self._attempt.conversation, "active")
             except TryLater:  # The reply is whole, and the next need not wait for this.
@@ -120,7 +83,7 @@ class SlackReplyWriter:
     async def _leave_tidy(self) -> None:
         for part in self._parts.showing:
             with suppress(Undeliverable):
-                await self._end_stream(part)
+                await self._pieces.end_stream(part)
         await set_status(self._client, self._attempt.conversation, "active")
 
     async def _reconcile(
@@ -133,9 +96,9 @@ class SlackReplyWriter:
         if not (text.strip() or has_running_task or (tasks and self._parts.showing)):
             return
         index = start = 0
-        while not self._stopped_in_slack:
+        while not self._pieces.stopped_in_slack:
             part = self._parts.showing[index] if index < len(self._parts.showing) else None
-            if part and part.state is PartState.SEALED and self._holds(part, text, start):
+            if part and part.state is PartState.SEALED and self._pieces.holds(part, text, start):
                 has_task_lines = has_running_task or (not footer and part is not self._parts.showing[-1])
                 if text[part.end :].strip() or has_task_lines:
                     index, start = index + 1, part.end
@@ -148,243 +111,11 @@ class SlackReplyWriter:
                 text, start, end, tasks if is_last else (), is_last and not seals, footer if is_last else []
             )
             if is_last:
-                await self._remove_from(index + 1)
-            if seals and not text[start:].strip() and not (part and self._can_feed(part, piece)):
-                await self._remove_from(index)  # It holds no text, and only a stream keeps its task lines.
+                await self._pieces.remove_from(index + 1)
+            if seals and not text[start:].strip() and not (part and self._pieces.can_feed(part, piece)):
+                await self._pieces.remove_from(
+                    index
+                )  # It holds no text, and only a stream keeps its task lines.
                 return
-            if await self._write(part, piece) and is_last:
+            if await self._pieces.write(part, piece) and is_last:
                 return
-
-    def _holds(self, part: SlackPart, text: str, start: int) -> bool:
-        """Whether the part is known to show the text from `start`, as far as it goes."""
-        return (
-            self._parts.is_exact(part)
-            and part.start == start
-            and part.digest == text_digest(text[: part.end])
-        )
-
-    def _can_feed(self, part: SlackPart, piece: Piece) -> bool:
-        is_open = part.state is PartState.STREAMING
-        return is_open and part.end <= piece.end and self._holds(part, piece.text, piece.start)
-
-    async def _write(self, part: SlackPart | None, piece: Piece) -> bool:
-        """Take one step toward showing the piece. True if it now shows."""
-        if part is None:
-            if not (part := await self._start_stream(piece)):
-                return await self._post(piece)
-            return await self._feed(part, piece)
-        if part.state is not PartState.STREAMING:
-            return await self._edit(part, piece)
-        if self._can_feed(part, piece):
-            return await self._feed(part, piece)
-        await self._end_stream(part)
-        return False
-
-    async def _start_stream(self, piece: Piece) -> SlackPart | None:
-        """None if Slack will not stream just now."""
-        is_rationed = any(map(self._client.seconds_blocked, ("chat.startStream", "chat.stopStream")))
-        if is_rationed or self._parts.has_lost_a_post or not self._attempt.conversation.thread:
-            return None
-        conversation, asker = self._attempt.conversation, self._attempt.asker
-        recipient = {
-            "recipient_user_id": asker.slack_user_id,
-            "recipient_team_id": asker.slack_team_id or self._attempt.workspace.slack_team_id,
-        }
-        part = await self._parts.intend(PartState.STREAMING, piece.start)
-        chunks = stream_chunks(piece.body(closed=False), self._new_tasks(part, piece))
-        try:
-            fields = {"chunks": chunks} | ({} if conversation.is_direct else recipient)
-            await self._create(part, "chat.startStream", fields)
-        except PlaceClosed:
-            raise
-        except (Refused, TryLater) as trouble:
-            if isinstance(trouble, TryLater) and trouble.may_have_happened:
-                raise
-            return None
-        fault_point("after_stream_start")
-        self._note_shown(part, piece)
-        await self._parts.save(part)
-        return part
-
-    async def _post(self, piece: Piece) -> bool:
-        if seconds := self._client.seconds_blocked("chat.postMessage", self._attempt.conversation.channel):
-            raise RateLimited("Slack rations chat.postMessage", seconds)
-        for as_text in (False, True):
-            part = await self._parts.intend(PartState.EDITABLE, piece.start)
-            fields = {"metadata": marker_metadata(part.marker), "unfurl_links": False, "unfurl_media": False}
-            try:
-                await self._create(part, "chat.postMessage", fields | _fields(piece, as_text=as_text))
-                break
-            except Refused as refusal:
-                if as_text or not refusal.is_about_content:
-                    raise Undeliverable(str(refusal)) from None
-        fault_point("after_post")
-        await self._note_written(part, piece)
-        await self._parts.save(part)
-        return True
-
-    async def _create(self, part: SlackPart, method: str, fields: dict[str, Any]) -> None:
-        try:
-            thread = self._attempt.conversation.thread or None
-            part.ts = (await self._call(method, thread_ts=thread, **fields))["ts"]
-        except (Refused, TryLater) as trouble:
-            if not (isinstance(trouble, TryLater) and trouble.may_have_happened):
-                await self._parts.drop(part)
-            raise
-
-    async def _feed(self, part: SlackPart, piece: Piece) -> bool:
-        shown = excerpt(piece.text[: part.end], part.start, part.end, closed=False)
-        if shown.strip() and not piece.is_complete and now() - part.created_at > _ROLL_OVER_AFTER:
-            await self._go_on_elsewhere(part, piece)
-            return False
-        if piece.is_complete and self._client.seconds_blocked("chat.stopStream"):
-            # The stream cannot be ended yet, but people need not wait to read the rest.
-            with suppress(TryLater):
-                if not await self._send(part, piece, shown, stop=False):
-                    return False
-            raise RateLimited(
-                "Slack rations chat.stopStream", self._client.seconds_blocked("chat.stopStream")
-            )
-        return await self._send(part, piece, shown, stop=piece.is_complete)
-
-    async def _send(self, part: SlackPart, piece: Piece, shown: str, *, stop: bool) -> bool:
-        body = piece.body(closed=stop)
-        if not body.startswith(shown):
-            self._parts.set_exact(part, False)
-            return False
-        chunks = stream_chunks(body[len(shown) :], self._new_tasks(part, piece))
-        try:
-            if stop:
-                await self._call(
-                    "chat.stopStream",
-                    ts=part.ts,
-                    chunks=chunks or None,
-                    blocks=piece.footer or None,
-                    session_status="active" if piece.footer else "processing",
-                )
-            elif chunks:
-                await self._call("chat.appendStream", ts=part.ts, chunks=chunks)
-                fault_point("mid_stream")
-        except TryLater as trouble:
-            # An append has no offset, so one that may have arrived is never sent again.
-            self._parts.set_exact(part, not trouble.may_have_happened)
-            if isinstance(trouble, RateLimited) and stop:
-                return False
-            raise
-        except PlaceClosed:
-            raise
-        except Refused as refusal:
-            await self._after_refusal(part, piece, refusal.code)
-            return False
-        if stop:
-            self._status_cleared = bool(piece.footer)
-            await self._note_written(part, piece)
-        else:
-            self._note_shown(part, piece)
-        return True
-
-    async def _after_refusal(self, part: SlackPart, piece: Piece, code: str) -> None:
-        # Slack's stop button ends the stream too, and then the same message should say so.
-        has_expired = code == "message_not_in_streaming_state" and self._ending is not Ending.STOPPED
-        if has_expired and piece.text[part.start : part.end].strip():
-            part.state = PartState.EDITABLE
-            await self._go_on_elsewhere(part, piece)
-            return
-        self._parts.set_exact(part, False)
-        if code == "stopped_by_user" and not piece.footer:
-            self._stopped_in_slack = True
-            # The event that names who pressed Stop is on its way. It matters only where outsiders can press.
-            channel = await self._directory.channel(
-                self._attempt.workspace, self._attempt.conversation.channel
-            )
-            if channel and not channel.has_outsiders:
-                await self._database.write(request_stop, self._attempt)
-
-    async def _go_on_elsewhere(self, part: SlackPart, piece: Piece) -> None:
-        """Close a stream that is too old where it stands, so that the rest follows in a new one."""
-        await self._end_stream(part)
-        so_far = Piece(piece.text, part.start, part.end, tasks=(), is_last=False, footer=[])
-        # Slack has marked its running tasks as failed, and a code fence may be open.
-        if CallState.PENDING in part.tasks.values() or so_far.body(closed=True) != so_far.body(closed=False):
-            self._parts.set_exact(part, False)
-            await self._edit(part, so_far)
-        else:
-            await self._note_written(part, so_far)
-        if not piece.footer:
-            await self.show_working()
-
-    async def _end_stream(self, part: SlackPart) -> None:
-        if part.state is not PartState.STREAMING:
-            return
-        self._parts.set_exact(part, False)
-        await self._parts.save(part)
-        try:
-            await self._call("chat.stopStream", ts=part.ts, session_status="processing")
-        except PlaceClosed:
-            raise
-        except Refused:
-            pass  # It has ended already.
-        part.state = PartState.EDITABLE
-
-    async def _edit(self, part: SlackPart, piece: Piece) -> bool:
-        up_to_date = part.end == piece.end and not self._new_tasks(part, piece)
-        if up_to_date and not piece.is_complete and self._holds(part, piece.text, piece.start):
-            return True
-        # Saving first proves that no newer attempt has taken over, and unseals the part before it changes.
-        part.state = PartState.EDITABLE
-        self._parts.set_exact(part, False)
-        await self._parts.save(part)
-        for as_text in (False, True):
-            try:
-                await self._call("chat.update", ts=part.ts, **_fields(piece, as_text=as_text))
-            except PlaceClosed:
-                raise
-            except Refused as refusal:
-                if not refusal.is_about_content:
-                    break
-            else:
-                fault_point("mid_stream")
-                await self._note_written(part, piece)
-                return True
-        # Slack will not let this message be changed, so it and those after it make way for new ones.
-        await self._remove_from(self._parts.showing.index(part))
-        return await self._post(piece)
-
-    async def _remove_from(self, index: int) -> None:
-        for part in reversed(self._parts.showing[index:]):
-            await self._end_stream(part)
-            if part.state is PartState.SEALED:
-                part.state = PartState.EDITABLE
-                await self._parts.save(part)
-            with suppress(Refused):
-                await self._call("chat.delete", ts=part.ts)
-            await self._parts.drop(part)
-
-    def _new_tasks(self, part: SlackPart, piece: Piece) -> list[Task]:
-        """Tasks that this part shows in an older state, and running ones that it does not show yet."""
-        return [
-            task
-            for task in piece.tasks
-            if part.tasks.get(str(task.call_id), task.state) != task.state
-            or (task.state is CallState.PENDING and str(task.call_id) not in part.tasks)
-        ]
-
-    def _note_shown(self, part: SlackPart, piece: Piece) -> None:
-        part.tasks = part.tasks | {str(task.call_id): task.state for task in self._new_tasks(part, piece)}
-        part.start, part.end, part.digest = piece.start, piece.end, text_digest(piece.text[: piece.end])
-        self._parts.set_exact(part, True)
-
-    async def _note_written(self, part: SlackPart, piece: Piece) -> None:
-        self._note_shown(part, piece)
-        part.state = PartState.EDITABLE if piece.is_last else PartState.SEALED
-        if not piece.is_last:
-            await self._parts.save(part)
-
-    async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        return await self._client.call(method, channel=self._attempt.conversation.channel, **arguments)
-
-
-def _fields(piece: Piece, *, as_text: bool) -> dict[str, Any]:
-    return message_fields(
-        piece.body(closed=True), piece.footer or running_task_lines(piece.tasks), as_text=as_text
-    )

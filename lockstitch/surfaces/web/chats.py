@@ -59,6 +59,7 @@ class Chat:
     title: str
     active_at: datetime
     is_test: bool
+    is_outside_agents: bool
     waits_on_person: bool
 
 
@@ -109,6 +110,7 @@ def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: st
             ),
             each.active_at,
             each.is_test,
+            each.is_outside_agents,
             each.id in waiting,
         )
         for each, opening, command in found

@@ -20,6 +20,7 @@ from lockstitch.surfaces.web.transcript import Turn, load_turn
 @dataclass(frozen=True)
 class RunView:
     id: int
+    workflow_id: str
     origin: Origin
     owner: str
     status: str
@@ -45,10 +46,11 @@ def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -
     shows_text = not is_shut_out and may_read(tx, reader, run.conversation_id, run.answer_id)
     if not (shows_text or reader.is_admin):
         return None
-    behind = waits_behind(tx, run)
+    conversation, behind = tx.get_one(Conversation, run.conversation_id), waits_behind(tx, run)
     has_ended = run.state is RunState.ENDED
     view = RunView(
         id=run.id,
+        workflow_id=conversation.workflow_id,
         origin=run.origin,
         owner=run.owner.name,
         status="Starting" if run.state is RunState.WAITING and not behind else status_word(run),
@@ -74,7 +76,7 @@ def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -
         instructions=tx.scalars(first).one(),
         turn=turn and _to_watch(turn),
         chat=chat_key(parent) if parent and parent.surface is SurfaceName.WEB else None,
-        thread=thread_path(tx, parent or tx.get_one(Conversation, run.conversation_id)),
+        thread=thread_path(tx, parent or conversation),
     )
 
 

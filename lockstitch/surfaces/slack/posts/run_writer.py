@@ -47,7 +47,10 @@ class RunReplyWriter:
         assert run
         thread: str | None = conversation.thread
         has_announced_itself = run.origin is Origin.SCHEDULE and not run.only_if_news
-        if not has_announced_itself and reply.ending in (Ending.QUIET, Ending.STOPPED):
+        owes_a_word = has_announced_itself or self._attempt.is_awaited
+        if reply.ending is Ending.WITHDRAWN or (
+            reply.ending in (Ending.QUIET, Ending.STOPPED) and not owes_a_word
+        ):
             return
         if not thread and run.origin is Origin.SCHEDULE:
             thread = await open_thread(self._poster, conversation, run)

@@ -1,0 +1,59 @@
+"""Deleting an agent while its conversations are busy."""
+
+import asyncio
+import threading
+from contextlib import closing
+
+import pytest
+from sqlalchemy import text
+
+from lockstitch.access.sign_in import installer
+from lockstitch.config.environment import Environment
+from lockstitch.config.installation import open_database
+from lockstitch.conversations.inbox import Place
+from lockstitch.conversations.pausing import note_pause, set_paused
+from lockstitch.conversations.records import lock_conversation
+from lockstitch.conversations.runs.starting import open_run
+from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.db.run_tables import Run
+from lockstitch.features.agents import managing
+from lockstitch.features.agents.deleting import delete_agent
+from tests.support.waiting import eventually
+
+
+def hold_a_run(tx):
+    managing.create_agent(tx, 1, "leaving", {}, [])
+    managing.publish_agent(tx, 1, "leaving", None)
+    admin, agent = installer(tx, 1), managing.known_agent(tx, 1, "leaving")
+    run = Run(workspace_id=1, origin=Origin.WEBHOOK, owner=admin, title="Held", zone="UTC")
+    open_run(tx, run, Place(1, "held", SurfaceName.NONE, "", "", False), agent.id, "Do it.", asker=admin)
+    set_paused(tx, 1, True)
+
+
+@pytest.mark.full
+async def test_it_does_not_deadlock_with_a_conversation_that_notes_a_pause(tmp_path, postgres):
+    has_locked, may_go_on = threading.Event(), threading.Event()
+
+    def look_for_work(tx):
+        conversation = lock_conversation(tx, "held")
+        has_locked.set()
+        may_go_on.wait()
+        return note_pause(tx, conversation)
+
+    blocked = text(
+        "select 1 from pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()"
+    )
+    environment = Environment(home=tmp_path, database_url=postgres.new_database())
+    with closing(await open_database(environment)) as database:
+        await database.write(hold_a_run)
+        looking = asyncio.create_task(database.write(look_for_work))
+        try:
+            await eventually(has_locked.is_set)
+            deleting = asyncio.create_task(
+                database.write(lambda tx: delete_agent(tx, installer(tx, 1), "leaving"))
+            )
+            await eventually(lambda: database.read(lambda tx: tx.scalar(blocked)))
+        finally:
+            may_go_on.set()
+
+        assert await asyncio.gather(looking, deleting) == [True, ["Deleted leaving."]]
