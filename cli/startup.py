@@ -26,6 +26,7 @@ from lockstitch.surfaces.slack.connection import (
 from lockstitch.surfaces.slack.connection_state import connection_state
 from lockstitch.surfaces.slack.rotation import keep_tokens_fresh
 from lockstitch.wiring import build_runtime
+from worker.cut_off_work import give_back_cut_off_work
 from worker.temporal_client import connect_embedded, connect_outside, register_search_attributes
 from worker.temporal_server import EmbeddedTemporal
 
@@ -66,6 +67,7 @@ async def open_services(
     if temporal:
         await temporal.ready()
         client = await connect_embedded(temporal.address)
+        await give_back_cut_off_work(client, database)
     else:
         client = await connect_outside()
         await register_search_attributes(client)

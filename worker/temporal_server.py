@@ -28,6 +28,8 @@ SQLITE_PRAGMAS = {"journal_mode": "wal", "synchronous": "full"}
 DYNAMIC_CONFIG: dict[str, bool | int | str] = {
     "frontend.enableServerVersionCheck": False,
     "system.enableActivityEagerExecution": True,
+    # By default a timer of less than a second may take one, to allow for the clocks of a cluster.
+    "history.timerProcessorMaxTimeShift": "100ms",
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
 }

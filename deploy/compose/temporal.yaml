@@ -1,5 +1,6 @@
 # Temporal's dynamic configuration, as the embedded server has it.
 frontend.enableServerVersionCheck: [{ value: false }]
 system.enableActivityEagerExecution: [{ value: true }]
+history.timerProcessorMaxTimeShift: [{ value: 100ms }]
 matching.numTaskqueueReadPartitions: [{ value: 1 }]
 matching.numTaskqueueWritePartitions: [{ value: 1 }]

@@ -124,15 +124,16 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     store_usage(tx, attempt, thought.usage)
     if thought.summary:
         tx.add(thought.summary)
-    if thought.step and answer.requested_ending is not Ending.WITHDRAWN:
-        thought.step.workspace_id = answer.workspace_id
-        for call in thought.step.calls:
+    step = None if answer.requested_ending is Ending.WITHDRAWN else thought.step
+    if step:
+        step.workspace_id = answer.workspace_id
+        for call in step.calls:
             call.workspace_id = answer.workspace_id
-        tx.add(thought.step)
+        tx.add(step)
         answer.model_failures = 0
-        if any(call.seals for call in thought.step.calls) and not answer.sealed_at_step:
+        if any(call.seals for call in step.calls) and not answer.sealed_at_step:
             # Other models may have to take over.
-            answer.sealed_at_step, answer.model_index = thought.step.number, 0
+            answer.sealed_at_step, answer.model_index = step.number, 0
         tx.flush()
         for wait in thought.waits:
             open_request(tx, attempt, wait)
@@ -140,7 +141,10 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
         answer.model_index, answer.model_failures = retry.model_index, retry.failures
         answer.context_tokens, answer.omits_images = retry.context_tokens, retry.omits_images
 
-    progress = _load(tx, answer)
+    if attempt.number == 1:  # No step can have come before its own.
+        progress = Progress(answer, [step] if step else [], answer_usage(tx, answer.id))
+    else:
+        progress = _load(tx, answer)
     open_calls = progress.cleared_calls + progress.waiting_calls
     if imposed := answer.requested_ending or (None if open_calls else answer.ending_after_calls):
         answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)

@@ -14,10 +14,12 @@ from lockstitch.db.workspace_tables import Workspace
 
 
 def start_answer(tx: Session, conversation: Conversation, requests: Sequence[Message]) -> Answer:
+    with tx.no_autoflush:  # What is pending is written with the answer.
+        version = version_for(tx, conversation)
     answer = Answer(
         workspace_id=conversation.workspace_id,
         conversation_id=conversation.id,
-        agent_version_id=version_for(tx, conversation).id,
+        agent_version_id=version.id,
         asker_id=requests[0].author_id,
         api_token_id=requests[0].api_token_id,
         asker_zone=requests[0].author.zone,

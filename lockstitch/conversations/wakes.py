@@ -127,6 +127,11 @@ def unfinished_work(tx: Session) -> list[WakeUp]:
     ]
 
 
+def answering_workflows(tx: Session) -> Sequence[str]:
+    at_work = select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person)
+    return tx.scalars(select(Conversation.workflow_id).where(Conversation.id.in_(at_work))).all()
+
+
 def resting_work(tx: Session) -> list[WakeUp]:
     """What waits for a person or for its time, the most pressing last.
 
