@@ -18,6 +18,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from cli.serve import collect_seldom
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.data_tables import DataTable
@@ -86,6 +87,7 @@ async def measure(database: Database, how_many: int) -> dict[str, float]:
 
 
 async def main() -> None:
+    collect_seldom()  # As the product does.
     with tempfile.TemporaryDirectory() as home:
         environment = Environment(home=Path(home), database_url=os.environ.get("BENCHMARK_DATABASE_URL"))
         with closing(await open_database(environment)) as database:

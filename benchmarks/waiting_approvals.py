@@ -17,8 +17,9 @@ from slacksim import Call, Message, ModelRequest, Say
 
 CLICKS = 20
 AT_ONCE = 20
-QUIET_SECONDS = 15
-IDLE_SECONDS = 60
+QUIET_SECONDS = 10
+# The reconciler's longest round.
+IDLE_SECONDS = 30
 MOST = 10_000
 
 
@@ -32,12 +33,8 @@ def deploys_what_it_is_told(request: ModelRequest) -> Say:
 
 class Run:
     def __init__(self, bench: Bench, releases: Releases) -> None:
-        self._slack, self._product, self._releases, self.until = (
-            bench.slack,
-            bench.product,
-            releases,
-            bench.until,
-        )
+        self._slack, self._product, self._releases = bench.slack, bench.product, releases
+        self.until, self.cost_so_far = bench.until, bench.cost_so_far
         self._user, self._channel = bench.slack.add_user("asker"), bench.slack.add_channel("general")
         self._asked = 0
 
@@ -78,26 +75,30 @@ class Run:
 
 
 async def measure(run: Run, how_many: int) -> None:
-    def report(waiting: int, rest: object, clicks: list[float]) -> None:
-        click = {"median": round(statistics.median(clicks)), "slowest": round(max(clicks))}
-        print(json.dumps({"waiting": waiting, "at_rest": rest, "click_to_tool_ms": click}), flush=True)
-
     for _ in range(3):
         await run.click_to_tool_ms(await run.open_request())
-    clicks = [await run.click_to_tool_ms(await run.open_request()) for _ in range(CLICKS)]
-    cards = [await run.open_request()]
-    report(1, await run.at_rest(), clicks)
-
-    while missing := min(how_many - len(cards), AT_ONCE):
-        cards += await asyncio.gather(*(run.open_request() for _ in range(missing)))
-    rest = await run.at_rest()
-    # The oldest, which the worker is least likely to have in memory.
-    report(how_many, rest, [await run.click_to_tool_ms(card) for card in cards[:CLICKS]])
+    cards: list[Message] = []
+    for waiting in (CLICKS, how_many // 10, how_many):
+        spent, opened = run.cost_so_far()[0], waiting - len(cards)
+        while missing := min(waiting - len(cards), AT_ONCE):
+            cards += await asyncio.gather(*(run.open_request() for _ in range(missing)))
+        opening_ms = round(1000 * (run.cost_so_far()[0] - spent) / opened)
+        rest = await run.at_rest()
+        # The oldest, which the worker is least likely to have in memory.
+        clicks = [await run.click_to_tool_ms(cards.pop(0)) for _ in range(CLICKS)]
+        click = {"median": round(statistics.median(clicks)), "slowest": round(max(clicks))}
+        figures = {
+            "waiting": waiting,
+            "cpu_ms_to_open_one": opening_ms,
+            "at_rest": rest,
+            "click_to_tool_ms": click,
+        }
+        print(json.dumps(figures), flush=True)
 
 
 async def main(how_many: int) -> None:
-    if not CLICKS <= how_many <= MOST:
-        sys.exit(f"Give a number from {CLICKS} to {MOST}.")
+    if not 10 * CLICKS <= how_many <= MOST:
+        sys.exit(f"Give a number from {10 * CLICKS} to {MOST}.")
     with tempfile.TemporaryDirectory() as folder:
         releases = Releases(Path(folder) / "deployed")
         config = {
@@ -110,4 +111,4 @@ async def main(how_many: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 2_000))
+    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else MOST))

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 import sys
 import tempfile
 import time
@@ -13,18 +12,13 @@ import psutil
 from cryptography.fernet import Fernet
 
 from benchmarks.bench import Bench, variables_for
-from cli.demo.product import Product
+from cli.demo.product import Product, free_ports
 from slacksim import Say, ScriptedModel, SlackSim
 from worker.temporal_server import EmbeddedTemporal, temporal_program
 
 BURST = 200
 WARM_UP_SECONDS = 10
 ANSWER = "".join(f"word{number:03d} " for number in range(100))
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as held:
-        return int(held.getsockname()[1])
 
 
 async def burst(bench: Bench, user: str, channel: str, size: int) -> float:
@@ -37,7 +31,8 @@ async def main(database_url: str) -> None:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         program = await temporal_program(None, progress=print)
-        temporal = EmbeddedTemporal(program, folder / "temporal", port=free_port(), ui_port=free_port())
+        port, ui_port = free_ports(2)
+        temporal = EmbeddedTemporal(program, folder / "temporal", port=port, ui_port=ui_port)
         await (await stack.enter_async_context(temporal)).ready()
         slack = await stack.enter_async_context(SlackSim())
         model = await stack.enter_async_context(ScriptedModel())

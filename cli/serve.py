@@ -79,9 +79,7 @@ async def _run(
     services, client = await open_services(environment, stack, temporal, config, listens=api)
     if worker:
         await load_default_model(services)
-    gc.freeze()  # All that is loaded by now stays, so collections need not walk it in mid-answer.
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    gc.enable()
+    collect_seldom()
 
     stopping = asyncio.Event()
     on_stop_signal(lambda _: stopping.set())
@@ -99,6 +97,12 @@ async def _run(
             say("Stopping. Unfinished answers go on at the next start.")
     except* LockstitchError as failed:
         raise _first(failed) from None
+
+
+def collect_seldom() -> None:
+    gc.freeze()  # All that is loaded by now stays, so collections need not walk it in mid-answer.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    gc.enable()
 
 
 def _first(error: BaseException) -> BaseException:

@@ -36,7 +36,8 @@ class Product:
         self._child = await tether.spawn(
             [sys.executable, "-m", "cli", *command],
             cwd=self._folder,  # Where there is no .env.
-            env=self._variables | _free_ports(),
+            env=self._variables
+            | dict(zip(_PORT_VARIABLES, map(str, free_ports(len(_PORT_VARIABLES))), strict=True)),
             log=self._log,
             pid_file=self._folder / "run.pid",
         )
@@ -83,9 +84,8 @@ def _inherited() -> dict[str, str]:
     return kept
 
 
-def _free_ports() -> dict[str, str]:
+def free_ports(count: int) -> list[int]:
     with ExitStack() as held:
-        return {
-            name: str(held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1])
-            for name in _PORT_VARIABLES
-        }
+        return [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
