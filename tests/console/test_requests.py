@@ -1,8 +1,10 @@
 import re
+from urllib.parse import quote
 
 import pytest
 
 from slacksim import Call, Say
+from tests.requests.test_delivery import ask_for_a_card, failure_of
 from tests.support.desk import APPROVER, BACKUP, SECOND, is_card, told
 
 
@@ -174,3 +176,15 @@ async def test_a_request_that_nobody_can_decide_in_slack_can_be_decided_by_the_a
 
     assert (await admin.post(f"/approvals/{await last_request(desk)}/1/approve")).status == 204
     assert await desk.ending(asked) == f"Told: write done for {key}"
+
+
+async def test_an_admin_sees_an_undelivered_card_with_a_link_to_its_workflow(desk, sign_in):
+    world = desk.world
+    world.slack.fail("chat.postMessage", "is_archived", times=None)
+    asked, key = await ask_for_a_card(desk)
+    await failure_of(desk, key)
+
+    page = await (await sign_in(world.product, admin=True)).get("/approvals")
+
+    assert "is_archived" in page.text
+    assert "/workflows/" + quote(f"cards/{world.workflow_id(asked)}", safe="") in page.html

@@ -2,11 +2,15 @@
 
 import asyncio
 import dataclasses
+from contextlib import closing
 
 import pytest
 
+from lockstitch.config.environment import parse_environment
+from lockstitch.config.installation import open_database
 from slacksim import Call, Say
 from tests.support.world import is_summary
+from worker.cut_off_work import give_back_cut_off_work
 
 TEXT = "One, two, three, four, five, six, seven, eight, nine, ten."
 SLOW = Say(TEXT, chunk_size=5, delay=0.15)
@@ -211,3 +215,16 @@ async def test_sigterm_in_mid_stream_is_not_mistaken_for_stop(new_world):
     await world.product.start()
 
     assert [reply.text for reply in await world.answered(asked, 2)] == [whole.text, "Second."]
+
+
+async def test_work_that_is_given_back_goes_on_without_waiting_for_a_missing_heartbeat(world):
+    asked, release = await world.begin()
+
+    with closing(await open_database(parse_environment(world.product.variables()))) as database:
+        await give_back_cut_off_work(await world.product.temporal(), database)
+    await world.until(lambda: len(world.requests(asked)) == 2)
+    release()
+
+    assert [reply.text for reply in await world.answered(asked)] == ["First half, second half."]
+    started = (event.activity_task_started_event_attributes for event in (await world.history(asked)).events)
+    assert "Restarted" in {each.last_failure.application_failure_info.type for each in started}
