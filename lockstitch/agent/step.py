@@ -15,7 +15,6 @@ from lockstitch.conversations.attempts import Attempt, Superseded
 from lockstitch.conversations.records import request_text
 from lockstitch.conversations.requests.opening import announce_requests
 from lockstitch.db.answer_tables import Ending
-from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.patience import OUTAGES
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import ReplyWriter, TryLater, Undeliverable
@@ -38,11 +37,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
             thought = await _think(runtime, attempt, progress, writer)
         elif progress.answer.broken_text:
             Thinking(runtime, attempt, progress, thought).keep_partial_text()
-        if (
-            thought.ending is Ending.FAILED
-            and attempt.answer.origin is Origin.REPORT
-            and not progress.reply.text
-        ):
+        if thought.ending is Ending.FAILED and attempt.is_a_report and not progress.reply.text:
             # The result has been paid for, and must arrive even if no model will pass it on.
             report = await runtime.database.read(request_text, answer_id)
             Thinking(runtime, attempt, progress, thought).say(report)

@@ -90,6 +90,11 @@ class Attempt:
         return self.run is None or self.run.took_summons
 
     @property
+    def is_a_report(self) -> bool:
+        """It passes on a background task's result, which must start or change no other work."""
+        return self.answer.origin is Origin.REPORT
+
+    @property
     def is_in_the_background(self) -> bool:
         """Such a task sees only its instructions."""
         return self.answer.origin is Origin.BACKGROUND

@@ -5,7 +5,12 @@ import re
 
 import pytest
 
+from lockstitch.config.schema import ConfigFile
+from lockstitch.conversations.publishing import publish
+from lockstitch.db.columns import now
 from lockstitch.features.approvals.audit import audit_records
+from lockstitch.surfaces.slack.markers import SETTLES_WITHIN
+from lockstitch.surfaces.slack.messages import ts_time
 from slacksim import Fail, Say
 from tests.support.desk import APPROVER, told
 from tests.support.tools import step
@@ -390,3 +395,41 @@ async def test_the_audit_record_names_the_agent_that_asked_after_the_channel_has
     await in_channel(world, "The other.")
 
     assert (await world.in_database(audit_records, 1))[-1]["agent"] == "helper"
+
+
+async def test_another_agent_can_be_summoned_under_a_card_which_goes_on_waiting(desk, world, add_agent):
+    await world.reconfigure(channels={world.channel: {"context": "shared"}})
+    handle = await add_agent()
+    await world.ask(desk.call()[0])
+    card = await card_in_channel(world)
+
+    await world.ask(f"{handle} {world.script('It is safe.')}", under=card)
+
+    await world.shows(card, "It is safe.")
+    assert card.buttons
+
+
+@pytest.mark.full
+async def test_a_reply_under_a_card_is_not_taken_for_deleted_after_a_restart(new_world):
+    world = await new_world()
+    await world.product.start()
+    channels = {world.channel: {"context": "shared"}}
+    await world.in_database(publish, 1, ConfigFile.model_validate({"channels": channels}))
+    deleted = await world.say("Deleted during the downtime.")
+    await world.ask(world.script(step(("ask_user", {"question": "Which colour?"})), told))
+    reply = await world.say("Teal.", under=await card_in_channel(world))
+    await in_channel(world, "Told: asker answered: Teal.")
+    await world.until(lambda: now() - ts_time(reply.ts) > SETTLES_WITHIN)
+    await world.product.kill()
+    await world.slack.delete(deleted, deliver=False)
+
+    await world.product.start()
+
+    state = "select state from messages where external_id = :ts"
+    await world.until(
+        lambda: not world.product.sql("select 1 from workspaces where slack_catch_up_from is not null")
+    )
+    assert [world.product.sql(state, ts=each.ts) for each in (deleted, reply)] == [
+        [("deleted",)],
+        [("handled",)],
+    ]

@@ -10,10 +10,13 @@ from sqlalchemy import text
 from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.inbox import Place
+from lockstitch.conversations.answers import start_answer
+from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
 from lockstitch.conversations.pausing import note_pause, set_paused
-from lockstitch.conversations.records import lock_conversation
+from lockstitch.conversations.records import lock_conversation, pending_messages, running_answer
+from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.starting import open_run
+from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.run_tables import Run
 from lockstitch.features.agents import managing
@@ -21,31 +24,40 @@ from lockstitch.features.agents.deleting import delete_agent
 from tests.support.waiting import eventually
 
 
-def hold_a_run(tx):
+def hold(tx, work):
     managing.create_agent(tx, 1, "leaving", {}, [])
     managing.publish_agent(tx, 1, "leaving", None)
     admin, agent = installer(tx, 1), managing.known_agent(tx, 1, "leaving")
-    run = Run(workspace_id=1, origin=Origin.WEBHOOK, owner=admin, title="Held", zone="UTC")
-    open_run(tx, run, Place(1, "held", SurfaceName.NONE, "", "", False), agent.id, "Do it.", asker=admin)
+    place = Place(1, "held", SurfaceName.NONE, "", "", False)
+    if work == "a run":
+        run = Run(workspace_id=1, origin=Origin.WEBHOOK, owner=admin, title="Held", zone="UTC")
+        open_run(tx, run, place, agent.id, "Do it.", asker=admin)
+    else:
+        conversation = open_conversation(tx, place, agent.id)
+        receive(tx, conversation, admin, Incoming("first", now(), "Do it.", addresses_agent=True))
+        start_answer(tx, conversation, pending_messages(tx, conversation.id))
     set_paused(tx, 1, True)
 
 
 @pytest.mark.full
-async def test_it_does_not_deadlock_with_a_conversation_that_notes_a_pause(tmp_path, postgres):
+@pytest.mark.parametrize("work", ["a run", "an answer"])
+async def test_it_does_not_deadlock_with_a_conversation_that_notes_a_pause(tmp_path, postgres, work):
     has_locked, may_go_on = threading.Event(), threading.Event()
 
     def look_for_work(tx):
         conversation = lock_conversation(tx, "held")
+        if answer := running_answer(tx, conversation.id):
+            note_pause(tx, conversation)
         has_locked.set()
         may_go_on.wait()
-        return note_pause(tx, conversation)
+        return bool(lock_answer(tx, answer.id)) if answer else note_pause(tx, conversation)
 
     blocked = text(
         "select 1 from pg_stat_activity where wait_event_type = 'Lock' and datname = current_database()"
     )
     environment = Environment(home=tmp_path, database_url=postgres.new_database())
     with closing(await open_database(environment)) as database:
-        await database.write(hold_a_run)
+        await database.write(hold, work)
         looking = asyncio.create_task(database.write(look_for_work))
         try:
             await eventually(has_locked.is_set)

@@ -38,11 +38,12 @@ async def test_a_background_run_is_cancelled_and_a_wait_called_off(world, sign_i
     wait = said.split()[3].strip(".:,")
     asked, run, _ = await start_background(world, held()[0], user=owner)
     own, stranger = await sign_in(world.product, slack_user=owner), await sign_in(world.product)
+    [[title]] = world.product.sql("select title from runs where id = :id", id=run)
 
     page = (await own.get("/tasks")).text
-    assert "Look again Waiting" in page and "research" in page and "Run now" not in page
+    assert "Look again Waiting" in page and title in page and "Run now" not in page
     everyones = (await (await sign_in(world.product, admin=True)).get("/tasks?whose=all")).text
-    assert f"Background task {run}" in everyones and "research" not in everyones
+    assert f"Background task {run}" in everyones and title not in everyones
     assert (await stranger.post(f"/tasks/runs/{run}/cancel")).status == 404
     assert "It can only be deleted" in (await own.post(f"/tasks/{wait}/pause")).text
 

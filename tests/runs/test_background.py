@@ -34,7 +34,7 @@ async def test_a_task_runs_beside_its_thread_and_its_result_comes_back_there(wor
         *("list_files", "read_file", "view_image", "write_file", "delete_file"),
         *("create_table", "query", "save", "remove", "drop_table", "export_table"),
     }
-    assert {"start_background_task", "resume_later", "schedule_task"} & set(
+    assert {"start_background_task", "resume_later", "schedule_task", "change_task"} & set(
         world.model.requests[-1].tools
     ) == set()
 

@@ -7,6 +7,7 @@ from lockstitch.config.agents import lock_workspace
 from lockstitch.config.store import published_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
+from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
 from lockstitch.conversations.runs.records import lock_task
@@ -48,14 +49,16 @@ def _deletable(tx: Session, workspace: Workspace, handle: str) -> Agent:
 def _end_its_work(tx: Session, admin: Person, agent: Agent) -> None:
     for task in filter(None, (lock_task(tx, each) for each in live_tasks(tx, agent))):
         discard_task(tx, task)
-    its_own = select(Conversation.id).filter_by(agent_id=agent.id)
-    unended = select(Run).where(Run.conversation_id.in_(its_own), Run.state != RunState.ENDED)
-    for run in tx.scalars(unended.order_by(Run.conversation_id)).all():
-        cancel_run(tx, run, admin)
-    running = select(Answer.id).where(Answer.conversation_id.in_(its_own), Answer.finished_at.is_(None))
-    for answer in (lock_answer(tx, each) for each in tx.scalars(running).all()):
-        answer.requested_ending = answer.requested_ending or Ending.STOPPED
-        wake_conversation(tx, tx.get_one(Conversation, answer.conversation_id))
+    is_answering = Conversation.id.in_(select(Answer.conversation_id).where(Answer.finished_at.is_(None)))
+    busy = select(Conversation).filter_by(agent_id=agent.id).where(Conversation.run_is_open | is_answering)
+    for conversation in tx.scalars(busy.order_by(Conversation.id).with_for_update(key_share=True)).all():
+        unended = select(Run).where(Run.conversation_id == conversation.id, Run.state != RunState.ENDED)
+        if run := tx.scalar(unended):
+            cancel_run(tx, run, admin)
+        if running := running_answer(tx, conversation.id):
+            answer = lock_answer(tx, running.id)
+            answer.requested_ending = answer.requested_ending or Ending.STOPPED
+            wake_conversation(tx, conversation)
 
 
 def why_it_stays(tx: Session, workspace: Workspace, agent: Agent) -> str | None:

@@ -100,7 +100,7 @@ START_BACKGROUND_TASK = Tool(
     is_idempotent=True,
     is_own=True,
     leaves_work=True,
-    is_offered=lambda attempt: attempt.is_a_members and attempt.answer.origin is not Origin.REPORT,
+    is_offered=lambda attempt: attempt.is_a_members and not attempt.is_a_report,
 )
 CANCEL_BACKGROUND_TASK = Tool(
     name="cancel_background_task",

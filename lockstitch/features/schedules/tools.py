@@ -12,7 +12,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.managing import TaskChange, change_task
@@ -140,9 +140,7 @@ SCHEDULE_TASK = Tool(
     saves_instructions=lambda _: True,
     # A run uses the published agent, which a test chat's may not be.
     is_offered=lambda attempt: (
-        attempt.is_a_members
-        and attempt.answer.origin is not Origin.REPORT
-        and not attempt.conversation.is_test
+        attempt.is_a_members and not attempt.is_a_report and not attempt.conversation.is_test
     ),
     check=_check,
 )
@@ -164,5 +162,5 @@ CHANGE_TASK = Tool(
     title=lambda arguments: f"Changing task {arguments.task_id}",
     is_idempotent=True,
     is_own=True,
-    is_offered=lambda attempt: attempt.is_asked_in_person,
+    is_offered=lambda attempt: attempt.is_asked_in_person and not attempt.is_a_report,
 )

@@ -83,6 +83,6 @@ RESUME_LATER = Tool(
     is_idempotent=True,
     is_own=True,
     leaves_work=True,
-    is_offered=lambda attempt: attempt.is_a_members and attempt.answer.origin is not Origin.REPORT,
+    is_offered=lambda attempt: attempt.is_a_members and not attempt.is_a_report,
     check=_due,
 )

@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.strays import strays_of
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
+from lockstitch.db.request_tables import Card
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.directory import Channel
@@ -98,8 +99,10 @@ def held_messages(tx: Session, workspace: Workspace, channel: str) -> dict[str |
     if workspace.slack_gap_ended_at is None:
         return {}
     held = (
-        select(Conversation.thread, Message.copy_of, Message.external_id)
+        select(func.coalesce(Card.ts, Conversation.thread), Message.copy_of, Message.external_id)
+        .select_from(Conversation)
         .join(Message)
+        .outerjoin(Card, Card.marker == Message.card_marker)
         .where(
             Conversation.workspace_id == workspace.id,
             Conversation.channel == channel,

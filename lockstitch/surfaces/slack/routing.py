@@ -65,8 +65,13 @@ def store_message(
         author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
         if from_outsider:
             author.standing = Standing.OUTSIDER
-        gathers = router.may_gather(conversation) and not (woken.any or is_shut_out)
-        receive(tx, conversation, author, replace(message.incoming, is_gathered=gathers))
+        gathers = router.may_gather(conversation) and not (woken.any or is_shut_out or router.card_marker)
+        receive(
+            tx,
+            conversation,
+            author,
+            replace(message.incoming, is_gathered=gathers, card_marker=router.card_marker),
+        )
     elif envelope and message.thread != message.incoming.external_id and not message.incoming.from_bot:
         note_stray(tx, workspace.id, channel, message.thread, message.incoming.sent_at)
 
@@ -90,6 +95,8 @@ class _Router:
         self._thread = message.thread
         self._is_top_level = message.thread == message.incoming.external_id
         self._settings = channel_of(workspace, channel)
+        # Set if the message goes to a shared context from under one of its cards.
+        self.card_marker: str | None = None
 
     def conversation(self, stored: Message | None) -> Conversation | None:
         """Locked."""
@@ -142,7 +149,17 @@ class _Router:
         is_a_persons_reply = not (self._is_top_level or self._incoming.from_bot)
         if owner or not is_a_persons_reply or self._settings.context != "shared":
             return None
-        return channel_waiting_at(self._tx, self._workspace, self._channel, self._thread)
+        if not (waiting := channel_waiting_at(self._tx, self._workspace, self._channel, self._thread)):
+            return None
+        shared, marker = waiting
+        handle = self._roster.parse(self._incoming.text, is_top_level=False).handle
+        if self._incoming.addresses_agent and handle not in (
+            None,
+            self._tx.get_one(Agent, shared.agent_id).handle,
+        ):
+            return None
+        self.card_marker = marker
+        return shared
 
     def _is_for_the_channel(self) -> bool:
         incoming, is_shared = self._incoming, self._settings.context == "shared"

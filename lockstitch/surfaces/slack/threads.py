@@ -61,13 +61,22 @@ def channel_answering_at(tx: Session, workspace: Workspace, channel: str, root: 
     return tx.scalar(own.join(Answer).where(Answer.finished_at.is_(None), is_of_the_answer))
 
 
-def channel_waiting_at(tx: Session, workspace: Workspace, channel: str, root: str) -> Conversation | None:
-    """The channel's own, if `root` is the card of a request that it waits on."""
-    own = select(Conversation).filter_by(workspace_id=workspace.id, channel=channel, is_channel=True)
-    with_cards = own.join(Request, Request.conversation_id == Conversation.id).join(
-        Card, Card.request_id == Request.id
+def channel_waiting_at(
+    tx: Session, workspace: Workspace, channel: str, root: str
+) -> tuple[Conversation, str] | None:
+    """The channel's own, if `root` is the card of a request that it waits on, with that card's marker."""
+    with_cards = (
+        select(Conversation, Card.marker)
+        .where(
+            Conversation.workspace_id == workspace.id,
+            Conversation.channel == channel,
+            Conversation.is_channel,
+        )
+        .join(Request, Request.conversation_id == Conversation.id)
+        .join(Card, Card.request_id == Request.id)
     )
-    return tx.scalar(with_cards.where(Request.state == RequestState.PENDING, Card.ts == root))
+    found = tx.execute(with_cards.where(Request.state == RequestState.PENDING, Card.ts == root)).first()
+    return (found[0], found[1]) if found else None
 
 
 def open_thread_conversation(

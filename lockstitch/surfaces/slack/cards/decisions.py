@@ -64,7 +64,7 @@ def take_reply_to_card(
     ):
         return False
     if stored := find_message(tx, workspace.id, channel, incoming.external_id):
-        return stored.card_marker is not None
+        return stored.kind is MessageKind.DECISION
     shown = _cards_above(tx, workspace, channel, message)
     waiting = list({each[1].id: each for each in shown if was_pending(each[1], incoming.sent_at)}.values())
     if not (waiting if is_top_level else shown):
