@@ -85,16 +85,16 @@ class _ReadAhead(httpx2.AsyncByteStream):
         self._stream = stream
         # An empty chunk marks the end.
         self._arrived: asyncio.Queue[bytes] = asyncio.Queue(_MOST_CHUNKS_AHEAD)
+        self._has_ended = False
         self._error: Exception | None = None
         self._reading = asyncio.create_task(self._read())
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while True:
+        while not self._has_ended:  # OpenAI's library reads a second time, to drain it.
             chunks = [await self._arrived.get()]
             chunks += [self._arrived.get_nowait() for _ in range(self._arrived.qsize())]
+            self._has_ended = not chunks[-1]
             yield joined(b"".join(chunks))
-            if not chunks[-1]:
-                break
         if self._error:
             raise self._error
 

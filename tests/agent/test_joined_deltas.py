@@ -102,6 +102,16 @@ async def test_half_an_event_is_not_held_back_and_closing_ends_the_reading():
     await chunks.aclose()
 
 
+async def test_a_stream_that_has_ended_can_be_drained_without_waiting():
+    stream = httpx2.ByteStream(b"data: [DONE]\n\n")
+    response = httpx2.Response(200, headers={"content-type": "text/event-stream"}, stream=stream)
+    await join_piled_deltas(response)
+
+    assert await anext(aiter(response.stream)) == b"data: [DONE]\n\n"
+    async with asyncio.timeout(30):
+        assert [chunk async for chunk in response.stream] == []
+
+
 @pytest.mark.parametrize("provider", ["openai-chat", "openai", "anthropic", "openrouter"])
 async def test_each_providers_library_gets_the_whole_reply_in_fewer_pieces(provider):
     text, tools = "A wörd 😀 and more. " * 100, [tool.definition for tool in TOOLS]
