@@ -93,9 +93,8 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
         workflows=WORKFLOWS,
         activities=_activities(services),
         interceptors=[Guard()],
-        build_id=version(
-            "lockstitch"
-        ),  # The default is a digest of every loaded module, which is slow to make.
+        # The default is a digest of every loaded module, which is slow to make.
+        build_id=version("lockstitch"),
         # The workflow modules hold no state, and their stored histories are replayed in the sandbox by tests.
         workflow_runner=UnsandboxedWorkflowRunner(),
         # A frozen worker's open polls each swallow one retry until its heartbeat times out.

@@ -13,6 +13,8 @@ from lockstitch.db.conversation_tables import (
     NoticeKind,
 )
 
+# The conversations whose answer is neither finished nor waiting for a person.
+AT_WORK = select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person)
 _LOCK = (
     select(Conversation)
     .where(Conversation.workflow_id == bindparam("workflow_id"))

@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationState
+from lockstitch.conversations.records import AT_WORK
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
@@ -105,7 +106,7 @@ def unfinished_work(tx: Session) -> list[WakeUp]:
     overdue = (Request.state == RequestState.PENDING) & (Request.expires_at <= now())
     cards_due = select(Request.conversation_id).where(Request.cards_due_at <= now())
     busy: SelectBase = union(
-        select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person),
+        AT_WORK,
         select(Request.conversation_id).where(overdue),
         select(Message.conversation_id).where(_PENDING),
         select(Run.conversation_id).where(
@@ -128,8 +129,7 @@ def unfinished_work(tx: Session) -> list[WakeUp]:
 
 
 def answering_workflows(tx: Session) -> Sequence[str]:
-    at_work = select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person)
-    return tx.scalars(select(Conversation.workflow_id).where(Conversation.id.in_(at_work))).all()
+    return tx.scalars(select(Conversation.workflow_id).where(Conversation.id.in_(AT_WORK))).all()
 
 
 def resting_work(tx: Session) -> list[WakeUp]:

@@ -121,7 +121,8 @@ def check_may_read(tx: Session, caller: Caller, key: str) -> None:
 
 
 async def _read(caller: Caller, key: str, after: int, wait: int) -> Record:
-    await caller.services.database.read(check_may_read, caller, key)
+    if caller.is_an_agent:  # Anyone else is checked by the reading itself.
+        await caller.services.database.read(check_may_read, caller, key)
     deadline = time.monotonic() + wait
     while True:
         record = await caller.services.database.read(chat_record, caller.person, key, after)

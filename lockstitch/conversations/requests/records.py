@@ -3,8 +3,9 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.wakes import cards_wake, store_wake
-from lockstitch.db.answer_tables import Answer
+from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.request_tables import Card, Request, RequestState
@@ -14,6 +15,13 @@ def lock_answer(tx: Session, answer_id: int) -> Answer:
     """The answer as it is now, even if this transaction has read it before."""
     tx.flush()
     return tx.get_one(Answer, answer_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def stop_running_answer(tx: Session, conversation_id: int) -> None:
+    """The caller holds the conversation's lock, and wakes it."""
+    if running := running_answer(tx, conversation_id):
+        answer = lock_answer(tx, running.id)
+        answer.requested_ending = answer.requested_ending or Ending.STOPPED
 
 
 def lock_request(tx: Session, request_id: int) -> tuple[Request, Answer]:

@@ -7,12 +7,11 @@ from lockstitch.config.agents import lock_workspace
 from lockstitch.config.store import published_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.requests.records import lock_answer
+from lockstitch.conversations.requests.records import stop_running_answer
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
 from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
@@ -55,10 +54,8 @@ def _end_its_work(tx: Session, admin: Person, agent: Agent) -> None:
         unended = select(Run).where(Run.conversation_id == conversation.id, Run.state != RunState.ENDED)
         if run := tx.scalar(unended):
             cancel_run(tx, run, admin)
-        if running := running_answer(tx, conversation.id):
-            answer = lock_answer(tx, running.id)
-            answer.requested_ending = answer.requested_ending or Ending.STOPPED
-            wake_conversation(tx, conversation)
+        stop_running_answer(tx, conversation.id)
+        wake_conversation(tx, conversation)
 
 
 def why_it_stays(tx: Session, workspace: Workspace, agent: Agent) -> str | None:

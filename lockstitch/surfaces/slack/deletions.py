@@ -5,8 +5,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.access.people import stand_in
 from lockstitch.conversations.inbox import Incoming, delete_copies, find_message, receive
+from lockstitch.conversations.records import AT_WORK
 from lockstitch.conversations.runs.cancelling import cancel_run
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.run_tables import Run, RunState
 from lockstitch.surfaces.slack.messages import ts_time
@@ -50,7 +51,7 @@ def _summoned_by(tx: Session, workspace_id: int, channel: str, ts: str) -> list[
 
 def _may_be_reading(tx: Session, workspace_id: int, channel: str) -> list[Conversation]:
     at_work: SelectBase = union(
-        select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person),
+        AT_WORK,
         select(Run.conversation_id).where(Run.state == RunState.STARTING),
     )
     here = select(Conversation).filter_by(workspace_id=workspace_id, channel=channel)

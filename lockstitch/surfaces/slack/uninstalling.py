@@ -8,12 +8,12 @@ from pydantic import BaseModel
 from sqlalchemy import SelectBase, delete, select, union
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.requests.records import lock_answer
+from lockstitch.conversations.records import pending_messages, set_aside
+from lockstitch.conversations.requests.records import stop_running_answer
 from lockstitch.conversations.runs.cancelling import discard_task
 from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.knowledge_tables import Note, Skill
@@ -89,9 +89,7 @@ def _end_waiting_work(tx: Session, workspace_id: int) -> None:
     for conversation in tx.scalars(ours.order_by(Conversation.id).with_for_update(key_share=True)).all():
         for message in pending_messages(tx, conversation.id):
             set_aside(tx, message)
-        if running := running_answer(tx, conversation.id):
-            answer = lock_answer(tx, running.id)
-            answer.requested_ending = answer.requested_ending or Ending.STOPPED
+        stop_running_answer(tx, conversation.id)
         unbegun = select(Run).filter_by(conversation_id=conversation.id, answer_id=None, outcome=None)
         if run := tx.scalar(unbegun):
             run.outcome, run.reason = Outcome.CANCELLED, "The Slack app was uninstalled."
