@@ -1,14 +1,17 @@
 """Connecting Slack from the console, losing it, and uninstalling the app."""
 
+import asyncio
 import re
 
 import pytest
 
 from slacksim import Call, Say
 from tests.console.visitor import link_for
+from tests.support.desk import is_card
 from tests.support.later import held, schedule, start_background, use
 from tests.support.ports import free_port
 from tests.support.product import Product
+from tests.support.world import unique
 from worker import temporal_server
 
 NO_TOKENS = dict.fromkeys(["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])
@@ -139,6 +142,61 @@ async def test_work_waits_out_a_disconnection_and_a_dead_token(connected, sign_i
     assert [reply.text for reply in await world.answered(asked)] == ["First half, second half."]
     assert [reply.text for reply in await world.answered(waiting)] == ["After the pause."]
     assert len(world.requests(asked)) == 1
+
+
+@pytest.mark.full
+async def test_a_card_that_an_outage_keeps_back_is_decided_in_the_console_or_arrives_later(
+    connected, sign_in
+):
+    world, admin = connected
+    slack, product = world.slack, world.product
+    product.configure('[agents.assistant]\ndefault = true\ntools.remember.approval = "always"')
+    await world.reconfigure()
+    failed = "select request_id from cards where state = 'failed' order by request_id"
+
+    async def about_to_ask():
+        gate = asyncio.Event()
+        calls = [Call("remember", {"text": unique("fact")})]
+        asked = await world.ask(world.script(Say("Noting. ", calls=calls, hold_after=8, gate=gate), "Noted."))
+        await world.shows(asked, "Noting.")
+        return asked, gate.set
+
+    def cards(asked):
+        return [reply for reply in world.replies(asked) if is_card(reply)]
+
+    (early, release_early), (late, release_late) = await about_to_ask(), await about_to_ask()
+    asker = await sign_in(product, slack_user=world.asker)
+    await admin.post("/setup/slack/disconnect")
+    release_early()
+    [[decided]] = await world.until(lambda: product.sql(failed))
+    release_late()
+    await world.until(lambda: len(product.sql(failed)) == 2)
+    await product.kill()
+    await product.start()
+
+    settings = await admin.get("/agents/assistant/tools/remember")
+    assert "Slack was disconnected" in settings.text and world.channel in settings.text
+    assert (await asker.post(f"/approvals/{decided}/1/approve")).status == 204
+    await paste(admin, slack)
+    await world.until(lambda: slack.connected)
+
+    assert ((await world.answered(early))[-1].text, cards(early)) == ("Noted.", [])
+    [card] = await world.until(lambda: cards(late), late)
+    assert "could not be delivered" not in card.text and product.sql(failed) == [(decided,)]
+    await slack.click(world.asker, card, "approve")
+    await world.answered(late)
+    assert len(product.sql("select 1 from notes")) == 2
+
+    posting = slack.hold("chat.postMessage")
+    asked, release = await about_to_ask()
+    release()
+    await posting.reached()
+    slack.revoke_token(deliver=False)
+    posting.release()
+    await world.until(lambda: len(product.sql(failed)) == 2)
+    slack.reinstall()
+    await paste(admin, slack)
+    assert len(await world.until(lambda: cards(asked), asked)) == 1
 
 
 @pytest.mark.full

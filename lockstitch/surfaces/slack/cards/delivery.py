@@ -1,6 +1,7 @@
 """One round of posting and redrawing a conversation's cards. It can be run any number of times."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 
 from lockstitch.config.store import settings_of
@@ -40,7 +41,7 @@ class CardDelivery:
         if not (found := await self._database.write(schedule.take_due, workflow_id)):
             return Delivery()
         workspace, conversation, requests = found
-        wait_out_outage(workspace)
+        await self._wait_out_outage(workspace, requests)
         attempts = []
         for request in requests:
             is_new = not request.is_planned and request.state is RequestState.PENDING
@@ -57,6 +58,14 @@ class CardDelivery:
             await self._waker.commit(schedule.reschedule, request.id)
         return Delivery(attempts, await self._database.read(schedule.seconds_until_due, conversation.id))
 
+    async def _wait_out_outage(self, workspace: Workspace, requests: Sequence[Request]) -> None:
+        try:
+            wait_out_outage(workspace)
+        except DeadToken:
+            for request in requests:
+                await self._database.write(schedule.note_outage, request.id)
+            raise
+
     async def _attempt(self, workspace: Workspace, request: Request, card: Card) -> str:
         try:
             client = self._clients.of(workspace)
@@ -64,6 +73,9 @@ class CardDelivery:
                 return await self._redraw(client, workspace, request, card)
             return await self._post(client, workspace, request, card)
         except (TryLater, Refused) as trouble:
+            if isinstance(trouble, DeadToken):  # This call may be what has begun an outage.
+                current = await self._database.read(lambda tx: tx.get_one(Workspace, workspace.id))
+                await self._wait_out_outage(current, [request])
             # A new token cannot post what was given up, but it should take the buttons off a settled card.
             lasting = isinstance(trouble, Refused) or (
                 isinstance(trouble, DeadToken) and card.state is not CardState.POSTED

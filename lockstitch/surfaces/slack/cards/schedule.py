@@ -30,6 +30,7 @@ from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
 from lockstitch.surfaces.slack.messages import ts_time
 
 _TOO_FEW = "Too few of its approvers can decide it in Slack"
+_NOT_CONNECTED = "Slack was disconnected, or no longer accepted the bot token"
 _BEHIND_THE_ROOT = timedelta(seconds=5)
 
 
@@ -59,9 +60,29 @@ def seconds_until_due(tx: Session, conversation_id: int) -> float | None:
     return None if due is None else max((due - now()).total_seconds(), 0.001)
 
 
+def note_outage(tx: Session, request_id: int) -> None:
+    """One failed card stands for those that cannot be posted, so that the console takes the decision.
+
+    They stay due themselves, in case the request still waits when Slack is back.
+    """
+    request, _ = lock_request(tx, request_id)
+    if request.state is not RequestState.PENDING or _outage_card(request):
+        return
+    conversation = tx.get_one(Conversation, request.conversation_id)
+    channel = conversation.channel if conversation.surface is SurfaceName.SLACK else None
+    if request.route_id:
+        channel = tx.get_one(RouteThread, request.route_id).channel
+    unposted = (card for card in request.cards if card.state in (CardState.DUE, CardState.UNCONFIRMED))
+    if (channel and not request.is_planned) or any(card.place is not CardPlace.REMINDER for card in unposted):
+        _add_failure(request, _NOT_CONNECTED, channel)
+
+
 def plan(tx: Session, request_id: int, copies_for: Sequence[Person]) -> Request:
     """Add the cards that have fallen due: the first ones, or a reminder's."""
     request, _ = lock_request(tx, request_id)
+    if request.state is RequestState.PENDING and (outdated := _outage_card(request)):
+        request.cards.remove(outdated)
+        tx.delete(outdated)
     if not request.is_planned and request.state is RequestState.PENDING:
         _add_first_cards(tx, request, copies_for)
     request.is_planned = True
@@ -185,7 +206,15 @@ def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]
         if person.slack_user_id:
             _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
     if is_in_thread and _lacks_approvers_in_slack(request, conversation):
-        _add(request, CardPlace.COPY, state=CardState.FAILED, error=_TOO_FEW, failed_at=now())
+        _add_failure(request, _TOO_FEW)
+
+
+def _add_failure(request: Request, error: str, channel: str | None = None) -> None:
+    _add(request, CardPlace.COPY, state=CardState.FAILED, error=error, failed_at=now(), channel=channel)
+
+
+def _outage_card(request: Request) -> Card | None:
+    return next((card for card in request.cards if card.error == _NOT_CONNECTED), None)
 
 
 def _lacks_approvers_in_slack(request: Request, conversation: Conversation) -> bool:
