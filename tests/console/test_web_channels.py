@@ -279,7 +279,7 @@ async def test_someone_who_was_removed_can_neither_see_nor_confirm_their_own_car
 
     assert secret not in (await second.get("/approvals")).text
     assert (await second.post(confirm)).status == 404
-    await thread.seen_by(first).post("stop")
+    assert (await thread.seen_by(first).showing("Cancelled")).action("approve") is None
     await thread.seen_by(first).settled()
 
 
@@ -405,3 +405,26 @@ async def test_what_someone_left_waiting_in_a_private_channel_does_not_run_once_
 
     await world.have_runs_end()
     assert "Found 42." in (await thread.settled()).text and world.requests(queued) == []
+
+
+@pytest.mark.full
+async def test_removal_from_a_private_channel_stops_their_answer_and_tasks_there_alone(world, first, second):
+    private, public = await create_channel(first, second, private="on"), await create_channel(first, second)
+    (reply, release), (hanging, _) = held(), held("Never finished.")
+    running, queued, begun = world.script(hanging), world.script("Too late."), world.script(hanging)
+    starts = [("start_background_task", {"name": each, "instructions": each}) for each in (running, queued)]
+    await told(world, private.seen_by(second), *starts)
+    stopped = await private.seen_by(second).say(f"@helper {begun}")
+    elsewhere = await public.seen_by(second).say(f"@helper {(going_on := world.script(reply))}")
+    await world.until(lambda: all(map(world.requests, (running, begun, going_on))))
+
+    for channel in (private, public):
+        await channel.post(f"members/{second.id}/remove")
+
+    await world.until(lambda: all(world.requests(each)[0].disconnected for each in (running, begun)))
+    release()
+    await world.have_runs_end()
+    assert "Stopped" in (await stopped.seen_by(first).settled()).text
+    assert "Found 42." in (await elsewhere.settled()).text
+    outcomes = world.product.sql("select outcome from runs where owner_id = :id order by id", id=second.id)
+    assert (outcomes, world.requests(queued)) == ([("cancelled",), ("barred",)], [])

@@ -86,7 +86,7 @@ def routes(services: Services) -> APIRouter:
         if role in ("promote", "demote"):
             await database.write(managing.set_manager, *who, is_manager=role == "promote")
             return _back(channel, role)
-        await database.write(managing.add_member if role == "add" else managing.remove_member, *who)
+        await services.waker.commit(managing.add_member if role == "add" else managing.remove_member, *who)
         if member != visit.person.id:
             return _back(channel, role)
         return RedirectResponse(f"/web-channels/{channel}" if role == "add" else "/web-channels", 303)

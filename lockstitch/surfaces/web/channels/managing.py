@@ -7,8 +7,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import refusal_for
+from lockstitch.conversations.records import running_answer
+from lockstitch.conversations.requests.records import stop_running_answer
+from lockstitch.conversations.runs.cancelling import cancel_run
+from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import may_manage, membership_of, readable_by
+from lockstitch.db.answer_tables import Answer
 from lockstitch.db.channel_tables import Membership, WebChannel
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.db.run_tables import Run, RunState
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 
@@ -98,6 +105,8 @@ def remove_member(tx: Session, person: Person, channel_id: int, member_id: int) 
     if membership := _membership(tx, channel, member_id):
         _keep_a_manager(tx, channel, membership)
         tx.delete(membership)
+        if channel.is_private:
+            _stop_their_work(tx, channel, tx.get_one(Person, member_id))
 
 
 def set_manager(tx: Session, person: Person, channel_id: int, member_id: int, *, is_manager: bool) -> None:
@@ -123,6 +132,24 @@ def _found(tx: Session, person: Person, channel: WebChannel) -> WebChannel:
 
 def _membership(tx: Session, channel: WebChannel, person_id: int) -> Membership | None:
     return tx.scalar(select(Membership).filter_by(channel_id=channel.id, person_id=person_id))
+
+
+def _stop_their_work(tx: Session, channel: WebChannel, person: Person) -> None:
+    """What has begun. The rest is turned away when its turn comes."""
+    here = select(Conversation).filter_by(workspace_id=channel.workspace_id, channel=channel.key)
+    answering = select(Answer.conversation_id).filter_by(asker_id=person.id, finished_at=None)
+    # A message of theirs may be becoming an answer just now, which its conversation's lock waits for.
+    queued = select(Message.conversation_id).filter_by(author_id=person.id)
+    queued = queued.where(Message.state.in_([MessageState.NEW, MessageState.WAITING]))
+    theirs = here.where(Conversation.id.in_(answering.union(queued))).order_by(Conversation.id)
+    for conversation in tx.scalars(theirs.with_for_update(key_share=True)).all():
+        if (running := running_answer(tx, conversation.id)) and running.asker_id == person.id:
+            stop_running_answer(tx, conversation.id)
+            wake_conversation(tx, conversation)
+    begun = select(Run).where(Run.state.in_([RunState.STARTING, RunState.RUNNING]), Run.owner_id == person.id)
+    tasks = begun.where(Run.parent_id.in_(here.with_only_columns(Conversation.id)))
+    for run in tx.scalars(tasks.order_by(Run.id)).all():
+        cancel_run(tx, run, person)
 
 
 def _keep_a_manager(tx: Session, channel: WebChannel, going: Membership) -> None:
