@@ -107,7 +107,7 @@ def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tup
     pieces = _BETWEEN_NAMES.split(" ".join(named.split())) if compares else [named]
     names = [name for piece in pieces if (name := piece.strip().strip(_MARKS + " ?.!"))]
     models = get_models()
-    known = [models.is_a_model(name) for name in names]
+    known = [models.is_a_model(name) or (not compares and _begins_a_name(models, name)) for name in names]
     # With no colon, "compare GPT and our old chatbot" is a request of its own.
     if not (any(known) if colon else known and all(known)) or not (compares or models.is_choice_on):
         return Parsed(), at
@@ -118,6 +118,11 @@ def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tup
     ):
         return Parsed(refusal=refusal), at
     return Parsed(models=tuple(models.find(name)[0] for name in names)), end
+
+
+def _begins_a_name(models: ModelList, typed: str) -> bool:
+    """However short, but for a lone capital: "with C: how do I…" is about a language, and must stay whole."""
+    return bool(models.find(typed)) and not (len(typed) == 1 and typed.isupper())
 
 
 def _why_refused(models: ModelList, names: list[str], compares: bool, *, has_request: bool) -> str:
