@@ -1,8 +1,5 @@
 """A person's own connections, and the way to an authorization server and back."""
 
-import asyncio
-import importlib
-
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
@@ -11,7 +8,7 @@ from api.console.visit import SignedIn, Visit
 from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import managing
-from lockstitch.features.connectors.access import Access, current_access
+from lockstitch.features.connectors.access import Access, current_access, load_oauth
 from lockstitch.features.connectors.grants import connection_records
 from lockstitch.services import Services
 
@@ -56,7 +53,7 @@ def routes(services: Services) -> APIRouter:
 
     @router.get(CALLBACK_PATH)
     async def come_back(request: Request, visit: SignedIn, state: str = "") -> Response:
-        await _load_oauth()
+        await load_oauth()
         from lockstitch.features.connectors.signing_in import finish, take_flow
 
         if not (taken := await database.write(take_flow, database.cipher, visit.person, state)):
@@ -78,7 +75,7 @@ def redirect_uri(services: Services, request: Request) -> str:
 
 
 async def set_off(services: Services, request: Request, visit: Visit, access: Access) -> Response:
-    await _load_oauth()
+    await load_oauth()
     from lockstitch.features.connectors.signing_in import begin
 
     try:
@@ -90,7 +87,7 @@ async def set_off(services: Services, request: Request, visit: Visit, access: Ac
 
 
 async def sign_out(services: Services, access: Access) -> None:
-    await _load_oauth()
+    await load_oauth()
     from lockstitch.features.connectors import signing_in
 
     await signing_in.sign_out(services.database, access)
@@ -110,8 +107,3 @@ async def _sign_in_page(
     return await page(
         services, visit, "records/connecting.html", status, access=access, problem=problem, onward=onward
     )
-
-
-async def _load_oauth() -> None:
-    # It takes long enough to stall every other request.
-    await asyncio.to_thread(importlib.import_module, "lockstitch.features.connectors.signing_in")

@@ -19,6 +19,7 @@ from lockstitch.db.request_tables import Decision, Request
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
 from lockstitch.db.workspace_tables import Erasure, Person, Workspace
 from lockstitch.faults import fault_point
+from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.pages.keeping import erase_pages
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping import rules
@@ -37,6 +38,7 @@ async def erase_people(database: Database) -> bool:
     people = await database.read(people_to_erase)
     for person in people:
         await _stop_later_work(database, person)
+        await _revoke_grants(database, person)
         while conversation_ids := await database.read(_conversations_left, person.id):
             for conversation_id in conversation_ids:
                 await database.write(_erase_in_conversation, person.id, conversation_id)
@@ -52,6 +54,14 @@ async def _stop_later_work(database: Database, person: Person) -> None:
         await database.write(_discard, task_id)
     for run_id in await database.read(lambda tx: tx.scalars(_open_runs(person.id)).all()):
         await database.write(_cancel, run_id, person)
+
+
+async def _revoke_grants(database: Database, person: Person) -> None:
+    for access in await database.read(personal_accesses, person):
+        await load_oauth()
+        from lockstitch.features.connectors.signing_in import sign_out
+
+        await sign_out(database, access)
 
 
 def _live_tasks(person_id: int) -> Select[int]:

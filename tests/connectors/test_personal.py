@@ -3,6 +3,8 @@
 import aiohttp
 import pytest
 
+from lockstitch.access.sign_in import installer
+from lockstitch.housekeeping.erasure_requests import order_erasure
 from slacksim import Call, Say
 from tests.api.client import client
 from tests.connectors.signing_in import (
@@ -141,6 +143,25 @@ async def test_deactivation_in_slack_ends_a_persons_connections(world, notes, si
     await world.slack.send_event({"type": "user_change", "user": profile})
 
     await world.until(lambda: not world.product.sql(theirs, user=user))
+
+
+@pytest.mark.full
+async def test_erasing_a_person_revokes_their_tokens_and_nobody_elses(world, notes, sign_in):
+    stays, user = await sign_in(world.product), world.slack.add_user(unique("erased"))
+    await connect(stays, "grace")
+    kept = set(notes.access), set(notes.refresh)
+    await whoami(world, user)
+    await connect(await sign_in(world.product, slack_user=user), "ada")
+    [[person]] = world.product.sql("select id from people where slack_user_id = :user", user=user)
+    assert len(notes.refresh) == 2
+
+    await world.in_database(lambda tx: order_erasure(tx, installer(tx, 1), person))
+
+    await world.until(
+        lambda: world.product.sql("select 1 from people where id = :id and erasure = 'done'", id=person)
+    )
+    assert (set(notes.access), set(notes.refresh)) == kept
+    await stays.post("/connections/notes/remove")
 
 
 async def test_a_kill_once_the_grant_is_stored_loses_neither_it_nor_the_answer(own_world, authority, sign_in):

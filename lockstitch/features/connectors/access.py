@@ -1,5 +1,7 @@
 """What a connector is opened with, for the workspace or for one person."""
 
+import asyncio
+import importlib
 import os
 from dataclasses import dataclass, field
 
@@ -13,7 +15,7 @@ from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, settings_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.grant_tables import Grant
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 
 
@@ -60,6 +62,18 @@ def load_access(tx: Session, workspace: Workspace, name: str, person_id: int | N
 
 def current_access(tx: Session, workspace_id: int, name: str, person_id: int | None) -> Access | None:
     return load_access(tx, tx.get_one(Workspace, workspace_id), name, person_id)
+
+
+def personal_accesses(tx: Session, person: Person) -> list[Access]:
+    """One for each personal connector that they are signed in to."""
+    workspace = tx.get_one(Workspace, person.workspace_id)
+    accesses = (load_access(tx, workspace, name, person.id) for name in connectors_of(workspace))
+    return [each for each in accesses if each and each.person_id and each.grant_id]
+
+
+async def load_oauth() -> None:
+    """Call before importing `signing_in`, which takes long enough to stall everything else."""
+    await asyncio.to_thread(importlib.import_module, "lockstitch.features.connectors.signing_in")
 
 
 def private_hosts(workspace: Workspace, entry: ConnectorEntry) -> tuple[str, ...]:
