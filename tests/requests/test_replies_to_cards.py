@@ -109,6 +109,17 @@ async def test_thanks_leave_the_request_standing(desk, direct, verdict):
     assert len(desk.effects(key)) == 1
 
 
+@pytest.mark.full
+async def test_a_question_that_the_agent_would_not_answer_leaves_the_request_standing(desk):
+    await desk.world.reconfigure(agent={"follow_ups": "mention"})
+    asked, card, _ = await desk.request()
+    judge(desk.world, question := unique("why"), Say("REQUEST"))
+
+    await desk.world.say(question, under=asked)
+
+    assert await desk.waiting(asked) == [card]
+
+
 async def test_verdicts_bypass_a_full_queue_which_is_answered_afterwards(desk):
     world = desk.world
     await world.reconfigure(waiting_follow_ups=1)
