@@ -6,6 +6,7 @@ from subprocess import CalledProcessError
 
 import pytest
 
+from lockstitch.db.migrate import known_revisions
 from tests.support.desk import APPROVER
 from tests.support.ports import free_port
 from tests.support.product import Product
@@ -46,10 +47,9 @@ async def test_every_message_is_answered_at_each_stage(tmp_path, temporal_progra
         old_api, old_worker = [await start(each, PYTHONPATH=str(old_code)) for each in ("api", "worker")]
         await world.answered(thread := await world.ask(world.script(*(said := ["All old."]))))
         approval, card, key = await desk.request()
-        [before] = world.product.sql("select version_num from alembic_version")
 
         assert (await world.product.command("export"))[0] == 0
-        assert world.product.sql("select version_num from alembic_version") != [before]
+        assert world.product.sql("select version_num from alembic_version") == [(known_revisions()[0],)]
         await follow_up("Old processes on the new schema.")
         await start("worker")
         await follow_up("Both workers.")

@@ -8,6 +8,7 @@ import pytest
 
 from lockstitch.contracts.names import WAKE_SIGNAL
 from lockstitch.contracts.payloads import Wake
+from lockstitch.db.migrate import known_revisions
 from slacksim import Say
 from slacksim.records import Message
 from tests.support.desk import APPROVER, told
@@ -49,7 +50,6 @@ async def test_an_approval_a_question_and_a_schedule_all_finish(release, tmp_pat
         with tarfile.open(release / "home.tar.xz") as home:
             home.extractall(product.home, filter="data")
         approval, question, key, task = set_scene(world, release)
-        [[last_of_its_own]] = product.sql("select version_num from alembic_version")
         # Its timer has run out, unless this machine's clock is behind the one that recorded it.
         product.sql("update scheduled_tasks set due_at = '2020-01-01 00:00:00.000000'")
 
@@ -64,7 +64,7 @@ async def test_an_approval_a_question_and_a_schedule_all_finish(release, tmp_pat
         assert (await task.ended())[0] == "done"
         assert task.threads[0] == ["All is well."]
         await settle_both(desk, approval, question, key)
-        assert product.sql("select version_num from alembic_version") != [(last_of_its_own,)]
+        assert product.sql("select version_num from alembic_version") == [(known_revisions()[0],)]
         for workflow in parked:  # It is the old release's own run that went on.
             history = await client.get_workflow_handle(workflow.id, run_id=workflow.run_id).fetch_history()
             assert history.events[0].workflow_execution_started_event_attributes.identity.endswith("@host")
