@@ -86,6 +86,23 @@ async def test_an_attached_csv_is_imported_charted_cut_down_and_reverted(world, 
 
 
 @full
+async def test_a_late_revert_says_why_it_cannot(world):
+    removing = attempts(*THREE_ROWS, ("remove", {"table": "t", "ids": [1, 2]}))
+    await world.answered(
+        asked := await world.ask(world.script(step(("run_code", {"code": removing})), "Gone."))
+    )
+    message = await revert_button(world, asked)
+    age = "update removals set created_at = '2020-01-02 00:00:00' where id = (select max(id) from removals)"
+    world.product.sql(age)
+
+    await world.slack.click(world.asker, message, "revert_removal")
+
+    [note] = await world.until(lambda: world.notes(world.asker))
+    assert "removed on 2020-01-02, over 30 days ago" in note
+    assert stored_rows(world) == [(3, [3])]
+
+
+@full
 @pytest.mark.parametrize("how", ["mark", "crlf", "utf-16", "semicolons", "title"])
 async def test_the_file_as_people_save_it_gives_the_same_table(world, how):
     rows = sales(30)

@@ -10,6 +10,7 @@ from aiohttp.test_utils import RawTestServer
 from docx import Document
 
 from slacksim import Say, png
+from tests.documents import test_pdf
 from tests.support.later import is_report
 from tests.support.tools import attempts, confirm, in_a_script, result, step
 from tests.support.world import unique
@@ -144,24 +145,26 @@ async def test_a_download_is_saved_only_if_it_succeeded_with_its_real_type_and_i
     document.save(word := io.BytesIO())
     store = stores[0]
     store.files |= {"/shot.pdf": png(), "/a.docx": word.getvalue(), "/login.pdf": b"<!DOCTYPE html>Sign in"}
-    downloads = [
-        ("download", {"url": f"{store.url}/{name}"}) for name in ("shot.pdf", "login.pdf", "a.docx", "none")
-    ]
+    store.files["/terms.pdf"] = test_pdf.saved(test_pdf.written("Net thirty."))
+    names = ("shot.pdf", "login.pdf", "a.docx", "none", "terms.pdf")
+    downloads = [("download", {"url": f"{store.url}/{name}"}) for name in names]
+    reads = [("read_file", {"path": name}) for name in ("a.docx", "terms.pdf")]
     question = world.script(
         step(*downloads),
-        step(("list_files", {"path": "scratch"}), ("read_file", {"path": "a.docx"})),
+        step(("list_files", {"path": "scratch"}), *reads),
         "Done.",
     )
 
     await world.answered(await world.ask(question))
 
-    _, saved, (listing, text) = (each.tool_results for each in world.requests(question))
+    _, saved, (listing, *texts) = (each.tool_results for each in world.requests(question))
     assert saved[:2] == [
         f"Saved scratch:shot.pdf: image/png, {len(png())} bytes.",
         "Saved scratch:login.pdf: text/html, 22 bytes.",
     ]
     assert "HTTP status 404" in saved[3]
-    assert (len(json.loads(listing)["scratch"]["files"]), text) == (3, "Привет.")
+    assert saved[4].startswith("Saved scratch:terms.pdf: application/pdf")
+    assert (len(json.loads(listing)["scratch"]["files"]), texts) == (4, ["Привет.", "[Page 1]\nNet thirty."])
 
 
 @full

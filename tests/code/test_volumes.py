@@ -14,7 +14,7 @@ from lockstitch.tables.csv_writing import inert_csv
 from lockstitch.volumes.paths import parse_address
 from slacksim import png
 from tests.support.later import start_background
-from tests.support.tools import confirm, in_a_script, member, result, results, room, step
+from tests.support.tools import attempts, confirm, in_a_script, member, result, results, room, step
 from tests.support.world import unique
 
 full = pytest.mark.full
@@ -172,3 +172,26 @@ async def test_what_was_read_in_another_private_place_cannot_be_put_into_a_proje
     )
 
     assert ["another private channel" in each for each in told] == [True, True, False]
+
+
+@full
+async def test_a_script_reads_a_file_up_to_its_limit_and_a_deleted_one_is_gone(world):
+    await world.reconfigure(script_file_bytes=10)
+    kept, gone = {"path": "kept.txt"}, {"path": "gone.txt"}
+    question = world.script(
+        step(("write_file", kept | {"content": "x" * 11}), ("write_file", gone | {"content": "y" * 10})),
+        step(("run_code", {"code": attempts(("read_file", kept), ("read_file", gone))})),
+        step(("delete_file", gone)),
+        step(("delete_file", gone), ("read_file", kept), ("list_files", {"path": "scratch"})),
+        "Done.",
+    )
+
+    await world.answered(await world.ask(question))
+
+    [logged], [deleted], (again, whole, listing) = (
+        each.tool_results for each in world.requests(question)[2:]
+    )
+    too_large, read = map(json.loads, logged.splitlines())
+    assert ("A script can read 10 bytes at once" in too_large, read) == (True, "y" * 10)
+    assert (deleted, again) == ("Deleted scratch:gone.txt.", "There is no scratch:gone.txt.")
+    assert (whole, "kept.txt" in listing, "gone.txt" in listing) == ("x" * 11, True, False)

@@ -1,4 +1,7 @@
+import re
 from urllib.parse import quote
+
+import pytest
 
 from slacksim import Say
 from slacksim.model.script import Call
@@ -75,3 +78,17 @@ async def test_a_session_ends_for_good_even_if_slack_sent_no_word_of_the_deactiv
     assert (await visitor.get("/")).status == 401
     world.product.sql("update people set standing = 'member' where slack_user_id = :id", id=leaver)
     assert (await visitor.get("/")).status == 401
+
+
+@pytest.mark.full
+async def test_the_footers_model_links_to_a_page_that_its_asker_can_open(new_world, sign_in):
+    world = await new_world(LOCKSTITCH_MODEL="openrouter:maker/model:free")
+    world.product.environment["LOCKSTITCH_PUBLIC_URL"] = world.product.url
+    await world.product.start()
+
+    [reply] = await world.answered(await world.ask(world.script("Hello.")))
+
+    [(link, label)] = re.findall(r"<(http[^|]+/models/[^|]+)\|([^>]+)>", str(reply.blocks))
+    page = await (await sign_in(world.product, slack_user=world.asker)).get(link)
+    assert (page.status, label) == (200, "maker/model:free")
+    assert "openrouter:maker/model:free" in page.text

@@ -6,7 +6,9 @@ import pytest
 from playwright.async_api import expect
 
 from tests.console.visitor import link_for
+from tests.console.web_channel import create_channel, named
 from tests.support.tools import attempts, step
+from tests.support.world import unique
 
 pytestmark = pytest.mark.full
 REMOVING = attempts(
@@ -53,3 +55,15 @@ async def test_only_its_owner_reverts_and_only_once(world, member, chat, sign_in
     assert (await member.post(address)).status == 200
     again = await member.post(address)
     assert (again.status, "already reverted this" in again.text, rows(world)) == (409, True, 2)
+
+
+async def test_in_a_web_channels_thread_revert_is_for_whoever_asked(world, sign_in):
+    asker, other = [await named(sign_in, world.product, unique("Member")) for _ in range(2)]
+    channel = await create_channel(asker, other)
+    thread = await channel.ask(world.script(step(("run_code", {"code": REMOVING})), "Done."))
+    [address] = re.findall(r"/removals/\d+/revert", (await thread.showing("Removed 2 rows from t.")).html)
+
+    assert address not in (await thread.seen_by(other).showing("Done.")).html
+    assert ((await other.post(address)).status, rows(world)) == (409, 0)
+    assert ((await asker.post(address)).status, rows(world)) == (200, 2)
+    assert address not in (await thread.showing("which was reverted")).html

@@ -412,8 +412,10 @@ async def test_removal_from_a_private_channel_stops_their_answer_and_tasks_there
     private, public = await create_channel(first, second, private="on"), await create_channel(first, second)
     (reply, release), (hanging, _) = held(), held("Never finished.")
     running, queued, begun = world.script(hanging), world.script("Too late."), world.script(hanging)
-    starts = [("start_background_task", {"name": each, "instructions": each}) for each in (running, queued)]
-    await told(world, private.seen_by(second), *starts)
+    for each in (running, queued):
+        await told(
+            world, private.seen_by(second), ("start_background_task", {"name": each, "instructions": each})
+        )
     stopped = await private.seen_by(second).say(f"@helper {begun}")
     elsewhere = await public.seen_by(second).say(f"@helper {(going_on := world.script(reply))}")
     await world.until(lambda: all(map(world.requests, (running, begun, going_on))))

@@ -66,6 +66,19 @@ async def test_a_decision_that_is_noted_unasked_can_be_undone(world):
 
 
 @full
+async def test_with_unasked_notes_off_it_saves_only_what_it_is_asked_to(world):
+    assert "unasked=true" in (await prompt(world)).system
+    await world.reconfigure(notes_unasked=False)
+
+    refused, _ = await results(
+        world, ("remember", {"text": "Overheard.", "unasked": True}), ("remember", {"text": "Asked for."})
+    )
+
+    assert ("save only what you are asked to" in refused, kept(world)) == (True, ["Asked for."])
+    assert "unasked=true" not in (await prompt(world)).system
+
+
+@full
 async def test_a_pin_is_in_view_everywhere_and_only_its_author_changes_it(world):
     author, text = member(world), unique("pin")
     number = await save(world, text, pin=True, user=author, channel=world.slack.dm(author))

@@ -313,3 +313,31 @@ async def test_an_admin_can_have_each_answers_first_search_approved(world):
 
     await world.answered(asked)
     assert secret in world.requests(question)[-1].tool_results[0]
+
+
+@full
+async def test_an_admin_can_turn_it_off(world):
+    await world.reconfigure(slack_search=False, **RETAINS_NOTHING)
+    question = world.script(step(("search_slack", {"query": "x"})), "Done.")
+
+    await world.answered(await world.ask(question))
+
+    first, second = world.requests(question)
+    assert "search_slack" not in first.tools and "no such tool" in second.tool_results[0]
+    assert world.slack.calls_to("assistant.search.context") == []
+
+
+@full
+async def test_a_chosen_model_searches_only_if_its_provider_retains_nothing(world):
+    await world.reconfigure(models=RETAINS | {"openai-chat:other": {"name": "Forgetter"}}, **RETAINS_NOTHING)
+    topic, secret, _ = await plant(world)
+    refused, found = (world.script(step(("search_slack", {"query": topic})), "Done.") for _ in range(2))
+
+    await world.answered(await world.ask(f"with Keeper: {refused}"))
+    await world.answered(await world.ask(f"with Forgetter: {found}"))
+
+    assert "ask again without choosing a model" in world.requests(refused)[-1].tool_results[0]
+    assert [each.api for each in world.requests(refused)] == ["anthropic"] * 2
+    [shown] = [each for each in world.model.requests if secret in each.text]
+    assert (shown, shown.model) == (world.requests(found)[-1], "other")
+    assert len(world.slack.calls_to("assistant.search.context")) == 1

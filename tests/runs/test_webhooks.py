@@ -51,6 +51,19 @@ async def test_a_delivery_is_posted_once_however_often_it_comes_and_replies_cont
     assert world.requests(question)[0].text.count("It broke.") == 1
 
 
+@pytest.mark.full
+async def test_a_named_header_alone_tells_deliveries_apart(world, hook):
+    name, _ = await hook(channel=None, delivery_header="X-Ticket-Event")
+
+    statuses = []
+    for event, usual in (("e-1", "d-1"), ("e-1", "d-2"), ("e-2", "d-1")):
+        headers = signed(b"{}") | {"x-ticket-EVENT": event}
+        status, reply = await deliver(world, name, delivery=usual, headers=headers)
+        statuses.append((status, await outcome(world, reply["run"])))
+
+    assert (statuses, runs(world, name)) == ([(202, "done"), (200, "done"), (202, "done")], 2)
+
+
 async def test_each_delivery_opens_its_own_conversation(world, hook):
     name, instructions = await hook(channel=None)
 

@@ -1,4 +1,5 @@
 import re
+from datetime import date
 
 import pytest
 
@@ -10,6 +11,7 @@ from lockstitch.features.usage.figures import period_starts, usage_figures
 from lockstitch.features.usage.tool import USAGE
 from lockstitch.features.usage.wording import balance_words
 from slacksim import Say
+from tests.api.client import client
 from tests.support.later import use
 from tests.support.world import is_judgement, unique
 
@@ -38,6 +40,21 @@ async def test_a_member_hears_their_own_figures_which_are_not_kept(world):
     assert re.search(r": 1 request, (\$0\.\d+)\n- openai-chat:scripted: 1 request, \1\n[\d-]+: none", said)
     assert "of the monthly cap of $50.00 is spent" in said and "$500" not in said
     assert world.product.sql("select 1 from tool_calls where result like :name", name=f"%{name}%") == []
+
+
+@pytest.mark.full
+async def test_weeks_begin_on_monday_and_each_api_token_has_its_line(world):
+    user = world.slack.add_user(unique("automator"))
+    api = await client(world, "chat", who=user)
+    for _ in range(2):
+        await api.start(world.script("Hello."))
+
+    said = await ask(world, user, by="token", period="week", last=2)
+
+    newer, older = map(date.fromisoformat, re.findall(r"Week from Monday (\S+):", said))
+    assert (newer.weekday(), (newer - older).days) == (0, 7)
+    assert f"{newer}: 3 requests, $" in said and f"{older}: none" in said
+    assert f"- test ({api.token['id']}): 2 requests, $" in said and "- no API token: 1 request, $" in said
 
 
 @pytest.mark.full
