@@ -3,10 +3,11 @@
 import re
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.background import BackgroundTask
 
+from api.console.attaching import read_composed
 from api.console.chat_bar import load_bar
 from api.console.model_form import ModelForm
 from api.console.pages import page, render
@@ -17,8 +18,10 @@ from lockstitch.config.agents import find_agent
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.data_tables import Removal
 from lockstitch.errors import LockstitchError
+from lockstitch.features.memory.undo import undo_on_the_web
 from lockstitch.services import Services
 from lockstitch.surfaces.web import chats
+from lockstitch.surfaces.web.attachments import load_settings
 from lockstitch.surfaces.web.commands import Suggestion, suggestions
 from lockstitch.surfaces.web.removals import revert_own
 from lockstitch.surfaces.web.transcript import latest_page_start, load_earlier, load_tail
@@ -61,9 +64,14 @@ def routes(services: Services) -> APIRouter:
         return HTMLResponse(await render("chat/finished.html", turns=turns, cuts=cuts, earlier=earlier))
 
     @router.post("/chats/{key}/messages")
-    async def send(visit: SignedIn, key: str) -> Response:
+    async def send(request: Request, visit: SignedIn, key: str) -> Response:
+        visit, uploads = await read_composed(services, request, visit)
         fields = visit.field("id"), visit.field("text"), visit.field("zone")
-        return accepted(await database.write(chats.send_text, visit.person, key, *fields, from_composer=True))
+        kept = list(dict.fromkeys(re.findall(r"[^,]+", visit.field("kept")[:1_000])))
+        wake = await database.write(
+            chats.send_text, visit.person, key, *fields, from_composer=True, uploads=uploads, kept=kept
+        )
+        return accepted(wake)
 
     @router.post("/chats/{key}/stop")
     async def stop(visit: SignedIn, key: str) -> Response:
@@ -96,6 +104,14 @@ def routes(services: Services) -> APIRouter:
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
 
+    @router.post("/notes/{note}/undo")
+    async def undo(visit: SignedIn, note: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> dict[str, str]:
+        try:
+            await services.waker.commit(undo_on_the_web, note, visit.person)
+        except LockstitchError as why:
+            raise HTTPException(409, str(why)) from None
+        return {"said": "Undone. That note is forgotten."}
+
     def accepted(wake: WakeUp | None) -> Response:
         """The stored wake is the promise, so the person need not wait for Temporal."""
         signal = BackgroundTask(services.waker.signal, wake) if wake else None
@@ -111,6 +127,7 @@ def routes(services: Services) -> APIRouter:
             chat=chat,
             key=key,
             bar=bar,
+            limits=await database.read(load_settings, visit.person.workspace_id),
             choice=bar.choice,
             touring=bar.choice.is_tour,
             suggestions=TOUR_SUGGESTIONS,

@@ -1,18 +1,20 @@
-"""The files that tools made, for those who can read their conversation."""
+"""The files that tools made and that people sent, for those who can read their conversation."""
 
 from typing import Annotated
 from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Path, Response
 
+from api.console.listing import RowId
 from api.console.pages import page
 from api.console.sources import Source, source_of
 from api.console.visit import LARGEST_ID, SignedIn, Visit
 from lockstitch.db.knowledge_tables import File
 from lockstitch.services import Services
-from lockstitch.surfaces.web.answer_log import load_made_file
+from lockstitch.surfaces.web.answer_log import load_made_file, load_sent_file
 from lockstitch.surfaces.web.files import PICTURE, file_view
 
+_NO_SUCH_FILE = "There is no such file, or you cannot read its conversation."
 _NOTHING_RUNS = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"
 
 
@@ -22,13 +24,13 @@ def routes(services: Services) -> APIRouter:
     @router.get("/files/{file_id}")
     async def send(visit: SignedIn, file_id: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Response:
         file, _ = await find(visit, file_id)
-        is_picture = file.media_type == PICTURE
-        disposition = "inline" if is_picture else "attachment"
-        headers = {
-            "content-disposition": f"{disposition}; filename*=UTF-8''{quote(file.name, safe='')}",
-            "content-security-policy": _NOTHING_RUNS,
-        }
-        return Response(file.data, 200, headers, PICTURE if is_picture else "application/octet-stream")
+        return _download(file.name, file.data, is_picture=file.media_type == PICTURE)
+
+    @router.get("/messages/{message}/files/{upload}")
+    async def send_back(visit: SignedIn, message: RowId, upload: str) -> Response:
+        if not (file := await services.database.read(load_sent_file, visit.person, message, upload)):
+            raise HTTPException(404, _NO_SUCH_FILE)
+        return _download(file.name, file.data, is_picture=False)
 
     @router.get("/widgets/{file_id}")
     async def show_widget(visit: SignedIn, file_id: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Response:
@@ -43,7 +45,16 @@ def routes(services: Services) -> APIRouter:
         source = await source_of(services, visit.person, File, file_id)
         file = await services.database.read(load_made_file, visit.person, file_id, source.is_open)
         if file is None or file.data is None or source.is_shut_out:
-            raise HTTPException(404, "There is no such file, or you cannot read its conversation.")
+            raise HTTPException(404, _NO_SUCH_FILE)
         return file, source
 
     return router
+
+
+def _download(name: str, data: bytes | None, *, is_picture: bool) -> Response:
+    disposition = "inline" if is_picture else "attachment"
+    headers = {
+        "content-disposition": f"{disposition}; filename*=UTF-8''{quote(name, safe='')}",
+        "content-security-policy": _NOTHING_RUNS,
+    }
+    return Response(data, 200, headers, PICTURE if is_picture else "application/octet-stream")

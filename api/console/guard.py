@@ -1,5 +1,6 @@
 """Stands before every route of the console, so that a new page is closed unless it is opened here."""
 
+import re
 import secrets
 from urllib.parse import parse_qsl
 
@@ -20,7 +21,8 @@ from lockstitch.features.pages.viewing import PAGES_PATH
 from lockstitch.services import Services
 from lockstitch.surfaces.web.sharing import SHARED_PATH
 
-_LARGEST_BODY = 1_000_000
+LARGEST_BODY = 1_000_000
+_COMPOSERS = re.compile(r"/(chats|web-channels)/.+/messages")
 _MOST_FIELDS = 100
 _WAYS_IN = ("/sign-in/", "/slack/sign-in", "/slack/install")
 # Published pages and files bring a policy of their own.
@@ -90,9 +92,10 @@ class Guard:
             raise HTTPException(401, SIGNED_OUT)
         body, form = None, {}
         if request.method not in ("GET", "HEAD"):
-            if (body := await read_at_most(request, _LARGEST_BODY)) is None:
-                raise HTTPException(413, "The request is larger than 1 MB. Send less at once.")
-            form = _read_form(request, body)
+            if not brings_files(request):
+                if (body := await read_at_most(request, LARGEST_BODY)) is None:
+                    raise HTTPException(413, "The request is larger than 1 MB. Send less at once.")
+                form = _read_form(request, body)
             offered = request.headers.get("x-csrf-token") or form.get("csrf", "")
             if not secrets.compare_digest(offered.encode(), csrf_token(session).encode()):
                 raise HTTPException(403, "The CSRF token is missing or out of date. Reload the page.")
@@ -104,6 +107,12 @@ class Guard:
         if person and await check_again(self._services, person):
             return await self._services.database.read(session_person, session)
         return person
+
+
+def brings_files(request: Request) -> bool:
+    """Its route then reads the body, up to the workspace's own limit, and its CSRF token is in the header."""
+    is_multipart = request.headers.get("content-type", "").startswith("multipart/form-data")
+    return is_multipart and bool(_COMPOSERS.fullmatch(request.scope["path"]))
 
 
 def _read_form(request: Request, body: bytes) -> dict[str, str]:

@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 
 from api.console.pages import render
 from lockstitch.errors import database_trouble
+from lockstitch.surfaces.web.attachments import BadFiles
 from lockstitch.surfaces.web.channels.managing import NoSuchChannel, NotAllowed
 from lockstitch.surfaces.web.chats import BadMessage, NoSuchChat
 from lockstitch.surfaces.web.commands import BadCommand
@@ -23,6 +24,7 @@ REFUSED = (
     NotAllowed,
     BadMessage,
     BadCommand,
+    BadFiles,
     *DATABASE_DOWN,
 )
 
@@ -75,7 +77,7 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 404, str(error)
         case NotAllowed():
             return 403, str(error)
-        case BadMessage() | BadCommand():
+        case BadMessage() | BadCommand() | BadFiles():
             return 422, str(error)
         case RequestValidationError():
             problem = error.errors()[0]

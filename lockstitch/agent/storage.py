@@ -13,6 +13,7 @@ from lockstitch.agent.shelves import open_shelves
 from lockstitch.agent.tools import ToolContext
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
+from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.knowledge_tables import File, Skill
 from lockstitch.db.volume_tables import Volume, VolumeFile
@@ -156,12 +157,16 @@ def _is_called(file: File, path: str) -> bool:
 
 
 async def _fetch(context: ToolContext, file: File) -> bytes:
+    if is_upload(key := file.slack_file_id or ""):
+        if upload := await context.database.read(load_upload, key):
+            return upload.data
+        raise LockstitchError("The file cannot be had: it has been deleted.")
     client, most = (
         context.runtime.slack_clients.of(context.attempt.workspace),
         context.attempt.settings.largest_file,
     )
     try:
-        shared = await describe_file(client, file.slack_file_id or "")
+        shared = await describe_file(client, key)
         data = await download_file(client, shared, most) if shared.size <= most else None
     except FileUnavailable as why:
         raise LockstitchError(f"The file cannot be had: {why}") from None

@@ -7,6 +7,7 @@ from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
 from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_later_work
+from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import channel_holding, may_manage
 from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
@@ -51,6 +52,7 @@ def discard_context(tx: Session, conversation: Conversation) -> None:
     )
     emptied = {"text": "", "prefix": "", "needs_names": False, "is_gathered": False, "addresses_agent": False}
     tx.execute(here.values(state=MessageState.CLOSED, answer_id=None, after_step=0, **emptied))
+    erase_uploads(tx, uploads_of(tx, Message.conversation_id == conversation.id))
     tx.execute(here.values(files=None, sealed_action_token=None))
     tx.execute(delete(File).where(File.conversation_id == conversation.id))
     tx.execute(delete(ChatShare).filter_by(conversation_id=conversation.id))

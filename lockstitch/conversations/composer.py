@@ -7,6 +7,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.records import pending_messages
+from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.db.answer_tables import Answer, Ending, Step
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
 from lockstitch.db.database import leave_no_trace
@@ -39,6 +40,8 @@ def return_queue_if_overtaken(tx: Session, conversation_id: int) -> None:
 
 def forget_returned(tx: Session, conversation_id: int, ids: Collection[int]) -> None:
     """They have been sent again, or cleared away."""
-    returned = update(Message).filter_by(conversation_id=conversation_id, state=MessageState.RETURNED)
-    tx.execute(returned.where(Message.id.in_(ids)).values(state=MessageState.DELETED, text="", prefix=""))
+    returned = (Message.conversation_id == conversation_id) & (Message.state == MessageState.RETURNED)
+    erase_uploads(tx, uploads_of(tx, returned, Message.id.in_(ids)))
+    emptied = update(Message).values(state=MessageState.DELETED, text="", prefix="", files=None)
+    tx.execute(emptied.where(returned, Message.id.in_(ids)))
     leave_no_trace(tx, indexed=["messages"])

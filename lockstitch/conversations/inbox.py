@@ -13,6 +13,7 @@ from lockstitch.conversations.composer import return_queue
 from lockstitch.conversations.records import lock_conversation, running_answer
 from lockstitch.conversations.requests.settling import forget_typed_answer
 from lockstitch.conversations.strays import forget_strays
+from lockstitch.conversations.uploads import erase_uploads
 from lockstitch.conversations.wakes import note_opening, wake_conversation
 from lockstitch.db.answer_tables import Answer, Ending, Step, Summary, ToolCall
 from lockstitch.db.columns import now
@@ -327,6 +328,7 @@ def keep_files(tx: Session, message: Message, files: dict[str, str] | None) -> N
     """Those that it no longer has are erased."""
     if removed := set(message.files or ()) - set(files or ()):
         tx.execute(delete(File).where(File.message_id == message.id, File.slack_file_id.in_(removed)))
+        erase_uploads(tx, removed)
         forget_summaries(tx, message.conversation_id, message.answer_id)
         leave_no_trace(tx)
     message.files = files

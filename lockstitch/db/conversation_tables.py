@@ -171,7 +171,7 @@ class Message(Base):
     mentions_other: Mapped[bool] = mapped_column(default=False)
     from_bot: Mapped[bool] = mapped_column(default=False)
     has_quotes: Mapped[bool] = mapped_column(default=False)
-    # The names of its files, by Slack's id.
+    # The names of its files, by Slack's id or the key of an upload.
     files: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     # What Slack lends for searching on this message's behalf, until its answer ends.
     sealed_action_token: Mapped[str | None]
@@ -205,6 +205,10 @@ class Message(Base):
     answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"), index=True)
 
     author: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
+
+    @property
+    def text_or_file_names(self) -> str:
+        return self.text or ", ".join((self.files or {}).values())
 
     @validates("state")
     def _drop_token_unless_answered(self, _: str, state: MessageState) -> MessageState:

@@ -14,6 +14,7 @@ class VolumeKind(StrEnum):
     HOME = "home"
     PROJECT = "project"
     SKILL = "skill"
+    UPLOAD = "upload"
 
 
 class Volume(Base):
@@ -25,7 +26,7 @@ class Volume(Base):
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
     kind: Mapped[VolumeKind]
-    # One of these four is set, by its kind.
+    # One of these four is set, by its kind. An upload has none: its message names it.
     conversation_id: Mapped[int | None] = mapped_column(ForeignKey("conversations.id"), unique=True)
     person_id: Mapped[int | None] = mapped_column(ForeignKey("people.id"), unique=True)
     project: Mapped[str | None]

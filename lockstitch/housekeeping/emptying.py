@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.inbox import forget_summaries
+from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.db.answer_tables import Answer, Step
 from lockstitch.db.conversation_tables import Message, MessageState
 from lockstitch.db.request_tables import Request
@@ -23,6 +24,7 @@ def empty_messages(tx: Session, conversation_id: int, which: ColumnElement[bool]
     """A batch of them. Returns how many."""
     here = select(Message.id).where(Message.conversation_id == conversation_id, HAS_WORDS, which)
     if ids := tx.scalars(here.order_by(Message.id).limit(BATCH)).all():
+        erase_uploads(tx, uploads_of(tx, Message.id.in_(ids)))
         apply_rules(tx, rules.WITH_A_MESSAGE, ids)
         tx.execute(update(Message).where(Message.id.in_(ids)).values(state=state))
         _forget_digests(tx, conversation_id)

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.contracts import names
 from lockstitch.conversations.activity import log_activity
+from lockstitch.conversations.uploads import UPLOADED, uploads_of
 from lockstitch.conversations.wakes import store_wake
 from lockstitch.db.conversation_tables import Message, MessageKind, WakeUp
 from lockstitch.db.knowledge_tables import Act, File, Note, Skill
@@ -40,9 +41,10 @@ def holdings(tx: Session, person: Person) -> dict[str, int]:
 
     said = select(Message.id).filter_by(author_id=person.id, kind=MessageKind.TEXT, copy_of=None)
     at_home = select(VolumeFile.id).join(Volume).where(Volume.person_id == person.id)
+    from_slack = select(File.id).where(File.message_id.in_(said), ~File.slack_file_id.startswith(UPLOADED))
     return {
         "Messages": count(said.where(HAS_WORDS)),
-        "Files": count(select(File.id).where(File.message_id.in_(said))) + count(at_home),
+        "Files": count(from_slack) + len(uploads_of(tx, Message.author_id == person.id)) + count(at_home),
         "Notes": count(select(Note.id).filter_by(author_id=person.id)),
         "Skills": count(select(Skill.id).filter_by(author_id=person.id)),
         "Pages": count(select(Page.id).filter_by(asker_id=person.id)),

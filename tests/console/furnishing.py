@@ -6,6 +6,7 @@ from lockstitch.access.sign_in import installer
 from lockstitch.access.tokens import create_token
 from lockstitch.config.installation import add_workspace
 from lockstitch.conversations.notifications import notify
+from lockstitch.conversations.uploads import Upload
 from lockstitch.db.cipher import Cipher, key_in
 from lockstitch.db.knowledge_tables import File, Skill
 from lockstitch.db.tables import METADATA
@@ -60,6 +61,7 @@ async def furnish(desk, sign_in):
         "channel": [world.channel, 1],
         "member": ids("people"),
         "message": ids("messages"),
+        "upload": [f"upload-{number}" for number in ids("volumes where kind = 'upload'")],
         "switch": ["mute", "archive"],
         "role": ["add", "remove", "promote"],
         "link": ["link", "unlink", 1],
@@ -73,9 +75,8 @@ async def furnish(desk, sign_in):
 
 def _add_the_rest(tx):
     admin = installer(tx, 1)
-    post_message(
-        tx, admin, create_channel(tx, admin, SECRET, "", is_private=False).id, None, "0" * 8, SECRET, ""
-    )
+    channel = create_channel(tx, admin, SECRET, "", is_private=False)
+    post_message(tx, admin, channel.id, None, "0" * 8, SECRET, "", [Upload(SECRET, "", SECRET.encode())])
     notify(tx, admin, "furnishing", "News", SECRET)
     create_token(tx, admin, SECRET, ["read"], None)
     invite(tx, admin, f"{SECRET}@example.com")

@@ -40,7 +40,8 @@ OWNERS = """
     GET /chats/{key}  GET /chats/{key}/earlier  GET /chats/{key}/events  POST /chats/{key}/messages
     POST /chats/{key}/stop  POST /chats/{key}/continue/{answer}  POST /removals/{removal}/revert
     POST /chats/{key}/returned  GET /chats/{key}/share  POST /chats/{key}/share/{answer}
-    POST /chats/{key}/unshare  GET /widgets/{file_id}
+    POST /chats/{key}/unshare  GET /widgets/{file_id}  GET /messages/{message}/files/{upload}
+    POST /notes/{note}/undo
     GET /answers/{answer}  POST /answers/{answer}/feedback  POST /answers/{answer}/close
     GET /conversations/{conversation}  POST /conversations/{conversation}/close
     POST /approvals/{request_id}/{revision}/{choice}  POST /tasks/runs/{run}/cancel

@@ -29,16 +29,16 @@ async def test_revert_is_a_button_under_the_answer(world, page):
         world.script(step(("run_code", {"code": REMOVING})), "Done.")
     )
     await page.keyboard.press("Enter")
-    await expect(page.locator("#finished .removal")).to_contain_text("Removed 2 rows from t.")
+    await expect(page.locator("#finished .undoable")).to_contain_text("Removed 2 rows from t.")
     await expect(page.get_by_role("img", name="Left")).to_be_visible()
     assert rows(world) == 0
 
     await page.get_by_role("button", name="Revert").click()
 
-    await expect(page.locator(".removal")).to_contain_text("reverted that")
+    await expect(page.locator(".undoable")).to_contain_text("reverted that")
     assert rows(world) == 2
     await page.reload()
-    await expect(page.locator(".removal")).to_have_text("Removed 2 rows from t, which was reverted.")
+    await expect(page.locator(".undoable")).to_have_text("Removed 2 rows from t, which was reverted.")
     await page.get_by_title("Open this answer's log").click()
     await page.get_by_text("4 calls that the script made").click()
     await expect(page.locator(".call .call code")).to_have_text(

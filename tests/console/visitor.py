@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import io
 import json
 import re
 import secrets
@@ -72,7 +73,13 @@ class Visitor:
     async def get(self, path, **options):
         return await self.request("GET", path, **options)
 
-    async def post(self, path, **fields):
+    async def post(self, path, files=None, **fields):
+        """`files` are bytes by name, which are sent as a composer sends them."""
+        if files:
+            form = aiohttp.FormData(fields, quote_fields=False)
+            for name, data in files.items():
+                form.add_field("files", io.BytesIO(data), filename=name)
+            return await self.request("POST", path, data=form, headers={"x-csrf-token": self.csrf})
         return await self.request("POST", path, data={"csrf": self.csrf, **fields})
 
     async def sign_in(self, link):

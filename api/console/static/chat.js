@@ -1,5 +1,6 @@
 // The web chat. The server draws every message; this sends, and puts what arrives in its place.
 
+import { attachFiles, bodyOf, timeFor } from "./attach.js";
 import { suggestCommands } from "./commands.js";
 import { patch } from "./patch.js";
 import { Stream } from "./stream.js";
@@ -14,7 +15,6 @@ const STATES = {
   gone: "This chat no longer exists.",
 };
 const UNREACHABLE = "Lockstitch did not confirm that. It is safe to try again.";
-const POST_TIMEOUT_MS = 15000;
 
 const isNew = () => "new" in chat.dataset;
 const isBusy = () => "busy" in chat.dataset;
@@ -105,14 +105,15 @@ async function showEarlier(button) {
 
 // Sending
 
-async function post(action, fields) {
+async function post(action, fields, files) {
+  const body = bodyOf({ id: newId(), ...fields }, files);
   let trouble = "";
   try {
     const response = await fetch(path(action), {
       method: "POST",
       headers: { accept: "application/json", "x-csrf-token": chat.dataset.csrf },
-      body: new URLSearchParams({ id: newId(), ...fields }),
-      signal: AbortSignal.timeout(POST_TIMEOUT_MS),
+      body,
+      signal: timeFor(body),
     });
     if (!response.ok) trouble = (await response.json()).detail.replaceAll("`", "");
   } catch {
@@ -123,9 +124,9 @@ async function post(action, fields) {
   return !trouble;
 }
 
-async function say(text, id = newId()) {
-  if (!(await post("/messages", { id, text, zone: Intl.DateTimeFormat().resolvedOptions().timeZone }))) return false;
-  if (isNew()) becomeStoredChat(text);
+async function say(text, id = newId(), files = []) {
+  if (!(await post("/messages", { id, text, zone: Intl.DateTimeFormat().resolvedOptions().timeZone }, files))) return false;
+  if (isNew()) becomeStoredChat(text.trim() || files.map((file) => file.name).join(", "));
   toEnd();
   return true;
 }
@@ -151,10 +152,10 @@ let sending = Promise.resolve();
 function sendDraft() {
   sending = sending.then(async () => {
     const [text, ids] = [box.value, [...held]];
-    if (!text.trim()) return;
+    if (!text.trim() && !attached.files.length) return;
     if (unconfirmed?.text !== text) unconfirmed = { text, id: newId(), key: chat.dataset.key };
     saveDraft();
-    if (!(await say(text, unconfirmed.id))) return;
+    if (!(await attached.sendWith((files) => say(text, unconfirmed.id, files)))) return;
     unconfirmed = null;
     if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
     fitBox();
@@ -177,6 +178,7 @@ function takeBack() {
   const next = end < 0 ? fresh : fresh.slice(0, end || 1);
   if (next.length && !unconfirmed && (!box.value.trim() || (isPlain(box.value) && !next[0].is_command))) {
     box.value = [...next.map((message) => message.text), box.value].filter((text) => text.trim()).join("\n\n");
+    attached.add(next.flatMap((message) => message.files));
     for (const ids of [taken, held]) ids.push(...next.map((message) => message.id));
     fitBox();
   }
@@ -192,7 +194,7 @@ const draftName = () => `draft:${isNew() ? "new" : chat.dataset.key}`;
 
 function saveDraft() {
   try {
-    sessionStorage.setItem(draftName(), JSON.stringify({ text: box.value, unconfirmed, taken, held }));
+    sessionStorage.setItem(draftName(), JSON.stringify({ text: box.value, kept: attached.files.filter((file) => file.key), unconfirmed, taken, held }));
   } catch {
     // The storage is full. The box still has the text.
   }
@@ -201,6 +203,7 @@ function saveDraft() {
 function restoreDraft() {
   const draft = JSON.parse(sessionStorage.getItem(draftName()));
   box.value ||= draft?.text ?? "";
+  attached.add(draft?.kept ?? []);
   unconfirmed = draft?.text ? draft.unconfirmed : null;
   [taken, held] = [draft?.taken ?? [], draft?.held ?? []];
   if (unconfirmed) chat.dataset.key = unconfirmed.key;
@@ -228,14 +231,22 @@ const suggest = suggestCommands({
   onChoice: (sends) => (sends ? sendDraft() : fitBox()),
 });
 
-box.addEventListener("input", () => {
-  if (!box.value) {
-    unconfirmed = null;
+const attached = attachFiles(box.closest(".composer"), chat, (refusal) => {
+  show(problem, refusal);
+  unconfirmed = null;
+  draftEdited();
+});
+
+function draftEdited() {
+  if (!box.value) unconfirmed = null;
+  if (!box.value && !attached.files.some((file) => file.key)) {
     const ids = [...held];
     sending = sending.then(() => letGo(ids)).then(draftChanged);
   }
   fitBox();
-});
+}
+
+box.addEventListener("input", draftEdited);
 box.addEventListener("keydown", (event) => {
   // A touch keyboard has no Shift+Enter, so its Enter adds a line.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;

@@ -32,7 +32,7 @@ document.addEventListener("submit", async (event) => {
   try {
     const response = await fetch(form.action, { method: "POST", headers, body: new URLSearchParams(new FormData(form)) });
     if (!response.ok) problem = explain(form, await response.json());
-    else if (card.matches(".removal")) {
+    else if (card.matches(".undoable")) {
       // A finished turn is never redrawn.
       card.querySelector("[role=status]").textContent = (await response.json()).said;
       alert.hidden = true;

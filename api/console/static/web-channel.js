@@ -1,5 +1,6 @@
 // A web channel. The server draws every item; this sends, and keeps the two lists as the stream says.
 
+import { attachFiles, bodyOf, timeFor } from "./attach.js";
 import { patch } from "./patch.js";
 import { Stream } from "./stream.js";
 
@@ -67,17 +68,19 @@ const hurry = () => Date.now() - heardAt > 30000 && listen();
 
 // Sending
 
-async function post(from, address, fields) {
+const complain = (from, trouble) => say(from.closest(".pane").querySelector(".dock [role=alert] p"), trouble);
+
+async function post(from, address, fields, files) {
   let trouble = "";
   try {
     const headers = { accept: "application/json", "x-csrf-token": csrf };
-    const body = new URLSearchParams({ id: newId(), ...fields });
-    const response = await fetch(address, { method: "POST", headers, body, signal: AbortSignal.timeout(15000) });
+    const body = bodyOf({ id: newId(), ...fields }, files);
+    const response = await fetch(address, { method: "POST", headers, body, signal: timeFor(body) });
     if (!response.ok) trouble = (await response.json()).detail.replaceAll("`", "");
   } catch {
     trouble = "Lockstitch did not confirm that. It is safe to try again.";
   }
-  say(from.closest(".pane").querySelector(".dock [role=alert] p"), trouble);
+  complain(from, trouble);
   if (!trouble) hurry();
   return !trouble;
 }
@@ -88,6 +91,10 @@ function compose(form) {
   const name = `draft:${form.action}`;
   let sent = null;
   let turn = Promise.resolve();
+  const attached = attachFiles(form, form.closest(".pane"), (refusal) => {
+    complain(form, refusal);
+    sent = null;
+  });
   const kept = JSON.parse(sessionStorage.getItem(name));
   if (kept?.text) [box.value, sent] = [kept.text, kept.sent];
 
@@ -99,10 +106,11 @@ function compose(form) {
 
   async function send() {
     const text = box.value;
-    if (!text.trim()) return;
+    if (!text.trim() && !attached.files.length) return;
     if (sent?.text !== text) sent = { text, id: newId() };
     changed();
-    if (!(await post(form, form.action, { ...sent, zone: Intl.DateTimeFormat().resolvedOptions().timeZone }))) return;
+    const fields = { ...sent, zone: Intl.DateTimeFormat().resolvedOptions().timeZone };
+    if (!(await attached.sendWith((files) => post(form, form.action, fields, files)))) return;
     if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
     sent = null;
     changed();

@@ -3,11 +3,12 @@
 from datetime import UTC, datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import AwareDatetime
 from sqlalchemy.orm import Session
 from starlette.background import BackgroundTask
 
+from api.console.attaching import read_composed
 from api.console.listing import RowId
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
@@ -17,6 +18,7 @@ from lockstitch.conversations.web_channels import membership_of
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.workspace_tables import Person
 from lockstitch.services import Services
+from lockstitch.surfaces.web.attachments import load_settings
 from lockstitch.surfaces.web.channels import posting
 from lockstitch.surfaces.web.channels.directory import count_members, mark_read
 from lockstitch.surfaces.web.channels.managing import readable_channel
@@ -41,12 +43,12 @@ def routes(services: Services) -> APIRouter:
         return await draw(visit, channel, topic, None, until)
 
     @router.post("/messages")
-    async def send(visit: SignedIn, channel: RowId) -> Response:
-        return await post(visit, channel, None)
+    async def send(request: Request, visit: SignedIn, channel: RowId) -> Response:
+        return await post(request, visit, channel, None)
 
     @router.post("/threads/{topic}/messages")
-    async def reply(visit: SignedIn, channel: RowId, topic: RowId) -> Response:
-        return await post(visit, channel, topic)
+    async def reply(request: Request, visit: SignedIn, channel: RowId, topic: RowId) -> Response:
+        return await post(request, visit, channel, topic)
 
     @router.post("/threads/{topic}/stop")
     async def stop(visit: SignedIn, channel: RowId, topic: RowId) -> Response:
@@ -62,10 +64,11 @@ def routes(services: Services) -> APIRouter:
     async def delete(visit: SignedIn, channel: RowId, message: RowId) -> Response:
         return accepted(await services.waker.store(posting.delete_message, visit.person, channel, message))
 
-    async def post(visit: Visit, channel: int, topic: int | None) -> Response:
+    async def post(request: Request, visit: Visit, channel: int, topic: int | None) -> Response:
+        visit, uploads = await read_composed(services, request, visit)
         typed = visit.field("id"), visit.field("text"), visit.field("zone")
         return accepted(
-            await services.waker.store(posting.post_message, visit.person, channel, topic, *typed)
+            await services.waker.store(posting.post_message, visit.person, channel, topic, *typed, uploads)
         )
 
     def accepted(stored: tuple[None, list[WakeUp]]) -> Response:
@@ -101,6 +104,7 @@ def _surroundings(tx: Session, reader: Person, channel_id: int) -> dict[str, obj
     return {
         "channel": channel,
         "membership": membership_of(tx, channel, reader),
+        "limits": load_settings(tx, reader.workspace_id),
         "member_count": count_members(tx, channel),
         "handles": [agent.handle for agent in list_agents(tx, reader.workspace_id) if agent.published_id],
     }

@@ -70,7 +70,8 @@ def read_reply(tx: Session, conversation: Conversation, answer: Answer, message:
         return Meaning.WITHDRAWS if question.is_undelivered else Meaning.ORDINARY
     if message.addresses_other and not message.mentions_agent:
         return Meaning.ORDINARY
-    if decide(tx, question.id, message.author, Verdict(Choice.ANSWER, via, 1, message.text, message.id)):
+    words = message.text_or_file_names
+    if decide(tx, question.id, message.author, Verdict(Choice.ANSWER, via, 1, words, message.id)):
         return Meaning.ORDINARY
     message.state, message.answer_id = MessageState.HANDLED, answer.id
     return Meaning.USED

@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session, undefer
 from lockstitch.agent.briefing import Attachment, Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.knowledge_tables import File
 from lockstitch.faults import fault_point
-from lockstitch.features.attachments.fetching import fetch_into, over_the_total
+from lockstitch.features.attachments.fetching import fetch_into, over_the_total, read_into
 from lockstitch.text import size_in_words
 from lockstitch.volumes.paths import SHARED
 
@@ -23,7 +24,9 @@ _MOST_TRIED = 12
 _SHOWN_WITH_FILES = (
     select(Message)
     .where(Message.conversation_id == bindparam("id"), Message.files.is_not(None))
-    .where(Message.state.in_([MessageState.ASKED, MessageState.CONTEXT]), Message.answer_id.is_not(None))
+    # One that is handled and has an answer was the reply to its question.
+    .where(Message.state.in_([MessageState.ASKED, MessageState.CONTEXT, MessageState.HANDLED]))
+    .where(Message.answer_id.is_not(None))
     .order_by(Message.sent_at.desc())
     .limit(_MOST_NAMED + 1)
 )
@@ -71,7 +74,10 @@ async def _fetch(runtime: Runtime, attempt: Attempt, shared: _Shared, room: int)
         media_type="",
         size=0,
     )
-    await fetch_into(file, runtime.slack_clients.of(attempt.workspace), attempt.settings, room)
+    if is_upload(shared.slack_file_id):
+        await read_into(file, await runtime.database.read(load_upload, shared.slack_file_id))
+    else:
+        await fetch_into(file, runtime.slack_clients.of(attempt.workspace), attempt.settings, room)
     fault_point("after_download")
     await runtime.database.write(_store, file)
     return file

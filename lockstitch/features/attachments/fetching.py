@@ -1,14 +1,16 @@
 """Fetches and reads one shared file, or finds out why not."""
 
 from lockstitch.config.schema import Settings
+from lockstitch.conversations.uploads import Upload
 from lockstitch.db.knowledge_tables import File
-from lockstitch.documents.reading import IsAWebPage, Kind, Unreadable, kind_of, read_document
+from lockstitch.documents.reading import Document, IsAWebPage, Kind, Unreadable, kind_of, read_document
 from lockstitch.surfaces.interface import FileUnavailable, SharedFile
 from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.downloads import NO_ACCESS, describe_file, download_file
 from lockstitch.text import size_in_words
 
 _SCANNED = "it is a scan, with no text in it. Its pages can be shared as images instead."
+_A_WEB_PAGE = "it is a web page, whatever its name says. It can be shared as an .html file."
 _OTHER_KIND = "only images, PDFs, text, and Word, Excel and PowerPoint files can be read."
 
 
@@ -27,10 +29,30 @@ async def fetch_into(file: File, client: SlackClient, settings: Settings, room: 
     except Unreadable as why:
         file.problem = str(why)
     else:
-        file.size, file.media_type = len(data), document.media_type
-        file.text, file.remark, file.data = document.text, document.remark, document.image or data
-        if not (document.image or document.text.strip()):
-            file.problem = _SCANNED if document.pages else "it holds no text."
+        file.size, file.data = len(data), data
+        _take(file, document)
+
+
+async def read_into(file: File, upload: Upload | None) -> None:
+    """For one that was sent on the web, which was held to the limits then, and whose bytes are kept."""
+    if upload is None:
+        file.problem = "it has been deleted."
+        return
+    file.media_type, file.size = upload.media_type, len(upload.data)
+    try:
+        _take(file, await read_document(upload.name, upload.media_type, upload.data))
+    except IsAWebPage:
+        file.problem = _A_WEB_PAGE
+    except Unreadable as why:
+        file.problem = str(why)
+
+
+def _take(file: File, document: Document) -> None:
+    file.media_type, file.text, file.remark = document.media_type, document.text, document.remark
+    if document.image:
+        file.data = document.image
+    elif not document.text.strip():
+        file.problem = _SCANNED if document.pages else "it holds no text."
 
 
 def over_the_total(settings: Settings) -> str:

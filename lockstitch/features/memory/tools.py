@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.briefing import Briefing
@@ -16,7 +17,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.knowledge_tables import Act, Note
 from lockstitch.db.workspace_tables import Standing
 from lockstitch.errors import LockstitchError
@@ -53,17 +54,28 @@ class NoteId(BaseModel):
 async def brief_on_memory(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
     if not attempt.settings.memory or attempt.is_in_the_background:
         return Briefing()
-    lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and _may_note_unasked(attempt) else []
+    lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and await _may_note_unasked(runtime, attempt) else []
     pins = await runtime.database.read(notes.pins, attempt.workspace.id) if attempt.stock.pins else []
     if pins and (await runtime.audiences.lately(attempt)).has_only_members:
         lines += ["Members have pinned these notes:", *map(_line, pins)]
     return Briefing("\n".join(lines))
 
 
-def _may_note_unasked(attempt: Attempt) -> bool:
+async def _may_note_unasked(runtime: Runtime, attempt: Attempt) -> bool:
     """Only where people can be told of it, with an Undo."""
-    is_in_slack = attempt.conversation.surface is SurfaceName.SLACK
-    return attempt.settings.notes_unasked and is_in_slack and not attempt.is_unattended
+    if not attempt.settings.notes_unasked or attempt.is_unattended:
+        return False
+    if attempt.conversation.surface is SurfaceName.WEB:
+        return await runtime.database.read(_was_asked_on_its_page, attempt.conversation.id)
+    return _has_a_place(attempt)
+
+
+def _was_asked_on_its_page(tx: Session, chat_id: int) -> bool:
+    """REST and the command line write in web chats too."""
+    asked = select(Message.from_composer).filter_by(
+        conversation_id=chat_id, state=MessageState.ASKED, kind=MessageKind.TEXT
+    )
+    return bool(tx.scalar(asked.order_by(Message.id.desc()).limit(1)))
 
 
 def _check_memory(_: object, attempt: Attempt) -> None:
@@ -75,12 +87,12 @@ def _check_saving(arguments: Remember, attempt: Attempt) -> None:
     _check_memory(arguments, attempt)
     if arguments.pin and not attempt.is_a_members:
         raise BadArguments({"pin": "only a member of the workspace can have something pinned"})
-    if arguments.unasked and not _may_note_unasked(attempt):
-        raise BadArguments({"unasked": "here, save only what you are asked to"})
 
 
 async def _remember(context: ToolContext, arguments: Remember) -> ToolResult:
     _check_saving(arguments, context.attempt)  # An approver may have edited them.
+    if arguments.unasked and not await _may_note_unasked(context.runtime, context.attempt):
+        raise LockstitchError("Not saved: here, save only what you are asked to.")
     audience = await context.runtime.audiences.now(context.attempt)
     if arguments.pin and not audience.has_only_members:
         raise LockstitchError(

@@ -9,17 +9,20 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.posts import say_in_thread
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Note
 from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.notes import announcement_key, remove_note, why_not_theirs
 from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.payloads import Click
+from lockstitch.surfaces.web.answer_log import may_read
 
 _UNDO = "undo_note"
 
 
 def announce(tx: Session, note: Note) -> None:
+    """In Slack. A page on the web shows the note's own row."""
     say_in_thread(
         tx,
         tx.get_one(Conversation, note.conversation_id),
@@ -45,6 +48,15 @@ class UndoClicks:
             refusal := await runtime.waker.commit(_undo, clicked_id(click), person)
         ):
             await clickers.tell(click, refusal)
+
+
+def undo_on_the_web(tx: Session, note_id: int, person: Person) -> None:
+    shown = select(Note).join(Conversation).where(Conversation.surface != SurfaceName.SLACK, Note.is_unasked)
+    note = tx.scalar(shown.where(Note.id == note_id, Note.workspace_id == person.workspace_id))
+    if not (note and may_read(tx, person, note.conversation_id, None)):
+        raise LockstitchError("That note is gone already, or it cannot be undone here.")
+    if refusal := _undo(tx, note_id, person):
+        raise LockstitchError(refusal)
 
 
 def _workspace_of(tx: Session, click: Click) -> Workspace | None:

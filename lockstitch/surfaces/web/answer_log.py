@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session, undefer
 
 from lockstitch.conversations.feedback import is_rated, rating_by
 from lockstitch.conversations.reply import answer_steps, answer_usage
+from lockstitch.conversations.uploads import Upload, load_upload
 from lockstitch.conversations.web_channels import find_channel, may_read_channel
 from lockstitch.db.answer_tables import Answer, CallState, Feedback, Step, ToolCall, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
@@ -104,6 +105,14 @@ def load_made_file(tx: Session, reader: Person, file_id: int, is_in_channel: boo
         return None
     is_open = is_in_channel and file.widget
     return file if is_open or _may_read_answer(tx, reader, tx.get_one(Answer, file.answer_id)) else None
+
+
+def load_sent_file(tx: Session, reader: Person, message_id: int, key: str) -> Upload | None:
+    """None if that message came with no such file, or if this person may not read it."""
+    message = tx.get(Message, message_id)
+    if message is None or message.workspace_id != reader.workspace_id or key not in (message.files or ()):
+        return None
+    return load_upload(tx, key) if may_read(tx, reader, message.conversation_id, message.answer_id) else None
 
 
 def may_read(tx: Session, reader: Person, conversation_id: int, answer_id: int | None) -> bool:

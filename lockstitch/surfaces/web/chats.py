@@ -1,6 +1,7 @@
 """A person's web chats, and what they send into them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -18,6 +19,7 @@ from lockstitch.conversations.commands import new_chat_key as new_chat_key
 from lockstitch.conversations.composer import forget_returned
 from lockstitch.conversations.inbox import Incoming, Place, find_message, open_conversation, receive
 from lockstitch.conversations.records import lock_conversation
+from lockstitch.conversations.uploads import Upload
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import (
@@ -31,11 +33,13 @@ from lockstitch.db.conversation_tables import (
 )
 from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.surfaces.web.attachments import load_returned, take_files
 from lockstitch.surfaces.web.commands import read_slash_command
 from lockstitch.surfaces.web.waiting import waiting_chats
 from lockstitch.text import one_line, storable
 
 LONGEST_MESSAGE = 40_000
+TAKES_NO_FILES = "That command takes no files. Remove them, or send them with a message."
 
 # All web chats share a channel. Each one's `thread` is its first message, whose author owns it.
 _NAME = re.compile(r"[A-Za-z0-9_-]{8,64}")
@@ -105,7 +109,9 @@ def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: st
             each.agent_id,
             chat_key(each),
             one_line(
-                _first_request(tx, each) if command in NEED_NO_ANSWER or not opening else opening,
+                (first_request(tx, each.id) or "New chat")
+                if command in NEED_NO_ANSWER or not opening
+                else opening,
                 _TITLE_LENGTH,
             ),
             each.active_at,
@@ -117,9 +123,10 @@ def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: st
     ]
 
 
-def _first_request(tx: Session, chat: Conversation) -> str:
-    asked = select(Message.text).filter_by(conversation_id=chat.id, state=MessageState.ASKED)
-    return tx.scalar(asked.order_by(Message.id).limit(1)) or "New chat"
+def first_request(tx: Session, conversation_id: int) -> str:
+    asked = select(Message).filter_by(conversation_id=conversation_id, state=MessageState.ASKED)
+    first = tx.scalar(asked.order_by(Message.id).limit(1))
+    return first.text_or_file_names if first else ""
 
 
 def own_chat(tx: Session, person: Person, key: str) -> Chat:
@@ -161,10 +168,16 @@ def send_text(
     agent_id: int | None = None,
     program: Program | None = None,
     from_composer: bool = False,
+    uploads: Sequence[Upload] = (),
+    kept: Sequence[str] = (),
 ) -> WakeUp | None:
-    """`agent_id` counts only for a chat's first message. A slash begins a command only in the composer."""
+    """`agent_id` counts only for a chat's first message. A slash begins a command only in the composer.
+
+    `kept` are the keys of files that came back from the queue, and go with it.
+    """
     text = storable(text).replace("\r\n", "\n").lstrip("\n").rstrip()
-    if not text:
+    has_files = bool(uploads or kept)
+    if not (text or has_files):
         raise BadMessage("The message is empty. Type something first.")
     if len(text) > LONGEST_MESSAGE:
         raise BadMessage(
@@ -178,15 +191,18 @@ def send_text(
         case (MessageKind.STOP, _):
             incoming = Incoming(message_id, now(), text, MessageKind.STOP)
         case _:
-            incoming = Incoming(message_id, now(), text, choice=read_verdict(text))
+            incoming = Incoming(message_id, now(), text, choice=None if has_files else read_verdict(text))
     if from_composer:
         incoming = _as_typed(tx, person, key, incoming)
+    if has_files and (incoming.kind is MessageKind.STOP or incoming.command in list(Command)):
+        raise BadMessage(TAKES_NO_FILES)
     if program:
         if incoming.choice:
             raise BadMessage("A token cannot decide a request with a message. Use the approvals operations.")
         # An agent's words were not typed by the person, which makes them outside content.
         incoming = replace(incoming, api_token_id=program.token_id, has_quotes=program.is_an_agent)
-    return _send(tx, person, key, incoming, agent_id, by_an_agent=bool(program and program.is_an_agent))
+    by_an_agent = bool(program and program.is_an_agent)
+    return _send(tx, person, key, incoming, agent_id, by_an_agent=by_an_agent, uploads=uploads, kept=kept)
 
 
 def _as_typed(tx: Session, person: Person, key: str, incoming: Incoming) -> Incoming:
@@ -234,6 +250,8 @@ def _send(
     agent_id: int | None = None,
     *,
     by_an_agent: bool = False,
+    uploads: Sequence[Upload] = (),
+    kept: Sequence[str] = (),
 ) -> WakeUp | None:
     if not _NAME.fullmatch(key):
         raise NoSuchChat
@@ -263,7 +281,8 @@ def _send(
     if find_message(tx, workspace_id, WEB_CHANNEL, external_id):
         return None  # A resend. The inbox would take a longer text for a fuller copy.
     conversation.next_chat = None
-    incoming = replace(incoming, external_id=external_id, addresses_agent=True)
+    files = take_files(tx, workspace_id, [*load_returned(tx, conversation.id, kept), *uploads])
+    incoming = replace(incoming, external_id=external_id, addresses_agent=True, files=files)
     return receive(tx, conversation, tx.get_one(Person, person.id), incoming)
 
 

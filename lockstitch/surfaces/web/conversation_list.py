@@ -8,9 +8,10 @@ from sqlalchemy import case, exists, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.answer_tables import Answer, Ending, Usage
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.workspace_tables import Agent, Person
 from lockstitch.surfaces.web.answer_log import may_read
+from lockstitch.surfaces.web.chats import first_request
 from lockstitch.text import one_line
 
 _TITLE_LENGTH = 120
@@ -81,10 +82,7 @@ def titles(tx: Session, reader: Person, ids: Collection[int]) -> dict[int, str]:
 
 
 def _opening(tx: Session, conversation_id: int) -> str:
-    asked = select(func.substr(Message.text, 1, 4 * _TITLE_LENGTH)).where(
-        Message.conversation_id == conversation_id, Message.state == MessageState.ASKED
-    )
-    return one_line(tx.scalar(asked.order_by(Message.id).limit(1)) or "", _TITLE_LENGTH)
+    return one_line(first_request(tx, conversation_id), _TITLE_LENGTH)
 
 
 def _state(conversation: Conversation, latest: Answer) -> str:

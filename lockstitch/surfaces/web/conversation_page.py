@@ -109,9 +109,9 @@ def _slack_link(conversation: Conversation) -> str | None:
 
 
 def _to_read(turn: Turn) -> Turn:
-    """Its cards are decided, and its removals reverted, where it takes place."""
+    """Its cards are decided, its removals reverted and its notes undone where it takes place."""
     passages = (
         replace(passage, cards=tuple(replace(card, choices=frozenset(), fields=()) for card in passage.cards))
         for passage in turn.passages
     )
-    return replace(turn, said=(), removals=(), passages=tuple(passages))
+    return replace(turn, said=(), removals=(), noted=(), passages=tuple(passages))

@@ -157,4 +157,4 @@ def _for_the_public(turn: Turn, shows_widgets: bool) -> SharedTurn:
     """The page is given nothing that it must not show."""
     asked = (each for each in turn.said if (each.kind, each.state) == (MessageKind.TEXT, MessageState.ASKED))
     passages = ((each.text.strip("\n"), each.widgets if shows_widgets else ()) for each in turn.passages)
-    return SharedTurn(tuple(each.text for each in asked), tuple(filter(any, passages)))
+    return SharedTurn(tuple(each.text for each in asked if each.text), tuple(filter(any, passages)))

@@ -20,8 +20,10 @@ from lockstitch.db.conversation_tables import (
 )
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
+from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, view_of
 from lockstitch.surfaces.web.files import FileView, files_by_call
+from lockstitch.surfaces.web.noted import Noted, noted_by_answer
 from lockstitch.surfaces.web.removals import RemovalView, removals_by_call
 from lockstitch.surfaces.web.waiting import waiting_chats
 
@@ -38,6 +40,7 @@ class Said:
     text: str
     kind: MessageKind
     state: MessageState
+    files: tuple[Attached, ...]
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class Returned:
     id: int
     text: str
     is_command: bool
+    files: tuple[Attached, ...]
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class Turn:
     reply: Reply
     files: tuple[FileView, ...]
     removals: tuple[RemovalView, ...]
+    noted: tuple[Noted, ...]
     # What the running step has written so far.
     live_text: str
     is_waiting: bool
@@ -126,7 +131,9 @@ def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
         waiting=tuple(
             _said(each) for each in waiting if each.kind in (MessageKind.TEXT, MessageKind.CONTINUE)
         ),
-        returned=tuple(Returned(each.id, each.text, bool(each.command)) for each in returned),
+        returned=tuple(
+            Returned(each.id, each.text, bool(each.command), attached_to(each)) for each in returned
+        ),
         notes=_notes(tx, conversation_id),
         cuts=_cuts(tx, conversation_id, TURNS_AT_ONCE),
         cursor=finished[-1].reply.answer_id if finished else after,
@@ -169,7 +176,8 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     messages = select(Message).where(Message.answer_id.in_(ids)).order_by(Message.id)
     # A message that was just read as waiting may have been taken since.
     for message in tx.scalars(messages.execution_options(populate_existing=True)):
-        if message.state in (MessageState.ASKED, MessageState.CONTEXT):
+        # A card shows the reply to its question, but not the files that came with that.
+        if message.state in (MessageState.ASKED, MessageState.CONTEXT) or attached_to(message):
             said[message.answer_id].append(_said(message))
     for step in tx.scalars(select(Step).where(Step.answer_id.in_(ids)).order_by(Step.number)):
         steps[step.answer_id].append(step)
@@ -181,13 +189,15 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     runs = {call_id: (run_id, title) for call_id, run_id, title in tx.execute(started)}
     files = files_by_call(tx, answers[0].conversation_id, ids)
     removals = removals_by_call(tx, ids)
+    has_calls = any(step.calls for each in steps.values() for step in each)
+    noted = noted_by_answer(tx, answers) if has_calls else {}
     scripts = select(ToolCall.script_call_id, ToolCall.id).where(ToolCall.id.in_(files))
     shown_at = defaultdict(list)
     for script_call_id, call_id in tx.execute(scripts.order_by(ToolCall.id)) if files else ():
         shown_at[script_call_id or call_id].append(files[call_id])
     return [
-        _turn(answer, said[answer.id], steps[answer.id], usage[answer.id], cards, runs, shown_at, removals)
-        for answer in answers
+        _turn(each, said[each.id], steps[each.id], usage[each.id], cards, runs, shown_at, removals, noted)
+        for each in answers
     ]
 
 
@@ -200,6 +210,7 @@ def _turn(
     runs: _Runs,
     files: Mapping[int, list[FileView]],
     removals: Mapping[int, RemovalView],
+    noted: Mapping[int, tuple[Noted, ...]],
 ) -> Turn:
     call_ids = [call.id for step in steps for call in step.calls]
     reply = draw_reply(answer, steps, usage)
@@ -210,6 +221,7 @@ def _turn(
         reply=reply,
         files=tuple(file for call_id in call_ids for file in files.get(call_id, ())),
         removals=tuple(removals[call_id] for call_id in call_ids if call_id in removals),
+        noted=noted.get(answer.id, ()),
         live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
         is_waiting=answer.waits_for_person,
         is_stopping=answer.requested_ending is not None,
@@ -235,7 +247,7 @@ def _passage(
 
 
 def _said(message: Message) -> Said:
-    return Said(message.text, message.kind, message.state)
+    return Said(message.text, message.kind, message.state, attached_to(message))
 
 
 def _notes(tx: Session, conversation_id: int) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Puts what a member sends in a web channel into the conversation that it belongs to."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from sqlalchemy import select
@@ -10,6 +11,7 @@ from lockstitch.config.store import list_agents
 from lockstitch.conversations.addressing.parser import AT_NAME, find_mention, read_command, read_verdict
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.inbox import Incoming, add_context, find_message, receive
+from lockstitch.conversations.uploads import Upload
 from lockstitch.conversations.web_channels import (
     hears_top_level,
     may_manage,
@@ -22,22 +24,31 @@ from lockstitch.db.channel_tables import Topic, WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.surfaces.web.attachments import take_files
 from lockstitch.surfaces.web.channels.managing import NoSuchChannel, NotAllowed, channel_to_change
-from lockstitch.surfaces.web.chats import BadMessage, note_zone
+from lockstitch.surfaces.web.chats import TAKES_NO_FILES, BadMessage, note_zone
 from lockstitch.text import storable
 
 LONGEST_MESSAGE = 12_000
 
 
 def post_message(
-    tx: Session, person: Person, channel_id: int, topic_id: int | None, message_id: str, text: str, zone: str
+    tx: Session,
+    person: Person,
+    channel_id: int,
+    topic_id: int | None,
+    message_id: str,
+    text: str,
+    zone: str,
+    uploads: Sequence[Upload] = (),
 ) -> None:
     """At the top level, or in that topic's thread. The sender's `message_id` makes a resend harmless."""
     channel = _channel_to_write_in(tx, person, channel_id)
-    incoming, words = _read(tx, person, message_id, text)
+    incoming, words = _read(tx, person, message_id, text, has_files=bool(uploads))
     if find_message(tx, channel.workspace_id, channel.key, incoming.external_id):
         return
     author = tx.get_one(Person, person.id)
+    incoming = replace(incoming, files=take_files(tx, channel.workspace_id, uploads))
     if topic_id is None:
         _begin_topic(tx, channel, author, incoming)
     else:
@@ -100,10 +111,12 @@ def _external_id(person: Person, message_id: str) -> str:
     return f"{person.id}-{message_id}"
 
 
-def _read(tx: Session, person: Person, message_id: str, typed: str) -> tuple[Incoming, str]:
+def _read(
+    tx: Session, person: Person, message_id: str, typed: str, *, has_files: bool
+) -> tuple[Incoming, str]:
     """The message, and its words without the agent's mention."""
     text = storable(typed).replace("\r\n", "\n").strip("\n").rstrip()
-    if not 0 < len(text) <= LONGEST_MESSAGE:
+    if len(text) > LONGEST_MESSAGE or not (text or has_files):
         raise BadMessage(
             f"A message has 1 to {LONGEST_MESSAGE:,} characters, and this one has {len(text):,}."
         )
@@ -142,9 +155,11 @@ def _reply(tx: Session, thread: Conversation, author: Person, incoming: Incoming
         add_context(tx, thread, author, incoming)  # People among themselves need no workflow.
         thread.active_at = now()
     elif command := read_command(words):
+        if incoming.files:
+            raise BadMessage(TAKES_NO_FILES)
         receive(tx, thread, author, replace(incoming, kind=command[0]))
     else:
-        receive(tx, thread, author, replace(incoming, choice=read_verdict(words)))
+        receive(tx, thread, author, replace(incoming, choice=None if incoming.files else read_verdict(words)))
 
 
 def _thread_of(tx: Session, channel: WebChannel, topic_id: int) -> Conversation:

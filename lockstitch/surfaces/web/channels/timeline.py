@@ -22,6 +22,7 @@ from lockstitch.db.conversation_tables import (
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Agent, Person
+from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
 from lockstitch.surfaces.web.channels.managing import NoSuchChannel, readable_channel
 from lockstitch.surfaces.web.transcript import Turn, load_turn
@@ -34,7 +35,7 @@ _IS_SAID = (
     Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])
     & Message.card_marker.is_(None)
     & Message.state.not_in(_GONE)
-    & (Message.text != "")
+    & ((Message.text != "") | Message.files.is_not(None))
 )
 _END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -47,8 +48,9 @@ class Line:
     author_id: int
     author: str
     at: datetime
-    # Empty once it is deleted.
+    # Both are empty once it is deleted.
     text: str
+    files: tuple[Attached, ...]
     is_a_run: bool
     may_delete: bool
     is_queued: bool
@@ -137,7 +139,7 @@ def load_top_level(tx: Session, reader: Person, channel_id: int, before: int | N
     )
     return TopLevel(
         channel.path,
-        tuple(view for view in views if view.line.text or view.replies),
+        tuple(view for view in views if view.line.text or view.line.files or view.replies),
         topics[0].id if len(found) > AT_ONCE else None,
         topics[-1].id if topics else 0,
     )
@@ -224,6 +226,7 @@ def _lines(tx: Session, reader: Person, channel: WebChannel, messages: Sequence[
             message.author.name,
             message.sent_at,
             "" if is_gone else titles.get(message.conversation_id, "") if is_a_run else message.text,
+            attached_to(message),
             is_a_run,
             may_delete=is_theirs and message.kind is MessageKind.TEXT and not is_gone,
             is_queued=message.state is MessageState.WAITING,

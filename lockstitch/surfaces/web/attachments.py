@@ -1,0 +1,72 @@
+"""The files that people send with a message: what is taken, how it is listed, and who may download it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.schema import Settings
+from lockstitch.config.store import settings_of
+from lockstitch.conversations.uploads import Upload, is_upload, load_upload, store_upload
+from lockstitch.db.conversation_tables import Message, MessageState
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.documents.kinds import Kind, kind_of
+from lockstitch.errors import LockstitchError
+from lockstitch.text import size_in_words
+
+
+class BadFiles(LockstitchError):
+    pass
+
+
+@dataclass(frozen=True)
+class Attached:
+    key: str
+    name: str
+    path: str
+
+
+def attached_to(message: Message) -> tuple[Attached, ...]:
+    return tuple(
+        Attached(key, name, f"/messages/{message.id}/files/{key}")
+        for key, name in (message.files or {}).items()
+        if is_upload(key)
+    )
+
+
+def load_settings(tx: Session, workspace_id: int) -> Settings:
+    return settings_of(tx.get_one(Workspace, workspace_id))
+
+
+def take_files(tx: Session, workspace_id: int, uploads: Sequence[Upload]) -> dict[str, str] | None:
+    """For `Message.files`. A message holds no more than its answer can read."""
+    if not uploads:
+        return None
+    settings = load_settings(tx, workspace_id)
+    if len(uploads) > settings.answer_files:
+        raise BadFiles(f"There are too many files: a message takes {settings.answer_files} at most.")
+    for upload in uploads:
+        is_image = kind_of(upload.name, upload.media_type) is Kind.IMAGE
+        what, most = ("an image", settings.largest_image) if is_image else ("a file", settings.largest_file)
+        if len(upload.data) > most:
+            raise BadFiles(f"{upload.name} is larger than the {size_in_words(most)} that {what} can have.")
+    if sum(len(upload.data) for upload in uploads) > settings.answer_file_bytes:
+        raise too_large(settings)
+    return {store_upload(tx, workspace_id, upload): upload.name for upload in uploads}
+
+
+def too_large(settings: Settings) -> BadFiles:
+    return BadFiles(f"A message's files can have {size_in_words(settings.answer_file_bytes)} together.")
+
+
+def load_returned(tx: Session, conversation_id: int, keys: Collection[str]) -> list[Upload]:
+    """Of messages that came back to this chat's composer."""
+    if not keys:
+        return []
+    returned = select(Message).filter_by(conversation_id=conversation_id, state=MessageState.RETURNED)
+    here = {key for message in tx.scalars(returned) for key in message.files or ()}
+    found = [upload for key in keys if key in here and (upload := load_upload(tx, key))]
+    if len(found) < len(keys):
+        raise BadFiles("A file that came back from the queue is gone. Remove it, and attach it again.")
+    return found
