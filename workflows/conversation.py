@@ -45,7 +45,6 @@ class ConversationWorkflow(Wakeable):
         # At most one of each kind runs at a time, so notices and screening never wait for an answer.
         self._jobs: dict[str, asyncio.Task[None]] = {}
         self._doing = "Looking for work"
-        self._was_the_last_answer = False
 
     @workflow.run
     async def run(self, start: Start) -> None:
@@ -68,15 +67,12 @@ class ConversationWorkflow(Wakeable):
                 workflow.continue_as_new(start)  # The next run looks at SQL first, so no wake is lost.
 
             self._work = await call_sql(names.TAKE_WORK, self._look(), Work)
-            was_idle, self._was_the_last_answer = not self._jobs, False
             self._start_jobs(self._work)
             if self._jobs:
                 self._describe()
                 await workflow.wait_condition(
                     lambda: self._woken or any(j.done() for j in self._jobs.values())
                 )
-                if was_idle and self._needs_no_look():
-                    return
             elif self._work.waits_on and not self._woken:
                 requests = ", ".join(map(str, self._work.waits_on))
                 self._describe(
@@ -85,12 +81,6 @@ class ConversationWorkflow(Wakeable):
                 await self._rest(self._work.expiry_seconds, "The question expires")
             elif not self._woken:
                 return
-
-    def _needs_no_look(self) -> bool:
-        """The last look began an answer and nothing else, and nothing has happened since but its end."""
-        is_alone = len(self._jobs) == 1 and not (self._woken or self._work.waiting_messages)
-        is_done = self._was_the_last_answer and is_alone and not _has_a_long_history()
-        return is_done and workflow.patched("no-last-look")
 
     def _start_jobs(self, work: Work) -> None:
         conversation = ConversationRef(work.conversation_id)
@@ -120,7 +110,6 @@ class ConversationWorkflow(Wakeable):
             self._describe(f"Writing answer {answer_id}", ConversationState.ANSWERING)
             outcome = await call(names.MODEL_STEP, AnswerRef(answer_id), StepOutcome, f"Answer {answer_id}")
             if outcome.finished or outcome.waits:
-                self._was_the_last_answer = outcome.was_the_last
                 return
             if outcome.calls:
                 self._describe(

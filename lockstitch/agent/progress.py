@@ -20,7 +20,6 @@ from lockstitch.conversations.caps import account_of, charge, release_funds
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
 from lockstitch.conversations.requests.opening import Wait, open_request
 from lockstitch.conversations.requests.settling import cancel_calls
-from lockstitch.conversations.work import may_have_more_work
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, Summary, ToolCall, Usage
 from lockstitch.db.columns import now
 from lockstitch.telemetry.metrics import ANSWERS
@@ -174,14 +173,12 @@ def store_usage(tx: Session, attempt: Attempt, usage: list[Usage]) -> None:
     charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)
 
 
-def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) -> bool:
-    """True if that leaves the conversation with nothing to do."""
+def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) -> None:
     answer = fenced_answer(tx, attempt)
     answer.finished_at = now()
     outcome = "undelivered" if delivery_error else answer.ending
     ANSWERS.labels(answer.origin, outcome).observe((answer.finished_at - answer.started_at).total_seconds())
     answer.delivery_error = delivery_error or answer.delivery_error
-    return not may_have_more_work(tx, answer.conversation_id)
 
 
 def _already_run(progress: Progress) -> str:

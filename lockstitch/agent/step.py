@@ -45,8 +45,8 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
         progress = await runtime.waker.commit(store_thought, attempt, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")
     if progress.answer.ending:
-        progress = await judge_closing_words(runtime, attempt, progress)
-        return StepOutcome(finished=True, was_the_last=await _deliver(runtime, attempt, progress, writer))
+        await _deliver(runtime, attempt, await judge_closing_words(runtime, attempt, progress), writer)
+        return StepOutcome(finished=True)
 
     calls = [CallRef(call.id, call.tool) for call in progress.cleared_calls]
     if progress.waiting_calls:
@@ -95,7 +95,7 @@ async def _pause(runtime: Runtime, attempt: Attempt, progress: Progress, writer:
         raise trouble
 
 
-async def _deliver(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> bool:
+async def _deliver(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> None:
     delivery_error = None
     try:
         await writer.finish(progress.reply)
@@ -111,4 +111,4 @@ async def _deliver(runtime: Runtime, attempt: Attempt, progress: Progress, write
             error,
         )
     fault_point("after_last_call")
-    return await runtime.database.write(store_finished, attempt, delivery_error)
+    await runtime.database.write(store_finished, attempt, delivery_error)

@@ -74,8 +74,6 @@ class StepOutcome:
     waits: bool = False
     calls: list[CallRef] = field(default_factory=list)
     retry_seconds: float = 0
-    # It is finished, and SQL held nothing else for the conversation to do.
-    was_the_last: bool = False
 
 
 @dataclass(frozen=True)

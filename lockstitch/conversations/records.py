@@ -21,10 +21,10 @@ _LOCK = (
     .with_for_update(key_share=True)
 )
 _RUNNING = select(Answer).where(Answer.conversation_id == bindparam("id"), Answer.finished_at.is_(None))
-IS_PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
 _PENDING = (
     select(Message)
-    .where(Message.conversation_id == bindparam("id"), IS_PENDING)
+    .where(Message.conversation_id == bindparam("id"))
+    .where(Message.state.in_([MessageState.NEW, MessageState.WAITING]))
     .order_by(Message.sent_at, Message.id)
 )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import and_, bindparam, delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
@@ -12,13 +12,12 @@ from lockstitch.db.database import insert_if_absent
 
 # Slack's last try at an event comes some six minutes after its first.
 _KEPT_FOR = timedelta(minutes=15)
-IS_SINCE_JOINING = and_(
-    StrayReply.workspace_id == Conversation.workspace_id,
-    StrayReply.channel == Conversation.channel,
-    StrayReply.thread == Conversation.thread,
-    StrayReply.sent_at > Conversation.joined_at,
+_SINCE_JOINING = select(StrayReply).where(
+    StrayReply.workspace_id == bindparam("workspace_id"),
+    StrayReply.channel == bindparam("channel"),
+    StrayReply.thread == bindparam("thread"),
+    StrayReply.sent_at > bindparam("joined_at"),
 )
-_SINCE_JOINING = select(StrayReply).where(IS_SINCE_JOINING, Conversation.id == bindparam("id"))
 
 
 def note_stray(tx: Session, workspace_id: int, channel: str, thread: str, sent_at: datetime) -> None:
@@ -32,7 +31,8 @@ def strays_of(tx: Session, conversation: Conversation) -> Sequence[StrayReply]:
     """Those that turned out to be follow-ups, and have to be read from Slack."""
     if conversation.surface is not SurfaceName.SLACK or conversation.is_direct or not conversation.joined_at:
         return []
-    return tx.scalars(_SINCE_JOINING, {"id": conversation.id}).all()
+    here = {name: getattr(conversation, name) for name in ("workspace_id", "channel", "thread", "joined_at")}
+    return tx.scalars(_SINCE_JOINING, here).all()
 
 
 def forget_strays(tx: Session, conversation: Conversation, *, until: datetime) -> None:

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationState
-from lockstitch.conversations.records import AT_WORK, IS_PENDING
+from lockstitch.conversations.records import AT_WORK
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, Notice, SurfaceName, WakeUp
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
 from lockstitch.db.notification_tables import Delivery, DeliveryState
 from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
@@ -20,6 +20,7 @@ from lockstitch.db.workspace_tables import Agent, Workspace
 _STORED, _OPENED = "wakes", "opened"
 # Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
 _LATE = timedelta(minutes=5)
+_PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
 _TAKE = delete(WakeUp).filter_by(workflow_id=bindparam("id")).execution_options(synchronize_session=False)
 
 
@@ -107,7 +108,7 @@ def unfinished_work(tx: Session) -> list[WakeUp]:
     busy: SelectBase = union(
         AT_WORK,
         select(Request.conversation_id).where(overdue),
-        select(Message.conversation_id).where(IS_PENDING),
+        select(Message.conversation_id).where(_PENDING),
         select(Run.conversation_id).where(
             Run.state.in_([RunState.WAITING, RunState.STARTING, RunState.RUNNING])
         ),
@@ -148,7 +149,7 @@ def resting_work(tx: Session) -> list[WakeUp]:
 
 def held_work(tx: Session, workspace_id: int) -> list[WakeUp]:
     held: SelectBase = union(
-        select(Message.conversation_id).where(Message.workspace_id == workspace_id, IS_PENDING),
+        select(Message.conversation_id).where(Message.workspace_id == workspace_id, _PENDING),
         select(Run.conversation_id).where(Run.workspace_id == workspace_id, Run.state == RunState.WAITING),
     )
     return [_conversation_wake(tx, each) for each in _conversations(tx, held)]

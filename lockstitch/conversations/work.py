@@ -7,23 +7,21 @@ from lockstitch.access.people import needs_checking
 from lockstitch.contracts.payloads import Work
 from lockstitch.conversations.closing import discard_context
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.records import IS_PENDING, lock_conversation, running_answer
+from lockstitch.conversations.records import (
+    lock_conversation,
+    running_answer,
+)
 from lockstitch.conversations.requests.settling import stop_if_outdated
-from lockstitch.conversations.strays import IS_SINCE_JOINING
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, Notice, WakeUp
+from lockstitch.db.conversation_tables import (
+    Conversation,
+    Message,
+    Notice,
+)
 
 _UNHEARD_RECHECK_SECONDS = 15
 _HAS_NOTICES = select(exists().where(Notice.conversation_id == bindparam("id"), ~Notice.sent))
-_HAS_MORE = select(
-    Conversation.is_closing
-    | Conversation.is_channel
-    | exists().where(Message.conversation_id == Conversation.id, IS_PENDING)
-    | exists().where(Notice.conversation_id == Conversation.id, ~Notice.sent)
-    | exists().where(WakeUp.workflow_id == Conversation.workflow_id)
-    | exists().where(IS_SINCE_JOINING)
-).where(Conversation.id == bindparam("id"))
 
 
 def take_work(tx: Session, workflow_id: str) -> Work:
@@ -59,11 +57,6 @@ def take_work(tx: Session, workflow_id: str) -> Work:
         if _has_gathered(tx, conversation)
         else None,
     )
-
-
-def may_have_more_work(tx: Session, conversation_id: int) -> bool:
-    """As an answer ends. If not, `take_work` need not run until the next wake."""
-    return bool(tx.scalar(_HAS_MORE, {"id": conversation_id}))
 
 
 def _has_gathered(tx: Session, conversation: Conversation) -> bool:

@@ -5,9 +5,7 @@ import pytest
 
 from lockstitch.agent.progress import Thought, store_finished, store_thought
 from lockstitch.conversations.attempts import Superseded, begin_attempt
-from lockstitch.conversations.records import tell_author
-from lockstitch.conversations.strays import note_stray
-from lockstitch.conversations.wakes import unfinished_work, untaken_wakes, wake_conversation
+from lockstitch.conversations.wakes import unfinished_work, untaken_wakes
 from lockstitch.conversations.work import take_work
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
@@ -18,7 +16,7 @@ from tests.support.storage import deliver, rows
 def finish(tx, answer_id):
     attempt = begin_attempt(tx, answer_id)
     store_thought(tx, attempt, Thought(ending=Ending.COMPLETE))
-    return store_finished(tx, attempt, None)
+    store_finished(tx, attempt, None)
 
 
 async def test_twenty_deliveries_at_once_store_one_message(database):
@@ -59,26 +57,6 @@ async def test_work_can_be_found_from_its_commit_until_it_is_finished(database):
     assert await found() == (0, 1)
     await database.write(finish, work.answer_id)
     assert await found() == (0, 0)
-
-
-LEFT_TO_DO = {
-    "nothing": lambda tx, here: None,
-    "a message": lambda tx, here: (deliver(tx, "2.0"), take_work(tx, "1.0")),
-    "a notice": lambda tx, here: tell_author(tx, rows(tx, Message)[0], "A note."),
-    "a wake": wake_conversation,
-    "a stray reply": lambda tx, here: note_stray(tx, here.workspace_id, "C1", "1.0", now()),
-    "closing": lambda tx, here: setattr(here, "is_closing", True),
-}
-
-
-@pytest.mark.parametrize("left", LEFT_TO_DO)
-async def test_an_answer_is_the_last_only_if_nothing_is_left_to_do(database, left):
-    await database.write(deliver, "1.0")
-    work = await database.write(take_work, "1.0")
-    await database.write(deliver, "9.0", thread="9.0")
-    await database.write(lambda tx: LEFT_TO_DO[left](tx, tx.get_one(Conversation, work.conversation_id)))
-
-    assert await database.write(finish, work.answer_id) == (left == "nothing")
 
 
 @pytest.mark.parametrize("seed", range(2))

@@ -36,23 +36,6 @@ async def test_a_thread_is_found_by_workspace_channel_agent_and_state_and_says_w
     assert await world.until(lambda: found("idle")) == [world.workflow_id(asked)]
 
 
-async def test_a_plain_answer_takes_one_look_at_the_database_and_the_thread_still_wakes(world):
-    await world.answered(await world.ask(world.script("The asker is known from here on.")))
-    await world.answered(asked := await world.ask(world.script("Plain.")))
-
-    async def once_idle():
-        events = (await world.history(asked)).events
-        return any(event.HasField("timer_started_event_attributes") for event in events) and events
-
-    events = await world.until(once_idle)
-    markers = [event.marker_recorded_event_attributes.marker_name for event in events]
-    # A slow Temporal gets the wake again.
-    signals = sum(event.HasField("workflow_execution_signaled_event_attributes") for event in events)
-    assert 1 <= markers.count("core_local_activity") <= 1 + 2 * signals
-    await world.ask(world.script("Again."), under=asked)
-    assert [reply.text for reply in await world.answered(asked, 2)] == ["Plain.", "Again."]
-
-
 async def test_no_text_reaches_temporal_or_the_log(world, site):
     word = unique("confidential")
     calls = [Call("fetch_url", {"url": site.page(word, f"A {word} page.")}), Call(word, {})]
