@@ -86,8 +86,6 @@ def test_commands_as_people_type_them(text, handle, opening, models, request_):
         "Task list for today\n@bot sum it up",
         "@bot With regard to the invoice: pay it",
         "@bot with command: ls",
-        "@bot with us: who is coming?",
-        "@bot with C: how is a file opened?",
         "@bot compare A and B: which plan is cheaper?",
         "@bot compare C, Rust: which is faster?",
         "@bot compare R1, R2: which router is down?",
@@ -107,6 +105,18 @@ def test_ordinary_text_stays_whole(text):
     parsed, left = parse(text)
 
     assert (parsed.handle, parsed.opening, parsed.models, parsed.refusal, left) == (None, None, (), "", text)
+
+
+@pytest.mark.parametrize(
+    "words", ["us: who?", "Me: how?", "go: how?", "c: how?", "G: how?", "m:\\a.log open"]
+)
+def test_a_short_word_or_a_drive_is_not_the_start_of_a_models_name(words):
+    names = ["Claude", "us.anthropic.claude", "Meta-Llama", "Google Gemma"]
+    parsed, left = parse(
+        text := f"@bot with {words}", models=ModelList(dict(zip(names, names, strict=True)), {})
+    )
+
+    assert (parsed.models, parsed.refusal, left) == ((), "", text)
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ _CHOICE = re.compile(rf"{_BEFORE}(with|compare)[{_MARKS}]{{0,6}}[^\S\n]+([^\n]{{
 _SPACED_COLON = re.compile(rf":[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$)")
 _BARE_COLON = re.compile("(?<!openai)(?<!openai-chat)(?<!anthropic)(?<!openrouter):(?!//)", re.IGNORECASE)
 _BETWEEN_NAMES = re.compile(r",(?: ?and\b)?| (?:and|vs\.?|versus|&) ", re.IGNORECASE)
+_SHORT_WORDS = ("me", "us", "it", "go", "ai", "c", "r")
 _SENTENCE_ENDS = (".", "!", "?", "\n")
 
 # A mention on the web, and no part of an address.
@@ -107,7 +108,8 @@ def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tup
     pieces = _BETWEEN_NAMES.split(" ".join(named.split())) if compares else [named]
     names = [name for piece in pieces if (name := piece.strip().strip(_MARKS + " ?.!"))]
     models = get_models()
-    known = [models.is_a_model(name) or (not compares and _begins_a_name(models, name)) for name in names]
+    may_be_short = not compares and _SPACED_COLON.search(match[2]) is not None  # Unlike "with c:\temp".
+    known = [models.is_a_model(name) or (may_be_short and _begins_a_name(models, name)) for name in names]
     # With no colon, "compare GPT and our old chatbot" is a request of its own.
     if not (any(known) if colon else known and all(known)) or not (compares or models.is_choice_on):
         return Parsed(), at
@@ -121,8 +123,9 @@ def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tup
 
 
 def _begins_a_name(models: ModelList, typed: str) -> bool:
-    """However short, but for a lone capital: "with C: how do I…" is about a language, and must stay whole."""
-    return bool(models.find(typed)) and not (len(typed) == 1 and typed.isupper())
+    """However short, unless it is a word: "with us: who is coming?" and "with C: how…" must stay whole."""
+    is_a_word = typed.casefold() in _SHORT_WORDS or (len(typed) == 1 and typed.isupper())
+    return bool(models.find(typed)) and not is_a_word
 
 
 def _why_refused(models: ModelList, names: list[str], compares: bool, *, has_request: bool) -> str:
