@@ -7,6 +7,7 @@ from html import escape
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from lockstitch.agent.tokens import clip, estimate_tokens
+from lockstitch.conversations.uploads import is_upload
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, Origin
 from lockstitch.db.workspace_tables import Standing
 
@@ -49,6 +50,9 @@ def zone_named(name: str) -> tzinfo:
 
 def frame_message(message: Message, zone: tzinfo, tokens: int, *, is_request: bool) -> str:
     text = _CONTINUE if message.kind is MessageKind.CONTINUE else message.request
+    # Slack's text names its files already.
+    named = [f"[File: {name}]" for key, name in (message.files or {}).items() if is_upload(key)]
+    text = "\n".join(filter(None, [text, *named]))
     if len(kept := clip(text, tokens)) < len(text):
         text = f"{kept}\n[The rest of this message is cut: it is too long for you.]"
     label = "bot" if message.from_bot else _LABELS.get(message.author.standing)

@@ -31,13 +31,22 @@ class Shelf:
 @dataclass(frozen=True)
 class Shelves:
     audience: Audience
-    # By Slack's id, or a web channel's key. The sole reader's web chats are open too, if there is one.
+    # By Slack's id, or a web channel's key.
     channels: Mapping[str, Shelf]
     # False if Slack would not list every channel just now.
     is_whole: bool = True
 
     def of(self, channel: str) -> Shelf | None:
         return self.channels.get(channel)
+
+    @property
+    def chats_owner_id(self) -> int | None:
+        """Whose web chats are open, if anyone's."""
+        return self.audience.sole_reader_id if self.audience.has_only_members else None
+
+    @property
+    def own_chats(self) -> Shelf:
+        return Shelf("a web chat", self.audience.channel != WEB_CHANNEL)
 
 
 async def open_shelves(runtime: Runtime, attempt: Attempt) -> Shelves:

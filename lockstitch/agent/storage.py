@@ -12,6 +12,7 @@ from lockstitch.agent.permissions import has_read_private
 from lockstitch.agent.shelves import open_shelves
 from lockstitch.agent.tools import ToolContext
 from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message
@@ -130,9 +131,11 @@ async def _load_shared(context: ToolContext, path: str) -> Loaded | None:
     attempt, is_private = context.attempt, False
     if not (found := await context.database.read(_find_shared, attempt, path)):
         return None
-    file, conversation = found
+    file, conversation, sender_id = found
     if conversation.id != attempt.conversation.id:
-        shelf = (await open_shelves(context.runtime, attempt)).of(conversation.channel)
+        shelves = await open_shelves(context.runtime, attempt)
+        is_in_own_chat = conversation.channel == WEB_CHANNEL and sender_id == shelves.chats_owner_id
+        shelf = shelves.own_chats if is_in_own_chat else shelves.of(conversation.channel)
         if shelf is None or attempt.is_in_the_background:
             return None
         is_private = shelf.is_private
@@ -143,13 +146,18 @@ async def _load_shared(context: ToolContext, path: str) -> Loaded | None:
     return Loaded(Address(SHARED, str(file.id)), file.name, file.media_type, data, is_private=is_private)
 
 
-def _find_shared(tx: Session, attempt: Attempt, path: str) -> tuple[File, Conversation] | None:
+def _find_shared(tx: Session, attempt: Attempt, path: str) -> tuple[File, Conversation, int] | None:
+    """With where it was shared, and by whom."""
     here = (each.id for each in shared_here(tx, attempt.conversation.id) if _is_called(each, path))
     file_id = next(here, int(path) if re.fullmatch(r"[0-9]{1,18}", path) else 0)
     file = tx.get(File, file_id, options=[undefer(File.data)], populate_existing=True)
     if file is None or file.message_id is None or file.workspace_id != attempt.workspace.id:
         return None
-    return file, tx.get_one(Conversation, file.conversation_id)
+    return (
+        file,
+        tx.get_one(Conversation, file.conversation_id),
+        tx.get_one(Message, file.message_id).author_id,
+    )
 
 
 def _is_called(file: File, path: str) -> bool:

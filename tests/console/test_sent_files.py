@@ -122,6 +122,26 @@ async def test_a_file_can_be_the_reply_to_a_question(world, chat):
         await chat.send("", files={"this.txt": words.encode()})
         await screen.shows("Ok.")
     assert (words in world.requests(question)[-1].text, len(links(screen.html))) == (True, 1)
+    assert world.product.sql("select 1 from decisions where text like '%this.txt%'") == []
+
+
+@full
+async def test_only_its_sender_finds_and_opens_a_file_from_another_chat(world, chat, sign_in):
+    words, name = unique("words"), unique("name") + ".txt"
+    await chat.send(question := world.script("Read."), files={name: words.encode()})
+    await chat.settled()
+    assert f"[File: {name}]" in world.requests(question)[0].last_user
+    [[file_id]] = world.product.sql(f"select id from files where name = '{name}'")
+
+    async def results_for(visitor):
+        calls = ("search_conversations", {"query": words}), ("read_file", {"path": f"shared:{file_id}"})
+        await (await visitor.new_chat()).ask(asked := world.script(step(*calls), "Ok."))
+        return world.requests(asked)[-1].tool_results
+
+    found, read = await results_for(chat.visitor)
+    assert (name in found, words in read) == (True, True)
+    found, read = await results_for(await sign_in(world.product, admin=True))
+    assert (name in found, words in read) == (False, False)
 
 
 @full

@@ -115,8 +115,10 @@ async def test_a_question_that_the_agent_would_not_answer_leaves_the_request_sta
     asked, card, _ = await desk.request()
     judge(desk.world, question := unique("why"), Say("REQUEST"))
 
-    await desk.world.say(question, under=asked)
+    reply = await desk.world.say(question, under=asked)
 
+    is_decided = f"select 1 from messages where external_id = '{reply.ts}' and state = 'context'"
+    await desk.world.until(lambda: desk.world.product.sql(is_decided))
     assert await desk.waiting(asked) == [card]
 
 

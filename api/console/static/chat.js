@@ -204,7 +204,7 @@ function restoreDraft() {
   const draft = JSON.parse(sessionStorage.getItem(draftName()));
   box.value ||= draft?.text ?? "";
   attached.add(draft?.kept ?? []);
-  unconfirmed = draft?.text ? draft.unconfirmed : null;
+  unconfirmed = draft?.text || draft?.kept?.length ? draft.unconfirmed : null;
   [taken, held] = [draft?.taken ?? [], draft?.held ?? []];
   if (unconfirmed) chat.dataset.key = unconfirmed.key;
 }

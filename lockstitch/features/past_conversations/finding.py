@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, false, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.audience import WEB_CHANNEL
@@ -90,7 +90,12 @@ def _replies(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
 
 
 def _files(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
-    ids = select(File.id).join(Conversation).where(_within(scope, false()), File.message_id.is_not(None))
+    ids = (
+        select(File.id)
+        .join(Message, Message.id == File.message_id)
+        .join(Conversation, Conversation.id == File.conversation_id)
+        .where(_within(scope, Message.author_id == scope.person_id))
+    )
     matches = {}
     for file_id, score in best_matches(tx, ids, query, most).items():
         file = tx.get_one(File, file_id)

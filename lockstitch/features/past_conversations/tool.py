@@ -31,11 +31,10 @@ async def _search(context: ToolContext, arguments: SearchConversations) -> ToolR
     attempt = context.attempt
     shelves = await open_shelves(context.runtime, attempt)
     audience, wanted = shelves.audience, _channel_id(shelves, arguments.channel)
-    has_web_chats = audience.has_only_members and wanted in (None, WEB_CHANNEL)
     scope = Scope(
         attempt.workspace.id,
         [channel for channel in shelves.channels if wanted in (None, channel)],
-        audience.sole_reader_id if has_web_chats else None,
+        shelves.chats_owner_id if wanted in (None, WEB_CHANNEL) else None,
         attempt.answer.id,
     )
     matches = await context.database.read(
@@ -65,8 +64,7 @@ def _channel_id(shelves: Shelves, given: str) -> str | None:
 
 
 def _shelf(shelves: Shelves, match: Match) -> Shelf:
-    on_the_web = Shelf("a web chat", shelves.audience.channel != WEB_CHANNEL)
-    return shelves.of(match.conversation.channel) or on_the_web
+    return shelves.of(match.conversation.channel) or shelves.own_chats
 
 
 def _line(match: Match, shelf: Shelf) -> str:

@@ -13,7 +13,7 @@ from lockstitch.db.token_tables import ApiToken
 from lockstitch.db.workspace_tables import Agent, Person
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
 from lockstitch.surfaces.web.chats import own_chat
-from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Tail, Turn, latest_page_start, load_tail
+from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Said, Tail, Turn, latest_page_start, load_tail
 
 
 def chat_record(tx: Session, person: Person, key: str, after: int = 0) -> Record:
@@ -31,7 +31,7 @@ def chat_record(tx: Session, person: Person, key: str, after: int = 0) -> Record
         "state": _state(end, has_requests=bool(cards)),
         "turns": [_turn_record(turn) for turn in (*page.finished, page.running) if turn],
         "requests": [_card_record(card) for card in cards],
-        "queued": [each.text for each in end.waiting if each.state is not MessageState.CONTEXT],
+        "queued": [_words(each) for each in end.waiting if each.state is not MessageState.CONTEXT],
         "notes": list(end.notes),
         "cursor": page.cursor,
         "has_more": has_more,
@@ -91,10 +91,14 @@ def _state(tail: Tail, *, has_requests: bool) -> str:
     return "working" if tail.is_busy else "idle"
 
 
+def _words(said: Said) -> str:
+    return said.text or ", ".join(file.name for file in said.files)
+
+
 def _turn_record(turn: Turn) -> Record:
     return {
         "id": turn.reply.answer_id,
-        "messages": [each.text for each in turn.said],
+        "messages": [_words(each) for each in turn.said],
         "text": turn.reply.text + turn.live_text,
         "tools": [
             {"id": each.call_id, "title": each.title, "state": each.state, "at": each.at}
