@@ -11,9 +11,10 @@ from starlette.requests import ClientDisconnect
 from api.bodies import read_at_most
 from api.console.guard import LARGEST_BODY, brings_files
 from api.console.visit import Visit
+from lockstitch.config.store import load_settings
 from lockstitch.conversations.uploads import Upload
 from lockstitch.services import Services
-from lockstitch.surfaces.web.attachments import load_settings, too_large
+from lockstitch.surfaces.web.attachments import too_large
 from lockstitch.text import one_line, storable
 
 _LONGEST_NAME = 255

@@ -15,13 +15,13 @@ from api.console.sources import is_shut_out
 from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
 from lockstitch.agent.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
+from lockstitch.config.store import load_settings
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.data_tables import Removal
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.undo import undo_on_the_web
 from lockstitch.services import Services
 from lockstitch.surfaces.web import chats
-from lockstitch.surfaces.web.attachments import load_settings
 from lockstitch.surfaces.web.commands import Suggestion, suggestions
 from lockstitch.surfaces.web.removals import revert_own
 from lockstitch.surfaces.web.transcript import latest_page_start, load_earlier, load_tail

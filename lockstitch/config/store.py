@@ -33,6 +33,10 @@ def settings_of(workspace: Workspace) -> Settings:
     return Settings.model_validate(workspace.settings | withheld)
 
 
+def load_settings(tx: Session, workspace_id: int) -> Settings:
+    return settings_of(tx.get_one(Workspace, workspace_id))
+
+
 def model_entry(workspace: Workspace, model_id: str) -> ModelEntry:
     return ModelEntry.model_validate(workspace.models.get(model_id, {}))
 

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, exists, literal, select
 from sqlalchemy.orm import Mapped, Session
 
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_thread_id
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.channel_tables import KEY_PREFIX, Membership, Topic, WebChannel
@@ -14,7 +14,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, Origin, SurfaceName
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.db.workspace_tables import Person, Standing
 
 KEY = literal(KEY_PREFIX) + cast(WebChannel.id, Text)
 
@@ -116,7 +116,7 @@ def thread_path(tx: Session, conversation: Conversation) -> str | None:
 
 def hears_top_level(tx: Session, channel: WebChannel) -> bool:
     """Whether messages there that address nobody are judged."""
-    since = now() - settings_of(tx.get_one(Workspace, channel.workspace_id)).web_ambient_time
+    since = now() - load_settings(tx, channel.workspace_id).web_ambient_time
     return channel.is_ambient and channel.agent_posted_at is not None and channel.agent_posted_at > since
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from lockstitch.access.people import refusal_for
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of, email_for
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.cipher import Cipher
@@ -108,7 +108,7 @@ def _push(
         payload,
         push.signing_key(tx, cipher, delivery.workspace_id),
         push.contact_for_services(environment),
-        private_hosts=settings_of(tx.get_one(Workspace, delivery.workspace_id)).push_private_hosts,
+        private_hosts=load_settings(tx, delivery.workspace_id).push_private_hosts,
     )
 
 

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from api.console.listing import RowId, refused_as
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.conversations.web_channels import may_manage, membership_of
 from lockstitch.db.volume_tables import Volume, VolumeKind
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.db.workspace_tables import Person
 from lockstitch.features.projects.managing import link_project
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import directory, managing
@@ -137,5 +137,5 @@ def _facts(tx: Session, reader: Person, channel_id: int, skip: int, find: str) -
         "found": directory.people_to_add(tx, channel, find, _MOST_FOUND) if manages else [],
         "linked": directory.linked_projects(tx, channel),
         "projects": tx.scalars(projects.order_by(Volume.project)).all() if reader.is_admin else [],
-        "ambient_days": settings_of(tx.get_one(Workspace, reader.workspace_id)).web_ambient_time.days,
+        "ambient_days": load_settings(tx, reader.workspace_id).web_ambient_time.days,
     }

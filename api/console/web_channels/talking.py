@@ -13,12 +13,11 @@ from api.console.listing import RowId
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
 from api.console.web_channels.panes import thread_items, top_level_items
-from lockstitch.config.store import list_agents
+from lockstitch.config.store import list_agents, load_settings
 from lockstitch.conversations.web_channels import membership_of
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.workspace_tables import Person
 from lockstitch.services import Services
-from lockstitch.surfaces.web.attachments import load_settings
 from lockstitch.surfaces.web.channels import posting
 from lockstitch.surfaces.web.channels.directory import count_members, mark_read
 from lockstitch.surfaces.web.channels.managing import readable_channel

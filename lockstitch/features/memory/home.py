@@ -3,10 +3,10 @@
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings, settings_of
 from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Note
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.db.workspace_tables import Person
 from lockstitch.surfaces.slack.home import Button, HomeSection, Listing, Row, Viewer
 
 _DONE_ACTION = "finish_todo"
@@ -26,7 +26,7 @@ def _list_todos(tx: Session, person: Person, most: int) -> Listing:
 
 
 def _finish(tx: Session, person: Person, note_id: int) -> None:
-    if settings_of(tx.get_one(Workspace, person.workspace_id)).memory:
+    if load_settings(tx, person.workspace_id).memory:
         tx.execute(update(Note).where(Note.id == note_id, _is_open_for(person)).values(done_at=now()))
 
 

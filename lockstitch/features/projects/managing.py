@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import stored_form
 from lockstitch.config.editing import checked
 from lockstitch.config.schema import ProjectName, SlackChannel
-from lockstitch.config.store import published_agents, settings_of
+from lockstitch.config.store import load_settings, published_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.removals import describe_removals
 from lockstitch.conversations.web_channels import find_channel
@@ -19,7 +19,7 @@ from lockstitch.db.database import insert_if_absent, leave_no_trace
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.db.volume_tables import ProjectLink, Volume, VolumeKind
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.tables import store
 from lockstitch.tables.trash import KEPT_FOR
@@ -68,7 +68,7 @@ def create_project(tx: Session, admin: Person, name: str, description: str) -> V
 
 def import_project(tx: Session, admin: Person, name: str, bundle: Bundle, *, replace_rows: bool) -> list[str]:
     """It is made if there is none. Returns what the admin should know."""
-    settings = settings_of(tx.get_one(Workspace, admin.workspace_id))
+    settings = load_settings(tx, admin.workspace_id)
     return store_bundle(tx, settings, _open(tx, admin, name), name, bundle, replace_rows=replace_rows)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import TaskStatus
 from lockstitch.conversations.inbox import Incoming, Place, receive
@@ -17,7 +17,6 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind, Origin, SurfaceName
 from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import (
@@ -60,7 +59,7 @@ def run_now(tx: Session, task: ScheduledTask) -> Run:
 def _its_turn(tx: Session, task: ScheduledTask) -> timedelta:
     """Everyone picks 9:00. Firing in turn keeps both the first run and people's answers quick."""
     ahead = select(func.count()).where(ScheduledTask.due_at == task.due_at, ScheduledTask.id < task.id)
-    return (tx.scalar(ahead) or 0) * settings_of(tx.get_one(Workspace, task.workspace_id)).task_spacing
+    return (tx.scalar(ahead) or 0) * load_settings(tx, task.workspace_id).task_spacing
 
 
 def _fire(tx: Session, task: ScheduledTask, due: datetime, skip_because: str | None) -> bool:
@@ -85,7 +84,7 @@ def _fire(tx: Session, task: ScheduledTask, due: datetime, skip_because: str | N
 def _obstacle(tx: Session, task: ScheduledTask) -> str | None:
     if is_paused(tx, tx.get_one(Conversation, task.conversation_id)):
         return PAUSED
-    return None if settings_of(tx.get_one(Workspace, task.workspace_id)).scheduling else TURNED_OFF
+    return None if load_settings(tx, task.workspace_id).scheduling else TURNED_OFF
 
 
 def _new_run(task: ScheduledTask) -> Run:

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.conversations.posts import tell
 from lockstitch.conversations.runs.ending import end_run
 from lockstitch.conversations.wakes import store_wake, task_wake
@@ -11,7 +11,6 @@ from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.run_tables import Outcome, Run, ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.schedules.on_the_web import announce_outcome
 from lockstitch.features.schedules.tasks import next_due, pause_task
 
@@ -47,7 +46,7 @@ def tell_of_skip(tx: Session, task: ScheduledTask, run: Run) -> None:
 
 def _count_failure(tx: Session, task: ScheduledTask, run: Run) -> None:
     task.failures_in_a_row += 1
-    most = settings_of(tx.get_one(Workspace, task.workspace_id)).task_failures
+    most = load_settings(tx, task.workspace_id).task_failures
     if task.failures_in_a_row >= most:
         _give_up(tx, task, run, f"Failures in a row: {task.failures_in_a_row}. The last: {run.reason}")
     elif tx.get_one(Answer, run.answer_id).ending is Ending.UNAPPROVED or task.state is TaskState.DONE:

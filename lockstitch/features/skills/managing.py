@@ -3,13 +3,13 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.db.volume_tables import Volume, VolumeKind
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.folders import as_text
 from lockstitch.features.skills.skills import Lesson, remove_skill, save_skill
@@ -32,7 +32,7 @@ def import_lessons(
         raise LockstitchError(f"Nothing was imported: two of the skills are called {twice}.")
     shared = (Skill.workspace_id == admin.workspace_id) & Skill.is_shared
     records = []
-    settings = settings_of(tx.get_one(Workspace, admin.workspace_id))
+    settings = load_settings(tx, admin.workspace_id)
     for lesson, bundle in taught:
         new = Skill(channel="", source="an import", is_shared=True, **lesson.model_dump())
         log_activity(tx, admin, Act.SKILL_SAVED, (skill := save_skill(tx, admin, new, shared)).id)

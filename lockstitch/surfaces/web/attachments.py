@@ -7,10 +7,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.schema import Settings
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.conversations.uploads import Upload, is_upload, load_upload, store_upload
 from lockstitch.db.conversation_tables import Message, MessageState
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.documents.kinds import Kind, kind_of
 from lockstitch.errors import LockstitchError
 from lockstitch.text import size_in_words
@@ -33,10 +32,6 @@ def attached_to(message: Message) -> tuple[Attached, ...]:
         for key, name in (message.files or {}).items()
         if is_upload(key)
     )
-
-
-def load_settings(tx: Session, workspace_id: int) -> Settings:
-    return settings_of(tx.get_one(Workspace, workspace_id))
 
 
 def take_files(tx: Session, workspace_id: int, uploads: Sequence[Upload]) -> dict[str, str] | None:

@@ -9,7 +9,7 @@ from sqlalchemy import delete, func, or_, select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import refusal_for
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.records import lock_conversation
 from lockstitch.db.answer_tables import Answer, Step, ToolCall
@@ -122,7 +122,7 @@ def _has_left(tx: Session, owner: Person) -> bool:
 
 
 def _allows_links(tx: Session, workspace_id: int) -> bool:
-    return settings_of(tx.get_one(Workspace, workspace_id)).page_links
+    return load_settings(tx, workspace_id).page_links
 
 
 def _last_to_share(tx: Session, chat_id: int) -> tuple[int, bool]:
