@@ -1,10 +1,15 @@
 """Opens Pydantic AI's client for a provider. A provider's library is imported only once it is needed."""
 
 from collections import deque
+from typing import TYPE_CHECKING
 
 from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
 
 from lockstitch.agent.joined_deltas import join_piled_deltas
+
+if TYPE_CHECKING:
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 
 # An agent's tools differ a little between a channel, a direct message and a run.
 _TOOL_SETS_KEPT = 16
@@ -14,11 +19,15 @@ def open_client(model_id: str, api_key: str | None, base_url: str | None) -> Mod
     provider, _, name = model_id.partition(":")
     # Without a key the libraries would take one from the environment, and send it to this address.
     client = _client(provider, name, api_key or "none", base_url)
+    # Retries are the workflow's, so that they survive a restart and yield to Stop.
+    client.client.max_retries = 0
     _adapt_tools_once(client)
     return client
 
 
-def _client(provider: str, name: str, key: str, url: str | None) -> Model:
+def _client(
+    provider: str, name: str, key: str, url: str | None
+) -> "AnthropicModel | OpenAIChatModel | OpenAIResponsesModel":
     http = create_async_httpx2_client()
     http.event_hooks["response"].append(join_piled_deltas)
     if provider == "anthropic":

@@ -52,8 +52,7 @@ class ModelCall:
         self.input_tokens = input_tokens
         self.max_tokens = max_tokens
         self._parameters = ModelRequestParameters(function_tools=list(tools), native_tools=list(native_tools))
-        # Retries are the workflow's, so that they survive a restart and yield to Stop.
-        self._settings = ModelSettings(max_tokens=max_tokens, max_retries=0, cache=purpose is Purpose.STEP)
+        self._settings = ModelSettings(max_tokens=max_tokens, cache=purpose is Purpose.STEP)
         if tools and not may_call_tools:
             self._settings["tool_choice"] = "none"
         if model.asks_for_zero_retention:

@@ -130,7 +130,7 @@ def _new_call(part: ToolCallPart) -> ToolCall:
 def _vet(
     vetted: Vetted, tool: Tool[Any], before: list[Vetted], permissions: Permissions, attempt: Attempt
 ) -> None:
-    call, settings = vetted.call, attempt.agent.tools.get(tool.name, ToolSettings())
+    call, settings = vetted.call, attempt.agent.settings_for(tool.name)
     call.arguments = canonical(call.arguments)
     arguments = tool.arguments.read(call.arguments)
     tool.check(arguments, attempt)

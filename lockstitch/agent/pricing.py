@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from genai_prices import calc_price
 from genai_prices.types import PriceCalculation
@@ -42,6 +42,16 @@ class Prices:
 
 
 def catalogue_price(model_id: str, usage: RequestUsage) -> PriceCalculation | None:
+    return _look_up(model_id, usage) if _is_listed(model_id) else None
+
+
+@lru_cache
+def _is_listed(model_id: str) -> bool:
+    """The catalogue remembers what it finds, and would search anew each time for what it lacks."""
+    return _look_up(model_id, RequestUsage()) is not None
+
+
+def _look_up(model_id: str, usage: RequestUsage) -> PriceCalculation | None:
     provider, _, name = model_id.partition(":")
     try:
         return calc_price(usage, name, provider_id=provider.partition("-")[0])

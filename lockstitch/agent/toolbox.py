@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from lockstitch.agent.tools import Tool
-from lockstitch.config.schema import AgentDefinition, ToolSettings
+from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.workspace_tables import Workspace
@@ -98,7 +98,7 @@ def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: Attempt) ->
     return {
         tool.name: tool
         for tool in tools
-        if attempt.agent.tools.get(tool.name, ToolSettings()).enabled
+        if attempt.agent.settings_for(tool.name).enabled
         and tool.is_offered(attempt)
         and tool.is_set_up(runtime, attempt)
     }

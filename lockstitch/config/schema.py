@@ -318,6 +318,9 @@ class Trigger(Section):
     auto_archive: bool = True
 
 
+_UNSET = ToolSettings()
+
+
 class AgentDefinition(Section):
     instructions: str = Field(default="", max_length=50_000)
     model: ModelOrAuto | None = None
@@ -330,6 +333,9 @@ class AgentDefinition(Section):
     capabilities: list[Literal["slack"]] = []
     tools: dict[str, ToolSettings] = {}
     triggers: list[Trigger] = Field(default=[], max_length=20)
+
+    def settings_for(self, tool: str) -> ToolSettings:
+        return self.tools.get(tool, _UNSET)
 
     @field_validator("triggers")
     @classmethod

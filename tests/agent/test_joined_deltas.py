@@ -19,7 +19,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.schema import ModelEntry
 from lockstitch.db.answer_tables import Purpose
 from lockstitch.wiring import TOOLS
-from slacksim import Call, Say, ScriptedModel
+from slacksim import Call, Fail, Say, ScriptedModel
 
 PIECES = ["a", " b", "\n\n", "data: ", '"', "\\", "é", "日本", "😀", ""]
 OTHERS = [
@@ -136,8 +136,10 @@ async def test_each_providers_library_gets_the_whole_reply_in_fewer_pieces(provi
         broken = ask("Broken?", Say(text, chunk_size=2, break_after=500), tools[:2])
         with pytest.raises(ModelFailure):
             await broken.run(timedelta(minutes=1))
+        with pytest.raises(ModelFailure):  # The library itself must not try again.
+            await ask("Busy?", Fail(503), tools[:1]).run(timedelta(minutes=1))
 
     assert (call.text, response.tool_calls[0].args_as_dict()) == (text, {"query": "a"})
     assert len(shown) < len(text) / 2
     assert broken.text == text[:500]
-    assert [len(request.tools) for request in server.requests] == [len(tools), 2]
+    assert [len(request.tools) for request in server.requests] == [len(tools), 2, 1]

@@ -7,7 +7,7 @@ from typing import Any
 from api.console.configuring import wording
 from api.console.configuring.fields import Words
 from lockstitch.config.editing import value_at
-from lockstitch.config.schema import AgentDefinition, ToolSettings
+from lockstitch.config.schema import AgentDefinition
 
 # A line begins with "+", "-" or a space. "@" stands for lines that are left out.
 Differences = dict[str, list[str]]
@@ -32,7 +32,7 @@ def _described(definition: AgentDefinition, tools: list[str]) -> dict[str, list[
     table = definition.model_dump(mode="json")
     parts = {words.label: _said(words, table[key]) for key, words in wording.BEHAVIOUR.items()}
     for name in tools:
-        parts[f"Tool {name}"] = _listed(wording.TOOL, definition.tools.get(name, ToolSettings()).model_dump())
+        parts[f"Tool {name}"] = _listed(wording.TOOL, definition.settings_for(name).model_dump())
     parts["Triggers"] = "\n\n".join(_listed(wording.TRIGGER, each) for each in table["triggers"])
     return {title: text.split("\n") if text else [] for title, text in parts.items()}
 

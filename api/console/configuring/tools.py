@@ -26,7 +26,6 @@ from lockstitch.volumes.manifest import manifest_of, tool_name
 from lockstitch.wiring import TOOLS
 
 _FIELDS = fields_of(ToolSettings, wording.TOOL)
-_UNSET = ToolSettings()
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     @router.get("/agents/{handle}/tools/{name}")
     async def show(visit: Admin, handle: str, name: str, saved: bool = False) -> Response:
         view = await database.read(load_agent, visit.person, handle)
-        return await tool_page(
-            visit, view, name, Form.showing(_FIELDS, view.entry.tools.get(name, _UNSET)), saved
-        )
+        return await tool_page(visit, view, name, Form.showing(_FIELDS, view.entry.settings_for(name)), saved)
 
     @router.post("/agents/{handle}/tools/{name}")
     async def save(visit: Admin, handle: str, name: str) -> Response:
@@ -98,8 +95,8 @@ def _is_a_name(name: str) -> bool:
 
 
 def _with_tool(entry: AgentEntry, name: str, edit: Edit) -> AgentEntry:
-    tools = entry.tools | {name: edited(entry.tools.get(name, _UNSET), edit)}
-    if tools[name] == _UNSET:
+    tools = entry.tools | {name: edited(entry.settings_for(name), edit)}
+    if tools[name] == ToolSettings():
         del tools[name]
     return entry.model_copy(update={"tools": tools})
 

@@ -42,7 +42,7 @@ def route_for(attempt: Attempt, tool: str) -> Route | None:
         conversation.origin in (Origin.SCHEDULE, Origin.WEBHOOK)
         or conversation.surface is not SurfaceName.SLACK
     )
-    return attempt.agent.tools.get(tool, ToolSettings()).route if is_routed else None
+    return attempt.agent.settings_for(tool).route if is_routed else None
 
 
 def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
@@ -67,7 +67,7 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
         asker = Approver(workspace_id=request.workspace_id, person_id=request.requester_id, role=Role.LISTED)
         request.approvers = [asker]
     elif wait.kind is RequestKind.APPROVAL:
-        _fix_approvers(tx, attempt, request, attempt.agent.tools.get(request.tool, ToolSettings()))
+        _fix_approvers(tx, attempt, request, attempt.agent.settings_for(request.tool))
     tx.add(request)
 
 

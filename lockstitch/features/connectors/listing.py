@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from lockstitch.agent.tools import Tool
-from lockstitch.config.schema import ToolSettings
 from lockstitch.config.store import definition_of, version_in_use
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
@@ -30,7 +29,7 @@ async def draft_tools(
         {
             "name": name,
             "description": description,
-            "settings": draft.tools.get(name, ToolSettings()).model_dump(),
+            "settings": draft.settings_for(name).model_dump(),
         }
         for name, description in described.items()
     ]

@@ -76,7 +76,7 @@ class ImageCall:
         model = self._model
         assert isinstance(model.client, OpenAIChatModel | OpenAIResponsesModel)
         # The SDK's own retry would pay again when only the reply was lost.
-        api = OpenAIProvider(openai_client=model.client.client.with_options(max_retries=0))
+        api = OpenAIProvider(openai_client=model.client.client)
         # Left to itself, the provider may pick a quality that costs more than is kept for an image.
         settings = OpenAIImageGenerationSettings(openai_quality="medium", openai_size="1024x1024")
         guess = RequestUsage(input_tokens=estimate_tokens(self._prompt), output_tokens=_TYPICAL_IMAGE_TOKENS)

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from sqlalchemy.orm import Session
 
 from lockstitch.config.model_list import ModelList, model_list
-from lockstitch.config.schema import AgentDefinition, ToolSettings
+from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.db.conversation_tables import Command
 from lockstitch.db.workspace_tables import Person, Workspace
@@ -88,7 +88,7 @@ def _choose(models: ModelList, typed: str) -> list[str]:
 
 
 def _skills(tx: Session, person: Person, agent: AgentDefinition) -> dict[str, str]:
-    if not agent.tools.get("load_skill", ToolSettings()).enabled:
+    if not agent.settings_for("load_skill").enabled:
         return {}
     audience = Audience(person.workspace_id, WEB_CHANNEL, "a web chat", True, True, person.id)
     skills = skills_for(tx, agent, audience)
