@@ -1,5 +1,8 @@
 """Reads settings, models and agents from the database."""
 
+import json
+from functools import lru_cache
+
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
@@ -30,7 +33,13 @@ _DRAFT_OR_PUBLISHED = _OF_AGENT.join(
 
 def settings_of(workspace: Workspace) -> Settings:
     withheld: dict[str, list[str]] = {name: [] for name in PRIVATE_HOSTS} if workspace.is_confined else {}
-    return Settings.model_validate(workspace.settings | withheld)
+    return _settings_from(json.dumps(workspace.settings | withheld))
+
+
+@lru_cache
+def _settings_from(stored: str) -> Settings:
+    """An answer asks for them about ten times before it reaches the model."""
+    return Settings.model_validate(json.loads(stored))
 
 
 def load_settings(tx: Session, workspace_id: int) -> Settings:
