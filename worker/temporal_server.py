@@ -30,6 +30,8 @@ DYNAMIC_CONFIG: dict[str, bool | int | str] = {
     "system.enableActivityEagerExecution": True,
     # By default a timer of less than a second may take one, to allow for the clocks of a cluster.
     "history.timerProcessorMaxTimeShift": "100ms",
+    # A step with a tool waits for two such polls, so the default of 20 a second would make it 100 ms.
+    "history.transferProcessorMaxPollRPS": 100,
     "matching.numTaskqueueReadPartitions": 1,
     "matching.numTaskqueueWritePartitions": 1,
 }

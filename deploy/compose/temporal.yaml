@@ -2,5 +2,6 @@
 frontend.enableServerVersionCheck: [{ value: false }]
 system.enableActivityEagerExecution: [{ value: true }]
 history.timerProcessorMaxTimeShift: [{ value: 100ms }]
+history.transferProcessorMaxPollRPS: [{ value: 100 }]
 matching.numTaskqueueReadPartitions: [{ value: 1 }]
 matching.numTaskqueueWritePartitions: [{ value: 1 }]

@@ -75,7 +75,7 @@ class ImageCall:
 
         model = self._model
         assert isinstance(model.client, OpenAIChatModel | OpenAIResponsesModel)
-        # The SDK's own retry would pay again when only the reply was lost.
+        # This client never retries, which would pay again when only the reply was lost.
         api = OpenAIProvider(openai_client=model.client.client)
         # Left to itself, the provider may pick a quality that costs more than is kept for an image.
         settings = OpenAIImageGenerationSettings(openai_quality="medium", openai_size="1024x1024")
