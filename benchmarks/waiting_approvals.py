@@ -31,13 +31,6 @@ def deploys_what_it_is_told(request: ModelRequest) -> Say:
     )
 
 
-def yardstick_ms() -> float:
-    """Processor time for a fixed piece of work, which shows when the machine itself has slowed."""
-    began = time.thread_time()
-    json.loads(json.dumps([{"number": str(number)} for number in range(10_000)]))
-    return 1000 * (time.thread_time() - began)
-
-
 class Run:
     def __init__(self, bench: Bench, releases: Releases) -> None:
         self._slack, self._product, self._releases = bench.slack, bench.product, releases
@@ -87,10 +80,8 @@ async def measure(run: Run, how_many: int) -> None:
     cards: list[Message] = []
     for waiting in (CLICKS, how_many // 10, how_many):
         spent, opened = run.cost_so_far()[0], waiting - len(cards)
-        yardsticks = []
         while missing := min(waiting - len(cards), AT_ONCE):
             cards += await asyncio.gather(*(run.open_request() for _ in range(missing)))
-            yardsticks.append(yardstick_ms())
         opening_ms = round(1000 * (run.cost_so_far()[0] - spent) / opened)
         rest = await run.at_rest()
         # The oldest, which the worker is least likely to have in memory.
@@ -99,7 +90,6 @@ async def measure(run: Run, how_many: int) -> None:
         figures = {
             "waiting": waiting,
             "cpu_ms_to_open_one": opening_ms,
-            "yardstick_ms": round(statistics.median(yardsticks), 1),
             "at_rest": rest,
             "click_to_tool_ms": click,
         }
