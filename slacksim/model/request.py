@@ -16,6 +16,10 @@ Api = Literal["chat", "responses", "anthropic"]
 class Invalid(Exception):
     """A request that the provider would answer with 400."""
 
+    def __init__(self, message: str, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
 
 @dataclass
 class Turn:
@@ -43,6 +47,11 @@ class ModelRequest:
     @property
     def model(self) -> str:
         return str(self.body.get("model", ""))
+
+    @property
+    def is_for_claude(self) -> bool:
+        """A router passes on the refusals of the provider behind it."""
+        return self.api == "anthropic" or self.model.startswith("anthropic/")
 
     @property
     def files(self) -> list[InputFile]:

@@ -10,7 +10,16 @@ from typing import Protocol, Self
 
 from aiohttp import web
 
-from slacksim.model import anthropic_messages, failures, images, media, openai_chat, openai_responses, rules
+from slacksim.model import (
+    anthropic_messages,
+    failures,
+    images,
+    media,
+    openai_chat,
+    openai_responses,
+    rules,
+    tool_rules,
+)
 from slacksim.model.failures import Provider
 from slacksim.model.images import Draw, ImageRequest
 from slacksim.model.request import Api, Invalid, ModelRequest, count_tokens
@@ -45,6 +54,10 @@ class ScriptedModel:
         self.api_key = "sk-scripted-model-key-0000"
         self.default: Reply = lambda _request: Say("OK.")
         self.context_window: int | None = None
+        # By default 128, as at OpenAI, and any number for Claude.
+        self.most_tools: int | None = None
+        # A schema that holds this text is refused, as by a rule that no client could foresee.
+        self.refused_in_schemas: str | None = None
         self.requests: list[ModelRequest] = []
         self._rules: list[tuple[Match, list[Reply]]] = []
         self.image_requests: list[ImageRequest] = []
@@ -137,8 +150,9 @@ class ScriptedModel:
             request.body = dict(json.loads(body))
             _DIALECTS[request.api].read(request)
             rules.check(request)
+            tool_rules.check(request, self.most_tools, self.refused_in_schemas)
         except Invalid as problem:
-            return Fail(400, str(problem))
+            return Fail(400, str(problem), code=problem.code)
         except (AttributeError, KeyError, TypeError, ValueError) as problem:
             return Fail(400, f"Malformed request: {problem!r}")
         for file in request.files:

@@ -115,6 +115,10 @@ def use(id="a", input=None):
     }
 
 
+def tool(name="t", **schema):
+    return {"name": name, "input_schema": {"type": "object", "properties": {}} | schema}
+
+
 def result(id="a"):
     return {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": "found"}]}
 
@@ -136,8 +140,37 @@ def result(id="a"):
     ],
 )
 async def test_bad_transcripts_are_refused(model, body, reason):
-    body = {"model": "claude", "max_tokens": 10, "tools": [{"name": "t"}]} | body
+    body = {"model": "claude", "max_tokens": 10, "tools": [tool()]} | body
     url, headers = f"{model.anthropic_url}/v1/messages", {"x-api-key": model.api_key}
     async with aiohttp.request("POST", url, json=body, headers=headers) as response:
         assert response.status == 400
         assert reason in (await response.json())["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("tools", "at_openai", "at_anthropic"),
+    [
+        ([tool(f"t{n}") for n in range(128)], None, None),
+        ([tool(f"t{n}") for n in range(129)], "maximum length 128", None),
+        ([tool("a.b")], "does not match pattern", "should match pattern"),
+        ([tool("t" * 65)], "does not match pattern", None),
+        ([tool(), tool()], "unique", "unique"),
+        ([tool(properties={"ids": {"anyOf": [{"type": "array"}]}})], "array schema missing items", None),
+        ([tool(properties={"$filter": {"type": "string"}})], None, "Property keys should match"),
+        ([tool(anyOf=[{"required": ["a"]}])], "at the top level", "at the top level"),
+        ([tool(type="string")], "must have type 'object'", "should be 'object'"),
+        ([tool(properties={"a": {"required": True}})], "not of type 'array'", "draft 2020-12"),
+        ([tool(properties={"a": {"maximum": 2**64}})], None, "int too big"),
+    ],
+)
+async def test_bad_tools_are_refused(model, tools, at_openai, at_anthropic):
+    functions = [
+        {"type": "function", "function": {"name": each["name"], "parameters": each["input_schema"]}}
+        for each in tools
+    ]
+    headers = {"Authorization": f"Bearer {model.api_key}"}
+    for path, sent, reason in [("chat/completions", functions, at_openai), ("messages", tools, at_anthropic)]:
+        body = {"model": "some", "max_tokens": 10, "messages": [USER], "tools": sent}
+        async with aiohttp.request("POST", f"{model.openai_url}/{path}", json=body, headers=headers):
+            rejected = model.requests[-1].rejected
+        assert reason in (rejected or "") if reason else rejected is None
