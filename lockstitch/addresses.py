@@ -7,6 +7,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 from yarl import URL
 
+from lockstitch.proxies.rules import proxy_for, strict_address
+
 Address = IPv4Address | IPv6Address
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 """Gives a host name's IP addresses, or raises OSError."""
@@ -20,20 +22,39 @@ _SPECIAL = [
     ip_network("192.88.99.0/24"),
     ip_network("3fff::/20"),
 ]
+# No public name ends in one of these.
+_PRIVATE_DOMAINS = (
+    *(".arpa", ".cluster", ".consul", ".corp", ".home", ".internal", ".intranet", ".lan", ".local"),
+    *(".localdomain", ".private", ".svc"),
+)
+# Where only the proxy knows outside names, a look-up may get no answer at all.
+_LOOK_UP_SECONDS_BEHIND_PROXY = 2
 
 
 async def addresses_of(url: URL, resolver: Resolver) -> list[Address]:
-    """None at all if its name cannot be found."""
+    """None at all if this machine cannot find its name. A proxy still may."""
     host = url.raw_host or ""
     literal = literal_address(host)
     try:
-        return [literal] if literal else [ip_address(found) for found in await resolver(host)]
+        async with asyncio.timeout(_LOOK_UP_SECONDS_BEHIND_PROXY if proxy_for(url) else None):
+            return [literal] if literal else [ip_address(found) for found in await resolver(host)]
     except (OSError, ValueError):
         return []
 
 
 def may_reach(url: URL, addresses: Sequence[Address], private_hosts: Collection[str]) -> bool:
+    if not addresses and proxy_for(url) and (url.raw_host or "").rstrip(".").endswith(_PRIVATE_DOMAINS):
+        return is_listed(url, private_hosts)
     return all(map(is_public, addresses)) or is_listed(url, private_hosts)
+
+
+def needs_certificate(url: URL, private_hosts: Collection[str]) -> bool:
+    """Whether `url` may be asked only over https.
+
+    A proxy looks a name up for itself, so the name's owner can show it a private address and us a public
+    one. The server at that address has no certificate for the name, so over https it gets no request.
+    """
+    return bool(proxy_for(url)) and not strict_address(url) and not is_listed(url, private_hosts)
 
 
 def is_listed(url: URL, hosts: Collection[str]) -> bool:

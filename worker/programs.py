@@ -12,6 +12,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from lockstitch.errors import LockstitchError
+from lockstitch.proxies.rules import proxy_variables
 
 CHANNEL = "conda-forge"
 COMPLETE_MARKER = ".complete"
@@ -38,6 +39,7 @@ async def _install_in_child(spec: str, prefix: Path, program: Path) -> None:
     # The installer is large and Python never unloads a module, so it gets a process of its own.
     child = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", __file__, spec, prefix, program),
+        env=os.environ | proxy_variables(),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

@@ -13,6 +13,7 @@ from platformdirs import user_data_path
 from lockstitch.config.schema import check_model_or_auto
 from lockstitch.config.smtp import SmtpServer, parse_sender, parse_server
 from lockstitch.errors import LockstitchError
+from lockstitch.proxies.rules import BadProxy, proxies_in_use
 
 DEFAULT_SLACK_API_URL = "https://slack.com/api/"
 DEFAULT_BRAVE_URL = "https://api.search.brave.com"
@@ -127,12 +128,16 @@ def load_env_file() -> None:
 
 def parse_environment(variables: Mapping[str, str]) -> Environment:
     given = {name: value.strip() for name, value in variables.items() if value.strip()}
+    try:
+        proxies_in_use(given)
+    except BadProxy as error:
+        raise BadVariable(error.name, error.problem) from None
     home, temporal_bin = given.get("LOCKSTITCH_HOME"), given.get("LOCKSTITCH_TEMPORAL_BIN")
     return Environment(
         home=Path(os.path.expanduser(home)).absolute() if home else user_data_path("lockstitch"),
         host=given.get("LOCKSTITCH_HOST", Environment.host),
         port=_port(given, "LOCKSTITCH_PORT", Environment.port),
-        public_url=_url(given, "LOCKSTITCH_PUBLIC_URL"),
+        public_url=_origin(given, "LOCKSTITCH_PUBLIC_URL"),
         temporal_address=given.get("TEMPORAL_ADDRESS"),
         temporal_port=_port(given, "LOCKSTITCH_TEMPORAL_PORT", Environment.temporal_port),
         temporal_ui_port=_port(given, "LOCKSTITCH_TEMPORAL_UI_PORT", Environment.temporal_ui_port),
@@ -240,6 +245,17 @@ def _url(given: Mapping[str, str], name: str) -> str | None:
     if not is_http_url(given[name]):
         raise BadVariable(name, "must be an address that starts with http:// or https://.")
     return given[name].rstrip("/")
+
+
+def _origin(given: Mapping[str, str], name: str) -> str | None:
+    url = _url(given, name)
+    if url and url.partition("://")[2] != urlsplit(url).netloc.rpartition("@")[2]:
+        raise BadVariable(
+            name,
+            "must end after the host and port, as in https://lockstitch.example.com. Lockstitch cannot be "
+            "served under a path, so give it a host name or a port of its own.",
+        )
+    return url
 
 
 def _smtp_server(given: Mapping[str, str]) -> SmtpServer | None:

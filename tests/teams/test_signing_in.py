@@ -2,9 +2,7 @@
 
 from urllib.parse import parse_qsl, urlsplit
 
-import aiohttp
 import pytest
-from aiohttp import test_utils, web
 from joserfc.jwk import RSAKey
 
 from lockstitch.config.environment import parse_environment, slack_variable_problems
@@ -18,21 +16,7 @@ from tests.teams.hosting import hosting_world
 SIGN_IN, ADDRESS = "/slack/sign-in", "https://lockstitch.example.com"
 
 
-async def proxy_to(stack, site):
-    """Its address, and the paths that it has passed on."""
-    relayed = []
-
-    async def relay(request):
-        relayed.append(request.path)
-        sent = {"headers": request.headers, "data": await request.read() or None}
-        async with aiohttp.request(request.method, site + request.path, **sent) as reply:
-            return web.json_response(await reply.json())
-
-    server = await stack.enter_async_context(test_utils.RawTestServer(relay))
-    return str(server.make_url("")), relayed
-
-
-async def test_an_id_token_counts_only_if_it_is_slacks_for_this_app_and_this_browser(stack, monkeypatch):
+async def test_an_id_token_counts_only_if_it_is_slacks_for_this_app_and_this_browser(stack):
     slack = await stack.enter_async_context(SlackSim())
     slack.redirect_urls, user = (ADDRESS + SIGN_IN_CALLBACK,), slack.add_user("member")
     client = {"SLACK_CLIENT_ID": slack.client_id, "SLACK_CLIENT_SECRET": slack.client_secret}
@@ -49,10 +33,6 @@ async def test_an_id_token_counts_only_if_it_is_slacks_for_this_app_and_this_bro
         )
 
     assert await prove() == SlackAccount(slack.team_id, user)
-    proxy, relayed = await proxy_to(stack, environment.slack_site)
-    monkeypatch.setenv("HTTPS_PROXY", proxy)
-    await prove()
-    assert relayed == ["/api/openid.connect.token", "/openid/connect/keys"]
 
     wrong = {"iss": "https://slack.example", "aud": "another.app", "nonce": "", "exp": 1}
     for claim, value in (wrong | {"https://slack.com/team_id": ""}).items():

@@ -9,14 +9,20 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
-from lockstitch.addresses import Address, Resolver, addresses_of, look_up, may_reach
+from lockstitch.addresses import Address, Resolver, addresses_of, look_up, may_reach, needs_certificate
 from lockstitch.agent.tools import CutOff
 from lockstitch.errors import LockstitchError
+from lockstitch.proxies.for_aiohttp import client_session
+from lockstitch.proxies.rules import proxy_for
 
 MAX_REDIRECTS = 5
 
 _LONGEST_HEADER = 65_536
 _UNREACHABLE = "The site could not be reached. Try again later."
+_ONLY_HTTPS = (
+    "The site could not be reached over https. Through this network's proxy, a plain http:// address can be "
+    "used only if an admin lists its host."
+)
 _REDIRECTS = {301, 302, 303, 307, 308}
 _HEADERS = {
     "User-Agent": "Mozilla/5.0 (compatible; Lockstitch)",
@@ -43,13 +49,17 @@ async def request(
     method, media_type, body = sending or ("GET", "", None)
     # Once a body may have left, nobody knows what the site made of it.
     target, broke_off = parse_url(url), CutOff if sending else PageError
+    is_upgraded = False
     try:
         async with asyncio.timeout(seconds):
             for _ in range(MAX_REDIRECTS + 1):
+                if is_upgraded := target.scheme == "http" and needs_certificate(target, private_hosts):
+                    port = None if target.is_default_port() else target.port
+                    target = target.with_scheme("https").with_port(port)
                 addresses = await permitted_addresses(target, private_hosts, resolver or look_up)
                 sent = {"Content-Type": media_type, **(headers or {})} if sending else {}
                 async with (
-                    _session(addresses) as session,
+                    _session(target, addresses) as session,
                     session.request(
                         method, target, data=body, headers=sent, allow_redirects=False
                     ) as response,
@@ -59,15 +69,13 @@ async def request(
                         return
                     target = parse_url(response.headers["Location"], base=target)
     except aiohttp.ConnectionTimeoutError:
-        raise PageError(_UNREACHABLE) from None
+        raise PageError(_ONLY_HTTPS if is_upgraded else _UNREACHABLE) from None
     except TimeoutError:
         raise broke_off(f"The site took more than {seconds} seconds.") from None
-    except aiohttp.ClientSSLError:
-        raise PageError("The site's certificate or TLS setup is not valid. Try another source.") from None
     except aiohttp.InvalidURL:
         raise PageError("The URL is not valid. Check its host and port.") from None
-    except aiohttp.ClientConnectorError:
-        raise PageError(_UNREACHABLE) from None
+    except aiohttp.ClientConnectorError as error:
+        raise PageError(_ONLY_HTTPS if is_upgraded else _why_unconnected(error)) from None
     except (aiohttp.ClientError, OSError):
         raise broke_off("The site's answer broke off.") from None
     raise PageError(f"The page redirects more than {MAX_REDIRECTS} times. Try another source.")
@@ -82,12 +90,19 @@ async def read_at_most(response: aiohttp.ClientResponse, most_bytes: int) -> byt
     return bytes(body)
 
 
-def _session(addresses: Sequence[Address]) -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(resolver=_Pinned(addresses)),
+def _why_unconnected(error: aiohttp.ClientConnectorError) -> str:
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "The site's certificate or TLS setup is not valid. Try another source."
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return "The site could not be reached through this network's proxy. Check the URL or try another."
+    return _UNREACHABLE
+
+
+def _session(url: URL, addresses: Sequence[Address]) -> aiohttp.ClientSession:
+    return client_session(
+        connector=aiohttp.TCPConnector(resolver=None if proxy_for(url) else _Pinned(addresses)),
         cookie_jar=aiohttp.DummyCookieJar(),
         headers=_HEADERS,
-        trust_env=False,
         max_line_size=_LONGEST_HEADER,
         max_field_size=_LONGEST_HEADER,
     )
@@ -108,7 +123,7 @@ def parse_url(text: str, base: URL | None = None) -> URL:
 
 
 async def permitted_addresses(url: URL, private_hosts: Collection[str], resolver: Resolver) -> list[Address]:
-    if not (addresses := await addresses_of(url, resolver)):
+    if not (addresses := await addresses_of(url, resolver)) and not proxy_for(url):
         raise PageError("The site's name could not be found. Check the URL's spelling.")
     if not may_reach(url, addresses, private_hosts):
         raise PageError(

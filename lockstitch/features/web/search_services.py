@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from lockstitch.config.environment import Environment
 from lockstitch.features.web.search_results import MOST_HITS, Hit, SearchError
+from lockstitch.proxies.for_aiohttp import client_session
 
 MAX_SECONDS = 20
 MAX_BYTES = 2_000_000
@@ -93,14 +94,16 @@ async def _get(
     """No redirect is followed: it would take the key along, and a query can make SearXNG send one."""
     body = bytearray()
     try:
-        async with aiohttp.request(
-            "GET",
-            url,
-            params=parameters,
-            headers={"Accept": "application/json", **(headers or {})},
-            allow_redirects=False,
-            timeout=aiohttp.ClientTimeout(total=MAX_SECONDS),
-        ) as response:
+        async with (
+            client_session() as session,
+            session.get(
+                url,
+                params=parameters,
+                headers={"Accept": "application/json", **(headers or {})},
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=MAX_SECONDS),
+            ) as response,
+        ):
             async for chunk in response.content.iter_chunked(64 * 1024):
                 body += chunk
                 if len(body) > MAX_BYTES:

@@ -218,13 +218,12 @@ async def test_other_urls_are_refused_directly_and_by_redirect(site, url):
     assert len(site.requests) == 1
 
 
-async def test_five_redirects_are_followed_without_cookies_or_proxies(site, monkeypatch):
-    monkeypatch.setenv("http_proxy", site.url(host="127.0.0.1"))
+async def test_five_redirects_are_followed_without_cookies(site):
     for hop in range(6):
         site.redirect(f"/{hop}", f"/{hop + 1}")
     site.serve("ok", "text/plain", path="/6")
     assert (await site.read(site.url("/1"))).url == site.url("/6")
-    assert all(not request.cookies and request.raw_path.startswith("/") for request in site.requests)
+    assert all(not request.cookies for request in site.requests)
     with pytest.raises(PageError, match="redirects more"):
         await site.read(site.url("/0"))
 
