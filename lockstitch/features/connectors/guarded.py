@@ -6,8 +6,18 @@ from contextlib import suppress
 import httpx2
 from yarl import URL
 
-from lockstitch.addresses import Address, Resolver, addresses_of, is_listed, look_up, may_reach
+from lockstitch.addresses import (
+    Address,
+    Resolver,
+    addresses_of,
+    is_listed,
+    look_up,
+    may_reach,
+    needs_certificate,
+)
 from lockstitch.errors import LockstitchError
+from lockstitch.proxies.for_httpx import ProxyTransport
+from lockstitch.proxies.rules import proxy_for
 
 
 class Barred(LockstitchError):
@@ -27,6 +37,11 @@ async def permitted_addresses(
         )
     if needs_tls and url.scheme != "https" and not is_listed(url, private_hosts):
         raise Barred(f"{url.host_port_subcomponent} would get a secret unencrypted, so it has to use https")
+    if url.scheme != "https" and needs_certificate(url, private_hosts):
+        raise Barred(
+            f"{url.host_port_subcomponent} is reached through a proxy, so it has to use https, "
+            "unless an admin lists it as a private host"
+        )
     return addresses
 
 
@@ -41,11 +56,14 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         self._resolver = resolver
         # A pool knows only the address, and a connection is certified for only one of its names.
         self._pools: dict[str, httpx2.AsyncHTTPTransport] = {}
+        self._through_proxy = ProxyTransport()
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         addresses = await permitted_addresses(
             str(request.url), self._private_hosts, needs_tls=self._needs_tls, resolver=self._resolver
         )
+        if proxy_for(URL(str(request.url))):
+            return await self._through_proxy.handle_async_request(request)
         if not addresses:
             raise httpx2.ConnectError("The name cannot be found.")
         for address in addresses[:-1]:
@@ -54,7 +72,7 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         return await self._send(request, addresses[-1])
 
     async def aclose(self) -> None:
-        for pool in self._pools.values():
+        for pool in (*self._pools.values(), self._through_proxy):
             await pool.aclose()
 
     async def _send(self, request: httpx2.Request, address: Address) -> httpx2.Response:

@@ -22,6 +22,8 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access, check_cannot_decide, variable
 from lockstitch.features.connectors.bearer import GrantAuth
 from lockstitch.features.connectors.guarded import GuardedTransport
+from lockstitch.proxies.for_httpx import ProxyTransport
+from lockstitch.proxies.rules import proxy_variables
 
 _MOST_PAGES = 20
 _LARGEST_EVENT = 64_000_000
@@ -164,7 +166,8 @@ class Session:
         check_cannot_decide(self._entry)
         # As in an activated environment, so that `python` is one that has the MCP library.
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-        env = {"PATH": path, **self._entry.env, **{name: variable(name) for name in self._entry.pass_env}}
+        passed = {name: variable(name) for name in self._entry.pass_env}
+        env = {"PATH": path, **proxy_variables(), **self._entry.env, **passed}
         program, *arguments = self._entry.command
         server = mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=self._entry.folder)
         return stdio_client(server, errors)
@@ -180,7 +183,7 @@ class Session:
             headers={"Authorization": f"Bearer {token}"} if token else {},
             auth=auth,
             timeout=httpx2.Timeout(self._limit_seconds, read=None),
-            transport=guarded if entry.from_console else None,
+            transport=guarded if entry.from_console else ProxyTransport(),
         )
         return streamable_http_client(
             str(self._entry.url),
