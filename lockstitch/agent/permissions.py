@@ -20,7 +20,9 @@ _IS_OUTSIDE_CONTENT = (
 )
 
 
-def load_permissions(tx: Session, attempt: Attempt, is_private: bool, briefed: Sequence[str]) -> Permissions:
+def load_permissions(
+    tx: Session, attempt: Attempt, is_private: bool, briefed: Sequence[str], attached: Sequence[str] = ()
+) -> Permissions:
     """Covers the summarised part too, as a summary can carry an instruction along."""
     conversation = attempt.conversation
     is_shown, answers = _in_view(tx, attempt)
@@ -47,6 +49,7 @@ def load_permissions(tx: Session, attempt: Attempt, is_private: bool, briefed: S
             *(each.text for each in messages if each.kind not in _WRITTEN_BY_THE_MODEL),
             *(each.text for each in read),
             *briefed,
+            *attached,
         ),
         approved_for_thread=_approved_for_thread(tx, attempt),
         unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),

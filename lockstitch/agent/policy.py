@@ -1,13 +1,14 @@
 """Decides whether each of a step's tool calls runs, waits for a person, or goes back to the model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 
 from pydantic_ai.messages import ToolCallPart
 
-from lockstitch.agent.tools import Permissions, Tool, call_key
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.tools import Always, Permissions, Tool, call_key
 from lockstitch.config.schema import ToolSettings
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments, canonical, check_length
@@ -75,6 +76,26 @@ class Vetted:
 
     def _wait(self, wait: Wait) -> None:
         self.call.state, self.wait = CallState.WAITING, wait
+
+
+async def vet_step(
+    runtime: Runtime,
+    attempt: Attempt,
+    parts: Sequence[ToolCallPart],
+    tools: Mapping[str, Tool[Any]],
+    permissions: Permissions,
+) -> list[Vetted]:
+    given = (*permissions.given_texts, *permissions.outside_texts)
+    return vet_calls(parts, tools, replace(permissions, given_texts=given), attempt)
+
+
+def usually_asks(tool: Tool[Any], attempt: Attempt) -> bool:
+    """Whether its calls go to a person, whatever their arguments."""
+    settings = attempt.agent.settings_for(tool.name)
+    declared = tool.effect.effect if isinstance(tool.effect, Always) else Effect.READ
+    effect = Effect(settings.effect or declared)
+    needs = clearance(effect, settings, _policy(tool, effect, settings, attempt), approved_for_thread=False)
+    return bool(tool.run) and needs is Clearance.ASK
 
 
 def vet_calls(

@@ -41,6 +41,7 @@ class Permissions:
     holds_outside_content: bool
     # What people wrote and what tools read, as opposed to anything that the model composed.
     given_texts: tuple[str, ...]
+    outside_texts: tuple[str, ...] = ()
     approved_for_thread: frozenset[str] = frozenset()
     # These two hold what `call_key` makes of a call.
     unknown_outcomes: frozenset[str] = frozenset()
@@ -117,6 +118,20 @@ class ToolResult:
 
 
 @dataclass(frozen=True)
+class Always:
+    """An effect that does not depend on the call, so the model can be told of it beforehand."""
+
+    effect: Effect
+
+    def __call__(self, _arguments: object, _permissions: Permissions) -> Effect:
+        return self.effect
+
+
+only_reads = Always(Effect.READ)
+only_writes = Always(Effect.WRITE)
+
+
+@dataclass(frozen=True)
 class Shape(Generic[Arguments]):
     """What a tool takes. `read` turns JSON into it, or raises BadArguments."""
 
@@ -156,10 +171,6 @@ def typed(model: type[Model]) -> Shape[Model]:
     return Shape(model.model_json_schema(schema_generator=_Brief), read)
 
 
-def only_reads(_arguments: object, _permissions: Permissions) -> Effect:
-    return Effect.READ
-
-
 def described_by(schema: dict[str, Any]) -> Shape[dict[str, Any]]:
     return Shape(schema, lambda text: check_schema(json.loads(text), schema))
 
@@ -173,7 +184,7 @@ class Tool(Generic[Arguments]):
     run: Callable[[ToolContext, Arguments], Awaitable[ToolResult]] | None
     # The task line that people see.
     title: Callable[[Arguments], str]
-    effect: Callable[[Arguments, Permissions], Effect] = lambda _arguments, _permissions: Effect.WRITE
+    effect: Callable[[Arguments, Permissions], Effect] = only_writes
     is_idempotent: bool = False
     # Set if the person gives the result by signing in there.
     sign_in_link: str | None = None
@@ -189,6 +200,8 @@ class Tool(Generic[Arguments]):
     seals: bool = False
     # It carries nothing out of the answer, except into the reply or to a provider that the policy allows.
     stays_inside: bool = False
+    # It opens no address that it is given, as a connector says with `openWorldHint: false`.
+    is_closed_world: bool = False
     is_model_only: bool = False
     is_script_only: bool = False
     runs_a_script: bool = False

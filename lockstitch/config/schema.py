@@ -149,6 +149,7 @@ class Settings(Section):
     rationed_read_back: Duration = timedelta(minutes=30)
     catch_up_limit: Duration = timedelta(days=7)
     fetch_private_hosts: list[Host] = []
+    private_links: int = Field(default=10, ge=0)
     push_private_hosts: list[Host] = []
 
     approval_policy: Literal["ask", "review", "allow"] = "ask"

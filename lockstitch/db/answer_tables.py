@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
@@ -85,6 +85,7 @@ class Answer(Base):
 
 class CallState(StrEnum):
     WAITING = "waiting"  # For a person.
+    QUEUED = "queued"  # Cleared to run once earlier calls of its step have.
     PENDING = "pending"  # Cleared to run.
     STARTED = "started"  # It may have had its effect, so it is never run again.
     DONE = "done"
@@ -95,6 +96,10 @@ class CallState(StrEnum):
     @property
     def is_running(self) -> bool:
         return self in (CallState.PENDING, CallState.STARTED)
+
+    @property
+    def is_held(self) -> bool:
+        return self in (CallState.WAITING, CallState.QUEUED)
 
 
 class Effect(StrEnum):
@@ -128,8 +133,14 @@ class ToolCall(Base):
     is_transient: Mapped[bool] = mapped_column(default=False)
     # It searches Slack, which seals its answer.
     seals: Mapped[bool] = mapped_column(default=False)
-    # The part of its result that the model cannot have dictated. None means all, if it is outside content.
+    # The part of its result that the model cannot have dictated. None if its tool does not know.
     given: Mapped[str | None]
+    # The conversation held outside content when it was made, so a stranger may have chosen its arguments.
+    follows_outside_content: Mapped[bool] = mapped_column(default=False)
+    # How many of its addresses came from outside content. None if it cannot reach outside.
+    links_followed: Mapped[int | None]
+    # The places, in its step, of the calls that it is queued behind.
+    runs_after: Mapped[list[int]] = mapped_column(JSON, default=list)
 
 
 class Step(Base):
@@ -146,6 +157,8 @@ class Step(Base):
     # The conversation's size after this step, as the provider counted it, and how much of that it cached.
     context_tokens: Mapped[int]
     cached_tokens: Mapped[int]
+    # Told to the model after the results. It is stored so that later prompts begin as this one did.
+    note: Mapped[str] = mapped_column(default="")
     created_at: Mapped[CreatedAt]
 
     calls: Mapped[list[ToolCall]] = relationship(

@@ -24,6 +24,8 @@ class DataTable(Base):
     required: Mapped[list[str]]
     row_count: Mapped[int] = mapped_column(default=0)
     last_row_id: Mapped[int] = mapped_column(default=0)
+    # It was changed after outside content, which may have chosen its names or rows.
+    is_outside_content: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[CreatedAt]
 
 

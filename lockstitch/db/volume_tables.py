@@ -49,6 +49,8 @@ class VolumeFile(Base):
     data: Mapped[bytes] = mapped_column(LargeBinary, deferred=True)
     # An admin imported it, and the agent has not changed it since.
     is_imported: Mapped[bool] = mapped_column(default=False)
+    # It was written after outside content, which may have chosen its name.
+    is_outside_content: Mapped[bool] = mapped_column(default=False)
     updated_at: Mapped[CreatedAt]
 
 

@@ -214,6 +214,10 @@ GROUPS = {
                 "As `HOST` or `HOST:PORT`, with commas between them. "
                 "Anyone who uses the agent can then read them.",
             ),
+            "private_links": Words(
+                "Links that a private answer follows unasked",
+                "Of those that pages and other outside content gave. More take the asker's click.",
+            ),
             "push_private_hosts": Words(
                 "Private hosts that may be sent pushes",
                 "Only for a push service of your own. Browsers' are public.",
