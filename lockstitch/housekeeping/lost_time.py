@@ -57,7 +57,7 @@ def allow_for_lost_time(tx: Session) -> Doubts:
 
 
 def _give_up_writes(tx: Session) -> int:
-    cleared = ToolCall.state.in_([CallState.PENDING, CallState.STARTED])
+    cleared = ToolCall.state.in_([CallState.QUEUED, CallState.PENDING, CallState.STARTED])
     calls = tx.scalars(select(ToolCall).where(cleared, ToolCall.effect != Effect.READ)).all()
     for call in calls:
         conclude_call(tx, call, CallState.UNKNOWN, _UNKNOWN)
