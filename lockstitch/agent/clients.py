@@ -3,9 +3,11 @@
 from collections import deque
 from typing import TYPE_CHECKING
 
+import httpx2
 from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
 
 from lockstitch.agent.joined_deltas import join_piled_deltas
+from lockstitch.proxies.for_httpx import ProxyTransport
 
 if TYPE_CHECKING:
     from pydantic_ai.models.anthropic import AnthropicModel
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 # An agent's tools differ a little between a channel, a direct message and a run.
 _TOOL_SETS_KEPT = 16
+_LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 
 
 def open_client(model_id: str, api_key: str | None, base_url: str | None) -> Model:
@@ -28,7 +31,7 @@ def open_client(model_id: str, api_key: str | None, base_url: str | None) -> Mod
 def _client(
     provider: str, name: str, key: str, url: str | None
 ) -> "AnthropicModel | OpenAIChatModel | OpenAIResponsesModel":
-    http = create_async_httpx2_client()
+    http = create_async_httpx2_client(transport=ProxyTransport(limits=_LIMITS))
     http.event_hooks["response"].append(join_piled_deltas)
     if provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel
