@@ -17,7 +17,7 @@ from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure
 from lockstitch.agent.helper_calls import Room, Share
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel, Unusable
-from lockstitch.agent.policy import Vetted, vet_calls
+from lockstitch.agent.policy import Vetted, vet_step
 from lockstitch.agent.progress import Thought
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip, estimate_tokens
@@ -151,7 +151,7 @@ class Comparison:
     ) -> list[ToolReturnPart]:
         """Half of what is left of its share may go on searches, and half on reading what it has found."""
         attempt, left = self._attempt, share.nano_usd - entry.spent
-        permissions = Permissions(bool(entry.pages) or self._quotes_others, (self._question, *entry.given))
+        permissions = Permissions(bool(entry.pages) or self._quotes_others, (self._question,), (*entry.given,))
         readable = model.prices.readable_tokens(left // 2) - estimate_tokens("".join(entry.pages))
         tokens = tokens_left(attempt.settings, self._thought.usage) // len(attempt.answer.models)
         room = Room(model.prices, Funds(left, share.shortfall), left // 2, tokens, at_once=len(parts))
@@ -169,7 +169,7 @@ class Comparison:
                 entry.given.append(text if result.given is None else result.given)
             return ToolReturnPart(call.tool, text, parts[place].tool_call_id)
 
-        step = vet_calls(parts, self._tools, permissions, attempt)
+        step = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
         return await asyncio.gather(*(result_of(place, vetted) for place, vetted in enumerate(step)))
 
 

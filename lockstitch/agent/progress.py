@@ -12,6 +12,7 @@ from pydantic_ai.messages import (
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.forgetting import forget_what_was_lent
+from lockstitch.agent.ordering import release_queued
 from lockstitch.agent.retries import Retry
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
@@ -59,9 +60,12 @@ class Progress:
         return [call for call in self.last_calls if call.state is CallState.WAITING]
 
     @property
+    def open_calls(self) -> list[ToolCall]:
+        return [call for call in self.last_calls if call.state.is_running or call.state.is_held]
+
+    @property
     def needs_the_model(self) -> bool:
-        is_ending = self.answer.requested_ending or self.answer.ending_after_calls
-        return not (is_ending or self.cleared_calls or self.waiting_calls)
+        return not (self.answer.requested_ending or self.answer.ending_after_calls or self.open_calls)
 
     @property
     def is_sealed_in_vain(self) -> bool:
@@ -107,6 +111,7 @@ def begin_step(tx: Session, answer_id: int) -> tuple[Attempt, Progress] | None:
     if not (attempt := begin_attempt(tx, answer_id)):
         return None
     progress = _load(tx, attempt.answer) if attempt.number > 1 else Progress(attempt.answer, [], [])
+    release_queued(progress.last_calls)
     if progress.is_sealed_in_vain:
         attempt.answer.sealed_at_step = None
         attempt = load_attempt(tx, answer_id, follows_a_crash=attempt.follows_a_crash)
@@ -145,7 +150,7 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
         progress = Progress(answer, [step] if step else [], answer_usage(tx, answer.id))
     else:
         progress = _load(tx, answer)
-    open_calls = progress.cleared_calls + progress.waiting_calls
+    open_calls = progress.open_calls
     if imposed := answer.requested_ending or (None if open_calls else answer.ending_after_calls):
         answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)
     else:

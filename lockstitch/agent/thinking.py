@@ -16,10 +16,11 @@ from lockstitch.agent.budget import Allowance, allow_step, budget_left
 from lockstitch.agent.choosing import models_to_try
 from lockstitch.agent.comparison import Comparison
 from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure, Remedy
+from lockstitch.agent.instructions import what_is_left
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel, Unusable
 from lockstitch.agent.permissions import load_permissions
-from lockstitch.agent.policy import is_sealing, vet_calls
+from lockstitch.agent.policy import is_sealing, vet_step
 from lockstitch.agent.progress import Progress, Thought, note_summarising
 from lockstitch.agent.prompt import WRAP_UP, Exchange, Prompt, build_prompt
 from lockstitch.agent.retries import Retry, retry_after
@@ -169,7 +170,8 @@ class Thinking:
             # A call that will never run must not enter the transcript, where it would lack a result.
             response = replace(response, parts=[TextPart(text)])
         if calls or text.strip():
-            self.thought.step = self._progress.next_step(response, text, calls)
+            self.thought.step = step = self._progress.next_step(response, text, calls)
+            step.note = what_is_left(self._attempt, [*self._progress.steps, step], self._tools)
 
         if refused:
             self._end(Ending.FAILED, REFUSAL)
@@ -183,10 +185,11 @@ class Thinking:
 
     async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
         attempt, usage = self._attempt, self.thought.usage
+        briefed, attached = [self._briefing.instructions], [each.text for each in self._briefing.attachments]
         permissions = await self._runtime.database.read(
-            load_permissions, attempt, self._is_private, self._briefing.texts
+            load_permissions, attempt, self._is_private, briefed, attached
         )
-        vetted = vet_calls(parts, self._tools, permissions, attempt)
+        vetted = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
         if any(each.needs_review for each in vetted):
             funds = self._funds or await self._hold()  # The reviewer may cost, though this model does not.
             left = funds.nano_usd - sum(call.nano_usd or 0 for call in usage[self._paid_before_hold :])
