@@ -179,7 +179,7 @@ def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
         connection=connection,
         prices=Prices(connection.model_id, entry),
         context_window=entry.context_window or client.context_window,
-        max_output_tokens=entry.max_output_tokens,
+        max_output_tokens=entry.max_output_tokens or 8_192,
     )
 
 

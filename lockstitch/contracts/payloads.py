@@ -73,6 +73,8 @@ class StepOutcome:
     finished: bool = False
     waits: bool = False
     calls: list[CallRef] = field(default_factory=list)
+    # A wake then ends the wait early.
+    awaits_funds: bool = False
     retry_seconds: float = 0
 
 
