@@ -17,6 +17,7 @@ from lockstitch.config.environment import SlackApp
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.workspace_tables import Outage, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.proxies.for_aiohttp import client_session
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.telemetry.observing import observed
 
@@ -225,7 +226,7 @@ def wait_out_outage(workspace: Workspace) -> None:
 
 
 def new_session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
+    return client_session(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
 
 
 def next_cursor(page: Mapping[str, Any]) -> str | None:

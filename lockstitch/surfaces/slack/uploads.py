@@ -71,7 +71,7 @@ class Uploader:
         ticket = await self.client.call("files.getUploadURLExternal", filename=file.name, length=file.size)
         try:
             async with self.client.session.post(
-                ticket["upload_url"], data=file.data, timeout=_TIMEOUT, proxy=self.client.sdk.proxy
+                ticket["upload_url"], data=file.data, timeout=_TIMEOUT
             ) as sent:
                 status = sent.status
         except (aiohttp.ClientError, TimeoutError):
