@@ -35,7 +35,8 @@ class Settings:
         self.redirect_urls: tuple[str, ...] = ()
         self.token_rotation = False
         self.scopes: set[str] = set(DEFAULT_SCOPES)
-        self.agent_app = True
+        self.agent_app = True  # Whether the manifest declares the agent view.
+        self.org_wide = False  # Whether the app is installed for a whole Enterprise organisation.
         self.token_revoked = False
         self.socket_mode = True
         self.home_enabled = True
@@ -61,6 +62,8 @@ class Settings:
 
         # Slack does not document these, or reports of them disagree.
         self.refresh_grace = 60.0  # How long a refresh token works after its first use.
+        self.mentions_in_dms = False  # A mention in a direct message also comes as app_mention.
+        self.agent_view_bars_guests_in_channels = False  # It always does in direct messages.
         self.replies_newest_first = False
         self.streamed_block_mismatch = False
         self.stream_byte_limit = 10_600

@@ -254,7 +254,8 @@ class Workspace(Settings):
                 event["channel_type"] = channel.kind
                 due = self._hears(channel, channel.scope("history"))
             elif kind == "app_mention":
-                due = mentioned and channel.kind != "im" and self._hears(channel, "app_mentions:read")
+                fires_here = channel.kind != "im" or self.mentions_in_dms
+                due = mentioned and fires_here and self._hears(channel, "app_mentions:read")
             else:
                 raise ValueError(f"a message cannot arrive as {kind!r}")
             if due:
@@ -267,7 +268,7 @@ class Workspace(Settings):
             self.announce_change(root, self.wire_message(root))
 
     def _action_token_fields(self, message: Message) -> Json:
-        if self.action_token_place is None or self.users[message.user].bot_id:
+        if self.action_token_place is None or not self.agent_app or self.users[message.user].bot_id:
             return {}
         if message.action_token is None:
             message.action_token = f"{int(time.time())}.{uuid.uuid4().hex}"

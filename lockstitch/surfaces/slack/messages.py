@@ -22,7 +22,9 @@ USER_TOKEN = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 CHANNEL_TOKEN = re.compile(r"<#(\w+)\|?>")
 
 _INPUT_SUBTYPES = (None, "file_share", "thread_broadcast", "bot_message", "me_message")
-_SYSTEM_USERS = {"USLACK", "USLACKBOT"}
+_SYSTEM_USER = "USLACK"
+# It posts reminders and the emails that are sent to a channel, not always with a bot's id.
+_SLACKBOT = "USLACKBOT"
 _OPENS_WITH_A_NAME = re.compile(r"(?i)[\W_]*?(?:(?:hey|hi|hello|thanks|cc|fyi)\W*?)?<(?:@|!subteam)")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
@@ -71,7 +73,7 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
         return None
     fields = MessageFields.model_validate(raw)
     author_id = fields.user or fields.bot_id
-    if author_id is None or author_id in _SYSTEM_USERS:
+    if author_id is None or author_id == _SYSTEM_USER:
         return None
 
     typed = storable(raw["text"]) if isinstance(raw.get("text"), str) else ""
@@ -79,7 +81,7 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
     words, times_mentioned = our_mention.subn(" ", typed)
     content = readable(raw)
     kind, text = MessageKind.TEXT, our_mention.sub(lambda _: f"@{workspace.slack_bot_name}", content.text)
-    from_bot = fields.bot_id is not None or fields.subtype == "bot_message"
+    from_bot = fields.bot_id is not None or fields.subtype == "bot_message" or author_id == _SLACKBOT
     # Every direct message gets an answer, so there `mute` is only a word.
     if (
         not from_bot
@@ -116,4 +118,6 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
 def _bot_name(raw: Mapping[str, Any]) -> str | None:
     profile = raw.get("bot_profile")
     name = raw.get("username") or (profile.get("name") if isinstance(profile, dict) else None)
-    return one_line(name, 80) if isinstance(name, str) else None
+    if isinstance(name, str):
+        return one_line(name, 80)
+    return "Slackbot" if raw.get("user") == _SLACKBOT else None
