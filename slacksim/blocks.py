@@ -1,8 +1,8 @@
 """Block Kit validation, for the kinds of block the simulator knows. Any other kind is refused."""
 
-import re
 from typing import Any, Literal
 
+from slacksim import markdown
 from slacksim.errors import SlackError
 from slacksim.rendering import text_objects
 from slacksim.serving import Json
@@ -10,6 +10,7 @@ from slacksim.serving import Json
 MAX_BLOCKS = 50
 MAX_MARKDOWN = 12_000
 MAX_TOTAL_TEXT = 13_200
+MAX_TABLE_ROWS, MAX_TABLE_CELLS = 100, 20
 
 _FIELDS = {
     "markdown": {"text"},
@@ -25,12 +26,9 @@ _BUTTON_FIELDS = {"type", "text", "action_id", "value", "url", "style", "confirm
 _MODAL_FIELDS = {"type", "title", "blocks", "close", "submit", "private_metadata", "callback_id"}
 _HOME_FIELDS = {"type", "blocks", "private_metadata", "callback_id", "external_id"}
 _TEXT_INPUT_FIELDS = {"type", "action_id", "initial_value", "multiline", "max_length", "placeholder"}
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
-_HEADING_OR_RULE = re.compile(r" {0,3}(#{1,6}(\s|$)|([-*_])(\s*\3){2,}\s*$)")
-_TABLE_DIVIDER = re.compile(r"(?=.*\|)(?=.*-)[\s|:-]+$")
 
 
-def validate(blocks: Any, *, too_many: str = "invalid_blocks") -> list[Json]:
+def validate(blocks: Any, *, too_many: str = "invalid_blocks", task_cards: int = 0) -> list[Json]:
     if not isinstance(blocks, list):
         raise SlackError("invalid_blocks_format")
     for index, block in enumerate(blocks):
@@ -40,7 +38,7 @@ def validate(blocks: Any, *, too_many: str = "invalid_blocks") -> list[Json]:
         raise SlackError("msg_blocks_too_long", f"more than {MAX_MARKDOWN} characters of Markdown")
     if sum(len(part["text"]) for part in text_objects(blocks)) > MAX_TOTAL_TEXT:
         raise SlackError("msg_blocks_too_long", f"more than {MAX_TOTAL_TEXT} characters in all")
-    if sum(expanded_count(b["text"]) if b["type"] == "markdown" else 1 for b in blocks) > MAX_BLOCKS:
+    if len(stored_types(blocks)) + task_cards > MAX_BLOCKS:
         raise SlackError(too_many, f"more than {MAX_BLOCKS} blocks once Markdown is expanded")
     return blocks
 
@@ -87,25 +85,20 @@ def _check_input(block: Json, path: str) -> None:
         _check_string(block["element"]["initial_value"], 3000, f"{path}/element/initial_value")
 
 
-def expanded_count(markdown: str) -> int:
-    """Each heading, rule and table becomes a block, and so does each run of text between them."""
-    count, fence, within = 0, "", ""
-    lines = markdown.split("\n")
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if fence:
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fence = ""
-        elif not line.strip():
-            within = "" if within == "table" else within
-        elif _HEADING_OR_RULE.match(line):
-            count, within = count + 1, ""
-        elif "|" in line and (within == "table" or _TABLE_DIVIDER.match(following)):
-            count, within = count + (within != "table"), "table"
-        else:
-            count, within = count + (within != "text"), "text"
-            if opening := _FENCE.match(line):
-                fence = opening[1]
-    return max(count, 1)
+def stored_types(blocks: list[Json]) -> list[str]:
+    """In Markdown, each heading, rule and table becomes a block, as does each run of text between them."""
+    return [
+        kind
+        for block in blocks
+        for kind in (markdown.read(block["text"]).blocks if block["type"] == "markdown" else [block["type"]])
+    ]
+
+
+def _check_markdown(text: Any, path: str) -> None:
+    _require(isinstance(text, str) and text.strip(), "needs text", path)
+    for rows in markdown.read(text).tables if len(text) <= MAX_MARKDOWN else ():
+        _items(rows, MAX_TABLE_ROWS, f"{path}/rows")
+        _items(rows[0], MAX_TABLE_CELLS, f"{path}/rows/0")
 
 
 def _check_block(block: Any, path: str) -> None:
@@ -115,7 +108,7 @@ def _check_block(block: Any, path: str) -> None:
         _check_string(block["block_id"], 255, f"{path}/block_id")
     match block["type"]:
         case "markdown":
-            _require(isinstance(block.get("text"), str) and block["text"].strip(), "needs text", path)
+            _check_markdown(block.get("text"), path)
         case "header":
             _check_text(block.get("text"), 150, f"{path}/text", plain=True)
         case "section":
@@ -198,4 +191,4 @@ def _items(value: Any, limit: int, path: str) -> list[Any]:
 
 def _require(condition: object, problem: str, path: str) -> None:
     if not condition:
-        raise SlackError("invalid_blocks", f"{problem} [json-pointer:{path}]")
+        raise SlackError("invalid_blocks", detail := f"{problem} [json-pointer:{path}]", errors=[detail])

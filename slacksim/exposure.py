@@ -1,8 +1,9 @@
-"""Whom a piece of output would ping, and which links Slack would fetch."""
+"""Whom a piece of output may ping, and which links Slack would fetch."""
 
 import json
 import re
 
+from slacksim import markdown
 from slacksim.rendering import text_objects
 from slacksim.serving import Json
 
@@ -18,11 +19,22 @@ def pings_in_text(text: str, *, bare: bool) -> list[str]:
     return tokens + (_BARE.findall(_TOKEN.sub(" ", text)) if bare else [])
 
 
+def pings_in_markdown(text: str, *, bare: bool) -> list[str]:
+    return pings_in_text("\n".join(markdown.read(text).prose), bare=bare)
+
+
+def surely_notified(text: str, blocks: list[Json]) -> list[str]:
+    """Beside rich text or Markdown, only `text` was seen to notify. Beside other blocks, only they were."""
+    if not blocks or any(block["type"] in ("rich_text", "markdown") for block in blocks):
+        return pings_in_text(text, bare=False)
+    return pings_in_blocks(blocks, bare_in_markdown=False)
+
+
 def pings_in_blocks(blocks: list[Json], *, bare_in_markdown: bool) -> list[str]:
     pings = []
     for part in text_objects(blocks):
         if part["type"] == "markdown":
-            pings += pings_in_text(part["text"], bare=bare_in_markdown)
+            pings += pings_in_markdown(part["text"], bare=bare_in_markdown)
         elif part["type"] == "mrkdwn":
             pings += pings_in_text(part["text"], bare=not part.get("verbatim"))
     rich = json.dumps([block for block in blocks if block["type"] == "rich_text"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from slacksim import rendering
+from slacksim import markdown, rendering
 from slacksim.delivery import Delivery
 from slacksim.files import File
 from slacksim.serving import Json
@@ -49,6 +49,7 @@ class Stream:
     plan_title: str = ""
     state: Literal["open", "ended", "stopped_by_user"] = "open"
     started: float = field(default_factory=time.monotonic)
+    fed: float = field(default_factory=time.monotonic)
     pinged: Counter[str] = field(default_factory=Counter)
 
 
@@ -68,6 +69,8 @@ class Message:
     forwarded: "Message | None" = None
     action_token: str | None = None
     stream: Stream | None = None
+    is_broken: bool = False  # Its stream expired, which shows until it is updated.
+    notified: list[str] = field(default_factory=list)  # The mentions that surely reached someone.
     reactions: set[str] = field(default_factory=set)
     edits: int = 0
     edited_ts: str | None = None
@@ -91,9 +94,17 @@ class Message:
 
     @property
     def buttons(self) -> list[tuple[str, str]]:
-        return [
-            (each["text"]["text"], each.get("action_id", "")) for _, each in rendering.buttons(self.blocks)
-        ]
+        """The label and action id of each that shows."""
+        return list(rendering.shown_buttons(self.blocks))
+
+    @property
+    def code(self) -> list[str]:
+        """Each fence and code span, as a reader sees it."""
+        return markdown.read(self.text).code
+
+    @property
+    def tables(self) -> list[list[list[str]]]:
+        return markdown.read(self.text).tables
 
     @property
     def streaming(self) -> bool:

@@ -3,9 +3,13 @@
 import html
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from slacksim.serving import Json
+
+SHOWN_BUTTONS = 5
+SHOWN_LABEL = 38
 
 
 def body_texts(blocks: list[Json]) -> Iterator[str]:
@@ -28,6 +32,15 @@ def buttons(blocks: list[Json]) -> Iterator[tuple[Json, Json]]:
         for element in [*block.get("elements", ()), block.get("accessory") or {}]:
             if element.get("type") == "button":
                 yield block, element
+
+
+def shown_buttons(blocks: list[Json]) -> Iterator[tuple[str, str]]:
+    """A block shows its first five, with "+ N more" for the rest, and cuts long labels."""
+    for block in blocks:
+        for _, button in islice(buttons([block]), SHOWN_BUTTONS):
+            label = button["text"]["text"]
+            is_cut = len(label) > SHOWN_LABEL
+            yield label[:SHOWN_LABEL] + "…" * is_cut, button.get("action_id", "")
 
 
 def text_objects(node: Any) -> Iterator[Json]:

@@ -65,7 +65,10 @@ class Settings:
         self.mentions_in_dms = False  # A mention in a direct message also comes as app_mention.
         self.agent_view_bars_guests_in_channels = False  # It always does in direct messages.
         self.replies_newest_first = False
-        self.streamed_block_mismatch = False
+        self.stream_idle_limit: float | None = None  # Some report 30 seconds.
+        self.streams_stray = (
+            False  # Whether a stream, like a post, lands at the top level for want of its root.
+        )
         self.stream_byte_limit = 10_600
         self.metadata_byte_limit = 4_000
         self.read_delay = 0.0  # How long a new message stays out of history and replies.

@@ -135,7 +135,7 @@ class SlackSim(People):
         for channel in self.channels.values():
             for message in channel.messages.values():
                 if message.streaming:
-                    self.end_stream(message, "ended", status="active")
+                    self.expire_stream(message)
 
     def expire_action_tokens(self) -> None:
         for token in self.action_tokens.values():

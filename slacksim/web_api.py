@@ -19,7 +19,16 @@ from slacksim.serving import Json, hang_up
 from slacksim.workspace import Workspace
 
 GATEWAY_ERROR = "service_unavailable"
-_STRUCTURED_ARGUMENTS = ("attachments", "blocks", "chunks", "files", "loading_messages", "metadata", "view")
+_STRUCTURED_ARGUMENTS = (
+    "attachments",
+    "blocks",
+    "chunks",
+    "files",
+    "loading_messages",
+    "message",
+    "metadata",
+    "view",
+)
 
 
 class WebApi:

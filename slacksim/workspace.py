@@ -150,15 +150,19 @@ class Workspace(Settings):
     def end_stream(
         self, message: Message, state: Literal["ended", "stopped_by_user"], status: str | None
     ) -> None:
-        assert message.stream and message.thread_ts
+        assert message.stream
         previous = self.wire_message(message)
         message.stream.state = state
         for task in message.tasks.values():
             if task.status in ("pending", "in_progress"):
                 task.status = "error"
-        if status:
+        if status and message.thread_ts:
             self.sessions[message.channel, message.thread_ts] = Session(status)
         message.deliveries += self.announce_change(message, previous)
+
+    def expire_stream(self, message: Message) -> None:
+        message.is_broken = True
+        self.end_stream(message, "ended", status="active")
 
     def wire_message(self, message: Message, *, metadata: bool = True) -> Json:
         """A message as events and reads carry it."""

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from slacksim.methods import chat, conversations, files, identity, search, sessions, streams, views
+from slacksim.methods import (
+    chat,
+    conversations,
+    files,
+    identity,
+    search,
+    sessions,
+    streams,
+    validation,
+    views,
+)
 from slacksim.serving import Json
 from slacksim.workspace import Workspace
 
@@ -26,6 +36,7 @@ METHODS = {
     "assistant.search.context": Method(search.context, SEARCHES, "search:read.public"),
     "assistant.threads.setStatus": Method(sessions.set_legacy_status, SEVERAL_HUNDRED, "chat:write"),
     "auth.test": Method(identity.auth_test, SEVERAL_HUNDRED),
+    "blocks.validate": Method(validation.validate, TIER_3),
     "chat.appendStream": Method(streams.append, TIER_4, "chat:write"),
     "chat.delete": Method(chat.delete, TIER_3, "chat:write"),
     "chat.getPermalink": Method(chat.get_permalink, SEVERAL_HUNDRED, takes_json=False),

@@ -70,6 +70,11 @@ def thread_root(slack: Workspace, channel: Channel, thread_ts: str) -> Message:
     return root
 
 
+def thread_or_top_level(slack: Workspace, channel: Channel, thread_ts: str) -> str | None:
+    """A root that is unknown, or was deleted before it had replies, is passed over without a word."""
+    return thread_root(slack, channel, thread_ts).ts if thread_ts in channel.messages else None
+
+
 def checked_metadata(slack: Workspace, args: Json) -> tuple[Json | None, Json]:
     """The metadata to store, and any warning to add to the response."""
     metadata = args.get("metadata")

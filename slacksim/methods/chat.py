@@ -1,16 +1,19 @@
 """Posting, changing and reacting to whole messages."""
 
 import re
+import unicodedata
 
 from slacksim import blocks as block_kit
 from slacksim import exposure
 from slacksim.errors import SlackError
 from slacksim.methods.arguments import (
+    byte_length,
     checked_metadata,
     existing_message,
     flag,
     optional,
     required,
+    thread_or_top_level,
     thread_root,
     visible_channel,
     writable_channel,
@@ -37,10 +40,10 @@ def post_message(slack: Workspace, args: Json) -> Json:
         metadata=metadata,
         extra_fields={name: args[name] for name in ("attachments", "client_msg_id") if args.get(name)},
     )
-    if thread_ts := optional(args, "thread_ts"):
-        message.thread_ts = thread_root(slack, channel, thread_ts).ts
-        if flag(args, "reply_broadcast"):
-            message.extra_fields["subtype"] = "thread_broadcast"
+    message.thread_ts = thread_or_top_level(slack, channel, thread_ts := optional(args, "thread_ts"))
+    message.notified = exposure.surely_notified(text, blocks)
+    if message.thread_ts and flag(args, "reply_broadcast"):
+        message.extra_fields["subtype"] = "thread_broadcast"
     if slack.dedupes_client_msg_id and (key := args.get("client_msg_id")):
         for earlier in channel.messages.values():
             if earlier.extra_fields.get("client_msg_id") == key:
@@ -64,16 +67,15 @@ def update(slack: Workspace, args: Json) -> Json:
     if message.streaming:
         raise SlackError("streaming_state_conflict")
     text, blocks = _content(args)
-    if len(text) > MAX_UPDATED_TEXT:
+    if byte_length(_stored_form(text)) > MAX_UPDATED_TEXT:
         raise SlackError("msg_too_long")
-    other_kinds = any(block["type"] != "rich_text" for block in args.get("blocks", ()))
-    if slack.streamed_block_mismatch and message.was_streamed and other_kinds:
+    if _is_all_rich_text(message) and blocks and not {"markdown", "rich_text"} & {b["type"] for b in blocks}:
         raise SlackError("block_mismatch")
     metadata, warning = checked_metadata(slack, args)
 
     previous = slack.wire_message(message)
     message.raw_text, message.blocks = text, blocks
-    message.streamed_text, message.tasks = "", {}
+    message.streamed_text, message.tasks, message.is_broken = "", {}, False
     if "metadata" in args:
         message.metadata = metadata
     message.edits += 1
@@ -87,7 +89,7 @@ def update(slack: Workspace, args: Json) -> Json:
 
 def delete(slack: Workspace, args: Json) -> Json:
     message = existing_message(writable_channel(slack, required(args, "channel")), required(args, "ts"))
-    if message.user != slack.bot_user_id:
+    if message.user != slack.bot_user_id or message.streaming:
         raise SlackError("cant_delete_message")
     slack.remove(message)
     return {"channel": message.channel, "ts": message.ts}
@@ -152,6 +154,18 @@ def _content(args: Json) -> tuple[str, list[Json]]:
     if not (text.strip() or blocks or args.get("attachments")):
         raise SlackError("no_text")
     return text, block_kit.validate(blocks)
+
+
+def _stored_form(text: str) -> str:
+    """Slack stores an emoji as its shortcode, for which its Unicode name stands in here."""
+    return re.sub(
+        "[\u2600-\u27bf\U0001f000-\U0001faff]", lambda e: f":{unicodedata.name(e[0], 'emoji')}:", text
+    )
+
+
+def _is_all_rich_text(message: Message) -> bool:
+    streamed = [{"type": "markdown", "text": message.streamed_text}]
+    return not message.tasks and set(block_kit.stored_types(streamed + message.blocks)) == {"rich_text"}
 
 
 def _note_pings(slack: Workspace, args: Json, text: str, blocks: list[Json]) -> None:

@@ -6,7 +6,7 @@ from slacksim import blocks as block_kit
 from slacksim import exposure
 from slacksim.errors import SlackError
 from slacksim.files import File, Upload, guess_mimetype, in_full
-from slacksim.methods.arguments import optional, required, thread_root, writable_channel
+from slacksim.methods.arguments import optional, required, thread_or_top_level, writable_channel
 from slacksim.records import Message
 from slacksim.serving import Json
 from slacksim.workspace import Workspace, new_id
@@ -128,5 +128,5 @@ def _share_message(slack: Workspace, args: Json) -> Message | None:
         if any(block["type"] == "markdown" for block in message.blocks):
             raise SlackError("invalid_blocks", "a file's message takes no Markdown blocks")
     if thread_ts := optional(args, "thread_ts"):
-        message.thread_ts = thread_root(slack, channel, thread_ts).ts
+        message.thread_ts = thread_or_top_level(slack, channel, thread_ts)
     return message

@@ -15,6 +15,7 @@ from slacksim.methods.arguments import (
     existing_message,
     optional,
     required,
+    thread_or_top_level,
     thread_root,
     writable_channel,
 )
@@ -31,7 +32,10 @@ TASK_STATUSES = ("pending", "in_progress", "complete", "error")
 
 def start(slack: Workspace, args: Json) -> Json:
     channel = writable_channel(slack, required(args, "channel"))
-    root = thread_root(slack, channel, required(args, "thread_ts"))
+    thread_ts = required(args, "thread_ts")
+    root = thread_or_top_level(slack, channel, thread_ts)
+    if not (root or slack.streams_stray):
+        raise SlackError("invalid_thread_ts")
     if channel.kind != "im":
         for name in ("recipient_team_id", "recipient_user_id"):
             if not optional(args, name):
@@ -43,12 +47,10 @@ def start(slack: Workspace, args: Json) -> Json:
     if args.get("task_display_mode", "timeline") not in ("timeline", "plan"):
         raise SlackError("invalid_arguments", "unknown task_display_mode")
 
-    message = Message(
-        channel.id, slack.next_ts(), slack.bot_user_id, root.ts, stream=Stream(recipient or None)
-    )
+    message = Message(channel.id, slack.next_ts(), slack.bot_user_id, root, stream=Stream(recipient or None))
     _write(slack, message, args)
     slack.store(message)
-    slack.sessions[channel.id, root.ts] = Session("processing")
+    slack.sessions[channel.id, thread_ts] = Session("processing")
     slack.announce(message)
     slack.background.spawn(_expire_later(slack, message))
     return {"channel": channel.id, "ts": message.ts}
@@ -74,15 +76,20 @@ def stop(slack: Workspace, args: Json) -> Json:
 
 
 async def _expire_later(slack: Workspace, message: Message) -> None:
-    await asyncio.sleep(slack.stream_lifetime)
-    _expire_if_due(slack, message)
+    while message.streaming:
+        await asyncio.sleep(_seconds_left(slack, message))
+        _expire_if_due(slack, message)
 
 
 def _expire_if_due(slack: Workspace, message: Message) -> None:
-    if message.stream and message.streaming:
-        age = time.monotonic() - message.stream.started
-        if age >= slack.stream_lifetime - 0.002:  # Timers may fire a tick early.
-            slack.end_stream(message, "ended", status="active")
+    if message.streaming and _seconds_left(slack, message) <= 0:
+        slack.expire_stream(message)
+
+
+def _seconds_left(slack: Workspace, message: Message) -> float:
+    assert message.stream
+    idle_at = message.stream.fed + (slack.stream_idle_limit or float("inf"))
+    return min(message.stream.started + slack.stream_lifetime, idle_at) - time.monotonic()
 
 
 def _open_stream(slack: Workspace, args: Json, *, if_stopped: str) -> Message:
@@ -129,9 +136,9 @@ class _Draft:
             case _:
                 raise SlackError("invalid_chunks", "unknown or incomplete chunk")
 
-    def markdown(self) -> list[str]:
+    def labels(self) -> list[str]:
         cards = [text for task in self.tasks.values() for text in (task.title, task.details, task.output)]
-        return [self.text, self.plan_title, *cards]
+        return [self.plan_title, *cards]
 
 
 def _write(slack: Workspace, message: Message, args: Json, closing_blocks: list[Json] | None = None) -> None:
@@ -145,18 +152,20 @@ def _write(slack: Workspace, message: Message, args: Json, closing_blocks: list[
         draft.add(chunk)
     draft.blocks += closing_blocks or []
 
-    texts = [*draft.markdown(), *(part["text"] for part in text_objects(draft.blocks))]
+    texts = [draft.text, *draft.labels(), *(part["text"] for part in text_objects(draft.blocks))]
     if sum(map(byte_length, texts)) > slack.stream_byte_limit:
         raise SlackError("msg_too_long")
     body = [{"type": "markdown", "text": draft.text}] if draft.text.strip() else []
-    block_kit.validate(body + draft.blocks, too_many="msg_blocks_too_many")
+    block_kit.validate(body + draft.blocks, too_many="msg_blocks_too_many", task_cards=len(draft.tasks))
 
+    stream.fed = time.monotonic()
     stream.mode, stream.plan_title = stream.mode or mode, draft.plan_title
     message.streamed_text, message.tasks, message.blocks = draft.text, draft.tasks, draft.blocks
 
     # The whole message is searched again, because a mention can straddle two calls.
     bare = slack.bare_mentions_ping_in_markdown
-    pings = Counter(ping for text in draft.markdown() for ping in exposure.pings_in_text(text, bare=bare))
+    pings = Counter(exposure.pings_in_markdown(draft.text, bare=bare))
+    pings.update(exposure.pings_in_text("\n".join(draft.labels()), bare=bare))
     pings.update(exposure.pings_in_blocks(draft.blocks, bare_in_markdown=bare))
     slack.pings += (pings - stream.pinged).elements()
     stream.pinged |= pings

@@ -109,7 +109,7 @@ async def test_a_call_with_an_unclear_outcome_neither_doubles_nor_drops_text(wor
 
 
 async def test_a_streamed_message_that_cannot_be_edited_is_replaced(world):
-    world.slack.streamed_block_mismatch = True
+    world.slack.fail("chat.update", "edit_window_closed", times=None)
     world.slack.fail("chat.stopStream", applied=True)
     asked = await world.ask(world.script("Whole and single."))
 

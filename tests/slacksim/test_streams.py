@@ -60,16 +60,27 @@ async def test_headings_count_towards_the_block_limit(client, start, refusal):
     assert await refusal(client.chat_appendStream(**stream, chunks=[text("# More")])) == "msg_blocks_too_many"
 
 
-async def test_an_expired_stream_is_repaired_by_an_update(slack, client, start, refusal, until):
-    slack.stream_lifetime, slack.streamed_block_mismatch = 0.01, True
+@pytest.mark.parametrize("limit", ["stream_lifetime", "stream_idle_limit"])
+async def test_an_expired_stream_is_broken_until_an_update(slack, client, start, refusal, until, limit):
+    setattr(slack, limit, 0.01)
     stream, message = await start(text("part"))
-    await until(lambda: not message.streaming)
+    await until(lambda: message.is_broken)
     assert await refusal(client.chat_stopStream(**stream)) == "message_not_in_streaming_state"
-    repair = {"text": "fallback", "blocks": [{"type": "markdown", "text": "whole"}]}
-    assert await refusal(client.chat_update(**stream, **repair)) == "block_mismatch"
-    slack.streamed_block_mismatch = False
-    await client.chat_update(**stream, **repair)
-    assert (message.text, message.was_streamed) == ("whole", True)
+    no_text = client.chat_update(**stream, text="fallback", blocks=[{"type": "divider"}])
+    assert await refusal(no_text) == "block_mismatch"
+    await client.chat_update(**stream, text="fallback", blocks=[{"type": "markdown", "text": "whole"}])
+    assert (message.text, message.was_streamed, message.is_broken) == ("whole", True, False)
+
+
+async def test_a_live_stream_cannot_be_deleted(client, start, refusal):
+    stream, _ = await start(text("part"))
+    assert await refusal(client.chat_delete(**stream)) == "cant_delete_message"
+
+
+async def test_task_cards_count_towards_the_block_limit(client, start, refusal):
+    stream, _ = await start(text("---\n" * 50))
+    one_more = client.chat_appendStream(**stream, chunks=[task("Reading", "complete")])
+    assert await refusal(one_more) == "msg_blocks_too_many"
 
 
 async def test_stop_ends_the_stream_but_not_the_status(slack, client, channel, asker, root, start, refusal):

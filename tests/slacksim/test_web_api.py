@@ -140,14 +140,14 @@ async def test_metadata_is_read_only_on_request_and_dropped_when_misnamed(client
         assert [message.get("metadata") for message in page["messages"]] == expected
 
 
-async def test_a_deleted_root_lingers_only_while_it_has_replies(slack, client, channel, asker, root, refusal):
+async def test_a_deleted_root_lingers_only_while_it_has_replies(slack, client, channel, asker, root):
     reply = await slack.say(asker, channel, "reply", thread=root.ts)
     await slack.delete(root)
     assert root.deliveries[-1].event["message"]["subtype"] == "tombstone"
     await slack.delete(reply)
     assert root.deliveries[-1].event["deleted_ts"] == root.ts
-    post = client.chat_postMessage(channel=channel, thread_ts=root.ts, text="late")
-    assert await refusal(post) == "invalid_thread_ts"
+    await client.chat_postMessage(channel=channel, thread_ts=root.ts, text="late")
+    assert [message.text for message in slack.messages(channel)] == ["late"]
 
 
 async def test_an_ephemeral_needs_its_thread_to_exist(slack, client, channel, asker, root):

@@ -1,6 +1,8 @@
 """Slack's Web API, with every failure sorted by what the caller may do next."""
 
 import asyncio
+import json
+import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import datetime
@@ -21,9 +23,13 @@ from lockstitch.proxies.for_aiohttp import client_session
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.telemetry.observing import observed
 
+log = logging.getLogger(__name__)
+
 _TIMEOUT_SECONDS = 15
 _DEFAULT_RETRY_AFTER = 5.0
 _TIGHT_FOR_SECONDS = 120
+_MOST_LOGGED = 500
+_LONGEST_DETAILS = 1_000
 
 _RATE_LIMITED = {"ratelimited", "rate_limited"}
 _PASSING = {
@@ -34,7 +40,13 @@ _PASSING = {
     "external_channel_migrating",
     "streaming_state_conflict",
 }
-_UNCLEAR = {"internal_error", "fatal_error"}
+_UNCLEAR = {
+    "internal_error",
+    "fatal_error",
+    "update_failed",
+    "file_update_failed",
+    "messaging_processing_failed",
+}
 _DEAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
 _PLACE_CLOSED = {
     "channel_not_found",
@@ -51,6 +63,7 @@ _CONTENT_REFUSED = {"invalid_blocks", "msg_too_long", "msg_blocks_too_long", "ms
 # These take JSON; Slack's reading methods refuse it.
 _JSON_METHODS = (
     "apps.",
+    "blocks.",
     "chat.",
     "agents.",
     "assistant.",
@@ -64,9 +77,10 @@ _JSON_METHODS = (
 class Refused(LockstitchError):
     """Slack did not do it, and would refuse the same call again."""
 
-    def __init__(self, method: str, code: str) -> None:
+    def __init__(self, method: str, code: str, details: str = "") -> None:
         super().__init__(f"Slack refused {method}: {code}")
         self.code = code
+        self.details = details
         self.is_about_content = code in _CONTENT_REFUSED
 
 
@@ -96,6 +110,7 @@ class SlackClient:
         self.token_expires_at: datetime | None = None
         self._blocked_until: dict[str, float] = {}
         self._tight_until = 0.0
+        self._logged: set[str] = set()
 
     @property
     def is_tight(self) -> bool:
@@ -135,13 +150,24 @@ class SlackClient:
     ) -> AsyncSlackResponse:
         """Of a request that one of the SDK's methods has made."""
         try:
-            return await request
+            response = await request
         except SlackApiError as error:
             raise self._sort(method, channel, error.response) from None
         except aiohttp.ClientConnectorError:
             raise TryLater(f"Slack cannot be reached for {method}") from None
         except (aiohttp.ClientError, TimeoutError):
             raise TryLater(f"Slack did not answer {method}", may_have_happened=True) from None
+        if isinstance(response.data, dict) and (details := _details(response.data)):
+            self._log_once(f"Slack warned about {method}. {details}")
+        return response
+
+    def _log_once(self, line: str) -> None:
+        """Callers get round most refusals, so this may be the only trace of one."""
+        if line not in self._logged:
+            if len(self._logged) >= _MOST_LOGGED:
+                self._logged.clear()
+            self._logged.add(line)
+            log.warning("%s", line)
 
     def _sort(self, method: str, channel: str | None, response: Any) -> LockstitchError:
         data = getattr(response, "data", None)
@@ -159,9 +185,10 @@ class SlackClient:
             return TryLater(f"Slack put off {method}: {code}")
         if code in _DEAD_TOKEN:
             return DeadToken(f"Slack no longer accepts the token ({code})")
-        if code in _PLACE_CLOSED or code.startswith("restricted_action"):
-            return PlaceClosed(method, code)
-        return Refused(method, code)
+        is_closed = code in _PLACE_CLOSED or code.startswith("restricted_action")
+        refusal = (PlaceClosed if is_closed else Refused)(method, code, _details(data or {}))
+        self._log_once(f"{refusal}. {refusal.details}".strip())
+        return refusal
 
 
 class _Paused(SlackClient):
@@ -231,6 +258,13 @@ def new_session() -> aiohttp.ClientSession:
 
 def next_cursor(page: Mapping[str, Any]) -> str | None:
     return (page.get("response_metadata") or {}).get("next_cursor") or None
+
+
+def _details(data: Mapping[str, Any]) -> str:
+    """What a reply says besides its error code, on one line."""
+    said = {**data, "messages": (data.get("response_metadata") or {}).get("messages")}
+    names = (name for name in ("warning", "needed", "errors", "messages") if said.get(name))
+    return "; ".join(f"{name}: {json.dumps(said[name])}" for name in names)[:_LONGEST_DETAILS]
 
 
 def _ration(method: str, channel: str | None) -> str:

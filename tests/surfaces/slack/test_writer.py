@@ -102,7 +102,8 @@ def cause_trouble(chance, slack):
 )
 async def test_the_thread_ends_with_exactly_the_reply(thread, seed):
     chance = random.Random(seed)
-    thread.slack.streamed_block_mismatch = chance.random() < 0.3
+    if chance.random() < 0.3:
+        thread.slack.fail("chat.update", "edit_window_closed", times=None)
     text, shown, tasks = compose(chance), 0, []
     attempt = await thread.new_attempt()
     await attempt.show_working()
