@@ -114,7 +114,7 @@ def step_text(step: Step) -> str:
 
 
 def step_tasks(step: Step) -> list[Task]:
-    calls = (call for call in step.calls if call.state is not CallState.WAITING)
+    calls = (call for call in step.calls if not call.state.is_held)
     return [Task(call.id, call.title, _TASK_STATES.get(call.state, CallState.FAILED)) for call in calls]
 
 
