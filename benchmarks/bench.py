@@ -56,11 +56,11 @@ def variables_for(slack: SlackSim, model: ScriptedModel) -> dict[str, str]:
 
 
 @asynccontextmanager
-async def open_bench(config: Mapping[str, Any]) -> AsyncIterator[Bench]:
+async def open_bench(config: Mapping[str, Any], **more: str) -> AsyncIterator[Bench]:
     async with SlackSim() as slack, ScriptedModel() as model:
         with tempfile.TemporaryDirectory() as folder:
             program = await temporal_program(None, progress=print)
-            variables = variables_for(slack, model) | {"LOCKSTITCH_TEMPORAL_BIN": str(program)}
+            variables = variables_for(slack, model) | {"LOCKSTITCH_TEMPORAL_BIN": str(program)} | more
             bench = Bench(slack, model, Product(Path(folder), variables, config))
             try:
                 await bench.product.start()

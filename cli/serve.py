@@ -71,6 +71,7 @@ async def _run(
     from api.health import serve_health
     from api.process import serve as serve_api
     from cli.startup import open_services, print_welcome
+    from lockstitch.telemetry.loop_lag import watch_loop_lag
     from lockstitch.telemetry.observing import exporting_traces
     from worker.process import load_default_model, work
 
@@ -85,6 +86,7 @@ async def _run(
     on_stop_signal(lambda _: stopping.set())
     try:
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(watch_loop_lag(stopping))
             if worker:
                 tasks.create_task(work(client, services, stopping))
             if listening:

@@ -26,18 +26,21 @@ class Product:
     def __init__(self, folder: Path, variables: Mapping[str, str], config: Mapping[str, Any]) -> None:
         self._folder = folder
         self._log = folder / "run.log"
-        self._variables = {**_inherited(), **variables, "LOCKSTITCH_HOME": str(folder / "home")}
+        self.home = folder / "home"
+        self.url = ""
+        self._variables = {**_inherited(), **variables, "LOCKSTITCH_HOME": str(self.home)}
         self._child: asyncio.subprocess.Process | None = None
         self._orphans: list[psutil.Process] = []
         (folder / "demo.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
 
-    async def start(self, command: Sequence[str] = ("run", "--config", "demo.toml")) -> int:
-        """Returns its process id, without waiting for it to be ready."""
+    async def start(self, command: Sequence[str] = ("run", "--config", "demo.toml"), **variables: str) -> int:
+        """Returns its process id, without waiting for it to be ready. The variables hold for this start."""
+        ports = free_ports(len(_PORT_VARIABLES))
+        self.url = f"http://127.0.0.1:{ports[0]}"
         self._child = await tether.spawn(
             [sys.executable, "-m", "cli", *command],
             cwd=self._folder,  # Where there is no .env.
-            env=self._variables
-            | dict(zip(_PORT_VARIABLES, map(str, free_ports(len(_PORT_VARIABLES))), strict=True)),
+            env=self._variables | variables | dict(zip(_PORT_VARIABLES, map(str, ports), strict=True)),
             log=self._log,
             pid_file=self._folder / "run.pid",
         )
@@ -65,7 +68,7 @@ class Product:
         await self.kill()
         for orphan in self._orphans:
             await tether.end(orphan)
-        await tether.end_leftover(self._folder / "home" / "temporal" / "temporal.pid")
+        await tether.end_leftover(self.home / "temporal" / "temporal.pid")
 
     def check_alive(self) -> None:
         if self._child and self._child.returncode is not None:
