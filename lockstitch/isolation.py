@@ -13,10 +13,14 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from weakref import WeakValueDictionary
 
 from lockstitch.errors import LockstitchError
+from lockstitch.logs import WORKFLOW_ID
 
-MAX_AT_ONCE = 2
+MAX_AT_ONCE = 4
+# So that one conversation's heavy files leave turns for the others.
+MAX_PER_CONVERSATION = 2
 
 _RAISED = 70
 _OUT_OF_MEMORY = 71
@@ -27,6 +31,7 @@ _INHERITED = ("LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPATH", "PYTHONUSERBASE")
 _FIXED = {"OPENBLAS_NUM_THREADS": "1", "PYTHONUTF8": "1"}
 
 _slots = asyncio.Semaphore(MAX_AT_ONCE)
+_own_slots = WeakValueDictionary[str, asyncio.Semaphore]()
 
 
 class ChildFailed(LockstitchError):
@@ -51,7 +56,8 @@ class Limits:
 async def run_isolated(
     module: str, data: bytes, limits: Limits, *, environment: Mapping[str, str] | None = None
 ) -> bytes:
-    async with _slots:
+    own_slots = _own_slots.setdefault(WORKFLOW_ID.get(), asyncio.Semaphore(MAX_PER_CONVERSATION))
+    async with own_slots, _slots:
         child = await _start(module, limits, environment or {})
         try:
             async with asyncio.timeout(limits.seconds):

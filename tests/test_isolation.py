@@ -10,7 +10,16 @@ import psutil
 import pytest
 import uvloop
 
-from lockstitch.isolation import MAX_AT_ONCE, ChildFailed, Limits, TooLarge, TooSlow, run_isolated
+from lockstitch.isolation import (
+    MAX_AT_ONCE,
+    MAX_PER_CONVERSATION,
+    ChildFailed,
+    Limits,
+    TooLarge,
+    TooSlow,
+    run_isolated,
+)
+from lockstitch.logs import WORKFLOW_ID
 
 LIMITS = Limits(seconds=20, memory_mb=300, output_bytes=3_000_000)
 WAITS = "open(data + b'/%d.pid' % os.getpid(), 'w').close(); time.sleep(20)"
@@ -84,10 +93,12 @@ async def test_a_slow_child_is_stopped(run):
 
 async def test_only_a_few_run_at_once_and_cancelling_ends_them(job, tmp_path):
     environment = job(WAITS)
-    tasks = [
-        asyncio.create_task(run_isolated("job", bytes(tmp_path), LIMITS, environment=environment))
-        for _ in range(MAX_AT_ONCE + 1)
-    ]
+
+    async def run_for(conversation):
+        WORKFLOW_ID.set(conversation)
+        await run_isolated("job", bytes(tmp_path), LIMITS, environment=environment)
+
+    tasks = [asyncio.create_task(run_for(f"conversation-{number}")) for number in range(MAX_AT_ONCE + 1)]
     await started(tmp_path, MAX_AT_ONCE)
     await asyncio.sleep(0.3)
     pids = await started(tmp_path, MAX_AT_ONCE)
@@ -96,6 +107,22 @@ async def test_only_a_few_run_at_once_and_cancelling_ends_them(job, tmp_path):
     await asyncio.wait(tasks, timeout=5)
     assert len(pids) == MAX_AT_ONCE
     assert not any(map(psutil.pid_exists, pids))
+
+
+async def test_one_conversation_cannot_take_every_turn(job, tmp_path):
+    environment = job(f"if not data: return b'done'\n{WAITS}")
+    heavy = [
+        asyncio.create_task(run_isolated("job", bytes(tmp_path), LIMITS, environment=environment))
+        for _ in range(MAX_AT_ONCE)
+    ]
+    await started(tmp_path, MAX_PER_CONVERSATION)
+    token = WORKFLOW_ID.set("another")
+    assert await run_isolated("job", b"", LIMITS, environment=environment) == b"done"
+    WORKFLOW_ID.reset(token)
+    assert not any(task.done() for task in heavy)
+    for task in heavy:
+        task.cancel()
+    await asyncio.wait(heavy)
 
 
 def test_it_works_under_uvloop(run):

@@ -1,5 +1,6 @@
 """What a file claims to be, and what its first bytes say."""
 
+import mimetypes
 import re
 from enum import StrEnum
 
@@ -33,6 +34,15 @@ _MEDIA_TYPES = {
     Kind.PDF: r"application/(x-)?pdf",
     Kind.OFFICE: r"application/(msword|vnd\.ms-(excel|powerpoint)|vnd\.openxmlformats-officedocument\..+)",
     Kind.TEXT: r"text/.+|.+\+(json|xml)|application/(x-)?(json|ndjson|xml|yaml|toml|javascript|sql|sh|csv)",
+}
+OFFICE_TYPE = "application/vnd.openxmlformats-officedocument."
+# Python knows these only where the system has a list of types.
+_KNOWN_TYPES = {
+    *(
+        f"{OFFICE_TYPE}{each}"
+        for each in ("wordprocessingml.document", "spreadsheetml.sheet", "presentationml.presentation")
+    ),
+    *("text/markdown", "application/yaml", "application/x-ndjson", "application/gzip"),
 }
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n",
@@ -71,8 +81,10 @@ def real_type(data: bytes, declared: str) -> str:
         return "text/html"
     declared, kind = bare_type(declared), kind_of("", declared)
     is_possible = kind in (Kind.TEXT, Kind.OTHER) or kind is kind_by_signature(data)
-    is_a_type = re.fullmatch(r"[a-z]{1,20}/[a-z0-9.+-]{1,80}", declared)
-    return declared if is_possible and is_a_type else "application/octet-stream"
+    if is_possible and (declared in _KNOWN_TYPES or mimetypes.guess_extension(declared, strict=False)):
+        return declared
+    # A type that nobody knows is the site's own words, which would reach the model as if they were ours.
+    return "text/plain" if kind is Kind.TEXT else "application/octet-stream"
 
 
 def is_unexpected_web_page(name: str, media_type: str, data: bytes) -> bool:

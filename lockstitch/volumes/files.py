@@ -72,5 +72,6 @@ def _check_is_no_folder(tx: Session, volume: Volume, path: str) -> None:
     """An export could not hold both."""
     folders = [path[:at] for at, character in enumerate(path) if character == "/"]
     clashes = VolumeFile.path.in_(folders) | (func.substr(VolumeFile.path, 1, len(path) + 1) == f"{path}/")
-    if other := tx.scalar(select(VolumeFile.path).where(VolumeFile.volume_id == volume.id, clashes).limit(1)):
-        raise LockstitchError(f"Not written: with {other}, one name would be both a file and a folder.")
+    if tx.scalar(select(VolumeFile.id).where(VolumeFile.volume_id == volume.id, clashes).limit(1)):
+        # The other file is not named, as outside content may have chosen its name.
+        raise LockstitchError("Not written: one name would be both a file and a folder. Choose another path.")

@@ -1,31 +1,34 @@
-"""Turns a downloaded body into a title and text. Slow, so callers run it in a thread."""
+"""Turns a downloaded page into a title and text. This runs in a child process, as it can be slow."""
 
-HTML_TYPES = ("text/html", "application/xhtml+xml")
-_TEXT_TYPES = (
-    "application/json",
-    "application/xml",
-    "application/csv",
-    "application/x-ndjson",
-    "application/yaml",
-)
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from lxml import etree  # type: ignore[import-untyped]
+from trafilatura import extract, html2txt, load_html
+from trafilatura.utils import decode_file
+
+from lockstitch.text import storable
+
+# Looking for the main content takes seconds and hundreds of megabytes beyond this many elements.
+MOST_ELEMENTS_WEIGHED = 30_000
+
+_BLOCK = re.compile(r"p|div|br|li|d[td]|tr|h[1-6]|pre|blockquote|section|article|caption|option")
 
 
-def is_readable(content_type: str) -> bool:
-    return (
-        content_type.startswith("text/")
-        or content_type.endswith(("+json", "+xml"))
-        or content_type in _TEXT_TYPES
-    )
+def main(request: bytes) -> bytes:
+    """Takes a line of JSON and then the body. Gives the title on one line, and then the text."""
+    header, _, body = request.partition(b"\n")
+    page = json.loads(header)
+    source = body.decode() if page["is_decoded"] else decode_file(body, max_size=page["max_bytes"])
+    source = source.removeprefix("\ufeff")
+    title, text = _title_and_text(source, page["url"]) if page["is_html"] else ("", source)
+    # Links that are made absolute can multiply a page's length.
+    return storable(f"{title}\n{text}"[: page["max_bytes"]]).encode()
 
 
-def title_and_text(body: bytes | str, content_type: str, url: str, *, max_bytes: int) -> tuple[str, str]:
-    # Imported here because it is slow to load, and most processes never read a page.
-    from trafilatura import extract, html2txt, load_html
-    from trafilatura.utils import decode_file
-
-    source = decode_file(body, max_size=max_bytes).removeprefix("\ufeff")
-    if content_type not in HTML_TYPES:
-        return "", source
+def _title_and_text(source: str, url: str) -> tuple[str, str]:
     # trafilatura refuses a fragment that does not look like a whole document.
     tree = load_html(source)
     if tree is None:
@@ -35,8 +38,27 @@ def title_and_text(body: bytes | str, content_type: str, url: str, *, max_bytes:
     title = " ".join(tree.findtext(".//title", "").split())
     tree.resolve_base_href(handle_failures="discard")
     tree.make_links_absolute(url, resolve_base_href=False, handle_failures="discard")
-    for unseen in tree.xpath("//script | //style | //template"):
-        unseen.drop_tree()
+    etree.strip_elements(tree, "script", "style", "template", with_tail=False)
+    if tree.xpath("count(//*)") > MOST_ELEMENTS_WEIGHED:
+        etree.strip_elements(tree, "title")
+        lines = (" ".join(line.split()) for line in "".join(_pieces(tree)).split("\0"))
+        return title, "\n".join(filter(None, lines))
     # Not given the URL, which it would log.
     text = extract(tree, output_format="markdown", include_links=True, include_tables=True)
     return title, text or html2txt(tree, clean=False)
+
+
+def _pieces(tree: Any) -> Iterator[str]:
+    """All the text in one pass, with its links and table rows. NUL, which HTML cannot hold, ends a line."""
+    open_cells = 0
+    for event, element in etree.iterwalk(tree, ("start", "end")):
+        tag, begins = element.tag, event == "start"
+        if tag in ("td", "th"):
+            open_cells += 1 if begins else -1
+            yield "| " if begins else " "
+        elif tag == "a" and (address := element.get("href")):
+            yield "[" if begins else f"]({address})"
+        elif _BLOCK.fullmatch(tag):
+            yield "|" if tag == "tr" and not begins else ""
+            yield " " if open_cells and tag != "tr" else "\0"
+        yield (element.text if begins else element.tail) or ""
