@@ -108,6 +108,7 @@ class ConversationWorkflow(Wakeable):
     async def _answer(self, answer_id: int) -> None:
         while True:
             self._describe(f"Writing answer {answer_id}", ConversationState.ANSWERING)
+            seen = self._work
             outcome = await call(names.MODEL_STEP, AnswerRef(answer_id), StepOutcome, f"Answer {answer_id}")
             if outcome.finished or outcome.waits:
                 return
@@ -116,9 +117,16 @@ class ConversationWorkflow(Wakeable):
                     f"Answer {answer_id} is running " + ", ".join(f"`{c.tool}`" for c in outcome.calls)
                 )
                 await asyncio.gather(*(call(names.RUN_TOOL, c, NoneType, c.tool) for c in outcome.calls))
-            if outcome.retry_seconds:
+            if outcome.awaits_funds:  # Only new outcomes say so, so old histories need no patch.
+                await self._await_funds(answer_id, seen, outcome.retry_seconds)
+            elif outcome.retry_seconds:
                 self._describe(f"Answer {answer_id} waits to try the model again", ConversationState.RETRYING)
                 await wait(lambda: self._work.stop_requested, outcome.retry_seconds, "Try the model again")
+
+    async def _await_funds(self, answer_id: int, seen: Work, seconds: float) -> None:
+        """Whoever lets go of the funds sends a wake, after which the work has been looked at anew."""
+        self._describe(f"Answer {answer_id} waits for funds that others hold", ConversationState.RETRYING)
+        await wait(lambda: self._work is not seen, seconds, "Look for funds again")
 
     def _describe(self, doing: str | None = None, state: ConversationState | None = None) -> None:
         self._doing = doing or self._doing

@@ -19,7 +19,7 @@ from yarl import URL
 
 from lockstitch.config.filters import checked_filter
 
-PROVIDERS = ("anthropic", "openai", "openai-chat", "openai-responses", "openrouter")
+PROVIDERS = ("anthropic", "ollama", "openai", "openai-chat", "openai-responses", "openrouter")
 AUTO = "auto"
 _MB = 1_024 * 1_024
 
@@ -132,7 +132,9 @@ class Settings(Section):
     model_choice: bool = True
     other_model_asks: int = Field(default=3, ge=1)
     provider_policy: Literal["any", "zero_retention"] = "any"
-    zero_retention_providers: list[Literal["anthropic", "openai", "openai-chat", "openai-responses"]] = []
+    zero_retention_providers: list[
+        Literal["anthropic", "ollama", "openai", "openai-chat", "openai-responses"]
+    ] = []
 
     answer_budget_usd: float = Field(default=0.50, gt=0, le=10_000)
     answer_budget_tokens: int = Field(default=400_000, ge=1_000)
@@ -223,14 +225,18 @@ class ModelEntry(Section):
     good_for: str = Field(default="", max_length=300)
     input_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
     output_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
+    cached_input_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
     context_window: int | None = Field(default=None, ge=1_000)
-    max_output_tokens: int = Field(default=8_192, ge=16)
+    max_output_tokens: int | None = Field(default=None, ge=16)
+    reasoning_effort: Literal["none", "low", "medium", "high", "max"] | None = None
     vision: bool = True
 
     @model_validator(mode="after")
     def _both_prices_or_none(self) -> Self:
         if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
             raise ValueError("give both input_usd_per_mtok and output_usd_per_mtok, or neither")
+        if self.cached_input_usd_per_mtok is not None and self.input_usd_per_mtok is None:
+            raise ValueError("the price of cached input needs the prices of input and output beside it")
         return self
 
 

@@ -58,6 +58,8 @@ class Answer(Base):
     attempt: Mapped[int] = mapped_column(default=0)
     # Still set at the next attempt only if the process died, whose model call then gets an estimated cost.
     attempt_open: Mapped[bool] = mapped_column(default=False)
+    # How many attempts in a row have ended that way.
+    lost_attempts: Mapped[int] = mapped_column(default=0)
     model_index: Mapped[int] = mapped_column(default=0)
     model_failures: Mapped[int] = mapped_column(default=0)
     # Set when a provider says that its window is smaller than we thought.

@@ -39,6 +39,7 @@ MODEL_SETTINGS = {
         "OpenRouter is asked with each request.",
         choices={
             "anthropic": "Anthropic",
+            "ollama": "Ollama",
             "openai": "OpenAI",
             "openai-chat": "An OpenAI-compatible server (openai-chat)",
             "openai-responses": "A Responses server (openai-responses)",

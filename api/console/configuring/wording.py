@@ -173,8 +173,27 @@ MODEL = {
         unset="Automatic",
     ),
     "output_usd_per_mtok": Words("Dollars for a million output tokens", unset="Automatic"),
-    "context_window": Words("Window, in tokens", "Set it for a local model.", unset="Automatic"),
-    "max_output_tokens": Words("Longest reply, in tokens"),
+    "cached_input_usd_per_mtok": Words(
+        "Dollars for a million cached input tokens",
+        "If you give none, the catalogue's discount applies, or else a tenth of the input price.",
+        unset="Automatic",
+    ),
+    "context_window": Words(
+        "Window, in tokens", "Set it for a local model, except on Ollama, which is asked.", unset="Automatic"
+    ),
+    "max_output_tokens": Words("Longest reply, in tokens", "Its reasoning counts too.", unset="Automatic"),
+    "reasoning_effort": Words(
+        "Reasoning effort",
+        "For answers. Judgements and summaries always use the lowest.",
+        choices={
+            "none": "As little as it can",
+            "low": "Low",
+            "medium": "Medium",
+            "high": "High",
+            "max": "Most",
+        },
+        unset="The provider's default",
+    ),
     "vision": Words("Send it images"),
 }
 BESIDE_A_CONNECTOR = {
