@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from lockstitch.agent.tools import Tool
@@ -19,10 +19,20 @@ Declared = Callable[["Runtime", Attempt], Awaitable[list[Tool[Any]]]]
 
 
 @dataclass(frozen=True)
+class About:
+    """What a connector is for, and how its server says that its tools should be used."""
+
+    purpose: str = ""
+    instructions: str = ""
+
+
+@dataclass(frozen=True)
 class Offer:
     tools: Mapping[str, Tool[Any]]
     # For each connector whose tools are missing, why, in words that follow its name.
     lacking: Mapping[str, str] = field(default_factory=dict)
+    # For each connector that has tools here.
+    about: Mapping[str, About] = field(default_factory=dict)
 
     @property
     def remarks(self) -> list[str]:
@@ -54,7 +64,7 @@ class Toolbox:
             self._source.offer(attempt.workspace, attempt.agent, _whose(attempt)),
         )
         tools = {name: tool for name, tool in own.items() if not tool.is_script_only}
-        return Offer(tools | _usable(found.tools.values(), runtime, attempt), found.lacking)
+        return replace(found, tools=tools | _usable(found.tools.values(), runtime, attempt))
 
     async def own_tools(self, runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
         """All but the connectors'. A bundle cannot pose as one of those."""
