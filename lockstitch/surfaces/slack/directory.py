@@ -30,6 +30,16 @@ class Channel:
     description: str
 
 
+def is_public(channel: Mapping[str, Any]) -> bool:
+    """Whether Slack's channel object says that it is public. A direct message's has no `is_private`."""
+    return channel.get("is_private") is False and not (channel.get("is_im") or channel.get("is_mpim"))
+
+
+def is_direct_message(channel_id: str, channel_type: str | None = None) -> bool:
+    """Only a `message` event names the channel's type. The id shows it in any other."""
+    return channel_type == "im" or channel_id.startswith("D")
+
+
 def profile_of(user: Mapping[str, Any], workspace: Workspace) -> Profile:
     profile = _object(user.get("profile"))
     name = (
@@ -88,12 +98,12 @@ class Directory:
             info = _object(
                 (await self._look_up(workspace, "conversations.info", channel=channel_id)).get("channel")
             )
-        except (Refused, TryLater):
-            return channel
+        except (Refused, TryLater):  # One that was public may have been made private since.
+            return channel if channel and channel.is_private else None
         about = [_object(info.get(field)).get("value") for field in ("purpose", "topic")]
         channel = Channel(
             name=str(info.get("name") or channel_id),
-            is_private=bool(info.get("is_private")),
+            is_private=not is_public(info),
             is_group_dm=bool(info.get("is_mpim")),
             has_outsiders=bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared")),
             description=one_line(" · ".join(filter(None, about)), 600),
@@ -114,7 +124,7 @@ class Directory:
                 )
                 members.update(page.get("members") or [])
                 if not (cursor := next_cursor(page)):
-                    return members, True
+                    return members, bool(members)  # An empty list vouches for nobody.
         return members, False
 
     async def standings(self, workspace: Workspace, user_ids: Set[str]) -> set[Standing]:

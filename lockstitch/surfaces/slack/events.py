@@ -21,7 +21,7 @@ from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, CONTINUE_ACTION
 from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original
-from lockstitch.surfaces.slack.directory import profile_of
+from lockstitch.surfaces.slack.directory import is_direct_message, profile_of
 from lockstitch.surfaces.slack.messages import SlackId, Ts, is_ours, read_message, ts_time
 from lockstitch.surfaces.slack.payloads import Container
 from lockstitch.surfaces.slack.reused_ids import is_meant_by
@@ -52,6 +52,10 @@ class _MessageEvent(BaseModel):
     deleted_ts: Ts | None = None
     message: dict[str, Any] = {}
     previous_message: dict[str, Any] = {}
+
+    @property
+    def is_direct(self) -> bool:
+        return is_direct_message(self.channel, self.channel_type)
 
 
 class _StopEvent(BaseModel):
@@ -171,7 +175,7 @@ def _store_message_event(
         if raw.get("edited") in (None, before.get("edited")) and event.event_ts:
             raw = {**raw, "edited": {"ts": event.event_ts}}
 
-    is_direct = event.channel_type == "im"
+    is_direct = event.is_direct
     if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
         return
     if event.type == "app_mention" and not message.incoming.from_bot:
@@ -214,7 +218,7 @@ def _forget_our_reply(tx: Session, workspace: Workspace, channel: str, ts: str) 
 
 def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) -> None:
     """The deletion has overtaken its message, which must not be answered when it arrives."""
-    is_direct, before = event.channel_type == "im", event.previous_message
+    is_direct, before = event.is_direct, event.previous_message
     if "ts" not in before or is_ours(before, workspace):
         return
     if message := read_message(before, workspace, is_direct=is_direct):
@@ -226,7 +230,7 @@ def _store_reaction(tx: Session, workspace: Workspace, payload: Mapping[str, Any
     event = _ReactionEvent.model_validate(payload["event"])
     if event.item.channel and event.item.ts and event.user != workspace.slack_bot_user_id:
         channel = event.item.channel
-        triggers = Triggers(tx, workspace, Roster(tx, workspace), channel, is_direct=channel.startswith("D"))
+        triggers = Triggers(tx, workspace, Roster(tx, workspace), channel, is_direct_message(channel))
         triggers.on_reaction(payload, event.user, event.reaction, event.item.ts, ts_time(event.event_ts))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from lockstitch.db.workspace_tables import Person, Standing, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, SlackClients, next_cursor
-from lockstitch.surfaces.slack.directory import profile_of
+from lockstitch.surfaces.slack.directory import is_public, profile_of
 
 _TRUSTED_SECONDS = 300
 _MEMBERSHIP_TRUSTED_SECONDS = 30
@@ -90,7 +90,7 @@ class Listings:
 def _channels_of(page: Mapping[str, Any]) -> Iterable[Listed]:
     for channel in page.get("channels") or []:
         is_absent = channel.get("is_member") is False
-        detail = "private" if channel.get("is_private") else "app not invited" if is_absent else ""
+        detail = "private" if not is_public(channel) else "app not invited" if is_absent else ""
         yield Listed(channel["id"], f"#{channel.get('name') or channel['id']}", detail)
 
 

@@ -14,7 +14,7 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.request_tables import Card
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original
-from lockstitch.surfaces.slack.directory import Channel
+from lockstitch.surfaces.slack.directory import Channel, is_direct_message
 from lockstitch.surfaces.slack.history import ThreadRead
 from lockstitch.surfaces.slack.markers import SETTLES_WITHIN
 from lockstitch.surfaces.slack.messages import is_ours, read_message, ts_time
@@ -30,12 +30,13 @@ def store_missed(
     tx: Session, workspace: Workspace, channel: str, kind: str | None, raw: dict[str, Any]
 ) -> None:
     """`kind` is the channel's type, which filters expect, and which Slack gives only in events."""
+    is_direct = is_direct_message(channel, kind)
     try:
-        message = read_message({**raw, "channel_type": kind}, workspace, is_direct=kind == "im")
+        message = read_message({**raw, "channel_type": kind}, workspace, is_direct=is_direct)
     except ValidationError:
         return
     if message:
-        store_message(tx, workspace, channel, message, is_direct=kind == "im")
+        store_message(tx, workspace, channel, message, is_direct=is_direct)
 
 
 def apply_thread(
