@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from slacksim.serving import Json
 
-FileMode = Literal["hosted", "external", "hidden_by_limit", "tombstone"]
+FileMode = Literal["hosted", "email", "external", "hidden_by_limit", "tombstone"]
 Serving = Literal["bytes", "sign_in", "sign_in_redirect", "cdn_redirect", "same_origin_redirect"]
 
 
@@ -27,10 +27,13 @@ class File:
     stub: bool = False  # Messages carry only its id, as in Slack Connect.
     info_error: str | None = None
     alt_text: str = ""
+    email: Json = field(default_factory=dict)  # Its headers and plain text.
     created: int = field(default_factory=lambda: int(time.time()))
 
     @property
     def filetype(self) -> str:
+        if self.mode == "email":
+            return "email"
         suffix = PurePosixPath(self.name).suffix.removeprefix(".").lower()
         return {"txt": "text", "md": "markdown", "jpeg": "jpg", "": "binary"}.get(suffix, suffix)
 
@@ -67,23 +70,27 @@ def in_full(file: File, origin: str, cdn: str, team_id: str) -> Json:
     if file.mode in ("tombstone", "hidden_by_limit"):
         return {"id": file.id, "mode": file.mode}
     name = quote(file.name, safe="")
-    wire: Json = {
-        "id": file.id,
-        "created": file.created,
-        "timestamp": file.created,
-        "name": file.name,
-        "title": file.title,
-        "mimetype": file.mimetype,
-        "filetype": file.filetype,
-        "pretty_type": file.filetype.upper(),
-        "user": file.user,
-        "size": len(file.data) if file.claimed_size is None else file.claimed_size,
-        "mode": file.mode,
-        "is_external": file.mode == "external",
-        "external_type": "",
-        "file_access": "visible",
-        "permalink": f"{origin}/files/{file.user}/{file.id}/{name}",
-    } | ({"alt_txt": file.alt_text} if file.alt_text else {})
+    wire: Json = (
+        {
+            "id": file.id,
+            "created": file.created,
+            "timestamp": file.created,
+            "name": file.name,
+            "title": file.title,
+            "mimetype": file.mimetype,
+            "filetype": file.filetype,
+            "pretty_type": file.filetype.upper(),
+            "user": file.user,
+            "size": len(file.data) if file.claimed_size is None else file.claimed_size,
+            "mode": file.mode,
+            "is_external": file.mode == "external",
+            "external_type": "",
+            "file_access": "visible",
+            "permalink": f"{origin}/files/{file.user}/{file.id}/{name}",
+        }
+        | ({"alt_txt": file.alt_text} if file.alt_text else {})
+        | file.email
+    )
     if file.mode == "external":
         # Its `url_private` is another company's page, which must not be sent the token.
         url = f"{cdn}/external/{file.id}"

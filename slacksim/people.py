@@ -1,5 +1,6 @@
 """Who is in the workspace and what they do. Each act is stored, then delivered in the background."""
 
+import html
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ from slacksim.files import File, FileMode, Serving, guess_mimetype
 from slacksim.records import Channel, ChannelKind, Home, Message, Modal, Trigger, User
 from slacksim.serving import Json
 from slacksim.workspace import Workspace, new_id
+
+SLACKBOT = "USLACKBOT"
 
 
 class People(Workspace):
@@ -126,6 +129,7 @@ class People(Workspace):
         **extra_fields: Any,
     ) -> Message:
         """`files` come from `add_file`, or else are all dictionaries, which are sent as they are."""
+        self._check_may_address(self.users[user_id], self.channels[channel_id], text)
         held = [file for file in files if isinstance(file, File)]
         if held and len(held) < len(files):
             raise ValueError("files must all come from add_file, or all be dictionaries")
@@ -150,6 +154,22 @@ class People(Workspace):
         if deliver:
             self.announce(message, (order,) if isinstance(order, str) else tuple(order), gap)
         return message
+
+    async def remind(self, channel_id: str, text: str, **more: Any) -> Message:
+        """A reminder falls due. Slackbot posts it with a bot's id, but with no app, profile or subtype."""
+        return await self.say(self._slackbot(), channel_id, f"Reminder: {text}", bot_id="B01", **more)
+
+    async def send_email(self, channel_id: str, sender: str, subject: str, body: str, **more: Any) -> Message:
+        """Mails the channel's address. Slackbot posts the email as a file, in a message with no text."""
+        file = self.add_file(subject, f"<div>{html.escape(body)}</div>".encode(), "text/html", mode="email")
+        file.email = {
+            "from": [{"address": sender, "name": "", "original": sender}],
+            "to": [{"address": "", "name": channel_id, "original": self.channels[channel_id].name}],
+            "cc": [],
+            "subject": subject,
+            "plain_text": body,
+        }
+        return await self.say(self._slackbot(), channel_id, "", files=[file], upload=True, **more)
 
     async def edit(self, message: Message, text: str, *, deliver: bool = True) -> None:
         previous = self.wire_message(message)
@@ -243,6 +263,15 @@ class People(Workspace):
         """Sends the same payload again, as a new delivery that carries the next retry number."""
         retry_number = min(max(delivery.first_retry_number + delivery.attempts, 1), 3)
         return self.courier.send(Delivery(delivery.payload, first_retry_number=retry_number))
+
+    def _slackbot(self) -> str:
+        """Slack lists it as a member, and not as a bot."""
+        return self.users.setdefault(SLACKBOT, User(SLACKBOT, "slackbot", self.team_id)).id
+
+    def _check_may_address(self, user: User, channel: Channel, text: str) -> None:
+        is_barred_here = self.agent_view_bars_guests_in_channels and f"<@{self.bot_user_id}" in text
+        if user.guest and self.agent_app and (channel.kind == "im" or is_barred_here):
+            raise ValueError("Slack does not let a guest use an app that has the agent view")
 
     def _announce_member(self, kind: str, user_id: str, channel: Channel, fields: Json) -> None:
         if self._hears(channel, channel.scope("read")):

@@ -13,6 +13,7 @@ from slacksim.serving import Json, hang_up
 from slacksim.settings import Settings
 
 MAX_CONNECTIONS = 10
+SECONDS_AFTER_NOTICE = 10
 
 
 @dataclass(eq=False)
@@ -32,6 +33,9 @@ class Sockets:
         self.opened = 0
         self._settings = settings
         self._tickets: set[str] = set()
+        self._spent_tickets: set[str] = set()
+        # Those that were told to disconnect, and get no more envelopes.
+        self._leaving: list[_Connection] = []
         self._connections: list[_Connection] = []
         self._acks: dict[str, asyncio.Future[Json | None]] = {}
         self._turn = itertools.count()
@@ -46,11 +50,15 @@ class Sockets:
         return ticket
 
     async def handle(self, request: web.Request) -> web.StreamResponse:
-        if request.query.get("ticket") not in self._tickets:
+        if (ticket := request.query.get("ticket")) not in self._tickets:
             raise web.HTTPUnauthorized
         socket = web.WebSocketResponse(autoping=False, autoclose=False)
         await socket.prepare(request)
         connection = _Connection(request, socket)
+        if ticket in self._spent_tickets:  # It connects, and then gets nothing, not even a hello.
+            await self._listen(connection)
+            return socket
+        self._spent_tickets.add(ticket)
         if len(self._connections) >= MAX_CONNECTIONS:
             await connection.send({"type": "disconnect", "reason": "too_many_websockets"})
             return socket
@@ -58,7 +66,7 @@ class Sockets:
         self.opened += 1
         try:
             info = {"app_id": self._settings.app_id}
-            count = len(self._connections)
+            count = len(self._connections) + len(self._leaving)
             await connection.send({"type": "hello", "num_connections": count, "connection_info": info})
             await self._listen(connection)
         finally:
@@ -82,14 +90,16 @@ class Sockets:
             del self._acks[envelope_id]
 
     def drop(self) -> None:
-        for connection in list(self._connections):
-            self._forget(connection)
-            hang_up(connection.request)
+        for connection in self._connections + self._leaving:
+            self._hang_up(connection)
 
     async def ask_to_disconnect(self, reason: str) -> None:
+        """A connection is closed a little later. Until then, only a warned one still gets envelopes."""
         for connection in list(self._connections):
             if reason != "warning":
                 self._forget(connection)
+                self._leaving.append(connection)
+            asyncio.get_running_loop().call_later(SECONDS_AFTER_NOTICE, self._hang_up, connection)
             await connection.send({"type": "disconnect", "reason": reason})
 
     def deafen(self) -> None:
@@ -108,6 +118,11 @@ class Sockets:
                     ack = json.loads(frame.data)  # It can be late, repeated or malformed.
                     self._acks[ack["envelope_id"]].set_result(ack.get("payload"))
 
+    def _hang_up(self, connection: _Connection) -> None:
+        self._forget(connection)
+        hang_up(connection.request)
+
     def _forget(self, connection: _Connection) -> None:
-        if connection in self._connections:
-            self._connections.remove(connection)
+        for held in (self._connections, self._leaving):
+            if connection in held:
+                held.remove(connection)

@@ -52,6 +52,7 @@ def members(slack: Workspace, args: Json) -> Json:
 
 def everyone(slack: Workspace, args: Json) -> Json:
     """`users.list`, which leaves outsiders out."""
+    _require_team(slack, args)
     ids = (user.id for user in slack.users.values() if user.team_id == slack.team_id)
     page, paging = page_of(ids, args, _limit(args, 1000, 1000))
     found = [identity.user_info(slack, {"user": user})["user"] for user in page]
@@ -69,6 +70,7 @@ def all_visible(slack: Workspace, args: Json) -> Json:
 
 
 def _listing(slack: Workspace, args: Json, is_wanted: Callable[[Channel], bool]) -> Json:
+    _require_team(slack, args)
     kinds = []
     for name in (optional(args, "types") or "public_channel").split(","):
         if (kind := _KINDS.get(name.strip())) is None:
@@ -86,6 +88,14 @@ def _listing(slack: Workspace, args: Json, is_wanted: Callable[[Channel], bool])
     page, paging = page_of(ids, args, _limit(args, 100, 999))
     channels = [_wire_channel(slack, slack.channels[channel_id]) for channel_id in page]
     return {"channels": channels, "response_metadata": paging["response_metadata"]}
+
+
+def _require_team(slack: Workspace, args: Json) -> None:
+    """An org-wide token must say which workspace it wants listed."""
+    if slack.org_wide and not optional(args, "team_id"):
+        raise SlackError("missing_argument", arg="team_id")
+    if slack.org_wide and args["team_id"] != slack.team_id:
+        raise SlackError("team_access_not_granted")
 
 
 def open_dm(slack: Workspace, args: Json) -> Json:

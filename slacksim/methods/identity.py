@@ -8,8 +8,11 @@ from slacksim.methods.arguments import optional
 from slacksim.serving import Json
 from slacksim.workspace import Workspace
 
+ORGANISATION = "E0SIM"
+
 
 def auth_test(slack: Workspace, _args: Json) -> Json:
+    """For an org-wide token, the organisation stands where a workspace would."""
     return {
         "url": f"{slack.server.url}/",
         "team": slack.team_name,
@@ -17,8 +20,8 @@ def auth_test(slack: Workspace, _args: Json) -> Json:
         "user": slack.users[slack.bot_user_id].name,
         "user_id": slack.bot_user_id,
         "bot_id": slack.bot_id,
-        "is_enterprise_install": False,
-    }
+        "is_enterprise_install": slack.org_wide,
+    } | ({"team_id": ORGANISATION, "enterprise_id": ORGANISATION} if slack.org_wide else {})
 
 
 def open_connection(slack: Workspace, _args: Json) -> Json:

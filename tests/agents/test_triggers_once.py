@@ -161,6 +161,7 @@ async def test_a_guests_summons_that_triggers_take_is_refused_once_in_private(wo
         await watch({"event": "app_mention"}, recipe("Direct messages"))
     guest = world.slack.add_user(unique("guest"), guest=True)
 
+    world.slack.agent_app = place != "direct"  # Or Slack would not let them write.
     channel = world.slack.dm(guest) if place == "direct" else None
     asked = await world.ask("Hello.", user=guest, under=root, channel=channel)
     await all_is_done(world)
