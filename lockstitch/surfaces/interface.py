@@ -47,6 +47,8 @@ class SharedFile:
     size: int
     caption: str
     address: str
+    # Set if the description has brought it along, as for an email.
+    content: bytes | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from yarl import URL
 
 from lockstitch.surfaces.interface import FileUnavailable, SharedFile, TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient
-from lockstitch.text import one_line
+from lockstitch.surfaces.slack.readable import email_text
+from lockstitch.text import one_line, storable
 
 NO_ACCESS = (
     "Slack would not let me read it. The app probably lacks the scope files:read, "
@@ -35,6 +36,9 @@ async def describe_file(client: SlackClient, file_id: str) -> SharedFile:
     if info.get("mode") in ("tombstone", "hidden_by_limit"):
         raise FileUnavailable(_GONE if info["mode"] == "tombstone" else "Slack hides it on this plan.")
     name = one_line(str(info.get("name") or info.get("title") or "no name"), 200)
+    if email := email_text(info):  # Its download is a web page, with every picture inlined.
+        content = storable(email).encode()
+        return SharedFile(f"{name}.txt", "text/plain", len(content), "An email", "", content)
     captions = (str(info.get(field) or "") for field in ("title", "alt_txt"))
     is_external = info.get("is_external") or info.get("mode") == "external"
     return SharedFile(
@@ -48,13 +52,15 @@ async def describe_file(client: SlackClient, file_id: str) -> SharedFile:
 
 async def download_file(client: SlackClient, file: SharedFile, most_bytes: int) -> bytes | None:
     """None if it is larger than that, whatever Slack said."""
+    if file.content is not None:
+        return file.content
     if not _is_slacks(client, url := URL(file.address)):
         raise FileUnavailable(_ELSEWHERE)
     try:
         for _ in range(_MOST_REDIRECTS + 1):
             headers = {"Authorization": f"Bearer {client.sdk.token}"} if _is_slacks(client, url) else {}
             async with client.session.get(
-                url, headers=headers, allow_redirects=False, timeout=_TIMEOUT, proxy=client.sdk.proxy
+                url, headers=headers, allow_redirects=False, timeout=_TIMEOUT
             ) as response:
                 if "Location" not in response.headers:
                     return await _body(response, most_bytes)

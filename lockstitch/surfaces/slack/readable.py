@@ -37,7 +37,22 @@ def readable(message: Mapping[str, Any]) -> Readable:
     text = _lines([_body(message, _objects(message, "blocks")), _files(message), quotes])
     if len(text) > MAX_CHARS:
         text = text[: MAX_CHARS - len(_CUT_NOTE)] + _CUT_NOTE
-    return Readable(text, has_quotes=bool(quotes))
+    return Readable(text, has_quotes=bool(quotes) or any(map(_is_email, _objects(message, "files"))))
+
+
+def email_text(file: Mapping[str, Any]) -> str:
+    """An email with its headers. Empty for any other file, and for an email that has no plain text."""
+    if not (_is_email(file) and isinstance(body := file.get("plain_text"), str) and body.strip()):
+        return ""
+    headers = {
+        **{name.capitalize(): _addresses(file, name) for name in ("from", "to", "cc")},
+        "Date": _string(_object(file.get("headers")), "date"),
+        "Subject": _string(file, "subject"),
+        "Attached, and not shown": ", ".join(
+            _string(each, "filename") for each in _objects(file, "attachments")
+        ),
+    }
+    return _lines(f"{name}: {_one_line(value)}" for name, value in headers.items() if value) + f"\n\n{body}"
 
 
 def shared_files(message: Mapping[str, Any]) -> dict[str, str]:
@@ -121,10 +136,22 @@ def _files(holder: _Object) -> str:
 def _file(file: _Object) -> str:
     if file.get("mode") == "tombstone":
         return "[File: deleted]"
+    if _is_email(file):
+        sender, subject = _addresses(file, "from"), _string(file, "subject", "title", "name")
+        return _one_line(f"[Email{sender and f' from {sender}'}: {subject or 'no subject'}]")
     size = _integer(file, "size")
     kind = _string(file, "mimetype", "pretty_type", "filetype")
     details = ", ".join(filter(None, [kind, _file_size(size) if size else ""]))
     return _one_line(f"[File: {_string(file, 'name', 'title') or 'no name'}{details and f' ({details})'}]")
+
+
+def _is_email(file: _Object) -> bool:
+    return "email" in (file.get("mode"), file.get("filetype"))
+
+
+def _addresses(email: _Object, header: str) -> str:
+    people = _objects(email, header)
+    return ", ".join(_link(_string(each, "address"), _string(each, "name", "original")) for each in people)
 
 
 def _file_size(size: int) -> str:

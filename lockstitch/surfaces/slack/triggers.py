@@ -173,9 +173,11 @@ class Triggers:
         event = {**message.raw, "channel": self.channel, **({"channel_type": "im"} if self.is_direct else {})}
         if event.get("thread_ts") == event.get("ts"):  # A root gains it with its first reply.
             event.pop("thread_ts", None)
+        if message.incoming.from_bot:  # Filters tell people from bots by it, and an email may lack it.
+            event.setdefault("bot_id", message.author_id)
         around = envelope or {"type": "event_callback", "team_id": self.workspace.slack_team_id}
         payloads = {}
-        if kind == "message" and (self.is_direct or is_new):
+        if self.is_direct or (kind == "message" and is_new):
             payloads["message"] = {**around, "event": event | {"type": "message"}}
         if not self.is_direct and (
             kind == "app_mention" or f"<@{self.workspace.slack_bot_user_id}" in event.get("text", "")
