@@ -24,13 +24,10 @@ async def follow_installs(services: Services) -> None:
             heard = await database.read(_heard)
             noted_at = {each: noted_at[each] for each in heard if each in noted_at}
             for each in heard:
-                if each not in noted_at:
-                    if wake := await database.write(note_gap, each):
-                        await services.waker.signal(wake)
-                elif time.monotonic() - noted_at[each] > NOTE_EVERY_SECONDS:
-                    await database.write(note_listening, each)
-                else:
+                if each in noted_at and time.monotonic() - noted_at[each] <= NOTE_EVERY_SECONDS:
                     continue
+                if wake := await database.write(note_listening if each in noted_at else note_gap, each):
+                    await services.waker.signal(wake)
                 noted_at[each] = time.monotonic()
         except SQLAlchemyError:
             noted_at.clear()  # Nothing is acknowledged while the database is down.

@@ -24,7 +24,7 @@ _IMPORTED = [
     "psycopg",
 ]
 # These are read when the interpreter starts, or when a library is imported.
-_READ_EARLY = ("PYTHON", "SSL_", "LC_", "LANG", "TZ", "OTEL_")
+_READ_EARLY = ("LD_", "PYTHON", "SSL_", "LC_", "LANG", "TZ", "OTEL_")
 
 
 def can_fork(environment):

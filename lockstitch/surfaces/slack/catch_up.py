@@ -26,7 +26,10 @@ from lockstitch.surfaces.slack.client import (
     SlackClients,
     next_cursor,
 )
+from lockstitch.surfaces.slack.clock_jumps import forget_the_future
+from lockstitch.surfaces.slack.directory import is_public
 from lockstitch.surfaces.slack.history import RATIONED_PAGE_SIZE, ThreadRead
+from lockstitch.surfaces.slack.markers import CLOCK_SKEW
 from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
 from lockstitch.surfaces.slack.resync import (
     channel_type,
@@ -53,13 +56,20 @@ _MOST_TRIES = 6
 _MOST_COPIED_THREADS = 50
 
 
-def note_listening(tx: Session, workspace_id: int) -> None:
-    tx.get_one(Workspace, workspace_id).slack_heard_until = now()
+def note_listening(tx: Session, workspace_id: int) -> WakeUp | None:
+    """If the clock has just been put back, the last scan looked at the wrong days, and is repeated."""
+    workspace = tx.get_one(Workspace, workspace_id)
+    if workspace.slack_heard_until and workspace.slack_heard_until > now() + CLOCK_SKEW:
+        return note_gap(tx, workspace_id)
+    workspace.slack_heard_until = now()
+    return None
 
 
 def note_gap(tx: Session, workspace_id: int) -> WakeUp | None:
     """Call when listening begins or resumes."""
     workspace = tx.get_one(Workspace, workspace_id)
+    if workspace.slack_heard_until and workspace.slack_heard_until > now() + _OVERLAP / 2:
+        forget_the_future(tx, workspace)
     heard_until, workspace.slack_heard_until = workspace.slack_heard_until, now()
     if heard_until is None or workspace.slack_connected_at is None:
         return None
@@ -222,7 +232,7 @@ def _kind_of(channel: dict[str, Any]) -> str:
     return channel_type(
         is_direct=bool(channel.get("is_im")),
         is_group_dm=bool(channel.get("is_mpim")),
-        is_private=bool(channel.get("is_private")),
+        is_private=not is_public(channel),
     )
 
 
