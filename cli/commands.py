@@ -114,6 +114,10 @@ def manifest(
     rotate_tokens: Annotated[
         bool, typer.Option("--rotate-tokens", help="Have tokens expire. It needs OAuth, and is for good.")
     ] = False,
+    agent_view: Annotated[
+        bool,
+        typer.Option(help="Make it an agent app. Slack keeps guests out of those, and may want a paid plan."),
+    ] = True,
 ) -> None:
     """Print the Slack app's manifest."""
     from lockstitch.surfaces.slack.manifest import app_manifest, create_app_link
@@ -128,7 +132,11 @@ def manifest(
     if rotate_tokens and not http:
         raise LockstitchError("--rotate-tokens needs --http: only a token from OAuth can be refreshed.")
     document = app_manifest(
-        name.strip(), public_url if http else None, public_url=public_url, rotates_tokens=rotate_tokens
+        name.strip(),
+        public_url if http else None,
+        public_url=public_url,
+        rotates_tokens=rotate_tokens,
+        agent_view=agent_view,
     )
     say(create_app_link(document) if link else json.dumps(document, indent=2))
 

@@ -18,9 +18,9 @@ from lockstitch.conversations.waker import Waker
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import (
+    clock_advice,
     connect,
     doubt_bot_token,
-    missing_scopes,
     missing_scopes_advice,
 )
 from lockstitch.surfaces.slack.connection_state import connection_state
@@ -55,8 +55,9 @@ async def open_services(
         identity = await connect(database, slack_clients, environment.slack_bot_token, app_token)
         if identity is None:
             log.warning("Slack cannot be reached. Starting anyway, as this token has worked before.")
-        elif missing := missing_scopes(identity.scopes):
-            log.warning(missing_scopes_advice(missing))
+        else:
+            for advice in filter(None, [missing_scopes_advice(identity.scopes), clock_advice(identity)]):
+                log.warning(advice)
     elif (
         listens
     ):  # A stored token that has died must not stop the start, as the console is where it is mended.

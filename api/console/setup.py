@@ -1,5 +1,6 @@
 """Set-up: a model, Slack's two tokens, and a first hello from the admin's own Slack account."""
 
+from functools import partial
 from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -19,7 +20,6 @@ from lockstitch.services import Services
 from lockstitch.surfaces.slack.connection import (
     disconnect,
     doubt_bot_token,
-    missing_scopes,
     missing_scopes_advice,
 )
 from lockstitch.surfaces.slack.connection_state import connection_state, has_environments_token
@@ -107,7 +107,8 @@ def routes(services: Services) -> APIRouter:
 
     async def setup_page(visit: Visit, status: int = 200, **shown: object) -> Response:
         choice = await database.read(load_choice, services, visit.person)
-        missing = missing_scopes(choice.workspace.slack_scopes or list(BOT_SCOPES))
+        scopes = choice.workspace.slack_scopes or list(BOT_SCOPES)
+        manifest = partial(app_manifest, public_url=environment.public_url)
         blank = {"form": ModelForm(), "mistakes": {}, "code": "", "model_said": "", "model_problem": ""}
         return await page(
             services,
@@ -116,12 +117,12 @@ def routes(services: Services) -> APIRouter:
             status,
             choice=choice,
             slack=connection_state(environment, choice.workspace),
-            scopes_advice=missing
-            and missing_scopes_advice(missing, is_by_oauth=choice.workspace.slack_is_by_oauth),
+            scopes_advice=missing_scopes_advice(scopes, is_by_oauth=choice.workspace.slack_is_by_oauth),
             install_url=environment.takes_installs and f"{environment.console_url}/slack/install",
             reads_emails=EMAIL_SCOPE in (choice.workspace.slack_scopes or []),
             hello=await database.read(find_hello, visit.person),
-            create_app_link=create_app_link(app_manifest(public_url=environment.public_url)),
+            create_app_link=create_app_link(manifest()),
+            create_plain_app_link=create_app_link(manifest(agent_view=False)),
             code_minutes=CODE_LIFETIME.seconds // 60,
             temporal_address=environment.temporal_address,
             **blank | shown,

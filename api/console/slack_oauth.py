@@ -27,7 +27,7 @@ from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.connection_state import has_environments_token
-from lockstitch.surfaces.slack.manifest import INSTALL_CALLBACK, SIGN_IN_CALLBACK
+from lockstitch.surfaces.slack.manifest import INSTALL_CALLBACK, SIGN_IN_CALLBACK, has_agent_view
 from lockstitch.surfaces.slack.openid import proven_account, sign_in_url
 
 _LARGEST_FORM = 10_000
@@ -55,7 +55,9 @@ def routes(services: Services) -> APIRouter:
     router, database, environment = APIRouter(), services.database, services.environment
 
     @router.get("/slack/install")
-    async def begin_install(request: Request, link: str | None = None, emails: bool = False) -> Response:
+    async def begin_install(
+        request: Request, link: str | None = None, emails: bool = False, agent_view: bool | None = None
+    ) -> Response:
         if not environment.takes_installs:
             raise HTTPException(404, _NO_INSTALLS)
         if link is None:
@@ -69,7 +71,9 @@ def routes(services: Services) -> APIRouter:
             team_id, emails = own.slack_team_id, emails or own.is_by_invitation
         else:
             secret, team_id = await database.write(_begin_by_link, link), None
-        url = install_url(environment, state_of(secret), team_id, with_emails=emails)
+        if agent_view is None:  # All workspaces install one app, and the first shows of which kind it is.
+            agent_view = has_agent_view((await database.read(home_workspace)).slack_scopes)
+        url = install_url(environment, state_of(secret), team_id, with_emails=emails, agent_view=agent_view)
         return leaving(request, Errand.INSTALL, url, secret)
 
     @router.get(INSTALL_CALLBACK)

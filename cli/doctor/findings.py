@@ -30,6 +30,7 @@ class Installation:
     stored: Stored
     database_problem: str | None
     is_running: bool  # Whether a `lockstitch run` holds this home.
+    model_steps: int = 1  # How many requests each agent's model is tried with.
 
     def blocked_by(self, *names: str) -> list[Finding]:
         return [note(f"Not checked until {name} is mended.") for name in names if name in self.bad_variables]

@@ -9,11 +9,12 @@ from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import (
+    ORG_WIDE_WARNING,
     BadToken,
     check_same_workspace,
+    clock_advice,
     email_scope_advice,
     identify,
-    missing_scopes,
     missing_scopes_advice,
     open_socket_url,
     unreachable_advice,
@@ -24,9 +25,13 @@ from lockstitch.surfaces.slack.connection_state import (
     slack_trouble,
     tokens_in_use,
 )
-from lockstitch.surfaces.slack.manifest import EMAIL_SCOPE, INSTALL_CALLBACK, SIGN_IN_CALLBACK
+from lockstitch.surfaces.slack.manifest import EMAIL_SCOPE, INSTALL_CALLBACK, SIGN_IN_CALLBACK, has_agent_view
 
 _CLIENT = ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET")
+_GUESTS_ARE_BARRED = (
+    "A channel admits guests, but Slack says that guests may not use an app with the agent view. "
+    "`lockstitch manifest --no-agent-view` prints one without it."
+)
 
 
 async def check_slack(installation: Installation) -> list[Finding]:
@@ -119,18 +124,26 @@ async def _check_bot_token(
         if isinstance(error, BadToken) and workspace.slack_is_by_oauth:
             return [fail("Slack no longer accepts the bot token. Reinstall the app in Set up.")]
         return [_failure(error)]
-    missing = missing_scopes(identity.scopes)
-    lacks = [fail(missing_scopes_advice(missing, is_by_oauth=workspace.slack_is_by_oauth))] if missing else []
+    advice = missing_scopes_advice(identity.scopes, is_by_oauth=workspace.slack_is_by_oauth)
+    lacks = [fail(advice)] if advice else []
     if workspace.is_by_invitation and EMAIL_SCOPE not in identity.scopes:
         lacks.append(fail(email_scope_advice(workspace)))
     findings = [
         ok(f"The bot token works: @{identity.bot_name} in {identity.team_name}."),
         *(lacks or [ok("The app has every scope that it needs.")]),
     ]
+    if not has_agent_view(identity.scopes):
+        findings.append(ok("It has no agent view, so guests can be let in. Slack's search is off."))
+    elif any(entry.get("guests") for entry in workspace.channels.values()):
+        findings.append(note(_GUESTS_ARE_BARRED))
+    if advice := clock_advice(identity):
+        findings.append(fail(advice))
     try:
         check_same_workspace(workspace, identity)
     except LockstitchError as error:
         return [*findings, fail(error)]
+    if identity.is_org_wide:
+        findings.append(fail(ORG_WIDE_WARNING))
     return [*findings, ok("This data belongs to that workspace.")] if workspace.slack_team_id else findings
 
 

@@ -12,8 +12,11 @@ SCHEMA = Path(__file__).parents[3] / "shared/data/slack/manifest/manifest.schema
 
 @pytest.mark.skipif(not SCHEMA.exists(), reason="Slack's manifest schema is not beside the checkout")
 @pytest.mark.parametrize("address", [None, "https://lockstitch.example.com"])
-def test_the_manifest_fits_slacks_schema(address):
-    jsonschema.validate(app_manifest("A" * 35, address), json.loads(SCHEMA.read_text()))
+@pytest.mark.parametrize("agent_view", [True, False])
+def test_the_manifest_fits_slacks_schema(address, agent_view):
+    jsonschema.validate(
+        app_manifest("A" * 35, address, agent_view=agent_view), json.loads(SCHEMA.read_text())
+    )
 
 
 async def test_the_link_carries_the_manifest_for_http(product):

@@ -18,6 +18,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_search.narrowing import channel_modifier, person_modifier
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import RateLimited, Refused
+from lockstitch.surfaces.slack.manifest import has_agent_view
 from lockstitch.surfaces.slack.messages import ts_time
 from lockstitch.surfaces.slack.readable import readable
 from lockstitch.text import one_line
@@ -40,7 +41,10 @@ _REFUSALS = {
     "missing_scope": (
         "The Slack app lacks the scope search:read.public. An admin can add it, and reinstall the app."
     ),
-    "feature_not_enabled": "Slack has not entitled this app or workspace to search.",
+    "feature_not_enabled": (
+        "Slack has not entitled this app or workspace to search. "
+        "It does not let an app search that is distributed outside its Marketplace."
+    ),
     "invalid_action_token": _NO_TOKEN,
     "query_too_long": "The query is too long for Slack. Try a shorter one.",
 }
@@ -158,6 +162,7 @@ SEARCH_SLACK = Tool(
     most_per_answer=lambda settings: settings.answer_slack_searches,
     is_offered=lambda attempt: (
         attempt.settings.slack_search
+        and has_agent_view(attempt.workspace.slack_scopes)
         and attempt.run is None
         and attempt.conversation.surface is SurfaceName.SLACK
     ),

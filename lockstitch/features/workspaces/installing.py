@@ -25,7 +25,7 @@ from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import Identity, identify, lock_home_workspace, put_to_use
 from lockstitch.surfaces.slack.connection_state import has_environments_token
 from lockstitch.surfaces.slack.directory import profile_of
-from lockstitch.surfaces.slack.manifest import BOT_SCOPES, EMAIL_SCOPE, INSTALL_CALLBACK
+from lockstitch.surfaces.slack.manifest import EMAIL_SCOPE, INSTALL_CALLBACK, bot_scopes
 
 DEAD_LINK = (
     "An install link works once, for a week, and this one is used, expired, withdrawn or mistyped. "
@@ -53,12 +53,14 @@ class _Grant:
     profile: Profile
 
 
-def install_url(environment: Environment, state: str, team_id: str | None, *, with_emails: bool) -> str:
+def install_url(
+    environment: Environment, state: str, team_id: str | None, *, with_emails: bool, agent_view: bool
+) -> str:
     assert environment.slack_app
     return AuthorizeUrlGenerator(
         client_id=environment.slack_app.client_id,
         redirect_uri=environment.console_url + INSTALL_CALLBACK,
-        scopes=[*BOT_SCOPES, *[EMAIL_SCOPE] * with_emails],
+        scopes=[*bot_scopes(agent_view=agent_view), *[EMAIL_SCOPE] * with_emails],
         authorization_url=f"{environment.slack_site}/oauth/v2/authorize",
     ).generate(state, team_id)
 

@@ -2,6 +2,8 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -19,7 +21,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import DeadToken, Refused, SlackClients
 from lockstitch.surfaces.slack.connection_state import holds_token
-from lockstitch.surfaces.slack.manifest import BOT_SCOPES, EMAIL_SCOPE
+from lockstitch.surfaces.slack.manifest import BOT_SCOPES, EMAIL_SCOPE, bot_scopes, has_agent_view
 from lockstitch.surfaces.slack.rotation import keep_rotating, refreshed
 
 EMAIL_SCOPE_ADVICE = (
@@ -27,6 +29,14 @@ EMAIL_SCOPE_ADVICE = (
     "OAuth & Permissions page, and reinstall the app."
 )
 _SOCKET_MODE_OFF = "Socket Mode is off, so Slack would send nothing. Turn it on under the app's Socket Mode."
+_ORG_WIDE = "The bot token is for a whole Enterprise organisation"
+_FOR_ONE_WORKSPACE = "Create the app from `lockstitch manifest`, and install it in one workspace."
+ORG_WIDE_REFUSAL = f"{_ORG_WIDE}, and Lockstitch works with single workspaces. {_FOR_ONE_WORKSPACE}"
+# For data that an earlier release has bound to such a token, and which no other token would open.
+ORG_WIDE_WARNING = (
+    f"{_ORG_WIDE}, so Slack lists no channels or people, and missed messages may not be found. "
+    f"{_FOR_ONE_WORKSPACE} It will need a new LOCKSTITCH_HOME or DATABASE_URL."
+)
 
 
 class BadToken(LockstitchError):
@@ -41,6 +51,9 @@ class Identity:
     bot_id: str | None
     bot_name: str
     scopes: list[str]
+    is_org_wide: bool = False
+    # How far this host's clock is ahead of Slack's.
+    clock_error: timedelta = timedelta()
 
 
 async def identify(clients: SlackClients, bot_token: str, called: str = "SLACK_BOT_TOKEN") -> Identity:
@@ -58,6 +71,25 @@ async def identify(clients: SlackClients, bot_token: str, called: str = "SLACK_B
         bot_id=found.get("bot_id"),
         bot_name=found.get("user") or "agent",
         scopes=sorted(granted),
+        is_org_wide=bool(found.get("is_enterprise_install")),
+        clock_error=_ahead_of(headers.get("date", "")),
+    )
+
+
+def _ahead_of(http_date: str) -> timedelta:
+    try:
+        return now() - parsedate_to_datetime(http_date)
+    except (ValueError, TypeError):
+        return timedelta()
+
+
+def clock_advice(identity: Identity) -> str | None:
+    if (minutes := abs(identity.clock_error) // timedelta(minutes=1)) < 2:
+        return None
+    side = "ahead of" if identity.clock_error > timedelta() else "behind"
+    return (
+        f"This host's clock is {minutes:,} minutes {side} Slack's, which upsets scheduled tasks and the "
+        "search for missed messages. Set it right."
     )
 
 
@@ -74,7 +106,8 @@ async def open_socket_url(clients: SlackClients, app_token: str, called: str = "
 
 
 def missing_scopes(granted: list[str]) -> list[str]:
-    return [scope for scope in BOT_SCOPES if scope not in granted]
+    """An app that was made without the agent view lacks nothing by that."""
+    return [scope for scope in bot_scopes(agent_view=has_agent_view(granted)) if scope not in granted]
 
 
 def email_scope_advice(workspace: Workspace) -> str:
@@ -83,9 +116,12 @@ def email_scope_advice(workspace: Workspace) -> str:
     return EMAIL_SCOPE_ADVICE
 
 
-def missing_scopes_advice(scopes: list[str], *, is_by_oauth: bool = False) -> str:
+def missing_scopes_advice(granted: list[str], *, is_by_oauth: bool = False) -> str | None:
+    if not (scopes := missing_scopes(granted)):
+        return None
     lacking = "; ".join(f"{scope} (for {BOT_SCOPES[scope]})" for scope in scopes)
-    fix = "Paste the output of `lockstitch manifest` into the app's App Manifest page, and reinstall the app."
+    command = "lockstitch manifest" + ("" if has_agent_view(granted) else " --no-agent-view")
+    fix = f"Paste the output of `{command}` into the app's App Manifest page, and reinstall the app."
     return f"The Slack app lacks: {lacking}. {'Reinstall it in Set up.' if is_by_oauth else fix}"
 
 
@@ -111,6 +147,8 @@ async def connect(
 
 
 def check_same_workspace(workspace: Workspace, identity: Identity) -> None:
+    if identity.is_org_wide and workspace.slack_team_id != identity.team_id:
+        raise LockstitchError(ORG_WIDE_REFUSAL)
     if workspace.slack_team_id not in (None, identity.team_id):
         raise LockstitchError(
             f"SLACK_BOT_TOKEN is for the Slack workspace {identity.team_name}, but this data belongs to "

@@ -1,6 +1,7 @@
 """The Slack app that Lockstitch needs."""
 
 import json
+from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote
 
@@ -26,6 +27,9 @@ BOT_SCOPES = {
     "search:read.public": "searching public channels",
     "users:read": "telling members from guests and outsiders",
 }
+# These are for Slack's agent features. Guests may not use an app that has any.
+_AGENT_SCOPES = ("assistant:write", "search:read.files", "search:read.public")
+_AGENT_EVENTS = ("agent_session_stopped",)
 # Without these, nobody would get an answer.
 VITAL_SCOPES = ("app_mentions:read", "chat:write", "im:history", "users:read")
 # Not in the manifest: only a workspace that goes by invitations has to show its addresses.
@@ -49,12 +53,22 @@ SIGN_IN_CALLBACK = "/slack/sign-in/callback"
 _DESCRIPTION = "An AI agent that answers in threads and direct messages, and finishes what it starts."
 
 
+def bot_scopes(*, agent_view: bool) -> list[str]:
+    return [scope for scope in BOT_SCOPES if agent_view or scope not in _AGENT_SCOPES]
+
+
+def has_agent_view(granted: Collection[str] | None) -> bool:
+    """Slack does not show an app its own manifest, so its scopes have to tell. None stands for unknown."""
+    return granted is None or any(scope in granted for scope in _AGENT_SCOPES)
+
+
 def app_manifest(
     name: str = "Lockstitch",
     events_base_url: str | None = None,
     *,
     public_url: str | None = None,
     rotates_tokens: bool = False,
+    agent_view: bool = True,
 ) -> dict[str, Any]:
     """For Socket Mode, or for the HTTP Events API when the address that Slack should call is given."""
     base_url, redirects = public_url or events_base_url or "", {}
@@ -64,22 +78,23 @@ def app_manifest(
     def request_url(path: str) -> dict[str, str]:
         return {"request_url": f"{events_base_url}/slack/{path}"} if events_base_url else {}
 
+    events = [event for event in BOT_EVENTS if agent_view or event not in _AGENT_EVENTS]
     return {
         "display_information": {"name": name, "description": _DESCRIPTION, "background_color": "#1f2a44"},
         "features": {
             "bot_user": {"display_name": name, "always_online": True},
-            "agent_view": {"agent_description": _DESCRIPTION},
+            **({"agent_view": {"agent_description": _DESCRIPTION}} if agent_view else {}),
             "app_home": {
                 "home_tab_enabled": True,
                 "messages_tab_enabled": True,
                 "messages_tab_read_only_enabled": False,
             },
         },
-        "oauth_config": {"scopes": {"bot": list(BOT_SCOPES)}, **redirects},
+        "oauth_config": {"scopes": {"bot": bot_scopes(agent_view=agent_view)}, **redirects},
         "settings": {
             "socket_mode_enabled": events_base_url is None,
             "interactivity": {"is_enabled": True, **request_url("interactions")},
-            "event_subscriptions": {"bot_events": list(BOT_EVENTS), **request_url("events")},
+            "event_subscriptions": {"bot_events": events, **request_url("events")},
             "org_deploy_enabled": False,
             "token_rotation_enabled": rotates_tokens,
         },

@@ -18,11 +18,11 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.connection import (
     EMAIL_SCOPE_ADVICE,
+    ORG_WIDE_REFUSAL,
     BadToken,
     Identity,
     bind,
     identify,
-    missing_scopes,
     missing_scopes_advice,
     open_socket_url,
     unreachable_advice,
@@ -104,14 +104,15 @@ async def _ask_slack(clients: SlackClients, workspace: Workspace, bot_token: str
 
 
 def _unfitness(workspace: Workspace, identity: Identity) -> str | None:
+    if identity.is_org_wide and workspace.slack_team_id != identity.team_id:
+        return ORG_WIDE_REFUSAL
     if workspace.slack_team_id not in (None, identity.team_id):
         return (
             f"This token is for the Slack workspace {identity.team_name} ({identity.team_id}), but the data "
             f"here belongs to {workspace.name} ({workspace.slack_team_id}). Install the app there."
         )
-    missing = missing_scopes(identity.scopes)
-    if any(scope in VITAL_SCOPES for scope in missing):
-        return missing_scopes_advice(missing)
+    if any(scope not in identity.scopes for scope in VITAL_SCOPES):
+        return missing_scopes_advice(identity.scopes)
     return EMAIL_SCOPE_ADVICE if workspace.is_by_invitation and EMAIL_SCOPE not in identity.scopes else None
 
 
