@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from lockstitch.agent.tools import Tool
@@ -64,7 +64,7 @@ class Toolbox:
             self._source.offer(attempt.workspace, attempt.agent, _whose(attempt)),
         )
         tools = {name: tool for name, tool in own.items() if not tool.is_script_only}
-        return replace(found, tools=tools | _usable(found.tools.values(), runtime, attempt))
+        return Offer(tools | _usable(found.tools.values(), runtime, attempt), found.lacking, found.about)
 
     async def own_tools(self, runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
         """All but the connectors'. A bundle cannot pose as one of those."""

@@ -1,54 +1,60 @@
 """Divides a model's window between its reply, its tools and the conversation."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lockstitch.agent.budget import affordable_context
 from lockstitch.agent.models import ChatModel
-from lockstitch.agent.read_result import READ_RESULT
+from lockstitch.agent.tool_list import ToolList, cost_of
+from lockstitch.agent.toolbox import Offer
 from lockstitch.agent.tools import Tool
+from lockstitch.agent.transcript import Transcript
 from lockstitch.conversations.attempts import Attempt
 
-# What a provider's format puts around each tool.
-_TOKENS_AROUND_A_TOOL = 18
+# The share of the input that the names of unlisted tools may take, and likewise servers' instructions.
+_PARTS_FOR_REMARKS = 16
 
 
 @dataclass(frozen=True)
 class Window:
     reply_tokens: int
     input_tokens: int
+    # Any of these can be called. The request lists `tools`, of which `standing` are in every request.
+    offered: ToolList
+    standing: Mapping[str, Tool[Any]]
     tools: Mapping[str, Tool[Any]]
-    lacks_tools: bool = False
+
+    @property
+    def lacks_tools(self) -> bool:
+        return len(self.tools) < len(self.offered.tools)
 
     @property
     def tool_tokens(self) -> int:
-        return sum(map(_cost, self.tools.values()))
+        return cost_of(self.tools.values())
 
     @property
     def conversation_tokens(self) -> int:
         """A low `context_tokens` or a tight budget costs no tool, so then the two together can pass it."""
         return max(self.input_tokens - self.tool_tokens, self.input_tokens // 2)
 
+    def with_found_tools(self, transcript: Transcript) -> "Window":
+        steps = (step for answer in transcript.answers for step in answer.steps)
+        return replace(self, tools=self.offered.after(steps, self.standing))
+
+    def remarks(self, offer: Offer) -> list[str]:
+        """What the system prompt says of connectors, and of the tools that are not listed."""
+        tokens = self.input_tokens // _PARTS_FOR_REMARKS
+        return [*self.offered.remarks(self.standing, offer.about, tokens), *offer.remarks]
+
 
 def divide_window(attempt: Attempt, model: ChatModel, tools: Mapping[str, Tool[Any]]) -> Window:
+    reply, room = model.max_output_tokens, math.inf
     affordable = affordable_context(attempt.settings, model.prices)
-    if not (whole := min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=0)):
-        return Window(model.max_output_tokens, affordable, tools)
-    reply = min(model.max_output_tokens, whole // 4)
-    fitting = _that_fit(tools, (whole - reply) // 2)
-    return Window(reply, min(affordable, whole - reply), fitting, lacks_tools=len(fitting) < len(tools))
-
-
-def _that_fit(tools: Mapping[str, Tool[Any]], tokens: int) -> dict[str, Tool[Any]]:
-    """Cut results need `read_result`. Next come those that an admin added, which have a prefix."""
-    kept = set()
-    for name in sorted(tools, key=lambda name: (name != READ_RESULT.name, "__" not in name)):
-        if (cost := _cost(tools[name])) <= tokens:
-            kept.add(name)
-            tokens -= cost
-    return {name: tool for name, tool in tools.items() if name in kept}
-
-
-def _cost(tool: Tool[Any]) -> int:
-    return tool.tokens + _TOKENS_AROUND_A_TOOL
+    if whole := min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=0):
+        reply = min(reply, whole // 4)
+        affordable, room = min(affordable, whole - reply), (whole - reply) // 2
+    offered = ToolList(tools, attempt.agent.connectors, room)
+    standing = offered.standing()
+    return Window(reply, affordable, offered, standing, standing)
