@@ -1,10 +1,8 @@
 """A call's arguments as they are stored, checked, shown and edited. What is shown is what runs."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from lockstitch.errors import LockstitchError
@@ -39,20 +37,13 @@ def canonical(text: str) -> str:
 
 
 def check_schema(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
-    from jsonschema.validators import Draft202012Validator, extend, validator_for
-    from referencing import Registry
-
-    def pattern(*keyword: Any) -> Any:
-        with suppress(re.error):  # Such as `\p{L}`, which JavaScript has. The server will check it.
-            yield from Draft202012Validator.VALIDATORS["pattern"](*keyword)
+    from lockstitch.schema_check import first_errors
 
     try:
-        dialect = validator_for(schema, default=Draft202012Validator)
-        lenient = extend(dialect, {"pattern": pattern})  # type: ignore[no-untyped-call]
-        # With an empty registry, a reference to an address is never fetched.
-        validator = lenient(schema, registry=Registry())
-        errors = list(validator.iter_errors(arguments))[:_MOST_PROBLEMS]
-    except Exception as error:  # A connector's schema can be wrong in any way.
+        errors = first_errors(arguments, schema, _MOST_PROBLEMS)
+    except TimeoutError:
+        raise BadArguments({"": "checking them against the tool's schema takes too long"}) from None
+    except Exception as error:  # A schema can be wrong in any way.
         raise BadArguments({"": f"the tool's schema cannot be applied ({type(error).__name__})"}) from None
     if errors:
         raise BadArguments({str(error.path[0]) if error.path else "": error.message for error in errors})
