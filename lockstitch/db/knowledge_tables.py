@@ -134,10 +134,21 @@ class Act(StrEnum):
     INVITATION_WITHDRAWN = "invitation_withdrawn"
     OPENED_TO_WORKSPACE = "opened_to_workspace"
     LIMITED_TO_INVITED = "limited_to_invited"
+    ADMIN_LAPSED = "admin_lapsed"  # Slack no longer lists them as a full member.
+    SLACK_ACCOUNT_LINKED = "slack_account_linked"
+    SIGN_IN_LINK_MADE = "sign_in_link_made"
+    MODEL_CONNECTED = "model_connected"
+    CONVERSATION_CLOSED = "conversation_closed"
+    RUN_CANCELLED = "run_cancelled"
+    ROWS_RESTORED = "rows_restored"
+    WEB_CHANNEL_CHANGED = "web_channel_changed"
+    KEY_ROTATED = "key_rotated"
+    KEYS_RETIRED = "keys_retired"
+    BACKUP_RESTORED = "backup_restored"
 
 
 class Activity(Base):
-    """What an admin did. It holds no text of theirs or anyone's."""
+    """What an admin did. It names what was touched, and holds none of its content."""
 
     __tablename__ = "activity"
 
@@ -146,6 +157,11 @@ class Activity(Base):
     person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
     act: Mapped[Act]
     subject_id: Mapped[int]
+    # What it was called then.
+    name: Mapped[str] = mapped_column(default="", server_default="")
+    # The person whom it concerns. They are not named in `name`, so that they can be erased.
+    owner_id: Mapped[int | None] = mapped_column(ForeignKey("people.id"))
     created_at: Mapped[CreatedAt]
 
-    person: Mapped[Person] = relationship(lazy="selectin")
+    person: Mapped[Person] = relationship(lazy="selectin", foreign_keys="Activity.person_id")
+    owner: Mapped[Person | None] = relationship(lazy="selectin", foreign_keys=owner_id)

@@ -4,12 +4,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, exists
+from sqlalchemy.orm import Mapped, foreign, mapped_column, relationship
 
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 from lockstitch.db.conversation_tables import Choice
+from lockstitch.db.installers import INSTALLER_IDS
 from lockstitch.db.workspace_tables import Person
 
 
@@ -38,7 +39,7 @@ class Via(StrEnum):
 
 class Role(StrEnum):
     LISTED = "listed"
-    INSTALLER = "installer"
+    INSTALLER = "installer"  # Only a record. The right goes with the role: see `Request.installer`.
     BACKUP = "backup"  # May decide only once called on.
 
 
@@ -99,6 +100,8 @@ class Request(Base):
     arguments_schema: Mapped[dict[str, Any]] = mapped_column(default=dict)
     hold_reason: Mapped[str] = mapped_column(default="")
     sign_in_link: Mapped[str | None]
+    # Texts in its arguments that are an erased person's words. They go when its answer has ended.
+    texts_to_erase: Mapped[list[str] | None] = mapped_column(JSON(none_as_null=True))
 
     anyone_may_decide: Mapped[bool] = mapped_column(default=False)
     approvals_needed: Mapped[int] = mapped_column(default=1)
@@ -126,12 +129,35 @@ class Request(Base):
     approvers: Mapped[list[Approver]] = relationship(lazy="selectin", order_by=Approver.id)
     decisions: Mapped[list[Decision]] = relationship(lazy="selectin", order_by=Decision.id)
     cards: Mapped[list["Card"]] = relationship(lazy="selectin", order_by="Card.id")
+    # Whoever has that role now.
+    installer: Mapped[Person | None] = relationship(
+        lazy="selectin",
+        viewonly=True,
+        uselist=False,
+        primaryjoin=lambda: (
+            (Request.workspace_id == foreign(Person.workspace_id)) & Person.id.in_(INSTALLER_IDS)
+        ),
+    )
 
     @property
     def is_undelivered(self) -> bool:
         return any(
             card.state is CardState.FAILED and card.place is not CardPlace.REMINDER for card in self.cards
         )
+
+
+# An approval that approvers decide, unlike one that only its asker can confirm.
+IS_FOR_APPROVERS = (Request.kind == RequestKind.APPROVAL) & ~Request.only_requester
+# Such an approval that waits, and whose cards were planned for an earlier installer.
+AWAITS_NEW_INSTALLER = (
+    IS_FOR_APPROVERS
+    & (Request.state == RequestState.PENDING)
+    & ~exists().where(
+        Approver.request_id == Request.id,
+        Approver.role == Role.INSTALLER,
+        Approver.person_id.in_(INSTALLER_IDS),
+    )
+)
 
 
 class RouteThread(Base):

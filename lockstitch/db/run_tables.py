@@ -26,8 +26,10 @@ class ScheduledTask(Base):
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
     creator_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
-    # Where it was set up, which gives it its agent and channel.
+    # Where it was set up, which gives it its channel.
     conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), index=True)
+    # The agent that set it up. Its conversation can pass to another. None stands for the conversation's.
+    agent_id: Mapped[int | None]
     # A call that is made again after a crash finds its task by this.
     call_id: Mapped[int | None] = mapped_column(ForeignKey("tool_calls.id", ondelete="SET NULL"), unique=True)
     title: Mapped[str]

@@ -4,7 +4,6 @@ Rows that others point to are emptied and kept: they hold the costs and the audi
 a late delivery from being answered again.
 """
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +11,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, exists, select, true, tuple_, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from lockstitch.conversations.requests.records import ERASED as ERASED
+from lockstitch.conversations.requests.records import NO_QUESTION
 from lockstitch.db.answer_tables import Answer, Feedback, SlackPart, Step, Summary, ToolCall
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.conversation_tables import Message, Notice, Origin
 from lockstitch.db.grant_tables import Grant, OAuthFlow
-from lockstitch.db.knowledge_tables import File, Note, Skill
+from lockstitch.db.knowledge_tables import Activity, File, Note, Skill
 from lockstitch.db.notification_tables import Contact, Delivery, DeliveryState, Notification, PushSubscription
 from lockstitch.db.oauth_tables import InstallLink, SlackTrip
 from lockstitch.db.request_tables import Card, CardState, Decision, Request, RequestKind
@@ -26,8 +27,8 @@ from lockstitch.db.token_tables import ApiToken
 from lockstitch.db.volume_tables import Volume
 from lockstitch.db.workspace_tables import Erasure, Token
 
-ERASED = "(erased)"
-_NO_QUESTION = json.dumps({"question": ERASED})
+_IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == Request.answer_id, Answer.erasure == Erasure.DONE)
+_NO_ARGUMENTS = {"first_arguments": "{}", "arguments": "{}", "hold_reason": "", "texts_to_erase": None}
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ WITH_A_MESSAGE = [
 WITH_A_STEP = [Rule(ToolCall.step_id), Rule(Step.id)]
 WITH_A_REQUEST = [
     Rule(Decision.request_id, {"arguments": "{}", "text": ""}),
-    Rule(Request.id, {"first_arguments": "{}", "arguments": "{}", "hold_reason": ""}),
-    Rule(Request.id, {"arguments": _NO_QUESTION}, Request.kind == RequestKind.QUESTION),
+    Rule(Request.id, _NO_ARGUMENTS),
+    Rule(Request.id, {"arguments": NO_QUESTION}, Request.kind == RequestKind.QUESTION),
 ]
 WITH_AN_ANSWER = [
     Rule(File.answer_id, only=File.message_id.is_(None)),
@@ -97,11 +98,24 @@ WITH_A_PERSON = [
     Rule(Grant.person_id),
     Rule(OAuthFlow.person_id),
     Rule(SlackTrip.admin_id),
+    Rule(Activity.owner_id, {"name": ""}),
 ]
 
 # Once that time is older than the retention. `only` must leave out what is blank already.
 WITH_AGE = [
     Rule(Post.created_at, {"text": ERASED}, ~Post.is_due & Post.text.not_in(["", ERASED])),
+    # An erasure empties other people's answers, and leaves the record of their approvals.
+    Rule(
+        Decision.created_at,
+        {"arguments": "{}", "text": ""},
+        ((Decision.arguments != "{}") | (Decision.text != ""))
+        & Decision.request_id.in_(select(Request.id).where(_IS_OF_AN_EMPTIED_ANSWER)),
+    ),
+    Rule(
+        Request.settled_at,
+        _NO_ARGUMENTS,
+        _IS_OF_AN_EMPTIED_ANSWER & Request.arguments.not_in(["{}", NO_QUESTION]),
+    ),
     Rule(Feedback.created_at, {"reason": ""}, Feedback.reason != ""),
     Rule(
         Notification.created_at,
@@ -129,7 +143,7 @@ ON_EXPIRY = [
 WITHOUT_A_RULE = {
     "workspaces agents agent_versions project_links route_threads": "Configuration, which is the admins'.",
     "stored_secrets oauth_clients push_keys": "The workspace's credentials.",
-    "usage spending holds activity approvers wakes web_channel_topics": "They hold no words.",
+    "usage spending holds approvers wakes web_channel_topics": "They hold no words.",
     "stray_replies": "They hold only times, and clear themselves.",
     "conversations": "It holds no words, and is closed when retention has emptied it.",
     "people invitations usage_totals": "Erasure ends with the person's name, address and tokens' names.",

@@ -1,6 +1,9 @@
 """Look-ups and locks that every change to a request starts from."""
 
-from sqlalchemy import select
+import json
+from typing import Any
+
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.records import running_answer
@@ -8,7 +11,11 @@ from lockstitch.conversations.wakes import cards_wake, store_wake
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.request_tables import Card, Request, RequestState
+from lockstitch.db.request_tables import Card, Decision, Request, RequestKind, RequestState
+
+ERASED = "(erased)"
+# The arguments of a question whose words are gone.
+NO_QUESTION = json.dumps({"question": ERASED})
 
 
 def lock_answer(tx: Session, answer_id: int) -> Answer:
@@ -43,3 +50,11 @@ def redraw(tx: Session, request: Request) -> None:
     if request.announced_at and (request.cards or not request.is_planned):
         request.cards_due_at = now()
         store_wake(tx, cards_wake(tx, tx.get_one(Conversation, request.conversation_id)))
+
+
+def erase_questions(tx: Session, answer_ids: Any) -> None:
+    """Empties the questions of these answers, which are listed or selected, and the replies to them."""
+    asked = (Request.answer_id.in_(answer_ids), Request.kind == RequestKind.QUESTION)
+    replies = update(Decision).where(Decision.request_id.in_(select(Request.id).where(*asked)))
+    tx.execute(replies.values(arguments="{}", text=""))
+    tx.execute(update(Request).where(*asked).values(first_arguments="{}", arguments=NO_QUESTION))

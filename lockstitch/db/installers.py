@@ -1,0 +1,23 @@
+"""Who is each workspace's installer: its admin of longest standing, which changes as admins come and go."""
+
+from sqlalchemy import func, select
+
+from lockstitch.db.knowledge_tables import Act, Activity
+from lockstitch.db.workspace_tables import Person, Standing
+
+_admin = Person.__table__.alias("admins").c
+_made = select(func.max(Activity.id)).where(
+    Activity.workspace_id == _admin.workspace_id,
+    Activity.act == Act.ADMIN_MADE,
+    Activity.subject_id == _admin.id,
+)
+_seniority = func.row_number().over(
+    partition_by=_admin.workspace_id, order_by=[_made.scalar_subquery().nulls_first(), _admin.id]
+)
+_ranked = (
+    select(_admin.id, _seniority.label("seniority"))
+    .where(_admin.is_admin, _admin.standing == Standing.MEMBER)
+    .subquery()
+)
+
+INSTALLER_IDS = select(_ranked.c.id).where(_ranked.c.seniority == 1)
