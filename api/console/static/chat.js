@@ -3,6 +3,7 @@
 import { attachFiles, bodyOf, timeFor } from "./attach.js";
 import { suggestCommands } from "./commands.js";
 import { patch } from "./patch.js";
+import { waitsForEdit } from "./requests.js";
 import { Stream } from "./stream.js";
 
 const [chat, scroller, finished, live, box, connection, problem, bar, cameBack] =
@@ -153,6 +154,7 @@ function sendDraft() {
   sending = sending.then(async () => {
     const [text, ids] = [box.value, [...held]];
     if (!text.trim() && !attached.files.length) return;
+    if (waitsForEdit(text, chat)) return;
     if (unconfirmed?.text !== text) unconfirmed = { text, id: newId(), key: chat.dataset.key };
     saveDraft();
     if (!(await attached.sendWith((files) => say(text, unconfirmed.id, files)))) return;

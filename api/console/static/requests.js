@@ -14,6 +14,26 @@ function explain(form, { detail, fields }) {
   return first ? "Nothing was sent. Please correct what is marked." : detail;
 }
 
+const UNSAVED = "Nothing was approved, as your changes are not saved. Save them or discard them first.";
+const isChanged = (field) => field.value !== field.defaultValue;
+
+// Approving would run the saved arguments, and not those on screen. So this brings up the edit in its place.
+function holdForEdit(within) {
+  const field = [...within.querySelectorAll(".editing textarea")].find(isChanged);
+  if (!field) return false;
+  field.closest("details").open = true;
+  field.focus();
+  Object.assign(field.closest(".request").querySelector("[role=alert]"), { textContent: UNSAVED, hidden: false });
+  return true;
+}
+
+// A message that only says "approve", after a mention or not, counts as the button.
+export const waitsForEdit = (message, within) => /^[^\p{L}@]*(@\S+\s)?\P{L}*approve\P{L}*(@\S+\s*)?$/iu.test(message) && holdForEdit(within);
+
+document.addEventListener("reset", ({ target }) => {
+  if (target.matches(".editing")) target.closest(".request").querySelector("[role=alert]").hidden = true;
+});
+
 // A question's form outlasts a reload.
 const draftName = (input) => `form:${input.id}`;
 for (const input of document.querySelectorAll(".asked [name]")) input.value ||= sessionStorage.getItem(draftName(input)) ?? "";
@@ -24,6 +44,7 @@ document.addEventListener("submit", async (event) => {
   if (!("decides" in form.dataset)) return;
   event.preventDefault();
   const card = form.closest(".request");
+  if (form.matches(".approving") && holdForEdit(card)) return;
   const alert = card.querySelector("[role=alert]");
   const headers = { accept: "application/json", "x-csrf-token": document.getElementById("sign-out").elements.csrf.value };
   const button = form.querySelector("button");

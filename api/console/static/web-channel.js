@@ -2,6 +2,7 @@
 
 import { attachFiles, bodyOf, timeFor } from "./attach.js";
 import { patch } from "./patch.js";
+import { waitsForEdit } from "./requests.js";
 import { Stream } from "./stream.js";
 
 const channel = document.getElementById("channel");
@@ -107,6 +108,7 @@ function compose(form) {
   async function send() {
     const text = box.value;
     if (!text.trim() && !attached.files.length) return;
+    if (waitsForEdit(text, form.closest(".pane"))) return;
     if (sent?.text !== text) sent = { text, id: newId() };
     changed();
     const fields = { ...sent, zone: Intl.DateTimeFormat().resolvedOptions().timeZone };
