@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
+from lockstitch.access.lapses import end_access, follow_installer
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.grant_tables import Grant, OAuthFlow
+from lockstitch.db.grant_tables import Grant
 from lockstitch.db.knowledge_tables import Act, Activity
-from lockstitch.db.workspace_tables import Invitation, Person, Standing, Token
+from lockstitch.db.workspace_tables import Invitation, Person, Standing
 
 # Slack also tells us when a person changes. A refusal is trusted briefly, so that a fix shows soon.
 _MEMBER_TRUSTED_FOR = timedelta(hours=1)
@@ -77,24 +78,34 @@ def record_profile(tx: Session, workspace_id: int, user_id: str, profile: Profil
     """Update a person whom we already know. A guest is noted anyway, to keep memory out of their sight."""
     if profile.standing is Standing.GUEST:
         slack_person(tx, workspace_id, user_id)
-    tx.execute(
-        update(Person)
-        .where(Person.workspace_id == workspace_id, Person.slack_user_id == user_id)
-        .values(
-            name=profile.name,
-            standing=profile.standing,
-            zone=profile.zone,
-            slack_team_id=profile.team_id,
-            email=profile.email and profile.email.lower(),
-            checked_at=now(),
-        )
-    )
-    if profile.email:
-        make_invited_admin(tx, workspace_id, profile.email.lower())
-    if profile.standing not in (Standing.MEMBER, Standing.UNKNOWN):  # Or a return would revive them.
-        person = select(Person.id).filter_by(workspace_id=workspace_id, slack_user_id=user_id)
-        for held in (Token, Grant, OAuthFlow):
-            tx.execute(delete(held).where(held.person_id.in_(person)))
+    if not (person := tx.scalar(_IN_SLACK, {"workspace_id": workspace_id, "slack_user_id": user_id})):
+        return
+    email = profile.email and profile.email.lower()
+    is_readdressed, is_changed = email and email != person.email, profile.standing is not person.standing
+    person.name, person.standing, person.zone = profile.name, profile.standing, profile.zone
+    person.slack_team_id, person.email, person.checked_at = profile.team_id, email, now()
+    if email:
+        make_invited_admin(tx, workspace_id, email)
+    if profile.standing not in (Standing.MEMBER, Standing.UNKNOWN):
+        _end_membership(tx, person)
+    elif is_readdressed:
+        end_access(tx, workspace_id, (Person.id == person.id) & Person.is_uninvited)
+    if is_changed and person.is_admin:
+        follow_installer(tx, workspace_id)
+
+
+def _end_membership(tx: Session, person: Person) -> None:
+    end_access(tx, person.workspace_id, Person.id == person.id)
+    tx.execute(delete(Grant).filter_by(person_id=person.id))
+    if person.is_admin:
+        person.is_admin = False
+        _log_admin_change(tx, person.id, Act.ADMIN_LAPSED, person)
+        follow_installer(tx, person.workspace_id)
+
+
+def _log_admin_change(tx: Session, by_id: int | None, act: Act, person: Person) -> None:
+    about = {"subject_id": person.id, "owner_id": person.id}
+    tx.add(Activity(workspace_id=person.workspace_id, person_id=by_id, act=act, **about))
 
 
 def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
@@ -106,9 +117,5 @@ def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
         if not person.is_admin:
             invited = {"workspace_id": workspace_id, "act": Act.INVITATION_MADE, "subject_id": invitation.id}
             inviter = tx.scalar(select(Activity.person_id).filter_by(**invited).order_by(Activity.id.desc()))
-            tx.add(
-                Activity(
-                    workspace_id=workspace_id, person_id=inviter, act=Act.ADMIN_MADE, subject_id=person.id
-                )
-            )
+            _log_admin_change(tx, inviter, Act.ADMIN_MADE, person)
         person.is_admin, invitation.makes_admin = True, False

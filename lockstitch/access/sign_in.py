@@ -4,13 +4,15 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.access.lapses import follow_installer
 from lockstitch.db.answer_tables import Feedback
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.data_tables import DataTable
+from lockstitch.db.installers import INSTALLER_IDS
 from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.db.notification_tables import Contact
 from lockstitch.db.spending_tables import Hold, Spending, person_account
@@ -36,15 +38,7 @@ def digest(secret: str) -> str:
 
 def installer(tx: Session, workspace_id: int) -> Person:
     """Whoever can run commands on the host: the admin of longest standing. One is made if none is left."""
-    admins = select(Person).where(Person.workspace_id == workspace_id, Person.is_admin)
-    made = select(func.max(Activity.id)).where(
-        Activity.workspace_id == workspace_id,
-        Activity.act == Act.ADMIN_MADE,
-        Activity.subject_id == Person.id,
-    )
-    first = admins.where(Person.standing == Standing.MEMBER).order_by(
-        made.scalar_subquery().nulls_first(), Person.id
-    )
+    first = select(Person).where(Person.workspace_id == workspace_id, Person.id.in_(INSTALLER_IDS))
     if found := tx.scalar(first):
         return found
     tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
@@ -122,6 +116,9 @@ def link_slack_account(tx: Session, code_digest: str, slack_account: Person) -> 
     if not web_account or web_account.slack_user_id or web_account.workspace_id != slack_account.workspace_id:
         return False
     fold_into(tx, web_account, slack_account)
+    if slack_account.is_admin:
+        whose = dict.fromkeys(["person_id", "subject_id", "owner_id"], slack_account.id)
+        tx.add(Activity(workspace_id=slack_account.workspace_id, act=Act.SLACK_ACCOUNT_LINKED, **whose))
     return True
 
 
@@ -145,6 +142,7 @@ def fold_into(tx: Session, web_account: Person, slack_account: Person) -> None:
     _move_spending(tx, person_account(web_account.id), person_account(slack_account.id))
     move_totals(tx, web_account.workspace_id, "person", str(web_account.id), str(slack_account.id))
     tx.delete(web_account)
+    follow_installer(tx, slack_account.workspace_id)
 
 
 def _merge_homes(tx: Session, source: Person, target: Person) -> None:

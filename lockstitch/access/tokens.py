@@ -110,7 +110,8 @@ def revoke_token(tx: Session, person: Person, token_id: int) -> Record:
 
 
 def _log(tx: Session, person: Person, act: Act, token: ApiToken) -> None:
-    tx.add(Activity(workspace_id=person.workspace_id, person_id=person.id, act=act, subject_id=token.id))
+    whose = {"workspace_id": person.workspace_id, "person_id": person.id, "owner_id": token.person_id}
+    tx.add(Activity(act=act, subject_id=token.id, name=token.name, **whose))
 
 
 def _record(token: ApiToken, *, is_held: bool) -> Record:

@@ -129,11 +129,10 @@ def _fix_approvers(tx: Session, attempt: Attempt, request: Request, tool: ToolSe
 
     workspace_id = attempt.workspace.id
     roles = {slack_person(tx, workspace_id, user).id: Role.BACKUP for user in rights.backup_approvers}
-    roles[installer(tx, workspace_id).id] = Role.INSTALLER
     roles |= {slack_person(tx, workspace_id, user).id: Role.LISTED for user in listed}
     request.approvers = [
         Approver(workspace_id=workspace_id, person_id=person_id, role=role)
-        for person_id, role in roles.items()
+        for person_id, role in [(installer(tx, workspace_id).id, Role.INSTALLER), *roles.items()]
     ]
 
 

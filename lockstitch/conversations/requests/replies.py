@@ -70,7 +70,7 @@ def read_reply(tx: Session, conversation: Conversation, answer: Answer, message:
         return Meaning.WITHDRAWS if question.is_undelivered else Meaning.ORDINARY
     if message.addresses_other and not message.mentions_agent:
         return Meaning.ORDINARY
-    words = message.text or "Sent a file."  # Admins can export it, so it names none.
+    words = message.text or "Sent a file."
     if decide(tx, question.id, message.author, Verdict(Choice.ANSWER, via, 1, words, message.id)):
         return Meaning.ORDINARY
     message.state, message.answer_id = MessageState.HANDLED, answer.id

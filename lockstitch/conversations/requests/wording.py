@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.conversation_tables import Choice
-from lockstitch.db.request_tables import CardPlace, CardState, Request, RequestKind, RequestState, Role
+from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState, Role
 from lockstitch.db.workspace_tables import Person
 
 Name = Callable[[Person], str]
@@ -14,6 +14,7 @@ MAY_BE_A_REPEAT = (
     "Lockstitch was restored from a backup after this was asked, so it may have run already. "
     "Check before you decide."
 )
+WITHHELD = "You are no longer an approver of this request, so it is not shown here any more."
 _APPROVALS = (Choice.APPROVE, Choice.APPROVE_FOR_THREAD)
 _OUTCOMES = {
     CallState.DONE: " It has run.",
@@ -35,7 +36,16 @@ def approved_by(request: Request) -> list[Person]:
 
 def deciders(request: Request) -> list[Person]:
     """Those who are named as able to decide it now."""
-    return [each.person for each in request.approvers if each.role is not Role.BACKUP or request.escalated]
+    roles = (Role.LISTED, Role.BACKUP) if request.escalated else (Role.LISTED,)
+    people = [each.person for each in request.approvers if each.role in roles]
+    if request.installer and request.kind is RequestKind.APPROVAL and not request.only_requester:
+        people.append(request.installer)
+    return list({each.id: each for each in people}.values())
+
+
+def is_withheld(request: Request, card: Card) -> bool:
+    """Whether the card was sent to someone who has since lost the role that made them an approver."""
+    return card.recipient_id not in (None, request.requester_id, *(each.id for each in deciders(request)))
 
 
 def question_of(request: Request) -> tuple[str, list[str]]:
@@ -112,7 +122,10 @@ def _waiting_line(request: Request, name: Name) -> str:
     copies = [
         card.recipient
         for card in request.cards
-        if card.place is CardPlace.COPY and card.recipient and card.state is not CardState.FAILED
+        if card.place is CardPlace.COPY
+        and card.recipient
+        and card.state is not CardState.FAILED
+        and not is_withheld(request, card)
     ]
     if copies:
         sentences.append(f"Sent by direct message to {listed(copies, name, 'and')}.")

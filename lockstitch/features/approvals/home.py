@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.requests.succession import names_as_approver
 from lockstitch.conversations.requests.verdicts import why_not
-from lockstitch.conversations.requests.wording import connector_of, question_of
+from lockstitch.conversations.requests.wording import connector_of, deciders, question_of
 from lockstitch.conversations.web_channels import asked_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
-from lockstitch.db.request_tables import Approver, Card, CardState, Request, RequestKind, RequestState
+from lockstitch.db.request_tables import Card, CardState, Request, RequestKind, RequestState
 from lockstitch.db.workspace_tables import Person
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 
@@ -21,7 +22,7 @@ class _Waiting:
     conversation: Conversation
 
     def names(self, person: Person) -> bool:
-        return person.id in (self.request.requester_id, *(each.person_id for each in self.request.approvers))
+        return person.id in (self.request.requester_id, *(each.id for each in deciders(self.request)))
 
     def is_private_to(self, person: Person) -> bool:
         """It is from their own direct message, web chat or background task."""
@@ -63,13 +64,12 @@ async def _draw(viewer: Viewer) -> Listing:
 
 def _decidable(tx: Session, person: Person) -> list[_Waiting]:
     """The longest waiting first."""
-    is_approver = Request.approvers.any(Approver.person_id == person.id)
     pending = (
         select(Request, Conversation)
         .join(Conversation, Conversation.id == Request.conversation_id)
         .where(Request.workspace_id == person.workspace_id, Request.state == RequestState.PENDING)
         .where(Request.announced_at.is_not(None))
-        .where(or_(asked_by(person), Request.anyone_may_decide, is_approver & ~Request.only_requester))
+        .where(or_(asked_by(person), Request.anyone_may_decide, names_as_approver(person)))
     )
     return [
         _Waiting(request, conversation)

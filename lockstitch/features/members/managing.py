@@ -5,6 +5,7 @@ import re
 from sqlalchemy import exists, func, or_, select
 from sqlalchemy.orm import Session
 
+from lockstitch.access.lapses import end_access, follow_installer
 from lockstitch.access.people import make_invited_admin, refusal_for
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.knowledge_tables import Act
@@ -75,7 +76,9 @@ def set_admin(tx: Session, admin: Person, person_id: int, is_admin: bool) -> Non
     tx.refresh(person)
     if person.id == admin.id and person.is_uninvited:
         raise LockstitchError("That would lock you out. Invite your own address first.")
-    log_activity(tx, admin, Act.ADMIN_MADE if is_admin else Act.ADMIN_REMOVED, person.id)
+    log_activity(tx, admin, Act.ADMIN_MADE if is_admin else Act.ADMIN_REMOVED, person.id, owner_id=person.id)
+    _shut_out_uninvited(tx, admin)
+    follow_installer(tx, admin.workspace_id)
 
 
 def invite(tx: Session, admin: Person, address: str, makes_admin: bool = False) -> None:
@@ -90,7 +93,7 @@ def invite(tx: Session, admin: Person, address: str, makes_admin: bool = False) 
     invitation.makes_admin = makes_admin
     tx.add(invitation)
     tx.flush()
-    log_activity(tx, admin, Act.INVITATION_MADE, invitation.id)
+    log_activity(tx, admin, Act.INVITATION_MADE, invitation.id, email)
     make_invited_admin(tx, admin.workspace_id, email)
 
 
@@ -106,16 +109,21 @@ def withdraw_invitation(tx: Session, admin: Person, address: str) -> None:
                 raise LockstitchError("That would lock you out. Another admin can withdraw your invitation.")
             set_admin(tx, admin, person.id, False)
     tx.delete(invitation)
-    log_activity(tx, admin, Act.INVITATION_WITHDRAWN, invitation.id)
+    log_activity(tx, admin, Act.INVITATION_WITHDRAWN, invitation.id, invitation.email)
+    _shut_out_uninvited(tx, admin)
 
 
 def set_by_invitation(tx: Session, admin: Person, is_by_invitation: bool) -> None:
     workspace = _take_turn(tx, admin)
     if workspace.is_by_invitation != is_by_invitation:
         workspace.is_by_invitation = is_by_invitation
-        log_activity(
-            tx, admin, Act.LIMITED_TO_INVITED if is_by_invitation else Act.OPENED_TO_WORKSPACE, workspace.id
-        )
+        act = Act.LIMITED_TO_INVITED if is_by_invitation else Act.OPENED_TO_WORKSPACE
+        log_activity(tx, admin, act, workspace.id, workspace.name)
+        _shut_out_uninvited(tx, admin)
+
+
+def _shut_out_uninvited(tx: Session, admin: Person) -> None:
+    end_access(tx, admin.workspace_id, Person.is_uninvited.expression)
 
 
 def _take_turn(tx: Session, admin: Person) -> Workspace:

@@ -18,6 +18,7 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageStat
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
+from lockstitch.db.share_tables import ChatShare
 from lockstitch.db.workspace_tables import Outage, Workspace
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater
@@ -64,6 +65,8 @@ def _uninstall(tx: Session, checked: Workspace, event_time: int) -> None:
     workspace.slack_outage, workspace.slack_catch_up_from = Outage.UNINSTALLED, None
     tx.execute(delete(Note).filter_by(workspace_id=workspace.id))
     tx.execute(delete(Skill).filter_by(workspace_id=workspace.id))
+    if workspace.is_tenant:  # Its people leave with the app, and installing it again opens no old link.
+        tx.execute(delete(ChatShare).filter_by(workspace_id=workspace.id))
     leave_no_trace(tx, indexed=["notes"])
 
 

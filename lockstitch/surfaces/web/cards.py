@@ -11,10 +11,11 @@ from lockstitch.conversations.decisions import decide_directly
 from lockstitch.conversations.requests import wording
 from lockstitch.conversations.requests.arguments import BadArguments, as_fields, from_fields, shown
 from lockstitch.conversations.requests.forms import FormField, fields_of, filled_in
+from lockstitch.conversations.requests.succession import names_as_approver
 from lockstitch.conversations.requests.verdicts import Verdict, why_not
 from lockstitch.conversations.web_channels import asked_by, in_a_channel, joined_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
-from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, Via
+from lockstitch.db.request_tables import Request, RequestKind, RequestState, Via
 from lockstitch.db.workspace_tables import Person
 
 NO_SUCH_REQUEST = "There is no such request, or it is not for you."
@@ -126,11 +127,6 @@ def decide_on_the_web(
 
 
 def concerns(person: Person) -> ColumnElement[bool]:
-    is_approver = Request.approvers.any(
-        (Approver.person_id == person.id) & ((Approver.role != Role.BACKUP) | Request.escalated)
-    )
-    # Who is to confirm a call of their own is its approver only as its requester.
-    is_named = is_approver & ~Request.only_requester
     is_open = Request.anyone_may_decide & Request.route_id.is_(None)
     is_present = is_open & in_a_channel(Request.conversation_id, joined_by(person))
-    return Request.announced_at.is_not(None) & or_(asked_by(person), is_named, is_present)
+    return Request.announced_at.is_not(None) & or_(asked_by(person), names_as_approver(person), is_present)

@@ -1,0 +1,41 @@
+"""What follows when people lose their access, or an admin their role. A later return revives nothing."""
+
+from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy.orm import Session
+
+from lockstitch.contracts import names
+from lockstitch.db.conversation_tables import Conversation, WakeUp
+from lockstitch.db.grant_tables import OAuthFlow
+from lockstitch.db.notification_tables import PushSubscription
+from lockstitch.db.request_tables import AWAITS_NEW_INSTALLER, Request
+from lockstitch.db.share_tables import ChatShare
+from lockstitch.db.workspace_tables import Person, Token
+
+
+def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> None:
+    """Deletes these people's sessions, sign-in links, API tokens, push subscriptions and shared chats."""
+    tx.flush()
+    people = select(Person.id).where(Person.workspace_id == workspace_id, whose)
+    for held in (Token, OAuthFlow, PushSubscription, ChatShare):
+        tx.execute(delete(held).where(held.person_id.in_(people)))
+
+
+def follow_installer(tx: Session, workspace_id: int) -> None:
+    """Has the cards of waiting approvals brought up to date, if the installer's role has changed hands.
+
+    It only leaves wakes, as the caller may hold the workspace's lock, after which no answer can be locked.
+    """
+    tx.flush()
+    waiting = select(Conversation.workflow_id).join(Request, Request.conversation_id == Conversation.id)
+    for workflow_id in tx.scalars(
+        waiting.where(Request.workspace_id == workspace_id, AWAITS_NEW_INSTALLER).distinct()
+    ).all():
+        tx.add(
+            WakeUp(
+                workspace_id=workspace_id,
+                workflow_type=names.CARDS_WORKFLOW,
+                workflow_id=names.cards_id(workflow_id),
+                summary="Cards for a new admin",
+                search_attributes={},
+            )
+        )
