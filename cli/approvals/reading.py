@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator
 from contextlib import closing
 from dataclasses import asdict
 
+from cli.admin import as_admin
 from cli.chosen import chosen_workspace
 from cli.output import say
+from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.requests.arguments import shown, visible
@@ -30,7 +32,7 @@ def no_such_request(request_id: int) -> LockstitchError:
 
 
 async def print_list(*, pending_only: bool, as_json: bool) -> None:
-    records = [record async for record in _records(pending_only=pending_only)]
+    records = [record async for record in _records(pending_only=pending_only, with_own_questions=True)]
     if as_json:
         say(json.dumps(records, indent=2))
         return
@@ -46,9 +48,11 @@ async def print_list(*, pending_only: bool, as_json: bool) -> None:
 
 
 async def print_one(request_id: int, *, as_json: bool) -> None:
-    with closing(await open_database(load_environment())) as database:
-        workspace = await database.read(chosen_workspace)
-        found = await database.read(audit_records, workspace.id, after=request_id - 1, limit=1)
+    found = await as_admin(
+        lambda tx, admin: audit_records(
+            tx, admin.workspace_id, after=request_id - 1, limit=1, questions_for=admin
+        )
+    )
     if not found or (record := found[0])["id"] != request_id:
         raise no_such_request(request_id)
     if as_json:
@@ -88,10 +92,11 @@ async def export(*, as_csv: bool) -> None:
         sys.stdout.write(csv_lines(record) if as_csv else f"{json.dumps(record)}\n")
 
 
-async def _records(*, pending_only: bool) -> AsyncIterator[Record]:
+async def _records(*, pending_only: bool, with_own_questions: bool = False) -> AsyncIterator[Record]:
     with closing(await open_database(load_environment())) as database:
         workspace = await database.read(chosen_workspace)
-        async for page in audit_pages(database, workspace.id, pending_only=pending_only):
+        admin = await database.write(installer, workspace.id) if with_own_questions else None
+        async for page in audit_pages(database, workspace.id, pending_only=pending_only, questions_for=admin):
             for record in page:
                 yield record
 

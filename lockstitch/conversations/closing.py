@@ -1,24 +1,31 @@
-"""Closes a conversation: what the agent could resume from is discarded, and Slack's history stays."""
+"""Closes a conversation: what the agent could resume from is discarded, and a channel's history stays."""
 
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.requests.records import lock_answer
+from lockstitch.conversations.requests.records import erase_questions, lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_later_work
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import channel_holding, may_manage
 from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, SurfaceName
+from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.knowledge_tables import File
+from lockstitch.db.knowledge_tables import Act, File
 from lockstitch.db.run_tables import Run
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.db.volume_tables import Volume
 from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+
+_IS_TYPED = (
+    Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])
+    & (Message.state != MessageState.CLOSED)
+    & ~Message.from_bot
+)
 
 
 def close_conversation(tx: Session, conversation_id: int, person: Person) -> bool:
@@ -31,8 +38,10 @@ def close_conversation(tx: Session, conversation_id: int, person: Person) -> boo
     is_shared = conversation.surface is SurfaceName.WEB_CHANNEL
     if is_shared and not (person.is_admin or may_manage(tx, channel_holding(tx, conversation), person)):
         raise LockstitchError(
-            "That erases the thread for everyone, so only its channel's managers can do it."
+            "That erases the agent's replies for everyone, so only its channel's managers can do it."
         )
+    if person.is_admin:
+        log_activity(tx, person, Act.CONVERSATION_CLOSED, conversation.id, conversation.workflow_id)
     cancel_later_work(tx, conversation, person)
     wake_conversation(tx, conversation)
     if running := running_answer(tx, conversation.id):
@@ -47,13 +56,7 @@ def discard_context(tx: Session, conversation: Conversation) -> None:
     """The messages' rows stay, so that a late delivery is not answered again."""
     for message in pending_messages(tx, conversation.id):
         set_aside(tx, message)
-    here = update(Message).where(
-        Message.conversation_id == conversation.id, Message.state != MessageState.DELETED
-    )
-    emptied = {"text": "", "prefix": "", "needs_names": False, "is_gathered": False, "addresses_agent": False}
-    tx.execute(here.values(state=MessageState.CLOSED, answer_id=None, after_step=0, **emptied))
-    erase_uploads(tx, uploads_of(tx, Message.conversation_id == conversation.id))
-    tx.execute(here.values(files=None, sealed_action_token=None))
+    _close_messages(tx, conversation)
     tx.execute(delete(File).where(File.conversation_id == conversation.id))
     tx.execute(delete(ChatShare).filter_by(conversation_id=conversation.id))
     its_tasks = select(Run.conversation_id).filter_by(parent_id=conversation.id)
@@ -63,9 +66,25 @@ def discard_context(tx: Session, conversation: Conversation) -> None:
     steps = select(Step.id).where(Step.answer_id.in_(answers))
     tx.execute(delete(ToolCall).where(ToolCall.step_id.in_(steps)))
     tx.execute(delete(Step).where(Step.answer_id.in_(answers)))
+    tx.execute(update(Answer).filter_by(conversation_id=conversation.id).values(live_text="", broken_text=""))
+    erase_questions(tx, answers)
     forget_summaries(tx, conversation.id, 0)
     leave_no_trace(tx)
     start_afresh(tx, conversation)
+
+
+def _close_messages(tx: Session, conversation: Conversation) -> None:
+    """A web channel holds the only copy of what its members wrote, so that stays, as it would in Slack."""
+    is_here = (Message.conversation_id == conversation.id) & (Message.state != MessageState.DELETED)
+    detached = {"answer_id": None, "after_step": 0, "prefix": "", "sealed_action_token": None}
+    tx.execute(update(Message).where(is_here).values(is_gathered=False, addresses_agent=False, **detached))
+    if conversation.surface is SurfaceName.WEB_CHANNEL:
+        is_text = is_here & _IS_TYPED & (Message.kind == MessageKind.TEXT)
+        tx.execute(update(Message).where(is_text).values(state=MessageState.CONTEXT, is_undecided=False))
+        is_here &= ~_IS_TYPED
+    erase_uploads(tx, uploads_of(tx, is_here))
+    emptied = {"text": "", "files": None, "needs_names": False}
+    tx.execute(update(Message).where(is_here).values(state=MessageState.CLOSED, **emptied))
 
 
 def start_afresh(tx: Session, conversation: Conversation) -> None:

@@ -1,1 +1,1 @@
-"""The record of approvals and questions, for admins."""
+"""The record of approvals for admins, and what waits for a person on their Home tab."""

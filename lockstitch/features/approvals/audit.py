@@ -1,4 +1,7 @@
-"""Every request, who decided what about it, and what came of it, as plain data."""
+"""Every approval, who decided what about it, and what came of it, as plain data.
+
+Questions and their answers are conversation, so they are no part of this record.
+"""
 
 import csv
 import io
@@ -6,18 +9,20 @@ import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import false, select
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts.names import cards_id
 from lockstitch.conversations.requests.wording import plain_name, status_line
+from lockstitch.conversations.web_channels import asked_by
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.request_tables import Card, CardState, Request, RequestState
-from lockstitch.db.workspace_tables import Agent, AgentVersion
+from lockstitch.db.request_tables import Card, CardState, Request, RequestKind, RequestState, Role
+from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
 from lockstitch.tables.csv_writing import inert
 
 _REQUEST_COLUMNS = (
@@ -50,9 +55,18 @@ class FailedDelivery:
 
 
 def audit_records(
-    tx: Session, workspace_id: int, *, after: int = 0, limit: int = 500, pending_only: bool = False
+    tx: Session,
+    workspace_id: int,
+    *,
+    after: int = 0,
+    limit: int = 500,
+    pending_only: bool = False,
+    questions_for: Person | None = None,
 ) -> list[Record]:
-    """One page, oldest first. The last record's id is the next page's `after`."""
+    """One page, oldest first. The last record's id is the next page's `after`.
+
+    `questions_for` adds the questions that were put to that person, for their own eyes.
+    """
     query = (
         select(Request, Conversation.workflow_id, Agent.handle)
         .join(Conversation, Conversation.id == Request.conversation_id)
@@ -61,6 +75,9 @@ def audit_records(
         .join(AgentVersion, AgentVersion.id == Answer.agent_version_id)
         .join(Agent, Agent.id == AgentVersion.agent_id)
         .where(Request.workspace_id == workspace_id, Request.id > after)
+        .where(
+            (Request.kind != RequestKind.QUESTION) | (asked_by(questions_for) if questions_for else false())
+        )
     )
     if pending_only:
         query = query.where(Request.state == RequestState.PENDING)
@@ -68,11 +85,11 @@ def audit_records(
 
 
 async def audit_pages(
-    database: Database, workspace_id: int, *, pending_only: bool = False
+    database: Database, workspace_id: int, *, pending_only: bool = False, questions_for: Person | None = None
 ) -> AsyncIterator[list[Record]]:
     """Each is read in a transaction of its own, so that a slow reader holds nothing."""
-    after = 0
-    while page := await database.read(audit_records, workspace_id, after=after, pending_only=pending_only):
+    after, read = 0, partial(audit_records, pending_only=pending_only, questions_for=questions_for)
+    while page := await database.read(read, workspace_id, after=after):
         yield page
         after = page[-1]["id"]
 
@@ -128,7 +145,7 @@ def _record(request: Request, conversation: str, agent: str) -> Record:
         "revision": request.revision,
         "anyone_may_decide": request.anyone_may_decide,
         "approvals_needed": request.approvals_needed,
-        "approvers": [person_record(each.person) | {"role": each.role} for each in request.approvers],
+        "approvers": _approvers(request),
         "decisions": [
             {
                 "choice": each.choice,
@@ -152,6 +169,16 @@ def _record(request: Request, conversation: str, agent: str) -> Record:
             for card in request.cards
         ],
     }
+
+
+def _approvers(request: Request) -> list[Record]:
+    """An installer who is on the list anyway is given once."""
+    listed = {each.person_id for each in request.approvers if each.role is Role.LISTED}
+    return [
+        person_record(each.person) | {"role": each.role}
+        for each in request.approvers
+        if each.role is Role.LISTED or each.person_id not in listed
+    ]
 
 
 def _rows(record: Record) -> list[list[object]]:
