@@ -6,6 +6,7 @@ from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.inbox import forget_summaries
+from lockstitch.conversations.requests.records import erase_questions
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.db.answer_tables import Answer, Step
 from lockstitch.db.conversation_tables import Message, MessageState
@@ -31,19 +32,26 @@ def empty_messages(tx: Session, conversation_id: int, which: ColumnElement[bool]
     return len(ids)
 
 
-def empty_answers(tx: Session, conversation_id: int, which: ColumnElement[bool]) -> Sequence[int]:
+def empty_answers(
+    tx: Session, conversation_id: int, which: ColumnElement[bool], *, keep_approvals: bool = False
+) -> Sequence[int]:
     """A batch of them, the oldest first. Returns their ids."""
     here = select(Answer.id).where(
         Answer.conversation_id == conversation_id, Answer.finished_at.is_not(None), IS_UNEMPTIED, which
     )
     if ids := tx.scalars(here.order_by(Answer.id).limit(BATCH).with_for_update(key_share=True)).all():
         apply_rules(tx, rules.WITH_A_STEP, select(Step.id).where(Step.answer_id.in_(ids)).correlate(None))
-        apply_rules(
-            tx, rules.WITH_A_REQUEST, select(Request.id).where(Request.answer_id.in_(ids)).correlate(None)
-        )
+        if keep_approvals:
+            erase_questions(tx, ids)
+        else:
+            empty_requests(tx, Request.answer_id.in_(ids))
         apply_rules(tx, rules.WITH_AN_ANSWER, ids)
         _forget_digests(tx, conversation_id)
     return ids
+
+
+def empty_requests(tx: Session, which: ColumnElement[bool]) -> None:
+    apply_rules(tx, rules.WITH_A_REQUEST, select(Request.id).where(which).correlate(None))
 
 
 def _forget_digests(tx: Session, conversation_id: int) -> None:

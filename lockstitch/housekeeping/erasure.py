@@ -12,7 +12,7 @@ from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.channel_tables import Membership, WebChannel
-from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, Origin
+from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Origin
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.page_tables import Page
 from lockstitch.db.request_tables import Decision, Request
@@ -23,7 +23,13 @@ from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.pages.keeping import erase_pages
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping import rules
-from lockstitch.housekeeping.emptying import HAS_WORDS, empty_answers, empty_messages
+from lockstitch.housekeeping.audit_erasure import (
+    erase_due_texts,
+    erase_from_approvals,
+    holds_words_of,
+    next_with_due_texts,
+)
+from lockstitch.housekeeping.emptying import HAS_WORDS, empty_answers, empty_messages, empty_requests
 from lockstitch.housekeeping.identity import forget_identity
 
 _IS_DUE = Answer.erasure == Erasure.DUE
@@ -46,6 +52,8 @@ async def erase_people(database: Database) -> bool:
         await database.write(_erase_belongings, person.id)
     while due_in := await database.read(_next_with_due_answers):
         await database.write(_empty_due_answers, due_in, is_all_that_is_left=not people)
+    while request_id := await database.read(next_with_due_texts):
+        await database.write(erase_due_texts, request_id, is_all_that_is_left=not people)
     return all([await database.write(_finish, person.id) for person in people])
 
 
@@ -88,18 +96,18 @@ def _shown_their_words(person_id: int, conversation_id: int | None = None) -> Co
     unmarked = select(Answer.id, Answer.conversation_id).where(Answer.erasure.is_(None))
     if conversation_id:
         unmarked = unmarked.filter_by(conversation_id=conversation_id)
-    in_their_words = (Decision.text != "") | (Decision.choice == Choice.EDIT)
     return union_all(
         unmarked.where(Answer.asker_id == person_id),
         unmarked.join(Message, Message.answer_id == Answer.id).where(Message.author_id == person_id),
-        unmarked.join(Request).join(Decision).where(Decision.person_id == person_id, in_their_words),
+        unmarked.join(Request).where(Request.requester_id == person_id),
     )
 
 
 def _conversations_left(tx: Session, person_id: int) -> Sequence[int]:
     shown = _shown_their_words(person_id).subquery()
     said = select(Message.conversation_id).where(Message.author_id == person_id, HAS_WORDS)
-    return tx.scalars(said.union(select(shown.c.conversation_id))).all()
+    decided = select(Request.conversation_id).join(Decision).where(holds_words_of(person_id))
+    return tx.scalars(said.union(select(shown.c.conversation_id), decided)).all()
 
 
 def _erase_in_conversation(tx: Session, person_id: int, conversation_id: int) -> None:
@@ -113,6 +121,7 @@ def _erase_in_conversation(tx: Session, person_id: int, conversation_id: int) ->
         answer = lock_answer(tx, running.id)
         answer.requested_ending = answer.requested_ending or Ending.STOPPED
         wake_conversation(tx, conversation)
+    erase_from_approvals(tx, person_id, conversation_id)
     shown = _shown_their_words(person_id, conversation_id).subquery()
     if first := tx.scalar(select(func.min(shown.c.id))):
         later = update(Answer).filter_by(conversation_id=conversation_id, erasure=None)
@@ -133,7 +142,7 @@ def _next_with_due_answers(tx: Session) -> int | None:
 
 def _empty_due_answers(tx: Session, conversation_id: int, *, is_all_that_is_left: bool) -> None:
     tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
-    empty_answers(tx, conversation_id, _IS_DUE)
+    empty_answers(tx, conversation_id, _IS_DUE, keep_approvals=True)
     posted = update(Post).where(Post.conversation_id == conversation_id, Post.text != "")
     tx.execute(posted.values(text=rules.ERASED))
     if not tx.scalar(select(exists().where(Answer.conversation_id == conversation_id, _IS_DUE))):
@@ -170,6 +179,7 @@ def _finish(tx: Session, person_id: int) -> bool:
     if any(tx.scalar(rows.limit(1)) for rows in left) or _conversations_left(tx, person_id):
         return False
     _erase_belongings(tx, person_id)
+    empty_requests(tx, Request.requester_id == person_id)
     forget_identity(tx, person)
     leave_no_trace(tx)
     return True

@@ -58,7 +58,7 @@ def order_erasure(tx: Session, admin: Person, person_id: int) -> None:
     set_admin(tx, admin, person.id, False)  # Which refuses to leave the workspace without one.
     if person.erasure is None:
         person.erasure = Erasure.DUE
-        log_activity(tx, admin, Act.PERSON_ERASED, person.id)
+        log_activity(tx, admin, Act.PERSON_ERASED, person.id, owner_id=person.id)
     tx.execute(delete(Token).filter_by(person_id=person.id))
     wake = WakeUp(
         workspace_id=person.workspace_id,

@@ -6,12 +6,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Message, MessageState, Notice
+from lockstitch.db.knowledge_tables import Activity
 from lockstitch.db.notification_tables import Notification
-from lockstitch.db.request_tables import Approver, Decision, Request, RequestState, Role
+from lockstitch.db.request_tables import Decision, Request
 from lockstitch.db.run_tables import Post, Run, ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.db.token_tables import ApiToken
@@ -33,10 +33,12 @@ def forget_identity(tx: Session, person: Person) -> None:
     tx.execute(theirs.filter_by(state=MessageState.CLOSED).values(state=MessageState.DELETED))
     tx.execute(theirs.filter_by(channel=WEB_CHANNEL).values(state=MessageState.CLOSED))
     tx.execute(delete(Invitation).filter_by(workspace_id=person.workspace_id, email=person.email))
+    if person.email:
+        invited = update(Activity).filter_by(workspace_id=person.workspace_id, name=person.email)
+        tx.execute(invited.values(name="", owner_id=person.id))
     person.slack_user_id = person.slack_team_id = person.email = person.checked_at = None
     person.name, person.zone, person.is_admin = NOBODY, "UTC", False
     person.standing, person.erasure = Standing.DEACTIVATED, Erasure.DONE
-    _hand_on_approvals(tx, person)
 
 
 def _forget_name(tx: Session, person: Person) -> None:
@@ -64,13 +66,3 @@ def _forget_token_names(tx: Session, person: Person) -> None:
         tx.execute(
             totals.where(UsageTotal.name.endswith(f" ({token_id})")).values(name=f"{ERASED} ({token_id})")
         )
-
-
-def _hand_on_approvals(tx: Session, person: Person) -> None:
-    """The installer can decide any approval, so that none is left with nobody who may."""
-    pending = select(Request.id).filter_by(workspace_id=person.workspace_id, state=RequestState.PENDING)
-    theirs = select(Approver).where(Approver.person_id == person.id, Approver.request_id.in_(pending))
-    for approver in tx.scalars(theirs).all():
-        heir = {"request_id": approver.request_id, "person_id": installer(tx, person.workspace_id).id}
-        if not tx.scalar(select(Approver.id).filter_by(**heir)):
-            tx.add(Approver(workspace_id=person.workspace_id, role=Role.INSTALLER, **heir))
