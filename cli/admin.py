@@ -11,10 +11,12 @@ from cli.chosen import chosen_workspace
 from cli.output import say
 from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
-from lockstitch.config.installation import open_database
+from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import Settings
 from lockstitch.config.store import settings_of
+from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.requests.arguments import visible
+from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.workspace_tables import Person
 
 T = TypeVar("T")
@@ -23,6 +25,12 @@ T = TypeVar("T")
 async def as_admin(work: Callable[[Session, Person], T]) -> T:
     with closing(await open_database(load_environment())) as database:
         return await database.write(lambda tx: work(tx, installer(tx, chosen_workspace(tx).id)))
+
+
+def log_for_host(tx: Session, act: Act, name: str) -> None:
+    """Logs a change to the whole installation, in the operator's own workspace."""
+    admin = installer(tx, home_workspace(tx).id)
+    log_activity(tx, admin, act, admin.workspace_id, name)
 
 
 async def stored_settings() -> Settings:

@@ -12,7 +12,9 @@ from lockstitch.services import Services
 # Any other act is worded from its name.
 _WORDS = {
     Act.SKILL_SAVED: "Skill imported or edited",
-    Act.PROJECT_SAVED: "Project created or imported",
+    Act.PROJECT_SAVED: "Project created or changed",
+    Act.SIGN_IN_LINK_MADE: "Sign-in link made",
+    Act.ADMIN_LAPSED: "Admin rights lost with full membership in Slack",
     Act.PROJECT_LINKED: "Project linked to a channel",
     Act.PROJECT_UNLINKED: "Project unlinked from a channel",
 }

@@ -1,4 +1,4 @@
-"""Checks that each webhook has its secret, and can post where it is meant to."""
+"""Checks that each webhook has its secret and its agent, and can post where it is meant to."""
 
 from contextlib import suppress
 
@@ -6,7 +6,8 @@ from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import webhook_of
 from lockstitch.errors import LockstitchError
-from lockstitch.features.webhooks.managing import secret_of
+from lockstitch.features.webhooks.managing import find_webhook_agent, secret_of
+from lockstitch.features.webhooks.runs import no_agent
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.connection_state import tokens_in_use
@@ -26,6 +27,9 @@ async def check_webhooks(installation: Installation) -> list[Finding]:
             )
         else:
             findings.append(fail(f"{name} refuses everything. Set {entry.secret_env} to a long random text."))
+        with installation.stored.reopened() as database:
+            if not await database.read(find_webhook_agent, workspace.id, entry):
+                findings.append(fail(f"{name} refuses everything. {no_agent(entry)}"))
         if entry.channel:
             findings += installation.blocked_by("SLACK_API_URL") or [
                 await _check_channel(installation, name, entry.channel)

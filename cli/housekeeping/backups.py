@@ -4,12 +4,14 @@ import asyncio
 import os
 from pathlib import Path
 
+from cli.admin import log_for_host
 from cli.output import say
 from cli.run_lock import lock_home
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import database_place, make_home, stored_url
 from lockstitch.db.cipher import KEY_FILE
 from lockstitch.db.columns import now
+from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping.archive import Heading
 from lockstitch.housekeeping.backup import back_up
@@ -38,6 +40,7 @@ def restore(environment: Environment, path: Path, *, replace: bool, is_moving: b
         make_home(environment)
         with lock_home(environment.home), restoring(environment, path, replace=replace) as tx:
             doubts = None if is_moving else allow_for_lost_time(tx)
+            log_for_host(tx, Act.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
             # Before the commit, as they must never see the new data. Without it, they start again from SQL.
             asyncio.run(_end_workflows(environment))
     except LockstitchError as error:

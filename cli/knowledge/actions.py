@@ -70,7 +70,7 @@ async def delete_skill(skill_id: int, as_json: bool) -> None:
 
 async def print_activity(most: int, as_json: bool) -> None:
     records = await as_admin(lambda tx, admin: activity_records(tx, admin.workspace_id, most))
-    lines = (f"{each['at']}  {each['by']['name']}: {each['act']} {each['subject']}" for each in records)
+    lines = (f"{each['at']}  {each['by']['name']}: {each['act']} {each['name']}" for each in records)
     show(records, lines, as_json, "Nothing has been logged.")
 
 

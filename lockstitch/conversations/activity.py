@@ -1,4 +1,4 @@
-"""The log of what admins did."""
+"""The log of what admins did. It names what they touched, and holds nobody's private words."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -8,14 +8,26 @@ from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.db.workspace_tables import Person
 
 
-def log_activity(tx: Session, admin: Person, act: Act, subject_id: int) -> None:
-    tx.add(Activity(workspace_id=admin.workspace_id, person_id=admin.id, act=act, subject_id=subject_id))
+def log_activity(
+    tx: Session, admin: Person, act: Act, subject_id: int, name: str = "", owner_id: int | None = None
+) -> None:
+    """`name` must be fit for every admin to read. A person is given as `owner_id`, and never in `name`."""
+    whose = {"workspace_id": admin.workspace_id, "person_id": admin.id, "owner_id": owner_id}
+    tx.add(Activity(act=act, subject_id=subject_id, name=name, **whose))
+
+
+def log_saved(tx: Session, admin: Person, act: Act, saved: Note | Skill) -> None:
+    """Logs a change to a note or a skill. Only a shared skill has a name that admins may read."""
+    name = f"note {saved.id}"
+    if isinstance(saved, Skill):
+        name = saved.name if saved.is_shared else f"private skill {saved.id}"
+    log_activity(tx, admin, act, saved.id, name, saved.author_id)
 
 
 def log_if_anothers(tx: Session, person: Person, act: Act, saved: Note | Skill) -> None:
     """In a chat, an admin acts as one only where they change what somebody else has saved."""
     if person.is_admin and saved.author_id != person.id:
-        log_activity(tx, person, act, saved.id)
+        log_saved(tx, person, act, saved)
 
 
 def activity_records(tx: Session, workspace_id: int, most: int, before: int | None = None) -> list[Record]:
@@ -30,6 +42,13 @@ def activity_records(tx: Session, workspace_id: int, most: int, before: int | No
             "by": person_record(each.person),
             "act": each.act,
             "subject": each.subject_id,
+            "name": _subject_name(each),
         }
         for each in tx.scalars(newest)
     ]
+
+
+def _subject_name(activity: Activity) -> str:
+    if activity.name and activity.owner:
+        return f"{activity.name} ({activity.owner.name})"
+    return activity.owner.name if activity.owner else activity.name or f"No. {activity.subject_id}"

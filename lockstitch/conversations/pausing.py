@@ -2,9 +2,12 @@
 
 from sqlalchemy.orm import Session
 
+from lockstitch.access.sign_in import installer
+from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.wakes import held_work, store_wake
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.workspace_tables import Agent, Workspace
+from lockstitch.db.knowledge_tables import Act
+from lockstitch.db.workspace_tables import Agent, Person, Workspace
 
 
 def is_paused(tx: Session, conversation: Conversation) -> bool:
@@ -24,12 +27,14 @@ def note_pause(tx: Session, conversation: Conversation) -> bool:
     return is_paused(tx, conversation)
 
 
-def set_paused(tx: Session, workspace_id: int, paused: bool) -> bool:
-    """False if it was so already."""
+def set_paused(tx: Session, workspace_id: int, paused: bool, by: Person | None = None) -> bool:
+    """False if it was so already. `by` is the admin, unless it is done on the host."""
     workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
     if workspace.is_paused == paused:
         return False
     workspace.is_paused = paused
+    act = Act.WORKSPACE_PAUSED if paused else Act.WORKSPACE_RESUMED
+    log_activity(tx, by or installer(tx, workspace_id), act, workspace_id, workspace.name)
     if not paused:
         release_held_work(tx, workspace_id)
     return True

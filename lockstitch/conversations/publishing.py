@@ -9,17 +9,19 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.applying import apply_config
 from lockstitch.config.schema import ConfigFile
+from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.pausing import release_held_work
 from lockstitch.conversations.requests.sign_ins import review_sign_ins
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.workspace_tables import Agent
+from lockstitch.db.workspace_tables import Agent, Person
 
 
-def publish(tx: Session, workspace_id: int, config: ConfigFile) -> list[str]:
-    """Says what changed."""
-    return follow_changes(tx, workspace_id, apply_config(tx, workspace_id, config))
+def publish(tx: Session, workspace_id: int, config: ConfigFile, by: Person | None = None) -> list[str]:
+    """Says what changed, and logs it. `by` is the admin, unless it is done on the host."""
+    with logging_changes(tx, workspace_id, by):
+        return follow_changes(tx, workspace_id, apply_config(tx, workspace_id, config))
 
 
 def follow_changes(tx: Session, workspace_id: int, changes: list[str]) -> list[str]:

@@ -3,8 +3,11 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.posts import reword_post
 from lockstitch.db.data_tables import DataTable, Removal
+from lockstitch.db.knowledge_tables import Act
+from lockstitch.db.volume_tables import Volume
 from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.tables.trash import revert
@@ -31,6 +34,10 @@ def revert_together(tx: Session, first_id: int, person: Person) -> str:
         due = tx.scalars(outstanding).all()
     said = f"I had removed {describe_removals(tx, first_id)}, and {person.name} reverted that."
     reword_post(tx, post_key(first_id), said)
+    if person.is_admin:
+        holder = select(Volume.project).join(DataTable).join(Removal).where(Removal.id == first_id)
+        name = tx.scalar(holder) or f"removal {first_id}"  # Only a project's name is for admins to read.
+        log_activity(tx, person, Act.ROWS_RESTORED, first_id, name)
     return said
 
 

@@ -18,8 +18,6 @@ from lockstitch.config.agents import find_agent, lock_workspace
 from lockstitch.config.editing import BadValues, Edit, checked, edited
 from lockstitch.config.schema import AgentEntry, Handle, Section
 from lockstitch.config.store import list_agents
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.workspace_tables import Agent, AgentVersion, Person, Workspace
 from lockstitch.features.agents.deleting import delete_agent, live_tasks, why_it_stays
 from lockstitch.features.agents.managing import create_agent, draft_entry, rename_agent
@@ -149,14 +147,12 @@ def _all_views(tx: Session, admin: Person) -> list[AgentView]:
 
 
 def _create(tx: Session, admin: Person, edit: Edit) -> None:
-    create_agent(tx, admin.workspace_id, handle := _free_handle(tx, admin, edit), {}, ())
-    log_activity(tx, admin, Act.AGENT_CREATED, agent_called(tx, admin, handle).id)
+    create_agent(tx, admin.workspace_id, _free_handle(tx, admin, edit), {}, (), admin)
 
 
 def _rename(tx: Session, admin: Person, handle: str, edit: Edit) -> None:
     if edit.values["handle"] != handle:
-        rename_agent(tx, admin.workspace_id, handle, new_handle := _free_handle(tx, admin, edit))
-        log_activity(tx, admin, Act.AGENT_EDITED, agent_called(tx, admin, new_handle).id)
+        rename_agent(tx, admin.workspace_id, handle, _free_handle(tx, admin, edit), admin)
 
 
 def _free_handle(tx: Session, admin: Person, edit: Edit) -> str:

@@ -1,4 +1,4 @@
-"""The transactions behind the forms. Each merges an edit, stores it as a config file would, and logs it."""
+"""The transactions behind the forms. Each merges an edit, and stores it as a config file would."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -12,9 +12,7 @@ from lockstitch.config.file import checked_config
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AgentEntry, ConfigFile, ModelEntry
 from lockstitch.config.store import channel_of, model_entry, settings_of
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.publishing import publish
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.workspace_tables import Agent, Person, Workspace
 from lockstitch.features.agents.managing import draft_entry, replace_agent
 from lockstitch.wiring import TOOLS
@@ -33,14 +31,12 @@ def agent_called(tx: Session, admin: Person, handle: str) -> Agent:
 def change_agent(tx: Session, admin: Person, handle: str, change: Callable[[AgentEntry], AgentEntry]) -> None:
     lock_workspace(tx, admin.workspace_id)
     agent = agent_called(tx, admin, handle)
-    if replace_agent(tx, agent, change(draft_entry(tx, agent)), [tool.name for tool in TOOLS]):
-        log_activity(tx, admin, Act.AGENT_EDITED, agent.id)
+    replace_agent(tx, agent, change(draft_entry(tx, agent)), [tool.name for tool in TOOLS], admin)
 
 
 def change_settings(tx: Session, admin: Person, edit: Edit) -> None:
     settings = edited(settings_of(lock_workspace(tx, admin.workspace_id)), edit)
-    if publish(tx, admin.workspace_id, ConfigFile(settings=settings)):
-        log_activity(tx, admin, Act.SETTINGS_SAVED, admin.workspace_id)
+    publish(tx, admin.workspace_id, ConfigFile(settings=settings), admin)
 
 
 def listed_model(workspace: Workspace, model_id: str) -> ModelEntry:
@@ -61,6 +57,4 @@ def change_entry(
         entries[name] = stored_form(edited(stored, edit))
     else:
         entries.pop(name, None)
-    if publish(tx, admin.workspace_id, checked_config("The change", {section: entries})):
-        act = Act.MODELS_SAVED if section == "models" else Act.CHANNELS_SAVED
-        log_activity(tx, admin, act, admin.workspace_id)
+    publish(tx, admin.workspace_id, checked_config("The change", {section: entries}), admin)

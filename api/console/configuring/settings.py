@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
 from api.console.configuring.fields import Field, fields_of
 from api.console.configuring.forms import Form, saved
@@ -12,10 +11,7 @@ from api.console.pages import page
 from api.console.visit import Admin, Visit
 from lockstitch.config.schema import Settings
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import set_paused
-from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Person
 from lockstitch.services import Services
 
 
@@ -30,7 +26,8 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/settings/pause")
     async def pause(visit: Admin) -> Response:
-        await services.waker.commit(_pause, visit.person, bool(visit.field("paused")))
+        admin = visit.person
+        await services.waker.commit(set_paused, admin.workspace_id, bool(visit.field("paused")), admin)
         return RedirectResponse("/settings", 303)
 
     async def group_page(visit: Visit, name: str, form: Form, saved: bool = False) -> Response:
@@ -59,8 +56,3 @@ def _fields(name: str) -> list[Field]:
     if name not in GROUPS:
         raise HTTPException(404, "There is no such group of settings.")
     return fields_of(Settings, GROUPS[name].wording)
-
-
-def _pause(tx: Session, admin: Person, paused: bool) -> None:
-    if set_paused(tx, admin.workspace_id, paused):
-        log_activity(tx, admin, Act.WORKSPACE_PAUSED if paused else Act.WORKSPACE_RESUMED, admin.workspace_id)

@@ -14,8 +14,6 @@ from api.console.configuring.saving import agent_called
 from api.console.visit import Admin, Visit
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.store import version_in_use
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents.managing import publish_agent
@@ -95,5 +93,4 @@ def _publish(tx: Session, admin: Person, handle: str, number: int | None, seen: 
         raise LockstitchError(
             "Nothing was published, as the agent has changed since you looked. This is how it stands now."
         )
-    if publish_agent(tx, admin.workspace_id, handle, number):
-        log_activity(tx, admin, Act.AGENT_PUBLISHED, agent.id)
+    publish_agent(tx, admin.workspace_id, handle, number, admin)

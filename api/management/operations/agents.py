@@ -22,8 +22,6 @@ from api.management.operation import (
 from lockstitch.config import store
 from lockstitch.config.agents import find_agent
 from lockstitch.config.schema import AgentEntry
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.db.token_tables import Scope
 from lockstitch.db.workspace_tables import Agent, AgentVersion
@@ -65,14 +63,12 @@ def named_agent(tx: Session, caller: Caller, handle: str) -> Agent:
 
 
 async def change_agent(
-    caller: Caller, handle: str, act: Act, work: Callable[[Session, int], list[str]]
+    caller: Caller, handle: str, work: Callable[[Session, int], list[str]], *, is_new: bool = False
 ) -> Record:
     def change(tx: Session) -> Record:
-        if act is not Act.AGENT_CREATED:
+        if not is_new:
             named_agent(tx, caller, handle)
         changes, agent = work(tx, caller.person.workspace_id), named_agent(tx, caller, handle)
-        if changes:
-            log_activity(tx, caller.person, act, agent.id)
         return {"changes": changes, "agent": managing.agent_record(tx, agent)}
 
     return await caller.services.waker.commit(change)
@@ -82,8 +78,7 @@ async def edit_draft(caller: Caller, handle: str, values: dict[str, Any], unset:
     return await change_agent(
         caller,
         handle,
-        Act.AGENT_EDITED,
-        lambda tx, ours: managing.edit_agent(tx, ours, handle, values, unset, TOOL_NAMES),
+        lambda tx, ours: managing.edit_agent(tx, ours, handle, values, unset, TOOL_NAMES, caller.person),
     )
 
 
@@ -104,8 +99,10 @@ async def create_agent(caller: Caller, given: NewAgent) -> Record:
     return await change_agent(
         caller,
         given.handle,
-        Act.AGENT_CREATED,
-        lambda tx, ours: managing.create_agent(tx, ours, given.handle, given.values, TOOL_NAMES),
+        lambda tx, ours: managing.create_agent(
+            tx, ours, given.handle, given.values, TOOL_NAMES, caller.person
+        ),
+        is_new=True,
     )
 
 
@@ -150,8 +147,7 @@ async def publish_agent(caller: Caller, given: Publication) -> Record:
     return await change_agent(
         caller,
         given.handle,
-        Act.AGENT_PUBLISHED,
-        lambda tx, ours: managing.publish_agent(tx, ours, given.handle, given.version),
+        lambda tx, ours: managing.publish_agent(tx, ours, given.handle, given.version, caller.person),
     )
 
 

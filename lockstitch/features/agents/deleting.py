@@ -1,6 +1,6 @@
 """Deletes an agent, and ends the work that it has in hand."""
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
@@ -34,7 +34,7 @@ def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:
     # What its off switch has held back is let go, to be told that the agent is gone.
     agent.has_triggers, agent.slack_is_on = False, True
     release_held_work(tx, workspace.id)
-    log_activity(tx, admin, Act.AGENT_DELETED, agent.id)
+    log_activity(tx, admin, Act.AGENT_DELETED, agent.id, handle)
     return [f"Deleted {handle}."]
 
 
@@ -77,6 +77,5 @@ def why_it_stays(tx: Session, workspace: Workspace, agent: Agent) -> str | None:
 def live_tasks(tx: Session, agent: Agent) -> list[int]:
     its_own = select(ScheduledTask.id).join(Conversation, Conversation.id == ScheduledTask.conversation_id)
     is_live = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])
-    return list(
-        tx.scalars(its_own.where(Conversation.agent_id == agent.id, is_live).order_by(ScheduledTask.id))
-    )
+    its_own = its_own.where(func.coalesce(ScheduledTask.agent_id, Conversation.agent_id) == agent.id)
+    return list(tx.scalars(its_own.where(is_live).order_by(ScheduledTask.id)))

@@ -1,4 +1,7 @@
-"""What an admin can do with one agent. Each is a transaction that says what changed, or changes nothing."""
+"""What an admin can do with one agent. Each is a transaction that says what changed, or changes nothing.
+
+Each is logged as done `by` that admin, or without one, by whoever runs commands on the host.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, get_args
@@ -11,9 +14,10 @@ from lockstitch.config.applying import check_references
 from lockstitch.config.file import check_tool_names, checked_config
 from lockstitch.config.schema import AgentEntry, Trigger
 from lockstitch.config.store import definition_of, list_agents, version_in_use
+from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.publishing import follow_changes, publish
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.workspace_tables import Agent, AgentVersion
+from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.slack.triggers import trigger_passes
 
@@ -28,11 +32,16 @@ def known_agent(tx: Session, workspace_id: int, handle: str) -> Agent:
 
 
 def create_agent(
-    tx: Session, workspace_id: int, handle: str, values: Mapping[str, Any], tool_names: Collection[str]
+    tx: Session,
+    workspace_id: int,
+    handle: str,
+    values: Mapping[str, Any],
+    tool_names: Collection[str],
+    by: Person | None = None,
 ) -> list[str]:
     """As a draft."""
     _check_is_free(tx, workspace_id, handle)
-    return _save(tx, workspace_id, handle, values, tool_names)
+    return _save(tx, workspace_id, handle, values, tool_names, by)
 
 
 def edit_agent(
@@ -42,6 +51,7 @@ def edit_agent(
     values: Mapping[str, Any],
     unset: Sequence[str],
     tool_names: Collection[str] | None,
+    by: Person | None = None,
 ) -> list[str]:
     """What is part of a version goes to the draft, and the rest applies at once."""
     lock_workspace(tx, workspace_id)
@@ -50,7 +60,7 @@ def edit_agent(
         entry = _without(entry, key.split("."), key)
     # Left out of an entry, these two would stay as they are.
     entry |= {key: default for key, default in (("slack", True), ("default", False)) if key in unset}
-    return _save(tx, workspace_id, handle, _merged(entry, values), tool_names)
+    return _save(tx, workspace_id, handle, _merged(entry, values), tool_names, by)
 
 
 def draft_entry(tx: Session, agent: Agent) -> AgentEntry:
@@ -59,19 +69,24 @@ def draft_entry(tx: Session, agent: Agent) -> AgentEntry:
     return AgentEntry.model_validate(as_entry(tx, agent, draft=True) | switches)
 
 
-def replace_agent(tx: Session, agent: Agent, entry: AgentEntry, tool_names: Collection[str]) -> list[str]:
+def replace_agent(
+    tx: Session, agent: Agent, entry: AgentEntry, tool_names: Collection[str], by: Person
+) -> list[str]:
     """As `edit_agent`, for a whole entry. A connector that is dropped takes its tools' settings along."""
     dropped = tuple(f"{name}__" for name in draft_entry(tx, agent).connectors if name not in entry.connectors)
     tools = {name: each for name, each in entry.tools.items() if not name.startswith(dropped)}
     kept = stored_form(entry.model_copy(update={"tools": tools}))
-    return _save(tx, agent.workspace_id, agent.handle, kept, tool_names)
+    return _save(tx, agent.workspace_id, agent.handle, kept, tool_names, by)
 
 
-def rename_agent(tx: Session, workspace_id: int, handle: str, new_handle: str) -> list[str]:
+def rename_agent(
+    tx: Session, workspace_id: int, handle: str, new_handle: str, by: Person | None = None
+) -> list[str]:
     """Its threads and tasks stay its own."""
     checked_config(_SOURCE, {"agents": {new_handle: {}}})
     _check_is_free(tx, workspace_id, new_handle)
-    known_agent(tx, workspace_id, handle).handle = new_handle
+    with logging_changes(tx, workspace_id, by):
+        known_agent(tx, workspace_id, handle).handle = new_handle
     workspace = lock_workspace(tx, workspace_id)
     for section in ("channels", "webhooks"):
         entries = getattr(workspace, section).items()
@@ -83,7 +98,9 @@ def rename_agent(tx: Session, workspace_id: int, handle: str, new_handle: str) -
     return [f"Renamed {handle} to {new_handle}."]
 
 
-def publish_agent(tx: Session, workspace_id: int, handle: str, number: int | None) -> list[str]:
+def publish_agent(
+    tx: Session, workspace_id: int, handle: str, number: int | None, by: Person | None = None
+) -> list[str]:
     """Its draft, or an earlier version again, under a new number."""
     workspace = lock_workspace(tx, workspace_id)
     agent = known_agent(tx, workspace_id, handle)
@@ -92,7 +109,8 @@ def publish_agent(tx: Session, workspace_id: int, handle: str, number: int | Non
         version = tx.scalar(select(AgentVersion).filter_by(agent_id=agent.id, number=number))
     if version is None:
         raise LockstitchError(f"{handle} has no version {number}.")
-    changes = publish_definition(tx, agent, version.definition)
+    with logging_changes(tx, workspace_id, by):
+        changes = publish_definition(tx, agent, version.definition)
     check_references(tx, workspace)
     return follow_changes(tx, workspace_id, changes)
 
@@ -147,12 +165,17 @@ def _check_is_free(tx: Session, workspace_id: int, handle: str) -> None:
 
 
 def _save(
-    tx: Session, workspace_id: int, handle: str, entry: Mapping[str, Any], tool_names: Collection[str] | None
+    tx: Session,
+    workspace_id: int,
+    handle: str,
+    entry: Mapping[str, Any],
+    tool_names: Collection[str] | None,
+    by: Person | None,
 ) -> list[str]:
     config = checked_config(_SOURCE, {"agents": {handle: {"publish": False, **entry}}})
     if tool_names is not None:
         check_tool_names(_SOURCE, config, tool_names)
-    return publish(tx, workspace_id, config)
+    return publish(tx, workspace_id, config, by)
 
 
 def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

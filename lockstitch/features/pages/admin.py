@@ -27,7 +27,7 @@ def delete_page(tx: Session, admin: Person, page_id: int) -> Record:
         raise LockstitchError(f"There is no page {page_id}. `lockstitch pages` lists them.")
     record = _record(page, workspace)
     erase_pages(tx, [page])
-    log_activity(tx, admin, Act.PAGE_DELETED, page_id)
+    log_activity(tx, admin, Act.PAGE_DELETED, page_id, f"page {page_id}", page.asker_id)
     return record
 
 

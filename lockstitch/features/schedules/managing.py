@@ -34,5 +34,5 @@ def change_task(tx: Session, person: Person, number: int, change: TaskChange) ->
         case "delete":
             delete_task(tx, task, person)
     if person.is_admin:
-        log_activity(tx, person, _ACTS[change], task.id)
+        log_activity(tx, person, _ACTS[change], task.id, f"task {task.id}", task.creator_id)
     return task

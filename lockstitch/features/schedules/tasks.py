@@ -49,6 +49,7 @@ def save_task(tx: Session, task: ScheduledTask) -> ScheduledTask:
         raise LockstitchError(
             f"Nothing was saved: the workspace has its limit of {settings.tasks_per_workspace} tasks."
         )
+    task.agent_id = tx.get_one(Conversation, task.conversation_id).agent_id
     tx.add(task)
     tx.flush()
     store_wake(tx, task_wake(tx, task))

@@ -14,13 +14,14 @@ from lockstitch.config.credentials import checked_secret, sealed_secret, store_s
 from lockstitch.config.editing import BadValues, NoSuchEntry, checked
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import WebhookEntry
-from lockstitch.config.store import published_agents, webhook_of
+from lockstitch.config.store import list_agents, published_agents, webhook_of
 from lockstitch.conversations.activity import log_activity
+from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.db.workspace_tables import Agent, Person, Workspace
 
 SHORTEST_SECRET = 16
 _OWN_SECRET = {"secret_env": None, "from_console": True}
@@ -60,6 +61,12 @@ def known_webhook(workspace: Workspace, name: str) -> WebhookEntry:
     return entry
 
 
+def find_webhook_agent(tx: Session, workspace_id: int, entry: WebhookEntry) -> Agent | None:
+    """The agent that it names, or the default one if it names none. No other ever stands in."""
+    agent = choose_agent(list_agents(tx, workspace_id), entry.agent, None, None)
+    return None if isinstance(agent, str) or entry.agent not in (None, agent.handle) else agent
+
+
 def add_webhook(
     tx: Session, cipher: Cipher, admin: Person, name: str, values: Mapping[str, Any], pasted: str
 ) -> str | None:
@@ -67,7 +74,7 @@ def add_webhook(
     workspace = lock_workspace(tx, admin.workspace_id)
     if name in workspace.webhooks:
         raise BadValues({"name": f"there is a webhook {name} already; remove it, or use another name"})
-    log_activity(tx, admin, Act.WEBHOOK_ADDED, workspace.id)
+    log_activity(tx, admin, Act.WEBHOOK_ADDED, workspace.id, name)
     return _store_with_secret(tx, cipher, workspace, name, values, pasted)
 
 
@@ -80,7 +87,7 @@ def edit_webhook(
     if entry == before:
         return []
     _store(tx, workspace, name, entry)
-    log_activity(tx, admin, Act.WEBHOOK_EDITED, workspace.id)
+    log_activity(tx, admin, Act.WEBHOOK_EDITED, workspace.id, name)
     return [f"Changed the webhook {name}."]
 
 
@@ -90,7 +97,7 @@ def replace_secret(tx: Session, cipher: Cipher, admin: Person, name: str, pasted
     if (entry := known_webhook(workspace, name)).secret_env:
         # The next start with the config file would bring the old one back.
         raise BadValues({"secret": f"it is the host's variable {entry.secret_env}, so change it there"})
-    log_activity(tx, admin, Act.WEBHOOK_SECRET_REPLACED, workspace.id)
+    log_activity(tx, admin, Act.WEBHOOK_SECRET_REPLACED, workspace.id, name)
     return _store_with_secret(tx, cipher, workspace, name, stored_form(entry), pasted)
 
 
@@ -99,7 +106,7 @@ def remove_webhook(tx: Session, admin: Person, name: str) -> list[str]:
     workspace = lock_workspace(tx, admin.workspace_id)
     known_webhook(workspace, name)
     store_entries(tx, workspace, "webhooks", {n: e for n, e in workspace.webhooks.items() if n != name})
-    log_activity(tx, admin, Act.WEBHOOK_REMOVED, workspace.id)
+    log_activity(tx, admin, Act.WEBHOOK_REMOVED, workspace.id, name)
     return [f"Removed the webhook {name}."]
 
 
@@ -116,4 +123,6 @@ def _store_with_secret(
 def _store(tx: Session, workspace: Workspace, name: str, entry: WebhookEntry) -> None:
     if entry.agent and entry.agent not in published_agents(tx, workspace.id):
         raise BadValues({"agent": "no published agent has that handle"})
+    if not find_webhook_agent(tx, workspace.id, entry):
+        raise BadValues({"agent": "there is no default agent, so choose one"})
     store_entries(tx, workspace, "webhooks", workspace.webhooks | {name: stored_form(entry)})

@@ -1,5 +1,6 @@
 """Starts a run for a delivery, once, and tells the webhook's owner if it goes wrong."""
 
+import logging
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -9,7 +10,6 @@ from sqlalchemy.orm import Session
 from lockstitch.access.people import slack_person, stand_in
 from lockstitch.access.sign_in import digest, installer
 from lockstitch.config.schema import WebhookEntry
-from lockstitch.config.store import list_agents
 from lockstitch.contracts.names import webhook_run_id
 from lockstitch.conversations.inbox import Incoming, Place, add_context
 from lockstitch.conversations.posts import tell
@@ -21,6 +21,9 @@ from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.run_tables import Outcome, Run, RunState
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.webhooks.deliveries import Rejected
+from lockstitch.features.webhooks.managing import find_webhook_agent
+
+log = logging.getLogger(__name__)
 
 _MINUTE = timedelta(minutes=1)
 _MOST_WAITING = 1_000
@@ -43,6 +46,9 @@ def accept_delivery(
     _check_rate(tx, workspace_id, name, entry)
     if entry.channel and workspace.slack_team_id is None:
         raise Rejected(503, "This webhook posts to Slack, which is not connected.")
+    if not (agent := find_webhook_agent(tx, workspace_id, entry)):
+        log.warning("The webhook %s refused a delivery. %s", name, no_agent(entry))
+        raise Rejected(503, no_agent(entry))
 
     owner = slack_person(tx, workspace_id, entry.owner) if entry.owner else installer(tx, workspace_id)
     run = Run(
@@ -53,8 +59,6 @@ def accept_delivery(
         zone=owner.zone,
         webhook=name,
     )
-    agents = list_agents(tx, workspace_id)
-    agent = next((each for each in agents if each.handle == entry.agent), agents[0])
     surface = SurfaceName.SLACK if entry.channel else SurfaceName.NONE
     place = Place(workspace_id, workflow_id, surface, entry.channel or "webhook", "", False)
     caller = stand_in(tx, workspace_id, f"the webhook {name}")
@@ -63,6 +67,15 @@ def accept_delivery(
     add_context(tx, conversation, caller, body)
     tx.flush()
     return Accepted(run.id, is_repeat=False)
+
+
+def no_agent(entry: WebhookEntry) -> str:
+    if entry.agent:
+        return f"This webhook is for the agent {entry.agent}, and no published agent has that handle."
+    return (
+        "This webhook is for the default agent, and there is none. "
+        "Choose an agent for the webhook, or make one the default."
+    )
 
 
 def end_webhook_run(tx: Session, run: Run) -> None:

@@ -79,7 +79,7 @@ def make_link(tx: Session, environment: Environment, operator: Person, label: st
     link.digest, link.expires_at = digest(secret), now() + LINK_LIFETIME
     tx.add(link)
     tx.flush()
-    log_activity(tx, operator, Act.INSTALL_LINK_MADE, link.id)
+    log_activity(tx, operator, Act.INSTALL_LINK_MADE, link.id, label)
     return f"{environment.console_url}/slack/install?link={secret}"
 
 
@@ -90,9 +90,9 @@ def find_link(tx: Session, secret: str) -> InstallLink | None:
 
 
 def withdraw_link(tx: Session, operator: Person, link_id: int) -> None:
-    if not tx.scalar(delete(InstallLink).filter_by(id=link_id).returning(InstallLink.id)):
+    if not (label := tx.scalar(delete(InstallLink).filter_by(id=link_id).returning(InstallLink.label))):
         raise LockstitchError("There is no such link. It may have been used.")
-    log_activity(tx, operator, Act.INSTALL_LINK_WITHDRAWN, link_id)
+    log_activity(tx, operator, Act.INSTALL_LINK_WITHDRAWN, link_id, label)
 
 
 def set_trusted(tx: Session, operator: Person, workspace_id: int, is_trusted: bool) -> None:
@@ -100,7 +100,8 @@ def set_trusted(tx: Session, operator: Person, workspace_id: int, is_trusted: bo
         raise LockstitchError("That is none of the other workspaces.")
     if lock_workspace(tx, workspace_id).is_confined == is_trusted:
         lend_host(tx, found, is_trusted)
-        log_activity(tx, operator, Act.WORKSPACE_TRUSTED if is_trusted else Act.WORKSPACE_CONFINED, found.id)
+        act = Act.WORKSPACE_TRUSTED if is_trusted else Act.WORKSPACE_CONFINED
+        log_activity(tx, operator, act, found.id, found.name)
 
 
 def lend_host(tx: Session, tenant: Workspace, is_trusted: bool) -> None:

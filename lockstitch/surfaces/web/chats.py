@@ -151,10 +151,14 @@ def chat_agent(tx: Session, person: Person, key: str) -> AgentDefinition:
 
 def chat_agent_id(tx: Session, workspace_id: int, handle: str | None) -> int:
     """Of a published agent. Without a handle, that of the default one."""
-    published = {agent.handle: agent.id for agent in list_agents(tx, workspace_id) if agent.published_id}
-    if handle is not None and handle not in published:
-        raise BadMessage(f"No published agent has that handle. The agents are: {', '.join(published)}.")
-    return published[handle or next(iter(published))]
+    published = [agent for agent in list_agents(tx, workspace_id) if agent.published_id]
+    for agent in published:
+        if agent.is_default if handle is None else agent.handle == handle:
+            return agent.id
+    why = (
+        "There is no default agent, so name one." if handle is None else "No published agent has that handle."
+    )
+    raise BadMessage(f"{why} The agents are: {', '.join(agent.handle for agent in published)}.")
 
 
 def send_text(

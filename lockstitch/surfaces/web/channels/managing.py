@@ -7,6 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import refusal_for
+from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.requests.records import stop_running_answer
 from lockstitch.conversations.runs.cancelling import cancel_run
@@ -15,6 +16,7 @@ from lockstitch.conversations.web_channels import may_manage, membership_of, rea
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.run_tables import Run, RunState
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
@@ -44,16 +46,26 @@ def readable_channel(tx: Session, person: Person, channel_id: int) -> WebChannel
     raise NoSuchChannel
 
 
-def channel_to_change(
-    tx: Session, person: Person, channel_id: int, *, as_manager: bool = False
-) -> WebChannel:
-    """Locked before anything is checked, so that nobody acts after they were removed."""
+def channel_to_change(tx: Session, person: Person, channel_id: int, *, as_manager: str = "") -> WebChannel:
+    """Locked before anything is checked, so that nobody acts after they were removed.
+
+    `as_manager` names the part to be changed, if that takes a manager's rights.
+    """
     tx.get(WebChannel, channel_id, with_for_update={"key_share": True})
     channel = readable_channel(tx, person, channel_id)
     if as_manager and not may_manage(tx, channel, person):
         raise NotAllowed("Only a manager of this channel can do that.")
+    if as_manager:
+        log_if_admin(tx, person, channel, as_manager)
     channel.revision += 1
     return channel
+
+
+def log_if_admin(tx: Session, person: Person, channel: WebChannel, part: str) -> None:
+    """Logs a change by an admin, unless they are one of the channel's own managers."""
+    if person.is_admin and not ((own := membership_of(tx, channel, person)) and own.is_manager):
+        name = f"#{channel.public_name}" if channel.public_name else channel.key
+        log_activity(tx, person, Act.WEB_CHANNEL_CHANGED, channel.id, f"{name} ({part})")
 
 
 def create_channel(
@@ -74,14 +86,14 @@ def describe_channel(
     tx: Session, person: Person, channel_id: int, name: str, description: str, *, is_ambient: bool
 ) -> None:
     """Whether it is private never changes, as its notes and pages were made for that audience."""
-    channel = channel_to_change(tx, person, channel_id, as_manager=True)
+    channel = channel_to_change(tx, person, channel_id, as_manager="details")
     name = _checked_name(tx, person, name, is_private=channel.is_private, own_id=channel.id)
     channel.name, channel.public_name = name, None if channel.is_private else name
     channel.description, channel.is_ambient = _checked_description(description), is_ambient
 
 
 def set_archived(tx: Session, person: Person, channel_id: int, *, is_archived: bool) -> None:
-    channel_to_change(tx, person, channel_id, as_manager=True).is_archived = is_archived
+    channel_to_change(tx, person, channel_id, as_manager="archiving").is_archived = is_archived
 
 
 def set_muted(tx: Session, person: Person, channel_id: int, *, is_muted: bool) -> None:
@@ -92,7 +104,9 @@ def set_muted(tx: Session, person: Person, channel_id: int, *, is_muted: bool) -
 
 def add_member(tx: Session, person: Person, channel_id: int, member_id: int) -> None:
     """Anyone joins a public channel. Only a manager adds somebody else."""
-    channel = channel_to_change(tx, person, channel_id, as_manager=member_id != person.id)
+    channel = channel_to_change(
+        tx, person, channel_id, as_manager="" if member_id == person.id else "members"
+    )
     member = tx.get(Person, member_id)
     if member is None or member.workspace_id != channel.workspace_id or refusal_for(member):
         raise NotAllowed("Only members of this workspace who may use Lockstitch can be added.")
@@ -101,7 +115,9 @@ def add_member(tx: Session, person: Person, channel_id: int, member_id: int) -> 
 
 
 def remove_member(tx: Session, person: Person, channel_id: int, member_id: int) -> None:
-    channel = channel_to_change(tx, person, channel_id, as_manager=member_id != person.id)
+    channel = channel_to_change(
+        tx, person, channel_id, as_manager="" if member_id == person.id else "members"
+    )
     if membership := _membership(tx, channel, member_id):
         _keep_a_manager(tx, channel, membership)
         tx.delete(membership)
@@ -110,7 +126,7 @@ def remove_member(tx: Session, person: Person, channel_id: int, member_id: int) 
 
 
 def set_manager(tx: Session, person: Person, channel_id: int, member_id: int, *, is_manager: bool) -> None:
-    channel = channel_to_change(tx, person, channel_id, as_manager=True)
+    channel = channel_to_change(tx, person, channel_id, as_manager="managers")
     if not (membership := _membership(tx, channel, member_id)):
         raise NotAllowed("That person is not in this channel.")
     if not is_manager:

@@ -25,7 +25,12 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
-from lockstitch.surfaces.web.channels.managing import NoSuchChannel, NotAllowed, channel_to_change
+from lockstitch.surfaces.web.channels.managing import (
+    NoSuchChannel,
+    NotAllowed,
+    channel_to_change,
+    log_if_admin,
+)
 from lockstitch.surfaces.web.chats import TAKES_NO_FILES, BadMessage, note_zone
 from lockstitch.text import storable
 
@@ -86,6 +91,8 @@ def delete_message(tx: Session, person: Person, channel_id: int, message_id: int
     message = tx.get_one(Message, message_id)
     if message.author_id != person.id and not may_manage(tx, channel, person):
         raise NotAllowed("Only its author or a manager of this channel can delete a message.")
+    if message.author_id != person.id:
+        log_if_admin(tx, person, channel, "deleted a message")
     receive(tx, conversation, message.author, Incoming(message.external_id, now(), deleted=True))
 
 

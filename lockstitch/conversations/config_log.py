@@ -1,0 +1,88 @@
+"""Logs a change to the configuration by comparing it before and after, so that no key can be left out."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from lockstitch.access.sign_in import installer
+from lockstitch.config.agents import as_entry, lock_workspace
+from lockstitch.config.store import list_agents
+from lockstitch.conversations.activity import log_activity
+from lockstitch.db.knowledge_tables import Act
+from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
+
+_SAVED = {"settings": Act.SETTINGS_SAVED, "models": Act.MODELS_SAVED, "channels": Act.CHANNELS_SAVED}
+_ADDED_EDITED_REMOVED = {
+    "connectors": (Act.CONNECTOR_ADDED, Act.CONNECTOR_EDITED, Act.CONNECTOR_REMOVED),
+    "webhooks": (Act.WEBHOOK_ADDED, Act.WEBHOOK_EDITED, Act.WEBHOOK_REMOVED),
+}
+
+# What was done, to which row, and that row's name.
+_Change = tuple[Act, int, str]
+
+
+@dataclass(frozen=True)
+class _Agent:
+    handle: str
+    draft: Mapping[str, Any]
+    version: int | None
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    sections: Mapping[str, Mapping[str, Any]]
+    agents: Mapping[int, _Agent]
+
+
+@contextmanager
+def logging_changes(tx: Session, workspace_id: int, by: Person | None) -> Iterator[None]:
+    """Without `by`, the change was made on the host, which counts as the installer's."""
+    workspace = lock_workspace(tx, workspace_id)
+    before = _snapshot(tx, workspace)
+    yield
+    after = _snapshot(tx, workspace)
+    for change in [*_section_changes(workspace_id, before, after), *_agent_changes(before, after)]:
+        log_activity(tx, by := by or installer(tx, workspace_id), *change)
+
+
+def _snapshot(tx: Session, workspace: Workspace) -> _Snapshot:
+    return _Snapshot(
+        {section: getattr(workspace, section) for section in (*_SAVED, *_ADDED_EDITED_REMOVED)},
+        {
+            agent.id: _Agent(
+                agent.handle,
+                as_entry(tx, agent, draft=True),
+                tx.get_one(AgentVersion, agent.published_id).number if agent.published_id else None,
+            )
+            for agent in list_agents(tx, workspace.id)
+        },
+    )
+
+
+def _section_changes(workspace_id: int, before: _Snapshot, after: _Snapshot) -> Iterator[_Change]:
+    for section, act in _SAVED.items():
+        if keys := _changed_keys(before.sections[section], after.sections[section]):
+            yield act, workspace_id, ", ".join(keys)
+    for section, (added, edited, removed) in _ADDED_EDITED_REMOVED.items():
+        old, new = before.sections[section], after.sections[section]
+        for name in _changed_keys(old, new):
+            yield added if name not in old else edited if name in new else removed, workspace_id, name
+
+
+def _agent_changes(before: _Snapshot, after: _Snapshot) -> Iterator[_Change]:
+    for agent_id, new in after.agents.items():
+        if not (old := before.agents.get(agent_id)):
+            yield Act.AGENT_CREATED, agent_id, new.handle
+        elif old.handle != new.handle:
+            yield Act.AGENT_EDITED, agent_id, f"{old.handle}, renamed to {new.handle}"
+        elif keys := _changed_keys(old.draft, new.draft):
+            yield Act.AGENT_EDITED, agent_id, f"{new.handle} ({', '.join(keys)})"
+        if new.version != (old.version if old else None):
+            yield Act.AGENT_PUBLISHED, agent_id, f"{new.handle}, version {new.version}"
+
+
+def _changed_keys(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    return sorted(key for key in {*old, *new} if key not in old or key not in new or old[key] != new[key])
