@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -11,10 +11,12 @@ from lockstitch.conversations.web_channels import channel_holding, may_read_chan
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.data_tables import Removal
+from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import File
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.services import Services
+from lockstitch.surfaces.slack.directory import Directory
 
 Part = type[Answer] | type[Run] | type[File] | type[Removal]
 
@@ -34,6 +36,14 @@ class Source:
     is_shut_out: bool = False
     # It is a channel that this person can read.
     is_open: bool = False
+    # So can every other member.
+    is_public: bool = False
+    # Its answers were posted there. A background task's are seen only by those who took part.
+    is_posted: bool = True
+
+    @property
+    def shows_replies(self) -> bool:
+        return self.is_open and self.is_posted
 
 
 async def is_shut_out(services: Services, person: Person, table: Part, row_id: int) -> bool:
@@ -50,15 +60,24 @@ async def source_of(services: Services, person: Person, table: Part, row_id: int
 
 
 async def sources_of(services: Services, person: Person, conversations: Collection[int]) -> dict[int, Source]:
+    return await find_sources(services.database, services.runtime.slack_directory, person, conversations)
+
+
+async def find_sources(
+    database: Database, directory: Directory, person: Person, conversations: Collection[int]
+) -> dict[int, Source]:
     """For those of this person's workspace. Slack is asked about each channel once."""
-    workspace, places = await services.database.read(_places, person.workspace_id, conversations)
+    workspace, places = await database.read(_places, person.workspace_id, conversations)
     channels = list({place.channel for place in places.values() if _is_a_channel(place)})
-    found = await asyncio.gather(*(_channel(services, workspace, person, each) for each in channels))
+    found = await asyncio.gather(*(_channel(directory, workspace, person, each) for each in channels))
     by_channel = dict(zip(channels, found, strict=True))
     if on_the_web := [place for place in places.values() if place.surface is SurfaceName.WEB_CHANNEL]:
-        by_channel |= await services.database.read(_web_channels, person, on_the_web)
+        by_channel |= await database.read(_web_channels, person, on_the_web)
     return {
-        conversation: by_channel.get(place.channel) or Source(_ELSEWHERE[place.surface])
+        conversation: replace(
+            by_channel.get(place.channel) or Source(_ELSEWHERE[place.surface]),
+            is_posted=place.id == conversation,
+        )
         for conversation, place in places.items()
     }
 
@@ -67,20 +86,19 @@ def _is_a_channel(place: Conversation) -> bool:
     return place.surface is SurfaceName.SLACK and not place.is_direct
 
 
-async def _channel(services: Services, workspace: Workspace, person: Person, channel_id: str) -> Source:
-    directory = services.runtime.slack_directory
+async def _channel(directory: Directory, workspace: Workspace, person: Person, channel_id: str) -> Source:
     channel = await directory.channel(workspace, channel_id)
     is_public = channel and not (channel.is_private or channel.is_group_dm)
     if not is_public and person.slack_user_id not in (await directory.members(workspace, channel_id))[0]:
         return Source("Private channel" if channel else "Slack channel", is_shut_out=True)
     if channel and channel.is_group_dm:
         return Source("Group message", is_open=True)
-    return Source(f"#{channel.name}" if channel else "Slack channel", is_open=True)
+    return Source(f"#{channel.name}" if channel else "Slack channel", is_open=True, is_public=bool(is_public))
 
 
 def _web_channels(tx: Session, person: Person, places: Collection[Conversation]) -> dict[str, Source]:
     return {
-        channel.key: Source(f"#{channel.name}", is_open=True)
+        channel.key: Source(f"#{channel.name}", is_open=True, is_public=not channel.is_private)
         if may_read_channel(tx, channel, person)
         else Source("Private channel", is_shut_out=True)
         for channel in {channel_holding(tx, place) for place in places}

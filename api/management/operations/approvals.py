@@ -1,6 +1,7 @@
 """Approvals and questions, under the same rules as in the console."""
 
 from pydantic import Field
+from sqlalchemy import ColumnElement, exists, false, true
 from sqlalchemy.orm import Session
 from starlette.exceptions import HTTPException
 
@@ -8,9 +9,9 @@ from api.management import results
 from api.management.operation import Arguments, Caller, Id, PagedById, operation, page_of
 from lockstitch.conversations.requests.forms import MOST_FIELDS
 from lockstitch.conversations.requests.verdicts import LONGEST_REASON
-from lockstitch.db.conversation_tables import Choice
+from lockstitch.db.conversation_tables import Choice, Conversation
 from lockstitch.db.records import Record
-from lockstitch.db.request_tables import Request, Via
+from lockstitch.db.request_tables import IS_FOR_APPROVERS, Request, Via
 from lockstitch.db.token_tables import Scope
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, VALUE, decide_on_the_web
@@ -50,7 +51,12 @@ class Answer(OneRequest):
 async def list_approvals(caller: Caller, given: Requests) -> Record:
     """List the approvals and questions that you asked for or may decide, the newest first."""
     records = await caller.services.database.read(
-        request_records, caller.person, pending=given.pending, limit=given.limit + 1, before=given.cursor
+        request_records,
+        caller.person,
+        _within_reach(caller),
+        pending=given.pending,
+        limit=given.limit + 1,
+        before=given.cursor,
     )
     return page_of(records, given.limit, "id")
 
@@ -85,8 +91,17 @@ async def answer_question(caller: Caller, given: Answer) -> Record:
     return await _decide(caller, given, Choice.ANSWER, None, given.text or "", **values)
 
 
+def _within_reach(caller: Caller) -> ColumnElement[bool]:
+    """An outside agent sees the requests of outside agents' conversations, and any that it may decide."""
+    if not caller.is_an_agent:
+        return true()
+    is_its_own = exists().where(Conversation.id == Request.conversation_id, Conversation.is_outside_agents)
+    may_decide = IS_FOR_APPROVERS if Scope.APPROVALS in caller.token.scopes else false()
+    return is_its_own | may_decide
+
+
 def _request(tx: Session, caller: Caller, given: OneRequest) -> Request:
-    if not (request := find_request(tx, caller.person, given.id)):
+    if not (request := find_request(tx, caller.person, _within_reach(caller), given.id)):
         raise HTTPException(404, NO_SUCH_REQUEST)
     return request
 

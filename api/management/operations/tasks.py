@@ -25,7 +25,7 @@ class OneTask(Arguments):
 
 @operation("GET /tasks", results.Page[results.Task], Scope.READ, Scope.MANAGE)
 async def list_tasks(caller: Caller, given: PagedById) -> Record:
-    """List your active and paused tasks. An admin sees everyone's, without the words of private ones."""
+    """List your active and paused tasks. An admin sees everyone's. Private ones may lack their words."""
     query = select(ScheduledTask).filter_by(workspace_id=caller.person.workspace_id)
     if not caller.person.is_admin:
         query = query.filter_by(creator_id=caller.person.id)
@@ -78,7 +78,9 @@ async def _records(caller: Caller, found: Sequence[ScheduledTask]) -> list[Recor
     sources = await sources_of(caller.services, caller.person, {task.conversation_id for task in found})
 
     def record(tx: Session, task: ScheduledTask) -> Record:
-        shows_text = may_read_task(caller.person, task, sources[task.conversation_id])
+        source = sources[task.conversation_id]
+        # An outside agent reaches nothing private of its person's.
+        shows_text = source.is_public if caller.is_an_agent else may_read_task(caller.person, task, source)
         return task_record(tx, task) if shows_text else wordless_task_record(tx, task)
 
     return await caller.services.database.read(lambda tx: [record(tx, task) for task in found])

@@ -2,7 +2,7 @@
 
 import json
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
@@ -39,10 +39,10 @@ def chat_record(tx: Session, person: Person, key: str, after: int = 0) -> Record
 
 
 def request_records(
-    tx: Session, reader: Person, *, pending: bool, limit: int, before: int | None
+    tx: Session, reader: Person, among: ColumnElement[bool], *, pending: bool, limit: int, before: int | None
 ) -> list[Record]:
     """Those that they asked for or may decide, the newest first."""
-    query = select(Request).where(Request.workspace_id == reader.workspace_id, concerns(reader))
+    query = select(Request).where(Request.workspace_id == reader.workspace_id, concerns(reader), among)
     if pending:
         query = query.where(Request.state == RequestState.PENDING)
     if before:
@@ -53,8 +53,8 @@ def request_records(
     ]
 
 
-def find_request(tx: Session, reader: Person, request_id: int) -> Request | None:
-    return tx.scalar(select(Request).where(Request.id == request_id, concerns(reader)))
+def find_request(tx: Session, reader: Person, among: ColumnElement[bool], request_id: int) -> Request | None:
+    return tx.scalar(select(Request).where(Request.id == request_id, concerns(reader), among))
 
 
 def request_record(tx: Session, request: Request, reader: Person) -> Record:
