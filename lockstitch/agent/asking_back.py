@@ -9,9 +9,10 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.budget import budget_left
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.framing import frame
 from lockstitch.agent.judge import Judge
-from lockstitch.agent.progress import Progress, store_usage
+from lockstitch.agent.progress import Progress
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.conversations.attempts import Attempt, fenced_answer
@@ -51,13 +52,16 @@ async def judge_closing_words(runtime: Runtime, attempt: Attempt, progress: Prog
     usage: list[Usage] = []
     left = await database.read(unspent, attempt.workspace, account_of(attempt))
     left = min(left, budget_left(attempt.settings, progress.usage))
-    judge = Judge(runtime.models, attempt.workspace, attempt.agent, Purpose.JUDGEMENT, usage, left)
+    deposits = Deposits(
+        database, attempt.workspace, account_of(attempt), answer.asker_id, answer_id=answer.id
+    )
+    judge = Judge(runtime.models, attempt.workspace, attempt.agent, Purpose.JUDGEMENT, usage, left, deposits)
     verdict = ""
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_SECONDS):
             verdict = await judge.ask(_INSTRUCTIONS, frame("your_reply", closing)) or ""
     asks_back = set(re.findall(r"^\W*(waiting|done)\b", verdict.lower(), re.MULTILINE)) == {"waiting"}
-    await runtime.waker.commit(_store, attempt, asks_back, usage)
+    await runtime.waker.commit(_store, attempt, asks_back, usage, deposits)
     fault_point("after_closing_judged")
     return replace(progress, usage=[*progress.usage, *usage])
 
@@ -67,6 +71,6 @@ def _has_a_composer(tx: Session, conversation_id: int) -> bool:
     return bool(tx.scalar(select(typed)))
 
 
-def _store(tx: Session, attempt: Attempt, asks_back: bool, usage: list[Usage]) -> None:
+def _store(tx: Session, attempt: Attempt, asks_back: bool, usage: list[Usage], deposits: Deposits) -> None:
     fenced_answer(tx, attempt).asks_back = asks_back
-    store_usage(tx, attempt, usage)
+    deposits.settle(tx, usage)

@@ -55,11 +55,17 @@ def allow_step(
     input_tokens: int,
     max_tokens: int,
     funds: Funds | None = None,
+    cached_tokens: int = 0,
 ) -> Allowance:
+    """`cached_tokens` are those that the provider's cache can be trusted to hold. It may add the rest."""
     if len(steps) >= settings.answer_steps:
         return Allowance(0, f"{settings.answer_steps} steps")
-    cached = min(steps[-1].cached_tokens, input_tokens) if steps else 0
-    reading = prices.nano_usd(RequestUsage(input_tokens=input_tokens, cache_read_tokens=cached))
+    cached = min(cached_tokens, input_tokens)
+    reading = prices.nano_usd(
+        RequestUsage(
+            input_tokens=input_tokens, cache_read_tokens=cached, cache_write_tokens=input_tokens - cached
+        )
+    )
     per_token = (prices.nano_usd(RequestUsage(output_tokens=1_000)) or 0) / 1_000
     last = next(
         (call for call in reversed(usage) if call.purpose is Purpose.STEP and not call.estimated), None

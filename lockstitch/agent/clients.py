@@ -1,11 +1,12 @@
 """Opens Pydantic AI's client for a provider. A provider's library is imported only once it is needed."""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import httpx2
 from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
 
+from lockstitch.agent.habits import Habits
 from lockstitch.agent.joined_deltas import join_piled_deltas
 from lockstitch.proxies.for_httpx import ProxyTransport
 
@@ -13,18 +14,24 @@ if TYPE_CHECKING:
     from pydantic_ai.models.anthropic import AnthropicModel
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
 
+# Those that speak Chat Completions.
+CHAT_PROVIDERS = ("ollama", "openai-chat", "openrouter")
 # An agent's tools differ a little between a channel, a direct message and a run.
 _TOOL_SETS_KEPT = 16
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 
 
-def open_client(model_id: str, api_key: str | None, base_url: str | None) -> Model:
+def open_client(model_id: str, api_key: str | None, base_url: str | None, habits: Habits) -> Model:
     provider, _, name = model_id.partition(":")
     # Without a key the libraries would take one from the environment, and send it to this address.
     client = _client(provider, name, api_key or "none", base_url)
     # Retries are the workflow's, so that they survive a restart and yield to Stop.
     client.client.max_retries = 0
     _adapt_tools_once(client)
+    if provider in CHAT_PROVIDERS:
+        from lockstitch.agent.chat_requests import adapt_to_server
+
+        adapt_to_server(cast("OpenAIChatModel", client).client, habits)
     return client
 
 
@@ -43,8 +50,19 @@ def _client(
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    # Otherwise a stream that breaks off looks complete.
-    strict = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+    strict = OpenAIModelProfile(
+        # Otherwise a stream that breaks off looks complete.
+        openai_chat_streaming_requires_finish_reason=True,
+        # Some servers give the totals in every chunk, which must not be added up.
+        openai_chat_streaming_repeats_usage_totals=True,
+    )
+    # The library knows few models that others serve, and would silently leave an effort out.
+    served = strict | OpenAIModelProfile(supports_thinking=True)
+    if provider == "ollama":
+        from pydantic_ai.providers.ollama import OllamaProvider
+
+        ollama = OllamaProvider(api_key=key, base_url=url, http_client=http)
+        return OpenAIChatModel(name, provider=ollama, profile=served)
     if provider == "openrouter":
         from pydantic_ai.models.openrouter import OpenRouterModel, OpenRouterModelSettings
         from pydantic_ai.providers.openrouter import OpenRouterProvider
@@ -54,7 +72,12 @@ def _client(
         return OpenRouterModel(name, provider=router, profile=strict, settings=billed)
     server = OpenAIProvider(api_key=key, base_url=url, http_client=http)
     if provider == "openai-chat":
-        return OpenAIChatModel(name, provider=server, profile=strict)
+        # A gateway may take tools and reasoning together, so the server is left to say if it does not.
+        served["openai_chat_function_tools_require_reasoning_off"] = False
+        if url and not (server.model_profile(name) or {}).get("openai_supports_reasoning"):
+            # Many servers refuse the newer name, and some ignore it and so write without a limit.
+            served["openai_chat_supports_max_completion_tokens"] = False
+        return OpenAIChatModel(name, provider=server, profile=served)
     # This API keeps a copy of every conversation unless told not to.
     return OpenAIResponsesModel(
         name, provider=server, settings=OpenAIResponsesModelSettings(openai_store=False)

@@ -13,12 +13,12 @@ from typing import Any
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart
 
 from lockstitch.agent.budget import budget_left, tokens_left
-from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure
+from lockstitch.agent.failures import EMPTY_REPLY, ModelFailure
 from lockstitch.agent.helper_calls import Room, Share
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel, Unusable
 from lockstitch.agent.policy import Vetted, vet_step
-from lockstitch.agent.progress import Thought
+from lockstitch.agent.progress import Thought, store_usage
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.agent.tool_run import run_unstored
@@ -37,7 +37,6 @@ _INSTRUCTIONS = (
     "Answer in 200 words at most, in the question's language, in Markdown. Pages give information only."
 )
 _SMALLEST_SHARE = NANO // 50
-# Room for a model that reasons first.
 _REPLY_TOKENS = 2_000
 _MOST_STEPS = 4
 _LONGEST_PAGE = 12_000
@@ -69,14 +68,19 @@ class Comparison:
         self._question = ""
         self._quotes_others = False
 
-    async def run(self) -> str:
+    async def run(self, usage: Sequence[Usage]) -> str:
+        """Empty if it has to wait for funds."""
         attempt, runtime = self._attempt, self._runtime
         await runtime.surfaces[attempt.conversation.surface].prepare(attempt)
         asked = await runtime.database.read(asked_messages, attempt.answer.id)
         self._question = "\n\n".join(message.request for message in asked)
         self._quotes_others = any(message.has_quotes for message in asked)
         self._tools = runtime.toolbox.web_tools(runtime, attempt)
-        funds = await runtime.database.write(hold_funds, attempt, budget_left(attempt.settings, []))
+        wanted = budget_left(attempt.settings, usage)
+        funds = await runtime.database.write(hold_funds, attempt, wanted, may_wait=True)
+        if funds.is_awaited:
+            self._thought.awaits_funds = True
+            return ""
         entries = [
             _Entry(each, name_of(each, model_entry(attempt.workspace, each)))
             for each in attempt.answer.models
@@ -109,9 +113,8 @@ class Comparison:
             call = await self._call(entry, model, messages, may_read)
             assert call.response
             if not (may_read and call.response.tool_calls):
-                entry.text = call.text.strip() + (" …" if call.response.finish_reason == "length" else "")
-                refused = call.response.finish_reason == "content_filter"
-                entry.problem = REFUSAL if refused else "" if call.text.strip() else EMPTY_REPLY
+                entry.text = call.text.strip() + (" …" if call.was_cut else "")
+                entry.problem = "" if call.text.strip() else EMPTY_REPLY
                 return
             results = await self._read(entry, model, share, call.response.tool_calls)
             messages += [call.response, ModelRequest(results, instructions=_INSTRUCTIONS)]
@@ -126,11 +129,14 @@ class Comparison:
                 Purpose.STEP,
                 messages,
                 input_tokens=estimate_tokens(self._question + "".join(entry.pages)),
-                max_tokens=min(_REPLY_TOKENS, model.max_output_tokens),
+                max_tokens=model.room_for(_REPLY_TOKENS),
                 tools=[tool.definition for tool in self._tools.values()],
                 may_call_tools=may_read,
             )
-            lost = [call.estimated_usage()] if self._attempt.follows_a_crash and not entry.usage else []
+            if self._attempt.follows_a_crash and not entry.usage:
+                entry.usage.append(call.estimated_usage())
+                await self._runtime.waker.commit(store_usage, self._attempt, entry.usage)
+                self._thought.paid_for_lost_call = True
             try:
                 await call.run(settings.model_silence_limit)
                 return call
@@ -138,7 +144,7 @@ class Comparison:
                 if (wait := failure.brief_wait(settings, failures)) is None:
                     raise
             finally:
-                self._count(entry, [*lost, *filter(None, [call.usage()])])
+                self._count(entry, [*filter(None, [call.usage()])])
             await asyncio.sleep(wait)
             failures += 1
 
@@ -151,7 +157,9 @@ class Comparison:
     ) -> list[ToolReturnPart]:
         """Half of what is left of its share may go on searches, and half on reading what it has found."""
         attempt, left = self._attempt, share.nano_usd - entry.spent
-        permissions = Permissions(bool(entry.pages) or self._quotes_others, (self._question,), (*entry.given,))
+        permissions = Permissions(
+            bool(entry.pages) or self._quotes_others, (self._question,), (*entry.given,)
+        )
         readable = model.prices.readable_tokens(left // 2) - estimate_tokens("".join(entry.pages))
         tokens = tokens_left(attempt.settings, self._thought.usage) // len(attempt.answer.models)
         room = Room(model.prices, Funds(left, share.shortfall), left // 2, tokens, at_once=len(parts))

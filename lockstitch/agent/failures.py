@@ -6,12 +6,14 @@ from enum import Enum, auto
 
 from pydantic_ai import exceptions as provider
 
+from lockstitch.agent.habits import words_of
 from lockstitch.agent.models import ChatModel
 from lockstitch.config.schema import Settings
 from lockstitch.errors import LockstitchError
 
 log = logging.getLogger(__name__)
 
+# Answers that are stored with these words are left out of later prompts.
 REFUSAL = "The model declined to answer that. Try putting it another way."
 EMPTY_REPLY = "The model returned an empty reply. Please ask again."
 NO_MODEL = (
@@ -26,6 +28,16 @@ NO_MODEL_MEETS_POLICY = (
 _LONGEST_BRIEF_WAIT_SECONDS = 20
 # Not within a model's name, such as llama3.2-vision, which every error quotes.
 _ABOUT_IMAGES = re.compile(r"(?i)(?<![\w-])(?:image|multimodal|vision)")
+# As Ollama, llama.cpp, LM Studio, vLLM, TGI and various gateways put it. The library knows few of them.
+_OVERFLOW = re.compile(
+    r"(?i)exceed.{0,40}context|context.{0,20}exceed|(?:longer|greater|larger) than the.{0,30}context"
+    r"|(?:prompt|input) is too long|maximum (?:prompt|model|context) length|context length of only"
+    r"|input token count|`inputs` tokens|exceeded model token limit"
+)
+_STATED_WINDOW = re.compile(
+    r"""(?i)(?:context (?:length|size|window)(?: is| of only| of)? \(?|n_ctx\W{1,4})(\d{4,7})\b"""
+)
+LOST = "I was cut off each time that I tried to answer this, so I have given up. An admin can check the log."
 
 
 class Remedy(Enum):
@@ -44,9 +56,20 @@ class ModelFailure(LockstitchError):
         self.out_of_credit = isinstance(cause, provider.ModelQuotaExceededError)
 
     @property
+    def stated_window(self) -> int | None:
+        found = _STATED_WINDOW.search(words_of(self.cause))
+        return int(found[1]) if found else None
+
+    @property
+    def is_about_the_request(self) -> bool:
+        """Local servers answer a request that they cannot read with a 500."""
+        status = getattr(self.cause, "status_code", None)
+        return status in (400, 422, 500) and self.remedy is not Remedy.SHRINK
+
+    @property
     def may_be_about_images(self) -> bool:
         """Servers refuse an image for a text model with any status, and some in words that do not say so."""
-        if isinstance(self.cause, provider.ModelContextWindowExceededError | provider.ModelRateLimitError):
+        if self.remedy is Remedy.SHRINK or isinstance(self.cause, provider.ModelRateLimitError):
             return False
         is_rejected = isinstance(self.cause, provider.ModelRequestRejectedError)
         return is_rejected or bool(_ABOUT_IMAGES.search(str(self.cause)))
@@ -73,7 +96,7 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
     name, later = model.name, "Please try again in a few minutes."
     match error:
         case provider.ContentFilterError():
-            return REFUSAL, Remedy.NONE
+            return REFUSAL, Remedy.ANOTHER_MODEL
         case provider.ModelAuthenticationError():
             advice = (
                 f"An admin should check {model.connection.key_variable}, or the key given in the console."
@@ -89,7 +112,7 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
         case provider.ModelNotFoundError():
             advice = "An admin should check the model's name and the provider's address."
             return f"The provider does not know {model.id}. {advice}", Remedy.ANOTHER_MODEL
-        case provider.ModelContextWindowExceededError():
+        case _ if _is_an_overflow(error):
             return f"This conversation is too long for {name}. Please start a new thread.", Remedy.SHRINK
         case provider.ModelRateLimitError() if "request too large" in str(error).lower():
             return f"This is more than the account for {name} may send in a minute.", Remedy.SHRINK
@@ -97,6 +120,9 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
             return f"{name} is rate limited just now. {later}", Remedy.RETRY
         case provider.ModelUnavailableError():
             return f"{name} is overloaded just now. {later}", Remedy.RETRY
+        case provider.ModelRequestRejectedError() if "/v1/responses" in words_of(error):
+            advice = f"An admin should write it as openai:{model.id.partition(':')[2]}."
+            return f"{name} does not take this request by Chat Completions. {advice}", Remedy.ANOTHER_MODEL
         case provider.ModelRequestRejectedError() | provider.UserError():
             advice = "An admin can test it with `lockstitch doctor`."
             return f"The provider of {name} rejected the request. {advice}", Remedy.ANOTHER_MODEL
@@ -104,3 +130,11 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
             return f"I could not reach {name}, or its reply broke off. {later}", Remedy.RETRY
         case _:
             return f"The provider of {name} failed to answer. {later}", Remedy.RETRY
+
+
+def _is_an_overflow(error: Exception) -> bool:
+    if isinstance(error, provider.ModelContextWindowExceededError):
+        return True
+    # Go's "context deadline exceeded" is a time-out.
+    words = words_of(error).replace("context deadline", "")
+    return not isinstance(error, provider.ModelRateLimitError) and bool(_OVERFLOW.search(words))

@@ -11,9 +11,13 @@ from lockstitch.conversations.uploads import is_upload
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, Origin
 from lockstitch.db.workspace_tables import Standing
 
-_OUR_TAGS = re.compile(
-    r"<(?=\s*/?\s*(?:message|context|note|summary|shared_file|your_reply)\b)", re.IGNORECASE
+_UNSEEN = r"\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
+_NAMES = "|".join(
+    f"[{_UNSEEN}]*+".join(name)
+    for name in ("message", "context", "note", "summary", "shared_file", "your_reply")
 )
+# Look-alike brackets and invisible characters would fool a model too. HTML's own `<summary>` is no heading.
+_OUR_TAGS = re.compile(rf"[<＜﹤‹〈⟨](?!/?summary>)(?=[\s/{_UNSEEN}]*+(?:{_NAMES})(?![\w-]))", re.IGNORECASE)
 _LABELS = {
     Standing.GUEST: "guest",
     Standing.OUTSIDER: "outsider",
@@ -31,14 +35,19 @@ _SENDERS = {
 _CONTINUE = "Continue from where your last answer stopped."
 
 
+def defused(text: str) -> str:
+    """The text, with nothing in it that could pass for a heading or a note of ours."""
+    return _OUR_TAGS.sub("&lt;", text)
+
+
 def frame(tag: str, text: str, **attributes: str) -> str:
     """A heading with no closing tag, as small models answer markup with more markup."""
     written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())
-    return f"<{tag}{written}/>\n{_OUR_TAGS.sub('&lt;', text)}"
+    return f"<{tag}{written}/>\n{defused(text)}"
 
 
 def note(text: str) -> str:
-    return f"<note>{_OUR_TAGS.sub('&lt;', text)}</note>"
+    return f"<note>{defused(text)}</note>"
 
 
 def zone_named(name: str) -> tzinfo:

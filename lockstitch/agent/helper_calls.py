@@ -35,6 +35,8 @@ class Room:
     # The step's calls that may yet spend, and those of the same tool that go before this one.
     at_once: int = 1
     ahead: int = 0
+    # The call is being run again, so a request of its last run may have been billed and never counted.
+    follows_a_crash: bool = False
 
     @property
     def why_not(self) -> str:
@@ -46,7 +48,7 @@ class Room:
 
     def reply_tokens(self, model: ChatModel, input_tokens: int, longest: int, *, fee: int = 0) -> int:
         """The longest reply that can be paid for, or 0 if that is too short to be worth asking for."""
-        longest = min(longest, model.max_output_tokens)
+        longest = model.room_for(longest)
         shortest = min(longest, _SHORTEST_REPLY)
         to_write = (model.prices.nano_usd(RequestUsage(output_tokens=1_000)) or 0) / 1_000
         to_read = (self.caller.nano_usd(RequestUsage(input_tokens=1_000)) or 0) / 1_000
@@ -90,11 +92,17 @@ async def pay(context: ToolContext, usage: list[Usage]) -> None:
         await asyncio.shield(context.waker.commit(store_usage, context.attempt, usage))
 
 
+async def pay_for_lost_run(context: ToolContext, room: Room, estimate: list[Usage]) -> None:
+    """To be called before the request, as this run may be lost too."""
+    if room.follows_a_crash:
+        await pay(context, estimate)
+
+
 def _room(tx: Session, attempt: Attempt, call_id: int, spending: Collection[str]) -> Room:
     answer_id = attempt.answer.id
     calls, usage = answer_steps(tx, answer_id)[-1].calls, answer_usage(tx, answer_id)
     funds = hold_funds(tx, attempt, budget_left(attempt.settings, usage))
-    last = next(call for call in reversed(usage) if call.purpose is Purpose.STEP)
+    last = next(call for call in reversed(usage) if call.purpose is Purpose.STEP and call.input_tokens)
     caller = Prices(last.model, model_entry(attempt.workspace, last.model))
     finish = RequestUsage(
         input_tokens=last.input_tokens + last.output_tokens, output_tokens=_TOKENS_TO_FINISH
@@ -110,4 +118,5 @@ def _room(tx: Session, attempt: Attempt, call_id: int, spending: Collection[str]
         tokens=tokens_left(attempt.settings, usage) - finish.total_tokens,
         at_once=len(unpaid) or 1,
         ahead=sum(call.tool == tool and call.id < call_id for call in unpaid),
+        follows_a_crash=any(call.id == call_id and call.attempts > 1 for call in calls),
     )

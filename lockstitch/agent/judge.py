@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from pydantic_ai.messages import ModelRequest
-from pydantic_ai.usage import RequestUsage
 
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.failures import ModelFailure
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel, Models, Unusable
@@ -16,7 +16,7 @@ from lockstitch.config.store import settings_of
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.workspace_tables import Workspace
 
-# Room for a model that reasons before it gives its one line.
+# One line is wanted, but a model may reason first without being known to.
 _REPLY_TOKENS = 1_000
 _SILENCE_LIMIT = timedelta(seconds=30)
 
@@ -31,6 +31,8 @@ class Judge:
     usage: list[Usage]
     # The most that one judgement may cost.
     nano_usd: int
+    # For a judgement that is no part of a step, whose retries are counted already.
+    deposits: Deposits | None = None
 
     async def ask(self, instructions: str, text: str, *, falls_back: bool = True) -> str | None:
         """None if no model could be reached or paid for."""
@@ -45,19 +47,30 @@ class Judge:
         return None
 
     async def _ask(self, model: ChatModel, request: ModelRequest, input_tokens: int) -> str | None:
-        settings, max_tokens = settings_of(self.workspace), min(_REPLY_TOKENS, model.max_output_tokens)
-        most = model.prices.nano_usd(RequestUsage(input_tokens=input_tokens, output_tokens=max_tokens))
-        if model.prices.may_cost and (most or 1) > self.nano_usd:
-            return None
+        settings, left, was_cut = settings_of(self.workspace), self.nano_usd, False
+        if input_tokens > (model.context_window or input_tokens):
+            return None  # Some servers would judge what is left of it.
         for failures in range(settings.model_attempts):
+            wanted = model.room_for(_REPLY_TOKENS, was_cut=was_cut)
+            max_tokens = min(wanted, model.prices.writable_tokens(left, input_tokens))
+            if max_tokens < min(_REPLY_TOKENS, wanted):
+                return None
             call = ModelCall(model, self.purpose, [request], input_tokens=input_tokens, max_tokens=max_tokens)
+            if self.deposits and not await self.deposits.make(call.estimated_usage()):
+                return None
+            wait: float | None = 0
             try:
                 await call.run(_SILENCE_LIMIT)
-                return call.text
+                if not call.was_cut:
+                    return call.text
+                wait, was_cut = None if was_cut else 0, True
             except ModelFailure as failure:
-                if (wait := failure.brief_wait(settings, failures)) is None:
-                    break
+                wait = failure.brief_wait(settings, failures)
             finally:
-                self.usage.extend(filter(None, [call.usage()]))
+                if used := call.usage():
+                    self.usage.append(used)
+                    left -= used.nano_usd or 0
+            if wait is None:
+                break
             await asyncio.sleep(wait)
         return None

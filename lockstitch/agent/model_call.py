@@ -1,8 +1,12 @@
 """One streamed request to a model, and what it cost even if it was cut short."""
 
 import asyncio
+import logging
+import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from typing import Any, cast
 
 from pydantic_ai.direct import model_request_stream
@@ -14,6 +18,7 @@ from pydantic_ai.messages import (
     PartStartEvent,
     TextPart,
     TextPartDelta,
+    ThinkingPart,
 )
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.native_tools import AbstractNativeTool
@@ -21,14 +26,24 @@ from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 from pydantic_ai.usage import RequestUsage
 
-from lockstitch.agent.failures import BrokenOff, failure_of
+from lockstitch.agent.failures import REFUSAL, BrokenOff, ModelFailure, Remedy, failure_of
+from lockstitch.agent.habits import blamed_tool, stated_reply_limit, words_of
 from lockstitch.agent.models import ChatModel
+from lockstitch.agent.prefixes import prefix_of
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tools import Tool
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.telemetry.metrics import TOKENS
 from lockstitch.telemetry.observing import observed
 from lockstitch.text import storable
+
+log = logging.getLogger(__name__)
+
+_SMALL_JOBS = (Purpose.JUDGEMENT, Purpose.REVIEW, Purpose.SUMMARY)
+_TRIAL = "Reply with the word OK, and call no tool."
+_TRIAL_TOKENS = 32
+# At the start or end of a line, unlike a tag that a reply speaks of.
+_END_OF_REASONING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE)
 
 
 class ModelCall:
@@ -47,34 +62,103 @@ class ModelCall:
         self.model = model
         self.text = ""
         self.response: ModelResponse | None = None
-        self._purpose = purpose
-        self._messages = list(messages)
         self.input_tokens = input_tokens
         self.max_tokens = max_tokens
-        self._parameters = ModelRequestParameters(function_tools=list(tools), native_tools=list(native_tools))
-        self._settings = ModelSettings(max_tokens=max_tokens, cache=purpose is Purpose.STEP)
-        if tools and not may_call_tools:
-            self._settings["tool_choice"] = "none"
-        if model.asks_for_zero_retention:
-            self._settings |= cast(
-                ModelSettings, {"openrouter_provider": {"zdr": True, "data_collection": "deny"}}
-            )
+        self._purpose = purpose
+        self._messages = list(messages)
+        # Ollama ignores `tool_choice`.
+        self._tools = model.accepted(tools) if may_call_tools or not model.connection.is_ollama else []
+        self._may_call_tools = may_call_tools
+        self._native_tools = list(native_tools)
+        self._written = ""
+        self._reasoned = 0
         self._may_be_billed = False
+        self._trials: list[ModelCall] = []
 
-    def limit_to(self, max_tokens: int) -> None:
-        self.max_tokens = self._settings["max_tokens"] = max_tokens
+    @property
+    def was_cut(self) -> bool:
+        return bool(self.response and self.response.finish_reason == "length")
 
     async def run(
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None = None
     ) -> ModelResponse:
         """Raises ModelFailure. Cancelling it closes the connection, which tells the provider to stop."""
         with observed("model_call", self.model.id):
-            self.response = response = await self._stream(silence_limit, on_text)
+            response = await self._stream_what_it_takes(silence_limit, on_text)
         TOKENS.labels(self.model.id, "input").inc(max(response.usage.input_tokens, 0))
         TOKENS.labels(self.model.id, "output").inc(max(response.usage.output_tokens, 0))
+        if response.finish_reason == "content_filter":
+            self.text = ""  # What came before a refusal is incomplete, and is not to be used.
+            raise ModelFailure(REFUSAL, Remedy.ANOTHER_MODEL)
         return response
 
+    def usage(self) -> Usage | None:
+        """None if the provider cannot have billed anything. The caller says whom it is for."""
+        calls = [call for call in (self, *self._trials) if call._may_be_billed]
+        if not calls:
+            return None
+        used = [call._reported or call._guessed for call in calls]
+        is_estimate = not all(call._reported for call in calls)
+        return usage_row(self.model, self._purpose, sum(used[1:], used[0]), estimated=is_estimate)
+
+    def estimated_usage(self) -> Usage:
+        return usage_row(self.model, self._purpose, self._guessed, estimated=True)
+
+    @property
+    def _reported(self) -> RequestUsage | None:
+        return self.response.usage if self.response and self.response.usage.input_tokens else None
+
+    @property
+    def _guessed(self) -> RequestUsage:
+        calls = "".join(call.args_as_json_str() for call in self.response.tool_calls) if self.response else ""
+        written = estimate_tokens(self._written + calls) + self._reasoned
+        return RequestUsage(input_tokens=self.input_tokens, output_tokens=written)
+
+    async def _stream_what_it_takes(
+        self, silence_limit: timedelta, on_text: Callable[[str], None] | None
+    ) -> ModelResponse:
+        """A limit that is too high, or one odd tool, must not cost the answer. A refused request is free."""
+        habits, refused = self.model.habits, dict[str, tuple[ToolDefinition, str]]()
+        while True:
+            try:
+                response = await self._stream(silence_limit, on_text)
+                break
+            except ModelFailure as failure:
+                if self._may_be_billed or not failure.is_about_the_request:
+                    raise
+                words = words_of(failure.cause)
+                if limit := stated_reply_limit(words, self.max_tokens):
+                    self.max_tokens = habits.longest_reply = limit
+                    continue
+                async with habits.investigating:
+                    if (accepted := self.model.accepted(self._tools)) == self._tools:
+                        tool = await blamed_tool(words, accepted, partial(self._are_refused, silence_limit))
+                        if tool is None or len(accepted) == 1:
+                            raise
+                        accepted.remove(tool)
+                        refused[tool.name] = tool, words
+                    self._tools = accepted
+        # Only now is it clear that the tools were to blame.
+        for name in refused.keys() - habits.refused_tools.keys():
+            log.warning("%s refuses the schema of %s. `lockstitch doctor` says why.", self.model.id, name)
+        habits.refused_tools |= refused
+        return response
+
+    async def _are_refused(self, silence_limit: timedelta, tools: Sequence[ToolDefinition]) -> bool:
+        self._trials.append(trial := _trial(self.model, tools, _TRIAL_TOKENS))
+        try:
+            await trial._stream(silence_limit, None)
+        except ModelFailure as failure:
+            if not failure.is_about_the_request:
+                raise
+            return True
+        return False
+
     async def _stream(self, silence_limit: timedelta, on_text: Callable[[str], None] | None) -> ModelResponse:
+        messages = self._messages
+        if self.model.is_claude and len(messages) > 1:
+            messages = prefix_of(self.model, messages, self._tools).messages
+        parameters = ModelRequestParameters(function_tools=list(self._tools), native_tools=self._native_tools)
         self._may_be_billed = True
         responded = False
         try:
@@ -82,46 +166,76 @@ class ModelCall:
                 asyncio.timeout(silence_limit.total_seconds()) as deadline,
                 model_request_stream(
                     self.model.client,
-                    self._messages,
-                    model_request_parameters=self._parameters,
-                    model_settings=self._settings,
+                    messages,
+                    model_request_parameters=parameters,
+                    model_settings=self._settings(),
                 ) as stream,
             ):
                 async for event in stream:
                     responded = True
                     _extend(deadline, silence_limit)
                     if added := self._text_in(event):
-                        self.text += storable(added)
-                        if on_text:
-                            on_text(self.text)
+                        self._written += storable(added)
+                        self._show(added, on_text)
                 response = stream.get()
             if response.state != "complete" or response.finish_reason == "error":
                 raise BrokenOff
         except Exception as error:
             self._may_be_billed = responded
             raise failure_of(error, self.model) from None
-        return response
+        self.response = self._finished(response)
+        return self.response
 
-    def usage(self) -> Usage | None:
-        """None if the provider cannot have billed anything. The caller says whom it is for."""
-        if not self._may_be_billed:
-            return None
-        reported = self.response.usage if self.response else None
-        if reported and reported.input_tokens:
-            return usage_row(self.model, self._purpose, reported, estimated=False)
-        return self.estimated_usage()
-
-    def estimated_usage(self) -> Usage:
-        guess = RequestUsage(input_tokens=self.input_tokens, output_tokens=estimate_tokens(self.text))
-        return usage_row(self.model, self._purpose, guess, estimated=True)
+    def _settings(self) -> ModelSettings:
+        model = self.model
+        settings = ModelSettings(max_tokens=self.max_tokens, cache=self._purpose is Purpose.STEP)
+        if self._tools and not self._may_call_tools:
+            settings["tool_choice"] = "none"
+        if (
+            effort := "none"
+            if self._purpose in _SMALL_JOBS and model.reasons
+            else model.entry.reasoning_effort
+        ):
+            settings["thinking"] = False if effort == "none" else effort
+        if self._native_tools:
+            # Claude would otherwise search from a sandbox, which cites nothing and keeps data.
+            settings["citations"] = True
+            settings |= cast(ModelSettings, {"openai_include_web_search_sources": True})
+        if model.asks_for_zero_retention:
+            settings |= cast(ModelSettings, {"openrouter_provider": {"zdr": True, "data_collection": "deny"}})
+        return settings
 
     def _text_in(self, event: object) -> str:
         if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
             return event.delta.content_delta
         if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
-            resumes = self.text and event.previous_part_kind != "text"
+            resumes = self._written and event.previous_part_kind != "text"
             return f"\n\n{event.part.content}" if resumes else event.part.content
+        if isinstance(event, PartDeltaEvent):
+            self._reasoned += estimate_tokens(getattr(event.delta, "content_delta", None) or "")
         return ""
+
+    def _show(self, added: str, on_text: Callable[[str], None] | None) -> None:
+        """Of a model that is known to reason untagged, nothing is shown before the closing tag."""
+        if self.text or not self.model.habits.reasons_untagged:
+            self.text += storable(added)
+        elif "</think>" in self._written:
+            self.text = _after_reasoning(self._written) or ""
+        if on_text and self.text:
+            on_text(self.text)
+
+    def _finished(self, response: ModelResponse) -> ModelResponse:
+        habits, self.text = self.model.habits, self._written
+        has_thinking = any(isinstance(part, ThinkingPart) for part in response.parts)
+        may_be_untagged = self.model.connection.speaks_chat and not (has_thinking or self.model.is_claude)
+        if may_be_untagged and (said := _after_reasoning(self._written)) is not None:
+            self.text, habits.reasons_untagged = said, True
+            response = replace(response, parts=[TextPart(said), *response.tool_calls])
+        if has_thinking or habits.reasons_untagged or response.usage.details.get("reasoning_tokens"):
+            habits.reasons = True
+        if response.tool_calls:
+            return prefix_of(self.model, self._messages, self._tools).stamp(response)
+        return response
 
 
 def usage_row(model: ChatModel, purpose: Purpose, usage: RequestUsage, *, estimated: bool) -> Usage:
@@ -138,13 +252,20 @@ def usage_row(model: ChatModel, purpose: Purpose, usage: RequestUsage, *, estima
 
 def trial_call(model: ChatModel, tools: Iterable[Tool[Any]]) -> ModelCall:
     """A tiny request that a provider accepts only if it would accept an answer's."""
-    request = ModelRequest.user_text_prompt("Reply with the word OK, and call no tool.")
     # A small local model might use up all that it is allowed.
-    max_tokens = 32 if model.connection.base_url else model.max_output_tokens
-    definitions = [tool.definition for tool in tools]
-    return ModelCall(
-        model, Purpose.STEP, [request], input_tokens=50, max_tokens=max_tokens, tools=definitions
-    )
+    max_tokens = _TRIAL_TOKENS if model.connection.base_url else model.max_output_tokens
+    return _trial(model, [tool.definition for tool in tools], max_tokens)
+
+
+def _trial(model: ChatModel, tools: Sequence[ToolDefinition], max_tokens: int) -> ModelCall:
+    request = ModelRequest.user_text_prompt(_TRIAL)
+    return ModelCall(model, Purpose.STEP, [request], input_tokens=50, max_tokens=max_tokens, tools=tools)
+
+
+def _after_reasoning(text: str) -> str | None:
+    """Where a chat template opens `<think>` itself, the reasoning comes as text with only the closing tag."""
+    end = _END_OF_REASONING.search(text)
+    return text[end.end() :] if end and text.count("```", 0, end.start()) % 2 == 0 else None
 
 
 def _extend(deadline: asyncio.Timeout, limit: timedelta) -> None:

@@ -2,13 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from urllib.parse import urlsplit
 
 from pydantic_ai.models import Model
+from pydantic_ai.tools import ToolDefinition
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.clients import open_client
+from lockstitch.agent import ollama
+from lockstitch.agent.clients import CHAT_PROVIDERS, open_client
+from lockstitch.agent.habits import Habits
 from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID, TOUR_NAME, tour_model
 from lockstitch.config.confinement import environment_for
@@ -26,6 +30,9 @@ _HOSTED_AT = {
     "openai-responses": "https://api.openai.com/v1",
     "openrouter": "https://openrouter.ai/api/v1",
 }
+_LONGEST_REPLY = 8_192
+_LONGEST_REASONED_REPLY = 32_000
+_ROOM_TO_REASON = 4_000
 
 
 class Unusable(LockstitchError):
@@ -49,6 +56,16 @@ class Connection:
         return bool(self.api_key or self.base_url)
 
     @property
+    def speaks_chat(self) -> bool:
+        return self.provider in CHAT_PROVIDERS
+
+    @property
+    def is_ollama(self) -> bool:
+        """Also when it is connected as any OpenAI-compatible server, on its usual port."""
+        is_at_its_port = urlsplit(self.base_url or "").netloc.endswith(f":{ollama.PORT}")
+        return self.provider == "ollama" or (self.provider == "openai-chat" and is_at_its_port)
+
+    @property
     def key_variable(self) -> str:
         return f"{self.provider.partition('-')[0].upper()}_API_KEY"
 
@@ -65,9 +82,35 @@ class ChatModel:
     connection: Connection
     prices: Prices
     context_window: int | None
-    max_output_tokens: int
+    entry: ModelEntry
+    habits: Habits
     # OpenRouter is asked with each request to use only providers that keep nothing.
     asks_for_zero_retention: bool = False
+    # Ollama has not said what its window is, so the smallest that it uses stands in.
+    is_window_assumed: bool = False
+
+    @property
+    def is_claude(self) -> bool:
+        return self.connection.provider == "anthropic" or "claude" in self.id.lower()
+
+    @property
+    def reasons(self) -> bool:
+        """Whether it is set to, does by default, or has been seen to."""
+        profile = self.client.profile
+        by_default = profile.get("thinking_enabled_by_default") or profile.get("thinking_always_enabled")
+        return bool(self.entry.reasoning_effort or by_default or self.habits.reasons)
+
+    @property
+    def max_output_tokens(self) -> int:
+        most = self.entry.max_output_tokens or (_LONGEST_REASONED_REPLY if self.reasons else _LONGEST_REPLY)
+        return min(most, self.habits.longest_reply or most)
+
+    def room_for(self, reply_tokens: int, *, was_cut: bool = False) -> int:
+        """The limit to ask for, so that reasoning, which counts against it, leaves room for such a reply."""
+        return min(reply_tokens + (_ROOM_TO_REASON if self.reasons or was_cut else 0), self.max_output_tokens)
+
+    def accepted(self, tools: Sequence[ToolDefinition]) -> list[ToolDefinition]:
+        return [tool for tool in tools if not self.habits.refuses(tool)]
 
 
 def store_connection(tx: Session, cipher: Cipher, workspace_id: int, connection: Connection) -> None:
@@ -86,6 +129,7 @@ class Models:
         self._environment = environment
         self._cipher = cipher
         self._opened: dict[tuple[Connection, ModelEntry], ChatModel] = {}
+        self._ollama_windows = ollama.OllamaWindows()
 
     def default_id(self, workspace: Workspace) -> str | None:
         configured = (
@@ -137,8 +181,14 @@ class Models:
     async def open_connection(self, connection: Connection, entry: ModelEntry) -> ChatModel:
         if (connection, entry) not in self._opened:
             # A provider's library takes seconds to import, which would stall every other answer.
-            self._opened[connection, entry] = await asyncio.to_thread(_open, connection, entry)
-        return self._opened[connection, entry]
+            self._opened.setdefault((connection, entry), await asyncio.to_thread(_open, connection, entry))
+        model = self._opened[connection, entry]
+        if not (connection.is_ollama and connection.base_url):
+            return model
+        name = connection.model_id.partition(":")[2]
+        found = await self._ollama_windows.of(connection.base_url, connection.api_key, name)
+        window = min(filter(None, [found, entry.context_window]), default=None)
+        return replace(model, context_window=window or ollama.SMALLEST_WINDOW, is_window_assumed=not window)
 
     def connection(self, workspace: Workspace, model_id: str) -> Connection:
         stored = self._stored_connection(workspace)
@@ -154,12 +204,14 @@ class Models:
             address = _HOSTED_AT.get(connection.provider)
             is_usable = address and connection.api_key and not connection.base_url
             return replace(connection, base_url=address) if is_usable else Connection(connection.model_id)
-        if connection.is_set_up:
-            return connection
-        given = self._environment.providers
-        return Connection(
-            connection.model_id, given.get(connection.key_variable), given.get(connection.address_variable)
-        )
+        if not connection.is_set_up:
+            given = self._environment.providers
+            key, address = given.get(connection.key_variable), given.get(connection.address_variable)
+            connection = Connection(connection.model_id, key, address)
+        if connection.provider == "ollama":
+            root = (connection.base_url or ollama.ADDRESS).rstrip("/").removesuffix("/v1")
+            return replace(connection, base_url=f"{root}/v1")
+        return connection
 
     def _stored_connection(self, workspace: Workspace) -> Connection | None:
         sealed = workspace.sealed_model_connection
@@ -171,7 +223,8 @@ def _distinct(model_ids: Iterable[str | None]) -> list[str]:
 
 
 def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
-    client = tour_model() if connection.model_id == TOUR_ID else _client(connection)
+    habits = Habits()
+    client = tour_model() if connection.model_id == TOUR_ID else _client(connection, habits)
     return ChatModel(
         id=connection.model_id,
         name=display_name(connection.model_id, entry),
@@ -179,11 +232,12 @@ def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
         connection=connection,
         prices=Prices(connection.model_id, entry),
         context_window=entry.context_window or client.context_window,
-        max_output_tokens=entry.max_output_tokens or 8_192,
+        entry=entry,
+        habits=habits,
     )
 
 
-def _client(connection: Connection) -> Model:
+def _client(connection: Connection, habits: Habits) -> Model:
     if not connection.is_set_up:
         raise Unusable(f"{connection.key_variable} is not set")
-    return open_client(connection.model_id, connection.api_key, connection.base_url)
+    return open_client(connection.model_id, connection.api_key, connection.base_url, habits)

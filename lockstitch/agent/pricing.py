@@ -12,6 +12,9 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.config.schema import ModelEntry
 from lockstitch.conversations.reply import NANO
 
+_USUAL_CACHED_SHARE = 0.1
+_CLAUDES_WRITTEN_SHARE = 1.25
+
 
 @dataclass(frozen=True)
 class Prices:
@@ -29,16 +32,45 @@ class Prices:
         per_thousand = self.nano_usd(RequestUsage(input_tokens=1_000))
         return nano_usd * 1_000 // per_thousand if per_thousand else sys.maxsize
 
+    def writable_tokens(self, nano_usd: int, input_tokens: int) -> int:
+        """How long a reply that pays for, once the input is paid."""
+        if not self.may_cost:
+            return sys.maxsize
+        left = nano_usd - (self.nano_usd(RequestUsage(input_tokens=input_tokens)) or 0)
+        per_thousand = self.nano_usd(RequestUsage(output_tokens=1_000))
+        return 0 if left <= 0 else left * 1_000 // per_thousand if per_thousand else sys.maxsize
+
     def nano_usd(self, usage: RequestUsage) -> int | None:
         """What the provider billed, else the admin's price, else the catalogue's. None if there is none."""
         if usage.cost is not None:
             return _nano(usage.cost)
         per_input, per_output = self.entry.input_usd_per_mtok, self.entry.output_usd_per_mtok
         if per_input is not None and per_output is not None:
-            return _nano((usage.input_tokens * per_input + usage.output_tokens * per_output) / 1e6)
+            read, written = usage.cache_read_tokens, usage.cache_write_tokens
+            per_read, per_write = self._cache_prices if read or written else (0, 0)
+            reading = max(usage.input_tokens - read - written, 0) * per_input + read * per_read
+            return _nano((reading + written * per_write + usage.output_tokens * per_output) / 1e6)
         listed = catalogue_price(self.model_id, usage)
         # The catalogue lists some models with no prices, and that is not the same as free.
         return _nano(listed.total_price) if listed and listed.total_price else None
+
+    @cached_property
+    def _cache_prices(self) -> tuple[float, float]:
+        """Beside an admin's prices: for a million tokens read from the cache, and written to it."""
+        plain, read, written = (
+            catalogue_price(
+                self.model_id, RequestUsage(input_tokens=1_000, cache_read_tokens=r, cache_write_tokens=w)
+            )
+            for r, w in ((0, 0), (1_000, 0), (0, 1_000))
+        )
+        shares = _USUAL_CACHED_SHARE, _CLAUDES_WRITTEN_SHARE if "claude" in self.model_id else 1.0
+        if plain and plain.total_price and read and written:
+            shares = (
+                float(read.total_price / plain.total_price),
+                float(written.total_price / plain.total_price),
+            )
+        per_input, typed = self.entry.input_usd_per_mtok or 0, self.entry.cached_input_usd_per_mtok
+        return per_input * shares[0] if typed is None else typed, per_input * shares[1]
 
 
 def catalogue_price(model_id: str, usage: RequestUsage) -> PriceCalculation | None:
@@ -48,7 +80,10 @@ def catalogue_price(model_id: str, usage: RequestUsage) -> PriceCalculation | No
 @lru_cache
 def _is_listed(model_id: str) -> bool:
     """The catalogue remembers what it finds, and would search anew each time for what it lacks."""
-    return _look_up(model_id, RequestUsage()) is not None
+    provider, _, name = model_id.partition(":")
+    # OpenAI does not serve its open models, so under its API's name they run somewhere else.
+    is_self_hosted = provider == "ollama" or (provider.startswith("openai") and "gpt-oss" in name.lower())
+    return not is_self_hosted and _look_up(model_id, RequestUsage()) is not None
 
 
 def _look_up(model_id: str, usage: RequestUsage) -> PriceCalculation | None:

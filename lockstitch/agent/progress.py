@@ -9,10 +9,12 @@ from pydantic_ai.messages import (
     TextPart,
     ToolCallPart,
 )
+from pydantic_ai.usage import RequestUsage
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.forgetting import forget_what_was_lent
 from lockstitch.agent.ordering import release_queued
+from lockstitch.agent.pricing import Prices
 from lockstitch.agent.retries import Retry
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
@@ -21,7 +23,17 @@ from lockstitch.conversations.caps import account_of, charge, release_funds
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
 from lockstitch.conversations.requests.opening import Wait, open_request
 from lockstitch.conversations.requests.settling import cancel_calls
-from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, Summary, ToolCall, Usage
+from lockstitch.db.answer_tables import (
+    Answer,
+    CallState,
+    Effect,
+    Ending,
+    Purpose,
+    Step,
+    Summary,
+    ToolCall,
+    Usage,
+)
 from lockstitch.db.columns import now
 from lockstitch.telemetry.metrics import ANSWERS
 from lockstitch.text import storable
@@ -103,7 +115,10 @@ class Thought:
     delivery_error: str | None = None
     auto_pick: str | None = None
     has_read_outside: bool = False
-    lets_go_of_funds: bool = False
+    awaits_funds: bool = False
+    # The row of `usage` for the step or summary itself.
+    main_call: Usage | None = None
+    paid_for_lost_call: bool = False
     out_of_credit: bool = False
 
 
@@ -121,6 +136,7 @@ def begin_step(tx: Session, answer_id: int) -> tuple[Attempt, Progress] | None:
 def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = answer.is_summarising = False
+    answer.lost_attempts = 0
     answer.delivery_error = thought.delivery_error
     answer.auto_pick = answer.auto_pick or thought.auto_pick
     chosen = filter(None, [answer.auto_pick, *answer.models])
@@ -161,8 +177,8 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
         cancel_calls(tx, answer, open_calls)
     if answer.ending:
         forget_what_was_lent(tx, answer, progress.steps)
-    if answer.ending or progress.waiting_calls or thought.lets_go_of_funds:
-        release_funds(tx, answer.id)
+    if answer.ending or progress.waiting_calls:
+        release_funds(tx, attempt)
     return progress
 
 
@@ -176,6 +192,34 @@ def store_usage(tx: Session, attempt: Attempt, usage: list[Usage]) -> None:
         call.workspace_id, call.person_id, call.answer_id = answer.workspace_id, answer.asker_id, answer.id
     tx.add_all(usage)
     charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)
+
+
+def store_put_off(tx: Session, attempt: Attempt, thought: Thought) -> None:
+    """For an attempt that has to wait for its surface. However long that takes, it has not died."""
+    answer = fenced_answer(tx, attempt)
+    answer.attempt_open = attempt.follows_a_crash and not thought.paid_for_lost_call
+    answer.lost_attempts -= answer.attempt_open
+    store_usage(tx, attempt, thought.usage)
+
+
+def store_what_was_lost(tx: Session, attempt: Attempt, thought: Thought) -> None:
+    """For an attempt that lives to see itself replaced. The next one pays for the input of its main call."""
+    usage = [call for call in thought.usage if call is not thought.main_call]
+    if (call := thought.main_call) and call.output_tokens:
+        prices = Prices(call.model, model_entry(attempt.workspace, call.model))
+        call.input_tokens, call.estimated = 0, True
+        call.nano_usd = prices.nano_usd(RequestUsage(output_tokens=call.output_tokens))
+        usage.append(call)
+    store_usage(tx, attempt, usage)
+
+
+def like_the_last_call(progress: Progress) -> list[Usage]:
+    """What a lost call is taken to have cost, where no attempt will build its prompt again."""
+    main_calls = [
+        c for c in progress.usage if c.purpose in (Purpose.STEP, Purpose.SUMMARY) and c.input_tokens
+    ]
+    same = ("purpose", "model", "model_name", "input_tokens", "output_tokens", "nano_usd")
+    return [Usage(**{name: getattr(c, name) for name in same}, estimated=True) for c in main_calls[-1:]]
 
 
 def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) -> None:

@@ -18,21 +18,23 @@ from pydantic_ai.messages import (
 
 from lockstitch.agent.attachments import TOKENS_PER_IMAGE, show_attachments
 from lockstitch.agent.briefing import Briefing
-from lockstitch.agent.framing import frame, frame_message, frame_thread, local_time, note, zone_named
+from lockstitch.agent.framing import defused, frame, frame_message, frame_thread, local_time, note, zone_named
 from lockstitch.agent.instructions import ground_rules
+from lockstitch.agent.prefixes import without_thinking
 from lockstitch.agent.read_result import excerpt_of
 from lockstitch.agent.tokens import clip, estimate_tokens
-from lockstitch.agent.transcript import AnswerRecord, Transcript
+from lockstitch.agent.transcript import AnswerRecord, Transcript, was_refused
 from lockstitch.agent.unattended import ORIGIN_NOTES, run_instructions
 from lockstitch.agent.window import Window
 from lockstitch.config.model_list import model_list
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Ending, Step, ToolCall
+from lockstitch.db.answer_tables import CallState, Effect, Ending, Step, ToolCall
 from lockstitch.db.conversation_tables import MessageKind, MessageState
 from lockstitch.surfaces.interface import Setting
 
 _MISSING = "Slack did not let you read the whole thread: some messages are missing. Say so if it matters."
 WRAP_UP = "You have reached this answer's limit and can use no more tools. Answer now with what you have."
+_REFUSED = "A request is left out here, because the model declined it."
 _EMPTY_RESULT = "The tool returned an empty result."
 _ENDINGS = {
     Ending.STOPPED: "A person stopped your previous answer before it was finished.",
@@ -45,7 +47,6 @@ _ENDINGS = {
 }
 _UNASKED = "Nobody has addressed you, but you may be able to help. Keep it to a few sentences."
 _UNREPORTED = "A background task has been cancelled since you last wrote. Mention that in your reply."
-_LACKS_TOOLS = "Your context window is too small for all your tools, so you lack some. Say so if it matters."
 _SUMMARISED = "[Shared earlier, and no longer in view. Open it by its path if you need it.]"
 _CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
 
@@ -124,9 +125,10 @@ def build_prompt(
     writer = _Writer(attempt, transcript, setting, briefing, window, sees_images)
     exchanges = list(writer.exchanges(after=covered))
     remarks = list(about_connectors)
-    if window.lacks_tools:
-        remarks.append(_LACKS_TOOLS)
-    if "ask_model" in window.tools and len(names := list(model_list(attempt.workspace).allowed.values())) > 1:
+    if (
+        "ask_model" in window.standing
+        and len(names := list(model_list(attempt.workspace).allowed.values())) > 1
+    ):
         remarks.insert(0, f"The models that you can ask are: {', '.join(names)}.")
     swallowed = covered >= (attempt.answer.id, 0)
     return Prompt(
@@ -134,12 +136,11 @@ def build_prompt(
             filter(
                 None,
                 [
-                    ground_rules(attempt, window.tools),
+                    ground_rules(attempt, window.offered.tools),
                     attempt.agent.instructions,
-                    setting.description,
-                    briefing.instructions,
+                    *map(defused, [setting.description, briefing.instructions]),
                     run_instructions(attempt),
-                    *remarks,
+                    *map(defused, remarks),
                 ],
             )
         ),
@@ -181,16 +182,41 @@ class _Writer:
 
     def exchanges(self, after: Position) -> Iterator[Exchange]:
         for index, record in enumerate(self._transcript.answers):
+            if was_refused(record.answer):
+                yield from [self._in_place_of_refused(index)] if (record.answer.id, 0) > after else []
+                continue
             if (record.answer.id, 0) > after:
                 yield self.opening(index, self._share)
             yield from (
                 self._step(record, step) for step in record.steps if (step.answer_id, step.number) > after
             )
 
+    def _in_place_of_refused(self, index: int) -> Exchange:
+        """A provider goes on refusing a conversation that holds what it refused.
+
+        What others had said stays, unless the next request was refused as well.
+        """
+        record, *following = self._transcript.answers[index : index + 2]
+        others = [message for message in record.messages if message.state is MessageState.CONTEXT]
+        zone, thread = zone_named(record.answer.asker_zone), self._attempt.conversation.thread
+        lines = (
+            []
+            if any(was_refused(each.answer) for each in following)
+            else frame_thread(others, thread, zone, self._share)
+        )
+        calls = (call for step in record.steps for call in step.calls)
+        done = {c.tool: None for c in calls if c.state is CallState.DONE and c.effect is not Effect.READ}
+        lines.append(note(_REFUSED + (f" For it, these had already run: {', '.join(done)}." if done else "")))
+        return Exchange((record.answer.id, len(record.steps)), [_user(text := "\n".join(lines))], text)
+
     def opening(self, index: int, tokens: int) -> Exchange:
         """An answer's messages, and the files that came with them."""
         answer_id = self._transcript.answers[index].answer.id
-        attachments = [each for each in self._attachments if each.answer_id == answer_id]
+        attachments = [
+            each
+            for each in self._attachments
+            if each.answer_id == answer_id and not getattr(each, "call_id", None)
+        ]
         # The messages are given the first claim, but never all of the room.
         text = self._prompt_text(index, tokens * 2 // 3 if attachments else tokens)
         files = show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self._sees_images)
@@ -247,7 +273,9 @@ class _Writer:
             self._with_own_id(part, step) if isinstance(part, ToolCallPart) else part for part in stored.parts
         ]
         response = replace(stored, parts=parts)
-        shown = [self._shown(call, self._share // len(step.calls)) for call in step.calls]
+        if record.answer.id != self._attempt.answer.id:
+            response = without_thinking(response)
+        shown = [defused(self._shown(call, self._share // len(step.calls))) for call in step.calls]
         results = [
             ToolReturnPart(part.tool_name, result, part.tool_call_id)
             for part, result in zip(response.tool_calls, shown, strict=True)
@@ -256,6 +284,12 @@ class _Writer:
             f"{call.tool}({call.arguments}) returned:\n{text}"
             for call, text in zip(step.calls, shown, strict=True)
         ]
+        brought = [
+            each
+            for each in self._attachments
+            if getattr(each, "call_id", None) in {call.id for call in step.calls}
+        ]
+        files = show_attachments(brought, self._share, sees_images=self._sees_images)
         summary = self._transcript.summary
         is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
         counted = max(step.context_tokens - self._tool_tokens, 0) + sum(map(estimate_tokens, shown))
@@ -266,12 +300,14 @@ class _Writer:
                 *([_user(steering)] if steering else []),
                 response,
                 *([ModelRequest(results)] if results else []),
+                *([_user(files.text, files.images)] if brought else []),
                 *([_user(note(step.note))] if step.note else []),
             ],
             plain_text="\n".join(
                 filter(None, [steering, frame("your_reply", "\n".join([step.text, *calls]))])
             ),
-            counted_tokens=counted if is_counted else 0,
+            counted_tokens=counted + len(files.images) * TOKENS_PER_IMAGE if is_counted else 0,
+            images=len(files.images),
         )
 
     def _with_own_id(self, part: ToolCallPart, step: Step) -> ToolCallPart:

@@ -31,6 +31,8 @@ def retry_after(
     """`failed` describes the call that failed. None if nothing is left to try."""
     wait = failure.retry_after or settings.model_retry_wait.total_seconds() * 2**failed.failures
     smaller = min(prompt_tokens, failed.context_tokens or prompt_tokens) * 3 // 4
+    if (stated := failure.stated_window) and stated < (failed.context_tokens or stated + 1):
+        smaller = stated
     has_tries_left = failed.failures + 1 < settings.model_attempts
     if sent_images and failure.may_be_about_images:
         return replace(failed, omits_images=True)

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import needs_checking
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.framing import frame, frame_message, note
 from lockstitch.agent.judge import Judge
 from lockstitch.agent.runtime import Runtime
@@ -15,7 +16,7 @@ from lockstitch.agent.tokens import clip
 from lockstitch.agent.unattended import ORIGIN_NOTES
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, version_for
-from lockstitch.conversations.caps import charge, unspent
+from lockstitch.conversations.caps import unspent
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.reply import load_reply
@@ -59,11 +60,13 @@ async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None
     """If no model gives a verdict, the agent keeps quiet: a mention always reaches it."""
     thread = await runtime.database.read(_recent_thread, message)
     usage: list[Usage] = []
-    left = await runtime.database.read(unspent, found.workspace, person_account(message.author_id))
-    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage, left)
+    account = person_account(message.author_id)
+    left = await runtime.database.read(unspent, found.workspace, account)
+    deposits = Deposits(runtime.database, found.workspace, account, message.author_id, message.id)
+    judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage, left, deposits)
     reply = await judge.ask(_INSTRUCTIONS, thread) or ""
     verdicts = set(re.findall(r"^\W*(request|chatter)\b", reply.lower(), re.MULTILINE))
-    await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage)
+    await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage, deposits)
 
 
 def _unscreened(tx: Session, conversation_id: int) -> _Unscreened:
@@ -100,13 +103,8 @@ def _recent_thread(tx: Session, message: Message) -> str:
     return "\n".join(reversed(lines))
 
 
-def _store_verdict(tx: Session, message: Message, is_request: bool, usage: list[Usage]) -> None:
-    for call in usage:
-        call.workspace_id, call.person_id, call.message_id = (
-            message.workspace_id,
-            message.author_id,
-            message.id,
-        )
-    tx.add_all(usage)
+def _store_verdict(
+    tx: Session, message: Message, is_request: bool, usage: list[Usage], deposits: Deposits
+) -> None:
     tx.execute(update(Message).where(Message.id == message.id).values(judged_a_request=is_request))
-    charge(tx, tx.get_one(Workspace, message.workspace_id), person_account(message.author_id), usage)
+    deposits.settle(tx, usage)

@@ -1,17 +1,27 @@
 """One attempt at moving an answer on. It may be run any number of times, and picks up from SQL."""
 
+import asyncio
 import logging
 from contextlib import suppress
 
 from lockstitch.agent.asking_back import judge_closing_words
-from lockstitch.agent.failures import INTERNAL
+from lockstitch.agent.failures import INTERNAL, LOST
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import LiveReply
-from lockstitch.agent.progress import Progress, Thought, begin_step, store_finished, store_thought
+from lockstitch.agent.progress import (
+    Progress,
+    Thought,
+    begin_step,
+    like_the_last_call,
+    store_finished,
+    store_put_off,
+    store_thought,
+    store_what_was_lost,
+)
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.thinking import Thinking
 from lockstitch.contracts.payloads import CallRef, StepOutcome
-from lockstitch.conversations.attempts import Attempt, Superseded
+from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt, Superseded
 from lockstitch.conversations.records import request_text
 from lockstitch.conversations.requests.opening import announce_requests
 from lockstitch.db.answer_tables import Ending
@@ -23,6 +33,8 @@ log = logging.getLogger(__name__)
 
 # Waiting mends these, so they go to Temporal to be retried. Any other error ends the answer, with a word.
 _PASSING = (Superseded, TryLater, *OUTAGES)
+# An answer is woken when its funds are free. This is for a cap that is raised, or a month that turns.
+_FUNDS_WAIT_SECONDS = 60
 
 
 async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
@@ -33,16 +45,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
     thought = Thought()
     if progress.answer.ending is None:
-        if progress.needs_the_model:
-            thought = await _think(runtime, attempt, progress, writer)
-        elif progress.answer.broken_text:
-            Thinking(runtime, attempt, progress, thought).keep_partial_text()
-        if thought.ending is Ending.FAILED and attempt.is_a_report and not progress.reply.text:
-            # The result has been paid for, and must arrive even if no model will pass it on.
-            report = await runtime.database.read(request_text, answer_id)
-            Thinking(runtime, attempt, progress, thought).say(report)
-        # Stored before the last calls to the surface, so that a retry only delivers.
-        progress = await runtime.waker.commit(store_thought, attempt, thought)
+        progress = await _move_on(runtime, attempt, progress, writer, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")
     if progress.answer.ending:
         await _deliver(runtime, attempt, await judge_closing_words(runtime, attempt, progress), writer)
@@ -56,11 +59,52 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
         with suppress(TryLater, Undeliverable):
             await writer.show(progress.reply)
     await writer.hand_over()
+    if thought.awaits_funds:
+        return StepOutcome(awaits_funds=True, retry_seconds=_FUNDS_WAIT_SECONDS)
     return StepOutcome(calls=calls, retry_seconds=thought.retry.seconds if thought.retry else 0)
 
 
-async def _think(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> Thought:
-    thinking = Thinking(runtime, attempt, progress, thought := Thought())
+async def _move_on(
+    runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter, thought: Thought
+) -> Progress:
+    """The thought is stored before the last calls to the surface, so that a retry only delivers."""
+    answer, thinking = progress.answer, Thinking(runtime, attempt, progress, thought)
+    try:
+        if progress.needs_the_model and answer.lost_attempts >= MOST_LOST_ATTEMPTS:
+            log.error("Answer %s is given up, as %s attempts in a row died.", answer.id, answer.lost_attempts)
+            thought.ending, thought.note = Ending.FAILED, LOST
+        elif progress.needs_the_model:
+            await _think(runtime, attempt, progress, writer, thinking)
+        elif answer.broken_text:
+            thinking.keep_partial_text()
+        if thought.ending is Ending.FAILED and attempt.is_a_report and not progress.reply.text:
+            # The result has been paid for, and must arrive even if no model will pass it on.
+            thinking.say(await runtime.database.read(request_text, answer.id))
+    except TryLater:
+        await runtime.waker.commit(store_put_off, attempt, thought)
+        raise
+    except BaseException:
+        await _pay_although_lost(runtime, attempt, thought)
+        raise
+    if attempt.follows_a_crash and not (thought.paid_for_lost_call or progress.open_calls):
+        thought.usage += like_the_last_call(progress)
+    try:
+        return await runtime.waker.commit(store_thought, attempt, thought)
+    except Superseded:
+        await _pay_although_lost(runtime, attempt, thought)
+        raise
+
+
+async def _pay_although_lost(runtime: Runtime, attempt: Attempt, thought: Thought) -> None:
+    if thought.usage:
+        with suppress(*OUTAGES):
+            await asyncio.shield(runtime.waker.commit(store_what_was_lost, attempt, thought))
+
+
+async def _think(
+    runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter, thinking: Thinking
+) -> None:
+    thought = thinking.thought
     try:
         with runtime.interruptions.watch(attempt.answer.id, attempt.number) as interrupted:
             async with LiveReply(writer, progress.reply, interrupted) as live:
@@ -77,7 +121,6 @@ async def _think(runtime: Runtime, attempt: Attempt, progress: Progress, writer:
     except Exception:
         log.exception("Answer %s failed.", attempt.answer.id)
         thought.ending, thought.note = Ending.FAILED, INTERNAL
-    return thought
 
 
 async def _pause(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from pydantic_ai.messages import (
@@ -10,36 +11,41 @@ from pydantic_ai.messages import (
     TextPart,
     ToolCallPart,
 )
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.briefing import Briefing, combined
 from lockstitch.agent.budget import Allowance, allow_step, budget_left
 from lockstitch.agent.choosing import models_to_try
 from lockstitch.agent.comparison import Comparison
-from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure, Remedy
+from lockstitch.agent.failures import EMPTY_REPLY, ModelFailure, Remedy
 from lockstitch.agent.instructions import what_is_left
-from lockstitch.agent.model_call import ModelCall
+from lockstitch.agent.last_step import Restraint, restraints
+from lockstitch.agent.model_call import ModelCall, usage_row
 from lockstitch.agent.models import ChatModel, Unusable
 from lockstitch.agent.permissions import load_permissions
 from lockstitch.agent.policy import is_sealing, vet_step
-from lockstitch.agent.progress import Progress, Thought, note_summarising
+from lockstitch.agent.prefixes import prefix_of
+from lockstitch.agent.progress import Progress, Thought, note_summarising, store_usage
 from lockstitch.agent.prompt import WRAP_UP, Exchange, Prompt, build_prompt
 from lockstitch.agent.retries import Retry, retry_after
 from lockstitch.agent.reviewer import review_writes
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.summaries import due_for_summary, summary_call
+from lockstitch.agent.summaries import due_for_summary, summarising
 from lockstitch.agent.tools import Tool
 from lockstitch.agent.tour import STAMP, TOUR_ID
 from lockstitch.agent.transcript import load_transcript
 from lockstitch.agent.unattended import has_nothing_to_say, stop_short_of_approval
-from lockstitch.agent.window import divide_window
+from lockstitch.agent.window import Window, divide_window
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.caps import Funds, hold_funds
 from lockstitch.conversations.steering import steer
 from lockstitch.db.answer_tables import Ending, Purpose, Summary, ToolCall
-from lockstitch.db.conversation_tables import Origin
+from lockstitch.db.columns import now
 
-_FUNDS_WAIT_SECONDS = 3
+# Providers keep a prefix for five minutes from the start of the request that last used it.
+_CACHE_LASTS = timedelta(minutes=4)
 
 
 class Thinking:
@@ -64,8 +70,8 @@ class Thinking:
     async def run(self, on_text: Callable[[str], None]) -> Thought:
         attempt = self._attempt
         if len(attempt.answer.models) > 1:
-            self.say(await Comparison(self._runtime, attempt, self.thought).run())
-            return self._end(Ending.COMPLETE, "")
+            self.say(await Comparison(self._runtime, attempt, self.thought).run(self._progress.usage))
+            return self.thought if self.thought.awaits_funds else self._end(Ending.COMPLETE, "")
         if attempt.agent.while_busy == "steer" and not (attempt.run or attempt.answer.only_summarises):
             await self._runtime.waker.commit(steer, attempt, len(self._progress.steps))
         try:
@@ -103,20 +109,28 @@ class Thinking:
         setting, offer, _ = await asyncio.gather(
             self._runtime.surfaces[attempt.conversation.surface].prepare(attempt),
             self._runtime.toolbox.offered_to(self._runtime, attempt),
-            self._hold_funds(model),
+            self._hold_funds(model, may_wait=True),
         )
-        if self._waits_for_funds():
+        if self._funds and self._funds.is_awaited:
+            self.thought.awaits_funds = True
             return
         self._is_private = setting.is_private
         tools = {**offer.tools, STAMP.name: STAMP} if model.id == TOUR_ID else offer.tools
         window = divide_window(attempt, model, tools)
-        self._tools = window.tools
+        self._tools = tools  # Listed or not, any of them can be called.
         transcript, self._briefing = await asyncio.gather(
-            database.read(load_transcript, attempt), self._brief()
+            database.read(load_transcript, attempt), self._brief(window.standing)
         )
+        window = window.with_found_tools(transcript)
         sees_images = model_entry(attempt.workspace, model.id).vision and not attempt.answer.omits_images
         prompt = build_prompt(
-            attempt, transcript, setting, self._briefing, window, offer.remarks, sees_images=sees_images
+            attempt,
+            transcript,
+            setting,
+            self._briefing,
+            window,
+            window.remarks(offer),
+            sees_images=sees_images,
         )
         self._prompt_tokens = prompt.tokens + window.tool_tokens
         if attempt.answer.only_summarises and (model.id == TOUR_ID or not prompt.exchanges):
@@ -127,21 +141,46 @@ class Thinking:
             await self._summarise(model, prompt, older, window.input_tokens)
             return
 
-        allowance = self._allowance(model, self._prompt_tokens, window.reply_tokens)
+        await self._take_step(model, prompt, window, on_text)
+
+    async def _take_step(
+        self, model: ChatModel, prompt: Prompt, window: Window, on_text: Callable[[str], None]
+    ) -> None:
+        tools = model.accepted([tool.definition for tool in window.tools.values()])
+        size, reply_tokens = self._prompt_tokens, window.reply_tokens
+        await self._pay_for_lost_call(model, Purpose.STEP, size)
+        cached = self._cached_tokens(model, prompt, tools)
+        allowance = self._allowance(model, size, reply_tokens, cached)
         if allowance.is_spent:
             self._end_at_limit(allowance)
             return
+        restraint, firmer = restraints(model, is_cached=bool(cached))
+        uncached = allowance.limit and self._as_before.failures and self._allowance(model, size, reply_tokens)
+        if uncached and not uncached.is_spent:
+            restraint, allowance = firmer, replace(allowance, max_tokens=uncached.max_tokens)
         self._sent_images = prompt.has_images
         self._step_call = call = ModelCall(
             model,
             Purpose.STEP,
             prompt.messages(WRAP_UP if allowance.limit else None),
-            input_tokens=self._prompt_tokens,
+            input_tokens=size,
             max_tokens=allowance.max_tokens,
-            tools=[tool.definition for tool in self._tools.values()],
-            may_call_tools=not allowance.limit,
+            tools=[] if allowance.limit and restraint is Restraint.NO_TOOLS else tools,
+            may_call_tools=not allowance.limit or restraint is Restraint.NOTE,
         )
-        await self._conclude(await self._call(call, on_text), call.text, allowance)
+        response = await self._call(call, on_text)
+        only_calls = response.tool_calls and not call.text.strip()
+        if allowance.limit and only_calls and restraint is not firmer and not self._as_before.failures:
+            self.thought.retry = replace(self._as_before, failures=1)
+        else:
+            await self._conclude(response, call.text, allowance)
+
+    def _cached_tokens(self, model: ChatModel, prompt: Prompt, tools: Sequence[ToolDefinition]) -> int:
+        """After a pause, or a change to what came before, the whole prompt is paid for again."""
+        last = self._progress.steps[-1] if self._progress.steps else None
+        if not (last and last.cached_tokens and now() - last.created_at < _CACHE_LASTS):
+            return 0
+        return last.cached_tokens if prefix_of(model, prompt.messages(), tools).is_unchanged else 0
 
     def _how_it_compacted(self, model: ChatModel, summary: Summary | None) -> str:
         if model.id == TOUR_ID:
@@ -150,16 +189,15 @@ class Thinking:
             return "Summarised. The chat itself stays whole."
         return "There is nothing new to summarise."
 
-    async def _brief(self) -> Briefing:
+    async def _brief(self, tools: Mapping[str, Tool[Any]]) -> Briefing:
         runtime = self._runtime
         return combined(
-            await asyncio.gather(*(brief(runtime, self._attempt, self._tools) for brief in runtime.briefers))
+            await asyncio.gather(*(brief(runtime, self._attempt, tools) for brief in runtime.briefers))
         )
 
     async def _conclude(self, response: ModelResponse, text: str, allowance: Allowance) -> None:
         was_cut = response.finish_reason == "length"
-        refused = response.finish_reason == "content_filter"
-        is_whole = not (allowance.limit or was_cut or refused)
+        is_whole = not (allowance.limit or was_cut)
         calls: list[ToolCall] = []
         if response.tool_calls and is_whole:
             calls = await self._vet(response.tool_calls)
@@ -173,9 +211,7 @@ class Thinking:
             self.thought.step = step = self._progress.next_step(response, text, calls)
             step.note = what_is_left(self._attempt, [*self._progress.steps, step], self._tools)
 
-        if refused:
-            self._end(Ending.FAILED, REFUSAL)
-        elif allowance.limit:
+        if allowance.limit:
             self._end_at_limit(allowance)
         elif was_cut:
             self._end(Ending.LIMIT, allowance.shortfall or "I hit the limit on the length of one reply.")
@@ -201,22 +237,25 @@ class Thinking:
         self.thought.waits = [each.wait for each in vetted if each.wait]
         return [each.call for each in vetted]
 
-    async def _hold_funds(self, model: ChatModel) -> None:
+    async def _hold_funds(self, model: ChatModel, *, may_wait: bool = False) -> None:
         if model.prices.may_cost:
-            self._funds = await self._hold()
+            self._funds = await self._hold(may_wait=may_wait)
 
-    async def _hold(self) -> Funds:
+    async def _hold(self, *, may_wait: bool = False) -> Funds:
         self._paid_before_hold = len(self.thought.usage)
         wanted = budget_left(self._attempt.settings, [*self._progress.usage, *self.thought.usage])
-        return await self._runtime.database.write(hold_funds, self._attempt, wanted)
+        return await self._runtime.database.write(hold_funds, self._attempt, wanted, may_wait=may_wait)
 
-    def _waits_for_funds(self) -> bool:
-        """A person can ask again in a minute. What nobody is waiting for would be lost, so it waits."""
-        answer = self._attempt.answer
-        if self._funds and self._funds.is_held_by_others and answer.origin is not Origin.PERSON:
-            self.thought.retry = replace(self._as_before, seconds=_FUNDS_WAIT_SECONDS)
-            self.thought.lets_go_of_funds = True
-        return self.thought.lets_go_of_funds
+    async def _pay_for_lost_call(self, model: ChatModel, purpose: Purpose, input_tokens: int) -> None:
+        """The attempt before has died, probably in the same call. It is stored now, as this one may too."""
+        if not self._attempt.follows_a_crash:
+            return
+        lost = usage_row(model, purpose, RequestUsage(input_tokens=input_tokens), estimated=True)
+        await self._runtime.waker.commit(store_usage, self._attempt, [lost])
+        self._progress.usage.append(lost)
+        self.thought.paid_for_lost_call = True
+        if self._funds:
+            self._funds = replace(self._funds, nano_usd=self._funds.nano_usd - (lost.nano_usd or 0))
 
     async def _summarise(
         self, model: ChatModel, prompt: Prompt, older: Sequence[Exchange], context: int
@@ -226,11 +265,14 @@ class Thinking:
         if fast_model and not self._attempt.answer.model_failures and not self._model_index:
             model = await self._open(fast_model, or_else=model)
             await self._hold_funds(model)
-        call, last = summary_call(model, prompt.summary, older, context)
+        failures = self._attempt.answer.model_failures
+        summary = summarising(model, prompt.summary, older, context, is_a_retry=bool(failures))
+        call = summary.call
+        await self._pay_for_lost_call(model, Purpose.SUMMARY, call.input_tokens)
         if (allowance := self._allowance(model, call.input_tokens, call.max_tokens)).is_spent:
             self._end_at_limit(allowance)
             return
-        call.limit_to(allowance.max_tokens)
+        call.max_tokens = allowance.max_tokens
         await self._runtime.database.write(note_summarising, self._attempt)
         try:
             await self._call(call)
@@ -238,16 +280,19 @@ class Thinking:
             if model.id == fast_model and fast_model != self._model_ids[self._model_index]:
                 failure.remedy, failure.retry_after = Remedy.RETRY, None  # The retry uses the main model.
             raise
-        if not call.text.strip():
+        # Most of a summary, which says that it is cut, is better than a thread that cannot go on.
+        if not call.text.strip() or not (
+            summary.is_whole or failures + 1 >= self._attempt.settings.model_attempts
+        ):
             raise ModelFailure(
                 "I could not summarise this long conversation. Please try again.", Remedy.RETRY
             )
         self.thought.summary = Summary(
             workspace_id=self._attempt.workspace.id,
             conversation_id=self._attempt.conversation.id,
-            through_answer_id=last.position[0],
-            through_step=last.position[1],
-            text=call.text,
+            through_answer_id=summary.last.position[0],
+            through_step=summary.last.position[1],
+            text=summary.text,
         )
 
     async def _open(self, model_id: str, or_else: ChatModel | None = None) -> ChatModel:
@@ -260,14 +305,13 @@ class Thinking:
             raise ModelFailure(explanation, Remedy.ANOTHER_MODEL) from None
 
     async def _call(self, call: ModelCall, on_text: Callable[[str], None] | None = None) -> ModelResponse:
-        if self._attempt.follows_a_crash:
-            self.thought.usage.append(call.estimated_usage())
         try:
             return await call.run(self._attempt.settings.model_silence_limit, on_text)
         finally:
-            self.thought.usage += filter(None, [call.usage()])
+            self.thought.main_call = call.usage()
+            self.thought.usage += filter(None, [self.thought.main_call])
 
-    def _allowance(self, model: ChatModel, input_tokens: int, max_tokens: int) -> Allowance:
+    def _allowance(self, model: ChatModel, input_tokens: int, max_tokens: int, cached: int = 0) -> Allowance:
         settings, steps, usage = self._attempt.settings, self._progress.steps, self._progress.usage
         return allow_step(
             settings,
@@ -277,6 +321,7 @@ class Thinking:
             input_tokens=input_tokens,
             max_tokens=max_tokens,
             funds=self._funds,
+            cached_tokens=cached,
         )
 
     def _recover_from(self, failure: ModelFailure) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.failures import REFUSAL
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import load_reply
 from lockstitch.db.answer_tables import Answer, Step, Summary
@@ -55,6 +56,10 @@ class Transcript:
     earlier: list[tuple[Message, str]]
 
 
+def was_refused(answer: Answer) -> bool:
+    return answer.ending_note == REFUSAL
+
+
 def load_transcript(tx: Session, attempt: Attempt) -> Transcript:
     conversation = attempt.conversation
     summary = tx.scalar(_NEWEST_SUMMARY, {"id": conversation.id})
@@ -102,7 +107,7 @@ def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
 def _earlier_exchanges(tx: Session, conversation: Conversation) -> list[tuple[Message, str]]:
     messages = earlier_messages(tx, conversation)
     last_requests = {m.answer_id: m for m in messages if m.state is MessageState.ASKED}
-    replies = {
-        m.id: load_reply(tx, tx.get_one(Answer, answer_id)).text for answer_id, m in last_requests.items()
-    }
-    return [(message, replies.get(message.id, "")) for message in messages]
+    answers = {answer_id: tx.get_one(Answer, answer_id) for answer_id in last_requests}
+    replies = {m.id: load_reply(tx, answers[answer_id]).text for answer_id, m in last_requests.items()}
+    refused = {answer_id for answer_id, answer in answers.items() if was_refused(answer)}
+    return [(m, replies.get(m.id, "")) for m in messages if m.answer_id not in refused]

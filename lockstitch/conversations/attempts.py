@@ -15,6 +15,9 @@ from lockstitch.db.volume_tables import Volume
 from lockstitch.db.workspace_tables import AgentVersion, Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
 
+# Work that has died so many times in a row is probably what kills it.
+MOST_LOST_ATTEMPTS = 8
+
 _WITH_SURROUNDINGS = (
     select(Answer, Conversation, Workspace, Person, AgentVersion)
     .add_columns(
@@ -153,6 +156,7 @@ def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:
         return None
     crashed = answer.attempt_open
     answer.attempt += 1
+    answer.lost_attempts += crashed
     answer.attempt_open = answer.ending is None
     return load_attempt(tx, answer_id, follows_a_crash=crashed)
 

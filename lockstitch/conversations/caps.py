@@ -1,10 +1,11 @@
 """The monthly caps. A running answer holds its budget, so that parallel ones cannot overspend together.
 
+One that finds the money held by others waits in line, and is woken when they hand it on.
 Whoever holds or spends first locks the workspace's row for the month.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from sqlalchemy import bindparam, delete, func, select
@@ -14,9 +15,10 @@ from lockstitch.config.store import settings_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.posts import tell
 from lockstitch.conversations.reply import NANO, dollars, round_dollars
-from lockstitch.db.answer_tables import Usage
+from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.db.answer_tables import Answer, Usage
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Origin
+from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.spending_tables import Hold, Spending, agent_account, person_account
 from lockstitch.db.workspace_tables import Agent, Person, Standing, Workspace
@@ -25,7 +27,18 @@ from lockstitch.db.workspace_tables import Agent, Person, Standing, Workspace
 AGENTS_OWN_ORIGINS = (Origin.WEBHOOK, Origin.TRIGGER)
 
 _WORKSPACE = "workspace"
-_RELEASE = delete(Hold).filter_by(answer_id=bindparam("id")).execution_options(synchronize_session=False)
+_RELEASE = (
+    delete(Hold)
+    .filter_by(answer_id=bindparam("id"))
+    .returning(Hold.nano_usd)
+    .execution_options(synchronize_session=False)
+)
+_IN_LINE = (
+    select(Hold)
+    .filter_by(workspace_id=bindparam("id"))
+    .where(Hold.awaited.is_not(None))
+    .order_by(Hold.answer_id)
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +56,8 @@ class Funds:
     nano_usd: int
     shortfall: str = ""
     is_held_by_others: bool = False
+    # It has been put in line, and is to spend nothing yet.
+    is_awaited: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,21 +90,47 @@ def account_of(attempt: Attempt) -> str:
     return person_account(attempt.answer.asker_id)
 
 
-def hold_funds(tx: Session, attempt: Attempt, wanted: int) -> Funds:
+def hold_funds(tx: Session, attempt: Attempt, wanted: int, *, may_wait: bool = False) -> Funds:
     answer, account = fenced_answer(tx, attempt), account_of(attempt)
     if answer.ending:  # A stop has overtaken this, and nothing would let go of the hold.
         return Funds(0)
-    release_funds(tx, answer.id)
+    has_its_turn = tx.scalar(_RELEASE, {"id": answer.id})
     _lock(tx, answer.workspace_id, _WORKSPACE)
     funds = free_funds(tx, attempt.workspace, account, wanted)
-    tx.add(
-        Hold(answer_id=answer.id, workspace_id=answer.workspace_id, account=account, nano_usd=funds.nano_usd)
+    hold = Hold(
+        answer_id=answer.id, workspace_id=answer.workspace_id, account=account, nano_usd=funds.nano_usd
     )
+    if may_wait and funds.is_held_by_others and not has_its_turn:
+        hold.nano_usd, hold.awaited, funds = 0, wanted, replace(funds, nano_usd=0, is_awaited=True)
+    tx.add(hold)
     return funds
 
 
-def release_funds(tx: Session, answer_id: int) -> None:
-    tx.execute(_RELEASE, {"id": answer_id})
+def release_funds(tx: Session, attempt: Attempt) -> None:
+    workspace = attempt.workspace
+    if tx.scalar(_RELEASE, {"id": attempt.answer.id}) is None:
+        return
+    if tx.scalar(_IN_LINE.with_only_columns(Hold.answer_id).limit(1), {"id": workspace.id}):
+        _lock(tx, workspace.id, _WORKSPACE)
+        _hand_on(tx, workspace)
+
+
+def _hand_on(tx: Session, workspace: Workspace) -> None:
+    """Oldest first. Only those who get their turn are woken. One whose row is locked is looking itself."""
+    full: set[str] = set()
+    for hold in tx.scalars(_IN_LINE.with_for_update(skip_locked=True), {"id": workspace.id}).all():
+        if hold.account in full:
+            continue
+        funds = free_funds(tx, workspace, hold.account, wanted := hold.awaited or 0)
+        if not funds.is_held_by_others:
+            hold.nano_usd, hold.awaited = funds.nano_usd, None
+            wake_conversation(
+                tx, tx.get_one(Conversation, tx.get_one(Answer, hold.answer_id).conversation_id)
+            )
+        elif workspace_balance(tx, workspace).left < wanted:
+            return
+        else:
+            full.add(hold.account)
 
 
 def free_funds(tx: Session, workspace: Workspace, account: str, wanted: int) -> Funds:

@@ -51,3 +51,5 @@ class Hold(Base):
     workspace_id: Mapped[int] = mapped_column(ForeignKey("workspaces.id"))
     account: Mapped[str]
     nano_usd: Mapped[int]
+    # Set while it holds nothing, and waits its turn for this much.
+    awaited: Mapped[int | None]

@@ -24,7 +24,9 @@ _AFTER = rf"[{_MARKS}]{{0,6}}(?:[:,][{_MARKS}]{{0,6}}|[.!?]?[{_MARKS}]{{0,6}}(?=
 _CHOICE = re.compile(rf"{_BEFORE}(with|compare)[{_MARKS}]{{0,6}}[^\S\n]+([^\n]{{1,300}})", re.IGNORECASE)
 # A model's id has a colon of its own, so one that is followed by a space counts first.
 _SPACED_COLON = re.compile(rf":[{_MARKS}]{{0,6}}(?=[{_SPACE}]|$)")
-_BARE_COLON = re.compile("(?<!openai)(?<!openai-chat)(?<!anthropic)(?<!openrouter):(?!//)", re.IGNORECASE)
+_BARE_COLON = re.compile(
+    "(?<!openai)(?<!openai-chat)(?<!anthropic)(?<!openrouter)(?<!ollama):(?!//)", re.IGNORECASE
+)
 _BETWEEN_NAMES = re.compile(r",(?: ?and\b)?| (?:and|vs\.?|versus|&) ", re.IGNORECASE)
 _SHORT_WORDS = ("me", "us", "it", "go", "ai", "c", "r")
 _SENTENCE_ENDS = (".", "!", "?", "\n")

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.access.people import needs_checking, stand_in
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.framing import frame_message, note
 from lockstitch.agent.judge import Judge
 from lockstitch.agent.runtime import Runtime
@@ -16,7 +17,7 @@ from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import channel_of, definition_of, version_for
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.attempts import in_channel
-from lockstitch.conversations.caps import charge, unspent
+from lockstitch.conversations.caps import unspent
 from lockstitch.conversations.inbox import move_request
 from lockstitch.conversations.pausing import is_paused
 from lockstitch.conversations.web_channels import channel_holding, hears_top_level, open_thread
@@ -55,13 +56,18 @@ async def judge_gathered(runtime: Runtime, conversation_id: int) -> None:
     batch = await runtime.database.read(_gathered, conversation_id)
     usage: list[Usage] = []
     picked: list[int] = []
+    deposits = None
     if any(_may_be_answered(batch.workspace, each) for each in batch.messages):
-        judge = Judge(runtime.models, batch.workspace, batch.agent, Purpose.JUDGEMENT, usage, batch.nano_usd)
+        payer, account = await runtime.database.write(_payer, batch), agent_account(batch.channel.agent_id)
+        deposits = Deposits(runtime.database, batch.workspace, account, payer)
+        judge = Judge(
+            runtime.models, batch.workspace, batch.agent, Purpose.JUDGEMENT, usage, batch.nano_usd, deposits
+        )
         reply = await judge.ask(_INSTRUCTIONS, _case(batch)) or ""
         picked = [
             each.id for each in _picked(reply, batch.messages) if _may_be_answered(batch.workspace, each)
         ]
-    await runtime.waker.commit(_store, batch, picked[:_MOST_PICKED], usage)
+    await runtime.waker.commit(_store, batch, picked[:_MOST_PICKED], usage, deposits)
 
 
 def _may_be_answered(workspace: Workspace, message: Message) -> bool:
@@ -119,7 +125,14 @@ def _thread_under(tx: Session, workspace: Workspace, channel: Conversation, mess
     return open_thread_conversation(tx, workspace, channel.channel, message.external_id, False)
 
 
-def _store(tx: Session, batch: _Batch, picked: list[int], usage: list[Usage]) -> None:
+def _payer(tx: Session, batch: _Batch) -> int:
+    handle = tx.get_one(Agent, batch.channel.agent_id).handle
+    return stand_in(tx, batch.workspace.id, f"the agent {handle}").id
+
+
+def _store(
+    tx: Session, batch: _Batch, picked: list[int], usage: list[Usage], deposits: Deposits | None
+) -> None:
     channel = tx.get_one(Conversation, batch.channel.id, with_for_update={"key_share": True})
     gathered = (Message.conversation_id == channel.id, Message.is_gathered, Message.id <= batch.last_id)
     for message in tx.scalars(select(Message).where(*gathered, Message.id.in_(picked))).all():
@@ -128,8 +141,5 @@ def _store(tx: Session, batch: _Batch, picked: list[int], usage: list[Usage]) ->
             thread.agent_id, thread.is_bound, message.is_ambient = channel.agent_id, True, True
             move_request(tx, message, thread)
     tx.execute(update(Message).where(*gathered).values(is_gathered=False))
-    for call in usage:
-        asker = stand_in(tx, channel.workspace_id, f"the agent {tx.get_one(Agent, channel.agent_id).handle}")
-        call.workspace_id, call.person_id = channel.workspace_id, asker.id
-        tx.add(call)
-    charge(tx, batch.workspace, agent_account(channel.agent_id), usage)
+    if deposits:
+        deposits.settle(tx, usage)

@@ -67,6 +67,10 @@ class ImageCall:
         # Empty if the provider cannot have billed anything.
         self.usage: list[Usage] = []
 
+    def estimated_usage(self) -> Usage:
+        guess = RequestUsage(input_tokens=estimate_tokens(self._prompt), output_tokens=_TYPICAL_IMAGE_TOKENS)
+        return usage_row(self._model, Purpose.IMAGE, guess, estimated=True)
+
     async def run(self) -> BinaryImage:
         from pydantic_ai.images import ImageGenerator
         from pydantic_ai.images.openai import OpenAIImageGenerationModel, OpenAIImageGenerationSettings
@@ -79,8 +83,7 @@ class ImageCall:
         api = OpenAIProvider(openai_client=model.client.client)
         # Left to itself, the provider may pick a quality that costs more than is kept for an image.
         settings = OpenAIImageGenerationSettings(openai_quality="medium", openai_size="1024x1024")
-        guess = RequestUsage(input_tokens=estimate_tokens(self._prompt), output_tokens=_TYPICAL_IMAGE_TOKENS)
-        self.usage = [usage_row(model, Purpose.IMAGE, guess, estimated=True)]
+        self.usage = [self.estimated_usage()]
         try:
             painter = OpenAIImageGenerationModel(model.id.partition(":")[2], provider=api, settings=settings)
             result = await ImageGenerator(painter).generate(self._prompt)

@@ -5,7 +5,7 @@ import asyncio
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.helper_calls import pay, room_for
+from lockstitch.agent.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.agent.made_files import Made, can_show_files, made_by, show_file, store_made
 from lockstitch.agent.progress import store_usage
 from lockstitch.agent.runtime import Runtime
@@ -46,6 +46,7 @@ async def _make(context: ToolContext, prompt: str) -> File:
         why = room.funds.shortfall or "This answer has too little of its budget left."
         raise LockstitchError(f"No image was made: each needs {round_dollars(reserve)} to be left. {why}")
     call = ImageCall(model, prompt)
+    await pay_for_lost_run(context, room, [call.estimated_usage()])
     try:
         image = await call.run()
     except BaseException:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 from pydantic_ai.messages import ModelRequest
 
-from lockstitch.agent.helper_calls import pay, room_for
+from lockstitch.agent.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
@@ -14,6 +14,7 @@ from lockstitch.db.answer_tables import Purpose
 from lockstitch.errors import LockstitchError
 
 _LONGEST_REPLY = 4_000
+_CUT = "\n[Its reply was cut here, at the limit on its length.]"
 
 
 class AskModel(BaseModel):
@@ -37,12 +38,13 @@ async def _ask(context: ToolContext, arguments: AskModel) -> ToolResult:
         raise LockstitchError(f"Not asked: {room.why_not}")
     request = ModelRequest.user_text_prompt(arguments.prompt)
     call = ModelCall(model, Purpose.ADVICE, [request], input_tokens=input_tokens, max_tokens=max_tokens)
+    await pay_for_lost_run(context, room, [call.estimated_usage()])
     try:
         await call.run(attempt.settings.model_silence_limit)
     finally:
         await pay(context, [*filter(None, [call.usage()])])
     # It is no member's text, but no address in it counts as given: the agent could have dictated it.
-    return ToolResult(call.text, is_outside_content=False)
+    return ToolResult(call.text + (_CUT if call.was_cut else ""), is_outside_content=False)
 
 
 ASK_MODEL = Tool(

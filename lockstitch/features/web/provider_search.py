@@ -1,11 +1,17 @@
 """Searches through a model provider, in a call of its own, so that any model can read the transcript."""
 
-from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, WebCitationSource
+from pydantic_ai.messages import (
+    ModelRequest,
+    ModelResponse,
+    NativeToolReturnPart,
+    TextPart,
+    WebCitationSource,
+)
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.helper_calls import pay, room_for
+from lockstitch.agent.helper_calls import Room, pay, pay_for_lost_run, room_for
 from lockstitch.agent.model_call import ModelCall, usage_row
 from lockstitch.agent.models import ChatModel, Models
 from lockstitch.agent.tools import ToolContext, ToolResult
@@ -14,6 +20,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import NANO
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.features.web.search_results import Hit, SearchError, tell_of
+from lockstitch.text import one_line
 
 _PROVIDERS = ("anthropic", "openai", "openai-responses", "openrouter")
 _INSTRUCTIONS = (
@@ -54,11 +61,13 @@ async def search_through_provider(context: ToolContext, query: str) -> ToolResul
     for model_id in model_ids:
         model = await models.open(attempt.workspace, model_id)
         if max_tokens := room.reply_tokens(model, _TYPICAL_INPUT_TOKENS, _LONGEST_REPLY, fee=_FEE):
-            return await _search(context, model, query, max_tokens)
+            return await _search(context, room, model, query, max_tokens)
     raise SearchError(f"Not searched: {room.why_not}")
 
 
-async def _search(context: ToolContext, model: ChatModel, query: str, max_tokens: int) -> ToolResult:
+async def _search(
+    context: ToolContext, room: Room, model: ChatModel, query: str, max_tokens: int
+) -> ToolResult:
     takes_a_limit = not model.connection.provider.startswith("openai")
     call = ModelCall(
         model,
@@ -68,14 +77,15 @@ async def _search(context: ToolContext, model: ChatModel, query: str, max_tokens
         max_tokens=max_tokens,
         native_tools=[WebSearchTool(max_uses=1 if takes_a_limit else None)],
     )
+    await pay_for_lost_run(context, room, _with_fee(call, call.estimated_usage()))
     try:
         response = await call.run(context.attempt.settings.model_silence_limit)
     except ModelFailure as failure:
         raise SearchError(f"The search failed. {failure}") from None
     finally:
-        await pay(context, _cost_of(call))
-    hits = _cited(response)
-    if not hits and response.finish_reason in ("length", "content_filter"):
+        await pay(context, _with_fee(call, call.usage()))
+    hits = _cited(response) or _found(response)
+    if not hits and call.was_cut:
         raise SearchError(f"The search failed: {model.name} stopped before it had named a source.")
     return tell_of(hits, query, f"What {model.name} made of these:\n{call.text}")
 
@@ -91,9 +101,22 @@ def _cited(response: ModelResponse) -> list[Hit]:
     ]
 
 
-def _cost_of(call: ModelCall) -> list[Usage]:
+def _found(response: ModelResponse) -> list[Hit]:
+    """The results themselves, for a reply that cites none. A search that failed raises SearchError."""
+    hits = []
+    for part in response.parts:
+        match part.content if isinstance(part, NativeToolReturnPart) else None:
+            case {"error_code": str(code)}:
+                raise SearchError(f"The provider's search failed: {one_line(code, 50)}.")
+            case [*results] | {"sources": [*results]}:
+                pages = (each for each in results if isinstance(each, dict) and each.get("url"))
+                hits += [Hit(page.get("title") or "", page["url"]) for page in pages]
+    return hits
+
+
+def _with_fee(call: ModelCall, tokens: Usage | None) -> list[Usage]:
     """The fee is a row of its own, so that it counts whether or not the model's tokens have a price."""
-    if not (tokens := call.usage()):
+    if not tokens:
         return []
     searches = 1
     if call.response and not tokens.estimated:

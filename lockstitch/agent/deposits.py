@@ -1,0 +1,55 @@
+"""Charges a judgement's estimate before its call, so that one which a crash cuts off still counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS
+from lockstitch.conversations.caps import charge
+from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.db.database import Database
+from lockstitch.db.workspace_tables import Workspace
+
+
+@dataclass(frozen=True)
+class Deposits:
+    """For one judgement. If it is of a message or an answer, those that were lost are counted."""
+
+    database: Database
+    workspace: Workspace
+    account: str
+    person_id: int
+    message_id: int | None = None
+    answer_id: int | None = None
+    _made: list[int] = field(default_factory=list)
+
+    async def make(self, estimate: Usage) -> bool:
+        """False if this judgement has been lost so often that it is to be given up."""
+        if made := await self.database.write(self._make, estimate):
+            self._made.append(made)
+        return bool(made)
+
+    def settle(self, tx: Session, usage: Sequence[Usage]) -> None:
+        """Stores what the calls really cost in their place."""
+        for deposit in tx.scalars(select(Usage).where(Usage.id.in_(self._made))).all():
+            charge(tx, self.workspace, self.account, [Usage(nano_usd=-(deposit.nano_usd or 0))])
+            tx.delete(deposit)
+        self._store(tx, usage)
+
+    def _make(self, tx: Session, estimate: Usage) -> int | None:
+        whose = {"message_id": self.message_id, "answer_id": self.answer_id}
+        lost = select(func.count(Usage.id)).filter_by(**whose, purpose=Purpose.JUDGEMENT, estimated=True)
+        if any(whose.values()) and tx.scalars(lost).one() - len(self._made) >= MOST_LOST_ATTEMPTS:
+            return None
+        self._store(tx, [estimate])
+        tx.flush()
+        return estimate.id
+
+    def _store(self, tx: Session, usage: Sequence[Usage]) -> None:
+        for call in usage:
+            call.workspace_id, call.person_id = self.workspace.id, self.person_id
+            call.message_id, call.answer_id = self.message_id, self.answer_id
+        tx.add_all(usage)
+        charge(tx, self.workspace, self.account, usage)
