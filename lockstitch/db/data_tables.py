@@ -23,6 +23,7 @@ class DataTable(Base):
     fields: Mapped[dict[str, Any]]
     required: Mapped[list[str]]
     row_count: Mapped[int] = mapped_column(default=0)
+    byte_count: Mapped[int] = mapped_column(default=0, server_default="0")
     last_row_id: Mapped[int] = mapped_column(default=0)
     # It was changed after outside content, which may have chosen its names or rows.
     is_outside_content: Mapped[bool] = mapped_column(default=False)
@@ -55,6 +56,7 @@ class Removal(Base):
     # The first removal of the same script, or its own id. They are reverted together.
     first_id: Mapped[int | None] = mapped_column(index=True)
     count: Mapped[int]
+    byte_count: Mapped[int] = mapped_column(default=0, server_default="0")
     is_in_trash: Mapped[bool] = mapped_column(default=True)
     created_at: Mapped[CreatedAt]
     reverted_at: Mapped[datetime | None]
