@@ -231,6 +231,8 @@ class Feedback(Base):
     person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
     is_good: Mapped[bool]
     reason: Mapped[str] = mapped_column(default="")
+    # The asker gave it, having been told that it lets admins read the request and the reply.
+    opens_answer: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[CreatedAt]
 
 
