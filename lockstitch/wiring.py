@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.audiences import Audiences
+from lockstitch.agent.find_tools import FIND_TOOLS
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.models import Models
 from lockstitch.agent.read_result import READ_RESULT
@@ -77,6 +78,7 @@ TOOLS: list[Tool[Any]] = [
     WEB_SEARCH,
     FETCH_URL,
     READ_RESULT,
+    FIND_TOOLS,
     SCHEDULE_TASK,
     LIST_TASKS,
     CHANGE_TASK,

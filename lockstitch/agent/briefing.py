@@ -17,6 +17,8 @@ class Attachment:
     image: BinaryContent | None = None
     # What the model is told if the text has to be cut, with `{offset}` for where.
     how_to_read_on: str = ""
+    # Set if a call brought it. It is then shown after that call's result.
+    call_id: int | None = None
 
 
 @dataclass(frozen=True)

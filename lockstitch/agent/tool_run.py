@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import CutOff, Tool, ToolContext, ToolResult
+from lockstitch.agent.tools import CutOff, NotRun, Tool, ToolContext, ToolResult
 from lockstitch.agent.tour import STAMP
 from lockstitch.conversations.attempts import Attempt, load_attempt
 from lockstitch.conversations.requests.records import lock_answer
@@ -25,7 +25,7 @@ from lockstitch.telemetry.observing import observed
 log = logging.getLogger(__name__)
 
 _MOST_ATTEMPTS = 5
-_TRIES_AFTER_A_LOST_CONNECTION = 2
+_TRIES_WHILE_A_SERVER_FAILS = 3
 _LONGEST_RESULT = 1_000_000
 
 
@@ -40,7 +40,7 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
     # Temporal also retries when it only lost touch with us, and then the outcome need not be unknown.
     if earlier := runtime.running_writes.get(call_id):
         await asyncio.wait([earlier])
-    for tries_left in reversed(range(_TRIES_AFTER_A_LOST_CONNECTION)):
+    for tries_left in reversed(range(_TRIES_WHILE_A_SERVER_FAILS)):
         if not (found := await runtime.waker.commit(_look, call_id)):
             return
         call, attempt = found
@@ -84,12 +84,7 @@ async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any
     try:
         return await runtime.toolbox.ready(runtime, attempt, call.tool)
     except LockstitchError as error:
-        tried = call.attempts and call.effect is not Effect.READ
-        outcome = (
-            _Outcome(CallState.UNKNOWN, UNKNOWN)
-            if tried
-            else _Outcome(CallState.NOT_RUN, f"Not run. {error}")
-        )
+        outcome = _not_run(call, error)
         await runtime.waker.commit(_store, call.id, outcome, has_begun=False)
         return None
 
@@ -106,6 +101,12 @@ async def _run_and_store(
         if call.is_repeatable and may_retry:
             return False
         outcome = _cut_off(call, str(error))
+    except NotRun as error:
+        # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
+        if error.may_retry and may_retry:
+            await through_a_restart(lambda: runtime.waker.commit(_take_back_start, call.id, call.attempts))
+            return False
+        outcome = _not_run(call, error)
     except TimeoutError:
         outcome = _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
     except LockstitchError as error:
@@ -140,6 +141,13 @@ async def _run(context: ToolContext, tool: Tool[Any], call: ToolCall) -> _Outcom
     if (excess := len(text) - _LONGEST_RESULT) > 0:
         text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
     return _Outcome(result.state, text, result)
+
+
+def _not_run(call: ToolCall, why: LockstitchError) -> _Outcome:
+    """`call` is as it was before this try. An earlier one may have got through."""
+    if call.attempts and call.effect is not Effect.READ:
+        return _Outcome(CallState.UNKNOWN, UNKNOWN)
+    return _Outcome(CallState.NOT_RUN, f"Not run. {why}")
 
 
 def _cut_off(call: ToolCall, cause: str) -> _Outcome:
@@ -194,6 +202,12 @@ def _start(tx: Session, call_id: int) -> bool:
     call.attempts += 1
     call.state = CallState.PENDING if call.is_repeatable else CallState.STARTED
     return True
+
+
+def _take_back_start(tx: Session, call_id: int, attempts_before: int) -> None:
+    call, _ = lock_call(tx, call_id)
+    if call.state in (CallState.PENDING, CallState.STARTED) and call.attempts == attempts_before + 1:
+        call.state, call.attempts = CallState.PENDING, attempts_before
 
 
 def _store(tx: Session, call_id: int, outcome: _Outcome, *, has_begun: bool) -> None:

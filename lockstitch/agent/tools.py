@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_ai.tools import ToolDefinition
 
+from lockstitch.agent.schemas import for_providers, repair
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.schema import Settings
 from lockstitch.conversations.attempts import Attempt
@@ -26,12 +27,19 @@ if TYPE_CHECKING:
 Arguments = TypeVar("Arguments")
 Model = TypeVar("Model", bound=BaseModel)
 
-_REFUSED_AT_THE_TOP = ("allOf", "anyOf", "oneOf", "not")
 _LONGEST_STATED_LENGTH = 200
 
 
 class CutOff(LockstitchError):
     """The call was sent and no result came back, so it may have had its effect."""
+
+
+class NotRun(LockstitchError):
+    """The other side refused the call, or never got it, so it has had no effect."""
+
+    def __init__(self, why: str, *, may_retry: bool = False) -> None:
+        super().__init__(why)
+        self.may_retry = may_retry
 
 
 @dataclass(frozen=True)
@@ -172,7 +180,8 @@ def typed(model: type[Model]) -> Shape[Model]:
 
 
 def described_by(schema: dict[str, Any]) -> Shape[dict[str, Any]]:
-    return Shape(schema, lambda text: check_schema(json.loads(text), schema))
+    repaired = repair(schema)
+    return Shape(repaired.schema, lambda text: check_schema(repaired.as_declared(json.loads(text)), schema))
 
 
 @dataclass(frozen=True)
@@ -221,13 +230,10 @@ class Tool(Generic[Arguments]):
     @cached_property
     def definition(self) -> ToolDefinition:
         """For the model. One keyword that a provider refuses would fail every answer, and we check anyway."""
-        schema = {
-            key: value for key, value in self.arguments.schema.items() if key not in _REFUSED_AT_THE_TOP
-        }
         return ToolDefinition(
             name=self.name,
             description=self.description,
-            parameters_json_schema=_without_huge_bounds(schema),
+            parameters_json_schema=for_providers(self.arguments.schema),
             strict=False,
         )
 
@@ -236,13 +242,3 @@ class Tool(Generic[Arguments]):
         return estimate_tokens(
             self.name + self.description + json.dumps(self.definition.parameters_json_schema)
         )
-
-
-def _without_huge_bounds(node: Any) -> Any:
-    if isinstance(node, dict):
-        return {
-            key: _without_huge_bounds(value)
-            for key, value in node.items()
-            if not (isinstance(value, int | float) and abs(value) >= 2**53)
-        }
-    return list(map(_without_huge_bounds, node)) if isinstance(node, list) else node

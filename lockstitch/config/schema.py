@@ -241,6 +241,7 @@ class ModelEntry(Section):
 
 
 class ConnectorEntry(Section):
+    description: str = Field(default="", max_length=300)
     command: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] | None = Field(default=None, min_length=1)
     folder: str | None = None
     env: dict[VariableName, str] = {}
@@ -259,6 +260,7 @@ class ConnectorEntry(Section):
     scopes: list[Annotated[str, matching(r"[!#-\[\]-~]{1,500}", "a scope has no spaces or quotes")]] = Field(
         default=[], max_length=100
     )
+    issuer: Annotated[str, matching(r"https?://[!-~]{1,2000}", "write an https:// address")] | None = None
     from_console: bool = False
 
     @property
@@ -282,8 +284,8 @@ class ConnectorEntry(Section):
             raise ValueError("oauth and from_console go with url, not with command")
         if self.oauth and self.token_env:
             raise ValueError("give either oauth or token_env")
-        if not self.oauth and (self.client_id or self.scopes):
-            raise ValueError("client_id and scopes go with oauth")
+        if not self.oauth and (self.client_id or self.scopes or self.issuer):
+            raise ValueError("client_id, issuer and scopes go with oauth")
         if self.client_secret_env and not self.client_id:
             raise ValueError("client_secret_env needs a client_id")
         if self.url and (self.oauth or self.from_console) and not _has_a_host(self.url):

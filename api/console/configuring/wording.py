@@ -208,6 +208,9 @@ BESIDE_A_CONNECTOR = {
 }
 CONNECTOR = {
     "url": Words("Address", "It has to speak Streamable HTTP.", unset="https://…"),
+    "description": Words(
+        "What it is for", "A sentence that tells the model when to use it.", unset="What the server says"
+    ),
     "oauth": Words(
         "Sign-in",
         "Personal accounts are used only in direct messages and web chats.",
@@ -221,6 +224,11 @@ CONNECTOR = {
         "Client id", "Only if the server does not register clients itself.", unset="Automatic"
     ),
     "scopes": Words("Scopes", "With spaces or commas between them.", unset="Those that the server asks for"),
+    "issuer": Words(
+        "Issuer",
+        "Only if a sign-in says that the authorization server claims to be another.",
+        unset="The one that the server names",
+    ),
 }
 BESIDE_A_WEBHOOK = {
     "name": Words("Name", "The last part of its address.", unset="such as new-ticket"),

@@ -11,17 +11,19 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai.messages import BinaryContent
 
 from lockstitch.agent.briefing import Attachment, Briefing
+from lockstitch.agent.result_files import images_of
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import Loaded, load_file
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import answer_steps
-from lockstitch.db.answer_tables import CallState
+from lockstitch.db.answer_tables import CallState, ToolCall
 from lockstitch.documents.reading import Document, Unreadable, read_document, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.text import size_in_words
 
 _ROOM_FOR_THE_NOTE = 400
+_MOST_IN_VIEW = 8
 
 
 class FilePath(BaseModel):
@@ -72,7 +74,7 @@ def _result(file: Loaded, text: str) -> ToolResult:
 
 async def _view(context: ToolContext, arguments: FilePath) -> ToolResult:
     file, _ = await _image(context, arguments.path)
-    return ToolResult("It is now shown among the files above.", is_private=file.is_private, given="")
+    return ToolResult("It is shown below.", is_private=file.is_private, given="")
 
 
 async def _image(context: ToolContext, path: str) -> tuple[Loaded, BinaryContent]:
@@ -87,19 +89,25 @@ async def _image(context: ToolContext, path: str) -> tuple[Loaded, BinaryContent
 
 
 async def brief_on_viewed(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
-    """Not every provider takes an image as a tool's result, so they go where shared ones do."""
+    """The images that this answer's calls have brought. Not every provider takes one within a result."""
     if attempt.number == 1:
         return Briefing()
     calls = (
         call for step in await runtime.database.read(answer_steps, attempt.answer.id) for call in step.calls
     )
-    viewed = (call for call in calls if call.tool == VIEW_IMAGE.name and call.state is CallState.DONE)
+    viewed = [(call.id, path) for call in calls for path in _images_brought_by(call)]
     attachments = []
-    for path in dict.fromkeys(json.loads(call.arguments)["path"] for call in viewed):
+    for call_id, path in viewed[-_MOST_IN_VIEW:]:
         with suppress(LockstitchError):  # It has been deleted or overwritten since.
             _, image = await _image(ToolContext(runtime, attempt, call_id=0), path)
-            attachments.append(Attachment(attempt.answer.id, {"name": path}, image=image))
+            attachments.append(Attachment(attempt.answer.id, {"name": path}, image=image, call_id=call_id))
     return Briefing(attachments=attachments)
+
+
+def _images_brought_by(call: ToolCall) -> list[str]:
+    if call.tool == VIEW_IMAGE.name and call.state is CallState.DONE:
+        return [json.loads(call.arguments)["path"]]
+    return images_of(call)
 
 
 READ_FILE = Tool(
