@@ -5,6 +5,7 @@ from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
 
 from api.console.configuring.saving import workspace_of
 from api.console.model_choice import load_choice
@@ -13,6 +14,8 @@ from api.console.pages import page
 from api.console.visit import Admin, Visit
 from lockstitch.access.sign_in import CODE_LIFETIME, issue_slack_code
 from lockstitch.agent.models import store_connection
+from lockstitch.conversations.activity import log_activity
+from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import FIXED_TOKENS
@@ -49,7 +52,12 @@ def routes(services: Services) -> APIRouter:
         except FieldError as error:
             form.errors[error.name] = str(error)
             return await setup_page(visit, 422, form=form)
-        await database.write(store_connection, database.cipher, visit.person.workspace_id, connection)
+
+        def store(tx: Session) -> None:
+            store_connection(tx, database.cipher, choice.workspace.id, connection)
+            log_activity(tx, visit.person, Act.MODEL_CONNECTED, choice.workspace.id, connection.model_id)
+
+        await database.write(store)
         return _telling(said, form.back)
 
     @router.post("/model/test")

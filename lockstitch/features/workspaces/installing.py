@@ -114,7 +114,7 @@ def _store(
         person.is_admin = True
         if admin:
             fold_into(tx, admin, person)
-    log_activity(tx, person, Act.SLACK_CONNECTED, workspace.id)
+    log_activity(tx, person, Act.SLACK_CONNECTED, workspace.id, workspace.name)
     if link:
         tx.delete(link)
     return Installed(workspace, None if known else person)

@@ -191,7 +191,7 @@ def disconnect(tx: Session, admin: Person) -> None:
     workspace.slack_socket_problem = workspace.slack_refresh_error = workspace.slack_token_expires_at = None
     if workspace.slack_outage is not Outage.UNINSTALLED:
         workspace.slack_outage = Outage.DISCONNECTED
-    log_activity(tx, admin, Act.SLACK_DISCONNECTED, workspace.id)
+    log_activity(tx, admin, Act.SLACK_DISCONNECTED, workspace.id, workspace.name)
 
 
 async def check_bot_token(database: Database, clients: SlackClients, workspace_id: int) -> Workspace:

@@ -144,4 +144,4 @@ def _store(
     workspace.sealed_slack_app_token = cipher.seal(app_token)
     # So that what is said before the first socket opens is caught up on.
     workspace.slack_heard_until = workspace.slack_heard_until or now()
-    log_activity(tx, admin, Act.SLACK_CONNECTED, workspace.id)
+    log_activity(tx, admin, Act.SLACK_CONNECTED, workspace.id, workspace.name)
