@@ -1,6 +1,5 @@
-"""What every activity gets: a heartbeat, and errors that are safe to keep in Temporal's history."""
+"""What every activity gets: its metrics, and errors that are safe to keep in Temporal's history."""
 
-import asyncio
 import logging
 from datetime import timedelta
 from typing import Any
@@ -16,8 +15,6 @@ from lockstitch.telemetry.observing import observed
 
 log = logging.getLogger(__name__)
 
-HEARTBEAT_EVERY = timedelta(seconds=1)
-
 
 class Guard(Interceptor):
     def intercept_activity(self, next: ActivityInboundInterceptor) -> ActivityInboundInterceptor:
@@ -27,8 +24,6 @@ class Guard(Interceptor):
 class _GuardedActivity(ActivityInboundInterceptor):
     async def execute_activity(self, input: ExecuteActivityInput) -> Any:
         info = activity.info()
-        # From a task of its own, because a silent model or a slow tool gives no occasion to beat.
-        beating = None if info.is_local else asyncio.create_task(_beat())
         WORKFLOW_ID.set(info.workflow_id or "")
         try:
             with observed("activity", info.activity_type):
@@ -50,12 +45,3 @@ class _GuardedActivity(ActivityInboundInterceptor):
                 if expected
                 else ApplicationErrorCategory.UNSPECIFIED,
             ) from None
-        finally:
-            if beating:
-                beating.cancel()
-
-
-async def _beat() -> None:
-    while True:
-        await asyncio.sleep(HEARTBEAT_EVERY.total_seconds())
-        activity.heartbeat()

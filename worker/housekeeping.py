@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 _EVERY = timedelta(hours=1)
 _CHECK_EVERY_SECONDS = 60
+_RETRY_SECONDS = 10
 
 
 async def keep_schedules(client: Client, database: Database) -> None:
@@ -38,7 +39,9 @@ async def keep_schedules(client: Client, database: Database) -> None:
             await _keep(client, names.ERASURE_ID, names.ERASURE_WORKFLOW, at_once=is_erasing)
         except (RPCError, SQLAlchemyError) as error:
             log.warning("The housekeeping Schedules cannot be checked: %s", describe(error))
-        await asyncio.sleep(_CHECK_EVERY_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS)
+        else:
+            await asyncio.sleep(_CHECK_EVERY_SECONDS)
 
 
 async def _keep(client: Client, schedule_id: str, workflow_type: str, *, at_once: bool) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from importlib.metadata import version
@@ -16,7 +17,8 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 from activities.cards import CardActivities
 from activities.catch_up import CatchUpActivities
 from activities.conversation import ConversationActivities
-from activities.guard import HEARTBEAT_EVERY, Guard
+from activities.guard import Guard
+from activities.heartbeats import Heartbeats
 from activities.housekeeping import HousekeepingActivities
 from activities.runs import RunActivities
 from lockstitch.agent.models import Unusable
@@ -28,6 +30,7 @@ from lockstitch.db.workspace_tables import Workspace
 from lockstitch.services import Services
 from worker.housekeeping import keep_schedules
 from worker.reconciler import reconcile_forever
+from worker.temporal_client import keep_search_attributes
 from workflows.cards import CardsWorkflow
 from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
@@ -61,6 +64,9 @@ _CONCURRENT_UNATTENDED_ACTIVITIES = 50
 _UNATTENDED_ACTIVITIES_A_SECOND = 8
 # Thousands may wait for a person. One that is not cached costs no memory, and a short replay when it wakes.
 _CACHED_WORKFLOWS = 300
+_CHECK_NAMESPACE_EVERY_SECONDS = 2
+# A server describes a new namespace up to two seconds before all of its parts know it.
+_NEW_NAMESPACE_SECONDS = 3
 
 
 async def load_default_model(services: Services) -> None:
@@ -87,19 +93,42 @@ async def _start_connectors(services: Services) -> None:
 
 
 async def work(client: Client, services: Services, stopping: asyncio.Event) -> None:
+    """Until `stopping`. In a namespace that has been made again it begins afresh, and so revives all work."""
+    starting = asyncio.create_task(_start_connectors(services))
+    is_new = False
+    while not stopping.is_set():
+        if not (namespace_id := await services.waker.namespace_id()):
+            await _rest(stopping, _CHECK_NAMESPACE_EVERY_SECONDS)
+            continue
+        if is_new:
+            await _rest(stopping, _NEW_NAMESPACE_SECONDS)
+            services.waker.forget_confirmations()
+        await _work_in(namespace_id, client, services, stopping)
+        if is_new := not stopping.is_set():
+            log.warning("Temporal has lost our namespace. Work goes on as soon as there is a new one.")
+    starting.cancel()
+
+
+async def _rest(stopping: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(stopping.wait(), seconds)
+
+
+async def _work_in(namespace_id: str, client: Client, services: Services, stopping: asyncio.Event) -> None:
     worker = partial(
         Worker,
         client,
         workflows=WORKFLOWS,
         activities=_activities(services),
-        interceptors=[Guard()],
+        interceptors=[Heartbeats(services.environment.heartbeat_interval), Guard()],
         # The default is a digest of every loaded module, which is slow to make.
         build_id=version("lockstitch"),
         # The workflow modules hold no state, and their stored histories are replayed in the sandbox by tests.
         workflow_runner=UnsandboxedWorkflowRunner(),
         # A frozen worker's open polls each swallow one retry until its heartbeat times out.
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
-        max_heartbeat_throttle_interval=HEARTBEAT_EVERY,
+        # `Heartbeats` sets the pace.
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
         # How long a workflow waits for the worker that last ran it, which may be dead.
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         graceful_shutdown_timeout=_DRAIN,
@@ -122,13 +151,15 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
         workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2),
     )
     async with for_people, unattended:
-        reconciling = asyncio.create_task(reconcile_forever(services.database, services.waker))
-        starting = asyncio.create_task(_start_connectors(services))
-        scheduling = asyncio.create_task(keep_schedules(client, services.database))
-        await stopping.wait()
-        scheduling.cancel()
-        reconciling.cancel()
-        starting.cancel()
+        chores = [
+            asyncio.create_task(reconcile_forever(services.database, services.waker)),
+            asyncio.create_task(keep_schedules(client, services.database)),
+            asyncio.create_task(keep_search_attributes(client)),
+        ]
+        while not stopping.is_set() and await services.waker.namespace_id() in (namespace_id, None):
+            await _rest(stopping, _CHECK_NAMESPACE_EVERY_SECONDS)
+        for chore in chores:
+            chore.cancel()
         await asyncio.gather(for_people.shutdown(), unattended.shutdown())
 
 

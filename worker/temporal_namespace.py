@@ -1,5 +1,6 @@
-"""Sets up the embedded server's namespace."""
+"""Sets up the embedded server's namespace, and makes it again if someone has deleted it."""
 
+import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -9,11 +10,14 @@ from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSe
 from temporalio.api.workflowservice.v1 import (
     DescribeNamespaceRequest,
     DescribeWorkflowExecutionRequest,
+    RegisterNamespaceRequest,
     UpdateNamespaceRequest,
 )
 from temporalio.service import ConnectConfig, RPCError, RPCStatusCode, ServiceClient
 
 from lockstitch.errors import LockstitchError
+
+log = logging.getLogger(__name__)
 
 NAMESPACE = "default"
 RETENTION = timedelta(days=30)
@@ -27,7 +31,7 @@ async def prepare_namespace(address: str, search_attributes: Sequence[str]) -> b
     except RuntimeError:  # The SDK has no narrower error for a failed connection.
         return False
     try:
-        await _set_retention(client)
+        await _keep_namespace(client)
         await _add_search_attributes(client, search_attributes)
         await _reach_history(client)
     except RPCError as error:
@@ -39,10 +43,19 @@ async def prepare_namespace(address: str, search_attributes: Sequence[str]) -> b
     return True
 
 
-async def _set_retention(client: ServiceClient) -> None:
-    found = await client.workflow_service.describe_namespace(
-        DescribeNamespaceRequest(namespace=NAMESPACE), timeout=_CALL_TIMEOUT
-    )
+async def _keep_namespace(client: ServiceClient) -> None:
+    try:
+        found = await client.workflow_service.describe_namespace(
+            DescribeNamespaceRequest(namespace=NAMESPACE), timeout=_CALL_TIMEOUT
+        )
+    except RPCError as error:
+        if error.status is not RPCStatusCode.NOT_FOUND:
+            raise
+        fresh = RegisterNamespaceRequest(namespace=NAMESPACE)
+        fresh.workflow_execution_retention_period.FromTimedelta(RETENTION)
+        await client.workflow_service.register_namespace(fresh, timeout=_CALL_TIMEOUT)
+        log.warning("Temporal's namespace had been deleted, and has been made again.")
+        return
     if found.config.workflow_execution_retention_ttl.ToTimedelta() != RETENTION:
         update = UpdateNamespaceRequest(namespace=NAMESPACE)
         update.config.workflow_execution_retention_ttl.FromTimedelta(RETENTION)

@@ -5,13 +5,17 @@ import contextlib
 import json
 import logging
 import os
+import secrets
 import shutil
+import socket
 import sqlite3
 import time
 from collections.abc import Callable, Sequence
+from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Self
 
+from lockstitch.clock import LEAP, ClockWatch
 from lockstitch.errors import LockstitchError
 from lockstitch.ports import bind
 from worker import tether
@@ -38,6 +42,10 @@ DYNAMIC_CONFIG: dict[str, bool | int | str] = {
 # The whole environment: ours holds secrets, and TEMPORAL_* variables that are meant for clients.
 ENVIRONMENT = {"PATH": os.defpath}
 
+# The Fetch standard forbids these ports to every page, and little else still uses them.
+PORTS_THAT_BROWSERS_REFUSE = (6566, 4045, 3659, 6665, 6666, 6668, 6669, 6679, 1719, 1720, 1723, 4190)
+
+CHECK_EVERY_SECONDS = 2
 START_TIMEOUT_SECONDS = 120
 STOP_GRACE_SECONDS = 3.0
 FIRST_RESTART_DELAY_SECONDS = 0.1
@@ -64,13 +72,19 @@ async def temporal_program(given: Path | None, *, progress: Callable[[str], None
 
 
 class EmbeddedTemporal:
-    """Entering starts the server without waiting for it. Once `ready()` has returned, it is kept running."""
+    """Entering starts the server without waiting for it. Once `ready()` has returned, it is kept running.
+
+    Its UI has no sign-in and answers to any host name, so it listens where no browser can reach it, at
+    `hidden_ui_url`. `ui_socket` listens on `ui_port`, for whatever lets people through to it.
+    """
 
     def __init__(
         self, program: Path, folder: Path, *, port: int, ui_port: int, search_attributes: Sequence[str] = ()
     ) -> None:
         self.address = f"{HOST}:{port}"
         self.ui_url = f"http://{HOST}:{ui_port}"
+        self.hidden_ui_url = ""
+        self.ui_socket: socket.socket
         self._program = program.absolute()
         self._folder = folder.absolute()
         self._port = port
@@ -80,6 +94,8 @@ class EmbeddedTemporal:
         self._pid_file = self._folder / "temporal.pid"
         self._child: asyncio.subprocess.Process
         self._supervisor: asyncio.Task[None] | None = None
+        self._clock = ClockWatch()
+        self._clock_went_back = False
 
     @property
     def pid(self) -> int:
@@ -87,7 +103,7 @@ class EmbeddedTemporal:
         return self._child.pid
 
     async def __aenter__(self) -> Self:
-        await self._start()
+        await self._start(hold_ui_port=True)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -97,6 +113,7 @@ class EmbeddedTemporal:
                 supervisor.cancel()
                 await asyncio.wait([supervisor])
         finally:
+            self.ui_socket.close()
             await tether.stop(self._child, grace_seconds=STOP_GRACE_SECONDS)
             self._pid_file.unlink(missing_ok=True)
 
@@ -113,41 +130,69 @@ class EmbeddedTemporal:
                 raise LockstitchError(self._report(f"did not answer in {START_TIMEOUT_SECONDS} seconds"))
             await asyncio.sleep(0.02)
         if self._supervisor is None:
-            self._supervisor = asyncio.create_task(self._keep_running(), name="embedded-temporal")
+            self._supervisor = asyncio.create_task(self._supervise(), name="embedded-temporal")
 
-    async def _start(self) -> None:
+    async def _start(self, *, hold_ui_port: bool = False) -> None:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             await tether.end_leftover(self._pid_file)
-            self._check_ports()
-            await asyncio.to_thread(_discard_if_half_made, self._folder / STORE_NAME)
+            # Both are held at once, which also catches the two being the same.
+            with bind(HOST, self._port, variable="LOCKSTITCH_TEMPORAL_PORT"):
+                if hold_ui_port:
+                    self.ui_socket = bind(HOST, self._ui_port, variable="LOCKSTITCH_TEMPORAL_UI_PORT")
+            await asyncio.to_thread(self._discard_spoilt_store)
+            ui_host, ui_port = _place_for_ui()
+            self.hidden_ui_url = f"http://{ui_host}:{ui_port}"
             with contextlib.suppress(FileNotFoundError):
                 self._log.replace(self._log.with_suffix(".previous.log"))
             self._child = await tether.spawn(
-                self._command(), cwd=self._folder, env=ENVIRONMENT, log=self._log, pid_file=self._pid_file
+                self._command(ui_host, ui_port),
+                cwd=self._folder,
+                env=ENVIRONMENT,
+                log=self._log,
+                pid_file=self._pid_file,
             )
         except OSError as error:
             raise LockstitchError(f"Cannot start the embedded Temporal server: {error}") from None
 
-    def _check_ports(self) -> None:
-        # Both are held at once, which also catches the two being the same.
-        with (
-            bind(HOST, self._port, variable="LOCKSTITCH_TEMPORAL_PORT"),
-            bind(HOST, self._ui_port, variable="LOCKSTITCH_TEMPORAL_UI_PORT"),
-        ):
-            pass
+    def _discard_spoilt_store(self) -> None:
+        """The server fires no timer before the latest time that it has seen. SQL revives every workflow."""
+        store = self._folder / STORE_NAME
+        written = max((each.stat().st_mtime for each in self._folder.glob(f"{STORE_NAME}*")), default=0)
+        if self._clock_went_back or written > time.time() + LEAP.total_seconds():
+            logger.warning("The clock has been set back, so Temporal starts afresh. No work is lost.")
+            _remove(store)
+            self._clock_went_back = False
+        _discard_if_half_made(store)
 
-    def _command(self) -> list[str]:
+    def _command(self, ui_host: str, ui_port: int) -> list[str]:
+        # Nothing of ours calls its HTTP API, which could end any workflow.
+        config = DYNAMIC_CONFIG | {"frontend.httpAllowedHosts": [secrets.token_hex()]}
         return [
             *(str(self._program), "server", "start-dev"),
             *("--disable-config-file", "--disable-config-env"),
-            *(f"--ip={HOST}", f"--port={self._port}", f"--ui-port={self._ui_port}"),
+            *(f"--ip={HOST}", f"--port={self._port}", f"--ui-ip={ui_host}", f"--ui-port={ui_port}"),
             # Relative, because the server reads the name as a URL and trips over `?`, `#` and `%`.
             f"--db-filename={STORE_NAME}",
             *(f"--sqlite-pragma={name}={value}" for name, value in SQLITE_PRAGMAS.items()),
-            *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in DYNAMIC_CONFIG.items()),
+            *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in config.items()),
             *(f"--search-attribute={name}=Keyword" for name in self._search_attributes),
         ]
+
+    async def _supervise(self) -> None:
+        from worker.temporal_namespace import prepare_namespace
+
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._keep_running())
+            while True:
+                await asyncio.sleep(CHECK_EVERY_SECONDS)
+                if self._clock.moved() < -LEAP:
+                    self._clock_went_back = True
+                    await tether.stop(self._child, grace_seconds=0)
+                try:
+                    await prepare_namespace(self.address, self._search_attributes)
+                except LockstitchError as error:
+                    logger.warning("%s", error)
 
     async def _keep_running(self) -> None:
         delay = FIRST_RESTART_DELAY_SECONDS
@@ -175,6 +220,15 @@ async def discard_store(folder: Path) -> None:
     """Ends every workflow of a server that is not running."""
     await tether.end_leftover(folder / "temporal.pid")
     _remove(folder / STORE_NAME)
+
+
+def _place_for_ui() -> tuple[str, int]:
+    """Linux gives each server a loopback address of its own. Other systems have only the one."""
+    own = str(IPv4Address("127.1.0.0") + secrets.randbelow(2**22))
+    for place in [(host, port) for host in (own, HOST) for port in PORTS_THAT_BROWSERS_REFUSE]:
+        with contextlib.suppress(OSError), socket.create_server(place):
+            return place
+    raise OSError(f"its UI needs one of these ports, and all are in use: {PORTS_THAT_BROWSERS_REFUSE}")
 
 
 def _discard_if_half_made(store: Path) -> None:

@@ -12,7 +12,7 @@ _RETRY = RetryPolicy(initial_interval=timedelta(milliseconds=500), maximum_inter
 
 
 async def call(name: str, argument: Any, result_type: type[T], summary: str, rank: int | None = None) -> T:
-    """Work that may take long. A dead worker is noticed by its missing heartbeat.
+    """Work that may take long. A dead worker is noticed by its missing heartbeat, which the worker times.
 
     `rank` orders a backlog, from 1 (first) to 5. The default is 3.
     """
@@ -22,7 +22,6 @@ async def call(name: str, argument: Any, result_type: type[T], summary: str, ran
         result_type=result_type,
         summary=summary,
         start_to_close_timeout=timedelta(hours=12),
-        heartbeat_timeout=timedelta(seconds=4),
         priority=Priority(priority_key=rank),
         retry_policy=_RETRY,
     )

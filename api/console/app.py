@@ -31,6 +31,7 @@ from api.console import (
     skills,
     slack_oauth,
     tasks,
+    temporal_passes,
     tokens,
     usage,
     workspaces,
@@ -47,7 +48,7 @@ _PAGES = (
     erasure,
     *(slack_oauth, workspaces),
     *(sign_in, setup, chat, answers, approvals, conversations, tasks, usage, tokens, files, published),
-    connections,
+    *(connections, temporal_passes),
     *(models, configuring, members, memory, skills, projects, page_list, feedback, activity),
     *(channel_details, talking, notifications),
 )

@@ -12,6 +12,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 from sqlalchemy.orm import Session
 
+from api.console.temporal_passes import may_open_temporal
 from api.console.visit import Visit
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.conversations.caps import near_caps
@@ -55,8 +56,7 @@ def _for_the_frame(tx: Session, person: Person, workflows_url: str | None) -> di
     return {
         "own_channels": own_channels(tx, person, _CHATS_IN_SIDEBAR),
         "has_news": has_unread(tx, person),
-        # Temporal UI is the host's, and lists every workspace.
-        "workflows_url": None if tx.get_one(Workspace, person.workspace_id).is_tenant else workflows_url,
+        "workflows_url": workflows_url if may_open_temporal(tx, person) else None,
     }
 
 

@@ -122,6 +122,6 @@ async def _check_attributes(client: Client, address: str, *, in_use: bool) -> Fi
     ]
     return (fail if in_use else note)(
         "Search attributes are missing, so Temporal's UI cannot filter conversations. "
-        "A start adds them if the server lets it. Otherwise run this, then restart:",
+        "A start adds them if the server lets it. Otherwise run this:",
         shlex.join(command),
     )

@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -51,6 +52,7 @@ class Environment:
     temporal_ui_port: int = 8233
     temporal_bin: Path | None = None
     temporal_ui_url: str | None = None
+    heartbeat_interval: timedelta = timedelta(seconds=1)
     worker_port: int | None = None
     metrics_token: str | None = None
     exports_traces: bool = False

@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy.orm import Session
+from temporalio.api.enums.v1 import NamespaceState
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.common import (
@@ -40,6 +41,8 @@ _DEADLINE_SECONDS = 1.5
 _TASK_TIMEOUT = timedelta(seconds=10)
 # Once Temporal has a signal it keeps it, so more of them would only add to a backlog.
 _CONFIRMED_SECONDS = 30
+# A server learns of new search attributes a little late, and an operator can add them at any time.
+_FIRST_UNSEARCHABLE_SECONDS, _LONGEST_UNSEARCHABLE_SECONDS = 1, 60
 
 
 class _Way(Enum):
@@ -53,7 +56,8 @@ class Waker:
     def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
-        self._searchable = True
+        self._unsearchable_since: float | None = None
+        self._unsearchable_until = 0.0
         self._confirmed: OrderedDict[tuple[int, datetime], float] = OrderedDict()
 
     async def commit(
@@ -93,17 +97,26 @@ class Waker:
         """Start the workflow unless it is running, in which case its history stays as it is."""
         return await self._start(wake, _Way.REVIVE)
 
+    def forget_confirmations(self) -> None:
+        """For when the namespace that had those signals is gone."""
+        self._confirmed.clear()
+
     async def reaches_temporal(self) -> bool:
+        """Unlike a health check, this tries our credentials and namespace too."""
+        return bool(await self.namespace_id())
+
+    async def namespace_id(self) -> str | None:
+        """Empty if the namespace is gone, and None if the server does not say. A new one has a new id."""
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
-                # Unlike a health check, this tries our credentials and namespace too.
                 request = DescribeNamespaceRequest(namespace=self._client.namespace)
-                return bool(await self._client.workflow_service.describe_namespace(request))
-        except (RPCError, RuntimeError, TimeoutError):
-            return False
+                found = (await self._client.workflow_service.describe_namespace(request)).namespace_info
+        except (RPCError, RuntimeError, TimeoutError) as error:
+            return "" if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND else None
+        return "" if found.state == NamespaceState.NAMESPACE_STATE_DELETED else found.id
 
     async def _start(self, wake: WakeUp, way: _Way) -> bool:
-        searchable = self._searchable
+        searchable = time.monotonic() >= self._unsearchable_until
         attributes = [
             SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
             for name, value in wake.search_attributes.items()
@@ -130,12 +143,22 @@ class Waker:
             return await self._start(wake, _Way.SIGNAL)
         except (RPCError, RuntimeError, TimeoutError) as error:
             if searchable and _is_unknown_attribute(error):
-                log.warning("Temporal lacks our search attributes; `lockstitch doctor` says how to add them.")
-                self._searchable = False
+                self._do_without_attributes()
                 return await self._start(wake, way)
             log.warning("Temporal did not take the wake for %s; it will be sent again.", wake.workflow_id)
             return False
+        if searchable:
+            self._unsearchable_since = None
         return True
+
+    def _do_without_attributes(self) -> None:
+        """For as long again as they have been missing."""
+        moment = time.monotonic()
+        if self._unsearchable_since is None:
+            log.warning("Temporal lacks our search attributes; `lockstitch doctor` says how to add them.")
+            self._unsearchable_since = moment
+        pause = max(moment - self._unsearchable_since, _FIRST_UNSEARCHABLE_SECONDS)
+        self._unsearchable_until = moment + min(pause, _LONGEST_UNSEARCHABLE_SECONDS)
 
 
 def _is_unknown_attribute(error: Exception) -> bool:

@@ -7,6 +7,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import time
 import urllib.request
 from pathlib import Path
 
@@ -15,7 +16,9 @@ import pytest
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowExecutionStatus
 from temporalio.common import SearchAttributeKey, SearchAttributePair, TypedSearchAttributes
+from temporalio.service import RPCError, RPCStatusCode
 
+from lockstitch import clock
 from lockstitch.errors import LockstitchError
 from tests.support.ports import free_port
 from worker import temporal_server, tether
@@ -121,11 +124,11 @@ async def test_it_serves_privately_and_stops(embedded, folder, monkeypatch):
             DescribeNamespaceRequest(namespace="default")
         )
         assert namespace.config.workflow_execution_retention_ttl.ToTimedelta().days == 30
-        with urllib.request.urlopen(server.ui_url) as page:
+        with urllib.request.urlopen(server.hidden_ui_url) as page:
             assert page.status == 200
 
         child = psutil.Process(server.pid)
-        assert {connection.laddr.ip for connection in child.net_connections()} == {"127.0.0.1"}
+        assert all(connection.laddr.ip.startswith("127.") for connection in child.net_connections())
         assert "SLACK_BOT_TOKEN" not in child.environ()
         assert os.getsid(server.pid) == server.pid
         assert (folder / f"{STORE_NAME}-wal").exists()
@@ -147,8 +150,8 @@ async def test_a_restart_that_fails_is_tried_again(embedded, ports, caplog):
     async with embedded() as server:
         await start_workflow(server)
         os.kill(server.pid, signal.SIGKILL)
-        with take_when_free(ports["ui_port"]):
-            await until(lambda: "LOCKSTITCH_TEMPORAL_UI_PORT" in caplog.text)
+        with take_when_free(ports["port"]):
+            await until(lambda: "LOCKSTITCH_TEMPORAL_PORT" in caplog.text)
         assert await workflow_is_running(server)
 
 
@@ -268,3 +271,27 @@ async def test_a_failed_install_names_the_ways_around_it(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
     with pytest.raises(LockstitchError, match=r"Not a directory.*LOCKSTITCH_TEMPORAL_BIN.*TEMPORAL_ADDRESS"):
         await temporal_program(None, progress=print)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("is_running", [False, True])
+async def test_a_store_from_the_future_is_given_up(embedded, folder, monkeypatch, is_running):
+    async def is_empty(server):
+        await server.ready()
+        try:
+            return not await workflow_is_running(server)
+        except RPCError as error:
+            return error.status is RPCStatusCode.NOT_FOUND
+
+    month = 30 * 86_400
+    async with embedded() as server:
+        await start_workflow(server)
+        if is_running:
+            before = server.pid
+            monkeypatch.setattr(clock, "_offset", lambda offset=clock._offset: offset() - month)
+            await until(lambda: server.pid != before)
+            assert await is_empty(server)
+            return
+    os.utime(folder / STORE_NAME, (time.time() + month,) * 2)
+    async with embedded() as server:
+        assert await is_empty(server)

@@ -1,0 +1,122 @@
+"""Stands before the embedded Temporal server's UI, which has no sign-in, and lets only admins through.
+
+The UI has an origin of its own, so that none of its scripts can act in the console.
+"""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from dataclasses import replace
+from urllib.parse import urlencode
+
+import aiohttp
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from yarl import URL
+
+from api.bodies import read_at_most
+from api.console.hosts import is_our_host
+from api.console.temporal_passes import ENTRANCE, HAND_OVER, may_open_temporal, redeem_pass, session_in
+from api.serving import serve_http
+from api.standing import check_again
+from lockstitch.access.sign_in import cookie_name, session_person
+from lockstitch.config.installation import home_workspace
+from lockstitch.services import Services
+
+_LARGEST_BODY = 4_000_000
+_PASSED_ON = ("accept", "accept-encoding", "caller-type", "content-type", "sec-fetch-site", "x-csrf-token")
+_PASSED_BACK = ("content-encoding", "content-security-policy", "content-type", "location", "set-cookie")
+_HEADERS = {
+    "cache-control": "no-store",
+    # Its pages would otherwise ask other sites for news and fonts.
+    "content-security-policy": "default-src 'self' 'unsafe-inline' data: blob:; frame-ancestors 'self'",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+}
+
+
+async def serve_temporal_ui(
+    services: Services, listening: socket.socket, hidden_url: Callable[[], str], stopping: asyncio.Event
+) -> None:
+    """`hidden_url` gives the UI's own address, which changes when the server is restarted."""
+    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False) as http:
+        app = FastAPI(openapi_url=None, exception_handlers={HTTPException: _refuse})
+        methods = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+        app.add_route("/{path:path}", _Gateway(services, http, hidden_url).answer, methods)
+        await serve_http(app, listening, stopping)
+
+
+class _Gateway:
+    def __init__(
+        self, services: Services, http: aiohttp.ClientSession, hidden_url: Callable[[], str]
+    ) -> None:
+        self._services = services
+        self._http = http
+        self._hidden_url = hidden_url
+        self._names = replace(services.environment, host="127.0.0.1", public_url=services.temporal_ui_url)
+
+    async def answer(self, request: Request) -> Response:
+        if not is_our_host(self._names, request.headers.get("host", "")):
+            raise HTTPException(421, "To use this host name, set LOCKSTITCH_TEMPORAL_UI_URL.")
+        if request.method not in ("GET", "HEAD") and _is_from_another_origin(request):
+            raise HTTPException(403, "Another site cannot act in Temporal UI.")
+        database = self._services.database
+        consoles_cookie = cookie_name(await database.read(home_workspace))
+        own_cookie = f"{consoles_cookie}-temporal"
+        if request.scope["path"] == ENTRANCE:
+            return redeem_pass(database.cipher, request, own_cookie)
+
+        target = URL.build(
+            path=request.scope["raw_path"].decode("latin-1"), query_string=request.url.query, encoded=True
+        )
+        own_session = session_in(database.cipher, request.cookies.get(own_cookie, ""))
+        for session in filter(None, (request.cookies.get(consoles_cookie), own_session)):
+            if await self._admits(session):
+                return await self._relay(request, target)
+        console = self._services.environment.console_url
+        if request.method == "GET" and "text/html" in request.headers.get("accept", ""):
+            return RedirectResponse(f"{console}{HAND_OVER}?{urlencode({'then': target})}", 303)
+        raise HTTPException(401, f"Temporal UI is for admins. Sign in at {console}, and reload this page.")
+
+    async def _admits(self, session: str) -> bool:
+        database = self._services.database
+        person = await database.read(session_person, session)
+        if person and await check_again(self._services, person):
+            person = await database.read(session_person, session)
+        return person is not None and await database.read(may_open_temporal, person)
+
+    async def _relay(self, request: Request, target: URL) -> Response:
+        if (body := await read_at_most(request, _LARGEST_BODY)) is None:
+            raise HTTPException(413, "The request is larger than Temporal takes.")
+        try:
+            async with self._http.request(
+                request.method,
+                URL(self._hidden_url()).with_path(target.raw_path_qs, encoded=True),
+                headers={name: request.headers[name] for name in _PASSED_ON if name in request.headers},
+                cookies={name: value for name, value in request.cookies.items() if name == "_csrf"},
+                skip_auto_headers=["accept-encoding"],
+                data=body or None,
+                allow_redirects=False,
+            ) as reply:
+                response = Response(await reply.read(), reply.status, _HEADERS)
+        except (aiohttp.ClientError, TimeoutError):
+            raise HTTPException(502, "Temporal does not answer. It may be restarting.") from None
+        for name in _PASSED_BACK:
+            for value in reply.headers.getall(name, ()):
+                response.headers.append(name, value)
+        return response
+
+
+def _is_from_another_origin(request: Request) -> bool:
+    """Cookies do not tell: another port of this machine is the same site to them."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site != "same-origin"
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers["host"]
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    return PlainTextResponse(error.detail, error.status_code, _HEADERS)
