@@ -106,7 +106,8 @@ def _start(tx: Session, task: ScheduledTask, due: datetime) -> Run:
     place = Place(task.workspace_id, workflow_id, home.surface, home.channel, "", home.is_direct)
     if channel := channel_for(tx, task):
         place = Place(task.workspace_id, workflow_id, SurfaceName.WEB_CHANNEL, channel.key, "", False)
-    open_run(tx, run := _new_run(task), place, home.agent_id, task.instruction, asker=task.creator)
+    agent_id = task.agent_id or home.agent_id
+    open_run(tx, run := _new_run(task), place, agent_id, task.instruction, asker=task.creator)
     return run
 
 
