@@ -7,10 +7,10 @@ from fastapi.responses import RedirectResponse
 
 from api.console.listing import refused_as
 from api.console.pages import page
-from api.console.sources import is_shut_out
+from api.console.sources import source_of
 from api.console.visit import LARGEST_ID, SignedIn, Visit
 from lockstitch.conversations.closing import close_conversation
-from lockstitch.conversations.feedback import ADMINS_WILL_SEE, LONGEST_REASON, rate_answer
+from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import SurfaceName
 from lockstitch.services import Services
@@ -35,7 +35,6 @@ def routes(services: Services) -> APIRouter:
             log=log,
             key=chat_key(conversation) if is_own_chat and not conversation.closed_through else None,
             rate=rate,
-            admins_will_see=ADMINS_WILL_SEE,
         )
 
     @router.post("/answers/{answer}/feedback")
@@ -59,8 +58,11 @@ def routes(services: Services) -> APIRouter:
         return RedirectResponse("/", 303)
 
     async def load(visit: Visit, answer: int) -> AnswerLog:
-        is_closed = await is_shut_out(services, visit.person, Answer, answer)
-        if not (log := await services.database.read(load_log, visit.person, answer, is_closed)):
+        source = await source_of(services, visit.person, Answer, answer)
+        log = await services.database.read(
+            load_log, visit.person, answer, source.is_shut_out, source.shows_replies
+        )
+        if not log:
             raise HTTPException(404, "There is no such answer, or you took no part in its conversation.")
         return log
 

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Response
 
 from api.console.listing import ROWS, Before, next_key
 from api.console.pages import page
+from api.console.ratings import with_readable_words
 from api.console.visit import LARGEST_ID, Admin
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.services import Services
@@ -28,7 +29,9 @@ def routes(services: Services) -> APIRouter:
             "records/feedback.html",
             section="feedback",
             chosen={"rating": rating},
-            ratings=found[:ROWS],
+            ratings=await with_readable_words(
+                services.database, services.runtime.slack_directory, visit.person, found[:ROWS]
+            ),
             older=next_key([each["id"] for each in found]),
         )
 

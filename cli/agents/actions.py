@@ -16,6 +16,7 @@ from lockstitch.config.installation import open_database
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.db.records import Record
+from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents import managing
 from lockstitch.features.agents.deleting import delete_agent
@@ -111,7 +112,9 @@ async def try_triggers(handle: str, path: Path, as_json: bool) -> None:
 
 
 async def print_feedback(most: int, as_json: bool) -> None:
-    records = await _in_workspace(lambda tx, ours: feedback_records(tx, ours, most))
+    admin, records = await as_admin(lambda tx, admin: (admin, feedback_records(tx, admin.workspace_id, most)))
+    if as_json:
+        records = await _with_words(admin, records)
     lines = [
         f"{each['at']}  {each['rating']:<4}  answer {each['answer']} of {each['agent']}"
         + f", by {each['by']['name']}"
@@ -119,6 +122,20 @@ async def print_feedback(most: int, as_json: bool) -> None:
         for each in records
     ]
     show(records, lines or ["No answer has been rated yet."], as_json)
+
+
+async def _with_words(admin: Person, ratings: list[Record]) -> list[Record]:
+    """Slack is asked which channels the admin can read."""
+    from api.console.ratings import with_readable_words
+    from lockstitch.surfaces.slack.client import SlackClients
+    from lockstitch.surfaces.slack.directory import Directory
+
+    with closing(await open_database(environment := load_environment())) as database:
+        clients = SlackClients(environment.slack_api_url, database.cipher, environment.slack_app)
+        try:
+            return await with_readable_words(database, Directory(clients), admin, ratings)
+        finally:
+            await clients.close()
 
 
 async def _change(handle: str, as_json: bool, work: Callable[[Session, int], list[str]]) -> None:

@@ -68,7 +68,9 @@ async def test_closing_stops_the_answer_its_card_and_its_queue(desk, world):
     assert (desk.effects(key), world.requests(queued), queued.reactions) == ([], [], set())
 
 
-async def test_a_thumb_is_kept_with_its_reason_and_opens_that_answer_to_admins(desk, world, sign_in):
+async def test_a_thumb_is_kept_with_its_reason_and_shows_admins_an_answer_in_a_public_channel(
+    desk, world, sign_in
+):
     question = world.script("A poor answer.")
     [reply] = await world.answered(await world.ask(question))
     [[answer]] = world.product.sql("select max(id) from answers")
@@ -83,7 +85,8 @@ async def test_a_thumb_is_kept_with_its_reason_and_opens_that_answer_to_admins(d
     assert await desk.submit(dialog, Reason="Wrong year.") is None
 
     [rating] = [each for each in await ratings(world) if each["answer"] == answer]
-    assert (rating["rating"], rating["reason"], rating["reply"]) == ("down", "Wrong year.", "A poor answer.")
+    assert (rating["rating"], rating["reason"]) == ("down", "Wrong year.")
+    assert "A poor answer." in (await admin.get("/feedback")).text
     assert question in (await admin.get(f"/answers/{answer}")).text
 
 

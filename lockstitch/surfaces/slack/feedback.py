@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.feedback import ADMINS_WILL_SEE, LONGEST_REASON, rate_answer
+from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer, what_admins_will_see
 from lockstitch.db.answer_tables import Answer, Feedback
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
@@ -51,16 +51,15 @@ class FeedbackInteractions:
             return
         if person := await Clickers(self.database, self.clients, workspace).admitted(click):
             await self.database.write(rate_answer, int(value[2]), person, value[1] == "up")
+            dialog = _dialog(value[0], await self.database.read(what_admins_will_see, int(value[2]), person))
             with suppress(Refused, TryLater, TimeoutError):
                 async with asyncio.timeout(CALL_SECONDS):
                     client = self.clients.of(workspace)
-                    await client.call("views.open", trigger_id=click.trigger_id, view=_dialog(value[0]))
+                    await client.call("views.open", trigger_id=click.trigger_id, view=dialog)
 
 
-def _dialog(value: str) -> Block:
-    reason = text_input(
-        _REASON, "Reason", "", LONGEST_REASON, hint=f"Your rating is saved. {ADMINS_WILL_SEE}"
-    )
+def _dialog(value: str, warning: str) -> Block:
+    reason = text_input(_REASON, "Reason", "", LONGEST_REASON, hint=f"Your rating is saved. {warning}")
     return modal(FEEDBACK_ACTION, value, "Thank you", [reason], "Send")
 
 

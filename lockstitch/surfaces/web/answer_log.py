@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session, undefer
 
-from lockstitch.conversations.feedback import is_rated, rating_by
+from lockstitch.conversations.feedback import is_opened_to_admins, rating_by, what_admins_will_see
 from lockstitch.conversations.reply import answer_steps, answer_usage
 from lockstitch.conversations.uploads import Upload, load_upload
 from lockstitch.conversations.web_channels import find_channel, may_read_channel
@@ -50,6 +50,7 @@ class AnswerLog:
     agent: str
     agent_version: int | None  # None for a draft.
     rating: Feedback | None  # The reader's own.
+    rating_warning: str
     may_close: bool
     usage: list[Usage]
     # When False, the requests and every text in the steps are left out.
@@ -58,8 +59,13 @@ class AnswerLog:
     steps: list[LoggedStep]
 
 
-def load_log(tx: Session, reader: Person, answer_id: int, is_shut_out: bool) -> AnswerLog | None:
-    """None if there is no such answer, or if this person may not know of it."""
+def load_log(
+    tx: Session, reader: Person, answer_id: int, is_shut_out: bool, is_in_channel: bool = False
+) -> AnswerLog | None:
+    """None if there is no such answer, or if this person may not know of it.
+
+    `is_in_channel` says that it stands in a channel which they can read.
+    """
     answer = tx.get(Answer, answer_id)
     if answer is None or answer.workspace_id != reader.workspace_id:
         return None
@@ -67,8 +73,9 @@ def load_log(tx: Session, reader: Person, answer_id: int, is_shut_out: bool) -> 
     if not (shows_text or reader.is_admin):
         return None
     conversation = tx.get_one(Conversation, answer.conversation_id)
-    # A rating shares the request and the reply, and nothing of what the tools read.
-    shows_calls, shows_text = shows_text, shows_text or is_rated(tx, answer.id)
+    # An admin may see the request and the reply too, but nothing of what the tools read.
+    shows_calls = shows_text
+    shows_text = shows_text or is_opened_to_admins(tx, answer.id) or (is_in_channel and _is_rated(tx, answer))
     version = tx.get_one(AgentVersion, answer.agent_version_id)
     asked = select(Message).where(Message.answer_id == answer.id, Message.state == MessageState.ASKED)
     files = files_by_call(tx, conversation.id, [answer.id]) if shows_calls else {}
@@ -81,6 +88,7 @@ def load_log(tx: Session, reader: Person, answer_id: int, is_shut_out: bool) -> 
         answer=answer,
         conversation=conversation,
         rating=rating_by(tx, answer.id, reader),
+        rating_warning=what_admins_will_see(tx, answer.id, reader),
         may_close=answer.id > conversation.closed_through and not conversation.run_is_open,
         asker=tx.get_one(Person, answer.asker_id).name,
         agent=tx.get_one(Agent, version.agent_id).handle,
@@ -131,6 +139,10 @@ def may_read(tx: Session, reader: Person, conversation_id: int, answer_id: int |
 def has_used_model(tx: Session, workspace_id: int, model_id: str) -> bool:
     used = exists().where(Usage.workspace_id == workspace_id, Usage.model == model_id)
     return bool(tx.scalar(select(used)))
+
+
+def _is_rated(tx: Session, answer: Answer) -> bool:
+    return bool(tx.scalar(select(exists().where(Feedback.answer_id == answer.id))))
 
 
 def _may_read_answer(tx: Session, reader: Person, answer: Answer) -> bool:
