@@ -29,10 +29,6 @@ class Briefing:
     # The descriptions of the skills that stand behind a schedule's instruction, for the reviewer of writes.
     skills_in_use: Sequence[str] = ()
 
-    @property
-    def texts(self) -> list[str]:
-        return [self.instructions, *(each.text for each in self.attachments)]
-
 
 def combined(briefings: Iterable[Briefing]) -> Briefing:
     parts = list(briefings)

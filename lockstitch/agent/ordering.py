@@ -9,6 +9,7 @@ from lockstitch.agent.tools import Tool
 from lockstitch.db.answer_tables import CallState, Effect, ToolCall
 
 _NAMES_A_FILE = re.compile(r"(path|file|file_?name|table|save_?to|source|destination)s?$", re.IGNORECASE)
+_FILE_IN_CODE = re.compile(r"""\b(?:path|table|saveTo)["']?: ?["'`]([^"'`]{1,400})""")
 _ANY = "*"
 _NOT_AFTER = "Not run: it had to follow an earlier call of this step, which did not finish."
 
@@ -18,10 +19,11 @@ def files_touched(call: ToolCall, tool: Tool[Any]) -> set[str]:
 
     Only a name's stem counts, as one file has many spellings and a table is exported under its own name.
     """
+    arguments = json.loads(call.arguments)
+    named = (value for name, value in arguments.items() if _NAMES_A_FILE.search(name))
+    paths = [each for value in named for each in (value if isinstance(value, list) else [value])]
     if tool.runs_a_script:
-        return {_ANY}
-    named = (value for name, value in json.loads(call.arguments).items() if _NAMES_A_FILE.search(name))
-    paths = (each for value in named for each in (value if isinstance(value, list) else [value]))
+        paths += [_ANY, *_FILE_IN_CODE.findall(str(arguments.get("code")))]
     return {
         re.split(r"[:/\\]", path.strip())[-1].partition(".")[0].casefold()
         for path in paths
@@ -30,9 +32,11 @@ def files_touched(call: ToolCall, tool: Tool[Any]) -> set[str]:
 
 
 def must_follow(later: ToolCall, its_files: set[str], earlier: ToolCall, their_files: set[str]) -> bool:
-    both_read = later.effect is Effect.READ and earlier.effect is Effect.READ
-    overlap = its_files & their_files or (its_files and their_files and _ANY in its_files | their_files)
-    return bool(overlap) and not both_read
+    """A script may touch any file, but two scripts run side by side unless both name the same one."""
+    if later.effect is Effect.READ and earlier.effect is Effect.READ:
+        return False
+    is_one_a_script = _ANY in its_files ^ their_files
+    return bool(its_files and their_files) if is_one_a_script else bool((its_files & their_files) - {_ANY})
 
 
 def release_queued(step: Sequence[ToolCall]) -> None:

@@ -9,33 +9,28 @@ from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.agent.transcript import earlier_messages
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
-from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageKind, Origin, SurfaceName
+from lockstitch.db.conversation_tables import Choice, Conversation, Message, Origin, SurfaceName
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
 from lockstitch.db.run_tables import Run
 from lockstitch.db.workspace_tables import Person, Standing
 
-_WRITTEN_BY_THE_MODEL = (MessageKind.BACKGROUND, MessageKind.RESUMPTION, MessageKind.REPORT)
-_IS_OUTSIDE_CONTENT = (
-    Message.from_bot | Message.has_quotes | Message.files.is_not(None) | (Person.standing != Standing.MEMBER)
-)
+IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != Standing.MEMBER)
 
 
 def load_permissions(
-    tx: Session, attempt: Attempt, is_private: bool, briefed: Sequence[str], attached: Sequence[str] = ()
+    tx: Session, attempt: Attempt, is_private: bool, briefed: Sequence[str] = (), attached: Sequence[str] = ()
 ) -> Permissions:
     """Covers the summarised part too, as a summary can carry an instruction along."""
     conversation = attempt.conversation
-    is_shown, answers = _in_view(tx, attempt)
-    # Columns and not whole messages, as a long thread has thousands.
-    shown = select(Message.text, Message.kind, _IS_OUTSIDE_CONTENT.label("is_outside_content"))
-    messages = tx.execute(shown.join(Message.author).where(is_shown)).all()
-    given = func.coalesce(ToolCall.given, ToolCall.result).label("text")
-    results = select(given, ToolCall.is_private, ToolCall.is_outside_content, Step.answer_id).join(Step)
-    results = results.where(ToolCall.is_outside_content | ToolCall.given.is_not(None))
+    is_shown, answers = in_view(tx, attempt)
+    shown = (
+        select(Message.id).join(Message.author).where(is_shown, IS_FROM_OUTSIDE | Message.files.is_not(None))
+    )
+    results = select(ToolCall.is_private, ToolCall.is_outside_content, Step.answer_id).join(Step).distinct()
     read = tx.execute(results.where(Step.answer_id.in_(answers))).all()
     # What the model asked of itself may repeat anything that it had read by then.
     asked_itself = attempt.answer.origin in (Origin.BACKGROUND, Origin.RESUMPTION, Origin.REPORT)
-    read_unstored = tx.scalar(answers.where(Answer.has_read_outside).limit(1))
+    read_unstored = answers.where(Answer.has_read_outside)
     calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
     refused = select(Request.tool, Request.first_arguments, Request.arguments).where(
         Request.conversation_id == conversation.id, Request.state == RequestState.REJECTED
@@ -43,14 +38,10 @@ def load_permissions(
     unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
     questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
     return Permissions(
-        holds_outside_content=bool(read_unstored)
-        or any(each.is_outside_content for each in (*read, *messages)),
-        given_texts=(
-            *(each.text for each in messages if each.kind not in _WRITTEN_BY_THE_MODEL),
-            *(each.text for each in read),
-            *briefed,
-            *attached,
-        ),
+        holds_outside_content=any(each.is_outside_content for each in read)
+        or bool(tx.scalar(select(shown.exists() | read_unstored.exists()))),
+        given_texts=tuple(briefed),
+        outside_texts=tuple(attached),
         approved_for_thread=_approved_for_thread(tx, attempt),
         unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),
         rejected=frozenset(
@@ -73,20 +64,7 @@ def calls_made(tx: Session, answer_id: int) -> dict[str, int]:
     return dict(tx.execute(made.where(ToolCall.state != CallState.NOT_RUN).group_by(ToolCall.tool)).all())
 
 
-def holds_outside_content(tx: Session, attempt: Attempt) -> bool:
-    return load_permissions(tx, attempt, True, ()).holds_outside_content
-
-
-def has_read_private(tx: Session, attempt: Attempt) -> bool:
-    read = (
-        select(ToolCall.id)
-        .join(Step)
-        .where(ToolCall.is_private, Step.answer_id.in_(_in_view(tx, attempt)[1]))
-    )
-    return tx.scalar(read.limit(1)) is not None
-
-
-def _in_view(tx: Session, attempt: Attempt) -> tuple[ColumnElement[bool], Select[int]]:
+def in_view(tx: Session, attempt: Attempt) -> tuple[ColumnElement[bool], Select[int]]:
     """The messages, and the ids of the answers, that can have shaped this step.
 
     A conversation and its background tasks count as one, as instructions and results pass between them.

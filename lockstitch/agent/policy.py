@@ -1,18 +1,22 @@
 """Decides whether each of a step's tool calls runs, waits for a person, or goes back to the model."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from enum import Enum, auto
 from typing import Any
 
 from pydantic_ai.messages import ToolCallPart
 
+from lockstitch.agent.containment import COMPOSED, Proposal, Risk, assess, link_allowance
+from lockstitch.agent.ordering import files_touched, must_follow
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Always, Permissions, Tool, call_key
+from lockstitch.agent.tools import Always, Permissions, Script, Tool, ToolContext, call_key
 from lockstitch.config.schema import ToolSettings
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments, canonical, check_length
-from lockstitch.conversations.requests.opening import Wait
+from lockstitch.conversations.requests.opening import Wait, route_for
 from lockstitch.conversations.requests.wording import MAY_BE_A_REPEAT
 from lockstitch.db.answer_tables import CallState, Effect, ToolCall
 from lockstitch.db.conversation_tables import Origin
@@ -21,16 +25,19 @@ from lockstitch.text import one_line, storable
 
 MOST_CALLS_PER_STEP = 20
 _TITLE_CHARACTERS = 100
+_MOST_SUGGESTED = 10
 _WAS_REJECTED = "The same call was rejected earlier in this conversation."
 _MAY_HAVE_RUN = "The same call was cut off earlier in this conversation, and may have run already."
 SEALED = (
     "Not run: this answer has searched Slack, and what it finds may go nowhere but into your reply. "
     "Tell the person that they can ask for this in a new message."
 )
-_MAY_BE_PLANTED = (
-    "This conversation holds content from outside, which could have put words into these instructions. "
-    "Please check that they are what you want."
+_MANY_LINKS = (
+    "This conversation is private, and the agent has opened as many links from outside content as it may "
+    "unasked. Its choice of links could carry data out. Approving lets this answer open any number."
 )
+NO_MORE_LINKS = "Not run: this answer has opened as many links from outside content as it may unasked."
+_AFTER_A_CARD = "Not run: an earlier call on that file waits for approval. Make this one after it."
 
 
 class Clearance(Enum):
@@ -49,12 +56,14 @@ def clearance(effect: Effect, tool: ToolSettings, policy: str, *, approved_for_t
     return Clearance.REVIEW if policy == "review" and effect is Effect.WRITE else Clearance.ASK
 
 
-@dataclass
+@dataclass(eq=False)
 class Vetted:
     call: ToolCall
     schema: dict[str, Any] = field(default_factory=dict)
     needs_review: bool = False
     wait: Wait | None = None
+    # It counts towards the links that a private answer may follow.
+    is_rationed: bool = False
 
     def hold(self, reason: str, *, only_requester: bool = False) -> None:
         try:
@@ -84,9 +93,24 @@ async def vet_step(
     parts: Sequence[ToolCallPart],
     tools: Mapping[str, Tool[Any]],
     permissions: Permissions,
+    script: Script | None = None,
 ) -> list[Vetted]:
-    given = (*permissions.given_texts, *permissions.outside_texts)
-    return vet_calls(parts, tools, replace(permissions, given_texts=given), attempt)
+    """The gate. The model's calls and a script's pass it alike, and none has begun before all are judged."""
+    context = ToolContext(runtime, attempt, call_id=0, script=script)
+    step = [Vetted(_new_call(part, permissions)) for part in parts]
+    proposed = await asyncio.to_thread(_read_calls, step, tools, permissions, attempt)
+    risks = await assess(context, [proposal for _, proposal in proposed], permissions)
+    for (vetted, proposal), risk in zip(proposed, risks, strict=True):
+        _decide(vetted, proposal, risk, permissions, attempt)
+    if attempt.answer.sealed_at_step or is_sealing(step, tools):
+        for vetted in step:
+            if (tool := tools.get(vetted.call.tool)) and not _may_follow_a_search(vetted, tool, attempt):
+                vetted.refuse(SEALED)
+    if any(each.is_rationed for each in step):
+        _ration_links(step, await link_allowance(context, permissions), attempt)
+    if len(proposed) > 1:
+        _keep_in_order(step, [(vetted, files_touched(each.call, each.tool)) for vetted, each in proposed])
+    return step
 
 
 def usually_asks(tool: Tool[Any], attempt: Attempt) -> bool:
@@ -96,29 +120,6 @@ def usually_asks(tool: Tool[Any], attempt: Attempt) -> bool:
     effect = Effect(settings.effect or declared)
     needs = clearance(effect, settings, _policy(tool, effect, settings, attempt), approved_for_thread=False)
     return bool(tool.run) and needs is Clearance.ASK
-
-
-def vet_calls(
-    parts: Sequence[ToolCallPart], tools: Mapping[str, Tool[Any]], permissions: Permissions, attempt: Attempt
-) -> list[Vetted]:
-    step: list[Vetted] = []
-    for part in parts:
-        vetted = Vetted(_new_call(part))
-        if len(step) >= MOST_CALLS_PER_STEP:
-            vetted.refuse(f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
-        elif not (tool := tools.get(part.tool_name)):
-            vetted.refuse(f"There is no such tool. The tools are: {', '.join(tools) or 'none'}.")
-        else:
-            try:
-                _vet(vetted, tool, step, permissions, attempt)
-            except BadArguments as problem:
-                vetted.refuse(str(problem))
-        step.append(vetted)
-    if attempt.answer.sealed_at_step or is_sealing(step, tools):
-        for vetted in step:
-            if (tool := tools.get(vetted.call.tool)) and not _may_follow_a_search(vetted, tool, attempt):
-                vetted.refuse(SEALED)
-    return step
 
 
 def _may_follow_a_search(vetted: Vetted, tool: Tool[Any], attempt: Attempt) -> bool:
@@ -137,7 +138,7 @@ def why_no_more(tool: Tool[Any], made: int, attempt: Attempt) -> str | None:
     return None
 
 
-def _new_call(part: ToolCallPart) -> ToolCall:
+def _new_call(part: ToolCallPart, permissions: Permissions) -> ToolCall:
     return ToolCall(
         tool=part.tool_name,
         arguments=storable(part.args if isinstance(part.args, str) else part.args_as_json_str()),
@@ -145,13 +146,39 @@ def _new_call(part: ToolCallPart) -> ToolCall:
         state=CallState.PENDING,
         effect=Effect.READ,
         is_repeatable=True,
+        follows_outside_content=permissions.holds_outside_content,
+        runs_after=[],
     )
 
 
-def _vet(
-    vetted: Vetted, tool: Tool[Any], before: list[Vetted], permissions: Permissions, attempt: Attempt
-) -> None:
-    call, settings = vetted.call, attempt.agent.settings_for(tool.name)
+def _read_calls(
+    step: Sequence[Vetted], tools: Mapping[str, Tool[Any]], permissions: Permissions, attempt: Attempt
+) -> list[tuple[Vetted, Proposal]]:
+    """Refuses what is malformed, puts questions to the asker, and returns the calls that could run."""
+    proposed = []
+    for place, vetted in enumerate(step):
+        if place >= MOST_CALLS_PER_STEP:
+            vetted.refuse(f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
+        elif not (tool := tools.get(vetted.call.tool)):
+            vetted.refuse(_no_such_tool(vetted.call.tool, tools))
+        else:
+            try:
+                if proposal := _read_call(vetted, tool, step[:place], permissions, attempt):
+                    proposed.append((vetted, proposal))
+            except BadArguments as problem:
+                vetted.refuse(str(problem))
+    return proposed
+
+
+def _no_such_tool(name: str, tools: Mapping[str, Tool[Any]]) -> str:
+    nearest = get_close_matches(name[:100], tools, _MOST_SUGGESTED, cutoff=0)
+    return f"There is no such tool. The nearest are: {', '.join(nearest) or 'none'}."
+
+
+def _read_call(
+    vetted: Vetted, tool: Tool[Any], before: Sequence[Vetted], permissions: Permissions, attempt: Attempt
+) -> Proposal | None:
+    call = vetted.call
     call.arguments = canonical(call.arguments)
     arguments = tool.arguments.read(call.arguments)
     tool.check(arguments, attempt)
@@ -159,49 +186,96 @@ def _vet(
     beside = sum(each.call.tool == tool.name and each.call.state is not CallState.NOT_RUN for each in before)
     if refusal := why_no_more(tool, permissions.calls_made.get(tool.name, 0) + beside, attempt):
         vetted.refuse(refusal)
-        return
-    if tool.sign_in_link and beside:
+    elif tool.sign_in_link and beside:
         vetted.refuse("Not asked: once is enough.")
-        return
-    if tool.sign_in_link:
+    elif tool.sign_in_link:
         vetted.await_sign_in(tool.sign_in_link)
-        return
-    if tool.run is None:
+    elif tool.run is None:
         _vet_question(vetted, before, permissions, attempt.settings.answer_questions)
+    else:
+        call.effect = tool.effect(arguments, permissions)
+        call.links_followed = 0 if tool.reaches_outside else None
+        return Proposal(call, tool, arguments)
+    return None
+
+
+def _decide(
+    vetted: Vetted, proposal: Proposal, risk: Risk, permissions: Permissions, attempt: Attempt
+) -> None:
+    """Lets the call run, or holds it: for the approvers if the policy says so, and else for the asker."""
+    call, tool = proposal.call, proposal.tool
+    if risk.refusal:
+        vetted.refuse(risk.refusal)
         return
-    call.effect = tool.effect(arguments, permissions)
-    call.effect = Effect(settings.effect or call.effect)
+    settings = attempt.agent.settings_for(tool.name)
+    call.effect = Effect.SEND if risk.composes_an_address else Effect(settings.effect or call.effect)
     call.is_repeatable = call.effect is Effect.READ or tool.is_idempotent
-    needs = clearance(
-        call.effect,
-        settings,
-        _policy(tool, call.effect, settings, attempt),
-        approved_for_thread=tool.name in permissions.approved_for_thread,
+
+    def needs_for(effect: Effect) -> Clearance:
+        policy = _policy(tool, effect, settings, attempt)
+        granted = tool.name in permissions.approved_for_thread
+        return clearance(effect, settings, policy, approved_for_thread=granted)
+
+    needs, key = needs_for(call.effect), call_key(call.tool, call.arguments)
+    to_confirm = _joined(
+        tool.discloses(proposal.arguments, permissions), risk.reason if settings.approval != "never" else ""
     )
-    key = call_key(call.tool, call.arguments)
-    discloses = tool.discloses(arguments, permissions)
-    saves_instructions = tool.saves_instructions(arguments)
-    may_be_planted = saves_instructions and permissions.holds_outside_content
-    has_an_asker = attempt.run is None
+    composed = COMPOSED if risk.composes_an_address else ""
+    is_the_askers = attempt.run is None and needs is not Clearance.ASK and bool(to_confirm or tool.is_own)
     if key in permissions.unknown_outcomes and (tool.runs_a_script or not call.is_repeatable):
-        vetted.hold(_MAY_HAVE_RUN)
+        vetted.hold(_joined(_MAY_HAVE_RUN, composed, to_confirm))
     elif key in permissions.rejected:
-        vetted.hold(
-            _WAS_REJECTED, only_requester=has_an_asker and saves_instructions and needs is not Clearance.ASK
-        )
+        vetted.hold(_joined(_WAS_REJECTED, composed, to_confirm), only_requester=is_the_askers)
     elif _may_be_a_repeat(tool, call.effect, attempt):
-        vetted.hold(
-            " ".join(filter(None, [MAY_BE_A_REPEAT, _MAY_BE_PLANTED if may_be_planted else discloses]))
-        )
+        vetted.hold(_joined(MAY_BE_A_REPEAT, composed, to_confirm))
     elif needs is Clearance.ASK:
-        reason = _MAY_BE_PLANTED if may_be_planted else discloses or tool.why_it_asks
-        vetted.hold("" if call.effect is Effect.READ else reason)
-    elif discloses:
-        vetted.hold(discloses, only_requester=has_an_asker)
-    elif may_be_planted and settings.approval != "never":
-        vetted.hold(_MAY_BE_PLANTED, only_requester=has_an_asker)
+        vetted.hold(_joined(composed, to_confirm) or tool.why_it_asks)
+    elif to_confirm:
+        vetted.hold(to_confirm, only_requester=is_the_askers)
     else:
         vetted.needs_review = needs is Clearance.REVIEW
+        # Where a composed address would leave unasked, there is no point in counting the given ones.
+        if risk.links and not vetted.needs_review and needs_for(Effect.SEND) is Clearance.ASK:
+            call.links_followed, vetted.is_rationed = risk.links, True
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _ration_links(step: Sequence[Vetted], left: int | None, attempt: Attempt) -> None:
+    """The first call past the allowance brings a card, and the rest are queued behind it."""
+    card = None
+    for place, vetted in enumerate(step):
+        call = vetted.call
+        if left is None or call.state is not CallState.PENDING:
+            vetted.is_rationed = False
+        if left is None or not vetted.is_rationed or (left := left - (call.links_followed or 0)) >= 0:
+            continue
+        if attempt.is_unattended and not route_for(attempt, call.tool):
+            vetted.refuse(f"{NO_MORE_LINKS} Go on with what you have.")
+        elif card is None:
+            card = place
+            vetted.hold(_MANY_LINKS, only_requester=attempt.run is None)
+        else:
+            call.state, call.runs_after = CallState.QUEUED, [card]
+
+
+def _keep_in_order(step: Sequence[Vetted], touching: Sequence[tuple[Vetted, set[str]]]) -> None:
+    """A call that has a card runs when that is approved, so people decide the order of those."""
+    for place, (vetted, files) in enumerate(touching):
+        call = vetted.call
+        before = [
+            earlier
+            for earlier, theirs in touching[:place]
+            if earlier.call.state is not CallState.NOT_RUN and must_follow(call, files, earlier.call, theirs)
+        ]
+        if not before or call.state not in (CallState.PENDING, CallState.QUEUED):
+            continue
+        if call.effect is not Effect.READ and any(each.wait for each in before):
+            vetted.refuse(_AFTER_A_CARD)  # It was judged by what is stored now, which that call will change.
+        else:
+            call.state, call.runs_after = CallState.QUEUED, [*call.runs_after, *map(step.index, before)]
 
 
 def _may_be_a_repeat(tool: Tool[Any], effect: Effect, attempt: Attempt) -> bool:
@@ -220,7 +294,7 @@ def _policy(tool: Tool[Any], effect: Effect, settings: ToolSettings, attempt: At
     return "ask" if policy == "review" and has_no_words else policy
 
 
-def _vet_question(vetted: Vetted, before: list[Vetted], permissions: Permissions, most: int) -> None:
+def _vet_question(vetted: Vetted, before: Sequence[Vetted], permissions: Permissions, most: int) -> None:
     if permissions.questions_asked >= most:
         vetted.refuse(f"Not asked: one answer can ask {most} questions at most. Go on with what you know.")
     elif any(each.wait and each.wait.kind is RequestKind.QUESTION for each in before):

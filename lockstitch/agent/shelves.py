@@ -15,6 +15,7 @@ from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.workspace_tables import Person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.directory import is_public
 
 # Tells a web channel from a Slack channel of the same name.
 ON_THE_WEB = " (web)"
@@ -95,7 +96,7 @@ async def _listed(client: SlackClient, **which: str) -> tuple[dict[str, Shelf], 
             kind = (
                 "a direct message" if each.get("is_im") else "a group message" if each.get("is_mpim") else ""
             )
-            shelves[each["id"]] = Shelf(kind or f"#{each.get('name')}", bool(kind or each.get("is_private")))
+            shelves[each["id"]] = Shelf(kind or f"#{each.get('name')}", not is_public(each))
         if not (cursor := next_cursor(page)):
             return shelves, True
     return shelves, False

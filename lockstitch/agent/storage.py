@@ -2,22 +2,21 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session, undefer
 
-from lockstitch.agent.permissions import has_read_private
 from lockstitch.agent.shelves import open_shelves
-from lockstitch.agent.tools import ToolContext
+from lockstitch.agent.tools import Footprint, ToolContext
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.knowledge_tables import File, Skill
-from lockstitch.db.volume_tables import Volume, VolumeFile
+from lockstitch.db.volume_tables import Volume, VolumeFile, VolumeKind
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.interface import FileUnavailable
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
@@ -73,13 +72,23 @@ def checked_address(text: str, argument: str = "path") -> Address:
         raise BadArguments({argument: str(error)}) from None
 
 
-def check_may_share(tx: Session, attempt: Attempt, address: str) -> None:
-    """A bundle has other readers than this conversation."""
-    if parse_address(address).is_in_a_bundle and has_read_private(tx, attempt):
-        raise LockstitchError(
-            "Nothing was changed: this conversation has read another private channel or direct message, "
-            "so it can write only to scratch and home."
-        )
+def volume_footprint(reachable: Reachable, *, destroys: str = "") -> Footprint:
+    """Of storing something there. Scratch ends with the conversation, and only its people read it."""
+    if reachable.kind is VolumeKind.SCRATCH:
+        return Footprint()
+    shows_in = f"the {reachable.kind} {reachable.name}" if reachable.has_other_readers else ""
+    return Footprint(destroys=destroys, shows_in=shows_in, volume=reachable.name)
+
+
+async def file_footprint(context: ToolContext, text: str) -> Footprint:
+    """Of writing that file, or of deleting it."""
+    address = parse_address(text)
+    reachable = await volume_named(context, address.volume)
+    volume_id = reachable.volume and reachable.volume.id
+    stored = select(VolumeFile.id).filter_by(volume_id=volume_id, path=address.path)
+    is_there = await context.database.read(lambda tx: tx.scalar(stored))
+    footprint = volume_footprint(reachable, destroys=f"a file in {reachable.name}" if is_there else "")
+    return replace(footprint, instructs=address.is_a_kept_script)
 
 
 async def load_file(context: ToolContext, text: str) -> Loaded:
@@ -98,12 +107,12 @@ async def store_file(context: ToolContext, text: str, data: bytes, media_type: s
     address, attempt = parse_address(text), context.attempt
     reachable = await volume_named(context, address.volume)
 
-    def write(tx: Session) -> VolumeFile:
-        check_may_share(tx, attempt, str(address))
+    def write(tx: Session) -> None:
         if reachable.is_a_bundle and is_taken_by_the_folder(address.path):
             raise LockstitchError("Not written: that name is reserved in a project or a skill.")
         volume = open_to_change(tx, attempt, reachable, address.path)
-        return files.write_file(tx, attempt.settings, volume, address.path, data, media_type)
+        file = files.write_file(tx, attempt.settings, volume, address.path, data, media_type)
+        file.is_outside_content = context.follows_outside_content
 
     await context.database.write(write)
     return address

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sqlalchemy import select
@@ -65,16 +65,24 @@ async def run_unstored(context: ToolContext, tool: Tool[Any], call: ToolCall) ->
         async with asyncio.timeout(context.attempt.settings.tool_time_limit.total_seconds()):
             return await _call(context, tool, call)
     except (CutOff, TimeoutError) as error:
-        outcome = _cut_off(call, str(error) or "The tool did not finish in time.")
+        outcome = _quoting(tool, _cut_off(call, str(error) or "The tool did not finish in time."))
     except LockstitchError as error:
-        outcome = _Outcome(CallState.FAILED, str(error))
+        outcome = _quoting(tool, _Outcome(CallState.FAILED, str(error)))
     except OUTAGES:
         raise
     except Exception:
         log.exception("The tool %s failed in answer %s.", call.tool, context.attempt.answer.id)
         outcome = _cut_off(call, "The tool failed unexpectedly.")
     is_unknown = outcome.state is CallState.UNKNOWN
-    return ToolResult(outcome.result, is_outside_content=False, is_error=True, may_have_run=is_unknown)
+    return ToolResult(
+        outcome.result, bool(outcome.returned), is_error=True, may_have_run=is_unknown, given=""
+    )
+
+
+def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
+    """An error can quote whatever the tool was talking to."""
+    is_ours = tool and not tool.may_quote_in_errors
+    return failure if is_ours else replace(failure, returned=ToolResult(failure.result, given=""))
 
 
 async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any] | None:
@@ -84,7 +92,7 @@ async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any
     try:
         return await runtime.toolbox.ready(runtime, attempt, call.tool)
     except LockstitchError as error:
-        outcome = _not_run(call, error)
+        outcome = _quoting(None, _not_run(call, error))
         await runtime.waker.commit(_store, call.id, outcome, has_begun=False)
         return None
 
@@ -100,17 +108,17 @@ async def _run_and_store(
     except CutOff as error:
         if call.is_repeatable and may_retry:
             return False
-        outcome = _cut_off(call, str(error))
+        outcome = _quoting(tool, _cut_off(call, str(error)))
     except NotRun as error:
         # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
         if error.may_retry and may_retry:
             await through_a_restart(lambda: runtime.waker.commit(_take_back_start, call.id, call.attempts))
             return False
-        outcome = _not_run(call, error)
+        outcome = _quoting(tool, _not_run(call, error))
     except TimeoutError:
         outcome = _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
     except LockstitchError as error:
-        outcome = _Outcome(CallState.FAILED, str(error))
+        outcome = _quoting(tool, _Outcome(CallState.FAILED, str(error)))
     except OUTAGES:
         if call.is_repeatable:
             raise  # It is made again once the database is back.
@@ -129,6 +137,7 @@ async def _run_and_store(
 
 async def _call(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolResult:
     assert tool.run
+    context = replace(context, follows_outside_content=call.follows_outside_content)
     with observed("tool_call", tool.name) as seen:
         result = await tool.run(context, tool.arguments.read(call.arguments))
         seen.outcome = "ok" if result.state is CallState.DONE else result.state

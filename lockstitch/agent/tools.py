@@ -1,7 +1,7 @@
 """What a tool is."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -47,8 +47,8 @@ class Permissions:
     """What a step's calls are judged by. It is worked out once, before any of them runs."""
 
     holds_outside_content: bool
-    # What people wrote and what tools read, as opposed to anything that the model composed.
-    given_texts: tuple[str, ...]
+    # What the model has been shown beside the stored conversation: from members, and from outside.
+    given_texts: tuple[str, ...] = ()
     outside_texts: tuple[str, ...] = ()
     approved_for_thread: frozenset[str] = frozenset()
     # These two hold what `call_key` makes of a call.
@@ -67,6 +67,34 @@ class Permissions:
     answer_has_read_outside: bool = False
     # Set for a script's calls: the hosts that are open to it.
     script_hosts: frozenset[str] | None = None
+    # And the volumes that it has been cleared to change.
+    script_volumes: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a call does to things that outlast its conversation. The texts go on a card."""
+
+    # It saves words that the agent will later follow, or starts such work again.
+    instructs: bool = False
+    # What it deletes or overwrites, if nobody can undo that.
+    destroys: str = ""
+    # Where it stores something, if people can read that who cannot read a private conversation.
+    shows_in: str = ""
+    # Set if that is all within one volume, which a script can be cleared to change.
+    volume: str = ""
+
+
+def leaves(footprint: Footprint) -> Callable[["ToolContext", Any], Awaitable[Footprint]]:
+    """For a tool whose footprint does not depend on the call."""
+
+    async def same(_context: object, _arguments: object) -> Footprint:
+        return footprint
+
+    return same
+
+
+leaves_nothing = leaves(Footprint())
 
 
 @dataclass(frozen=True)
@@ -76,6 +104,8 @@ class Script:
     # Set if it is stored in one.
     bundle: str | None = None
     hosts: frozenset[str] = frozenset()
+    # The volumes that its call named, and that were put to the asker if need be.
+    volumes: frozenset[str] = frozenset()
     only_reads: bool = False
     # Anyone who reaches its bundle may have written it.
     is_outside_content: bool = False
@@ -91,6 +121,8 @@ class ToolContext:
     share: "Share | None" = None
     # Set if the call is a script's.
     script: Script | None = None
+    # If so, whatever the call stores has to carry the mark of outside content.
+    follows_outside_content: bool = True
 
     @property
     def database(self) -> Database:
@@ -112,7 +144,7 @@ class ToolResult:
     # It was lent for this answer's audience, and is erased when the answer ends.
     is_transient: bool = False
     # The part that the model cannot have dictated, whose addresses it may fetch unasked.
-    # By default that is all of a result that is outside content, and nothing of any other.
+    # By default that is nothing of our own words, and all of outside content but for echoes of the model's.
     given: str | None = None
     # What a script gets in place of the text, and what the model should hear even if the script keeps quiet.
     value: object = None
@@ -201,8 +233,12 @@ class Tool(Generic[Arguments]):
     why_it_asks: str = ""
     # Its writes change only what is the agent's own, so by default they need no approval.
     is_own: bool = False
-    # It saves instructions for later, so after outside content the asker has to confirm them.
-    saves_instructions: Callable[[Arguments], bool] = lambda _: False
+    # Asked after outside content. An own write that declares none then always takes the asker's click.
+    footprint: Callable[[ToolContext, Arguments], Awaitable[Footprint]] | None = None
+    # The addresses that a call opens. By default, any that stands anywhere in its arguments.
+    addresses: Callable[[Arguments, Permissions], Sequence[str]] | None = None
+    # Its errors are in our words alone. Otherwise, if it reaches outside, they are outside content.
+    has_own_errors: bool = False
     # What it starts is a later answer, whose own writes may go outside.
     leaves_work: bool = False
     # It searches Slack, after which the answer may use only tools that stay inside.
@@ -226,6 +262,14 @@ class Tool(Generic[Arguments]):
     is_set_up: Callable[["Runtime", Attempt], bool] = lambda _runtime, _attempt: True
     # Raises BadArguments for what no schema can tell, before a person is asked.
     check: Callable[[Arguments, Attempt], object] = lambda _arguments, _attempt: None
+
+    @property
+    def reaches_outside(self) -> bool:
+        return bool(self.addresses) or not (self.stays_inside or self.is_closed_world or self.footprint)
+
+    @property
+    def may_quote_in_errors(self) -> bool:
+        return not self.has_own_errors and (self.reaches_outside or self.is_closed_world)
 
     @cached_property
     def definition(self) -> ToolDefinition:

@@ -55,7 +55,7 @@ def stop_short_of_approval(attempt: Attempt, step: Sequence[Vetted]) -> str | No
     if not attempt.is_unattended or (wait := next(waits, None)) is None:
         return None
     for each in step:
-        if each.call.state in (CallState.PENDING, CallState.WAITING):
+        if each.call.state is CallState.PENDING or each.call.state.is_held:
             each.refuse(_STOPPED_SHORT)
     sentences = [
         f"I stopped, as `{wait.call.tool}` needs approval and nobody is here to give it.",

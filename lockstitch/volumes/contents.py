@@ -2,23 +2,34 @@
 
 from sqlalchemy.orm import Session
 
+from lockstitch.db.data_tables import DataTable
 from lockstitch.db.records import Record
-from lockstitch.db.volume_tables import Volume
+from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.tables.catalog import list_tables
 from lockstitch.volumes.files import list_files
 
 
 def contents_of(tx: Session, name: str, volume: Volume | None, folder: str = "") -> Record:
-    files = list_files(tx, volume.id) if volume else []
-    tables = list_tables(tx, volume.id) if volume and not folder else []
+    files, tables = _within(tx, volume, folder) if volume else ([], [])
     return {
-        "files": [
-            {"path": f"{name}:{file.path}", "size": file.size}
-            for file in files
-            if not folder or f"{file.path}/".startswith(f"{folder}/")
-        ],
+        "files": [{"path": f"{name}:{file.path}", "size": file.size} for file in files],
         "tables": [
             {"table": f"{name}:{table.name}", "fields": table.fields, "rows": table.row_count}
             for table in tables
         ],
     }
+
+
+def has_outside_names(tx: Session, volume: Volume, folder: str) -> bool:
+    """Whether a stranger may have chosen any name that the listing shows."""
+    files, tables = _within(tx, volume, folder)
+    return any(file.is_outside_content and not file.is_imported for file in files) or any(
+        table.is_outside_content for table in tables
+    )
+
+
+def _within(tx: Session, volume: Volume, folder: str) -> tuple[list[VolumeFile], list[DataTable]]:
+    files = [
+        each for each in list_files(tx, volume.id) if not folder or f"{each.path}/".startswith(f"{folder}/")
+    ]
+    return files, [] if folder else list_tables(tx, volume.id)

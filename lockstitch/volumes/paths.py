@@ -28,10 +28,6 @@ class Address:
         return self.path.rpartition("/")[2]
 
     @property
-    def is_in_a_bundle(self) -> bool:
-        return self.volume not in (None, *RESERVED)
-
-    @property
     def is_a_script(self) -> bool:
         return self.path.startswith(SCRIPTS)
 

@@ -32,6 +32,8 @@ class Reachable:
     volume: Volume | None
     # Why the asker may not change its files or drop its tables, if they may not.
     is_closed_because: str = ""
+    # It is open elsewhere than in the place where this conversation is.
+    has_other_readers: bool = False
 
     @property
     def manifest(self) -> Manifest:
@@ -64,7 +66,8 @@ def reachable_volumes(tx: Session, attempt: Attempt, audience: Audience | None) 
         found.append(_own(tx, HOME, VolumeKind.HOME, person_id=attempt.asker.id))
     skills = _skills(tx, attempt, audience) if audience else []
     projects = [
-        Reachable(each.project or "", each.kind, {}, each) for each in reachable_projects(tx, attempt)
+        Reachable(each.project or "", each.kind, {}, each, has_other_readers=True)
+        for each in reachable_projects(tx, attempt)
     ]
     return {each.name: each for each in [*found, *skills, *projects]}
 
@@ -119,6 +122,7 @@ def _skills(tx: Session, attempt: Attempt, audience: Audience) -> list[Reachable
             {"skill_id": skill.id},
             volumes.get(skill.id),
             _why_closed(skill, attempt),
+            has_other_readers=skill.is_shared,
         )
         for name, skill in skills.items()
         if name not in RESERVED

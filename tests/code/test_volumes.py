@@ -171,7 +171,7 @@ async def test_what_was_read_in_another_private_place_cannot_be_put_into_a_proje
         channel=world.slack.dm(person),
     )
 
-    assert ["another private channel" in each for each in told] == [True, True, False]
+    assert ["needs approval" in each for each in told] == [True, True, False]
 
 
 @full

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.storage import volumes_of
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, leaves_nothing, typed
 from lockstitch.contracts.names import background_id
 from lockstitch.conversations.inbox import Place
 from lockstitch.conversations.posts import draw_run_card
@@ -100,6 +100,7 @@ START_BACKGROUND_TASK = Tool(
     is_idempotent=True,
     is_own=True,
     leaves_work=True,
+    footprint=leaves_nothing,  # The task counts as part of this conversation, and is held to the same.
     is_offered=lambda attempt: attempt.is_a_members and not attempt.is_a_report,
 )
 CANCEL_BACKGROUND_TASK = Tool(
@@ -108,6 +109,7 @@ CANCEL_BACKGROUND_TASK = Tool(
     arguments=typed(CancelBackgroundTask),
     run=_cancel,
     title=lambda _: "Cancelling a background task",
+    footprint=leaves(Footprint(destroys="a background task's work")),
     is_idempotent=True,
     is_own=True,
     is_offered=lambda attempt: attempt.is_asked_in_person,

@@ -15,12 +15,15 @@ _SILENT = "The script logged nothing. What it logs with console.log is its resul
 _KEPT = "What it wrote before that stays written, so do not simply run it again."
 
 
-async def run_inline(context: ToolContext, code: str, given: object, hosts: list[str]) -> ToolResult:
-    return await _run(context, code, given, Script(context.call_id, hosts=frozenset(hosts)))
+async def run_inline(
+    context: ToolContext, code: str, given: object, hosts: list[str], changes: list[str]
+) -> ToolResult:
+    script = Script(context.call_id, hosts=frozenset(hosts), volumes=frozenset(changes))
+    return await _run(context, code, given, script)
 
 
 async def run_stored(
-    context: ToolContext, path: str, given: object, *, only_reads: bool = False
+    context: ToolContext, path: str, given: object, changes: list[str], *, only_reads: bool = False
 ) -> ToolResult:
     address = parse_address(path)
     if address.volume == SHARED or not (
@@ -32,14 +35,19 @@ async def run_stored(
         code = (await read_whole_text(file.name, "text/plain", file.data)).text
     except Unreadable as why:
         raise LockstitchError(f"The script cannot be read: {why}") from None
-    outer = context.script
+    outer, is_outside_content = context.script, volume.is_a_bundle and not file.is_imported
+    # After outside content, a person has confirmed `changes`. Before it, an admin's code may change its own
+    # bundle, and code that anyone may have written is cleared for nothing.
+    if not context.follows_outside_content:
+        changes = [] if is_outside_content else [*changes, *[volume.name] * volume.is_a_bundle]
     script = Script(
         outer.call_id if outer else context.call_id,
         bundle=volume.name if volume.is_a_bundle else None,
         # An admin listed them for the bundle's own code, and not for whatever the agent puts beside it.
         hosts=frozenset(volume.manifest.hosts if file.is_imported else ()),
         only_reads=only_reads or bool(outer and outer.only_reads),
-        is_outside_content=volume.is_a_bundle and not file.is_imported,
+        volumes=frozenset(changes),
+        is_outside_content=is_outside_content,
     )
     return await _run(context, code, given, script)
 

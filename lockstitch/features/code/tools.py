@@ -1,12 +1,22 @@
 """The `run_code` tool, and the scripts that bundles declare as tools."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.storage import volume_named, volumes_of
-from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, described_by, typed
+from lockstitch.agent.storage import volume_footprint, volume_named, volumes_of
+from lockstitch.agent.tools import (
+    Always,
+    Footprint,
+    Permissions,
+    Tool,
+    ToolContext,
+    ToolResult,
+    described_by,
+    typed,
+)
 from lockstitch.config.schema import Host
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Effect
@@ -29,6 +39,9 @@ class RunCode(BaseModel):
     hosts: Annotated[
         list[Host], Field(max_length=10, description="That the code uploads to. Needs approval")
     ] = []
+    changes: Annotated[
+        list[str], Field(max_length=10, description="Volumes, other than scratch, that it writes to")
+    ] = []
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -43,13 +56,24 @@ class RunCode(BaseModel):
 
 async def _run_code(context: ToolContext, arguments: RunCode) -> ToolResult:
     if not arguments.script:
-        return await run_inline(context, arguments.code, arguments.input, arguments.hosts)
+        return await run_inline(context, arguments.code, arguments.input, arguments.hosts, arguments.changes)
     address = parse_address(arguments.script)
     volume = await volume_named(context, address.volume)
     # By its path, it would get round the tool's schema and its approval.
     if name := next((each for each in volume.manifest.tools if script_path(each) == address.path), None):
         raise LockstitchError(f"That script is the tool {tool_name(volume.name, name)}. Call that tool.")
-    return await run_stored(context, arguments.script, arguments.input)
+    return await run_stored(context, arguments.script, arguments.input, arguments.changes)
+
+
+async def _footprint(context: ToolContext, volumes: Sequence[str]) -> Footprint:
+    """A script cannot wait for a click, so one click beforehand covers all that it may do in these."""
+    reached = [await volume_named(context, name) for name in volumes]
+    each = [volume_footprint(volume, destroys=f"any files and rows in {volume.name}") for volume in reached]
+    return Footprint(
+        destroys=" and ".join(filter(None, (one.destroys for one in each))),
+        shows_in=" and ".join(filter(None, (one.shows_in for one in each))),
+        volume=volumes[0] if len(volumes) == 1 else "",
+    )
 
 
 async def declared_tools(runtime: Runtime, attempt: Attempt) -> list[Tool[Any]]:
@@ -63,10 +87,11 @@ async def declared_tools(runtime: Runtime, attempt: Attempt) -> list[Tool[Any]]:
 
 def _as_tool(bundle: str, name: str, declared: DeclaredTool) -> Tool[Any]:
     effect = Effect(declared.effect)
+    changes = [] if effect is Effect.READ else [bundle]
 
     async def run(context: ToolContext, arguments: dict[str, Any]) -> ToolResult:
         return await run_stored(
-            context, f"{bundle}:{script_path(name)}", arguments, only_reads=effect is Effect.READ
+            context, f"{bundle}:{script_path(name)}", arguments, changes, only_reads=effect is Effect.READ
         )
 
     return Tool(
@@ -75,7 +100,8 @@ def _as_tool(bundle: str, name: str, declared: DeclaredTool) -> Tool[Any]:
         arguments=described_by(declared.arguments),
         run=run,
         title=lambda _: f"{bundle}: {name}",
-        effect=lambda _arguments, _permissions: effect,
+        effect=Always(effect),
+        footprint=lambda context, _: _footprint(context, changes),
         is_idempotent=True,
         stays_inside=True,
         is_model_only=declared.model_only,
@@ -96,6 +122,7 @@ RUN_CODE = Tool(
     run=_run_code,
     title=lambda _: "Running code",
     effect=_effect,
+    footprint=lambda context, arguments: _footprint(context, arguments.changes),
     is_idempotent=True,
     is_own=True,
     discloses=lambda arguments, _: _REACHES_OUT if arguments.hosts else "",

@@ -11,9 +11,9 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import shared_here, volume_named, volumes_of
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.records import Record
+from lockstitch.db.volume_tables import VolumeKind
 from lockstitch.text import one_line
-from lockstitch.volumes.contents import contents_of
+from lockstitch.volumes.contents import contents_of, has_outside_names
 from lockstitch.volumes.manifest import manifest_of
 from lockstitch.volumes.paths import SHARED, parse_address
 from lockstitch.volumes.reach import reachable_projects
@@ -44,7 +44,7 @@ async def _list(context: ToolContext, arguments: ListFiles) -> ToolResult:
         [] if name == SHARED else [await volume_named(context, name)] if name or folder else volumes.values()
     )
 
-    def describe(tx: Session) -> Record:
+    def describe(tx: Session) -> ToolResult:
         listing = {
             each.name: contents_of(tx, each.name, each.volume, folder)
             for each in chosen
@@ -54,11 +54,14 @@ async def _list(context: ToolContext, arguments: ListFiles) -> ToolResult:
             shared = shared_here(tx, context.attempt.conversation.id)
             named = [{"path": f"{SHARED}:{each.id}", "name": each.name, "size": each.size} for each in shared]
             listing[SHARED] = {"files": named}
-        return listing
+        # What is in scratch was named in this very conversation.
+        kept = (each.volume for each in chosen if each.volume and each.kind is not VolumeKind.SCRATCH)
+        is_outside_content = any(has_outside_names(tx, volume, folder) for volume in kept)
+        return ToolResult(
+            json.dumps(listing, ensure_ascii=False), is_outside_content, given="", value=listing
+        )
 
-    listing = await context.database.read(describe)
-    # Names do not count as outside content, or nothing could be uploaded after looking for it.
-    return ToolResult(json.dumps(listing, ensure_ascii=False), is_outside_content=False, value=listing)
+    return await context.database.read(describe)
 
 
 LIST_FILES = Tool(

@@ -10,12 +10,14 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.made_files import Made, can_show_files, made_by, show_file, store_made
 from lockstitch.agent.storage import (
     checked_address,
+    file_footprint,
     load_file,
     open_to_change,
     store_file,
     volume_named,
 )
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.conversations.attempts import Attempt
 from lockstitch.documents.plain_text import decode
 from lockstitch.errors import LockstitchError
 from lockstitch.features.files.reading import FilePath
@@ -77,8 +79,12 @@ def _without_formulas(data: bytes) -> bytes:
     return data if (safe := inert_csv(text)) == text else safe.encode("utf-8-sig")
 
 
-def _is_a_kept_script(arguments: FilePath) -> bool:
-    return checked_address(arguments.path).is_a_kept_script
+async def _footprint(context: ToolContext, arguments: FilePath) -> Footprint:
+    return await file_footprint(context, arguments.path)
+
+
+def _check_path(arguments: FilePath, _: Attempt) -> None:
+    checked_address(arguments.path)
 
 
 WRITE_FILE = Tool(
@@ -89,7 +95,8 @@ WRITE_FILE = Tool(
     title=lambda _: "Writing a file",
     is_idempotent=True,
     is_own=True,
-    saves_instructions=_is_a_kept_script,
+    footprint=_footprint,
+    check=_check_path,
 )
 DELETE_FILE = Tool(
     name="delete_file",
@@ -99,7 +106,8 @@ DELETE_FILE = Tool(
     title=lambda _: "Deleting a file",
     is_idempotent=True,
     is_own=True,
-    saves_instructions=_is_a_kept_script,
+    footprint=_footprint,
+    check=_check_path,
 )
 SEND_FILE = Tool(
     name="send_file",
@@ -109,6 +117,7 @@ SEND_FILE = Tool(
     title=lambda _: "Posting a file",
     is_idempotent=True,
     is_own=True,
+    footprint=leaves_nothing,
     most_per_answer=lambda _: _MOST_SENT,
     is_offered=can_show_files,
 )

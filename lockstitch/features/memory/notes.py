@@ -30,9 +30,9 @@ def save_note(tx: Session, settings: Settings, audience: Audience, new: Note) ->
         raise LockstitchError(
             f"Not saved: the workspace has its {settings.pins_per_workspace} pins. Forget one first."
         )
-    if (excess := _count(tx, in_workspace) + 1 - settings.notes_per_workspace) > 0:
+    if (over := excess(tx, new.workspace_id, settings)) > 0:
         spare = select(Note).where(in_workspace, _MAKES_ROOM).order_by(Note.is_unasked.desc(), Note.id)
-        if len(dropped := tx.scalars(spare.limit(excess)).all()) < excess:
+        if len(dropped := tx.scalars(spare.limit(over)).all()) < over:
             raise LockstitchError(
                 f"Not saved: memory is full, at {settings.notes_per_workspace} notes. "
                 "Someone must have a note forgotten first, or an admin can raise `notes_per_workspace`."
@@ -42,6 +42,11 @@ def save_note(tx: Session, settings: Settings, audience: Audience, new: Note) ->
     tx.add(new)
     tx.flush()
     return new
+
+
+def excess(tx: Session, workspace_id: int, settings: Settings) -> int:
+    """How many notes would have to go to make room for one more."""
+    return _count(tx, Note.workspace_id == workspace_id) + 1 - settings.notes_per_workspace
 
 
 def find_notes(tx: Session, audience: Audience, query: str, most: int, *, todos: bool) -> list[Note]:

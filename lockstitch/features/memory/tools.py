@@ -9,9 +9,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.briefing import Briefing
-from lockstitch.agent.permissions import holds_outside_content
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
@@ -23,6 +22,7 @@ from lockstitch.db.workspace_tables import Standing
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory import notes
 from lockstitch.features.memory.undo import announce
+from lockstitch.text import one_line
 
 _MOST_RECALLED = 30
 _NOTE_DECISIONS = "When people here settle something that will matter later, `remember` it with unasked=true."
@@ -98,14 +98,15 @@ async def _remember(context: ToolContext, arguments: Remember) -> ToolResult:
         raise LockstitchError(
             "Not pinned: guests or outsiders may read this, and pins stay out of their sight."
         )
-    note = await context.waker.commit(_save, context.attempt, audience, arguments)
+    note = await context.waker.commit(_save, context, audience, arguments)
     reach = "in any channel of members" if note.is_shared else "only here"
     told = " People have been told, and can undo it." if note.is_unasked else ""
     said = f"Saved as {notes.kind_of(note)} {note.id}, to be recalled {reach}.{told}"
     return ToolResult(said, is_outside_content=False)
 
 
-def _save(tx: Session, attempt: Attempt, audience: Audience, arguments: Remember) -> Note:
+def _save(tx: Session, context: ToolContext, audience: Audience, arguments: Remember) -> Note:
+    attempt = context.attempt
     new = Note(
         workspace_id=attempt.workspace.id,
         author_id=attempt.asker.id,
@@ -117,7 +118,7 @@ def _save(tx: Session, attempt: Attempt, audience: Audience, arguments: Remember
         is_pinned=arguments.pin,
         is_todo=arguments.todo,
         is_unasked=arguments.unasked,
-        is_outside_content=not arguments.pin and holds_outside_content(tx, attempt),
+        is_outside_content=not arguments.pin and context.follows_outside_content,
     )
     note = notes.save_note(tx, attempt.settings, audience, new)
     if note.is_unasked:
@@ -171,6 +172,27 @@ async def _complete(context: ToolContext, arguments: NoteId) -> ToolResult:
     return ToolResult("It is marked as done.", is_outside_content=False)
 
 
+async def _footprint_of_saving(context: ToolContext, arguments: Remember) -> Footprint:
+    attempt = context.attempt
+    is_full = await context.database.read(notes.excess, attempt.workspace.id, attempt.settings) > 0
+    if is_full and arguments.unasked:
+        raise LockstitchError("Not saved: memory is full.")
+    return Footprint(
+        instructs=arguments.pin,
+        destroys="an older note to make room" if is_full else "",
+        shows_in="the workspace's pins" if arguments.pin else "",
+    )
+
+
+async def _footprint_of_changing(context: ToolContext, arguments: NoteId) -> Footprint:
+    """The card is kept for admins, so it quotes only a note that every member can recall."""
+    audience = await context.runtime.audiences.lately(context.attempt)
+    note = await context.database.write(notes.note_to_change, audience, context.attempt.asker, arguments.id)
+    words = f" (“{one_line(note.text, 200)}”)" if note.is_shared else ""
+    saved = f"that {note.author.name} saved on {note.created_at:%Y-%m-%d}"
+    return Footprint(destroys=f"the {notes.kind_of(note)} {saved}{words}")
+
+
 def _is_offered(attempt: Attempt) -> bool:
     return not attempt.is_in_the_background
 
@@ -194,7 +216,7 @@ REMEMBER = Tool(
     title=lambda _: "Saving a note",
     is_idempotent=True,
     is_own=True,
-    saves_instructions=lambda arguments: arguments.pin,
+    footprint=_footprint_of_saving,
     is_offered=_has_a_place,
     check=_check_saving,
 )
@@ -215,6 +237,7 @@ FORGET = Tool(
     arguments=typed(NoteId),
     run=_forget,
     title=lambda arguments: f"Forgetting note {arguments.id}",
+    footprint=_footprint_of_changing,
     is_idempotent=True,
     is_own=True,
     is_offered=_is_a_persons,
@@ -226,6 +249,7 @@ COMPLETE_TODO = Tool(
     arguments=typed(NoteId),
     run=_complete,
     title=lambda arguments: f"Completing to-do {arguments.id}",
+    footprint=_footprint_of_changing,
     is_idempotent=True,
     is_own=True,
     is_offered=_is_a_persons,

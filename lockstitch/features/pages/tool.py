@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.made_files import Made, can_show_files, show_file, store_made
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools import Tool, ToolContext, ToolResult, leaves_nothing, typed
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.columns import now
@@ -146,6 +146,7 @@ PUBLISH_PAGE = Tool(
     title=lambda _: "Publishing a page",
     is_idempotent=True,
     is_own=True,
+    footprint=leaves_nothing,  # Only those who can read the conversation can open it.
     most_per_answer=lambda settings: settings.answer_pages,
     is_offered=_is_offered,
     check=_check,

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.web_channels import find_channel
@@ -125,6 +125,12 @@ async def _change(context: ToolContext, arguments: ChangeTask) -> ToolResult:
     return ToolResult(await context.waker.commit(change), is_outside_content=False)
 
 
+async def _footprint_of_changing(context: ToolContext, arguments: ChangeTask) -> Footprint:
+    """Its words may belong to another channel, so the card tells it by its owner and its times."""
+    task = await context.database.write(tasks.own_task, context.attempt.asker, arguments.task_id)
+    return Footprint(destroys=f"a task of {task.creator.name} ({tasks.timing(task)})")
+
+
 SCHEDULE_TASK = Tool(
     name="schedule_task",
     description=(
@@ -137,7 +143,7 @@ SCHEDULE_TASK = Tool(
     is_idempotent=True,
     is_own=True,
     leaves_work=True,
-    saves_instructions=lambda _: True,
+    footprint=leaves(Footprint(instructs=True)),
     # A run uses the published agent, which a test chat's may not be.
     is_offered=lambda attempt: (
         attempt.is_a_members and not attempt.is_a_report and not attempt.conversation.is_test
@@ -162,5 +168,6 @@ CHANGE_TASK = Tool(
     title=lambda arguments: f"Changing task {arguments.task_id}",
     is_idempotent=True,
     is_own=True,
+    footprint=_footprint_of_changing,
     is_offered=lambda attempt: attempt.is_asked_in_person and not attempt.is_a_report,
 )

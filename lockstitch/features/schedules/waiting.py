@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.framing import zone_named
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, typed
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Answer
@@ -83,6 +83,7 @@ RESUME_LATER = Tool(
     is_idempotent=True,
     is_own=True,
     leaves_work=True,
+    footprint=leaves(Footprint(instructs=True)),
     is_offered=lambda attempt: attempt.is_a_members and not attempt.is_a_report,
     check=_due,
 )

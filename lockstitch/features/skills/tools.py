@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import volumes_of
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
 from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
@@ -129,6 +129,10 @@ async def _delete(context: ToolContext, arguments: Named) -> ToolResult:
     return ToolResult("It is deleted.", is_outside_content=False)
 
 
+async def _footprint_of_saving(_: ToolContext, arguments: SaveSkill) -> Footprint:
+    return Footprint(instructs=True, shows_in="the workspace's skills" if arguments.everywhere else "")
+
+
 LOAD_SKILL = Tool(
     name="load_skill",
     description="Read a skill's instructions.",
@@ -147,7 +151,7 @@ SAVE_SKILL = Tool(
     title=lambda arguments: f"Saving the skill {arguments.name}",
     is_idempotent=True,
     is_own=True,
-    saves_instructions=lambda _: True,
+    footprint=_footprint_of_saving,
     is_offered=lambda attempt: attempt.is_a_members,
 )
 # Not repeated after a crash: the name could by then mean the workspace's skill, in place of this channel's.
@@ -158,6 +162,6 @@ DELETE_SKILL = Tool(
     run=_delete,
     title=lambda arguments: f"Deleting the skill {arguments.name}",
     is_own=True,
-    saves_instructions=lambda _: True,
+    footprint=leaves(Footprint(destroys="a skill with its files and tables")),
     is_offered=lambda attempt: attempt.is_a_members,
 )

@@ -10,7 +10,7 @@ from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.workspace_tables import Standing, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
-from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.directory import Directory, is_public
 
 _MOST_PAGES = 10
 # The same words whether it is private or does not exist, as that too is not for everyone.
@@ -95,8 +95,7 @@ class Reach:
             raise LockstitchError(_OUT_OF_REACH)
 
     async def _is_public(self, channel: str) -> bool:
-        info = await self._info(channel)
-        return info.get("is_private") is False and not (info.get("is_im") or info.get("is_mpim"))
+        return is_public(await self._info(channel))
 
     async def _info(self, channel: str) -> dict[str, Any]:
         """Never from a cache, as a channel can be made private at any moment."""

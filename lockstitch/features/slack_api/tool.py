@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, WithJsonSchema, model_validator
 
-from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, leaves_nothing, typed
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Effect
@@ -107,6 +107,7 @@ SLACK_API = Tool(
     effect=_effect,
     is_idempotent=True,
     is_own=True,
+    footprint=leaves_nothing,
     check=_check,
     discloses=_why_the_asker_confirms,
     is_offered=lambda attempt: (

@@ -1,6 +1,7 @@
 """Which table a name means: `VOLUME:name`, or a bare name that only one volume within reach has."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.storage import volumes_of
-from lockstitch.agent.tools import ToolContext
+from lockstitch.agent.tools import ToolContext, ToolResult
 from lockstitch.db.data_tables import DataTable
 from lockstitch.errors import LockstitchError
 from lockstitch.volumes.paths import SCRATCH, parse_address
@@ -34,11 +35,15 @@ class Tables:
             raise LockstitchError(f"Only the tables of these can be used here: {', '.join(self.volumes)}.")
         return volume, address.path
 
+    async def volume_holding(self, context: ToolContext, table: str) -> Reachable:
+        """Or the one that would hold it, as an earlier call of the same step may yet create it."""
+        with suppress(LockstitchError):
+            table, _ = await context.database.read(self.find, table)
+        return self.volume_for(table)[0]
+
     def find(self, tx: Session, table: str) -> tuple[str, DataTable]:
         """With its full name."""
-        address, names = parse_address(table), {v.volume.id: n for n, v in self.volumes.items() if v.volume}
-        stored = tx.scalars(select(DataTable).where(DataTable.volume_id.in_(names)).order_by(DataTable.id))
-        every = {f"{names[each.volume_id]}:{each.name}": each for each in stored}
+        address, every = parse_address(table), self._every(tx)
         wanted = [
             f"{volume}:{address.path}" for volume in ([address.volume] if address.volume else self.volumes)
         ]
@@ -47,3 +52,17 @@ class Tables:
         if not found:
             raise LockstitchError(f"There is no such table here. There are: {', '.join(every) or 'none'}.")
         return found[0], every[found[0]]
+
+    async def marking_errors(self, context: ToolContext, work: Awaitable[ToolResult]) -> ToolResult:
+        """An error can list the names of tables and fields, which a stranger may have chosen."""
+        try:
+            return await work
+        except LockstitchError as error:
+            every = await context.database.read(self._every)
+            is_marked = any(table.is_outside_content for table in every.values())
+            return ToolResult(str(error), is_marked, is_error=True, given="")
+
+    def _every(self, tx: Session) -> dict[str, DataTable]:
+        names = {each.volume.id: name for name, each in self.volumes.items() if each.volume}
+        stored = tx.scalars(select(DataTable).where(DataTable.volume_id.in_(names)).order_by(DataTable.id))
+        return {f"{names[each.volume_id]}:{each.name}": each for each in stored}

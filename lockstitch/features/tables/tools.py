@@ -1,14 +1,14 @@
 """The tools `create_table`, `query`, `save`, `remove`, `export_table` and `drop_table`."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.storage import check_may_share, store_file
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.db.data_tables import DataTable
+from lockstitch.agent.storage import store_file, volume_footprint
+from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, only_reads, typed
 from lockstitch.features.tables.finding import Tables
 from lockstitch.features.tables.reverting import offer_revert
 from lockstitch.tables import store
@@ -59,31 +59,29 @@ def _told(value: object, *, is_outside_content: bool = False) -> ToolResult:
     return ToolResult(text, is_outside_content, given="", value=value)
 
 
-def _to_change(tx: Session, context: ToolContext, tables: Tables, name: str) -> tuple[str, DataTable]:
-    full_name, table = tables.find(tx, name)
-    check_may_share(tx, context.attempt, full_name)
-    return full_name, table
-
-
 async def _create(context: ToolContext, arguments: CreateTable) -> ToolResult:
-    reachable, name = (await Tables.within_reach(context)).volume_for(arguments.table)
+    tables = await Tables.within_reach(context)
+    reachable, name = tables.volume_for(arguments.table)
 
-    def create(tx: Session) -> DataTable:
-        check_may_share(tx, context.attempt, f"{reachable.name}:")
+    def create(tx: Session) -> ToolResult:
         volume = reachable.opened(tx, context.attempt.workspace.id)
-        return store.create_table(tx, volume, name, arguments.fields, arguments.required)
+        table = store.create_table(tx, volume, name, arguments.fields, arguments.required)
+        made = {"table": f"{reachable.name}:{table.name}", "fields": table.fields, "rows": table.row_count}
+        told = _told(made, is_outside_content=table.is_outside_content)
+        table.is_outside_content |= context.follows_outside_content
+        return told
 
-    table = await context.database.write(create)
-    return _told({"table": f"{reachable.name}:{table.name}", "fields": table.fields, "rows": table.row_count})
+    return await tables.marking_errors(context, context.database.write(create))
 
 
 async def _query(context: ToolContext, arguments: Query) -> ToolResult:
     tables = await Tables.within_reach(context)
 
     def query(tx: Session) -> ToolResult:
+        _, table = tables.find(tx, arguments.table)
         page = store.query(
             tx,
-            tables.find(tx, arguments.table)[1],
+            table,
             where=arguments.where,
             order_by=arguments.order_by or None,
             limit=arguments.limit,
@@ -91,26 +89,30 @@ async def _query(context: ToolContext, arguments: Query) -> ToolResult:
             group_by=arguments.group_by or None,
             totals=arguments.totals,
         )
-        # The total comes first, as a long result is cut. Rows may have come from anywhere.
-        return _told({"total": page["total"], "rows": page["rows"]}, is_outside_content=bool(page["rows"]))
+        # The total comes first, as a long result is cut.
+        found = {"total": page["total"], "rows": page["rows"]}
+        return _told(found, is_outside_content=table.is_outside_content and bool(page["rows"]))
 
-    return await context.database.read(query)
+    return await tables.marking_errors(context, context.database.read(query))
 
 
 async def _save(context: ToolContext, arguments: Save) -> ToolResult:
     tables = await Tables.within_reach(context)
 
-    def save(tx: Session) -> list[int]:
-        return store.save(tx, _to_change(tx, context, tables, arguments.table)[1], arguments.records)
+    def save(tx: Session) -> ToolResult:
+        _, table = tables.find(tx, arguments.table)
+        ids = store.save(tx, table, arguments.records)
+        table.is_outside_content |= context.follows_outside_content
+        return _told({"ids": ids})
 
-    return _told({"ids": await context.database.write(save)})
+    return await tables.marking_errors(context, context.database.write(save))
 
 
 async def _remove(context: ToolContext, arguments: Remove) -> ToolResult:
     tables, attempt = await Tables.within_reach(context), context.attempt
     place = await context.runtime.audiences.place(attempt)
 
-    def remove(tx: Session) -> int:
+    def remove(tx: Session) -> ToolResult:
         removal = store.remove(
             tx,
             tables.find(tx, arguments.table)[1],
@@ -121,30 +123,49 @@ async def _remove(context: ToolContext, arguments: Remove) -> ToolResult:
             person_id=attempt.asker.id,
         )
         offer_revert(tx, removal, context.script.call_id if context.script else context.call_id, attempt.run)
-        return removal.count
+        return _told({"removed": removal.count})
 
-    return _told({"removed": await context.waker.commit(remove)})
+    return await tables.marking_errors(context, context.waker.commit(remove))
 
 
 async def _export(context: ToolContext, arguments: OnTable) -> ToolResult:
     tables = await Tables.within_reach(context)
-    _, table = await context.database.read(tables.find, arguments.table)
-    data = await context.database.read(export_csv, table)
-    address = await store_file(context, f"{table.name}.csv", data)
-    return ToolResult(
-        f"Wrote {address} ({size_in_words(len(data))}).", is_outside_content=False, value=str(address)
-    )
+
+    async def export() -> ToolResult:
+        _, table = await context.database.read(tables.find, arguments.table)
+        data = await context.database.read(export_csv, table)
+        address = await store_file(context, f"{table.name}.csv", data)
+        said = f"Wrote {address} ({size_in_words(len(data))})."
+        return ToolResult(said, is_outside_content=False, value=str(address))
+
+    return await tables.marking_errors(context, export())
 
 
 async def _drop(context: ToolContext, arguments: OnTable) -> ToolResult:
     tables = await Tables.within_reach(context)
 
-    def drop(tx: Session) -> str:
+    def drop(tx: Session) -> ToolResult:
         name, table = tables.find(tx, arguments.table)
         tables.volume_for(name)[0].check_is_open()
-        return f"Dropped {name}, with its {store.drop_table(tx, table):,} rows."
+        said = f"Dropped {name}, with its {store.drop_table(tx, table):,} rows."
+        return ToolResult(said, is_outside_content=False)
 
-    return ToolResult(await context.database.write(drop), is_outside_content=False)
+    return await tables.marking_errors(context, context.database.write(drop))
+
+
+async def _footprint_of_creating(context: ToolContext, arguments: CreateTable) -> Footprint:
+    return volume_footprint((await Tables.within_reach(context)).volume_for(arguments.table)[0])
+
+
+async def _footprint_of_saving(context: ToolContext, arguments: Save) -> Footprint:
+    volume = await (await Tables.within_reach(context)).volume_holding(context, arguments.table)
+    updates = any(record.get("id") is not None for record in arguments.records)
+    return volume_footprint(volume, destroys=f"rows of a table in {volume.name}" if updates else "")
+
+
+async def _footprint_of_dropping(context: ToolContext, arguments: OnTable) -> Footprint:
+    volume = await (await Tables.within_reach(context)).volume_holding(context, arguments.table)
+    return replace(volume_footprint(volume, destroys=f"a whole table in {volume.name}"), shows_in="")
 
 
 CREATE_TABLE = Tool(
@@ -153,6 +174,7 @@ CREATE_TABLE = Tool(
     arguments=typed(CreateTable),
     run=_create,
     title=lambda _: "Creating a table",
+    footprint=_footprint_of_creating,
     is_idempotent=True,
     is_own=True,
 )
@@ -171,6 +193,7 @@ SAVE = Tool(
     arguments=typed(Save),
     run=_save,
     title=lambda _: "Saving rows",
+    footprint=_footprint_of_saving,
     is_own=True,
 )
 REMOVE = Tool(
@@ -179,6 +202,7 @@ REMOVE = Tool(
     arguments=typed(Remove),
     run=_remove,
     title=lambda _: "Removing rows",
+    footprint=leaves_nothing,  # People get a button that brings the rows back.
     is_idempotent=True,
     is_own=True,
 )
@@ -188,6 +212,7 @@ EXPORT_TABLE = Tool(
     arguments=typed(OnTable),
     run=_export,
     title=lambda _: "Exporting a table",
+    footprint=leaves_nothing,
     is_idempotent=True,
     is_own=True,
 )
@@ -197,5 +222,6 @@ DROP_TABLE = Tool(
     arguments=typed(OnTable),
     run=_drop,
     title=lambda _: "Deleting a table",
+    footprint=_footprint_of_dropping,
     why_it_asks="This deletes the table with its rows and its trash, and cannot be reverted.",
 )

@@ -1,15 +1,11 @@
 """The `web_search` tool."""
 
-import re
-
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.config.confinement import environment_for
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Effect
-from lockstitch.features.web.links import COMPOSED, may_carry_data
 from lockstitch.features.web.provider_search import models_that_search, search_through_provider
 from lockstitch.features.web.search_results import SearchError, tell_of
 from lockstitch.features.web.search_services import service_for
@@ -37,12 +33,6 @@ async def _search(context: ToolContext, arguments: WebSearch) -> ToolResult:
     return await search_through_provider(context, arguments.query)
 
 
-def _effect(arguments: WebSearch, permissions: Permissions) -> Effect:
-    """A provider's search may open an address that stands in the query."""
-    addresses = re.findall(r"https?://\S+|(?<![\w:.-])[\w-]+(?:\.[\w-]+)+[/?]\S{8,}", arguments.query)
-    return Effect.SEND if any(may_carry_data(each, permissions) for each in addresses) else Effect.READ
-
-
 WEB_SEARCH = Tool(
     name="web_search",
     description="Search the web.",
@@ -50,8 +40,8 @@ WEB_SEARCH = Tool(
     run=_search,
     # Without the query: Slack would turn an address in it into a link, data and all.
     title=lambda _: "Searching the web",
-    effect=_effect,
-    why_it_asks=COMPOSED,
+    effect=only_reads,
+    has_own_errors=True,
     spends=True,
     is_set_up=_can_search,
     is_for_the_web=True,

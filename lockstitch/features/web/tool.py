@@ -2,9 +2,8 @@
 
 from pydantic import BaseModel, Field
 
-from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, typed
-from lockstitch.db.answer_tables import Effect
-from lockstitch.features.web.links import COMPOSED, host_of, may_carry_data
+from lockstitch.agent.links import host_of
+from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.features.web.pages import read_page
 
 
@@ -17,8 +16,9 @@ async def _fetch(context: ToolContext, arguments: FetchUrl) -> ToolResult:
     return ToolResult("\n\n".join(filter(None, [page.title, page.text])))
 
 
-def _effect(arguments: FetchUrl, permissions: Permissions) -> Effect:
-    return Effect.SEND if may_carry_data(arguments.url, permissions) else Effect.READ
+def as_requested(url: str) -> list[str]:
+    """A fragment is never sent."""
+    return [url.strip().partition("#")[0]]
 
 
 FETCH_URL = Tool(
@@ -27,7 +27,8 @@ FETCH_URL = Tool(
     arguments=typed(FetchUrl),
     run=_fetch,
     title=lambda arguments: f"Reading {host_of(arguments.url)}",
-    effect=_effect,
+    effect=only_reads,
+    addresses=lambda arguments, _: as_requested(arguments.url),
+    has_own_errors=True,
     is_for_the_web=True,
-    why_it_asks=COMPOSED,
 )

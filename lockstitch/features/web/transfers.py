@@ -10,14 +10,23 @@ from pydantic.json_schema import SkipJsonSchema
 from yarl import URL
 
 from lockstitch.addresses import is_listed
-from lockstitch.agent.storage import checked_address, load_file, store_file
-from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.links import host_of
+from lockstitch.agent.storage import checked_address, file_footprint, load_file, store_file
+from lockstitch.agent.tools import (
+    Footprint,
+    Permissions,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves_nothing,
+    typed,
+)
 from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Effect
 from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.guard import PageError, parse_url, read_at_most, request
-from lockstitch.features.web.links import COMPOSED, host_of, may_carry_data
+from lockstitch.features.web.tool import as_requested
 from lockstitch.text import size_in_words
 
 _SECONDS = 60
@@ -101,9 +110,16 @@ async def _text(media_type: str, data: bytes) -> str | None:
 def _effect_of_downloading(arguments: Download, permissions: Permissions) -> Effect:
     if checked_address(arguments.saveTo, "saveTo").is_a_script:
         raise BadArguments({"saveTo": "a download cannot be saved under scripts/"})
-    if not _is_open_to_the_script(arguments.url, permissions) and may_carry_data(arguments.url, permissions):
-        return Effect.SEND
+    _is_open_to_the_script(arguments.url, permissions)  # It refuses what is no address.
     return Effect.WRITE if arguments.saveTo or permissions.script_hosts is None else Effect.READ
+
+
+def _addresses(arguments: Download, permissions: Permissions) -> list[str]:
+    return [] if _is_open_to_the_script(arguments.url, permissions) else as_requested(arguments.url)
+
+
+async def _footprint(context: ToolContext, arguments: Download) -> Footprint:
+    return await file_footprint(context, arguments.saveTo)
 
 
 async def _upload(context: ToolContext, arguments: Upload) -> ToolResult:
@@ -161,7 +177,9 @@ DOWNLOAD = Tool(
     effect=_effect_of_downloading,
     is_idempotent=True,
     is_own=True,
-    why_it_asks=COMPOSED,
+    addresses=_addresses,
+    footprint=_footprint,
+    has_own_errors=True,
 )
 UPLOAD = Tool(
     name="upload",
@@ -170,5 +188,6 @@ UPLOAD = Tool(
     run=_upload,
     title=lambda arguments: f"Uploading to {host_of(arguments.url)}",
     effect=_effect_of_uploading,
+    footprint=leaves_nothing,
     is_own=True,
 )
