@@ -70,6 +70,7 @@ async def _run(
     # These take seconds to import, which the Temporal server spends starting.
     from api.health import serve_health
     from api.process import serve as serve_api
+    from api.temporal_ui import serve_temporal_ui
     from cli.startup import open_services, print_welcome
     from lockstitch.telemetry.loop_lag import watch_loop_lag
     from lockstitch.telemetry.observing import exporting_traces
@@ -91,6 +92,9 @@ async def _run(
                 tasks.create_task(work(client, services, stopping))
             if listening:
                 tasks.create_task((serve_api if api else serve_health)(services, listening, stopping))
+            if temporal:
+                ui = serve_temporal_ui(services, temporal.ui_socket, lambda: temporal.hidden_ui_url, stopping)
+                tasks.create_task(ui)
             if api:
                 await print_welcome(services)
             else:
