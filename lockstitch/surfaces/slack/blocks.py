@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from lockstitch.conversations.reply import Reply, Task
 from lockstitch.db.answer_tables import CallState, Ending
-from lockstitch.surfaces.slack.markdown import defuse, escape_mrkdwn, notification_text
+from lockstitch.surfaces.slack.markdown import defuse, defuse_label, escape_mrkdwn, notification_text
 from lockstitch.surfaces.slack.splitting import excerpt
 
 Block = dict[str, Any]
@@ -31,7 +31,7 @@ def stream_chunks(text: str, tasks: Iterable[Task] = ()) -> list[Block]:
 
 
 def _task_chunk(task: Task) -> Block:
-    title = defuse(task.title)[:256]
+    title = defuse_label(task.title)[:256]
     return {
         "type": "task_update",
         "id": str(task.call_id),
@@ -62,7 +62,7 @@ def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> d
 
 def running_task_lines(tasks: Iterable[Task]) -> list[Block]:
     """Only a stream has task cards, so an edited message gets a line of small print."""
-    lines = [plain(f"{defuse(task.title)}…") for task in tasks if task.state is CallState.PENDING]
+    lines = [plain(f"{task.title}…") for task in tasks if task.state is CallState.PENDING]
     return [small_print(*lines[:10])] if lines else []
 
 

@@ -1,31 +1,30 @@
 """Makes text from a model safe to send to Slack: it reads the same, and pings nobody."""
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterator
-from typing import Literal
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from markdown_it import MarkdownIt
 
+from lockstitch.surfaces.slack.code_spans import CodeFinder, Place
+from lockstitch.surfaces.slack.layout import lay_out
+
 JOINER = "\u2060"
-BROADCASTS = ("here", "channel", "everyone")
-# Screen readers read this text. An edit may hold 4,000, and this stays below that even in bytes.
-MAX_NOTIFICATION_CHARS = 900
+_BROADCASTS = ("here", "channel", "everyone")
+# Screen readers read this text. An edit may hold 4,000 bytes of it, with each emoji as its `:shortcode:`.
+_NOTIFICATION_CHARACTERS = 900
+_NOTIFICATION_BYTES = 3_600
+_SHORTCODE_BYTES = 45
 
-_Place = Literal["prose", "code", "undecided"]
-
-_FENCE_OPENER = re.compile(r"((?:[ \t>]|[-*+][ \t]|\d{1,9}[.)][ \t])*+)(`{3,}+(?!.*`)|~{3,})")
-_BACKTICKS = re.compile(r"(?<!\\)(\\*+)(`+)")
-
-# Every "<!" counts as a Slack command except these, so a command that Slack adds later is covered too.
-_DECLARATIONS = ("<!--", "<!doctype", "<![cdata[", "<!entity", "<!element", "<!attlist")
-_LONGEST_DECLARATION = max(map(len, _DECLARATIONS))
+_TOKEN = re.compile(r"<(?:@|#\w|!(?:here|channel|everyone|group|subteam|date))", re.IGNORECASE)
 _AUTOLINK = re.compile(r"<(?:(?:https?://|mailto:)[^\s<>|]+|\w[\w.+-]*@[\w.-]+)>", re.IGNORECASE)
 _UNFINISHED_AUTOLINK = re.compile(
     r"<(?:https?:/?|(?:https?://|mailto:)[^\s<>|]*|\w[\w.+-]*(?:@[\w.-]*)?)?\Z", re.IGNORECASE
 )
 
-_BROADCAST = "|".join(BROADCASTS)
+_BROADCAST = "|".join(_BROADCASTS)
 _URL_OR_AT = re.compile(r"https?://\w[^\s<>()\[\]`\"'*|]*|@", re.IGNORECASE)
 _MENTION = re.compile(rf"@(?:{_BROADCAST})(?![a-z0-9])", re.IGNORECASE | re.ASCII)
 _MAIL_DOMAIN = re.compile(rf"(?<=[a-z0-9])@(?:{_BROADCAST})[.-][a-z0-9]", re.IGNORECASE | re.ASCII)
@@ -37,12 +36,25 @@ _LINKABLE = re.compile(r"://|mailto:|[\w-]\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d", re.IG
 
 
 def defuse(text: str, *, complete: bool = True) -> str:
-    """Markdown that cannot ping.
+    """Markdown that cannot ping, with its code unchanged. Defusing it again changes nothing.
 
     With `complete=False` the tail whose treatment depends on what follows is held back, so that the result
     only ever grows by appending.
     """
-    return _break_mentions(_escape_brackets(text, complete), complete)
+    lines, finder, defused = lay_out(text, complete=complete), CodeFinder(), []
+    for number, (line, is_fenced) in enumerate(lines, 1):
+        if is_fenced:
+            finder.end_paragraph()
+            defused.append(line)
+        else:
+            growing = not complete and number == len(lines)
+            defused.append(_defuse_line(line, finder.stretches(line, growing=growing), growing))
+    return "\n".join(defused)
+
+
+def defuse_label(text: str) -> str:
+    """For a title, in which backticks may not make code."""
+    return _defuse_line(text, [(len(text), "prose")], growing=False)
 
 
 def escape_mrkdwn(text: str) -> str:
@@ -54,9 +66,15 @@ def notification_text(markdown: str) -> str:
     words = " ".join(_plain_passages(markdown[:4000])).split()
     plain = " ".join("…" if _LINKABLE.search(word) else word for word in words)
     escaped = escape_mrkdwn(plain.replace(JOINER, "").replace("@", "@" + JOINER))
-    if len(escaped) > MAX_NOTIFICATION_CHARS:
-        escaped = re.sub(r"&\w*\Z", "", escaped[: MAX_NOTIFICATION_CHARS - 1]).rstrip() + "…"
+    sizes = accumulate(map(_stored_bytes, escaped[:_NOTIFICATION_CHARACTERS]))
+    if len(escaped) > (room := bisect_right(list(sizes), _NOTIFICATION_BYTES)):
+        escaped = re.sub(r"&\w*\Z", "", escaped[: room - 1]).rstrip() + "…"
     return escaped if escaped.strip("… ") else "New message"
+
+
+def _stored_bytes(character: str) -> int:
+    """At most."""
+    return _SHORTCODE_BYTES if unicodedata.category(character) in ("So", "Sk", "Cn") else 4
 
 
 def _plain_passages(markdown: str) -> Iterator[str]:
@@ -67,101 +85,30 @@ def _plain_passages(markdown: str) -> Iterator[str]:
             yield "".join(" " if part.type.endswith("break") else part.content for part in token.children)
 
 
-def _escape_brackets(text: str, complete: bool) -> str:
+def _defuse_line(line: str, stretches: Sequence[tuple[int, Place]], growing: bool) -> str:
+    if "<" not in line and "@" not in line:
+        return line
     pieces: list[str] = []
     copied = 0
-    for offset, place in _brackets(text, complete):
-        escape = _must_escape(text, offset, place, complete)
-        if escape is None:
-            return "".join(pieces) + text[copied:offset]
-        if escape:
-            pieces += text[copied:offset], "&lt;"
-            copied = offset + 1
-    return "".join(pieces) + text[copied:]
-
-
-def _must_escape(text: str, offset: int, place: _Place, complete: bool) -> bool | None:
-    """Whether to escape the "<" at `offset`, or None if that depends on text yet to come."""
-    ahead = text[offset : offset + _LONGEST_DECLARATION].lower()
-    if ahead.startswith(("<@", "<#", "<!")) and not ahead.startswith(_DECLARATIONS):
-        may_be_declaration = not complete and any(known.startswith(ahead) for known in _DECLARATIONS)
-        return None if may_be_declaration and place != "prose" else True
-    if place == "code":
-        return None if ahead == "<" and not complete else False
-    if _AUTOLINK.match(text, offset):
-        return False
-    if place == "undecided" or (not complete and _UNFINISHED_AUTOLINK.match(text, offset)):
-        return None
-    return True
-
-
-def _brackets(text: str, complete: bool) -> Iterator[tuple[int, _Place]]:
-    """Each "<" and where it stands. Not left to a Markdown parser, which revises its view as text grows."""
-    fence: re.Match[str] | None = None
-    offset = 0
-    for line in text.split("\n"):
-        if fence and ">" in fence[1] and not line.lstrip().startswith(">"):
-            fence = None
-        if fence:
-            yield from ((offset + found.start(), "code") for found in re.finditer("<", line))
-            fence = None if _closes(fence, line) else fence
-        else:
-            if "<" in line:
-                growing = not complete and offset + len(line) == len(text)
-                for start, end, place in _stretches(line, growing):
-                    for found in re.finditer("<", line[start:end]):
-                        yield offset + start + found.start(), place
-            fence = _FENCE_OPENER.match(line)
-        offset += len(line) + 1
-
-
-def _closes(fence: re.Match[str], line: str) -> bool:
-    margin, marks = fence.groups()
-    bare = line.lstrip(" \t>" if ">" in margin else " \t")
-    return (
-        len(line) - len(bare) < len(margin) + 4
-        and bare.startswith(marks)
-        and not bare.rstrip().strip(marks[0])
-    )
-
-
-def _stretches(line: str, growing: bool) -> Iterator[tuple[int, int, _Place]]:
-    """Divides a line into prose and inline code."""
-    # Backticks at the very end may yet become a longer run, so they close nothing.
-    runs = list(_BACKTICKS.finditer(line.rstrip("`") if growing else line))
-    starts_by_length: defaultdict[int, deque[int]] = defaultdict(deque)
-    for run in runs:
-        starts_by_length[len(run[2])].append(run.start(2))
-
-    done = 0
-    for run in runs:
-        length = len(run[2]) - len(run[1]) % 2  # A backslash escapes the first backtick.
-        if run.start(2) < done or not length:
+    for offset in sorted([*(found.start() for found in re.finditer("<", line)), *_at_signs(line)]):
+        _, place = stretches[bisect_right(stretches, offset, key=lambda stretch: stretch[0])]
+        if place == "code":
             continue
-        closers = starts_by_length[length]
-        while closers and closers[0] < run.end():
-            closers.popleft()
-        if closers:
-            yield done, run.end(), "prose"
-            done = closers[0] + length
-            yield run.end(), done, "code"
-        elif growing:
-            yield done, run.end(), "prose"
-            yield run.end(), len(line), "undecided"
-            return
-    yield done, len(line), "prose"
+        pieces.append(line[copied:offset])
+        copied = offset + 1
+        if place == "undecided" or (growing and place == "prose" and _may_change(line, offset)):
+            return "".join(pieces)
+        pieces.append(_harmless(line, offset, place))
+    return "".join(pieces) + line[copied:]
 
 
-def _break_mentions(text: str, complete: bool) -> str:
-    pieces: list[str] = []
-    copied = 0
-    for offset in _at_signs(text):
-        if not complete and _may_change(text, offset):
-            return "".join(pieces) + text[copied:offset]
-        if _MENTION.match(text, offset) and not _MAIL_DOMAIN.match(text, offset):
-            pieces += text[copied : offset + 1], JOINER
-            copied = offset + 1
-    return "".join(pieces) + text[copied:]
+def _harmless(line: str, offset: int, place: Place) -> str:
+    """What stands for the "<" or "@" at `offset`."""
+    if line[offset] == "@":
+        is_a_mention = _MENTION.match(line, offset) and not _MAIL_DOMAIN.match(line, offset)
+        return "@" + JOINER if is_a_mention else "@"
+    stays = _AUTOLINK.match(line, offset) if place == "prose" else not _TOKEN.match(line, offset)
+    return "<" if stays else "&lt;"
 
 
 def _at_signs(text: str) -> Iterator[int]:
@@ -172,7 +119,9 @@ def _at_signs(text: str) -> Iterator[int]:
 
 
 def _may_change(text: str, offset: int) -> bool:
-    name = text[offset + 1 : offset + 2 + max(map(len, BROADCASTS))].lower()
-    return any(known.startswith(name) for known in BROADCASTS) or bool(
+    if text[offset] == "<":
+        return bool(_UNFINISHED_AUTOLINK.match(text, offset))
+    name = text[offset + 1 : offset + 2 + max(map(len, _BROADCASTS))].lower()
+    return any(known.startswith(name) for known in _BROADCASTS) or bool(
         _UNFINISHED_MAIL_DOMAIN.match(text, offset)
     )

@@ -27,7 +27,7 @@ from lockstitch.surfaces.slack.client import PlaceClosed, RateLimited, Refused, 
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.markers import marker_metadata
 from lockstitch.surfaces.slack.parts import Parts, text_digest
-from lockstitch.surfaces.slack.splitting import excerpt
+from lockstitch.surfaces.slack.splitting import message_body
 from lockstitch.surfaces.slack.status import set_status
 
 # Slack ends a stream after about five minutes, however well it is fed.
@@ -50,7 +50,7 @@ class Piece:
         return bool(self.footer) or not self.is_last
 
     def body(self, *, closed: bool) -> str:
-        return excerpt(self.text, self.start, self.end, closed=closed)
+        return message_body(self.text, self.start, self.end, closed=closed)
 
 
 class PieceWriter:
@@ -145,7 +145,7 @@ class PieceWriter:
             raise
 
     async def _feed(self, part: SlackPart, piece: Piece) -> bool:
-        shown = excerpt(piece.text[: part.end], part.start, part.end, closed=False)
+        shown = message_body(piece.text[: part.end], part.start, part.end, closed=False)
         if shown.strip() and not piece.is_complete and now() - part.created_at > _ROLL_OVER_AFTER:
             await self._go_on_elsewhere(part, piece)
             return False

@@ -1,120 +1,147 @@
-"""Divides a long, already defused answer into Slack messages that each stand alone."""
+"""Divides a long, already defused answer into Slack messages that each stand alone.
+
+Finding a message's end looks no further than a message reaches, so a long answer costs no more per message.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-
-from lockstitch.surfaces.slack.markdown import BROADCASTS, JOINER
+from lockstitch.surfaces.slack.layout import CELL_BORDER, MARGIN, Fence, indent, open_fence, starts_table
+from lockstitch.surfaces.slack.markdown import defuse
 
 MAX_BYTES = 9_000
 MAX_BLOCKS = 40
+MAX_TABLE_ROWS = 100
 
 # What is repeated or kept ahead of a message's own text must leave room for that text.
 _MAX_LEAD_BYTES = 3_000
 _MAX_INDENT = 200
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
-_OWN_SLACK_BLOCK = {"heading_open", "hr", "table_open", "fence", "code_block"}
-_BLOCK_STARTS = _OWN_SLACK_BLOCK | {"paragraph_open", "list_item_open", "blockquote_open"}
-
 _VISIBLE = re.compile(r"\S")
-_LINE_END = re.compile(r"\r\n?|\n")
 _MARKS_ONLY = re.compile(r"[ \t>]*(?:`*|~*)")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_HEADING = re.compile(r"#{1,6}(?:\s|$)")
+_RULE = re.compile(r"[-*_=][-*_= \t]*$")
+_ITEM = re.compile(r"[ \t>]*(?:[-*+]|\d{1,9}[.)])[ \t]")
 _ENTITY = re.compile("&lt;")
-# Ending a message here would turn "@hereafter" into a mention.
-_MENTION_LOOKALIKE = re.compile(rf"@(?:{'|'.join(BROADCASTS)})[.-]?.", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Context:
+    """Where a message starts."""
+
+    lead: str = ""  # What it must repeat.
+    fence: Fence | None = None
+    in_table: bool = False
+    in_list: bool = False
 
 
 def cut(text: str, start: int) -> int:
     """The end of the message that begins at `start`. As `text` grows, the answer can move backwards."""
-    visible = _VISIBLE.search(text, start)
-    if visible is None:
+    if not (visible := _VISIBLE.search(text, start)):
         return len(text)
     first = visible.start()
 
     def fits(end: int) -> bool:
-        message = excerpt(text, start, end)
-        return _size(message) <= MAX_BYTES and _count_slack_blocks(message) <= MAX_BLOCKS
+        return _size(message_body(text, start, end)) <= MAX_BYTES
 
-    # Twice a message's size shows whether a block that begins in this one would fit in the next.
-    horizon = min(len(text), first + 2 * MAX_BYTES)
-    if horizon == len(text) and fits(len(text)):
-        return len(text)
-    for offsets in _cut_points(text[:horizon], first):
-        end = _last_fitting([offset for offset in offsets if first < offset < horizon], fits)
-        if end is not None:
+    outline = _Outline(text, first, _context_at(text, start, first))
+    if (outline.end == len(text) or outline.rows > MAX_TABLE_ROWS) and fits(outline.end):
+        return outline.end
+    for offsets in _cut_points(text, first, outline):
+        if end := _last_fitting([offset for offset in offsets if first < offset <= outline.end], fits):
             return end
     return first + 1
 
 
+def message_body(text: str, start: int, end: int, *, closed: bool = True) -> str:
+    """What is sent to Slack. It is defused again, as a cut can turn code into prose."""
+    return defuse(excerpt(text, start, end, closed=closed), complete=closed)
+
+
 def excerpt(text: str, start: int, end: int, *, closed: bool = True) -> str:
     """`text[start:end]` as Markdown that stands alone. Blank lines at its start are left out."""
-    visible = _VISIBLE.search(text, start, end)
-    if visible is None:
+    if not (visible := _VISIBLE.search(text, start, end)):
         return ""
-    first = visible.start()
-    line_start = max(text.rfind("\n", 0, first), text.rfind("\r", 0, first)) + 1
-    start = max(start, line_start, first - _MAX_INDENT)
-    body = text[start:end]
-    if start > 0:
-        if not text[start - 1].isspace():
-            body = _break_mentions_in_first_word(body)
-        # Nothing after the first visible character is consulted, so more text cannot change the lead.
-        lead, in_list = _context(text[: first + 1], start)
-        body = _outdent(lead + body) if in_list else lead + body
-    return body + _fence_closer(body) if closed else body
+    context = _context_at(text, start, visible.start())
+    body = context.lead + text[_past_blanks(text, start, visible.start()) : end]
+    body = _outdent(body) if context.in_list else body
+    if closed and (fence := open_fence(body)):
+        return body.removesuffix("\n") + "\n" + fence.closer
+    return body
 
 
 class _Outline:
-    """The blocks of a text, and where its lines begin."""
+    """The lines from `first` on, as far as one message can hold their characters, blocks and table rows."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.line_starts = [0, *(found.end() for found in _LINE_END.finditer(text))]
-        self.blocks = [(token, range(*token.map)) for token in _PARSER.parse(text) if token.map]
+    def __init__(self, text: str, first: int, context: _Context) -> None:
+        self.end = min(len(text), first + MAX_BYTES)
+        # Where blocks begin, at the margin and further in, and then other lines that may begin a message.
+        self.outer: list[int] = []
+        self.nested: list[int] = []
+        self.lines: list[int] = []
+        self.rows = int(context.in_table)
+        self._fence = context.fence
+        self._previous = "code" if context.fence else "row" if context.in_table else ""
+        self._blocks = int(bool(self._previous))
+        self._follows_blank = False
 
-    def offset(self, line: int) -> int:
-        return self.line_starts[line] if line < len(self.line_starts) else len(self.text)
+        offset = _past_blanks(text, 0, first)
+        for line, following in pairwise([*text[offset : self.end].split("\n"), ""]):
+            self._add(offset, line, self._kind(line, following))
+            if self._blocks > MAX_BLOCKS or self.rows > MAX_TABLE_ROWS:
+                self.end = offset
+                break
+            offset += len(line) + 1
 
-    def line(self, line: int) -> str:
-        return self.text[self.offset(line) : self.offset(line + 1)] if line >= 0 else ""
+    def _kind(self, line: str, following: str) -> str:
+        if self._fence:
+            if not self._fence.is_closed_by(line):
+                return "code"
+            self._fence = None
+            return "closer"
+        if not line.strip():
+            return "blank"
+        if fence := Fence.opened_by(line):
+            self._fence = fence
+            return "opener"
+        if self._previous == "header":
+            return "table_rule"
+        bare = MARGIN.sub("", line, count=1)
+        if _HEADING.match(bare):
+            return "heading"
+        if _RULE.match(bare):
+            return "rule"
+        if self.rows and not _ITEM.match(line):
+            return "row"
+        return "header" if starts_table(line, following) else "text"
+
+    def _add(self, offset: int, line: str, kind: str) -> None:
+        self.rows = self.rows + (kind != "table_rule") if kind in ("header", "table_rule", "row") else 0
+        if kind == "blank":
+            self._follows_blank = True
+            return
+        is_new = kind in ("opener", "heading", "rule", "header") or (
+            kind == "text" and self._previous != kind
+        )
+        self._blocks += is_new
+        starts_block = is_new or (kind == "text" and (self._follows_blank or _ITEM.match(line)))
+        if starts_block and self._previous != "heading":
+            (self.nested if line[0] in " \t>" else self.outer).append(offset)
+        elif kind not in ("closer", "table_rule") and self._previous not in ("opener", "table_rule"):
+            self.lines.append(offset)
+        self._previous, self._follows_blank = kind, False
 
 
-def _cut_points(text: str, first: int) -> Iterator[Sequence[int]]:
+def _cut_points(text: str, first: int, outline: _Outline) -> Iterator[Sequence[int]]:
     """Places to cut, from the kind that disturbs a reader least to the kind that disturbs most."""
-    outline = _Outline(text)
-    outer: list[int] = []
-    nested: list[int] = []
-    bad_lines: set[int] = set()
-    after_heading = False
-    for token, lines in outline.blocks:
-        if token.type not in _BLOCK_STARTS:
-            continue
-        begin, end = outline.offset(lines.start), outline.offset(lines.stop)
-        if not after_heading:
-            is_outer = token.level == 0 or (token.level == 1 and token.type == "list_item_open")
-            (outer if is_outer else nested).append(begin)
-        if token.type in _OWN_SLACK_BLOCK or token.type == "paragraph_open":
-            after_heading = token.type == "heading_open"
-        if token.type in ("fence", "table_open"):
-            fits_in_next = begin > first and _size(text[begin:end]) <= MAX_BYTES
-            head = lines[1:2] if token.type == "fence" else lines[1:3]
-            bad_lines.update(lines[1:] if fits_in_next else head)
-    yield outer
-    yield nested
-    yield [offset for line, offset in enumerate(outline.line_starts) if line not in bad_lines]
-    yield [first + gap.end() for gap in re.finditer(r"[ \t]+", text[first:])]
-    inside = {
-        offset
-        for pattern in (_ENTITY, _MENTION_LOOKALIKE)
-        for found in pattern.finditer(text, first)
-        for offset in range(found.start() + 1, found.end())
-    }
-    yield [offset for offset in range(first, len(text)) if offset not in inside]
+    yield from (outline.outer, outline.nested, outline.lines)
+    yield [first + gap.end() for gap in re.finditer(r"\s+", text[first : outline.end])]
+    entities = _ENTITY.finditer(text, first, outline.end + len("&lt;"))
+    inside = {offset for found in entities for offset in range(found.start() + 1, found.end())}
+    yield [offset for offset in range(first, outline.end + 1) if offset not in inside]
 
 
 def _last_fitting(offsets: Sequence[int], fits: Callable[[int], bool]) -> int | None:
@@ -134,89 +161,58 @@ def _size(text: str) -> int:
     return len(text.encode(errors="surrogatepass"))
 
 
-def _count_slack_blocks(markdown: str) -> int:
-    count = 0
-    in_text = False
-    for token in _PARSER.parse(markdown):
-        if token.type in _OWN_SLACK_BLOCK:
-            count, in_text = count + 1, False
-        elif token.type in _BLOCK_STARTS and not in_text:
-            count, in_text = count + 1, True
-    return count
+def _past_blanks(text: str, start: int, first: int) -> int:
+    return max(start, text.rfind("\n", 0, first) + 1, first - _MAX_INDENT)
 
 
-@lru_cache(maxsize=16)
-def _context(text: str, start: int) -> tuple[str, bool]:
-    """What a message from `start`, on the last line of `text`, must repeat, and whether it is in a list."""
-    outline = _Outline(text)
-    line = len(outline.line_starts) - 1
-    around = {token.type: (token, lines.start) for token, lines in outline.blocks if line in lines}
-    sent = text[outline.offset(line) : start]
+def _context_at(text: str, start: int, first: int) -> _Context:
+    # Nothing after the first visible character is consulted, so more text cannot change the lead.
+    start = _past_blanks(text, start, first)
+    context = _context(text[: first + 1], start) if start else _Context()
+    return context if _size(context.lead) <= _MAX_LEAD_BYTES else _Context(in_list=context.in_list)
 
-    if "fence" in around:
-        fence, opener = around["fence"]
-        lead = sent if line == opener else _reopen_fence(fence, outline.line(opener), sent)
-    elif "table_open" in around:
-        header = around["table_open"][1]
-        lead = outline.line(header) + (sent if line == header + 1 else outline.line(header + 1))
-        if line > header + 1:
-            lead += " ".join(_CELL_BORDER.findall(sent))  # Empty cells keep the rest in its columns.
-    elif _is_row(outline.line(line)) and not _is_row(outline.line(line - 1)):
-        lead = sent  # Presumably a header row.
-    elif _is_unfinished_rule(outline, line):
-        lead = outline.line(line - 1) + sent
-    else:
-        lead = sent if _MARKS_ONLY.fullmatch(sent) else ""  # Perhaps the start of a fence.
-    return lead if _size(lead) <= _MAX_LEAD_BYTES else "", "list_item_open" in around
+
+@lru_cache(maxsize=64)
+def _context(text: str, start: int) -> _Context:
+    """Of a message from `start`, which is on the last line of `text`."""
+    above, _, line = text.rpartition("\n")
+    sent, earlier = text[len(text) - len(line) : start], above.split("\n")
+    marks = sent if _MARKS_ONLY.fullmatch(sent) and len(sent) <= _MAX_INDENT else ""  # Perhaps half a fence.
+    if fence := open_fence(above):
+        language = "".join(fence.info.split()[:1])[:40]
+        return _Context(f"{fence.marks}{language}\n{marks}", fence)
+    if (head := _table_head(earlier)) and (_is_row(line) or not _is_row(head)):
+        # Empty cells keep the rest of a row in its columns.
+        return _Context(head + " ".join(CELL_BORDER.findall(sent)), in_table=True)
+    if _is_row(line) and not _is_row(earlier[-1]):
+        return _Context(sent)  # Presumably a header row.
+    if _is_row(line) and not line.strip("|-: \t") and not any(map(_is_row, earlier[-2:-1])):
+        return _Context(f"{earlier[-1]}\n{sent}")  # Presumably the dashes under one.
+    outermost = next((each for each in reversed(earlier) if each[:1].strip()), "")
+    return _Context(sent if Fence.opened_by(line) else marks, in_list=bool(_ITEM.match(outermost)))
+
+
+def _table_head(earlier: Sequence[str]) -> str:
+    """The first two lines of the table in which these lines end."""
+    head = ""
+    for rule, header in pairwise(reversed(earlier)):
+        if "|" not in rule:
+            break
+        if starts_table(header, rule):
+            head = f"{header}\n{rule}\n"
+    return head
 
 
 def _is_row(line: str) -> bool:
     return line.lstrip().startswith("|")
 
 
-def _is_unfinished_rule(outline: _Outline, line: int) -> bool:
-    """Whether this looks like the row of dashes under a table's header."""
-    rows = [_is_row(outline.line(line - back)) for back in range(3)]
-    return rows == [True, True, False] and not outline.line(line).strip("|-: \t")
-
-
-def _reopen_fence(fence: Token, opener: str, sent: str) -> str:
-    margin = _margin(fence, opener)
-    language = "".join(fence.info.split()[:1])[:40]
-    # The marks may be the first half of the closing fence.
-    resumed = sent if _MARKS_ONLY.fullmatch(sent) and len(sent) <= _MAX_INDENT else margin
-    return f"{margin}{fence.markup}{language}\n{resumed}"
-
-
-def _margin(fence: Token, opener: str) -> str:
-    """What keeps a line in the same quotes and list items as the fence's opening line."""
-    return re.sub(r"[^>\t]", " ", opener.partition(fence.markup)[0])
-
-
-def _fence_closer(markdown: str) -> str:
-    if "```" not in markdown and "~~~" not in markdown:
-        return ""
-    newline = "" if markdown.endswith("\n") else "\n"
-    outline = _Outline(markdown + newline)
-    for token, lines in outline.blocks[-1:]:
-        reaches_end = outline.offset(lines.stop) == len(outline.text)
-        if token.type == "fence" and reaches_end and len(lines) == token.content.count("\n") + 1:
-            return newline + _margin(token, outline.line(lines.start)) + token.markup
-    return ""
-
-
 def _outdent(markdown: str) -> str:
     """Moves the rest of a nested list item left: without its parents it would be read as indented code."""
     lines = markdown.split("\n")
-    indents = [len(line) - len(line.lstrip(" \t")) for line in lines]
-    shift = indents[0]
-    for number, (line, indent) in enumerate(zip(lines, indents, strict=True)):
+    shift = indent(lines[0])
+    for number, line in enumerate(lines):
         if line.strip():
-            shift = min(shift, indent)
-        lines[number] = line[min(shift, indent) :]
+            shift = min(shift, indent(line))
+        lines[number] = line[min(shift, indent(line)) :]
     return "\n".join(lines)
-
-
-def _break_mentions_in_first_word(body: str) -> str:
-    """The second half of an address or a URL could read as a mention."""
-    return re.sub(r"\A\S+", lambda word: re.sub(f"@{JOINER}?", "@" + JOINER, word[0]), body)

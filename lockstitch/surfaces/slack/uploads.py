@@ -17,7 +17,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
-from lockstitch.surfaces.slack.markdown import defuse
+from lockstitch.surfaces.slack.markdown import defuse_label
 from lockstitch.text import one_line
 
 _TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -52,7 +52,7 @@ class Uploader:
         try:
             await self.client.call(
                 "files.completeUploadExternal",
-                files=[{"id": slack_id, "title": defuse(one_line(file.caption or file.name, 200))}],
+                files=[{"id": slack_id, "title": defuse_label(one_line(file.caption or file.name, 200))}],
                 channel_id=channel,
                 thread_ts=thread,
             )

@@ -1,5 +1,5 @@
 import re
-from itertools import groupby, pairwise
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -7,27 +7,26 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from lockstitch.surfaces.slack.markdown import defuse
-from lockstitch.surfaces.slack.splitting import cut, excerpt
+from lockstitch.surfaces.slack.splitting import cut, excerpt, message_body
+from slacksim.exposure import pings_in_markdown
+from slacksim.markdown import read
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 parser = MarkdownIt("commonmark", {"html": False}).enable("table")
 
 HEADER = "| a | b |\n|---|---|\n"
-PING = re.compile(r"<[@#!]|(?<![a-z0-9/=])@(here|channel|everyone)(?![a-z0-9])")
 
 
-def messages(text):
-    offsets = [0]
+def messages(source):
+    text, offsets = defuse(source), [0]
     while offsets[-1] < len(text):
         offsets.append(cut(text, offsets[-1]))
         assert offsets[-2] < offsets[-1] <= len(text)
-    return [excerpt(text, start, end) for start, end in pairwise(offsets)]
+    return [message_body(text, start, end) for start, end in pairwise(offsets)]
 
 
 def slack_blocks(message):
-    own = {"heading_open", "hr", "table_open", "fence", "code_block"}
-    kinds = [token.type for token in parser.parse(message) if token.type in {*own, "paragraph_open"}]
-    return sum(len(list(run)) if kind in own else 1 for kind, run in groupby(kinds))
+    return len(read(message).blocks)
 
 
 def code_in(message):
@@ -42,7 +41,7 @@ def test_a_short_answer_is_one_message():
     "block",
     [
         "```py\n" + "x = 1\n\n" * 700 + "```\n",
-        HEADER + "| 1 | 2 |\n" * 500,
+        HEADER + "| 1 | 2 |\n" * 99,
         "- item\n" * 5 + "  more\n" * 500,
     ],
 )
@@ -72,6 +71,7 @@ def test_a_long_table_repeats_its_header():
     rows = "".join(f"| {number} | значение |\n" for number in range(1000))
     parts = messages(HEADER + rows)
     assert all(part.startswith(HEADER) for part in parts)
+    assert [len(read(part).tables[0]) for part in parts] == [100] * 10 + [11]
     assert "".join(part.removeprefix(HEADER) for part in parts) == rows
 
 
@@ -86,7 +86,8 @@ def test_a_long_line_is_cut_between_words_then_characters():
 
 @pytest.mark.parametrize("padding", range(8990, 9001))
 def test_a_cut_makes_no_mention(padding):
-    assert not any(PING.search(part) for part in messages("." * padding + "@hereafter"))
+    assert not any(pings_in_markdown(part, bare=True) for part in messages("." * padding + "@hereafter"))
+    assert not any(pings_in_markdown(part, bare=True) for part in messages("." * padding + "`a <!here>`"))
 
 
 def test_a_long_gap_makes_no_empty_message():
@@ -118,7 +119,7 @@ def test_a_message_can_start_anywhere(sent, rest, expected):
 PIECES = [
     *"\n\r `|>@a",
     *["\n\n", "```", "```py\n", "\n```\n", "~~~\n", "- ", "    ", "> ", "# ", "---\n", HEADER, "| 1 | 2 |\n"],
-    *["<!here>", " @here ", "a@here.example", "https://a.example/@here"],
+    *["<!here>", " @here ", "a@here.example", "https://a.example/@here", "`<!here>`"],
 ]
 
 
@@ -129,12 +130,12 @@ def test_an_excerpt_only_grows_and_never_pings(source, position):
     start = position % (len(text) + 1)
     before = ""
     for end in range(start, len(text) + 1):
-        now = excerpt(text[:end], start, end, closed=False)
+        now = message_body(text[:end], start, end, closed=False)
         assert now.startswith(before)
-        assert now == excerpt(text, start, end, closed=False)
-        assert excerpt(text, start, end).startswith(now)
+        assert now == message_body(text, start, end, closed=False)
+        assert message_body(text, start, end).startswith(now)
         before = now
-    assert not PING.search(before)
+    assert not pings_in_markdown(before, bare=False)
 
 
 # Only "§" is numbered, so that repeated headers and fences are told apart from repeated content.
@@ -166,3 +167,4 @@ def test_messages_hold_everything_once_within_the_limits(sections):
     assert re.findall("[\u4e00-\u9fff]", "".join(parts)) == re.findall("[\u4e00-\u9fff]", text)
     assert all(part.strip() for part in parts[:-1])
     assert all(len(part.encode()) <= 9000 and slack_blocks(part) <= 40 for part in parts)
+    assert all(len(table) <= 100 for part in parts for table in read(part).tables)

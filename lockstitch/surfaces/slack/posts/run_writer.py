@@ -17,7 +17,7 @@ from lockstitch.surfaces.slack.blocks import final_text, footer_blocks, message_
 from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.posts.blocks import line_fields
 from lockstitch.surfaces.slack.posts.poster import Poster
-from lockstitch.surfaces.slack.splitting import cut, excerpt
+from lockstitch.surfaces.slack.splitting import cut, message_body
 
 
 async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> str:
@@ -60,7 +60,8 @@ class RunReplyWriter:
             end = cut(text, start)
             below = [] if text[end:].strip() else footer_blocks(reply, self._public_url)
             forms = [
-                message_fields(excerpt(text, start, end), below, as_text=plain) for plain in (False, True)
+                message_fields(message_body(text, start, end), below, as_text=plain)
+                for plain in (False, True)
             ]
             key = f"answer/{reply.answer_id}/{start}"
             ts = await _post(self._poster, conversation, thread or None, key, forms, reply.answer_id)
