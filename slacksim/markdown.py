@@ -20,6 +20,8 @@ class Reading:
     blocks: list[str] = field(default_factory=list)
     # Each fence and span. Slack shows these literally, entities included, and finds no mention in them.
     code: list[str] = field(default_factory=list)
+    # Those of them that are blocks of their own.
+    fences: list[str] = field(default_factory=list)
     # All else, with its entities not yet decoded.
     prose: list[str] = field(default_factory=list)
     # The cells of each table, row by row.
@@ -41,6 +43,7 @@ def read(markdown: str) -> Reading:
                 reading.prose.append(token.content)
             case "fence" | "code_block":
                 reading.code.append(token.content)
+                reading.fences.append(token.content.removesuffix("\n"))
             case "table_open":
                 reading.tables.append([])
             case "tr_open":

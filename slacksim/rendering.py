@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from slacksim import markdown
 from slacksim.serving import Json
 
 SHOWN_BUTTONS = 5
@@ -63,6 +64,27 @@ def rich_text(text: str) -> Json:
         "block_id": "text",
         "elements": [{"type": "rich_text_section", "elements": elements}],
     }
+
+
+def as_stored(block: Json) -> list[Json]:
+    """Slack keeps Markdown's fences as preformatted text, and its tables as blocks. Order is not kept."""
+    reading = markdown.read(block["text"]) if block["type"] == "markdown" else None
+    if not (reading and (reading.fences or reading.tables)):
+        return [block]
+    prose = rich_text("\n".join(reading.prose))
+    prose["elements"] += (
+        {"type": "rich_text_preformatted", "elements": [{"type": "text", "text": code}]}
+        for code in reading.fences
+    )
+    cells = (
+        [[{"type": "raw_text", "text": cell} for cell in row] for row in rows] for rows in reading.tables
+    )
+    return [prose, *({"type": "table", "rows": rows} for rows in cells)]
+
+
+def streamed_blocks(text: str) -> list[Json]:
+    stored = as_stored({"type": "markdown", "text": text})
+    return [rich_text(text)] if stored[0]["type"] == "markdown" else stored
 
 
 def _rich_element(part: str) -> Json:

@@ -48,6 +48,7 @@ class Settings:
         self.interactions_url: str | None = None
         self.ack_timeout = 3.0
         self.retry_delays: tuple[float, ...] = (0, 1, 5)  # Slack waits 0, 60 and 300 seconds.
+        self.echoes = True  # Whether the app hears its own new messages. Any event can be lost.
         self.replies_change_root = True  # A new reply also fires message_changed for its root.
 
         self.rate_limits = False

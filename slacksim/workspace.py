@@ -184,8 +184,10 @@ class Workspace(Settings):
         author = self.users[message.user]
         text = message.streamed_text or message.raw_text
         wire |= {"user": author.id, "team": author.team_id, "text": text}
-        repeated = message.streamed_text or ("" if message.blocks else text)
-        if blocks := ([rendering.rich_text(repeated)] if repeated else []) + message.blocks:
+        blocks = [stored for block in message.blocks for stored in rendering.as_stored(block)]
+        if message.streamed_text:
+            blocks = rendering.streamed_blocks(text) + blocks
+        if blocks := blocks or ([rendering.rich_text(text)] if text else []):
             wire["blocks"] = [{"block_id": f"auto{index}"} | block for index, block in enumerate(blocks)]
         if author.bot_id:
             profile = {"id": author.bot_id, "app_id": author.app_id, "name": author.name}
@@ -246,6 +248,10 @@ class Workspace(Settings):
             "authorizations": [authorization],
         }
         return self.courier.send(Delivery(envelope), after=after)
+
+    def echo(self, message: Message) -> None:
+        if self.echoes:
+            self.announce(message)
 
     def announce(self, message: Message, kinds: tuple[str, ...] = ("message",), gap: float = 0.0) -> None:
         """Sends those of `message` and `app_mention` that Slack would send for this message."""

@@ -52,6 +52,7 @@ METHODS = {
     "conversations.open": Method(conversations.open_dm, TIER_3, "im:write"),
     "conversations.replies": Method(conversations.replies, TIER_3, takes_json=False),
     "files.completeUploadExternal": Method(files.complete_upload, TIER_4, "files:write"),
+    "files.delete": Method(files.delete, TIER_3, "files:write"),
     "files.getUploadURLExternal": Method(files.get_upload_url, TIER_4, "files:write", takes_json=False),
     "files.info": Method(files.info, TIER_4, "files:read", takes_json=False),
     "reactions.add": Method(chat.add_reaction, TIER_3, "reactions:write"),

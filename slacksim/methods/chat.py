@@ -56,7 +56,7 @@ def post_message(slack: Workspace, args: Json) -> Json:
     _note_pings(slack, args, text, blocks)
     if flag(args, "unfurl_links", True) or flag(args, "unfurl_media", True):
         slack.unfurls += exposure.links(text, blocks)
-    slack.announce(message)
+    slack.echo(message)
     return describe(slack, message) | warning
 
 

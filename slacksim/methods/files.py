@@ -29,6 +29,17 @@ def info(slack: Workspace, args: Json) -> Json:
     return {"file": wire, "comments": [], "response_metadata": {"next_cursor": ""}}
 
 
+def delete(slack: Workspace, args: Json) -> Json:
+    """The messages that showed it stay, and say that it was deleted."""
+    file = slack.files.get(required(args, "file"))
+    if file is None or file.mode == "tombstone":
+        raise SlackError("file_deleted" if file else "file_not_found")
+    if file.user != slack.bot_user_id:
+        raise SlackError("cant_delete_file")
+    file.mode = "tombstone"
+    return {}
+
+
 def _shares(slack: Workspace, file: File) -> Json:
     wire: Json = {"shares": {}, "channels": [], "groups": [], "ims": []}
     for message in slack.shares(file):

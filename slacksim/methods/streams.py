@@ -51,7 +51,7 @@ def start(slack: Workspace, args: Json) -> Json:
     _write(slack, message, args)
     slack.store(message)
     slack.sessions[channel.id, thread_ts] = Session("processing")
-    slack.announce(message)
+    slack.echo(message)
     slack.background.spawn(_expire_later(slack, message))
     return {"channel": channel.id, "ts": message.ts}
 
