@@ -1,14 +1,19 @@
 """Draws a request as a card, and the modals behind its buttons. Slack parses only our own words."""
 
 import json
+from functools import partial
 from typing import Any
 
 from lockstitch.conversations.requests.arguments import as_fields, shown
 from lockstitch.conversations.requests.forms import fields_of
 from lockstitch.conversations.requests.verdicts import LONGEST_REASON
 from lockstitch.conversations.requests.wording import (
+    WITHHELD,
+    approved_by,
     connector_of,
+    deciders,
     edit_line,
+    is_withheld,
     question_of,
     response_text,
     status_line,
@@ -16,6 +21,7 @@ from lockstitch.conversations.requests.wording import (
 from lockstitch.db.request_tables import Card, CardPlace, Request, RequestKind, RequestState
 from lockstitch.db.workspace_tables import Person
 from lockstitch.surfaces.slack.blocks import Block, modal, paragraph, plain, section, text_input
+from lockstitch.surfaces.slack.cards.audience import eligible
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn, notification_text
 from lockstitch.surfaces.slack.parts import text_digest
 
@@ -31,9 +37,14 @@ REASON_FIELD = "reason"
 _SHOWN_CHARACTERS = 1_400
 _INPUT_CHARACTERS = 3_000
 _MOST_INPUTS = 50
+# Slack hides the further buttons of a block, and cuts a label near 38 Latin characters.
+_BUTTONS_IN_A_ROW = 5
+_LABEL_BYTES = 35
 
 
 def card_fields(request: Request, card: Card) -> dict[str, Any]:
+    if is_withheld(request, card):
+        return {"text": WITHHELD, "blocks": [section(WITHHELD)]}
     if request.kind is RequestKind.SIGN_IN:
         return _sign_in(request)
     is_question = request.kind is RequestKind.QUESTION
@@ -41,14 +52,14 @@ def card_fields(request: Request, card: Card) -> dict[str, Any]:
     blocks.append(section(status_line(request, _mention)))
     if response := response_text(request):
         blocks.append(_quotation(_start_of(response)))
-    if request.state is RequestState.PENDING and (buttons := _buttons(request, card)):
-        blocks.append({"type": "actions", "elements": buttons})
+    if request.state is RequestState.PENDING:
+        blocks += _options(request, card) if is_question else _rows(_buttons(request, card))
     text = (
         notification_text(question_of(request)[0])
         if is_question
         else f"{_title(request, card)}: {request.tool}"
     )
-    return {"text": text or "A question", "blocks": blocks}
+    return {"text": _notifying(request, text), "blocks": blocks}
 
 
 def fields_digest(fields: dict[str, Any]) -> str:
@@ -92,7 +103,7 @@ def _sign_in(request: Request) -> dict[str, Any]:
     if request.state is RequestState.PENDING:
         link = {"type": "button", "action_id": "open_sign_in", "url": request.sign_in_link}
         blocks.append({"type": "actions", "elements": [link | {"text": plain(title), "style": "primary"}]})
-    return {"text": title, "blocks": blocks}
+    return {"text": _notifying(request, title), "blocks": blocks}
 
 
 def _question(request: Request) -> list[Block]:
@@ -125,18 +136,46 @@ def _title(request: Request, card: Card) -> str:
     return "Please confirm" if request.only_requester else "Approval needed"
 
 
-def _buttons(request: Request, card: Card) -> list[Block]:
-    def button(action_id: str, label: str, **more: str) -> Block:
-        return {
-            "type": "button",
-            "action_id": action_id,
-            "text": plain(label),
-            "value": _key(request, card),
-            **more,
-        }
+def _notifying(request: Request, text: str) -> str:
+    """Beside rich text, a mention notifies only if it stands in the message's own `text`."""
+    if request.state is not RequestState.PENDING:
+        return text
+    awaited = (
+        eligible(request, deciders(request)) if request.kind is RequestKind.APPROVAL else [request.requester]
+    )
+    done = {person.id for person in approved_by(request)}
+    mentions = (_mention(each) for each in awaited if each.slack_user_id and each.id not in done)
+    return " ".join([text, *dict.fromkeys(mentions)])
 
-    if request.kind is RequestKind.QUESTION:
-        return [button(f"{ANSWER}{index}", option) for index, option in enumerate(question_of(request)[1])]
+
+def _options(request: Request, card: Card) -> list[Block]:
+    """If any is too long for a button, each gets a line of its own."""
+    options = {f"{ANSWER}{index}": option for index, option in enumerate(question_of(request)[1])}
+    if all(len(option.encode(errors="replace")) <= _LABEL_BYTES for option in options.values()):
+        return _rows([_button(request, card, *each) for each in options.items()])
+    return [
+        {"type": "section", "text": plain(option), "accessory": _button(request, card, action_id, "Choose")}
+        for action_id, option in options.items()
+    ]
+
+
+def _rows(buttons: list[Block]) -> list[Block]:
+    starts = range(0, len(buttons), _BUTTONS_IN_A_ROW)
+    return [{"type": "actions", "elements": buttons[at : at + _BUTTONS_IN_A_ROW]} for at in starts]
+
+
+def _button(request: Request, card: Card, action_id: str, label: str, **more: str) -> Block:
+    return {
+        "type": "button",
+        "action_id": action_id,
+        "text": plain(label),
+        "value": _key(request, card),
+        **more,
+    }
+
+
+def _buttons(request: Request, card: Card) -> list[Block]:
+    button = partial(_button, request, card)
     return [
         button(APPROVE, "Approve", style="primary"),
         *([button(APPROVE_FOR_THREAD, "Approve for this thread")] if request.offers_thread else []),

@@ -17,7 +17,7 @@ from lockstitch.conversations.inbox import Incoming
 from lockstitch.conversations.requests.arguments import BadArguments, checked_edit, from_fields
 from lockstitch.conversations.requests.records import find_card
 from lockstitch.conversations.requests.verdicts import CHANGED, why_not
-from lockstitch.conversations.requests.wording import question_of
+from lockstitch.conversations.requests.wording import WITHHELD, is_withheld, question_of
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, MessageKind
@@ -183,7 +183,7 @@ def _why_no_modal(workspace: Workspace, target: _Target, action_id: str) -> str 
     if refusal and not needs_checking(target.person):
         return refusal
     if action_id == blocks.SHOW:
-        return None
+        return WITHHELD if is_withheld(target.request, target.card) else None
     return why_not(target.request, target.person, _CHOICES[action_id], target.revision)
 
 
