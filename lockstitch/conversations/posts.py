@@ -36,7 +36,9 @@ def tell(
 ) -> None:
     """By direct message. Someone with no Slack account is notified on the web, with `headline` and `path`."""
     if person.slack_user_id:
-        _queue(tx, person.workspace_id, key, recipient_id=person.id, text=text, about_channel=about_channel)
+        queue_post(
+            tx, person.workspace_id, key, recipient_id=person.id, text=text, about_channel=about_channel
+        )
     else:
         notify(tx, person, key, headline, text, path)
 
@@ -44,7 +46,7 @@ def tell(
 def say_in_thread(tx: Session, conversation: Conversation, key: str, **fields: Any) -> None:
     """Does nothing unless the conversation has a place in Slack."""
     if conversation.surface is SurfaceName.SLACK and (conversation.thread or conversation.is_channel):
-        _queue(tx, conversation.workspace_id, key, conversation_id=conversation.id, **fields)
+        queue_post(tx, conversation.workspace_id, key, conversation_id=conversation.id, **fields)
 
 
 def reword_post(tx: Session, key: str, text: str, button: dict[str, str] | None = None) -> None:
@@ -63,7 +65,7 @@ def draw_run_card(tx: Session, run: Run) -> None:
         say_in_thread(tx, tx.get_one(Conversation, run.parent_id), key, run_id=run.id)
 
 
-def _queue(tx: Session, workspace_id: int, key: str, **fields: Any) -> None:
+def queue_post(tx: Session, workspace_id: int, key: str, **fields: Any) -> None:
     if not find_post(tx, key):
         _wake(tx, intend_post(tx, workspace_id, key, **fields))
 

@@ -94,19 +94,6 @@ async def test_a_post_with_an_unclear_outcome_leaves_one_card(desk, applied):
     assert (desk.cards(asked), len(posts(desk))) == ([card], 1 if applied else 2)
 
 
-async def test_a_double_that_slack_listed_too_late_is_removed(desk):
-    desk.slack.read_delay = 3_600
-    desk.slack.fail("chat.postMessage", status=503, applied=True)
-    asked, key = await ask_for_a_card(desk)
-    first, _ = await desk.waiting(asked, 2)
-    desk.slack.read_delay = 0
-    await desk.slack.click(APPROVER, first, "approve")
-
-    await desk.ending(asked)
-    await desk.world.until(lambda: len(desk.cards(asked)) == 1, asked)
-    assert len(desk.effects(key)) == 1
-
-
 async def test_a_card_whose_request_was_settled_meanwhile_is_not_posted(desk):
     desk.slack.fail("chat.postMessage", "service_unavailable")
     await desk.world.reconfigure(card_retry_waits=["1h"])

@@ -90,6 +90,7 @@ async def test_a_stream_that_slack_ends_early_goes_on_in_a_new_one(world):
 
     replies = await world.answered(asked)
     assert [reply.text.strip() for reply in replies] == ["First half,", "second half."]
+    assert not replies[0].is_broken
 
 
 @pytest.mark.parametrize("applied", [True, False])
@@ -117,7 +118,7 @@ async def test_a_streamed_message_that_cannot_be_edited_is_replaced(world):
 
 
 async def test_a_post_that_is_slow_to_be_listed_is_not_left_doubled(world):
-    world.slack.read_delay = 1
+    world.slack.read_delay, world.slack.echoes = 1, False
     world.slack.fail("chat.startStream", "not_allowed_token_type", times=None)
     world.slack.fail("chat.postMessage", applied=True)
     asked = await world.ask(world.script("Posted once."))

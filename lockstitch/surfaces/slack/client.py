@@ -4,7 +4,9 @@ import asyncio
 import json
 import logging
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -25,9 +27,13 @@ from lockstitch.telemetry.observing import observed
 
 log = logging.getLogger(__name__)
 
+THREAD_GONE = "thread_not_found"
+
 _TIMEOUT_SECONDS = 15
 _DEFAULT_RETRY_AFTER = 5.0
 _TIGHT_FOR_SECONDS = 120
+# Slack promises a workspace 50 edits a minute. The others are kept for finished answers and for cards.
+_PREVIEWS_A_MINUTE = 30
 _MOST_LOGGED = 500
 _LONGEST_DETAILS = 1_000
 
@@ -54,7 +60,7 @@ _PLACE_CLOSED = {
     "is_archived",
     "is_inactive",
     "invalid_thread_ts",
-    "thread_not_found",
+    THREAD_GONE,
     "cannot_reply_to_message",
     "messages_tab_disabled",
     "ekm_access_denied",
@@ -110,6 +116,7 @@ class SlackClient:
         self.token_expires_at: datetime | None = None
         self._blocked_until: dict[str, float] = {}
         self._tight_until = 0.0
+        self._previews: deque[float] = deque(maxlen=_PREVIEWS_A_MINUTE)
         self._logged: set[str] = set()
 
     @property
@@ -120,11 +127,30 @@ class SlackClient:
     def seconds_blocked(self, method: str, channel: str | None = None) -> float:
         return max(0.0, self._blocked_until.get(_ration(method, channel), 0) - time.monotonic())
 
+    def claim_preview(self) -> None:
+        """Call before showing unfinished text in a way that costs an edit, now or when it is finished."""
+        is_spent = len(self._previews) == _PREVIEWS_A_MINUTE
+        seconds = self._previews[0] + 60 - time.monotonic() if is_spent else 0
+        if (seconds := max(seconds, self.seconds_blocked("chat.update"))) > 0:
+            raise RateLimited("Edits are being kept for finished answers", seconds)
+        self._previews.append(time.monotonic())
+
     async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
         with observed("slack_call", method):
             data = (await self.respond(method, **arguments)).data
         assert isinstance(data, dict)
+        if method == "chat.postMessage" and arguments.get("thread_ts") and is_top_level(data):
+            await self._take_back(data)
+            raise PlaceClosed(method, THREAD_GONE)
         return data
+
+    async def _take_back(self, posted: Mapping[str, Any]) -> None:
+        """Slack puts a post whose thread's root was deleted into the channel, and reports success."""
+        try:
+            with suppress(Refused):
+                await self.call("chat.delete", channel=posted["channel"], ts=posted["ts"])
+        except TryLater as trouble:
+            raise TryLater(str(trouble), trouble.seconds, may_have_happened=True) from None
 
     async def respond(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         channel = arguments.get("channel")
@@ -133,7 +159,7 @@ class SlackClient:
         given = {name: value for name, value in arguments.items() if value is not None}
         send = (
             partial(self.sdk.api_call, method, json=given)
-            if method.startswith(_JSON_METHODS)
+            if method.startswith(_JSON_METHODS) and method != "chat.getPermalink"
             else partial(self.sdk.api_call, method, http_verb="GET", params=given)
         )
         refused = self.sdk.token
@@ -254,6 +280,11 @@ def wait_out_outage(workspace: Workspace) -> None:
 
 def new_session() -> aiohttp.ClientSession:
     return client_session(timeout=aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS))
+
+
+def is_top_level(reply: Mapping[str, Any]) -> bool:
+    """Whether a reply describes a message, and names no thread for it."""
+    return "message" in reply and "thread_ts" not in reply["message"]
 
 
 def next_cursor(page: Mapping[str, Any]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from lockstitch.surfaces.slack.layout import MARGIN
 
-# `likely_code` looks like code, but Slack may pair its backticks otherwise. `undecided` depends on what follows.
+# Slack may pair the backticks of `likely_code` otherwise. What is `undecided` depends on text yet to come.
 Place = Literal["prose", "code", "likely_code", "undecided"]
 
 _BACKTICKS = re.compile(r"(?<!\\)(\\*+)(`+)")

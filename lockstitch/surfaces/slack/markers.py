@@ -1,6 +1,7 @@
 """Slack has no idempotency key, so a post carries a marker by which a retry can find it."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
@@ -26,7 +27,7 @@ def marker_metadata(marker: str) -> dict[str, Any]:
     return {"event_type": _MARKER_EVENT, "event_payload": {"marker": marker}}
 
 
-def marker_of(raw: dict[str, Any]) -> str | None:
+def marker_of(raw: Mapping[str, Any]) -> str | None:
     marker: str | None = (raw.get("metadata") or {}).get("event_payload", {}).get("marker")
     return marker
 

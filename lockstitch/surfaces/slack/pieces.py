@@ -6,7 +6,7 @@ repeat.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -23,10 +23,19 @@ from lockstitch.surfaces.slack.blocks import (
     running_task_lines,
     stream_chunks,
 )
-from lockstitch.surfaces.slack.client import PlaceClosed, RateLimited, Refused, SlackClient
+from lockstitch.surfaces.slack.client import (
+    THREAD_GONE,
+    PlaceClosed,
+    RateLimited,
+    Refused,
+    SlackClient,
+    is_top_level,
+)
 from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.doubles import remove_later
 from lockstitch.surfaces.slack.markers import marker_metadata
 from lockstitch.surfaces.slack.parts import Parts, text_digest
+from lockstitch.surfaces.slack.roots import thread_is_gone
 from lockstitch.surfaces.slack.splitting import message_body
 from lockstitch.surfaces.slack.status import set_status
 
@@ -82,9 +91,14 @@ class PieceWriter:
     async def write(self, part: SlackPart | None, piece: Piece) -> bool:
         """Take one step toward showing the piece. True if it now shows."""
         if part is None:
-            if not (part := await self._start_stream(piece)):
-                return await self._post(piece)
-            return await self._feed(part, piece)
+            if part := await self._start_stream(piece):
+                return await self._feed(part, piece)
+            if not piece.is_complete:
+                # Where streams are rationed, edits would be next, and the last words would wait for one.
+                if seconds := self._seconds_without_streams:
+                    raise RateLimited("Slack rations streams", seconds)
+                self._client.claim_preview()
+            return await self._post(piece)
         if part.state is not PartState.STREAMING:
             return await self._edit(part, piece)
         if self.can_feed(part, piece):
@@ -92,10 +106,35 @@ class PieceWriter:
         await self.end_stream(part)
         return False
 
+    async def nudge(self, part: SlackPart, tasks: tuple[Task, ...]) -> bool:
+        """Send a stream's last task card again, which changes nothing. False if it cannot be kept so."""
+        cards = [task for task in tasks if str(task.call_id) in part.tasks]
+        if not (cards and self._parts.is_exact(part)) or now() - part.created_at > _ROLL_OVER_AFTER:
+            return False
+        card = replace(cards[-1], state=CallState(part.tasks[str(cards[-1].call_id)]))
+        try:
+            await self._call("chat.appendStream", ts=part.ts, chunks=stream_chunks("", [card]))
+        except Refused:
+            return False
+        return True
+
+    @property
+    def _seconds_without_streams(self) -> float:
+        if not self._attempt.conversation.thread:
+            return 0
+        return max(map(self._client.seconds_blocked, ("chat.startStream", "chat.stopStream")))
+
     async def _start_stream(self, piece: Piece) -> SlackPart | None:
         """None if Slack will not stream just now."""
-        is_rationed = any(map(self._client.seconds_blocked, ("chat.startStream", "chat.stopStream")))
-        if is_rationed or self._parts.has_lost_a_post or not self._attempt.conversation.thread:
+        if (
+            self._seconds_without_streams
+            or self._parts.has_lost_a_post
+            or not self._attempt.conversation.thread
+        ):
+            return None
+        if piece.text[
+            piece.end :
+        ].strip():  # It is full already, and one long answer could use up the ration.
             return None
         conversation, asker = self._attempt.conversation, self._attempt.asker
         recipient = {
@@ -105,7 +144,7 @@ class PieceWriter:
         part = await self._parts.intend(PartState.STREAMING, piece.start)
         chunks = stream_chunks(piece.body(closed=False), self._new_tasks(part, piece))
         try:
-            fields = {"chunks": chunks} | ({} if conversation.is_direct else recipient)
+            fields = {"chunks": chunks or None} | ({} if conversation.is_direct else recipient)
             await self._create(part, "chat.startStream", fields)
         except PlaceClosed:
             raise
@@ -199,8 +238,7 @@ class PieceWriter:
         # Slack's stop button ends the stream too, and then the same message should say so.
         has_expired = code == "message_not_in_streaming_state" and self.ending is not Ending.STOPPED
         if has_expired and piece.text[part.start : part.end].strip():
-            part.state = PartState.EDITABLE
-            await self._go_on_elsewhere(part, piece)
+            await self._go_on_elsewhere(part, piece, has_expired=True)
             return
         self._parts.set_exact(part, False)
         if code == "stopped_by_user" and not piece.footer:
@@ -212,12 +250,13 @@ class PieceWriter:
             if channel and not channel.has_outsiders:
                 await self._database.write(request_stop, self._attempt)
 
-    async def _go_on_elsewhere(self, part: SlackPart, piece: Piece) -> None:
+    async def _go_on_elsewhere(self, part: SlackPart, piece: Piece, *, has_expired: bool = False) -> None:
         """Close a stream that is too old where it stands, so that the rest follows in a new one."""
-        await self.end_stream(part)
+        has_expired = has_expired or not await self.end_stream(part)
         so_far = Piece(piece.text, part.start, part.end, tasks=(), is_last=False, footer=[])
-        # Slack has marked its running tasks as failed, and a code fence may be open.
-        if CallState.PENDING in part.tasks.values() or so_far.body(closed=True) != so_far.body(closed=False):
+        # An expired stream looks broken until it is edited, and running tasks have been marked as failed.
+        looks_wrong = has_expired or CallState.PENDING in part.tasks.values()
+        if looks_wrong or so_far.body(closed=True) != so_far.body(closed=False):  # A code fence may be open.
             self._parts.set_exact(part, False)
             await self._edit(part, so_far)
         else:
@@ -225,23 +264,28 @@ class PieceWriter:
         if not piece.footer:
             await set_status(self._client, self._attempt.conversation, "processing")
 
-    async def end_stream(self, part: SlackPart) -> None:
+    async def end_stream(self, part: SlackPart) -> bool:
+        """False if it had ended already."""
         if part.state is not PartState.STREAMING:
-            return
+            return False
         self._parts.set_exact(part, False)
         await self._parts.save(part)
+        was_open = True
         try:
             await self._call("chat.stopStream", ts=part.ts, session_status="processing")
         except PlaceClosed:
             raise
         except Refused:
-            pass  # It has ended already.
+            was_open = False
         part.state = PartState.EDITABLE
+        return was_open
 
     async def _edit(self, part: SlackPart, piece: Piece) -> bool:
         up_to_date = part.end == piece.end and not self._new_tasks(part, piece)
         if up_to_date and not piece.is_complete and self.holds(part, piece.text, piece.start):
             return True
+        if not piece.is_complete and self._parts.is_exact(part):
+            self._client.claim_preview()
         # Saving first proves that no newer attempt has taken over, and unseals the part before it changes.
         part.state = PartState.EDITABLE
         self._parts.set_exact(part, False)
@@ -293,7 +337,14 @@ class PieceWriter:
             await self._parts.save(part)
 
     async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        return await self._client.call(method, channel=self._attempt.conversation.channel, **arguments)
+        place = self._attempt.conversation
+        reply = await self._client.call(method, channel=place.channel, **arguments)
+        # The reply to a stream's start does not say where it has landed.
+        may_have_strayed = method == "chat.stopStream" and is_top_level(reply)
+        if may_have_strayed and await thread_is_gone(self._client, place.channel, place.thread):
+            await self._database.write(remove_later, place.workspace_id, place.channel, reply["ts"])
+            raise PlaceClosed(method, THREAD_GONE)
+        return reply
 
 
 def _fields(piece: Piece, *, as_text: bool) -> dict[str, Any]:

@@ -16,8 +16,9 @@ from lockstitch.db.knowledge_tables import File
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
+from lockstitch.surfaces.slack.client import THREAD_GONE, PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.markdown import defuse_label
+from lockstitch.surfaces.slack.roots import thread_is_gone
 from lockstitch.text import one_line
 
 _TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -44,6 +45,8 @@ class Uploader:
             raise LockstitchError(f"The file could not be posted. {why}") from None
 
     async def _advance(self, file: File, channel: str, thread: str | None) -> None:
+        if thread and await thread_is_gone(self.client, channel, thread):
+            raise PlaceClosed("the upload", THREAD_GONE)
         slack_id = file.slack_file_id or await self._send_bytes(file)
         if not file.slack_file_id:
             if not await self.database.write(_swap_id, file, slack_id):

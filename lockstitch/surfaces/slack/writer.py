@@ -1,9 +1,10 @@
 """Makes a Slack thread show a reply, in pieces of one message each, whatever earlier attempts left there."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.reply import Reply, Task
+from lockstitch.conversations.reply import Reply
 from lockstitch.db.answer_tables import CallState, Ending, PartState
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import TryLater, Undeliverable
@@ -15,12 +16,13 @@ from lockstitch.surfaces.slack.blocks import (
 from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.markdown import defuse
+from lockstitch.surfaces.slack.overflow import MOST_MESSAGES, Overflow, message_end, showable
 from lockstitch.surfaces.slack.parts import Parts
 from lockstitch.surfaces.slack.pieces import Piece, PieceWriter
-from lockstitch.surfaces.slack.splitting import cut
 from lockstitch.surfaces.slack.status import clear_status_later, set_status
 
 _PAUSE_SECONDS = 1.0
+_PAUSE_BETWEEN_EDITS = 3.0  # As Slack advises.
 # Slack promises a workspace 50 edits a minute, and more appends. Some are kept for finished answers.
 _SECONDS_PER_RATIONED_WRITE = 1.5
 
@@ -40,11 +42,13 @@ class SlackReplyWriter:
         self._public_url = public_url
         self._parts = Parts(database, client, attempt)
         self._pieces = PieceWriter(database, client, directory, attempt, self._parts)
+        self._overflow = Overflow(database, client, attempt)
 
     @property
     def pause_seconds(self) -> float:
         share = len(self._client.live_replies) * _SECONDS_PER_RATIONED_WRITE if self._client.is_tight else 0
-        return max(_PAUSE_SECONDS, share)
+        edits = any(part.state is PartState.EDITABLE for part in self._parts.showing[-1:])
+        return max(_PAUSE_BETWEEN_EDITS if edits else _PAUSE_SECONDS, share)
 
     async def show_working(self) -> None:
         await set_status(self._client, self._attempt.conversation, "processing")
@@ -52,11 +56,28 @@ class SlackReplyWriter:
     async def show(self, reply: Reply) -> None:
         self._client.live_replies.add(self)
         if not self._pieces.stopped_in_slack:
-            await self._reconcile(defuse(reply.text, complete=False), reply.tasks, footer=[])
+            text = await showable(reply, lambda shown: defuse(shown.text, complete=False))
+            await self._reconcile(reply, text, footer=[])
+
+    async def keep_alive(self, reply: Reply) -> None:
+        """A stream that cannot be kept open is ended before Slack ends it, and edited from then on."""
+        await self._parts.load(after_hand_over=True)
+        if (
+            not self._parts.showing
+            or not (part := self._parts.showing[-1]).ts
+            or self._pieces.stopped_in_slack
+        ):
+            return
+        if part.state is PartState.STREAMING and not await self._pieces.nudge(part, reply.tasks):
+            await self._pieces.end_stream(part)
+        if not self._parts.is_exact(part):
+            await self.show(reply)
+            await self.show_working()
 
     async def pause(self, reply: Reply) -> None:
         ended = tuple(task for task in reply.tasks if task.state is not CallState.PENDING)
-        await self._reconcile(defuse(reply.text), ended, footer=[], seals=True)
+        text = await showable(reply, lambda shown: defuse(shown.text))
+        await self._reconcile(replace(reply, tasks=ended), text, footer=[], seals=True)
         await set_status(self._client, self._attempt.conversation, "suspended")
 
     async def finish(self, reply: Reply) -> None:
@@ -65,11 +86,11 @@ class SlackReplyWriter:
         await self._parts.settle_unconfirmed()
         try:
             if self._parts.showing or reply.ending is not Ending.WITHDRAWN:
-                await self._reconcile(final_text(reply), reply.tasks, footer_blocks(reply, self._public_url))
+                text = await showable(reply, final_text)
+                await self._reconcile(reply, text, footer_blocks(reply, self._public_url))
         except Undeliverable:
             await self._leave_tidy()
             raise
-        await self._parts.sweep()
         if not self._pieces.status_cleared or self._client.refuses_agent_status:
             try:
                 await set_status(self._client, self._attempt.conversation, "active")
@@ -86,12 +107,11 @@ class SlackReplyWriter:
                 await self._pieces.end_stream(part)
         await set_status(self._client, self._attempt.conversation, "active")
 
-    async def _reconcile(
-        self, text: str, tasks: tuple[Task, ...], footer: list[Block], *, seals: bool = False
-    ) -> None:
+    async def _reconcile(self, reply: Reply, text: str, footer: list[Block], *, seals: bool = False) -> None:
         """With `seals`, the last message is closed too, so that what follows goes below a card."""
         await self._parts.load()
         await self._parts.settle_unconfirmed()
+        tasks = reply.tasks
         has_running_task = any(task.state is CallState.PENDING for task in tasks)
         if not (text.strip() or has_running_task or (tasks and self._parts.showing)):
             return
@@ -100,16 +120,22 @@ class SlackReplyWriter:
             part = self._parts.showing[index] if index < len(self._parts.showing) else None
             if part and part.state is PartState.SEALED and self._pieces.holds(part, text, start):
                 has_task_lines = has_running_task or (not footer and part is not self._parts.showing[-1])
-                if text[part.end :].strip() or has_task_lines:
+                goes_on = text[part.end :].strip() or has_task_lines
+                if goes_on and index + 1 < MOST_MESSAGES:
                     index, start = index + 1, part.end
                     continue
-                if not footer:
+                if not (footer or goes_on):
                     return
-            end = cut(text, start)
-            is_last = not text[end:].strip()
-            piece = Piece(
-                text, start, end, tasks if is_last else (), is_last and not seals, footer if is_last else []
+            end = await message_end(text, start)
+            is_left = bool(text[end:].strip())
+            is_last = not is_left or await self._overflow.begins_after(
+                index + 1, already_posted=len(self._parts.showing)
             )
+            below = footer if is_last else []
+            if below:
+                thread = self._attempt.conversation.thread or None
+                below = [*await self._overflow.attach(reply, thread, text_is_left=is_left), *footer]
+            piece = Piece(text, start, end, tasks if is_last else (), is_last and not seals, below)
             if is_last:
                 await self._pieces.remove_from(index + 1)
             if seals and not text[start:].strip() and not (part and self._pieces.can_feed(part, piece)):

@@ -62,6 +62,9 @@ class WebReplyWriter:
         if reply.text:
             fault_point("mid_stream")
 
+    async def keep_alive(self, reply: Reply) -> None:
+        """Nothing expires here."""
+
     async def pause(self, reply: Reply) -> None:
         await self._database.write(self._set_live_text, "")
 

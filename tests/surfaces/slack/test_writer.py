@@ -90,7 +90,7 @@ def cause_trouble(chance, slack):
         case 0 | 1:
             slack.fail(method, applied=chance.random() < 0.5)
         case 2:
-            slack.fail(method, "service_unavailable")
+            slack.fail(method, chance.choice(["service_unavailable", "update_failed"]))
         case 3:
             slack.expire_streams()
         case 4:
@@ -112,6 +112,8 @@ async def test_the_thread_ends_with_exactly_the_reply(thread, seed):
         shown += chance.choice([3, 200, 4_000])
         with suppress(TryLater):
             await attempt.show(thread.reply(text[:shown], tasks))
+            if chance.random() < 0.2:
+                await attempt.keep_alive(thread.reply(text[:shown], tasks))
         match chance.randrange(14):
             case 0:  # A crash, after which the model says something else.
                 attempt, text, shown = await thread.new_attempt(), compose(chance), 0
@@ -138,6 +140,7 @@ async def test_the_thread_ends_with_exactly_the_reply(thread, seed):
     assert "".join(re.sub(r"[^w\d]", "", reply.text) for reply in replies) == re.sub(r"[^w\d]", "", text)
     assert [reply.footer for reply in replies] == [""] * (len(replies) - 1) + ["Model · $0.01"]
     assert all(reply.text.count("```") % 2 == 0 and not reply.streaming for reply in replies)
+    assert not any(reply.is_broken for reply in replies)
     assert all(task.status == "complete" for reply in replies for task in reply.tasks.values())
     assert thread.slack.status(thread.root.channel, thread.root.ts) == "active"
     assert thread.slack.pings == []
@@ -154,3 +157,53 @@ async def test_an_old_stream_is_rolled_over_before_slack_ends_it(thread):
     assert [reply.text.split() for reply in thread.replies] == [
         ["```", word, "```"] for word in ("before", "after")
     ]
+
+
+@pytest.mark.parametrize("trouble", ["too old", "expired"])
+async def test_a_stream_that_a_tool_outlasts_is_rewritten_and_still_shows_the_tool(thread, trouble):
+    running = thread.reply("Let me look.", [Task(1, "Reading", CallState.PENDING)])
+    attempt = await thread.new_attempt()
+    await attempt.show(running)
+    if trouble == "expired":
+        thread.slack.expire_streams()
+    else:
+        attempt._parts.showing[0].created_at -= timedelta(minutes=4, seconds=1)
+    await attempt.keep_alive(running)
+
+    [reply] = thread.replies
+    assert (reply.text, reply.footer) == ("Let me look.", "Reading…")
+    assert not (reply.streaming or reply.is_broken)
+    assert thread.slack.status(thread.root.channel, thread.root.ts) == "processing"
+
+
+async def test_more_task_cards_than_a_message_holds_lose_no_text(thread):
+    attempt = await thread.new_attempt()
+    await attempt.show(thread.reply("Looking."))
+    tasks = [Task(number, "Reading", CallState.PENDING) for number in range(60)]
+    await attempt.show(thread.reply("Looking.", tasks))
+    done = [Task(task.call_id, task.title, CallState.DONE) for task in tasks]
+    await attempt.finish(thread.reply("Looking. Found.", done, Ending.COMPLETE))
+
+    assert [(reply.text, reply.streaming) for reply in thread.replies] == [("Looking. Found.", False)]
+
+
+async def test_previews_leave_edits_for_the_last_words(thread):
+    thread.slack.rate_limits = True
+    thread.slack.fail("chat.startStream", "not_allowed_token_type", times=None)
+    attempt = await thread.new_attempt()
+    for words in range(1, 60):
+        with suppress(TryLater):
+            await attempt.show(thread.reply("word " * words))
+    await attempt.finish(thread.reply("word " * 60, ending=Ending.COMPLETE))
+
+    assert [reply.text for reply in thread.replies] == ["word " * 60]
+
+
+async def test_pauses_do_not_take_an_answer_past_20_messages(thread):
+    for steps in range(1, 25):
+        attempt = await thread.new_attempt()
+        await attempt.pause(thread.reply("Step.\n\n" * steps))
+        await attempt.hand_over()
+    await attempt.finish(thread.reply("Step.\n\n" * 25, ending=Ending.COMPLETE))
+
+    assert [reply.text.count("Step.") for reply in thread.replies] == [1] * 18 + [7]

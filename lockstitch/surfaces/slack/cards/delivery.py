@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.payloads import Delivery
@@ -70,7 +69,7 @@ class CardDelivery:
         try:
             client = self._clients.of(workspace)
             if card.state is CardState.POSTED:
-                return await self._redraw(client, workspace, request, card)
+                return await self._redraw(client, request, card)
             return await self._post(client, workspace, request, card)
         except (TryLater, Refused) as trouble:
             if isinstance(trouble, DeadToken):  # This call may be what has begun an outage.
@@ -95,7 +94,8 @@ class CardDelivery:
     async def _post(self, client: SlackClient, workspace: Workspace, request: Request, card: Card) -> str:
         if card.state is CardState.UNCONFIRMED and card.posted_at:
             await let_settle(card.posted_at)
-            if found := await _find(client, workspace, card):
+            where = (card.channel or "", card.thread)
+            if found := await find_marked(client, workspace, *where, card.marker, card.created_at):
                 await self._database.write(schedule.confirm_post, card, found[0])
                 return "found in Slack"
         channel = card.channel or ""
@@ -123,17 +123,8 @@ class CardDelivery:
         await self._database.write(schedule.confirm_post, card, posted["ts"])
         return "posted"
 
-    async def _redraw(self, client: SlackClient, workspace: Workspace, request: Request, card: Card) -> str:
+    async def _redraw(self, client: SlackClient, request: Request, card: Card) -> str:
         fields = card_fields(request, card)
         await client.call("chat.update", channel=card.channel, ts=card.ts, **fields)
-        if card.may_be_doubled:
-            for ts in set(await _find(client, workspace, card)) - {card.ts}:
-                with suppress(Refused):
-                    await client.call("chat.delete", channel=card.channel, ts=ts)
         await self._database.write(schedule.note_drawn, card, fields_digest(fields), request.revision)
         return "redrawn"
-
-
-async def _find(client: SlackClient, workspace: Workspace, card: Card) -> list[str]:
-    thread = card.thread if card.thread != card.ts else None
-    return await find_marked(client, workspace, card.channel or "", thread, card.marker, card.created_at)

@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.records import pending_messages
 from lockstitch.conversations.requests.records import lock_request
+from lockstitch.conversations.requests.succession import pass_to_new_installer
 from lockstitch.conversations.wakes import take_wakes, wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageState, SurfaceName
@@ -27,6 +28,7 @@ from lockstitch.db.request_tables import (
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
+from lockstitch.surfaces.slack.doubles import look_again, remove_later
 from lockstitch.surfaces.slack.messages import ts_time
 
 _TOO_FEW = "Too few of its approvers can decide it in Slack"
@@ -47,6 +49,7 @@ def take_due(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Se
     query = select(Conversation).where(Conversation.workflow_id == workflow_id.partition("/")[2])
     if not (conversation := tx.scalar(query)):
         return None
+    pass_to_new_installer(tx, conversation.id)
     due = select(Request).where(Request.conversation_id == conversation.id, Request.cards_due_at <= now())
     return (
         tx.get_one(Workspace, conversation.workspace_id),
@@ -118,6 +121,8 @@ def claim_post(tx: Session, seen: Card, channel: str) -> Post | None:
     request, card = _lock(tx, seen)
     if card.posts != seen.posts or card.state is not seen.state:
         return None
+    if card.state is CardState.UNCONFIRMED:
+        look_again(tx, card.workspace_id, card.marker, card.channel, card.thread)
     if request.state is not RequestState.PENDING:
         card.state = CardState.SKIPPED
         return None
@@ -140,12 +145,14 @@ def claim_post(tx: Session, seen: Card, channel: str) -> Post | None:
 
 def confirm_post(tx: Session, seen: Card, ts: str) -> None:
     request, card = _lock(tx, seen)
-    if card.state is CardState.POSTED:
+    if card.ts:
+        if card.ts != ts:
+            remove_later(tx, card.workspace_id, card.channel or "", ts)
         return
     card.state, card.ts, card.thread, card.posted_at = CardState.POSTED, ts, card.thread or ts, ts_time(ts)
     card.failures, card.retry_at, card.error, card.failed_at = 0, None, None, None
     if card.may_be_doubled:
-        card.shown_digest = None  # Redrawing looks for the double.
+        card.shown_digest = None  # The copy that was found may be an older one.
     if card.place is CardPlace.ROUTE:
         route = tx.get_one(RouteThread, request.route_id)
         route.ts = route.ts or ts
@@ -175,6 +182,8 @@ def note_failure(
 ) -> datetime | None:
     """Returns when to try again, or None if it has been given up."""
     request, card = _lock(tx, seen)
+    if card.state is CardState.POSTED and seen.state is not CardState.POSTED:
+        return now()  # Its echo has confirmed it.
     # A ration is no failure of this card's, so it spends no attempt, but it does not hold it up for ever.
     is_rationed = rationed_for is not None and now() - card.created_at < sum(waits, timedelta())
     if not is_rationed:
@@ -196,16 +205,22 @@ def _lock(tx: Session, seen: Card) -> tuple[Request, Card]:
 
 
 def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]) -> None:
+    """Only those that it lacks, as a request is planned again when the installer changes."""
+    had = {(card.place, card.recipient_id) for card in request.cards if card.state is not CardState.SKIPPED}
     conversation = tx.get_one(Conversation, request.conversation_id)
     is_in_thread = conversation.surface is SurfaceName.SLACK and not request.route_id
-    if is_in_thread:
+    if is_in_thread and (CardPlace.THREAD, None) not in had:
         _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread or None)
-    if request.route_id:
+    if request.route_id and (CardPlace.ROUTE, None) not in had:
         _add(request, CardPlace.ROUTE, channel=tx.get_one(RouteThread, request.route_id).channel)
     for person in copies_for:
-        if person.slack_user_id:
+        if person.slack_user_id and (CardPlace.COPY, person.id) not in had:
             _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
-    if is_in_thread and _lacks_approvers_in_slack(request, conversation):
+    if (
+        is_in_thread
+        and (CardPlace.COPY, None) not in had
+        and _lacks_approvers_in_slack(request, conversation)
+    ):
         _add_failure(request, _TOO_FEW)
 
 

@@ -15,6 +15,7 @@ from lockstitch.db.run_tables import Post, Run
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.surfaces.slack.cards.blocks import fields_digest
 from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.doubles import Doubles, is_a_removal
 from lockstitch.surfaces.slack.posts.blocks import note_fields, run_card_fields
 from lockstitch.surfaces.slack.posts.poster import Poster
 
@@ -26,7 +27,7 @@ class _Due:
     workspace: Workspace
     post: Post
     fields: dict[str, Any]
-    to: Person | Conversation
+    to: Person | Conversation | None  # None if it only removes a double.
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,22 @@ class Outbox:
         if not (due := await self.database.write(self._take, workflow_id)):
             return
         try:
-            await self._show(due)
+            if due.to:
+                await self._show(due, due.to)
+            else:
+                await Doubles(self.database, self.clients.of(due.workspace), due.workspace).carry_out(
+                    due.post
+                )
         except Refused as refusal:
             log.warning("%s has been given up. %s.", workflow_id, refusal)
         await self.database.write(_note_shown, due.post.id, fields_digest(due.fields))
 
-    async def _show(self, due: _Due) -> None:
+    async def _show(self, due: _Due, to: Person | Conversation) -> None:
         client, post = self.clients.of(due.workspace), due.post
-        if isinstance(due.to, Conversation):
-            channel, thread = due.to.channel, due.to.thread or None
+        if isinstance(to, Conversation):
+            channel, thread = to.channel, to.thread or None
         else:
-            opened = await client.call("conversations.open", users=due.to.slack_user_id)
+            opened = await client.call("conversations.open", users=to.slack_user_id)
             channel, thread = opened["channel"]["id"], None
         post = await Poster(self.database, client, due.workspace).send(post, channel, thread, due.fields)
         if post.shown_digest != fields_digest(due.fields):
@@ -60,6 +66,8 @@ class Outbox:
         take_wakes(tx, workflow_id)
         if not (post := find_post(tx, workflow_id.partition("/")[2])):
             return None
+        if is_a_removal(post):
+            return _Due(tx.get_one(Workspace, post.workspace_id), post, {}, None)
         run = tx.get_one(Run, post.run_id) if post.run_id else None
         return _Due(
             tx.get_one(Workspace, post.workspace_id),

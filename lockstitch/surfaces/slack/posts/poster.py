@@ -1,6 +1,5 @@
 """Posts a message once, however often it is asked to and wherever the last try was cut off."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -16,6 +15,7 @@ from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards.blocks import fields_digest
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient
+from lockstitch.surfaces.slack.doubles import look_again, remove_later
 from lockstitch.surfaces.slack.markers import find_marked, let_settle, marker_metadata
 from lockstitch.surfaces.slack.messages import ts_time
 
@@ -33,16 +33,12 @@ class Poster:
         if post.sent_at:
             await let_settle(post.sent_at)
             if found := await self._find(post):
-                return await self.database.write(_confirm, post, found[0])
+                return await self.database.write(confirm, post, found[0])
         if seconds := self.client.seconds_blocked("chat.postMessage", channel):
             raise RateLimited("Slack rations chat.postMessage", seconds)
         claimed = await self.database.write(_claim, post, channel, thread, fields_digest(fields))
         ts = await self._post(claimed, fields, earlier_try=post.sent_at)
-        confirmed = await self.database.write(_confirm, claimed, ts)
-        with suppress(TryLater, Refused):  # An earlier try may have turned up after all.
-            for copy in {ts, *(await self._find(confirmed) if post.sent_at else [])} - {confirmed.ts}:
-                await self.client.call("chat.delete", channel=channel, ts=copy)
-        return confirmed
+        return await self.database.write(confirm, claimed, ts)
 
     async def _post(self, post: Post, fields: dict[str, Any], earlier_try: datetime | None) -> str:
         fault_point("before_own_post")
@@ -70,12 +66,14 @@ class Poster:
 
 
 def _lock(tx: Session, seen: Post) -> Post:
-    return tx.get_one(Post, seen.id, with_for_update={"key_share": True})
+    return tx.get_one(Post, seen.id, with_for_update={"key_share": True}, populate_existing=True)
 
 
 def _claim(tx: Session, seen: Post, channel: str, thread: str | None, digest: str) -> Post:
     if (post := _lock(tx, seen)).sent_at != seen.sent_at or post.ts:
         raise TryLater("Another attempt is posting this message")
+    if post.sent_at:
+        look_again(tx, post.workspace_id, post.marker, post.channel, post.thread)
     post.channel, post.thread, post.sent_at, post.shown_digest = channel, thread, now(), digest
     return post
 
@@ -85,7 +83,7 @@ def _unclaim(tx: Session, claimed: Post, earlier_try: datetime | None) -> None:
         post.sent_at = earlier_try
 
 
-def _confirm(tx: Session, seen: Post, ts: str) -> Post:
+def confirm(tx: Session, seen: Post, ts: str) -> Post:
     if seen.conversation_id and not seen.thread:
         conversation = tx.get_one(Conversation, seen.conversation_id, with_for_update={"key_share": True})
         if not (conversation.thread or conversation.is_channel):
@@ -93,4 +91,6 @@ def _confirm(tx: Session, seen: Post, ts: str) -> Post:
             conversation.thread, conversation.joined_at = ts, ts_time(ts) - timedelta(microseconds=1)
     post = _lock(tx, seen)
     post.ts = post.ts or ts
+    if post.ts != ts:
+        remove_later(tx, post.workspace_id, post.channel or "", ts)
     return post

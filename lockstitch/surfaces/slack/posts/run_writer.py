@@ -6,18 +6,22 @@ status lines is left to people.
 
 from typing import Any
 
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.posts import intend_post
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation, Origin
-from lockstitch.db.run_tables import Run
+from lockstitch.db.run_tables import Post, Run
 from lockstitch.surfaces.interface import Undeliverable
 from lockstitch.surfaces.slack.blocks import final_text, footer_blocks, message_fields
 from lockstitch.surfaces.slack.client import Refused
+from lockstitch.surfaces.slack.overflow import Overflow, message_end, showable
 from lockstitch.surfaces.slack.posts.blocks import line_fields
 from lockstitch.surfaces.slack.posts.poster import Poster
-from lockstitch.surfaces.slack.splitting import cut, message_body
+from lockstitch.surfaces.slack.splitting import message_body
 
 
 async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> str:
@@ -38,6 +42,8 @@ class RunReplyWriter:
 
     async def show(self, reply: Reply) -> None: ...
 
+    async def keep_alive(self, reply: Reply) -> None: ...
+
     async def pause(self, reply: Reply) -> None: ...
 
     async def hand_over(self) -> None: ...
@@ -55,17 +61,28 @@ class RunReplyWriter:
         if not thread and run.origin is Origin.SCHEDULE:
             thread = await open_thread(self._poster, conversation, run)
 
-        text, start = final_text(reply), 0
+        overflow = Overflow(self._poster.database, self._poster.client, self._attempt)
+        text, start, messages = await showable(reply, final_text), 0, 0
+        posted = await self._poster.database.read(_count_posted, conversation.id, reply.answer_id)
         while text[start:].strip():
-            end = cut(text, start)
-            below = [] if text[end:].strip() else footer_blocks(reply, self._public_url)
+            end, messages, below = await message_end(text, start), messages + 1, []
+            is_left = bool(text[end:].strip())
+            if not is_left or await overflow.begins_after(messages, already_posted=posted):
+                note = await overflow.attach(reply, thread or None, text_is_left=is_left)
+                below = [*note, *footer_blocks(reply, self._public_url)]
             forms = [
                 message_fields(message_body(text, start, end), below, as_text=plain)
                 for plain in (False, True)
             ]
             key = f"answer/{reply.answer_id}/{start}"
             ts = await _post(self._poster, conversation, thread or None, key, forms, reply.answer_id)
-            thread, start = thread or ts, end
+            thread, start = thread or ts, len(text) if below else end
+
+
+def _count_posted(tx: Session, conversation_id: int, answer_id: int) -> int:
+    return len(
+        tx.scalars(select(Post.id).filter_by(conversation_id=conversation_id, answer_id=answer_id)).all()
+    )
 
 
 async def _post(
