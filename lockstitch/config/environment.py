@@ -145,6 +145,7 @@ def parse_environment(variables: Mapping[str, str]) -> Environment:
         temporal_ui_port=_port(given, "LOCKSTITCH_TEMPORAL_UI_PORT", Environment.temporal_ui_port),
         temporal_bin=Path(os.path.expanduser(temporal_bin)) if temporal_bin else None,
         temporal_ui_url=_url(given, "LOCKSTITCH_TEMPORAL_UI_URL"),
+        heartbeat_interval=_heartbeat_interval(given),
         worker_port=_port(given, "LOCKSTITCH_WORKER_PORT", 0) if "LOCKSTITCH_WORKER_PORT" in given else None,
         metrics_token=_secret(given, "LOCKSTITCH_METRICS_TOKEN"),
         # A variable of our own, as a platform may set OpenTelemetry's for every program.
@@ -225,6 +226,15 @@ def _port(given: Mapping[str, str], name: str, default: int) -> int:
     if not (text.isdecimal() and len(text) <= 5 and 0 < int(text) < 65536):
         raise BadVariable(name, f"must be a port from 1 to 65535, not {text!r}.")
     return int(text)
+
+
+def _heartbeat_interval(given: Mapping[str, str]) -> timedelta:
+    """Each heartbeat is a write on the server, and Temporal Cloud bills it."""
+    name = "LOCKSTITCH_HEARTBEAT_SECONDS"
+    text = given.get(name, "5" if "TEMPORAL_ADDRESS" in given else "1")
+    if not (text.isdecimal() and len(text) <= 3 and 0 < int(text) <= 300):
+        raise BadVariable(name, f"must be a whole number of seconds from 1 to 300, not {text!r}.")
+    return timedelta(seconds=int(text))
 
 
 def _is_second(given: Mapping[str, str], name: str, default: str, second: str) -> bool:
