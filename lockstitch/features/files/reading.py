@@ -4,7 +4,7 @@ import asyncio
 import base64
 import json
 from collections.abc import Collection
-from contextlib import suppress
+from dataclasses import replace
 
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -98,9 +98,13 @@ async def brief_on_viewed(runtime: Runtime, attempt: Attempt, tools: Collection[
     viewed = [(call.id, path) for call in calls for path in _images_brought_by(call)]
     attachments = []
     for call_id, path in viewed[-_MOST_IN_VIEW:]:
-        with suppress(LockstitchError):  # It has been deleted or overwritten since.
+        about = Attachment(attempt.answer.id, {"name": path}, call_id=call_id)
+        try:
             _, image = await _image(ToolContext(runtime, attempt, call_id=0), path)
-            attachments.append(Attachment(attempt.answer.id, {"name": path}, image=image, call_id=call_id))
+        except LockstitchError as why:  # It is damaged, or has been deleted since.
+            attachments.append(replace(about, text=f"[{why}]"))
+        else:
+            attachments.append(replace(about, image=image))
     return Briefing(attachments=attachments)
 
 
