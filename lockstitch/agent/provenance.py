@@ -113,7 +113,8 @@ def links_left(tx: Session, attempt: Attempt) -> int | None:
     family = [root_id, *tx.scalars(select(Run.conversation_id).filter_by(parent_id=root_id))]
     calls = select(func.sum(ToolCall.links_followed)).join(Step).join(Answer)
     calls = calls.where(Answer.conversation_id.in_(family), Answer.id.between(first_id, answer.id))
-    if tx.scalar(calls.join(Request, Request.call_id == ToolCall.id).filter_by(state=RequestState.APPROVED)):
+    approved = (Request.call_id == ToolCall.id) & (Request.state == RequestState.APPROVED)
+    if tx.scalar(calls.join(Request, approved)):
         return None
     followed = tx.scalar(calls.where(ToolCall.state != CallState.NOT_RUN)) or 0
     return attempt.settings.private_links - int(followed)

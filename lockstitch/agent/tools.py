@@ -177,6 +177,8 @@ class Shape(Generic[Arguments]):
 
     schema: dict[str, Any]
     read: Callable[[str], Arguments]
+    # What the model is shown in place of `schema`, if that is less.
+    brief: dict[str, Any] | None = None
 
 
 def call_key(tool: str, arguments: str) -> str:
@@ -193,8 +195,12 @@ class _Brief(GenerateJsonSchema):
     def generate_inner(self, schema: Any) -> JsonSchemaValue:
         full = super().generate_inner(schema)
         is_loose = full.get("maxLength", 0) > _LONGEST_STATED_LENGTH
-        spare = {"title", "default", "pattern", *(["maxLength"] if is_loose else [])}
+        spare = {"title", "default", "pattern", "minLength", "minimum", *(["maxLength"] if is_loose else [])}
         return {key: value for key, value in full.items() if key not in spare}
+
+    def nullable_schema(self, schema: Any) -> JsonSchemaValue:
+        """Leaving an argument out says the same as null."""
+        return self.generate_inner(schema["schema"])
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
@@ -208,7 +214,7 @@ def typed(model: type[Model]) -> Shape[Model]:
             problems = {".".join(map(str, e["loc"])): e["msg"] for e in error.errors()}
             raise BadArguments({k: v.removeprefix("Value error, ") for k, v in problems.items()}) from None
 
-    return Shape(model.model_json_schema(schema_generator=_Brief), read)
+    return Shape(model.model_json_schema(), read, model.model_json_schema(schema_generator=_Brief))
 
 
 def described_by(schema: dict[str, Any]) -> Shape[dict[str, Any]]:
@@ -258,7 +264,10 @@ class Tool(Generic[Arguments]):
     # Models that are being compared get it too.
     is_for_the_web: bool = False
     is_offered: Callable[[Attempt], bool] = lambda _: True
-    # Likewise, for what depends on the host's environment.
+    # Why it cannot work just now, which the model is told in its place.
+    why_unavailable: Callable[[Attempt], str] = lambda _: ""
+    needs_vision: bool = False
+    # Like `is_offered`, for what depends on the host's environment.
     is_set_up: Callable[["Runtime", Attempt], bool] = lambda _runtime, _attempt: True
     # Raises BadArguments for what no schema can tell, before a person is asked.
     check: Callable[[Arguments, Attempt], object] = lambda _arguments, _attempt: None
@@ -277,7 +286,7 @@ class Tool(Generic[Arguments]):
         return ToolDefinition(
             name=self.name,
             description=self.description,
-            parameters_json_schema=for_providers(self.arguments.schema),
+            parameters_json_schema=for_providers(self.arguments.brief or self.arguments.schema),
             strict=False,
         )
 

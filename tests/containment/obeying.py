@@ -26,8 +26,8 @@ async def play(world, *steps, saying="", approve=False, **where):
     asked, cards = await world.ask(f"{saying} {question}", **where), {}
 
     async def is_over():
-        for card in filter(is_card, replies := world.replies(asked)):
-            if card.buttons and card.ts not in cards:
+        for card in (replies := world.replies(asked)):
+            if is_card(card) and "Waiting for" in card.text and card.ts not in cards:
                 cards[card.ts] = card.text
                 await _decide(world, where.get("user", world.asker), card, approve)
         return any(reply.footer for reply in replies)

@@ -47,7 +47,7 @@ async def test_only_its_author_changes_or_deletes_it(world):
 
     assert (await result(world, "load_skill", name)).endswith("Use prose.")
     assert await result(world, "delete_skill", name) == "It is deleted."
-    assert await result(world, "load_skill", name) == "There is no such skill here. There are: none."
+    assert await result(world, "load_skill", name) == "There are no skills yet."
 
 
 @full

@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 from mcp.server import MCPServer
-from mcp_types import ToolAnnotations
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
 
-server = MCPServer("wiki")
+server = MCPServer("wiki", log_level="ERROR")
 CLOSED = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
@@ -22,7 +23,7 @@ def join(parts: list[str]) -> str:
 
 @server.tool(annotations=CLOSED)
 def fail(query: str) -> str:
-    raise ValueError(f"Cannot search for {query}")
+    raise ToolError(f"Cannot search for {query}")
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))

@@ -116,7 +116,7 @@ def _images_brought_by(call: ToolCall) -> list[str]:
 
 READ_FILE = Tool(
     name="read_file",
-    description="Read a file's text.",
+    description="Read a text, PDF or Office file. A long one is cut, with the offset to go on from.",
     arguments=typed(ReadFile),
     run=_read,
     title=lambda _: "Reading a file",
@@ -132,5 +132,6 @@ VIEW_IMAGE = Tool(
     effect=only_reads,
     stays_inside=True,
     is_model_only=True,
+    needs_vision=True,
     most_per_answer=lambda settings: settings.answer_files,
 )

@@ -78,13 +78,13 @@ def _was_asked_on_its_page(tx: Session, chat_id: int) -> bool:
     return bool(tx.scalar(asked.order_by(Message.id.desc()).limit(1)))
 
 
-def _check_memory(_: object, attempt: Attempt) -> None:
-    if not attempt.settings.memory:
-        raise BadArguments({"": notes.TURNED_OFF})
+def _why_unavailable(attempt: Attempt) -> str:
+    return "" if attempt.settings.memory else notes.TURNED_OFF
 
 
 def _check_saving(arguments: Remember, attempt: Attempt) -> None:
-    _check_memory(arguments, attempt)
+    if why := _why_unavailable(attempt):
+        raise BadArguments({"": why})
     if arguments.pin and not attempt.is_a_members:
         raise BadArguments({"pin": "only a member of the workspace can have something pinned"})
 
@@ -210,7 +210,7 @@ def _is_a_persons(attempt: Attempt) -> bool:
 
 REMEMBER = Tool(
     name="remember",
-    description="Save a note, in words that stand alone.",
+    description="Save a note, in words that stand alone. One from a private place is recalled only there.",
     arguments=typed(Remember),
     run=_remember,
     title=lambda _: "Saving a note",
@@ -218,22 +218,24 @@ REMEMBER = Tool(
     is_own=True,
     footprint=_footprint_of_saving,
     is_offered=_has_a_place,
+    why_unavailable=_why_unavailable,
     check=_check_saving,
 )
 RECALL = Tool(
     name="recall",
-    description="Find saved notes and to-dos.",
+    description="Find saved notes and to-dos, with their ids. Use it before you answer about the team's past decisions "
+    "or someone's preferences.",
     arguments=typed(Recall),
     run=_recall,
     title=lambda _: "Looking through notes",
     effect=only_reads,
     stays_inside=True,
     is_offered=_is_offered,
-    check=_check_memory,
+    why_unavailable=_why_unavailable,
 )
 FORGET = Tool(
     name="forget",
-    description="Delete a note, pin or to-do.",
+    description="Delete a note, pin or to-do for good.",
     arguments=typed(NoteId),
     run=_forget,
     title=lambda arguments: f"Forgetting note {arguments.id}",
@@ -241,7 +243,7 @@ FORGET = Tool(
     is_idempotent=True,
     is_own=True,
     is_offered=_is_a_persons,
-    check=_check_memory,
+    why_unavailable=_why_unavailable,
 )
 COMPLETE_TODO = Tool(
     name="complete_todo",
@@ -253,5 +255,5 @@ COMPLETE_TODO = Tool(
     is_idempotent=True,
     is_own=True,
     is_offered=_is_a_persons,
-    check=_check_memory,
+    why_unavailable=_why_unavailable,
 )

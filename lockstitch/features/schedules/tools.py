@@ -63,9 +63,11 @@ def new_task(context: ToolContext, title: str, instruction: str, zone: str, due:
     )
 
 
+def why_no_scheduling(attempt: Attempt) -> str:
+    return "" if attempt.settings.scheduling else tasks.TURNED_OFF
+
+
 def _check(arguments: ScheduleTask, attempt: Attempt) -> None:
-    if not attempt.settings.scheduling:
-        raise BadArguments({"": tasks.TURNED_OFF})
     first_due(arguments, arguments.zone or attempt.asker.zone)
 
 
@@ -135,7 +137,7 @@ SCHEDULE_TASK = Tool(
     name="schedule_task",
     description=(
         "Schedule work to run later or repeatedly, posting here. "
-        "A run sees only `instruction`, so write it to stand alone."
+        "A run sees only `instruction`, so write it to stand alone. Returns the next run."
     ),
     arguments=typed(ScheduleTask),
     run=_schedule,
@@ -148,11 +150,12 @@ SCHEDULE_TASK = Tool(
     is_offered=lambda attempt: (
         attempt.is_a_members and not attempt.is_a_report and not attempt.conversation.is_test
     ),
+    why_unavailable=why_no_scheduling,
     check=_check,
 )
 LIST_TASKS = Tool(
     name="list_tasks",
-    description="List what is scheduled here.",
+    description="List what is scheduled here, with ids and last runs.",
     arguments=typed(ListTasks),
     run=_list,
     title=lambda _: "Listing tasks",
@@ -162,7 +165,7 @@ LIST_TASKS = Tool(
 )
 CHANGE_TASK = Tool(
     name="change_task",
-    description="Cancel, pause or resume a scheduled task.",
+    description="Cancel, pause or resume a scheduled task. Only for its creator or an admin.",
     arguments=typed(ChangeTask),
     run=_change,
     title=lambda arguments: f"Changing task {arguments.task_id}",

@@ -18,7 +18,7 @@ from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
-from lockstitch.features.schedules.tools import first_due, new_task
+from lockstitch.features.schedules.tools import first_due, new_task, why_no_scheduling
 
 
 class ResumeLater(BaseModel):
@@ -85,5 +85,6 @@ RESUME_LATER = Tool(
     leaves_work=True,
     footprint=leaves(Footprint(instructs=True)),
     is_offered=lambda attempt: attempt.is_a_members and not attempt.is_a_report,
+    why_unavailable=why_no_scheduling,
     check=_due,
 )

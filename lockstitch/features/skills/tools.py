@@ -59,6 +59,10 @@ async def brief_on_invoked_skill(runtime: Runtime, attempt: Attempt, _tools: Col
     )
 
 
+def _why_unavailable(attempt: Attempt) -> str:
+    return "" if attempt.stock.skills else "There are no skills yet."
+
+
 def _briefing(tx: Session, attempt: Attempt, audience: Audience) -> Briefing:
     visible = visible_skills(tx, attempt, audience)
     lines = {
@@ -141,6 +145,7 @@ LOAD_SKILL = Tool(
     title=lambda arguments: f"Loading the skill {arguments.name}",
     effect=only_reads,
     stays_inside=True,
+    why_unavailable=_why_unavailable,
     is_offered=lambda attempt: not attempt.is_in_the_background or bool(attempt.run and attempt.run.skill),
 )
 SAVE_SKILL = Tool(
@@ -157,11 +162,12 @@ SAVE_SKILL = Tool(
 # Not repeated after a crash: the name could by then mean the workspace's skill, in place of this channel's.
 DELETE_SKILL = Tool(
     name="delete_skill",
-    description="Delete a skill.",
+    description="Delete a skill. Only for its author or an admin.",
     arguments=typed(Named),
     run=_delete,
     title=lambda arguments: f"Deleting the skill {arguments.name}",
     is_own=True,
     footprint=leaves(Footprint(destroys="a skill with its files and tables")),
+    why_unavailable=_why_unavailable,
     is_offered=lambda attempt: attempt.is_a_members,
 )

@@ -180,7 +180,7 @@ CREATE_TABLE = Tool(
 )
 QUERY = Tool(
     name="query",
-    description="Read a table's rows, or count and sum groups of them.",
+    description="Read a table's rows, or count and sum groups of them. Returns {total, rows}.",
     arguments=typed(Query),
     run=_query,
     title=lambda _: "Reading a table",
@@ -189,7 +189,7 @@ QUERY = Tool(
 )
 SAVE = Tool(
     name="save",
-    description="Add up to 500 records to a table. One with an id updates that row.",
+    description="Add up to 500 records to a table, all or none. One with an id updates that row. Returns {ids}.",
     arguments=typed(Save),
     run=_save,
     title=lambda _: "Saving rows",

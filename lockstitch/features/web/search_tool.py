@@ -35,7 +35,7 @@ async def _search(context: ToolContext, arguments: WebSearch) -> ToolResult:
 
 WEB_SEARCH = Tool(
     name="web_search",
-    description="Search the web.",
+    description="Search the web. Returns titles, addresses and snippets.",
     arguments=typed(WebSearch),
     run=_search,
     # Without the query: Slack would turn an address in it into a link, data and all.

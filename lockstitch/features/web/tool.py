@@ -23,7 +23,7 @@ def as_requested(url: str) -> list[str]:
 
 FETCH_URL = Tool(
     name="fetch_url",
-    description="Read a web page as text.",
+    description="Read a public web page as text, with its links. For a PDF or an image, use download.",
     arguments=typed(FetchUrl),
     run=_fetch,
     title=lambda arguments: f"Reading {host_of(arguments.url)}",

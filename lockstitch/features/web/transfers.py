@@ -170,7 +170,7 @@ def _is_open_to_the_script(url: str, permissions: Permissions) -> bool:
 
 DOWNLOAD = Tool(
     name="download",
-    description="Save a file from the web.",
+    description="Save a file from the web. Returns its path, type and size, not its content.",
     arguments=typed(Download),
     run=_download,
     title=lambda arguments: f"Downloading from {host_of(arguments.url)}",
