@@ -73,6 +73,9 @@ class ReplyWriter(Protocol):
     async def show(self, reply: Reply) -> None:
         """Show a reply that is still growing."""
 
+    async def keep_alive(self, reply: Reply) -> None:
+        """Called every so often while the reply does not change, so that the surface does not give it up."""
+
     async def pause(self, reply: Reply) -> None:
         """Show the reply so far and leave nothing open, as a person may take weeks."""
 

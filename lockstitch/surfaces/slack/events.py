@@ -22,6 +22,7 @@ from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, CONTINUE_ACTION
 from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.directory import is_direct_message, profile_of
+from lockstitch.surfaces.slack.echoes import note_echo
 from lockstitch.surfaces.slack.messages import SlackId, Ts, is_ours, read_message, ts_time
 from lockstitch.surfaces.slack.payloads import Container
 from lockstitch.surfaces.slack.reused_ids import is_meant_by
@@ -176,6 +177,8 @@ def _store_message_event(
             raw = {**raw, "edited": {"ts": event.event_ts}}
 
     is_direct = event.is_direct
+    if is_ours(payload["event"], workspace):
+        note_echo(tx, workspace.id, event.channel, payload["event"])
     if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
         return
     if event.type == "app_mention" and not message.incoming.from_bot:
