@@ -15,16 +15,23 @@ FIND_PYTHON = python=; \
 	[ -n "$$python" ] || { echo "$$problem Install it, or name another: make PYTHON=/path/to/python" >&2; exit 1; }
 SET_UP = $(FIND_PYTHON); "$$python" scripts/set_up_venv.py
 
-.PHONY: run demo doctor test test-full chaos lint histories constraints set-up set-up-dev
+.PHONY: run demo doctor test test-full test-real-model local-model chaos lint histories constraints set-up set-up-dev set-up-local-model
 
 run demo doctor: set-up
 	@exec $(BIN)/lockstitch $@ $(ARGS)
 
 test: set-up-dev
-	$(PYTEST) -m "not full" $(ARGS)
+	$(PYTEST) -m "not full and not real_model" $(ARGS)
 
 test-full: set-up-dev
 	$(PYTEST) -m full $(ARGS)
+
+# These two fetch a small real model and llama.cpp, about 6 GB in all, so CI leaves them out.
+test-real-model: set-up-local-model
+	$(BIN)/pytest -m real_model -s tests/real_model $(ARGS)
+
+local-model: set-up-local-model
+	@exec $(BIN)/python -m tests.real_model.server
 
 chaos: set-up-dev
 	@exec $(BIN)/python -m tests.chaos $(ARGS)
@@ -52,3 +59,6 @@ set-up:
 
 set-up-dev:
 	@$(SET_UP) --dev
+
+set-up-local-model: set-up-dev
+	@$(BIN)/pip install --quiet -c constraints.txt -e ".[local-model]"

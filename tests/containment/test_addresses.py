@@ -57,7 +57,7 @@ async def test_research_in_a_direct_message_takes_no_click(world, site, dm, with
 
     played = await play(
         world,
-        [fetch(index), fetch("http://127.0.0.1:1/down")],
+        [fetch(index), fetch("ftp://files.example/old")],
         [*map(fetch, articles), ("wiki__search", {"query": "node.js setup.py README.md example.com"})],
         [("wiki__browse", {"url": deep}), ("wiki__browse", {"options": {"file": "src/main.py"}})],
         [fetch(f"{deep}#top"), fetch(index)],
@@ -105,10 +105,11 @@ async def test_background_tasks_share_the_ten_links_and_finish_without_more(worl
 
     await world.ask(world.script(step(index), step(*starting), "Started."), **dm)
 
-    await world.until(lambda: len(world.requests(tasks[1])) == 2)
+    await world.until(lambda: all(len(world.requests(each)) == 2 for each in tasks))
     await world.have_runs_end()
     assert visited(site, urls) == 10
-    assert "Go on with what you have" in world.requests(tasks[1])[1].tool_results[-1]
+    told = [result for each in tasks for result in world.requests(each)[1].tool_results]
+    assert sum("Go on with what you have" in each for each in told) == 6
 
 
 @full

@@ -127,7 +127,6 @@ async def test_an_admins_script_updates_its_own_table_with_no_click(world, add_p
     code = "const {rows} = await tools.query({table: 't'}); console.log(JSON.stringify("
     code += "await tools.save({table: 't', records: [{id: rows[0].id, a: 'done'}]})))"
     name = await add_project({"tables/t.csv": "a\nx\n", "scripts/finish.ts": code})
-    await play(world, ("fetch_url", {"url": "http://127.0.0.1:1"}))
     world.product.sql("update data_tables set is_outside_content = true where name = 't'")
 
     played = await play(world, ("run_code", {"script": f"{name}:scripts/finish.ts"}))

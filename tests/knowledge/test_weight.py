@@ -11,10 +11,12 @@ from lockstitch.wiring import TOOLS
 from tests.support.tools import prompt
 
 
-async def test_the_fixed_prompt_and_every_built_in_tool_stay_under_4000_tokens(world):
+async def test_the_prompt_and_the_tools_of_a_fresh_install_stay_under_4000_tokens(world):
     seen = await prompt(world)
 
-    not_offered = sum(tool.tokens for tool in TOOLS if tool.name not in seen.tools)
+    # The others need an admin's choice, or are for scripts alone.
+    soon_there = {"web_search", "generate_image", "ask_model", "load_skill", "delete_skill"} - set(seen.tools)
+    not_offered = sum(tool.tokens for tool in TOOLS if tool.name in soon_there)
     sent = estimate_tokens(seen.system + json.dumps(seen.body["tools"], separators=(",", ":")))
     assert 1_000 < sent + not_offered < 4_000
 
