@@ -8,6 +8,7 @@ from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.database import Database
 from lockstitch.housekeeping.erasure import erase_people
 from lockstitch.housekeeping.sweeping import tidy_up
+from lockstitch.housekeeping.wrong_clock import may_sweep
 
 
 class HousekeepingActivities:
@@ -16,7 +17,7 @@ class HousekeepingActivities:
 
     @activity.defn(name=names.TIDY_UP)
     async def tidy_up(self, _: Start) -> int:
-        return await tidy_up(self._database)
+        return await tidy_up(self._database) if await self._database.write(may_sweep) else 0
 
     @activity.defn(name=names.ERASE_PEOPLE)
     async def erase_people(self, workflow: WorkflowRef) -> bool:

@@ -29,7 +29,7 @@ from lockstitch.contracts.names import TASK_QUEUE, UNATTENDED_QUEUE
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.services import Services
 from worker.housekeeping import keep_schedules
-from worker.reconciler import reconcile_forever
+from worker.reconciler import follow_the_clock, reconcile_forever
 from worker.temporal_client import keep_search_attributes
 from workflows.cards import CardsWorkflow
 from workflows.catch_up import CatchUpWorkflow
@@ -153,6 +153,7 @@ async def _work_in(namespace_id: str, client: Client, services: Services, stoppi
     async with for_people, unattended:
         chores = [
             asyncio.create_task(reconcile_forever(services.database, services.waker)),
+            asyncio.create_task(follow_the_clock(services.waker)),
             asyncio.create_task(keep_schedules(client, services.database)),
             asyncio.create_task(keep_search_attributes(client)),
         ]

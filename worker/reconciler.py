@@ -1,17 +1,21 @@
-"""Makes Temporal agree with SQL, after a kill between a commit and its signal, or the loss of its store."""
+"""Makes Temporal agree with SQL, after a kill before a signal, the loss of its store, or a wrong clock."""
 
 import asyncio
 import itertools
 import logging
+import time
+from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from lockstitch.clock import LEAP, ClockWatch
 from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import resting_work, unfinished_work, untaken_wakes
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.database import Database
+from lockstitch.housekeeping.wrong_clock import recover_from_wrong_clock
 from lockstitch.logs import describe
 
 log = logging.getLogger(__name__)
@@ -19,6 +23,7 @@ log = logging.getLogger(__name__)
 _ROUND = timedelta(seconds=2)
 _ROUNDS_BETWEEN_REVIVALS = 15
 _RESTING_PER_ROUND = 20
+_RECOVER_EVERY_SECONDS = 3_600
 
 
 async def reconcile_forever(database: Database, waker: Waker) -> None:
@@ -40,6 +45,18 @@ async def reconcile_forever(database: Database, waker: Waker) -> None:
                 resting.pop()
         except SQLAlchemyError as error:
             log.warning("The database cannot be read: %s", describe(error))
+        await asyncio.sleep(_ROUND.total_seconds())
+
+
+async def follow_the_clock(waker: Waker) -> None:
+    """At the start, when the clock is set, and hourly, as another machine's clock may have been wrong."""
+    clock, due = ClockWatch(), 0.0
+    while True:
+        if abs(clock.moved()) > LEAP or time.monotonic() >= due:
+            due = 0.0
+            with suppress(SQLAlchemyError):  # The reconciler says so, and it sends the wakes.
+                await waker.store(recover_from_wrong_clock)
+                due = time.monotonic() + _RECOVER_EVERY_SECONDS
         await asyncio.sleep(_ROUND.total_seconds())
 
 

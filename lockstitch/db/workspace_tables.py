@@ -45,6 +45,9 @@ class Workspace(Base):
     cookie_name: Mapped[str | None]
     # What was asked before then may have been done already, in the time that the backup lacked.
     restored_at: Mapped[datetime | None]
+    # In the host's own workspace: the last hourly sweep, and since when a leap of the clock has held it up.
+    swept_at: Mapped[datetime | None]
+    sweep_put_off_at: Mapped[datetime | None]
     sealed_model_connection: Mapped[str | None]
 
     slack_team_id: Mapped[str | None] = mapped_column(unique=True)

@@ -15,6 +15,7 @@ from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 
 _CODE_LASTS = timedelta(hours=1)
+_DAY = timedelta(days=1)
 _CODES_A_DAY = 5
 
 
@@ -24,7 +25,7 @@ def offer_address(tx: Session, cipher: Cipher, person: Person, typed: str) -> No
     contact = _locked_contact(tx, person)
     theirs = {"person_id": person.id, "means": Means.CODE}
     codes = select(func.count()).select_from(Delivery).filter_by(**theirs)
-    if (tx.scalar(codes.where(Delivery.created_at > now() - timedelta(days=1))) or 0) >= _CODES_A_DAY:
+    if (tx.scalar(codes.where(Delivery.created_at.between(now() - _DAY, now() + _DAY))) or 0) >= _CODES_A_DAY:
         raise LockstitchError(f"You have asked for {_CODES_A_DAY} codes in a day. Try again tomorrow.")
     unsent = update(Delivery).filter_by(state=DeliveryState.DUE, **theirs)
     tx.execute(unsent.values(state=DeliveryState.DROPPED))

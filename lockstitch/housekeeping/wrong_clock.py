@@ -1,0 +1,119 @@
+"""Limits and undoes the harm of a clock that was wrong for a while.
+
+Nothing here can tell which of two clocks was the right one. So no record of the past is changed, deleting
+waits after a leap forward, and a time that lies further ahead than it could have been set is pulled in.
+"""
+
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
+from sqlalchemy import delete, select, true, update
+from sqlalchemy.orm import Session
+
+from lockstitch.access import sign_in
+from lockstitch.access.slack_trips import TRIP_LIFETIME
+from lockstitch.clock import LEAP
+from lockstitch.config.installation import home_workspace
+from lockstitch.config.store import load_settings
+from lockstitch.conversations.requests.records import redraw
+from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
+from lockstitch.db.channel_tables import WebChannel
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, WakeUp
+from lockstitch.db.grant_tables import Grant, OAuthFlow
+from lockstitch.db.notification_tables import Contact
+from lockstitch.db.oauth_tables import InstallLink, SlackTrip
+from lockstitch.db.request_tables import Request, RequestState
+from lockstitch.db.run_tables import ScheduledTask
+from lockstitch.db.spending_tables import UsageTotal
+from lockstitch.db.workspace_tables import Token, TokenKind
+from lockstitch.features.schedules.recurrence import Recurrence
+from lockstitch.features.schedules.tasks import next_due
+from lockstitch.features.workspaces.managing import LINK_LIFETIME as INSTALL_LINK_LIFETIME
+
+_HOUR, _DAY, _NOT_AT_ALL = timedelta(hours=1), timedelta(days=1), timedelta()
+_LONGEST_TRUSTED_GAP = 2 * _DAY
+# A column, how far ahead it can rightly lie, and for which rows.
+_FURTHEST = [
+    (Token.expires_at, sign_in.SESSION_LIFETIME, Token.kind == TokenKind.SESSION),
+    (Token.expires_at, sign_in.LINK_LIFETIME, Token.kind == TokenKind.SIGN_IN),
+    (Token.expires_at, sign_in.CODE_LIFETIME, Token.kind == TokenKind.SLACK_LINK),
+    (OAuthFlow.expires_at, _HOUR, true()),
+    (SlackTrip.expires_at, TRIP_LIFETIME, true()),
+    (InstallLink.expires_at, INSTALL_LINK_LIFETIME, true()),
+    (Grant.refreshing_until, _NOT_AT_ALL, true()),
+    (Contact.code_made_at, _NOT_AT_ALL, true()),
+    (WebChannel.agent_posted_at, _NOT_AT_ALL, true()),
+    (WakeUp.created_at, _NOT_AT_ALL, true()),
+]
+
+
+def may_sweep(tx: Session) -> bool:
+    """After a long gap the clock must stand for a day, as what it wrongly ages cannot be brought back."""
+    home = home_workspace(tx)
+    if now() - (home.swept_at or home.created_at) > _LONGEST_TRUSTED_GAP:
+        home.sweep_put_off_at = min(home.sweep_put_off_at or now(), now())
+        if now() - home.sweep_put_off_at < _DAY:
+            return False
+    home.swept_at, home.sweep_put_off_at = now(), None
+    return True
+
+
+def recover_from_wrong_clock(tx: Session) -> None:
+    """Changes nothing while the clock is right and has been."""
+    _wake_what_overslept(tx)
+    if (swept_at := home_workspace(tx).swept_at) and swept_at > now() + LEAP:
+        return  # This clock may be the wrong one. If it lasts until the next sweep, it is believed.
+    _reschedule_tasks(tx)
+    _restart_waits_of_requests(tx)
+    for column, furthest, rows in _FURTHEST:
+        too_far = update(column.class_).where(rows, column > now() + furthest + LEAP)
+        tx.execute(too_far.values({column: now() + furthest}))
+    # A day's sums are stored once, so one that was summed before its end would lack its later calls.
+    tx.execute(delete(UsageTotal).where(UsageTotal.day > now() - _DAY))
+
+
+def _wake_what_overslept(tx: Session) -> None:
+    """A timer that was set while the clock was behind is that much too long."""
+    long_ago = now() - _HOUR
+    for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < long_ago)).all():
+        store_wake(tx, task_wake(tx, task))
+    overdue = (Request.expires_at < long_ago) | (Request.cards_due_at < long_ago)
+    for request in tx.scalars(select(Request).where(Request.state == RequestState.PENDING, overdue)).all():
+        _wake(tx, request)
+
+
+def _reschedule_tasks(tx: Session) -> None:
+    # The hour allows for a run that has just been made, by a clock a little ahead of ours.
+    soon = now() + _HOUR
+    for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at > soon)).all():
+        if not (task.recurrence and (due := task.due_at)):
+            continue
+        latest = Recurrence.model_validate(task.recurrence).next_after(soon, ZoneInfo(task.zone))
+        if latest and due > latest:
+            unchanged = update(ScheduledTask).filter_by(id=task.id, due_at=due)
+            tx.execute(unchanged.values(due_at=next_due(task)))
+            store_wake(tx, task_wake(tx, task))
+
+
+def _restart_waits_of_requests(tx: Session) -> None:
+    early = select(Request).where(Request.state == RequestState.PENDING, Request.created_at > now() + LEAP)
+    for request in tx.scalars(early).all():
+        settings = load_settings(tx, request.workspace_id)
+        waits = {
+            "announced_at": _NOT_AT_ALL,
+            "edited_at": _NOT_AT_ALL,
+            "expires_at": settings.question_wait,
+            "remind_at": settings.approval_reminder or _NOT_AT_ALL,
+            "escalate_at": settings.approval_escalation or _NOT_AT_ALL,
+        }
+        for name, wait in waits.items():
+            if (stored := getattr(request, name)) and stored > now() + wait:
+                setattr(request, name, now() + wait)
+        if tx.is_modified(request):
+            _wake(tx, request)
+
+
+def _wake(tx: Session, request: Request) -> None:
+    redraw(tx, request)
+    wake_conversation(tx, tx.get_one(Conversation, request.conversation_id))
