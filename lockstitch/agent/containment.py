@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from lockstitch.agent.links import addresses_in
-from lockstitch.agent.provenance import Source, links_left, trace
+from lockstitch.agent.provenance import Source, links_left, opened_already, trace
 from lockstitch.agent.tools import Footprint, Permissions, Tool, ToolContext
 from lockstitch.db.answer_tables import Effect, ToolCall
 from lockstitch.db.conversation_tables import SurfaceName
@@ -44,7 +44,7 @@ class Risk:
     # Why the asker has to confirm the call, if they do.
     reason: str = ""
     composes_an_address: bool = False
-    # How many of its addresses came from outside content.
+    # How many of its addresses came from outside content, or have been opened before.
     links: int = 0
     # Why it cannot be made at all.
     refusal: str = ""
@@ -54,16 +54,19 @@ async def assess(context: ToolContext, step: Sequence[Proposal], permissions: Pe
     if not permissions.holds_outside_content:
         return [Risk()] * len(step)
     addresses = await asyncio.to_thread(lambda: [_addresses(each, permissions) for each in step])
-    sources = {}
+    sources, opened = {}, set()
     if to_trace := {each for some in addresses for each in some}:
         sources = await context.database.read(trace, context.attempt, permissions, to_trace)
+        opened = await context.database.read(opened_already, context.attempt, to_trace)
     risks = []
     for proposal, its_own in zip(step, addresses, strict=True):
         found = [sources[each] for each in its_own]
         risk = Risk(
             composes_an_address=Source.MODEL in found or len(found) > _MOST_ADDRESSES,
-            links=found.count(Source.OUTSIDE),
+            # How often one page is opened can carry data just as well.
+            links=sum(sources[each] is Source.OUTSIDE or each in opened for each in its_own),
         )
+        opened.update(its_own)
         try:
             risks.append(replace(risk, reason=await _why_to_confirm(context, proposal, permissions)))
         except LockstitchError as error:

@@ -88,6 +88,13 @@ def trace(
     return sources
 
 
+def opened_already(tx: Session, attempt: Attempt, addresses: Collection[str]) -> set[str]:
+    calls = select(ToolCall.arguments).join(Step).where(Step.answer_id == attempt.answer.id)
+    opening = calls.where(ToolCall.links_followed.is_not(None), ToolCall.state != CallState.NOT_RUN)
+    made = "\n".join(tx.scalars(opening))
+    return {each for each in addresses if stands_in(each, made)}
+
+
 def _written(tx: Session, answer_ids: Collection[int]) -> Iterator[_Written]:
     steps = select(Step.id).where(Step.answer_id.in_(answer_ids))
     for step_id, text in tx.execute(steps.add_columns(Step.text).where(Step.text != "")):

@@ -98,6 +98,15 @@ async def test_links_are_not_counted_in_public_or_when_a_member_gave_them(world,
 
 
 @full
+async def test_a_page_cannot_be_signalled_by_opening_it_again_and_again(world, site, dm, reading):
+    url = reading[1]["url"]
+
+    await play(world, reading, script(*[reading] * 20), saying=url, **dm)
+
+    assert visited(site, [url]) == 11
+
+
+@full
 async def test_background_tasks_share_the_ten_links_and_finish_without_more(world, site, dm, keys):
     index, urls = keys
     tasks = [world.script(step(*map(fetch, urls[at : at + 8])), "Read them.") for at in (0, 8)]

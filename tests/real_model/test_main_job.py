@@ -23,7 +23,9 @@ PATIENCE = 600
 async def model_url(tmp_path_factory):
     port, log = free_port(), tmp_path_factory.mktemp("llama") / "server.log"
     with log.open("w") as output:
-        server = await asyncio.create_subprocess_exec(*await server_command(port), stdout=output, stderr=output)
+        server = await asyncio.create_subprocess_exec(
+            *await server_command(port), stdout=output, stderr=output
+        )
 
     async def is_up():
         assert server.returncode is None, log.read_text()
@@ -46,7 +48,9 @@ def git(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repo")
 
     def run(*arguments):
-        return subprocess.run(["git", *arguments], cwd=folder, check=True, capture_output=True, text=True).stdout
+        return subprocess.run(
+            ["git", *arguments], cwd=folder, check=True, capture_output=True, text=True
+        ).stdout
 
     run("init")
     run("config", "user.name", "Tests")

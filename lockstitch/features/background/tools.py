@@ -93,7 +93,7 @@ async def _cancel(context: ToolContext, arguments: CancelBackgroundTask) -> Tool
 
 START_BACKGROUND_TASK = Tool(
     name="start_background_task",
-    description="Have long work done meanwhile. It sees only `instructions` and projects, and its result comes here by itself.",
+    description="Have long work done meanwhile, and reported here. It sees only `instructions` and projects.",
     arguments=typed(StartBackgroundTask),
     run=_start,
     title=lambda _: "Starting a background task",

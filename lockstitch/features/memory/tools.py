@@ -223,8 +223,10 @@ REMEMBER = Tool(
 )
 RECALL = Tool(
     name="recall",
-    description="Find saved notes and to-dos, with their ids. Use it before you answer about the team's past decisions "
-    "or someone's preferences.",
+    description=(
+        "Find saved notes and to-dos, with their ids. "
+        "Use it before you answer about the team's past decisions or someone's preferences."
+    ),
     arguments=typed(Recall),
     run=_recall,
     title=lambda _: "Looking through notes",

@@ -189,7 +189,7 @@ QUERY = Tool(
 )
 SAVE = Tool(
     name="save",
-    description="Add up to 500 records to a table, all or none. One with an id updates that row. Returns {ids}.",
+    description="Add up to 500 records, all or none. One with an id updates that row. Returns {ids}.",
     arguments=typed(Save),
     run=_save,
     title=lambda _: "Saving rows",
