@@ -1,14 +1,28 @@
-"""Shows a reply while the model writes it. The model never waits for the surface."""
+"""Shows a reply while the model writes it and its tools run. The model never waits for the surface."""
 
 import asyncio
-from contextlib import suppress
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Self
 
-from lockstitch.conversations.reply import Reply
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.runtime import Runtime
+from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.reply import Reply, load_reply
+from lockstitch.db.answer_tables import CallState
+from lockstitch.db.patience import OUTAGES
+from lockstitch.errors import LockstitchError
+from lockstitch.logs import describe
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
 
+log = logging.getLogger(__name__)
+
+# Some report that Slack ends a stream after 30 seconds without news.
+KEPT_ALIVE_SECONDS = 20.0
 # A status lapses, and Slack drops it when it ends a stream.
-_STATUS_RENEWED_SECONDS = 60
+_STATUS_RENEWED_EVERY = 3
 
 
 class LiveReply:
@@ -24,8 +38,9 @@ class LiveReply:
         self.trouble: Exception | None = None
 
     def set_text(self, text: str) -> None:
-        self._text = text
-        self._changed.set()
+        if text != self._text:
+            self._text = text
+            self._changed.set()
 
     async def __aenter__(self) -> Self:
         if self._so_far.tasks:
@@ -44,9 +59,13 @@ class LiveReply:
     async def _run(self) -> None:
         try:
             await self._show_working()
+            silences = 0
             while not self._closing.is_set():
-                if not await _wait(self._changed, _STATUS_RENEWED_SECONDS):
-                    await self._show_working()
+                if not await _wait(self._changed, KEPT_ALIVE_SECONDS):
+                    with suppress(TryLater):
+                        await self._writer.keep_alive(self._so_far.followed_by(self._text))
+                    if (silences := silences + 1) % _STATUS_RENEWED_EVERY == 0:
+                        await self._show_working()
                 elif not self._closing.is_set():
                     await self._show()
         except Exception as error:
@@ -68,6 +87,45 @@ class LiveReply:
         else:
             if has_words:
                 await _wait(self._closing, self._writer.pause_seconds)
+
+
+@asynccontextmanager
+async def reply_kept_alive(runtime: Runtime, attempt: Attempt, call_id: int) -> AsyncIterator[None]:
+    """While a tool runs. Of a step's calls, the first that is still running does it for all."""
+
+    async def keep() -> None:
+        while not await _wait(ended, KEPT_ALIVE_SECONDS):
+            try:
+                await _keep_alive(runtime, attempt, call_id)
+            except (LockstitchError, *OUTAGES) as trouble:  # The next step makes it good.
+                log.info(
+                    "The reply of answer %s was not kept alive: %s", attempt.answer.id, describe(trouble)
+                )
+
+    ended = asyncio.Event()
+    keeping = asyncio.create_task(keep())
+    try:
+        yield
+    except asyncio.CancelledError:
+        keeping.cancel()
+        raise
+    finally:
+        ended.set()
+        await asyncio.wait([keeping])  # So that it never writes beside the next step.
+
+
+async def _keep_alive(runtime: Runtime, attempt: Attempt, call_id: int) -> None:
+    reply = await runtime.database.write(_current_reply, attempt)
+    if next((task.call_id for task in reply.tasks if task.state is CallState.PENDING), None) == call_id:
+        writer = runtime.surfaces[attempt.conversation.surface].reply_writer(attempt)
+        try:
+            await writer.keep_alive(reply)
+        finally:
+            await writer.hand_over()
+
+
+def _current_reply(tx: Session, attempt: Attempt) -> Reply:
+    return load_reply(tx, fenced_answer(tx, attempt))
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> bool:

@@ -3,12 +3,14 @@
 
 def _finding_lost_posts():
     """A post that Slack did not confirm is taken not to have arrived."""
-    from lockstitch.surfaces.slack.parts import Parts
+    from lockstitch.surfaces.slack import events
+    from lockstitch.surfaces.slack.doubles import Doubles
 
-    async def find_nothing(self, parts):
+    async def find_nothing(self, conversation, answer, part):
         return []
 
-    Parts._find = find_nothing
+    Doubles.find_part = find_nothing
+    events.note_echo = lambda *_: None
 
 
 def _marking_writes():

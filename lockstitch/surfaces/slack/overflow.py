@@ -78,7 +78,9 @@ class Overflow:
     def _store(self, tx: Session, data: bytes) -> int:
         fence(tx, self._attempt)
         place = {"conversation_id": self._attempt.conversation.id, "answer_id": self._attempt.answer.id}
-        if not (file := tx.scalar(select(File).filter_by(**place, call_id=None, message_id=None))):
+        if not (
+            file := tx.scalar(select(File).filter_by(**place, name=FILE_NAME, call_id=None, message_id=None))
+        ):
             content = {"name": FILE_NAME, "media_type": "text/markdown", "size": len(data), "data": data}
             tx.add(file := File(workspace_id=self._attempt.workspace.id, **place, **content))
             tx.flush()

@@ -185,8 +185,9 @@ class PieceWriter:
 
     async def _feed(self, part: SlackPart, piece: Piece) -> bool:
         shown = message_body(piece.text[: part.end], part.start, part.end, closed=False)
-        if shown.strip() and not piece.is_complete and now() - part.created_at > _ROLL_OVER_AFTER:
-            await self._go_on_elsewhere(part, piece)
+        if not piece.is_complete and now() - part.created_at > _ROLL_OVER_AFTER:
+            # One that holds only task cards is not worth a message of its own.
+            await (self._go_on_elsewhere(part, piece) if shown.strip() else self.end_stream(part))
             return False
         if piece.is_complete and self._client.seconds_blocked("chat.stopStream"):
             # The stream cannot be ended yet, but people need not wait to read the rest.

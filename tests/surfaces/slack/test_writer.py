@@ -207,3 +207,14 @@ async def test_pauses_do_not_take_an_answer_past_20_messages(thread):
     await attempt.finish(thread.reply("Step.\n\n" * 25, ending=Ending.COMPLETE))
 
     assert [reply.text.count("Step.") for reply in thread.replies] == [1] * 18 + [7]
+
+
+async def test_an_old_stream_of_task_cards_alone_is_ended_in_time_too(thread):
+    attempt = await thread.new_attempt()
+    await attempt.show(thread.reply("", [Task(1, "Reading", CallState.PENDING)]))
+    attempt._parts.showing[0].created_at -= timedelta(minutes=4, seconds=1)
+    await attempt.show(
+        thread.reply("", [Task(1, "Reading", CallState.DONE), Task(2, "Counting", CallState.PENDING)])
+    )
+
+    assert [(reply.footer, reply.streaming) for reply in thread.replies] == [("Counting…", False)]
