@@ -1,5 +1,6 @@
 """Checks an image, and brings it into a form that the vision models accept."""
 
+import zlib
 from io import BytesIO
 
 from PIL import Image, ImageOps
@@ -11,10 +12,12 @@ MAX_BYTES = 3_750_000  # 5 MB as base64.
 MAX_PIXELS = 64_000_000
 
 _TOO_MANY_PIXELS = f"it has more than {MAX_PIXELS // 10**6} million pixels. Share a smaller copy."
+_PNG = b"\x89PNG\r\n\x1a\n"
 _PLAIN_MODES = {"1", "L", "LA", "P", "RGB", "RGBA"}
 
 
 def read_image(data: bytes) -> Document:
+    data = _without_damaged_extras(data) if data.startswith(_PNG) else data
     try:
         image = Image.open(BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"])
     except Image.DecompressionBombError:
@@ -35,6 +38,17 @@ def read_image(data: bytes) -> Document:
         remarks.append(f"The image was scaled down from {width} x {height} pixels.")
     media_type, encoded = _encode(_upright_and_scaled(image), is_photo=is_photo)
     return Document(media_type, "", " ".join(remarks), image=encoded)
+
+
+def _without_damaged_extras(png: bytes) -> bytes:
+    """Browsers skip an optional chunk, such as a colour profile, whose checksum is wrong. Pillow gives up."""
+    kept, start = [_PNG], len(_PNG)
+    while start < len(png):
+        chunk = png[start : start + 12 + int.from_bytes(png[start : start + 4])]
+        if not chunk[4:5].islower() or zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            kept.append(chunk)
+        start += len(chunk)
+    return b"".join(kept)
 
 
 def _upright_and_scaled(image: Image.Image) -> Image.Image:
