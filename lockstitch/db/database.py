@@ -28,6 +28,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _THREADS = 4
+_SCAN_THREADS = 2
 # A process that freezes or is cut off in a transaction would otherwise hold its locks for hours.
 _LONGEST_PAUSE_MS = 20_000
 _ERASES = "erases"
@@ -59,6 +60,7 @@ class Database:
         self.engine = _sqlite_engine(url) if is_sqlite else _postgres_engine(url)
         self._read_engine = self.engine.execution_options(read_only=True)
         self._readers = ThreadPoolExecutor(_THREADS, "db-read")
+        self._scanners = ThreadPoolExecutor(_SCAN_THREADS, "db-scan")
         # SQLite has one writer; waiting in line here is faster and fairer than its busy handler.
         self._writers = ThreadPoolExecutor(1 if is_sqlite else _THREADS, "db-write")
         self._full_until = 0.0
@@ -68,6 +70,10 @@ class Database:
 
     async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._readers, self._read_engine, lambda tx: work(tx, *args, **kwargs))
+
+    async def scan(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """A read that grows with people's data. It has its own threads, so no answer queues behind it."""
+        return await self._run(self._scanners, self._read_engine, lambda tx: work(tx, *args, **kwargs))
 
     async def _run(self, threads: ThreadPoolExecutor, engine: Engine, work: Callable[[Session], T]) -> T:
         def transact() -> T:
@@ -97,6 +103,7 @@ class Database:
     def close(self) -> None:
         self._writers.shutdown()
         self._readers.shutdown()
+        self._scanners.shutdown()
         self.engine.dispose()
 
 
@@ -154,6 +161,8 @@ def _sqlite_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
         connection.isolation_level = None
+        if not connection.execute("pragma page_count").fetchone()[0]:
+            connection.execute("pragma auto_vacuum=incremental")  # Only a new file takes it.
         for pragma in ("journal_mode=wal", "synchronous=full", "foreign_keys=on", "secure_delete=on"):
             connection.execute(f"pragma {pragma}")
 

@@ -1,9 +1,10 @@
-"""The hourly round: past days' usage, what has expired, and what is past a workspace's retention."""
+"""The hourly round: past days' usage, what has expired or is past retention, and the space that it took."""
 
 from sqlalchemy import select
 
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, leave_no_trace
+from lockstitch.db.free_space import release_some
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.pages.keeping import purge_expired
 from lockstitch.features.usage.totals import total_past_days
@@ -25,5 +26,7 @@ async def tidy_up(database: Database) -> int:
         await total_past_days(database, workspace.id)
         await database.write(purge_expired, workspace.id)
         emptied += await apply_retention(database, workspace)
+    while await database.write(release_some):
+        pass
     await database.write(leave_no_trace, ())
     return emptied

@@ -8,8 +8,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.data_tables import DataRow, DataTable
+from lockstitch.errors import LockstitchError
 from lockstitch.tables.catalog import current
 from lockstitch.tables.schema import Value, by_field
+from lockstitch.text import size_in_words
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
 _FORMULA_IN_A_FILE = re.compile(
@@ -27,7 +29,7 @@ def inert_csv(text: str) -> str:
     return _FORMULA_IN_A_FILE.sub(r"\1'", text)
 
 
-def export_csv(tx: Session, table: DataTable) -> bytes:
+def export_csv(tx: Session, table: DataTable, most_bytes: int | None = None) -> bytes:
     """Null is an empty cell, and empty text is a lone apostrophe."""
     table = current(tx, table)
     file = io.StringIO()
@@ -36,6 +38,8 @@ def export_csv(tx: Session, table: DataTable) -> bytes:
     rows = select(DataRow.id, DataRow.cells).filter_by(table_id=table.id).order_by(DataRow.id)
     for id, cells in tx.execute(rows.execution_options(yield_per=2_000)):
         writer.writerow([id, *map(_written, by_field(table.fields, cells).values())])
+        if most_bytes and file.tell() > most_bytes:
+            raise LockstitchError(f"Not written: a file can have {size_in_words(most_bytes)} at most.")
     return file.getvalue().encode("utf-8-sig")
 
 

@@ -11,9 +11,11 @@ from lockstitch.db.data_tables import DataRow, DataTable
 from lockstitch.errors import LockstitchError
 from lockstitch.tables.catalog import current
 from lockstitch.tables.expressions import Expressions, Where, clauses_of
-from lockstitch.tables.schema import MAX_INTEGER, MAX_ROWS, by_field, listed, quoted, row_id
+from lockstitch.tables.schema import MAX_INTEGER, MAX_ROWS, by_field, listed, quoted, row_id, text_length
 
 MAX_LIMIT = 5_000
+# A script could not be handed more.
+MAX_PAGE_CHARACTERS = 16_000_000
 
 
 class Page(TypedDict):
@@ -53,7 +55,7 @@ def query(
     found = select(DataRow.id, DataRow.cells).where(*matching).order_by(*order).limit(limit).offset(offset)
     starts = [row_id(each.value) for each in clauses if (each.field, each.op) == ("id", ">")]
     is_paging = bool(starts) and field == "id" and not descends
-    page = _next_page(tx, table, found, max(starts), limit) if is_paging else tx.execute(found).all()
+    page = _next_page(tx, table, found, max(starts), limit) if is_paging else _fetch(tx, found)
     rows = [{"id": id, **by_field(table.fields, cells)} for id, cells in page]
     if len(rows) < limit and (rows or not offset):
         return {"rows": rows, "total": offset + len(rows)}
@@ -64,13 +66,25 @@ def query(
     return {"rows": rows, "total": tx.scalar(select(func.count()).where(*matching))}
 
 
+def _fetch(tx: Session, found: Select[int, list[Any]]) -> list[Row[int, list[Any]]]:
+    page, length = list[Row[int, list[Any]]](), 0
+    with tx.execute(found) as rows:
+        for row in rows:
+            if (length := length + text_length(row.cells)) > MAX_PAGE_CHARACTERS:
+                raise LockstitchError(
+                    f"These rows are too long to give at once. Set limit to {len(page) // 2}."
+                )
+            page.append(row)
+    return page
+
+
 def _next_page(
     tx: Session, table: DataTable, found: Select[int, list[Any]], after: int, limit: int
 ) -> Sequence[Row[int, list[Any]]]:
     """In a widening range of ids: until PostgreSQL has statistics, it sorts all the rest for each page."""
     span = limit
     while True:
-        page = tx.execute(found.where(DataRow.id <= after + span)).all()
+        page = _fetch(tx, found.where(DataRow.id <= after + span))
         if len(page) == limit or after + span >= table.last_row_id:
             return page
         span *= 4

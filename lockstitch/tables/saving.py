@@ -21,6 +21,7 @@ from lockstitch.tables.schema import (
     stored_value,
     text_length,
 )
+from lockstitch.tables.sizes import size_of
 
 MAX_RECORDS = 500
 _MOST_EXPLAINED = 10
@@ -34,6 +35,7 @@ def save(tx: Session, table: DataTable, records: Sequence[Mapping[str, Any]]) ->
         )
     table = current(tx, table, lock=True)
     named = _named_rows(tx, table, records)
+    size_before = size_of(named.values())
     added: dict[int, list[Value]] = {}
     ids: list[int] = []
     failures: dict[int, str] = {}
@@ -55,6 +57,7 @@ def save(tx: Session, table: DataTable, records: Sequence[Mapping[str, Any]]) ->
     if named:
         changes = [{"table_id": table.id, "id": id, "cells": cells} for id, cells in named.items()]
         tx.execute(update(DataRow), changes)
+        table.byte_count += size_of(named.values()) - size_before
     return ids
 
 
@@ -91,6 +94,7 @@ def add_rows(tx: Session, table: DataTable, rows: Mapping[int, list[Value]]) -> 
     values = [{**shared, "id": id, "cells": cells} for id, cells in rows.items()]
     tx.connection().execute(insert(DataRow), values)
     table.row_count += len(rows)
+    table.byte_count += size_of(rows.values())
     table.last_row_id = max(table.last_row_id, *rows)
 
 

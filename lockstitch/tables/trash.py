@@ -14,6 +14,7 @@ from lockstitch.tables.catalog import current
 from lockstitch.tables.expressions import Expressions, Where, clauses_of
 from lockstitch.tables.saving import check_room
 from lockstitch.tables.schema import MAX_INTEGER, listed, row_id
+from lockstitch.tables.sizes import removed_size
 
 KEPT_FOR = timedelta(days=30)
 _IDS_AT_ONCE = 5_000
@@ -54,7 +55,9 @@ def remove(
         rows = select(literal(removal.id), DataRow.id, DataRow.workspace_id, DataRow.cells).where(*matching)
         tx.execute(insert(RemovedRow).from_select(["removal_id", "id", "workspace_id", "cells"], rows))
         removal.count += tx.connection().execute(delete(DataRow).where(*matching)).rowcount
+    removal.byte_count = removed_size(tx, removal)
     table.row_count -= removal.count
+    table.byte_count -= removal.byte_count
     empty_trash(tx)
     return removal
 
@@ -80,6 +83,7 @@ def revert(tx: Session, removal_id: int, person: Person) -> Removal:
     rows = rows.where(RemovedRow.removal_id == removal.id)
     tx.execute(insert(DataRow).from_select(["table_id", "id", "workspace_id", "cells"], rows))
     table.row_count += removal.count
+    table.byte_count += removal.byte_count
     removal.reverted_at, removal.reverted_by_id = now(), person.id
     _purge(tx, removal)
     return removal

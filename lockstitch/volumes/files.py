@@ -13,6 +13,7 @@ from lockstitch.db.database import insert_if_absent
 from lockstitch.db.volume_tables import Volume, VolumeFile, VolumeKind
 from lockstitch.errors import LockstitchError
 from lockstitch.text import size_in_words
+from lockstitch.volumes.quota import within_quota
 
 # Python's table has `.ts` as a video, or as a translation.
 _TYPES = {"ts": "text/plain", "js": "text/plain", "md": "text/markdown", "toml": "text/plain"}
@@ -46,15 +47,16 @@ def write_file(
     if len(data) > settings.largest_file:
         raise LockstitchError(f"Not written: a file can have {size_in_words(settings.largest_file)} at most.")
     others = (VolumeFile.volume_id == volume.id) & (VolumeFile.path != path)
-    count, size = tx.execute(select(func.count(), func.sum(VolumeFile.size)).where(others)).one()
-    if count >= settings.volume_files or (size or 0) + len(data) > settings.volume_bytes:
-        room = f"{settings.volume_files:,} files and {size_in_words(settings.volume_bytes)}"
-        raise LockstitchError(f"Not written: a volume holds {room} at most. Delete something first.")
+    if tx.scalars(select(func.count()).where(others)).one() >= settings.volume_files:
+        raise LockstitchError(
+            f"Not written: a volume holds {settings.volume_files:,} files at most. Delete something first."
+        )
     _check_is_no_folder(tx, volume, path)
-    if not (file := tx.scalar(select(VolumeFile).filter_by(volume_id=volume.id, path=path))):
-        tx.add(file := VolumeFile(workspace_id=volume.workspace_id, volume_id=volume.id, path=path))
-    file.data, file.size, file.media_type = data, len(data), media_type or type_by_name(path)
-    file.is_imported, file.updated_at = False, now()
+    with within_quota(tx, settings, volume.id):
+        if not (file := tx.scalar(select(VolumeFile).filter_by(volume_id=volume.id, path=path))):
+            tx.add(file := VolumeFile(workspace_id=volume.workspace_id, volume_id=volume.id, path=path))
+        file.data, file.size, file.media_type = data, len(data), media_type or type_by_name(path)
+        file.is_imported, file.updated_at = False, now()
     return file
 
 

@@ -25,6 +25,7 @@ from lockstitch.text import size_in_words
 from lockstitch.volumes import files
 from lockstitch.volumes.manifest import Manifest, script_path, tool_name
 from lockstitch.volumes.paths import MANIFEST, SKILL_FILE, clean_path, table_in
+from lockstitch.volumes.quota import within_quota
 
 _LONGEST_TOOL_NAME = 64
 _LARGEST_TABLE = 200 * 1_024**2
@@ -97,7 +98,9 @@ def store_bundle(
     remarks = []
     for table in dict.fromkeys([*bundle.declared, *bundle.rows]):
         try:
-            remarks += [f"{table}: {each}" for each in _store_table(tx, volume, table, bundle, replace_rows)]
+            with within_quota(tx, settings, volume.id):
+                told = _store_table(tx, volume, table, bundle, replace_rows)
+            remarks += [f"{table}: {each}" for each in told]
         except LockstitchError as error:
             where = f" That goes under [tables.{table}] in {MANIFEST}." * bool(_AN_OPTION.search(str(error)))
             raise LockstitchError(f"The table {table} cannot be imported: {error}{where}") from None

@@ -1,0 +1,45 @@
+"""Gives the space of deleted data back to the disk. SQLite otherwise keeps its file at its largest size.
+
+PostgreSQL's own autovacuum reuses such space, so nothing is done there.
+"""
+
+import logging
+import sqlite3
+from contextlib import closing
+
+from sqlalchemy import Engine
+from sqlalchemy.orm import Session
+
+log = logging.getLogger(__name__)
+
+# 4 MB, in one transaction, which every other writer waits for.
+_PAGES_AT_ONCE = 1_000
+
+
+def release_some(tx: Session) -> bool:
+    """False once there is nothing more that can be given back."""
+    if tx.get_bind().dialect.name != "sqlite":
+        return False
+    run = tx.connection().exec_driver_sql
+    before = run("pragma freelist_count").scalar_one()
+    for _ in range(min(before, _PAGES_AT_ONCE)):
+        # Python's driver would run only the first step of a longer one.
+        run("pragma incremental_vacuum(1)").close()
+    return bool(0 < run("pragma freelist_count").scalar_one() < before)
+
+
+def make_shrinkable(engine: Engine) -> None:
+    """Rewrites, once, a file that was made without `auto_vacuum`. Writers wait meanwhile."""
+    if engine.dialect.name != "sqlite":
+        return
+    with closing(engine.raw_connection()) as connection:
+        cursor = connection.cursor()
+        if cursor.execute("pragma auto_vacuum").fetchone()[0]:
+            return
+        log.info("Compacting the database, so that it can shrink. This is done once.")
+        try:
+            for statement in ("pragma auto_vacuum = incremental", "vacuum"):
+                cursor.execute(statement)
+        except sqlite3.OperationalError as error:
+            log.warning("The database could not be compacted (%s). The next start tries again.", str(error))
+        cursor.execute("pragma wal_checkpoint(truncate)")
