@@ -1,58 +1,77 @@
-"""A spreadsheet cell's value as people see it. Dates are always ISO, as 01/02 is ambiguous."""
+"""A spreadsheet cell as text, with every digit that it stores.
+
+A format's rounding, scaling and separators are not applied, as sums of rounded numbers are wrong. Its unit
+and its zeros are kept. Dates are always ISO, as 01/02 is ambiguous.
+"""
 
 import re
 from datetime import datetime, time, timedelta
-from decimal import ROUND_HALF_UP, Decimal, localcontext
+from decimal import Decimal
+from functools import cache
+from typing import NamedTuple
+
+from lockstitch.documents.sheets import CellValue
 
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[0#?.][0#?,.]*(?:[eE][+-]0+)?|General|.', re.DOTALL)
-_LITERAL = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')
+_DECIMAL = re.compile(r"(\d+)(?:\.(\d+))?")
+_MOST_DIGITS_WRITTEN_OUT = 30
 
 
-def as_shown(value: object, number_format: str) -> str:
+class Dress(NamedTuple):
+    """What a number format puts around a number."""
+
+    before: str = ""
+    after: str = ""
+    least_digits: int = 0  # Before the point, as in a postal code.
+    least_decimals: int = 0
+    is_percentage: bool = False
+
+
+def as_text(value: CellValue, number_format: str) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        return plain_number(value) if number_format == "General" else _formatted(value, number_format)
+        dress = dress_of(number_format)
+        digits = plain_number(abs(value), power=2 if dress.is_percentage else 0)
+        if (parts := _DECIMAL.fullmatch(digits)) and number_format != "General":
+            fraction = (parts[2] or "").ljust(dress.least_decimals, "0")
+            digits = parts[1].zfill(dress.least_digits) + (f".{fraction}" if fraction else "")
+        return f"{'-' if value < 0 else ''}{dress.before}{digits}{dress.after}"
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
     if isinstance(value, datetime | time):
-        codes = _LITERAL.sub("", number_format).lower()
-        if isinstance(value, datetime) and "h" not in codes and "s" not in codes:
-            return value.date().isoformat()
-        return value.isoformat(timespec="seconds" if "s" in codes else "minutes").replace("T", " ")
+        unit = "milliseconds" if value.microsecond else "seconds" if value.second else "minutes"
+        return value.isoformat(timespec=unit).replace("T", " ")
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
         return f"{'-' if value < timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(value)
 
 
-def plain_number(value: float) -> str:
-    """Excel shows 15 digits, which hides the noise of binary fractions."""
-    return str(value) if isinstance(value, int) else f"{value:.15g}"
+def plain_number(value: float, power: int = 0) -> str:
+    """Times ten to that power. A fraction has Excel's 15 digits, which hide the noise of binary numbers."""
+    is_exact = isinstance(value, int) or (value.is_integer() and abs(value) <= 2**53)
+    number = Decimal(int(value) if is_exact else f"{value:.15g}")
+    number = number.scaleb(power) if power else number
+    return f"{number:f}" if abs(number.adjusted()) < _MOST_DIGITS_WRITTEN_OUT else str(number)
 
 
-def _formatted(value: float, number_format: str) -> str:
+@cache
+def dress_of(number_format: str) -> Dress:
     # Only the section for positive numbers is used: a minus is clearer than brackets or red.
     tokens = _TOKEN.findall(number_format)
     tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens
-    patterns = [token for token in tokens if token[0] in "0#?." and token != "."]
+    places = [at for at, token in enumerate(tokens) if token[0] in "0#?." and token != "."]
     # Fractions, phone numbers and formats with conditions are left as plain numbers.
-    if len(patterns) != 1 or "?/" in number_format or re.search(r"\[[<>=]", number_format):
-        return plain_number(value)
-    number = abs(Decimal(plain_number(value))) * 100 ** tokens.count("%")
-    shown = "".join(_digits(number, token) if token == patterns[0] else _literal(token) for token in tokens)
-    return ("-" if value < 0 else "") + shown.strip()
-
-
-def _digits(number: Decimal, pattern: str) -> str:
-    pattern, exponent, _ = pattern.upper().partition("E")
-    unscaled = pattern.rstrip(",")  # Each comma at the end divides by a thousand.
-    number /= 1000 ** (len(pattern) - len(unscaled))
-    whole, _, fraction = unscaled.partition(".")
-    if exponent:
-        return f"{float(number):.{len(fraction)}E}"
-    with localcontext(rounding=ROUND_HALF_UP):
-        before, _, after = f"{number:{',' if ',' in whole else ''}.{len(fraction)}f}".partition(".")
-    after = after.rstrip("0").ljust(fraction.count("0"), "0")
-    return before.zfill(whole.count("0")) + (f".{after}" if after else "")
+    if len(places) != 1 or "?/" in number_format or re.search(r"\[[<>=]", number_format):
+        return Dress()
+    [place], pattern = places, tokens[places[0]]
+    before, after = ("".join(map(_literal, side)) for side in (tokens[:place], tokens[place + 1 :]))
+    if pattern.endswith(","):  # It is shown in thousands or millions, so a "K" after it would not be true.
+        return Dress(before.lstrip(), "".join(re.findall("[$€£¥₽₹]", after)))
+    whole, _, fraction = ("" if "E" in pattern.upper() else pattern).partition(".")
+    least_digits = 0 if "," in whole else whole.count("0")
+    return Dress(before.lstrip(), after.rstrip(), least_digits, fraction.count("0"), "%" in tokens)
 
 
 def _literal(token: str) -> str:

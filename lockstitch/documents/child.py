@@ -1,9 +1,12 @@
 """The child process's side of reading. Each parser is imported only when needed, as each is slow to load."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from lockstitch.documents.document import Document, Unreadable
 from lockstitch.documents.kinds import Kind
+from lockstitch.errors import LockstitchError
 
 
 def main(request: bytes) -> bytes:
@@ -18,7 +21,7 @@ def main(request: bytes) -> bytes:
 
 
 def parse(kind: Kind, data: bytes) -> Document:
-    try:
+    with explaining_damage():
         if kind is Kind.IMAGE:
             from lockstitch.documents.images import read_image
 
@@ -30,7 +33,13 @@ def parse(kind: Kind, data: bytes) -> Document:
         from lockstitch.documents.office import read_office
 
         return read_office(data)
-    except (Unreadable, MemoryError, ImportError):
+
+
+@contextmanager
+def explaining_damage() -> Iterator[None]:
+    try:
+        yield
+    except (LockstitchError, MemoryError, ImportError):
         raise
     except Exception:  # Parsers raise all kinds of errors on damaged files, and quote the content in them.
         raise Unreadable("it is damaged or incomplete. Save it again and share the new copy.") from None

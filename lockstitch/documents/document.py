@@ -7,6 +7,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.text import storable
 
 MAX_CHARACTERS = 1_000_000
+PROTECTED = "it is protected by a password. Share a copy without one."
 
 
 class Unreadable(LockstitchError):

@@ -20,7 +20,7 @@ _PAGE_EXTENSIONS = "html htm xhtml xml php erb ejs hbs jinja jinja2 j2 jsp twig 
 _EXTENSIONS = {
     Kind.IMAGE: "png jpg jpeg jfif gif webp",
     Kind.PDF: "pdf",
-    Kind.OFFICE: "docx xlsx xlsm pptx doc xls ppt",
+    Kind.OFFICE: "docx docm dotx dotm xlsx xlsm xltx xltm xlsb ods pptx pptm ppsx ppsm potx doc xls ppt",
     Kind.TEXT: (
         "txt text log csv tsv md markdown rst adoc tex json jsonl ndjson ipynb yaml yml toml ini cfg conf "
         "properties svg css scss sql graphql proto tf diff patch eml ics vcf srt vtt sh bash zsh ps1 bat "
@@ -32,7 +32,10 @@ _BY_EXTENSION = {extension: kind for kind, listed in _EXTENSIONS.items() for ext
 _MEDIA_TYPES = {
     Kind.IMAGE: r"image/(png|jpe?g|gif|webp)",
     Kind.PDF: r"application/(x-)?pdf",
-    Kind.OFFICE: r"application/(msword|vnd\.ms-(excel|powerpoint)|vnd\.openxmlformats-officedocument\..+)",
+    Kind.OFFICE: (
+        r"application/(msword|vnd\.ms-(word|excel|powerpoint)(\..+)?|vnd\.openxmlformats-officedocument\..+"
+        r"|vnd\.oasis\.opendocument\.spreadsheet)"
+    ),
     Kind.TEXT: r"text/.+|.+\+(json|xml)|application/(x-)?(json|ndjson|xml|yaml|toml|javascript|sql|sh|csv)",
 }
 OFFICE_TYPE = "application/vnd.openxmlformats-officedocument."

@@ -1,53 +1,78 @@
-"""Checks an Office file's container, and hands the file to the parser for what it really holds."""
+"""Finds what an Office file really holds, and hands it to the parser for that."""
 
-from io import BytesIO
-from zipfile import ZipFile
+from enum import StrEnum
 
-from lockstitch.documents.document import Document, Unreadable, gather
-from lockstitch.documents.kinds import OLD_OFFICE_SIGNATURE
+from lockstitch.documents.document import PROTECTED, Document, Unreadable, gather
+from lockstitch.documents.kinds import OFFICE_TYPE, OLD_OFFICE_SIGNATURE
+from lockstitch.documents.package import Package
+from lockstitch.documents.sheets import Worksheet, other_sheets
+from lockstitch.documents.workbook import workbook_lines
 
-MAX_UNPACKED_BYTES = 300_000_000
-MAX_RATIO = 100
-MAX_PARTS = 10_000
+_NOT_OFFICE = "it is an archive, not a Word, Excel or PowerPoint file."
 
-_HARMLESS_BYTES = 10_000_000
-_TYPE = "application/vnd.openxmlformats-officedocument."
+
+class _Format(StrEnum):
+    DOCX = f"{OFFICE_TYPE}wordprocessingml.document"
+    PPTX = f"{OFFICE_TYPE}presentationml.presentation"
+    XLSX = f"{OFFICE_TYPE}spreadsheetml.sheet"
+    XLS = "application/vnd.ms-excel"
+    ODS = "application/vnd.oasis.opendocument.spreadsheet"
+
+
+_BY_ROOT = {"document": _Format.DOCX, "presentation": _Format.PPTX, "workbook": _Format.XLSX}
 
 
 def read_office(data: bytes) -> Document:
-    folders = _checked_folders(data)
-    notes: list[str] = []
-    if "word" in folders:
+    (found, package), notes = _open(data), list[str]()
+    if package and found is _Format.DOCX:
         from lockstitch.documents.word import word_lines
 
-        media_type, lines = "wordprocessingml.document", word_lines(data, notes)
-    elif "xl" in folders:
-        from lockstitch.documents.workbook import workbook_lines
-
-        media_type, lines = "spreadsheetml.sheet", workbook_lines(data, notes)
-    elif "ppt" in folders:
+        lines = word_lines(package.repaired(f"{found}.main+xml"), notes)
+    elif package and found is _Format.PPTX:
         from lockstitch.documents.slides import slide_lines
 
-        media_type, lines = "presentationml.presentation", slide_lines(data, notes)
+        lines = slide_lines(package.repaired(f"{found}.main+xml"), notes)
     else:
-        raise Unreadable("it is an archive, not a Word, Excel or PowerPoint file.")
+        lines = workbook_lines(read_sheets(data, notes), notes)
     text, remarks = gather(lines)
     if not text.strip():
         raise Unreadable("it holds no text. If it holds pictures, share them as images or as a PDF.")
-    return Document(_TYPE + media_type, text.strip("\n"), " ".join([*remarks, *dict.fromkeys(notes)]))
+    return Document(found.value, text.strip("\n"), " ".join([*remarks, *dict.fromkeys(notes)]))
 
 
-def _checked_folders(data: bytes) -> set[str]:
+def read_sheets(data: bytes, remarks: list[str]) -> list[Worksheet]:
+    found, package = _open(data)
+    if found in (_Format.DOCX, _Format.PPTX):
+        raise Unreadable("it is no workbook. read_file gives its text.")
+    if package and found is _Format.XLSX:
+        from lockstitch.documents.xlsx import xlsx_sheets
+
+        return xlsx_sheets(package, remarks)
+    return other_sheets(data, remarks)
+
+
+def _open(data: bytes) -> tuple[_Format, Package | None]:
     if data.startswith(OLD_OFFICE_SIGNATURE):
-        # An encrypted file of the new formats is wrapped in the old container.
-        if "EncryptedPackage".encode("utf-16-le") in data:
-            raise Unreadable("it is protected by a password. Share a copy without one.")
-        raise Unreadable("it is in an old Office format. Save it as .docx, .xlsx or .pptx.")
-    with ZipFile(BytesIO(data)) as archive:
-        parts = archive.infolist()
-    # The stated sizes can be trusted, as zipfile gives no more of a part than is stated.
-    unpacked = sum(part.file_size for part in parts)
-    allowed = min(MAX_UNPACKED_BYTES, max(_HARMLESS_BYTES, MAX_RATIO * len(data)))
-    if unpacked > allowed or len(parts) > MAX_PARTS:
-        raise Unreadable("it unpacks to far more than its size. Share a smaller part, or a PDF or CSV.")
-    return {part.filename.partition("/")[0] for part in parts}
+        return _old_format(data), None
+    package = Package(data)
+    if not package.main:
+        raise Unreadable(_NOT_OFFICE)
+    if package.main.endswith(".bin"):
+        return _Format.XLS, package
+    if package.main == "content.xml" and package.open("mimetype").read().startswith(_Format.ODS.encode()):
+        return _Format.ODS, package
+    if not (found := _BY_ROOT.get(package.root_name(package.main))):
+        raise Unreadable(_NOT_OFFICE)
+    return found, package
+
+
+def _old_format(data: bytes) -> _Format:
+    def has(*streams: str) -> bool:
+        return any(name.encode("utf-16-le") in data for name in streams)
+
+    if has("EncryptedPackage"):  # An encrypted file of the new formats is wrapped in the old container.
+        raise Unreadable(PROTECTED)
+    # A document or a presentation can have a workbook inside.
+    if has("Workbook", "WORKBOOK", "Book", "BOOK") and not has("WordDocument", "PowerPoint Document"):
+        return _Format.XLS
+    raise Unreadable("it is in an old Office format. Save it as .docx, .xlsx or .pptx.")

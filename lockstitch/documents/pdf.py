@@ -1,23 +1,27 @@
 """The text of a PDF, page by page."""
 
+import re
 import time
 from collections.abc import Iterator
 from io import BytesIO
 from itertools import groupby
 
 from pypdf import PageObject, PdfReader
+from pypdf.errors import PdfReadError
 
-from lockstitch.documents.document import Document, Unreadable, gather
+from lockstitch.documents.document import PROTECTED, Document, Unreadable, gather
 from lockstitch.text import one_line
 
 # Short of the child's own limit, so that a long PDF gives its first pages and not an error.
 MAX_SECONDS = 20
 
+_END_BYTES = 4_096
+
 
 def read_pdf(data: bytes) -> Document:
-    reader = PdfReader(BytesIO(data))
+    reader = _open(data)
     if reader.is_encrypted and not reader.decrypt(""):
-        raise Unreadable("it is protected by a password. Share a copy without one.")
+        raise Unreadable(PROTECTED)
     count = len(reader.pages)
     if not count:
         raise Unreadable("it has no pages.")
@@ -55,6 +59,16 @@ def read_pdf(data: bytes) -> Document:
     if unread:
         remarks.append(f"There was no time to read {_listed(unread)}.")
     return Document("application/pdf", text, " ".join(remarks), pages=count)
+
+
+def _open(data: bytes) -> PdfReader:
+    try:
+        return PdfReader(BytesIO(data))
+    except PdfReadError:
+        if not re.search(rb"trailer|/XRef", data[-_END_BYTES:]):
+            raise  # It was cut short, and pages may be missing.
+        # Viewers do without the last lines. Given an ending that points nowhere, pypdf finds its own way.
+        return PdfReader(BytesIO(data + b"\nstartxref\n1\n%%EOF\n"))
 
 
 def _form_entries(page: PageObject) -> Iterator[str]:

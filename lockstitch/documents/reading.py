@@ -17,6 +17,7 @@ from lockstitch.documents.plain_text import decode, read_text
 from lockstitch.isolation import ChildFailed, Limits, TooLarge, TooSlow, run_isolated
 
 __all__ = [
+    "LIMITS",
     "Document",
     "IsAWebPage",
     "Kind",
@@ -25,6 +26,7 @@ __all__ = [
     "read_document",
     "read_whole_text",
     "real_type",
+    "run_reader",
 ]
 
 MAX_BYTES = 25_000_000
@@ -76,16 +78,21 @@ def _check_signature(kind: Kind, data: bytes) -> None:
         raise Unreadable(f"it is not {_CLAIMED[kind]}, although its name or type says so.")
 
 
-async def _read_in_child(kind: Kind, data: bytes) -> Document:
+async def run_reader(module: str, request: bytes, limits: Limits) -> bytes:
+    """Runs a module that reads a file in a child process, and says why if that gives nothing."""
     try:
-        output = await run_isolated("lockstitch.documents.child", f"{kind}\n".encode() + data, LIMITS)
+        return await run_isolated(module, request, limits)
     except TooSlow:
-        raise Unreadable(f"it took over {LIMITS.seconds:g} seconds to read. Share a smaller part.") from None
+        raise Unreadable(f"it took over {limits.seconds:g} seconds to read. Share a smaller part.") from None
     except TooLarge:
         raise Unreadable("it needs too much memory to read. Share a smaller part.") from None
     except ChildFailed as error:
         log.warning("A file could not be read: %s", error)
         raise Unreadable("the program that reads it failed.") from None
+
+
+async def _read_in_child(kind: Kind, data: bytes) -> Document:
+    output = await run_reader("lockstitch.documents.child", f"{kind}\n".encode() + data, LIMITS)
     header, _, image = output.partition(b"\n")
     fields = json.loads(header)
     if "unreadable" in fields:

@@ -3,15 +3,20 @@
 It walks the XML, as python-docx's own `text` leaves out tracked insertions, content controls and text boxes.
 """
 
+import email.policy
 import re
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
 import docx
+from docx.opc.constants import CONTENT_TYPE
 from docx.oxml.ns import qn
 from docx.oxml.parser import parse_xml
 
+from lockstitch.documents.html import html_text, parse_html
+from lockstitch.documents.package import Package
+from lockstitch.documents.plain_text import decode
 from lockstitch.documents.tables import table_row
 
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -20,8 +25,8 @@ _UNSEEN = {"del", "moveFrom", "pPr", "rPr", "sdtPr", "Fallback"}
 _NOTES = {"footnotes": "footnote", "endnotes": "endnote", "comments": "comment"}
 
 
-def word_lines(data: bytes, remarks: list[str]) -> Iterator[str]:
-    document = docx.Document(BytesIO(data))
+def word_lines(file: BytesIO, remarks: list[str]) -> Iterator[str]:
+    document = docx.Document(file)
     body = document.element.body
     if body.xpath(".//w:ins | .//w:del"):
         remarks.append("The document has tracked changes, and is shown as if all were accepted.")
@@ -32,8 +37,9 @@ def word_lines(data: bytes, remarks: list[str]) -> Iterator[str]:
         for link in document.part.rels.values()
         if not link.is_external
     ]
-    styles = {style.get(qn("w:styleId")): style for style in document.styles.element.findall(qn("w:style"))}
-    lists = _Lists(next((parse_xml(part.blob) for role, part in related if role == "numbering"), None))
+    settings = {role: parse_xml(part.blob) for role, part in related if role in ("styles", "numbering")}
+    styles = {style.get(qn("w:styleId")): style for style in _within(settings.get("styles", ()), "style")}
+    lists = _Lists(settings.get("numbering"))
     yield from _Walker(document.part, styles, lists).blocks(body)
 
     extras: list[str] = []
@@ -48,6 +54,21 @@ def word_lines(data: bytes, remarks: list[str]) -> Iterator[str]:
                     extras.append(f"[{_NOTES[role]} {note.get(qn('w:id'))}]{author} {text}")
     if extras:
         yield from ["", *dict.fromkeys(extras)]
+
+
+def _inserted(part: Any) -> Iterator[str]:
+    """A whole file that Word merges in as it opens the document. Many web applications export this way."""
+    data = part.blob if part else b""
+    if data.startswith(b"PK"):
+        yield from word_lines(Package(data).repaired(CONTENT_TYPE.WML_DOCUMENT_MAIN), [])
+        return
+    if part and part.content_type == "message/rfc822":
+        page: Any = email.message_from_bytes(data, policy=email.policy.default).get_body(("html", "plain"))
+        data = page.get_payload(decode=True) if page else b""
+    if not data.strip() or data.startswith(b"{\\rtf"):
+        yield "[inserted content that could not be read]"
+    else:
+        yield html_text(parse_html(decode(data, "text/html").text))
 
 
 def _name(element: Any) -> str:
@@ -115,8 +136,10 @@ class _Walker:
         return " ".join(self.blocks(element)).strip()
 
     def blocks(self, element: Any) -> Iterator[str]:
-        for block in _within(element, "p", "tbl"):
-            if _name(block) == "tbl":
+        for block in _within(element, "p", "tbl", "altChunk"):
+            if _name(block) == "altChunk":
+                yield from _inserted(self._part.related_parts.get(block.get(qn("r:id"))))
+            elif _name(block) == "tbl":
                 yield from ["", *(table_row(self._cells(row)) for row in _within(block, "tr")), ""]
             elif text := self._inline(block).strip():
                 yield self._prefix(block) + text

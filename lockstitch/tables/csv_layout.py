@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from lockstitch.errors import LockstitchError
+from lockstitch.tables.csv_notation import is_code
 from lockstitch.tables.csv_values import NO_VALUE, Line, is_figure
 from lockstitch.tables.schema import MAX_FIELDS, MAX_ROWS, listed, quoted
 
@@ -54,6 +55,11 @@ def read_sheet(text: str, delimiter: str | None, header_row: int | None) -> Shee
     lines = list(islice(_lines(text, delimiter or _delimiter(text, first), first), MAX_ROWS + 100))
     if not lines:
         raise LockstitchError("The file holds no headings and no rows.")
+    return lay_out(lines, header_row)
+
+
+def lay_out(lines: list[Line], header_row: int | None) -> Sheet:
+    """The lines are not blank, and begin at `header_row` if that is given."""
     sheet = Sheet()
     if header_row == 0:
         header = Line(0, [""] * max(len(line.cells) for line in lines))
@@ -166,7 +172,7 @@ def _header_index(lines: list[Line]) -> int:
 
 def _words_over_figures(lines: list[Line]) -> bool:
     first, *below = lines[:_SAMPLE_LINES]
-    return not any(map(is_figure, first.cells)) and any(
+    return not any(is_figure(cell) or is_code(cell) for cell in first.cells) and any(
         cell
         and (cell.lower() not in NO_VALUE or set(first.cells) <= {"", "-"})
         and (under := [line.cells[n] for line in below if any(line.cells[n : n + 1])])

@@ -63,6 +63,16 @@ def parse_csv(
     if date_order not in (None, "dmy", "mdy"):
         raise LockstitchError(f'date_order must be "dmy" or "mdy", not {quoted(date_order)}.')
     sheet = read_sheet(storable(text), delimiter, header_row)
+    return read_rows(sheet, decimal, date_order, as_text, declared)
+
+
+def read_rows(
+    sheet: Sheet,
+    decimal: DecimalMark | None,
+    date_order: DateOrder | None,
+    as_text: Sequence[str],
+    declared: Fields | None = None,
+) -> ParsedCsv:
     names = declared_names(sheet, declared) if declared else new_names(sheet)
     renamed = dict(zip(sheet.headings.values(), names, strict=True))
     kinds: Fields = {name if name in names else renamed.get(name, name): "text" for name in as_text}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from lockstitch.errors import LockstitchError
 from lockstitch.tables.csv_notation import as_date, as_number, is_code, unit_of
@@ -24,6 +24,20 @@ _READERS: dict[FieldType, tuple[str, tuple[str, str], Callable[[str, str], Value
     "number": ("decimal", (".", ","), as_number),
     "date": ("date_order", ("dmy", "mdy"), as_date),
 }
+
+
+class StoredNumber(str):
+    """The text of a workbook's cell that holds a number, so that nothing about it has to be guessed."""
+
+    __slots__ = ("number", "shown", "unit")
+    number: float
+    shown: str  # With its unit.
+    unit: str
+
+    def __new__(cls, text: str, number: float, shown: str, unit: str) -> Self:
+        cell = super().__new__(cls, text)
+        cell.number, cell.shown, cell.unit = number, shown, unit
+        return cell
 
 
 class Line(NamedTuple):
@@ -63,7 +77,10 @@ def read_columns(
         if column.kind == "text":
             column.values = [cell or None for cell in column.cells]
         else:
-            column.values = list(map(_chosen_reading(column, columns, lines).get, column.cells))
+            reading = _chosen_reading(column, columns, lines)
+            column.values = [
+                cell.number if isinstance(cell, StoredNumber) else reading.get(cell) for cell in column.cells
+            ]
     return columns
 
 
@@ -76,6 +93,9 @@ def _find_type(
         _hold_to(kind, column, cells, lines, given)
     elif not cells or _NAMES_A_CODE.fullmatch(column.name):
         return
+    elif stored := [cell for cell in column.cells if isinstance(cell, StoredNumber)]:
+        typed = dict.fromkeys(cell for cell in column.cells if not isinstance(cell, StoredNumber))
+        _beside_numbers(column, stored, [cell for cell in cells if cell in typed], lines, given)
     elif all(cell.lower() in _BOOLEANS for cell in cells):
         column.kind, column.readings = "boolean", {"": {cell: _BOOLEANS[cell.lower()] for cell in cells}}
     elif all(len(cell) == len(cells[0]) >= 10 and cell.isdigit() for cell in cells):
@@ -85,6 +105,31 @@ def _find_type(
     if column.kind != "text" and len(cells) < len(distinct):
         blanks = [cell for cell in distinct if cell.lower() in NO_VALUE]
         column.remarks.append(f"In {quoted(column.name)}, {listed(blanks)} was read as null.")
+
+
+def _beside_numbers(
+    column: Column,
+    stored: list[StoredNumber],
+    typed: list[str],
+    lines: list[Line],
+    given: Mapping[str, str | None],
+) -> None:
+    """A workbook's column of numbers can also have some that were typed as text."""
+    name, units = quoted(column.name), sorted({cell.unit for cell in stored} - {""})
+    if odd := next((cell for cell in typed if not plain_numbers(cell)), None):
+        column.remarks.append(f"{name} is text, as {_place(column, odd, lines)} is no number.")
+    elif len(units) > 1 or any("%" in cell for cell in typed):
+        column.cells = [cell.shown if isinstance(cell, StoredNumber) else cell for cell in column.cells]
+        column.remarks.append(f"{name} is text, as it mixes units.")
+    elif typed:
+        _try_notations(column, typed, lines, given, ["number"])
+    else:
+        column.kind, column.readings = "number", {"": {}}
+    if column.kind == "number" and units:
+        what = (
+            "a percentage, given as a fraction: 25% is 0.25" if "%" in units[0] else f"in {quoted(units[0])}"
+        )
+        column.remarks.append(f"{name} is {what}.")
 
 
 def _hold_to(

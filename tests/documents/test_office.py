@@ -13,7 +13,7 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from lockstitch.documents import workbook
-from lockstitch.documents.cell_formats import as_shown
+from lockstitch.documents.cell_formats import as_text
 from lockstitch.documents.child import parse
 from lockstitch.documents.kinds import OLD_OFFICE_SIGNATURE
 from lockstitch.documents.reading import Kind, Unreadable, read_document
@@ -156,7 +156,6 @@ async def test_a_million_empty_styled_rows_stay_within_the_childs_limits():
         "a.xlsx", "", edited(book_of(["top"]), "</sheetData>", rows + "</sheetData>")
     )
     assert document.text == "## Sheet: Sheet\ntop"
-    assert "was not read further" in document.remark
 
 
 @pytest.mark.parametrize(
@@ -165,27 +164,31 @@ async def test_a_million_empty_styled_rows_stay_within_the_childs_limits():
         (1.1 * 3, "General", "3.3"),
         (4111111111111111, "General", "4111111111111111"),
         (0.07, "0%", "7%"),
-        (2.665, "0.00", "2.67"),
+        (2.665, "0.00", "2.665"),
+        (2765.4, '"$"#,##0', "$2765.4"),
+        (0.12345, "0%", "12.345%"),
+        (1.2345678901234e18, "General", "1234567890123400000"),
+        (1234567890123456789, "0.00E+00", "1234567890123456789"),
         (2.5, "0.0#", "2.5"),
         (501, "00000", "00501"),
-        (-1234.5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "-$1,234.50"),
-        (1234.5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$1,234.50"),
-        (1234.5, "#,##0.00\\ [$€-407]", "1,234.50 €"),
-        (2_500_000, '0.0,,"M"', "2.5M"),
+        (-1234.5, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "-$1234.50"),
+        (1234.5, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$1234.50"),
+        (1234.5, "#,##0.00\\ [$€-407]", "1234.50 €"),
+        (2_500_000, '0.0,,"M"', "2500000"),
         (5, '0"%"', "5%"),
-        (12345, "0.00E+00", "1.23E+04"),
+        (12345, "0.00E+00", "12345"),
         (1.5, "# ?/?", "1.5"),
         (0.375, "?/8", "0.375"),
         (7, "@", "7"),
         (True, "General", "TRUE"),
-        (datetime.fromisoformat("2026-02-01T09:30:10"), "m/d/yy h:mm", "2026-02-01 09:30"),
+        (datetime.fromisoformat("2026-02-01T09:30:10"), "m/d/yy h:mm", "2026-02-01 09:30:10"),
         (datetime.fromisoformat("2026-02-01"), "[$-x-sysdate]dddd, mmmm dd, yyyy", "2026-02-01"),
         (time(9, 5, 7), "h:mm:ss", "09:05:07"),
         (timedelta(hours=30, minutes=5), "[h]:mm:ss", "30:05:00"),
     ],
 )
-def test_cells_look_as_people_see_them(value, number_format, shown):
-    assert as_shown(value, number_format) == shown
+def test_cells_keep_their_unit_and_every_digit(value, number_format, shown):
+    assert as_text(value, number_format) == shown
 
 
 @pytest.mark.parametrize(

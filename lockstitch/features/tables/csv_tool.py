@@ -1,6 +1,5 @@
 """The `parse_csv` tool, which only scripts get: its result is too long for a model."""
 
-import asyncio
 from dataclasses import replace
 from typing import Self
 
@@ -8,14 +7,16 @@ from pydantic import model_validator
 
 from lockstitch.agent.storage import load_file
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text
+from lockstitch.documents.reading import Kind, Unreadable, kind_of
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_reading import CsvOptions, parse_csv
+from lockstitch.features.tables.parsing import parse_table
+from lockstitch.tables.csv_reading import CsvOptions
 
 
 class ParseCsv(CsvOptions):
     path: str | None = None
     text: str | None = None
+    sheet: str | None = None
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -25,16 +26,18 @@ class ParseCsv(CsvOptions):
 
 
 async def _parse(context: ToolContext, arguments: ParseCsv) -> ToolResult:
-    text, remarks, file = arguments.text or "", [], None
-    if arguments.path is not None:
-        file = await load_file(context, arguments.path)
-        if kind_of(file.name, file.media_type) in (Kind.OFFICE, Kind.PDF):
-            raise LockstitchError("That is no CSV file. read_file gives its text, or it can be saved as CSV.")
-        try:
-            document = await read_whole_text(file.name, file.media_type, file.data)
-        except Unreadable as why:
-            raise LockstitchError(f"The file cannot be read: {why}") from None
-        text, remarks = document.text, [document.remark] if document.remark else []
+    file = None if arguments.path is None else await load_file(context, arguments.path)
+    kind = kind_of(file.name, file.media_type) if file else Kind.TEXT
+    if kind in (Kind.PDF, Kind.IMAGE):
+        raise LockstitchError("That is no CSV file and no workbook. Use read_file or view_image.")
+    if arguments.sheet is not None and kind is not Kind.OFFICE:
+        raise LockstitchError("Only a workbook has sheets. Leave sheet out.")
+    data = file.data if file else (arguments.text or "").encode(errors="replace")
+    options = CsvOptions(**arguments.model_dump(include=set(CsvOptions.model_fields)))
+    try:
+        parsed = await parse_table(data, options, sheet=arguments.sheet, is_workbook=kind is Kind.OFFICE)
+    except Unreadable as why:
+        raise LockstitchError(f"The file cannot be read: {why}") from None
     read = ToolResult(
         "",
         is_outside_content=bool(file and not file.is_imported),
@@ -42,22 +45,17 @@ async def _parse(context: ToolContext, arguments: ParseCsv) -> ToolResult:
         is_transient=bool(file and file.is_shared),
         given="",
     )
-    try:
-        parsed = await asyncio.to_thread(parse_csv, text, **arguments.model_dump(exclude={"path", "text"}))
-    except LockstitchError as error:  # It quotes the file.
-        return replace(read, text=str(error), is_error=True)
-    remarks += parsed.remarks
+    if "error" in parsed:  # It quotes the file.
+        return replace(read, text=parsed["error"], is_error=True)
+    remark = " ".join(parsed["remarks"])
     return replace(
-        read,
-        text=" ".join([f"Read {len(parsed.rows):,} rows.", *remarks]),
-        value={"fields": parsed.fields, "rows": parsed.rows, "remarks": remarks},
-        remark=" ".join(remarks),
+        read, text=f"Read {len(parsed['rows']):,} rows. {remark}".strip(), value=parsed, remark=remark
     )
 
 
 PARSE_CSV = Tool(
     name="parse_csv",
-    description="Read CSV as {fields, rows, remarks}.",
+    description="Read CSV, or a workbook's sheet, as {fields, rows, remarks}.",
     arguments=typed(ParseCsv),
     run=_parse,
     title=lambda _: "Reading CSV",

@@ -1,20 +1,15 @@
 """Turns a downloaded page into a title and text. This runs in a child process, as it can be slow."""
 
 import json
-import re
-from collections.abc import Iterator
-from typing import Any
 
-from lxml import etree  # type: ignore[import-untyped]
 from trafilatura import extract, html2txt, load_html
 from trafilatura.utils import decode_file
 
+from lockstitch.documents.html import html_text
 from lockstitch.text import storable
 
 # Looking for the main content takes seconds and hundreds of megabytes beyond this many elements.
 MOST_ELEMENTS_WEIGHED = 30_000
-
-_BLOCK = re.compile(r"p|div|br|li|d[td]|tr|h[1-6]|pre|blockquote|section|article|caption|option")
 
 
 def main(request: bytes) -> bytes:
@@ -38,27 +33,10 @@ def _title_and_text(source: str, url: str) -> tuple[str, str]:
     title = " ".join(tree.findtext(".//title", "").split())
     tree.resolve_base_href(handle_failures="discard")
     tree.make_links_absolute(url, resolve_base_href=False, handle_failures="discard")
-    etree.strip_elements(tree, "script", "style", "template", with_tail=False)
     if tree.xpath("count(//*)") > MOST_ELEMENTS_WEIGHED:
-        etree.strip_elements(tree, "title")
-        lines = (" ".join(line.split()) for line in "".join(_pieces(tree)).split("\0"))
-        return title, "\n".join(filter(None, lines))
+        return title, html_text(tree)
+    for unseen in tree.xpath("//script | //style | //template"):
+        unseen.drop_tree()
     # Not given the URL, which it would log.
     text = extract(tree, output_format="markdown", include_links=True, include_tables=True)
     return title, text or html2txt(tree, clean=False)
-
-
-def _pieces(tree: Any) -> Iterator[str]:
-    """All the text in one pass, with its links and table rows. NUL, which HTML cannot hold, ends a line."""
-    open_cells = 0
-    for event, element in etree.iterwalk(tree, ("start", "end")):
-        tag, begins = element.tag, event == "start"
-        if tag in ("td", "th"):
-            open_cells += 1 if begins else -1
-            yield "| " if begins else " "
-        elif tag == "a" and (address := element.get("href")):
-            yield "[" if begins else f"]({address})"
-        elif _BLOCK.fullmatch(tag):
-            yield "|" if tag == "tr" and not begins else ""
-            yield " " if open_cells and tag != "tr" else "\0"
-        yield (element.text if begins else element.tail) or ""
