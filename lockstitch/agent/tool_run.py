@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import unless_interrupted
+from lockstitch.agent.live_reply import reply_kept_alive
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import CutOff, NotRun, Tool, ToolContext, ToolResult
 from lockstitch.agent.tour import STAMP
@@ -51,10 +52,11 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
             fault_point("before_tool")
             work = _run_and_store(runtime, attempt, tool, call, may_retry=bool(tries_left))
             # A stopped read gets its result when the answer ends. Anything else finishes, and is reported.
-            if call.effect is Effect.READ:
-                is_over = await unless_interrupted(work, stopped) is not False
-            else:
-                is_over = await _to_the_end(runtime, call, work)
+            async with reply_kept_alive(runtime, attempt, call_id):
+                if call.effect is Effect.READ:
+                    is_over = await unless_interrupted(work, stopped) is not False
+                else:
+                    is_over = await _to_the_end(runtime, call, work)
         if is_over:
             return
 
