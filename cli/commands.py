@@ -98,11 +98,20 @@ def demo() -> None:
 
 
 @app.command()
-def doctor() -> None:
+def doctor(
+    live: Annotated[
+        bool, typer.Option("--live", help="Also try each agent's model for two steps, and Slack's socket.")
+    ] = False,
+    channel: Annotated[
+        str | None, typer.Option(help="With --live, post samples in this channel, and delete them.")
+    ] = None,
+) -> None:
     """Check Slack, models, connectors, the database, Temporal and the console, and say how to mend each."""
     from cli.doctor.report import report
 
-    if not run_until_signalled(report()):
+    if channel is not None and not live:
+        raise LockstitchError("--channel needs --live: without it, nothing is posted.")
+    if not run_until_signalled(report(live=live, channel=channel)):
         raise typer.Exit(1)
 
 

@@ -2,10 +2,15 @@
 
 import logging
 import os
+import platform
 import shutil
 import sys
 import textwrap
-from collections.abc import Awaitable, Callable
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
 
 import typer
 
@@ -14,7 +19,9 @@ from cli.doctor.console import check_console
 from cli.doctor.database import check_database
 from cli.doctor.email import check_email
 from cli.doctor.findings import Finding, Installation, Verdict, fail
+from cli.doctor.live import check_live
 from cli.doctor.models import check_models
+from cli.doctor.redaction import Redactor
 from cli.doctor.slack import check_slack
 from cli.doctor.temporal import check_temporal
 from cli.doctor.web_search import check_web_search
@@ -36,36 +43,57 @@ CHECKS: dict[str, Callable[[Installation], Awaitable[list[Finding]]]] = {
     "Temporal": check_temporal,
     "Console": check_console,
 }
+_LIBRARIES = ("slack-sdk", "pydantic-ai-slim", "anthropic", "openai", "mcp", "temporalio")
 _COLOURS = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.FAIL: "red"}
 _INDENT = " " * 8
 
 
-async def report() -> bool:
+async def report(*, live: bool = False, channel: str | None = None) -> bool:
     """Whether nothing failed."""
-    logging.disable(logging.WARNING)  # The findings say the same, with the fix.
+    logging.getLogger().handlers[:] = [logging.NullHandler()]  # The findings say the same, with the fix.
     environment, problems = _read_environment()
-    findings = [fail(problem) for problem in problems.values()]
-    if findings:
-        _print("Environment", findings)
-
     stored, database_problem = Stored(), None
     try:
         stored = await read_stored(environment)
     except Exception as error:
         database_problem = _in_words(error)
-    installation = Installation(environment, problems, stored, database_problem, is_locked(environment.home))
-    for title, check in CHECKS.items():
+    installation = Installation(
+        environment, problems, stored, database_problem, is_locked(environment.home), 2 if live else 1
+    )
+    redact, findings = Redactor(stored), list[Finding]()
+
+    @contextmanager
+    def section(title: str) -> Iterator[list[Finding]]:
+        found: list[Finding] = []
         try:
-            found = await check(installation)
+            yield found
         except Exception as error:
-            found = [fail(_in_words(error))]
-        if found:
-            _print(title, found)
-        findings += found
+            found.append(fail(_in_words(error)))
+        finally:  # After a Ctrl-C too.
+            if found:
+                _print(title, found, redact)
+            findings.extend(found)
+
+    if live:
+        typer.echo(f"{_versions()}\n")
+    with section("Environment") as found:
+        found += map(fail, problems.values())
+    for title, check in CHECKS.items():
+        with section(title) as found:
+            found += await check(installation)
+    if live:
+        with section("Slack, live") as found:
+            await check_live(installation, channel, found)
 
     failures = sum(finding.verdict is Verdict.FAIL for finding in findings)
     typer.secho(f"{failures} to mend." if failures else "Nothing to mend.", bold=True)
     return not failures
+
+
+def _versions() -> str:
+    system = f"Python {platform.python_version()} on {platform.system()} {platform.machine()}"
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    return f"lockstitch {version('lockstitch')}, {system}\n{libraries}"
 
 
 def _read_environment() -> tuple[Environment, dict[str, str]]:
@@ -85,18 +113,20 @@ def _read_environment() -> tuple[Environment, dict[str, str]]:
 def _in_words(error: Exception) -> str:
     if isinstance(error, LockstitchError):
         return str(error)
-    return f"This check broke with {describe(error)}. Look over the variables that it uses."
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{Path(frame.filename).name}:{frame.lineno}"
+    return f"This check broke with {describe(error)} at {where}. Look over the variables that it uses."
 
 
-def _print(title: str, findings: list[Finding]) -> None:
+def _print(title: str, findings: list[Finding], redact: Redactor) -> None:
     typer.secho(title, bold=True)
     # A pipe gets one line a finding, for grep.
     width = (
         max(40, min(shutil.get_terminal_size().columns, 110)) - len(_INDENT) if sys.stdout.isatty() else 10**6
     )
     for finding in findings:
-        lines = textwrap.wrap(finding.text, width, break_long_words=False, break_on_hyphens=False)
-        lines += [f"  {line}" for line in finding.to_copy.splitlines()]
+        lines = textwrap.wrap(redact(finding.text), width, break_long_words=False, break_on_hyphens=False)
+        lines += [f"  {line}" for line in redact(finding.to_copy).splitlines()]
         mark = typer.style(f"{finding.verdict.value:<6}", fg=_COLOURS[finding.verdict])
         typer.echo(f"  {mark}" + f"\n{_INDENT}".join(lines))
     typer.echo()

@@ -1,5 +1,6 @@
 """Checks the Slack variables, both tokens and the scopes."""
 
+from cli.doctor.cards import check_cards
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.config.environment import Environment, slack_variable_problems
 from lockstitch.conversations.requests.arguments import visible
@@ -64,7 +65,7 @@ async def _check_tokens(installation: Installation) -> list[Finding]:
     clients = SlackClients(environment.slack_api_url, installation.stored.cipher)
     try:
         if bot_token and "SLACK_BOT_TOKEN" not in problems:
-            findings += await _check_bot_token(clients, bot_token, stored.workspace, bot_name)
+            findings += await _check_bot_token(installation, clients, bot_token, bot_name)
         if app_token and "SLACK_APP_TOKEN" not in problems:
             findings.append(await _check_app_token(clients, app_token, app_name))
     finally:
@@ -116,8 +117,9 @@ def _others(installation: Installation) -> list[Finding]:
 
 
 async def _check_bot_token(
-    clients: SlackClients, token: str, workspace: Workspace, called: str
+    installation: Installation, clients: SlackClients, token: str, called: str
 ) -> list[Finding]:
+    workspace = installation.stored.workspace
     try:
         identity = await identify(clients, token, called)
     except LockstitchError as error:
@@ -144,7 +146,9 @@ async def _check_bot_token(
         return [*findings, fail(error)]
     if identity.is_org_wide:
         findings.append(fail(ORG_WIDE_WARNING))
-    return [*findings, ok("This data belongs to that workspace.")] if workspace.slack_team_id else findings
+    if workspace.slack_team_id:
+        findings.append(ok("This data belongs to that workspace."))
+    return findings + await check_cards(installation.environment.slack_api_url, identity, token)
 
 
 async def _check_app_token(clients: SlackClients, token: str, called: str) -> Finding:

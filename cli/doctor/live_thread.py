@@ -1,0 +1,293 @@
+"""Posts the samples in one thread, by the code that posts real answers, reads them back, and deletes them."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from cli.doctor import samples
+from cli.doctor.findings import Finding, fail, note, ok
+from cli.doctor.samples import reply_of
+from cli.doctor.scratch import Scratch, add_answer, add_request
+from lockstitch.contracts.names import cards_id
+from lockstitch.conversations.attempts import Attempt, begin_attempt
+from lockstitch.conversations.reply import Task
+from lockstitch.conversations.requests.settling import withdraw_requests
+from lockstitch.conversations.waker import Waker
+from lockstitch.db.answer_tables import CallState, Ending, PartState, SlackPart
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.db.database import Database
+from lockstitch.db.knowledge_tables import File
+from lockstitch.db.request_tables import Card, RequestKind
+from lockstitch.errors import LockstitchError
+from lockstitch.surfaces.interface import ReplyWriter, TryLater
+from lockstitch.surfaces.slack.cards.delivery import CardDelivery
+from lockstitch.surfaces.slack.client import DeadToken, Refused
+from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.downloads import describe_file, download_file
+from lockstitch.surfaces.slack.history import read_thread
+from lockstitch.surfaces.slack.markers import CLOCK_SKEW, find_marked, let_settle, marker_metadata
+from lockstitch.surfaces.slack.messages import is_ours, ts_time
+from lockstitch.surfaces.slack.surface import SlackSurface
+
+T = TypeVar("T")
+
+_ROOT = "`lockstitch doctor --live` is trying a few messages in this thread, and will delete them."
+_TRIES = 4
+_LONGEST_WAIT_SECONDS = 65
+# Slack scans a file before it shows it.
+_SECONDS_TO_SHARE = 30
+_SECONDS_AFTER_CTRL_C = 15
+_GONE = ("message_not_found", "file_deleted", "file_not_found")
+
+
+class _NoWorkflows(Waker):
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def signal_all(self, wakes: list[WakeUp]) -> None:
+        """Each step is called from here, so there is no workflow to wake."""
+
+
+class LiveThread:
+    def __init__(self, scratch: Scratch, channel: str, user_id: str, findings: list[Finding]) -> None:
+        """`user_id` is a member of the channel, as Slack streams only to someone."""
+        self._findings = findings
+        self._scratch, self._channel, self._user_id = scratch, channel, user_id
+        self._database, self._client = scratch.database, scratch.client
+        waker = _NoWorkflows(scratch.database)
+        self._surface = SlackSurface(
+            scratch.database, scratch.clients, Directory(scratch.clients), waker, None
+        )
+        self._cards = CardDelivery(scratch.database, scratch.clients, waker)
+        self._marker, self._root = secrets.token_hex(12), ""
+        self._posted_at = now()
+        # How to judge each sample that was posted, and the `ts` of its messages.
+        self._to_judge: list[tuple[Callable[[samples.Stored], Finding], list[str]]] = []
+        self._listed: dict[str, dict[str, Any]] = {}
+        self._shares: set[str] = set()
+
+    async def run(self) -> None:
+        """Cleans up whatever happens. A cancellation lets the current sample end, lest it land later."""
+        steps: dict[str, Callable[[], Awaitable[None]]] = {
+            "The first message": self._open,
+            "A stream": self._stream,
+            "A card": self._card,
+            "Code in a list": partial(self._reply, samples.CODE_IN_A_LIST, samples.judge_code),
+            "A long table": partial(self._reply, samples.TABLE, samples.judge_table),
+            "A file": self._file,
+            "Reading the thread": self._read_back,
+        }
+        try:
+            for name, step in steps.items():
+                await _to_its_end(self._try(name, step), _SECONDS_AFTER_CTRL_C)
+                if not self._root:
+                    break
+        finally:
+            await _to_its_end(self._clean_up())
+
+    async def _try(self, name: str, step: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await step()
+        except LockstitchError as error:
+            self._findings.append(fail(f"{name} failed. {str(error).rstrip('.')}."))
+        self._posted_at = now()
+
+    async def _open(self) -> None:
+        posted = await self._call("chat.postMessage", text=_ROOT, metadata=marker_metadata(self._marker))
+        self._root = posted["ts"]
+
+    async def _stream(self) -> None:
+        first, second, third = samples.SENTENCES
+        running, done = (
+            Task(1, "Trying a task line", state) for state in (CallState.PENDING, CallState.DONE)
+        )
+        attempt = await self._new_answer("stream")
+        writer = self._surface.reply_writer(attempt)
+        with suppress(TryLater):  # As in an answer, where the last write makes good whatever was put off.
+            await writer.show_working()
+            await writer.show(reply_of(first))
+            await writer.show(reply_of(first + second, running))
+        if not any(part.state is PartState.STREAMING for part in await self._database.read(_parts, attempt)):
+            self._findings.append(note("Slack would not stream, so replies are posted and then edited."))
+        else:
+            self._findings.append(ok("Slack streams a reply."))
+        await self._finish(attempt, writer, first + second + third, samples.judge_stream, done)
+
+    async def _reply(self, text: str, judge: Callable[[samples.Stored], Finding]) -> None:
+        attempt = await self._new_answer(judge.__name__)
+        writer = self._surface.reply_writer(attempt)
+        with suppress(TryLater):
+            await writer.show(reply_of(text[: len(text) // 2]))
+        await self._finish(attempt, writer, text, judge)
+
+    async def _finish(
+        self,
+        attempt: Attempt,
+        writer: ReplyWriter,
+        text: str,
+        judge: Callable[[samples.Stored], Finding],
+        *tasks: Task,
+    ) -> None:
+        await _patiently(partial(writer.finish, reply_of(text, *tasks, ending=Ending.COMPLETE)))
+        self._to_judge.append(
+            (judge, [part.ts for part in await self._database.read(_parts, attempt) if part.ts])
+        )
+
+    async def _card(self) -> None:
+        attempt = await self._new_answer("card")
+
+        async def deliver() -> Card:
+            due_in = (await self._cards.run(cards_id(attempt.conversation.workflow_id))).next_seconds
+            card = await self._database.read(lambda tx: tx.scalars(select(Card)).one())
+            if due_in is not None:
+                raise TryLater(card.error or "Slack put it off", due_in)
+            if card.error and card.failed_at:
+                raise LockstitchError(card.error)
+            return card
+
+        await self._database.write(add_request, attempt, RequestKind.APPROVAL)
+        await _patiently(deliver)
+        await self._database.write(withdraw_requests, attempt.answer.id)
+        self._to_judge.append((samples.judge_card, [(await _patiently(deliver)).ts or ""]))
+
+    async def _file(self) -> None:
+        attempt = await self._new_answer("file")
+        file = File(
+            workspace_id=attempt.workspace.id,
+            conversation_id=attempt.conversation.id,
+            answer_id=attempt.answer.id,
+            name="lockstitch-doctor.csv",
+            media_type="text/csv",
+            size=len(samples.FILE),
+            data=samples.FILE,
+        )
+        await self._database.write(lambda tx: tx.add(file))
+        await _patiently(partial(self._surface.send_file, attempt, file))
+        [slack_id] = await self._database.read(_file_ids)
+        for _ in range(_SECONDS_TO_SHARE):
+            with suppress(TryLater, Refused):
+                shares = (await self._client.call("files.info", file=slack_id))["file"].get("shares") or {}
+                self._shares = {
+                    each["ts"] for kind in shares.values() for each in kind.get(self._channel, ())
+                }
+            if self._shares:
+                break
+            await asyncio.sleep(1)
+        shared = await describe_file(self._client, slack_id)
+        if await download_file(self._client, shared, len(samples.FILE)) != samples.FILE:
+            raise LockstitchError("Downloading it gave other bytes, such as a sign-in page. Check files:read")
+        if not self._shares:
+            raise LockstitchError(f"Slack took it, but did not show it within {_SECONDS_TO_SHARE} seconds")
+        self._findings.append(ok("A file was posted, and is the same when it is downloaded."))
+
+    async def _read_back(self) -> None:
+        await self._list_thread()
+        for judge, posted in self._to_judge:
+            self._findings.append(judge([self._listed[ts] for ts in posted if ts in self._listed]))
+
+    async def _list_thread(self) -> None:
+        async def read() -> None:
+            thread = await read_thread(self._client, self._channel, self._root)
+            self._listed |= thread.messages
+            if thread.trouble:
+                raise thread.trouble
+
+        await let_settle(self._posted_at)
+        await _patiently(read)
+
+    async def _clean_up(self) -> None:
+        """The thread is read too, as a post can arrive without Slack confirming it."""
+        workspace = self._scratch.workspace
+        with suppress(LockstitchError):
+            if not self._root:
+                await let_settle(self._posted_at)
+                since = self._posted_at - CLOCK_SKEW
+                found = await find_marked(self._client, workspace, self._channel, None, self._marker, since)
+                self._root = next(iter(found), "")
+            elif not self._listed:
+                await self._list_thread()
+        if not self._root:
+            return
+        ours = {ts for ts, raw in self._listed.items() if is_ours(raw, workspace)}
+        ours |= {self._root, *self._shares, *await self._database.read(_posted)}
+        deletions: list[Callable[[], Awaitable[object]]] = [
+            *(
+                partial(self._client.call, "files.delete", file=each)
+                for each in await self._database.read(_file_ids)
+            ),
+            *(partial(self._delete, ts) for ts in sorted(ours, key=ts_time, reverse=True)),
+        ]
+        troubles = set()
+        for deletion in deletions:
+            try:
+                await _patiently(deletion)
+            except LockstitchError as error:
+                if not (isinstance(error, Refused) and error.code in _GONE):
+                    troubles.add(f"{error}.")
+        left = f"Please delete the rest of the thread {self._root} in that channel by hand."
+        self._findings.append(
+            fail(" ".join([*sorted(troubles), left])) if troubles else ok("All of it was deleted.")
+        )
+
+    async def _delete(self, ts: str) -> None:
+        try:
+            await self._call("chat.delete", ts=ts)
+        except Refused as refusal:
+            if refusal.code in _GONE:
+                raise
+            with suppress(Refused):  # A stream has to end first.
+                await self._call("chat.stopStream", ts=ts)
+            await self._call("chat.delete", ts=ts)
+
+    async def _new_answer(self, name: str) -> Attempt:
+        added = await self._database.write(add_answer, self._channel, self._root, self._user_id, name)
+        attempt = await self._database.write(begin_attempt, added.answer.id)
+        assert attempt
+        return attempt
+
+    async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        return await self._client.call(method, channel=self._channel, **arguments)
+
+
+async def _to_its_end(work: Awaitable[None], grace_seconds: float | None = None) -> None:
+    """If the caller is cancelled, the work still gets that long."""
+    task = asyncio.ensure_future(work)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(task, grace_seconds)
+        raise
+
+
+async def _patiently(work: Callable[[], Awaitable[T]]) -> T:
+    """Tries again after passing trouble, as Temporal would."""
+    for _ in range(_TRIES - 1):
+        try:
+            return await work()
+        except TryLater as trouble:
+            if isinstance(trouble, DeadToken) or (trouble.seconds or 0) > _LONGEST_WAIT_SECONDS:
+                raise
+            await asyncio.sleep(trouble.seconds or 1)
+    return await work()
+
+
+def _parts(tx: Session, attempt: Attempt) -> list[SlackPart]:
+    return list(
+        tx.scalars(select(SlackPart).filter_by(answer_id=attempt.answer.id).order_by(SlackPart.number))
+    )
+
+
+def _posted(tx: Session) -> list[str]:
+    return [ts for column in (SlackPart.ts, Card.ts) for ts in tx.scalars(select(column)) if ts]
+
+
+def _file_ids(tx: Session) -> list[str]:
+    return [each for each in tx.scalars(select(File.slack_file_id)) if each]

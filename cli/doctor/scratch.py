@@ -1,0 +1,104 @@
+"""A throwaway installation with one Slack thread, on which the code that writes real answers can be run."""
+
+import json
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from cryptography.fernet import Fernet
+from sqlalchemy.orm import Session
+
+from lockstitch.access.people import slack_person
+from lockstitch.access.sign_in import installer
+from lockstitch.config.environment import Environment
+from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.conversations.answers import start_answer
+from lockstitch.conversations.attempts import Attempt, load_attempt
+from lockstitch.conversations.inbox import Incoming, find_message, receive
+from lockstitch.conversations.requests.opening import Wait, announce_requests, open_request
+from lockstitch.conversations.requests.records import pending_requests
+from lockstitch.db.answer_tables import CallState, Effect, Step, ToolCall
+from lockstitch.db.database import Database
+from lockstitch.db.request_tables import Request, RequestKind
+from lockstitch.db.workspace_tables import Workspace
+from lockstitch.surfaces.slack.client import SlackClient, SlackClients
+from lockstitch.surfaces.slack.connection import Identity, put_to_use
+from lockstitch.surfaces.slack.messages import ts_time
+from lockstitch.surfaces.slack.threads import open_thread_conversation
+
+_CALLS = {
+    RequestKind.APPROVAL: (
+        "example__create_ticket",
+        {"title": "Prices <b> & *stars*", "priority": 2, "body": "Nothing will run. " * 100},
+    ),
+    RequestKind.QUESTION: (
+        "ask_user",
+        {
+            "question": "Which one?",
+            "options": ["This one", "The other one, whose name is too long for a button"],
+        },
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Scratch:
+    database: Database
+    clients: SlackClients
+    workspace: Workspace
+
+    @property
+    def client(self) -> SlackClient:
+        return self.clients.of(self.workspace)
+
+
+@asynccontextmanager
+async def open_scratch(api_url: str, identity: Identity, bot_token: str) -> AsyncIterator[Scratch]:
+    """The real database is left alone, and the key that seals the token is never written down."""
+
+    def connect(tx: Session) -> Workspace:
+        put_to_use(workspace := home_workspace(tx), database.cipher, identity, bot_token)
+        return workspace
+
+    async with AsyncExitStack() as stack:
+        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="lockstitch-doctor-")))
+        database = await open_database(Environment(home=home, encryption_key=Fernet.generate_key().decode()))
+        stack.callback(database.close)
+        clients = SlackClients(api_url, database.cipher)
+        stack.push_async_callback(clients.close)
+        yield Scratch(database, clients, await database.write(connect))
+
+
+def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) -> Attempt:
+    """An answer to this person in that thread. `name` tells it from the thread's others."""
+    workspace = home_workspace(tx)
+    conversation = open_thread_conversation(tx, workspace, channel, thread, is_direct=False)
+    receive(tx, conversation, slack_person(tx, workspace.id, user_id), Incoming(name, ts_time(thread)))
+    request = find_message(tx, workspace.id, channel, name)
+    assert request
+    return load_attempt(tx, start_answer(tx, conversation, [request]).id)
+
+
+def add_request(tx: Session, attempt: Attempt, kind: RequestKind) -> Request:
+    """One whose card is due. It names nobody in Slack, so that nobody is notified."""
+    tool, arguments = _CALLS[kind]
+    ours = {"workspace_id": attempt.workspace.id}
+    call = ToolCall(
+        tool=tool,
+        arguments=json.dumps(arguments),
+        title=tool,
+        state=CallState.WAITING,
+        effect=Effect.WRITE,
+        is_repeatable=False,
+        **ours,
+    )
+    blank = {"text": "", "response": "", "context_tokens": 0, "cached_tokens": 0}
+    tx.add(Step(answer_id=attempt.answer.id, number=1, calls=[call], **blank, **ours))
+    tx.flush()
+    open_request(tx, attempt, Wait(call, kind))
+    announce_requests(tx, attempt, reply_rests=True)
+    [request] = pending_requests(tx, attempt.answer.id)
+    request.requester = installer(tx, attempt.workspace.id)
+    return request
