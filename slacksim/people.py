@@ -75,11 +75,16 @@ class People(Workspace):
             kind = "channel_left" if channel.kind == "channel" else "group_left"
             self.publish({"type": kind, "channel": channel.id, "actor_id": user_id})
 
-    def make_private(self, channel_id: str) -> None:
-        """The channel keeps its id, and no event is sent."""
+    def make_private(self, channel_id: str, *, by: str | None = None) -> None:
+        """The channel keeps its id. With `by`, Slack's notice of that person's act is sent."""
         if self.channels[channel_id].kind != "channel":
             raise ValueError(f"{channel_id} is not a public channel")
         self.channels[channel_id].kind = "group"
+        if by:
+            notice = Message(channel_id, self.next_ts(), by, raw_text="made this channel *private*.")
+            notice.extra_fields = {"subtype": "channel_convert_to_private"}
+            self.store(notice)
+            self.announce(notice)
 
     def add_file(
         self,
@@ -217,8 +222,15 @@ class People(Workspace):
         action |= element["positive_button" if good else "negative_button"] | {"action_ts": self.next_ts()}
         return self.courier.send(Delivery(self._block_actions(user_id, message, wire, action | forged)))
 
-    async def react(self, user_id: str, message: Message, name: str) -> None:
-        self.announce_reaction(user_id, message, name)
+    async def react(self, user_id: str, message: Message, name: str, *, deliver: bool = True) -> None:
+        """Reads show who reacted, but not when."""
+        listed = message.extra_fields.setdefault("reactions", [])
+        if not (reaction := next((each for each in listed if each["name"] == name), None)):
+            listed.append(reaction := {"name": name, "users": []})
+        reaction["users"] = list(dict.fromkeys([*reaction["users"], user_id]))
+        reaction["count"] = len(reaction["users"])
+        if deliver:
+            self.announce_reaction(user_id, message, name)
 
     async def submit(self, modal: Modal, typed: Mapping[str, str] | None = None) -> Delivery:
         """Submits a modal with this text in the inputs of these labels, and the rest as they were."""

@@ -116,3 +116,20 @@ async def test_a_thread_that_goes_on_first_loses_what_was_deleted_with_its_copie
     assert not world.product.sql("select 1 from messages where text like :text", text=f"%{secret}%")
     assert world.product.sql("select 1 from runs where wake_id like :id", id=f"%/{missed.ts}/%")
     scan.release()
+
+
+async def test_a_reaction_on_a_missed_message_wakes_its_trigger_once(new_world):
+    config = watcher({"==": [{"var": "event.reaction"}, "ticket"]}).replace('"message"', '"reaction_added"')
+    world = await new_world(config=config)
+    await world.product.start()
+    await world.product.kill()
+    missed, other = [await world.say(text, deliver=False) for text in ("It is broken.", "Lunch?")]
+    for user in (world.asker, world.colleague):
+        await world.slack.react(user, missed, "ticket", deliver=False)
+    await world.slack.react(world.asker, other, "pizza", deliver=False)
+
+    for _ in range(2):
+        await restart(world)
+        await world.product.kill()
+
+    assert (world.texts(missed), world.texts(other)) == (["OK."], [])

@@ -28,6 +28,7 @@ from lockstitch.surfaces.slack.client import (
 )
 from lockstitch.surfaces.slack.clock_jumps import forget_the_future
 from lockstitch.surfaces.slack.directory import is_public
+from lockstitch.surfaces.slack.events import store_missed_reactions
 from lockstitch.surfaces.slack.history import RATIONED_PAGE_SIZE, ThreadRead
 from lockstitch.surfaces.slack.markers import CLOCK_SKEW
 from lockstitch.surfaces.slack.messages import is_ours, time_ts, ts_time
@@ -161,6 +162,9 @@ class _Scan:
             page = theirs[start : start + _PAGE_SIZE]
             for raw in await self._database.read(not_yet_stored, self._workspace, channel, page):
                 await self._waker.commit(store_missed, self._workspace, channel, self._kinds[channel], raw)
+        for raw in theirs:
+            if raw.get("reactions"):
+                await self._waker.commit(store_missed_reactions, self._workspace, channel, raw)
 
     async def _find_older_deletions(self, channel: str) -> None:
         if roots := sorted(self._older[channel], key=ts_time):

@@ -76,7 +76,7 @@ class Directory:
 
     def __init__(self, clients: SlackClients) -> None:
         self._clients = clients
-        self._channels: dict[tuple[int, str], tuple[float, Channel]] = {}
+        self._channels: dict[tuple[object, ...], tuple[float, Channel]] = {}
         self._people: dict[int, tuple[float, dict[str, Profile]]] = {}
         self._standings: dict[int, tuple[float, dict[str, Standing]]] = {}
         self._in_flight: dict[tuple[object, ...], asyncio.Task[dict[str, Any]]] = {}
@@ -90,7 +90,8 @@ class Directory:
 
     async def channel(self, workspace: Workspace, channel_id: str, *, fresh: bool = False) -> Channel | None:
         """None if Slack will not say just now: no answer waits for a channel's description."""
-        key = (workspace.id, channel_id)
+        # What was learnt before a gap no longer counts, in any process.
+        key = (workspace.id, channel_id, workspace.slack_gap_ended_at)
         expires, channel = (0, None) if fresh else self._channels.get(key, (0, None))
         if time.monotonic() < expires:
             return channel

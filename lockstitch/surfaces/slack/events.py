@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
@@ -15,6 +17,7 @@ from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.inbox import Incoming, forget_reply, receive
 from lockstitch.conversations.records import lock_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
+from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.db.run_tables import Post, Run
 from lockstitch.db.workspace_tables import Workspace
@@ -23,7 +26,7 @@ from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.directory import is_direct_message, profile_of
 from lockstitch.surfaces.slack.echoes import note_echo
-from lockstitch.surfaces.slack.messages import SlackId, Ts, is_ours, read_message, ts_time
+from lockstitch.surfaces.slack.messages import SlackId, Ts, is_ours, read_message, time_ts, ts_time
 from lockstitch.surfaces.slack.payloads import Container
 from lockstitch.surfaces.slack.reused_ids import is_meant_by
 from lockstitch.surfaces.slack.routing import store_message
@@ -163,6 +166,9 @@ def _store_message_event(
     tx: Session, workspace: Workspace, payload: Mapping[str, Any], *, in_organisation: bool
 ) -> None:
     event = _MessageEvent.model_validate(raw := payload["event"])
+    if event.subtype == "channel_convert_to_private":
+        workspace.slack_gap_ended_at = now()  # As after a gap, every process asks Slack about channels again.
+        return
     if event.subtype == "message_deleted":
         _store_deletion(tx, workspace, event, event.deleted_ts)
         return
@@ -227,6 +233,18 @@ def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) ->
     if message := read_message(before, workspace, is_direct=is_direct):
         message = replace(message, incoming=replace(message.incoming, deleted=True))
         store_message(tx, workspace, event.channel, message, is_direct=is_direct)
+
+
+def store_missed_reactions(tx: Session, workspace: Workspace, channel: str, raw: Mapping[str, Any]) -> None:
+    """Those on a listed message. Slack does not say when they came, so each is dated just after it."""
+    listed = ((each.get("name"), user) for each in raw["reactions"] for user in each.get("users") or ())
+    for number, (name, user) in enumerate(listed, 1):
+        at = time_ts(ts_time(raw["ts"]) + timedelta(microseconds=number))
+        item = {"type": "message", "channel": channel, "ts": raw["ts"]}
+        event = {"type": "reaction_added", "user": user, "reaction": name, "item": item, "event_ts": at}
+        envelope = {"type": "event_callback", "team_id": workspace.slack_team_id}
+        with suppress(ValidationError):
+            _store_reaction(tx, workspace, envelope | {"event": event | {"item_user": raw.get("user")}})
 
 
 def _store_reaction(tx: Session, workspace: Workspace, payload: Mapping[str, Any]) -> None:

@@ -33,9 +33,9 @@ async def test_a_public_channels_page_is_for_members_until_the_channel_is_made_p
     assert host.slack.unfurls == []
     assert await statuses(page) == [200, 200, 200, 401]
 
-    host.slack.make_private(host.channel)
+    host.slack.make_private(host.channel, by=host.asker)
     await host.slack.leave(host.colleague, host.channel)
-    await publish(host)  # It renews what is remembered of the channel.
+    await host.slack.settled()
     assert await statuses(page) == [200, 403, 403, 401]
 
 
