@@ -28,7 +28,8 @@ from lockstitch.volumes.paths import parse_address
 
 _DESCRIPTION = """\
 Run TypeScript with no packages, network or files. What it logs is the result. `await tools.NAME({…})` calls \
-your tools. Only there: tools.parse_csv({path}) gives {fields, rows}, ready for create_table and save."""
+your tools. Only there: tools.parse_csv({path, sheet}) gives a CSV's or workbook's exact {fields, rows}, for \
+create_table and save."""
 _REACHES_OUT = "This script could download from these hosts, and upload to them whatever the agent can read."
 
 

@@ -15,6 +15,7 @@ from lockstitch.tables import store
 from lockstitch.tables.csv_writing import export_csv
 from lockstitch.tables.schema import Clause, FieldType
 from lockstitch.text import size_in_words
+from lockstitch.volumes.quota import within_quota
 
 Condition = Annotated[
     list[Clause],
@@ -93,7 +94,7 @@ async def _query(context: ToolContext, arguments: Query) -> ToolResult:
         found = {"total": page["total"], "rows": page["rows"]}
         return _told(found, is_outside_content=table.is_outside_content and bool(page["rows"]))
 
-    return await tables.marking_errors(context, context.database.read(query))
+    return await tables.marking_errors(context, context.database.scan(query))
 
 
 async def _save(context: ToolContext, arguments: Save) -> ToolResult:
@@ -101,7 +102,8 @@ async def _save(context: ToolContext, arguments: Save) -> ToolResult:
 
     def save(tx: Session) -> ToolResult:
         _, table = tables.find(tx, arguments.table)
-        ids = store.save(tx, table, arguments.records)
+        with within_quota(tx, context.attempt.settings, table.volume_id):
+            ids = store.save(tx, table, arguments.records)
         table.is_outside_content |= context.follows_outside_content
         return _told({"ids": ids})
 
@@ -133,7 +135,7 @@ async def _export(context: ToolContext, arguments: OnTable) -> ToolResult:
 
     async def export() -> ToolResult:
         _, table = await context.database.read(tables.find, arguments.table)
-        data = await context.database.read(export_csv, table)
+        data = await context.database.scan(export_csv, table, context.attempt.settings.largest_file)
         address = await store_file(context, f"{table.name}.csv", data)
         said = f"Wrote {address} ({size_in_words(len(data))})."
         return ToolResult(said, is_outside_content=False, value=str(address))
