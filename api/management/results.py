@@ -66,6 +66,8 @@ class Connector(BaseModel):
     token_env: str | None
     oauth: Literal["shared", "personal"] | None
     client_id: str | None
+    issuer: str | None
+    description: str
     scopes: list[str]
     has_secret: bool = Field(description="Whether a token or a client's secret is stored for it.")
     signed_in: int = Field(description="With OAuth: 1 or 0 if it is shared, or else how many people.")

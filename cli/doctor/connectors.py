@@ -7,7 +7,6 @@ from lockstitch.config.store import settings_of
 from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.database import Database
 from lockstitch.features.connectors.access import Access, load_access
-from lockstitch.features.connectors.connectors import effect_of, tool_name
 
 _LAST_LINES = 5
 
@@ -41,12 +40,15 @@ async def _check(installation: Installation, database: Database, access: Access)
         )
     if not is_open:
         wrote = " It wrote:" if last_words else ""
-        return [fail(f"{name} cannot be used: {problem}. Check [connectors.{name}].{wrote}", last_words)]
+        return [
+            fail(f"{name} cannot be used: {visible(problem)}. Check [connectors.{name}].{wrote}", last_words)
+        ]
 
-    tools = {tool_name(name, tool.name): effect_of(tool) for tool in session.tools}
+    tools = session.catalog.effects
     listed = ", ".join(f"{tool} ({effect})" for tool, effect in tools.items()) or "no tools"
     return [
         ok(f"{name} offers {listed}."),
+        *(note(f"{name}: {each}") for each in (*session.catalog.left_out, *session.catalog.repaired)),
         *(
             fail(f"agents.{handle}.tools.{tool} names no tool of {name}, so its settings apply to nothing.")
             for handle, agent in installation.stored.agents.items()

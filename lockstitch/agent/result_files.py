@@ -5,6 +5,7 @@ import base64
 import mimetypes
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lockstitch.agent.storage import store_file
 from lockstitch.agent.tools import ToolContext
@@ -18,7 +19,7 @@ _LONGEST_HEAD = 2_000
 
 async def with_files(context: ToolContext, text: str, files: Sequence[tuple[str, str]]) -> str:
     """The text, after a line that says where each file is. `files` are pairs of a media type and base64."""
-    lines = []
+    lines, context = [], replace(context, follows_outside_content=True)
     for number, (media_type, encoded) in enumerate(files, 1):
         extension = mimetypes.guess_extension(media_type.partition(";")[0], strict=False) or ".bin"
         try:

@@ -33,10 +33,13 @@ class Offer:
     lacking: Mapping[str, str] = field(default_factory=dict)
     # For each connector that has tools here.
     about: Mapping[str, About] = field(default_factory=dict)
+    # For each built-in tool that cannot work just now, why.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def remarks(self) -> list[str]:
-        return [f"The connector {name} {why}." for name, why in self.lacking.items()]
+        of_connectors = (f"The connector {name} {why}." for name, why in self.lacking.items())
+        return [*dict.fromkeys(self.unavailable.values()), *of_connectors]
 
 
 class ToolSource(Protocol):
@@ -64,13 +67,19 @@ class Toolbox:
             self._source.offer(attempt.workspace, attempt.agent, _whose(attempt)),
         )
         tools = {name: tool for name, tool in own.items() if not tool.is_script_only}
-        return Offer(tools | _usable(found.tools.values(), runtime, attempt), found.lacking, found.about)
+        tools |= _usable(found.tools.values(), runtime, attempt)
+        return Offer(tools, found.lacking, found.about, self.unavailable(attempt))
 
     async def own_tools(self, runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
         """All but the connectors'. A bundle cannot pose as one of those."""
         declared = await self._declared(runtime, attempt)
         bundled = (tool for tool in declared if not _is_a_connectors(tool.name, attempt.agent))
         return _usable([*self._built_in.values(), *bundled], runtime, attempt)
+
+    def unavailable(self, attempt: Attempt) -> dict[str, str]:
+        """Why each built-in tool that the answer would have cannot work just now."""
+        meant = (tool for tool in self._built_in.values() if _is_meant_for(attempt, tool))
+        return {tool.name: why for tool in meant if (why := tool.why_unavailable(attempt))}
 
     def web_tools(self, runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
         return _usable((tool for tool in self._built_in.values() if tool.is_for_the_web), runtime, attempt)
@@ -108,10 +117,14 @@ def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: Attempt) ->
     return {
         tool.name: tool
         for tool in tools
-        if attempt.agent.settings_for(tool.name).enabled
-        and tool.is_offered(attempt)
+        if _is_meant_for(attempt, tool)
+        and not tool.why_unavailable(attempt)
         and tool.is_set_up(runtime, attempt)
     }
+
+
+def _is_meant_for(attempt: Attempt, tool: Tool[Any]) -> bool:
+    return attempt.agent.settings_for(tool.name).enabled and tool.is_offered(attempt)
 
 
 def _is_a_connectors(name: str, agent: AgentDefinition) -> bool:

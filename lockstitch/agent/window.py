@@ -21,14 +21,10 @@ _PARTS_FOR_REMARKS = 16
 class Window:
     reply_tokens: int
     input_tokens: int
-    # Any of these can be called. The request lists `tools`, of which `standing` are in every request.
+    # Any offered tool can be called. The request lists `tools`, of which `standing` are in every request.
     offered: ToolList
     standing: Mapping[str, Tool[Any]]
     tools: Mapping[str, Tool[Any]]
-
-    @property
-    def lacks_tools(self) -> bool:
-        return len(self.tools) < len(self.offered.tools)
 
     @property
     def tool_tokens(self) -> int:

@@ -11,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
+from lockstitch.config.schema import ConnectorEntry
 from lockstitch.features.connectors import oauth
 from lockstitch.features.connectors.guarded import Barred, GuardedTransport
 
@@ -58,9 +59,9 @@ async def test_each_request_is_checked_and_goes_to_the_checked_address(named, mo
 async def test_an_address_that_the_server_names_is_checked_too(authority):
     async with through(authority.hosts[1:], ["127.0.0.1"]) as http:
         with pytest.raises(Barred, match=authority.hosts[0]):
-            await oauth.discover(http, authority.url, [])
+            await oauth.discover(http, ConnectorEntry(url=authority.url))
     async with through(authority.hosts, ["127.0.0.1"]) as http:
-        server = await oauth.discover(http, authority.url, [])
+        server = await oauth.discover(http, ConnectorEntry(url=authority.url))
     assert (server.issuer, server.resource, server.scope) == (authority.issuer, authority.url, "notes")
 
 

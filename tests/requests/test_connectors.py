@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import psutil
 import pytest
 
-from lockstitch.features.connectors.connectors import tool_name
+from lockstitch.features.connectors.catalog import tool_name
 from slacksim import Call, Say
 from tests.support.desk import APPROVER, SERVER, told
 from tests.support.ports import free_port

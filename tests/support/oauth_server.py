@@ -18,6 +18,7 @@ from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, Re
 from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from mcp.types import ToolAnnotations
 from starlette.applications import Starlette
+from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse
 from starlette.routing import Route
 
@@ -32,6 +33,8 @@ class Authority:
         self.clients, self.access, self.refresh = {}, {}, {}
         self.issued, self.written, self.refreshes, self.reuses = [], [], 0, 0
         self.lifetime, self.gate = 3600, None
+        # As Google does, it can give a refresh token only to a sign-in that has asked for offline access.
+        self.wants_offline, self.access_type = False, None
         self._tickets, self._codes, self._spent = {}, {}, {}
 
     def add_client(self, redirect_uri):
@@ -90,7 +93,10 @@ class Authority:
         return self._codes.get(code)
 
     async def exchange_authorization_code(self, client, code):
-        return self.issue(client.client_id, self._codes.pop(code.code).subject)
+        tokens = self.issue(client.client_id, self._codes.pop(code.code).subject)
+        if self.wants_offline and self.access_type != "offline":
+            tokens.refresh_token = None
+        return tokens
 
     async def load_refresh_token(self, client, token):
         if token in self._spent:
@@ -148,7 +154,14 @@ def _apps(authority):
         client_registration_options=ClientRegistrationOptions(enabled=True),
         revocation_options=RevocationOptions(enabled=True),
     )
-    return Starlette(routes=[*routes, Route("/login", authority.login)]), notes.streamable_http_app()
+    signing_in = Starlette(routes=[*routes, Route("/login", authority.login)])
+
+    async def noting_the_access_type(scope, receive, send):
+        if scope.get("path") == "/authorize":
+            authority.access_type = Request(scope).query_params.get("access_type")
+        await signing_in(scope, receive, send)
+
+    return noting_the_access_type, notes.streamable_http_app()
 
 
 class _Server(uvicorn.Server):
@@ -161,18 +174,22 @@ class _Server(uvicorn.Server):
 async def open_authority():
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
     authority = Authority(*(f"127.0.0.1:{each.getsockname()[1]}" for each in sockets))
+    async with serving(_apps(authority), sockets):
+        yield authority
+
+
+@asynccontextmanager
+async def serving(apps, sockets):
     servers = [
         _Server(
             uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=1)
         )
-        for app in _apps(authority)
+        for app in apps
     ]
-    serving = [
-        asyncio.create_task(server.serve([each])) for server, each in zip(servers, sockets, strict=True)
-    ]
+    tasks = [asyncio.create_task(server.serve([each])) for server, each in zip(servers, sockets, strict=True)]
     try:
-        yield authority
+        yield
     finally:
         for server in servers:
             server.should_exit = True
-        await asyncio.gather(*serving)
+        await asyncio.gather(*tasks)

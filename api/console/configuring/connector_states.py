@@ -14,7 +14,6 @@ from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.features.connectors.access import Access, load_access
-from lockstitch.features.connectors.connectors import tool_name
 
 _TRUSTED_SECONDS = 60
 _PATIENCE_SECONDS = 3
@@ -25,6 +24,9 @@ class ConnectorState:
     access: Access
     # Descriptions by name.
     tools: dict[str, str] = field(default_factory=dict)
+    # Sentences, each about one odd tool.
+    left_out: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
     problem: str = ""
     checked_at: float | None = None
 
@@ -85,8 +87,8 @@ async def _ask(database: Database, state: ConnectorState, limit: float) -> None:
     session = session_module.Session(database, state.access, limit)
     try:
         is_open = await session.opened(limit)
-        listed = sorted(session.tools, key=lambda each: each.name) if is_open else []
-        state.tools = {tool_name(state.name, each.name): each.description or "" for each in listed}
-        state.problem, state.checked_at = session.problem or "", time.monotonic()
+        state.tools = {name: tool.description for name, tool in session.catalog.tools.items()}
+        state.left_out, state.repaired = session.catalog.left_out, session.catalog.repaired
+        state.problem, state.checked_at = "" if is_open else session.problem, time.monotonic()
     finally:
         await session.close()

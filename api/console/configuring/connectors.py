@@ -153,4 +153,6 @@ def _entry_part(edit: Edit) -> Edit:
     values = {
         each.name: edit.values[each.name] for each in _ENTRY if each.name != "url" or edit.values["url"]
     }
-    return Edit(values if values["oauth"] else values | {"client_id": None, "scopes": []}, edit.seen)
+    return Edit(
+        values if values["oauth"] else values | {"client_id": None, "scopes": [], "issuer": None}, edit.seen
+    )

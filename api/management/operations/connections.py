@@ -30,6 +30,10 @@ class _WayIn(OneConnector):
     oauth: Literal["shared", "personal"] | None = None
     client_id: str | None = Field(default=None, description="If the server does not register clients itself.")
     scopes: list[str] = Field(default=[], description="In place of those that the server asks for.")
+    issuer: str | None = Field(
+        default=None, description="If it differs from its authorization server's address."
+    )
+    description: str = Field(default="", description="What it is for, in a sentence for the model.")
     secret: str | None = Field(
         default=None,
         max_length=LONGEST_SECRET,

@@ -1,15 +1,12 @@
 """Keeps a connection to each connector, and offers its tools."""
 
 import asyncio
-import hashlib
 import importlib
 import logging
-import re
-import time
 from typing import TYPE_CHECKING, Any
 
-from lockstitch.agent.toolbox import Offer
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, described_by
+from lockstitch.agent.toolbox import About, Offer
+from lockstitch.agent.tools import Tool, described_by
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.db.answer_tables import Effect
@@ -17,20 +14,19 @@ from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access, current_access
+from lockstitch.features.connectors.catalog import tool_name
 from lockstitch.features.connectors.grants import SignedOut
 
 if TYPE_CHECKING:
-    import mcp_types
-
     from lockstitch.features.connectors.session import Session
 
 log = logging.getLogger(__name__)
 
-_LONGEST_NAME = 64
-_LONGEST_DESCRIPTION = 4_000
-_LIST_TRUSTED_SECONDS = 300
 # The share of the start limit that an answer waits for a connector that was down a moment ago.
 _PATIENCE_WHEN_DOWN = 0.2
+# A call waits that long for a server that has asked for a pause, and is otherwise not run.
+_LONGEST_PAUSE_SECONDS = 60
+_TIMER_SLACK_SECONDS = 0.01
 _PERSONAL_IDLE_SECONDS = 600
 
 _UNREACHABLE = "cannot be reached, so you lack its tools just now"
@@ -39,21 +35,6 @@ _NOT_SIGNED_IN = (
     "is personal, and has tools only once this person has signed in to it, in a chat or in the console"
 )
 _NOT_HERE = "is personal, so you have its tools only in a member's direct message or own web chat, not here"
-
-
-def tool_name(connector: str, name: str) -> str:
-    """Providers take fewer characters than MCP does, so a name that must change gets a mark of its own."""
-    full = f"{connector}__{name}"
-    if len(full) <= _LONGEST_NAME and re.fullmatch(r"[\w-]+", full, re.ASCII):
-        return full
-    mark = hashlib.sha256(full.encode(errors="replace")).hexdigest()[:6]
-    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', full)[: _LONGEST_NAME - 7]}_{mark}"
-
-
-def effect_of(tool: "mcp_types.Tool") -> Effect:
-    if tool.annotations and tool.annotations.read_only_hint:
-        return Effect.READ
-    return Effect.SEND if tool.annotations and tool.annotations.open_world_hint else Effect.WRITE
 
 
 def sign_in_tool(access: Access, console_url: str) -> Tool[dict[str, Any]]:
@@ -87,6 +68,7 @@ class Connectors:
         return Offer(
             tools={name: tool for offer in found for name, tool in offer.tools.items()},
             lacking={name: why for offer in found for name, why in offer.lacking.items()},
+            about={name: about for offer in found for name, about in offer.about.items()},
         )
 
     async def ready(
@@ -99,14 +81,14 @@ class Connectors:
             raise LockstitchError(f"The connector {access.name} cannot be used: {SignedOut()}.")
         connector = self._connector(access) if access else None
         try:
-            tools = await connector.checked_tools(_start_limit(workspace)) if connector else {}
+            tool = await connector.checked_tool(name, _start_limit(workspace)) if connector else None
         except LockstitchError:
             if connector and connector.is_replaced:
                 return await self.ready(workspace, agent, person_id, name)
             raise
-        if name not in tools:
+        if not tool:
             raise LockstitchError("This tool no longer exists.")
-        return tools[name]
+        return tool
 
     async def close(self) -> None:
         for connector in self._connectors.values():
@@ -117,8 +99,8 @@ class Connectors:
         access = await self._access(workspace, name, person_id)
         while access and not access.lacks_a_grant:
             connector = self._connector(access)
-            if (tools := await connector.known_tools(_start_limit(workspace))) is not None:
-                return Offer(tools)
+            if offer := await connector.offer(_start_limit(workspace)):
+                return offer
             access = await self._access(workspace, name, person_id)  # Its grant may just have ended.
             if not connector.is_replaced:
                 break
@@ -127,7 +109,7 @@ class Connectors:
         if access.person_id is None:
             return Offer({}, {name: _NOT_HERE if access.entry.oauth == "personal" else _NOT_CONNECTED})
         tool = sign_in_tool(access, self._console_url)
-        return Offer({tool.name: tool}, {name: _NOT_SIGNED_IN})
+        return Offer({tool.name: tool}, {name: _NOT_SIGNED_IN}, {name: About(access.entry.description)})
 
     async def _access(self, workspace: Workspace, name: str, person_id: int | None) -> Access | None:
         """Also closes a connection that was opened with what no longer holds."""
@@ -154,26 +136,35 @@ class _Connector:
         self._name = access.name
         self._tasks = tasks
         self._session: Session | None = None
-        self._listed_at = 0.0
         self._is_down = False
         self._closing: asyncio.TimerHandle | None = None
 
-    async def known_tools(self, limit: float) -> dict[str, Tool[Any]] | None:
-        session = await self._open(limit, wait=limit * (_PATIENCE_WHEN_DOWN if self._is_down else 1))
-        if not session.is_open:
-            return None
-        if time.monotonic() - self._listed_at > _LIST_TRUSTED_SECONDS:
-            self._listed_at = time.monotonic()
-            self._keep(asyncio.create_task(session.refresh()))
-        return self._tools(session)
+    async def offer(self, limit: float) -> Offer | None:
+        """None if the server cannot be used."""
+        patience = limit * _PATIENCE_WHEN_DOWN
+        session = await self._open(limit, wait=patience if self._is_down else limit)
+        if session.is_open and session.is_stale:
+            is_urgent = session.has_changed
+            self._keep(refreshing := asyncio.create_task(session.refresh()))
+            if is_urgent:
+                await asyncio.wait([refreshing], timeout=patience)
+                session = await self._open(limit, wait=patience)
+        about = About(self.access.entry.description or session.purpose, session.instructions)
+        return Offer(session.catalog.tools, about={self._name: about}) if session.is_open else None
 
-    async def checked_tools(self, limit: float) -> dict[str, Tool[Any]]:
-        session = self._session
-        if not (session and session.is_open and await session.refresh()):
-            session = await self._open(limit, wait=limit)
+    async def checked_tool(self, name: str, limit: float) -> Tool[Any] | None:
+        """The server is pinged before a write, whose outcome would be unknown if it were gone."""
+        if (session := self._session) and 0 < session.pause_seconds <= _LONGEST_PAUSE_SECONDS:
+            await asyncio.sleep(session.pause_seconds + _TIMER_SLACK_SECONDS)
+        if session and session.is_open:
+            if session.is_stale or name not in session.catalog.tools:
+                await session.refresh(even_if_fresh=not session.is_stale)
+            elif session.catalog.effects[name] is not Effect.READ:
+                await session.ping()
+        session = await self._open(limit, wait=limit)
         if not session.is_open:
             raise LockstitchError(f"The connector {self._name} cannot be used: {session.problem}.")
-        return self._tools(session)
+        return session.catalog.tools.get(name)
 
     def retire(self) -> None:
         if self._session:
@@ -183,10 +174,10 @@ class _Connector:
         if self._session is None:
             # It takes long enough to stall every other answer.
             await asyncio.to_thread(importlib.import_module, "lockstitch.features.connectors.session")
-        if self._session is None or self._session.is_retired:
+        if self._session is None or (self._session.is_retired and not self._session.pause_seconds):
             from lockstitch.features.connectors.session import Session
 
-            self._session, self._listed_at = Session(self._database, self.access, limit), time.monotonic()
+            self._session = Session(self._database, self.access, limit)
             self._keep(self._session.task)
         session = self._session
         if self.is_replaced:  # Meanwhile, so nothing else would close this session.
@@ -198,32 +189,15 @@ class _Connector:
             self._closing = asyncio.get_running_loop().call_later(_PERSONAL_IDLE_SECONDS, self.retire)
         is_down = not await session.opened(wait)
         if is_down and not (self._is_down or self.is_replaced):
-            log.warning("The connector %s cannot be used: %s.", self._name, session.problem)
+            # The server's own words stay out of the log. `doctor` and the console show them.
+            why = (session.failure and session.failure.why) or "it answered with an error"
+            log.warning("The connector %s cannot be used: %s.", self._name, why)
         self._is_down = is_down
         return session
 
     def _keep(self, task: asyncio.Task[Any]) -> None:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-
-    def _tools(self, session: "Session") -> dict[str, Tool[Any]]:
-        """Sorted, as providers cache a prompt only while its tools stay the same."""
-        tools = (self._tool(session, listed) for listed in sorted(session.tools, key=lambda each: each.name))
-        return {tool.name: tool for tool in tools}
-
-    def _tool(self, session: "Session", listed: "mcp_types.Tool") -> Tool[dict[str, Any]]:
-        async def run(_: ToolContext, arguments: dict[str, Any]) -> ToolResult:
-            return await session.call(listed.name, arguments)
-
-        return Tool(
-            name=tool_name(self._name, listed.name),
-            description=(listed.description or listed.name)[:_LONGEST_DESCRIPTION],
-            arguments=described_by({"type": "object", "properties": {}} | listed.input_schema),
-            run=run,
-            title=lambda _: f"{self._name}: {listed.title or listed.name}",
-            effect=lambda _arguments, _permissions: effect_of(listed),
-            is_idempotent=bool(listed.annotations and listed.annotations.idempotent_hint),
-        )
 
 
 def _start_limit(workspace: Workspace) -> float:

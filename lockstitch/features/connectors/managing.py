@@ -27,7 +27,7 @@ from lockstitch.features.connectors.access import check_cannot_decide, load_acce
 
 Change = Callable[[ConnectorEntry], ConnectorEntry]
 
-_REMOTE_KEYS = ("url", "oauth", "client_id", "scopes")
+_REMOTE_KEYS = ("url", "oauth", "client_id", "scopes", "issuer", "description")
 _HOST_SECRETS = {"token_env": None, "client_secret_env": None}
 
 
@@ -43,6 +43,8 @@ def connector_records(tx: Session, workspace_id: int) -> list[Record]:
             "oauth": entry.oauth,
             "client_id": entry.client_id,
             "scopes": entry.scopes,
+            "issuer": entry.issuer,
+            "description": entry.description,
             "has_secret": sealed_secret(tx, workspace_id, name, entry) is not None,
             "signed_in": signed_in.get(name, 0),
         }
@@ -67,7 +69,7 @@ def add_http_connector(
     given = stored_form(entry)
     kept = {key: given[key] for key in (*_REMOTE_KEYS, "token_env") if key in given}
     _store(tx, cipher, workspace, name, checked(ConnectorEntry, kept | {"from_console": True}), secret)
-    log_activity(tx, admin, Act.CONNECTOR_ADDED, workspace.id)
+    log_activity(tx, admin, Act.CONNECTOR_ADDED, workspace.id, name)
     return [f"Added the connector {name}."]
 
 
@@ -95,7 +97,7 @@ def edit_http_connector(
         return []
     _store(tx, cipher, workspace, name, entry, secret)
     review_sign_ins(tx, workspace.id)
-    log_activity(tx, admin, Act.CONNECTOR_EDITED, workspace.id)
+    log_activity(tx, admin, Act.CONNECTOR_EDITED, workspace.id, name)
     return [f"Changed the connector {name}."]
 
 
@@ -107,7 +109,7 @@ def remove_http_connector(tx: Session, admin: Person, name: str) -> list[str]:
             f"{name} is used by {', '.join(users)}. Take it from there and publish, then remove it."
         )
     store_entries(tx, workspace, "connectors", {n: e for n, e in workspace.connectors.items() if n != name})
-    log_activity(tx, admin, Act.CONNECTOR_REMOVED, workspace.id)
+    log_activity(tx, admin, Act.CONNECTOR_REMOVED, workspace.id, name)
     return [f"Removed the connector {name}."]
 
 
@@ -116,7 +118,7 @@ def sign_everyone_out(tx: Session, admin: Person, name: str) -> list[str]:
     if not ((access := load_access(tx, workspace, name, None)) and access.entry.oauth):
         raise NoSuchEntry("There is no connector of that name that uses OAuth.")
     grants.sign_everyone_out(tx, access)
-    log_activity(tx, admin, Act.CONNECTOR_SIGNED_OUT, workspace.id)
+    log_activity(tx, admin, Act.CONNECTOR_SIGNED_OUT, workspace.id, name)
     return [f"Nobody is signed in to {name} any more."]
 
 

@@ -20,10 +20,12 @@ from mcp.shared.auth_utils import check_resource_allowed, resource_url_from_serv
 from pydantic import BaseModel, Field, ValidationError
 from yarl import URL
 
+from lockstitch.config.schema import ConnectorEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access
 from lockstitch.features.connectors.grants import Client, Tokens
 from lockstitch.features.connectors.guarded import GuardedTransport
+from lockstitch.text import one_line
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -79,7 +81,8 @@ async def talking_to(access: Access) -> AsyncIterator[httpx2.AsyncClient]:
         raise LockstitchError("the connection to it, or to its authorization server, failed") from None
 
 
-async def discover(http: httpx2.AsyncClient, url: str, scopes: Sequence[str]) -> Server:
+async def discover(http: httpx2.AsyncClient, entry: ConnectorEntry) -> Server:
+    url, scopes = str(entry.url), entry.scopes
     ping = {"jsonrpc": "2.0", "id": 0, "method": "ping"}
     challenge, _ = await _ask(http, "POST", url, json=ping, reads=False)
     named = utils.extract_resource_metadata_from_www_auth(challenge)
@@ -90,15 +93,43 @@ async def discover(http: httpx2.AsyncClient, url: str, scopes: Sequence[str]) ->
             raise LockstitchError("it asks for a token that is meant for another server")
         resource, issuer = str(protected.resource), str(protected.authorization_servers[0])
     places = utils.build_oauth_authorization_server_metadata_discovery_urls(issuer, url)
+    if entry.issuer:
+        places += utils.build_oauth_authorization_server_metadata_discovery_urls(entry.issuer, url)
     if not (metadata := await _first(http, places, OAuthMetadata)):
         raise LockstitchError("it names no authorization server, so it may take a token in place of OAuth")
-    if not utils.issuers_match(str(metadata.issuer), issuer or str(URL(url).origin())):
-        raise LockstitchError("its authorization server claims to be another")
+    _check_issuer(metadata, issuer or str(URL(url).origin()), entry)
     wanted = " ".join(scopes) or utils.extract_scope_from_www_auth(challenge)
     # Left to itself, the library would fall back on every scope that the authorization server has.
     wanted = wanted or " ".join((protected and protected.scopes_supported) or [])
     scope = utils.get_client_metadata_scopes(wanted, None, metadata, _GRANT_TYPES) if wanted else None
     return Server(metadata, resource, scope)
+
+
+def _check_issuer(metadata: OAuthMetadata, found_at: str, entry: ConnectorEntry) -> None:
+    """Metadata in another server's name could send a person to that server, and their code elsewhere."""
+    claimed = str(metadata.issuer)
+    if not utils.issuers_match(claimed, entry.issuer or found_at):
+        raise LockstitchError(
+            f"its authorization server claims to be another, {one_line(claimed, 200)}; if that is right, "
+            "an admin can give that as the connector's issuer"
+        )
+    page, tokens = (
+        URL(str(each)).origin() for each in (metadata.authorization_endpoint, metadata.token_endpoint)
+    )
+    # The secret of a client that an admin made must go to the issuer alone.
+    stays_together = page == tokens and not entry.client_id
+    if not (utils.issuers_match(claimed, found_at) or tokens == URL(claimed).origin() or stays_together):
+        raise LockstitchError(
+            "its authorization server gives tokens at another host than the connector's issuer"
+        )
+
+
+def asking_to_last(server: Server) -> dict[str, str]:
+    """What a sign-in has to ask for to get a refresh token. Servers ignore what they do not know."""
+    is_google = server.metadata.authorization_endpoint.host == "accounts.google.com"
+    # Google, like OpenID Connect, gives one only when it has just asked the person.
+    asks_again = is_google or "offline_access" in (server.scope or "").split()
+    return {"access_type": "offline", **({"prompt": "consent"} if asks_again else {})}
 
 
 async def register(http: httpx2.AsyncClient, server: Server, redirect_uri: str) -> Client:

@@ -1,54 +1,44 @@
 """One connection to an MCP server. This module loads the MCP library, so import it only when it is needed."""
 
 import asyncio
-import json
+import math
 import os
-import sys
+import time
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
-from pathlib import Path
+from contextlib import AsyncExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any, TextIO
 
 import httpx2
 import mcp
 import mcp_types
-from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import RequestTimeoutError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from lockstitch.agent.tools import CutOff, ToolResult
+from lockstitch.agent.result_files import with_files
+from lockstitch.agent.tools import CutOff, NotRun, ToolContext, ToolResult
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
-from lockstitch.features.connectors.access import Access, check_cannot_decide, variable
+from lockstitch.features.connectors.access import Access, check_cannot_decide
 from lockstitch.features.connectors.bearer import GrantAuth
+from lockstitch.features.connectors.catalog import MOST_TOOLS, Catalog, build_catalog
 from lockstitch.features.connectors.guarded import GuardedTransport
+from lockstitch.features.connectors.http_transport import CONNECTION_FAILED, ConnectorClient
+from lockstitch.features.connectors.messages import OURS, Failure
+from lockstitch.features.connectors.stdio_transport import PROCESS_ENDED, over_stdio
 from lockstitch.proxies.for_httpx import ProxyTransport
-from lockstitch.proxies.rules import proxy_variables
+from lockstitch.text import storable
 
-_MOST_PAGES = 20
-_LARGEST_EVENT = 64_000_000
+_MOST_PAGES = 200
+_LARGEST_LISTING = 16_000_000
+_LIST_TRUSTED_SECONDS = 300
 # Calls are bounded by the caller, which knows the limit in force.
 _NO_LIMIT_SECONDS = 86_400
 # The server says that it did not take the call.
-_REFUSALS = (mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND)
-
-
-class _Http(httpx2.AsyncClient):
-    """Notes why a call did not get through, which the MCP library would not pass on."""
-
-    obstacle: str | None = None
-
-    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        try:
-            response = await super().send(request, **options)
-        except LockstitchError as error:
-            self.obstacle = str(error)
-            raise
-        if request.method == "POST":
-            wish = "refuses the token" if "authorization" in request.headers else "wants a token or a sign-in"
-            is_refused = response.status_code in (401, 403)
-            self.obstacle = f"it {wish} (HTTP {response.status_code})" if is_refused else None
-        return response
+_REFUSALS = (mcp_types.INVALID_PARAMS, mcp_types.METHOD_NOT_FOUND, mcp_types.INVALID_REQUEST)
+_SILENT = "it does not answer"
 
 
 class Session:
@@ -57,16 +47,21 @@ class Session:
     def __init__(
         self, database: Database, access: Access, limit_seconds: float, errors: TextIO | None = None
     ) -> None:
-        self.tools: list[mcp_types.Tool] = []
-        self.problem: str | None = None
+        self.catalog = Catalog()
+        # What the server says that it is, and how its tools should be used.
+        self.purpose = self.instructions = ""
+        self.failure: Failure | None = None
         self.is_retired = False
         self._database = database
         self._access = access
         self._entry = access.entry
         self._limit_seconds = limit_seconds
+        self._secrets = list(filter(None, map(os.environ.get, access.entry.pass_env)))
         self._client: mcp.Client | None = None
-        self._http: _Http | None = None
+        self._http: ConnectorClient | None = None
         self._users = 0
+        self._listed_at = -math.inf
+        self._listing = asyncio.Lock()
         self._settled = asyncio.Event()
         self._unwanted = asyncio.Event()
         self.task = asyncio.create_task(self._own(errors))
@@ -75,39 +70,69 @@ class Session:
     def is_open(self) -> bool:
         return self._client is not None and not self.is_retired
 
+    @property
+    def problem(self) -> str:
+        """Why it is not open."""
+        return self._in_words(self.failure) if self.failure else "it was closed"
+
+    @property
+    def pause_seconds(self) -> float:
+        """How much longer the server wants to be left alone."""
+        return max(self._http.not_before - time.monotonic(), 0) if self._http else 0
+
+    @property
+    def has_changed(self) -> bool:
+        """The server has announced new tools, or refused a call in a way that suggests them."""
+        return self._listed_at == -math.inf
+
+    @property
+    def is_stale(self) -> bool:
+        return time.monotonic() - self._listed_at > _LIST_TRUSTED_SECONDS
+
     async def opened(self, seconds: float) -> bool:
         """Past that time it goes on trying, for whoever asks next."""
         try:
             async with asyncio.timeout(seconds):
                 await self._settled.wait()
         except TimeoutError:
-            self.problem = "it does not answer"
+            self.failure = Failure(_SILENT)
         return self.is_open
 
-    async def refresh(self) -> bool:
-        """List the tools again, which also shows whether the server is alive."""
-        try:
-            with self._use() as client:
-                self.tools = await _list_tools(client)
-        except Exception as error:
-            self.problem = self._explain(error)
-            self.retire()
-        return self.is_open
+    async def refresh(self, *, even_if_fresh: bool = False) -> None:
+        """List the tools again. Callers that come at once share one listing."""
+        async with self._listing:
+            if even_if_fresh or self.is_stale:
+                with self._retiring_on_failure(), self._use() as client:
+                    await self._list_tools(client)
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
+    async def ping(self) -> None:
+        """Retires the session if the server is gone. Even an error of its own shows that it is there."""
+        with self._retiring_on_failure(), self._use() as client:
+            try:
+                if (version := client.protocol_version) in MODERN_PROTOCOL_VERSIONS:
+                    await client.session.send_discover(version)
+                else:
+                    await client.session.send_ping()
+            except mcp.MCPError as error:
+                failure = self._failure(error)
+                if failure.is_lost or (failure.why and not failure.is_refused):
+                    raise
+
+    async def call(self, context: ToolContext, tool: str, arguments: dict[str, Any]) -> ToolResult:
+        if not self.is_open:
+            raise NotRun(f"The connector {self._access.name} cannot be used: {self.problem}.", may_retry=True)
         try:
             with self._use() as client:
-                return _as_text(await client.call_tool(tool, arguments, _NO_LIMIT_SECONDS))
+                result = await client.call_tool(tool, arguments, _NO_LIMIT_SECONDS)
         except asyncio.CancelledError:
             self.retire()  # The server may be stuck in that call.
             raise
         except Exception as error:
-            if isinstance(error, mcp.MCPError) and self._is_the_servers(error):
-                return ToolResult(
-                    f"The tool reported an error: {self.without_secrets(error.message)}", is_error=True
-                )
-            self.retire()
-            raise CutOff(f"The connector gave no result ({self._explain(error)}).") from None
+            return self._after_failing(error)
+        text = await with_files(context, **result.structured_content)
+        if result.is_error:
+            text = f"The tool reported an error: {self.without_secrets(text)}"
+        return ToolResult(text, is_error=result.is_error)
 
     def retire(self) -> None:
         """Take no new calls, and close once those in flight are done."""
@@ -122,9 +147,40 @@ class Session:
         await asyncio.wait([self.task])
 
     def without_secrets(self, text: str) -> str:
-        for secret in filter(None, map(os.environ.get, self._entry.pass_env)):
+        for secret in self._secrets:
             text = text.replace(secret, "…")
         return text
+
+    def _after_failing(self, error: Exception) -> ToolResult:
+        """The server's own error is a result. Otherwise this raises NotRun or CutOff."""
+        failure, name = self._failure(error), self._access.name
+        if isinstance(error, mcp.MCPError) and not failure.why:
+            if error.code not in _REFUSALS:
+                words = self.without_secrets(failure.words) or f"MCP error {error.code}"
+                return ToolResult(f"The tool reported an error: {words}", is_error=True)
+            self._listed_at = -math.inf
+            failure = replace(failure, why="it refused the call", is_refused=True)
+        if failure.is_lost:
+            self._give_up(failure)
+        if failure.is_refused:
+            may_retry = failure.is_lost or failure.retry_after is not None
+            raise NotRun(
+                f"The connector {name} did not take it: {self._in_words(failure)}.", may_retry=may_retry
+            )
+        raise CutOff(f"The connector {name} gave no result: {self._in_words(failure)}.")
+
+    @contextmanager
+    def _retiring_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if (failure := self._failure(error)).retry_after is None:
+                self._give_up(failure)
+
+    def _give_up(self, failure: Failure) -> None:
+        self.failure = failure
+        if self._settled.is_set():  # Until then, the request that fails ends the session.
+            self.retire()
 
     @contextmanager
     def _use(self) -> Iterator[mcp.Client]:
@@ -143,43 +199,41 @@ class Session:
             async with AsyncExitStack() as stack:
                 # What a server writes there may hold what people said, so it stays out of our log.
                 errors = errors or stack.enter_context(open(os.devnull, "w"))  # noqa: SIM115
-                transport = await self._over_http(stack) if self._entry.url else self._over_stdio(errors)
                 client = mcp.Client(
-                    transport,
+                    await self._over_http(stack)
+                    if self._entry.url
+                    else over_stdio(
+                        self._entry, errors, lambda why: self._give_up(Failure(why, is_lost=True))
+                    ),
                     read_timeout_seconds=self._limit_seconds,
+                    message_handler=self._notice,
                     cache=None,
                     validate_tool_results=False,
                 )
                 await stack.enter_async_context(client)
-                self.tools = await _list_tools(client)
-                self._client, self.problem = client, None
+                await self._list_tools(client)
+                if server := client.server_info:
+                    self.purpose = storable(server.description or server.title or "")
+                self.instructions = storable(client.instructions or "")
+                self._client, self.failure = client, None
                 self._settled.set()
+                stack.callback(asyncio.create_task(self._listen(client)).cancel)
                 await self._unwanted.wait()
         except Exception as error:
-            self.problem = self._explain(error)
+            self.failure = self._failure(error)
         finally:
             self._client, self.is_retired = None, True
             self._settled.set()
-
-    def _over_stdio(self, errors: TextIO) -> Any:
-        assert self._entry.command
-        check_cannot_decide(self._entry)
-        # As in an activated environment, so that `python` is one that has the MCP library.
-        path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-        passed = {name: variable(name) for name in self._entry.pass_env}
-        env = {"PATH": path, **proxy_variables(), **self._entry.env, **passed}
-        program, *arguments = self._entry.command
-        server = mcp.StdioServerParameters(command=program, args=arguments, env=env, cwd=self._entry.folder)
-        return stdio_client(server, errors)
 
     async def _over_http(self, stack: AsyncExitStack) -> Any:
         access, entry = self._access, self._entry
         token = None if entry.oauth else access.secret(self._database.cipher)
         check_cannot_decide(entry, token or "")
+        self._secrets += filter(None, [token])
         guarded = GuardedTransport(access.private_hosts, needs_tls=bool(token or entry.oauth))
         if auth := GrantAuth(self._database, access) if entry.oauth else None:
             stack.push_async_callback(auth.finish)
-        self._http = _Http(
+        self._http = ConnectorClient(
             headers={"Authorization": f"Bearer {token}"} if token else {},
             auth=auth,
             timeout=httpx2.Timeout(self._limit_seconds, read=None),
@@ -188,63 +242,57 @@ class Session:
         return streamable_http_client(
             str(self._entry.url),
             http_client=await stack.enter_async_context(self._http),
-            max_sse_event_size=_LARGEST_EVENT,
+            max_sse_event_size=None,  # The client has a limit of its own.
             keep_open_on_network_error=True,
         )
 
-    def _is_the_servers(self, error: mcp.MCPError) -> bool:
-        """Over HTTP a gateway's failure looks the same, and then the call may have run."""
-        if self._entry.url:
-            return error.code in _REFUSALS
-        return error.code not in (mcp_types.CONNECTION_CLOSED, mcp_types.REQUEST_TIMEOUT)
+    async def _list_tools(self, client: mcp.Client) -> None:
+        """A change that is announced meanwhile still counts afterwards."""
+        self._listed_at = time.monotonic()
+        listed, cursors, cursor = list[str](), set[str](), None
+        async with asyncio.timeout(self._limit_seconds):
+            for _ in range(_MOST_PAGES):
+                page = await client.list_tools(cursor=cursor)
+                listed += (page.meta or {})[OURS]
+                cursor = None if page.next_cursor in cursors else page.next_cursor
+                if not cursor or len(listed) > MOST_TOOLS or sum(map(len, listed)) > _LARGEST_LISTING:
+                    break
+                cursors.add(cursor)
+        self.catalog = await asyncio.to_thread(
+            build_catalog, self._access.name, listed, self.call, is_whole=not cursor
+        )
 
-    def _explain(self, error: BaseException) -> str:
-        """In words of our own, as the library's can quote an address or a token."""
+    async def _notice(self, message: object) -> None:
+        if isinstance(message, mcp_types.ToolListChangedNotification):
+            self._listed_at = -math.inf
+
+    async def _listen(self, client: mcp.Client) -> None:
+        """A server of the 2026 protocol announces new tools only to a client that has asked for that."""
+        tools = client.server_capabilities.tools
+        if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
+            with suppress(Exception):  # The list is also read again when it is old.
+                async with client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._listed_at = -math.inf
+
+    def _failure(self, error: BaseException) -> Failure:
+        """The library's own words are never used, as they can quote an address or a token."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        if self._http and self._http.obstacle:
-            return self._http.obstacle
+        if isinstance(error, mcp.MCPError) and isinstance(error.data, dict) and OURS in error.data:
+            return Failure(**error.data[OURS])
         if isinstance(error, LockstitchError):
-            return str(error)
-        if isinstance(error, ValidationError):
-            return "what it sent is not valid MCP"
+            return Failure(str(error))
+        if isinstance(error, ValidationError | RuntimeError):
+            return Failure("what it sent is not valid MCP")
         if isinstance(error, FileNotFoundError | PermissionError | NotADirectoryError):
-            return f"its command cannot be started: {error.strerror}"
-        if isinstance(error, mcp.MCPError) and error.code == mcp_types.REQUEST_TIMEOUT:
-            return "it does not answer"
-        if isinstance(error, mcp.MCPError) and error.code != mcp_types.CONNECTION_CLOSED:
-            return f"it answered with MCP error {error.code}"
-        return "the connection to it failed" if self._entry.url else "its process ended"
+            return Failure(f"its command cannot be started: {error.strerror}")
+        if isinstance(error, RequestTimeoutError | TimeoutError):
+            return Failure(_SILENT)
+        if self.failure and self.failure.is_lost and not self._entry.url:
+            return self.failure
+        return Failure(CONNECTION_FAILED if self._entry.url else PROCESS_ENDED, is_lost=True)
 
-
-async def _list_tools(client: mcp.Client) -> list[mcp_types.Tool]:
-    tools: list[mcp_types.Tool] = []
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if not (cursor := page.next_cursor):
-            break
-    return tools
-
-
-def _as_text(result: mcp_types.CallToolResult) -> ToolResult:
-    texts = [_block_text(block) for block in result.content]
-    if not texts and result.structured_content not in (None, {}):
-        texts = [json.dumps(result.structured_content, ensure_ascii=False)]
-    text = "\n\n".join(texts)
-    return ToolResult(
-        f"The tool reported an error: {text}" if result.is_error else text, is_error=result.is_error
-    )
-
-
-def _block_text(block: mcp_types.ContentBlock) -> str:
-    match block:
-        case mcp_types.TextContent(text=text):
-            return text
-        case mcp_types.EmbeddedResource(resource=mcp_types.TextResourceContents(text=text)):
-            return text
-        case mcp_types.ResourceLink(name=name, uri=uri):
-            return f"{name}: {uri}"
-        case _:
-            return f"[A part of type {block.type} is left out, as it is not text.]"
+    def _in_words(self, failure: Failure) -> str:
+        why = failure.why or "it answered with an error"
+        return f'{why}, and says "{self.without_secrets(failure.words)}"' if failure.words else why

@@ -47,7 +47,7 @@ async def begin(database: Database, access: Access, person: Person, redirect_uri
     """Returns where to send the person."""
     check_cannot_decide(access.entry)
     async with oauth.talking_to(access) as http:
-        server = await oauth.discover(http, str(access.entry.url), access.entry.scopes)
+        server = await oauth.discover(http, access.entry)
         metadata, page = server.metadata, str(server.metadata.authorization_endpoint)
         # A client's secret also keeps a stolen code from being used, and some servers rely on that.
         assumed = ["S256"] if access.secret(database.cipher) else []
@@ -79,8 +79,7 @@ async def begin(database: Database, access: Access, person: Person, redirect_uri
         "code_challenge_method": "S256",
         "resource": server.resource,
         **({"scope": server.scope} if server.scope else {}),
-        # OpenID Connect gives a refresh token only after asking.
-        **({"prompt": "consent"} if "offline_access" in (server.scope or "").split() else {}),
+        **oauth.asking_to_last(server),
     }
     return str(URL(page).update_query(query))
 
@@ -184,4 +183,4 @@ def _store_grant(tx: Session, cipher: Cipher, access: Access, person_id: int, to
     sealed = cipher.seal(tokens.model_dump_json())
     tx.add(Grant(person_id=access.person_id, sealed_tokens=sealed, **access.bound))
     if not access.person_id:
-        log_activity(tx, person, Act.CONNECTOR_SIGNED_IN, access.workspace_id)
+        log_activity(tx, person, Act.CONNECTOR_SIGNED_IN, access.workspace_id, access.name)

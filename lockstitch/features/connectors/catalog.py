@@ -1,0 +1,110 @@
+"""Makes tools out of what an MCP server lists. One that is odd is repaired, or else left out and named."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from lockstitch.agent.schemas import repair
+from lockstitch.agent.tools import Always, Shape, Tool, ToolContext, ToolResult
+from lockstitch.conversations.requests.arguments import check_schema, visible
+from lockstitch.db.answer_tables import Effect
+from lockstitch.features.connectors.messages import OURS
+from lockstitch.features.connectors.results import Json
+from lockstitch.text import one_line, storable
+
+MOST_TOOLS = 2_000
+
+_LONGEST_NAME = 64
+_LONGEST_DESCRIPTION = 4_000
+_MOST_SECONDS = 10
+
+# Calls a tool by the server's name for it.
+Caller = Callable[[ToolContext, str, Json], Awaitable[ToolResult]]
+
+
+@dataclass
+class Catalog:
+    tools: dict[str, Tool[Any]] = field(default_factory=dict)
+    effects: dict[str, Effect] = field(default_factory=dict)
+    # Sentences for an admin, each of which names a tool.
+    left_out: list[str] = field(default_factory=list)
+    repaired: list[str] = field(default_factory=list)
+
+
+def tool_name(connector: str, name: str) -> str:
+    """Providers take fewer characters than MCP does, so a name that must change gets a mark of its own."""
+    full = f"{connector}__{name}"
+    if len(full) <= _LONGEST_NAME and re.fullmatch(r"[\w-]+", full, re.ASCII):
+        return full
+    mark = hashlib.sha256(full.encode(errors="replace")).hexdigest()[:6]
+    return f"{re.sub(r'[^A-Za-z0-9_-]', '_', full)[: _LONGEST_NAME - 7]}_{mark}"
+
+
+def build_catalog(connector: str, listed: Sequence[str], call: Caller, *, is_whole: bool = True) -> Catalog:
+    """`listed` holds each tool's JSON. This takes time, so run it in a thread."""
+    catalog, deadline = Catalog(), time.thread_time() + _MOST_SECONDS
+    for number, text in enumerate(listed, 1):
+        if number > MOST_TOOLS or time.thread_time() > deadline:
+            listed, is_whole = listed[: number - 1], False
+            break
+        entry = json.loads(text, parse_constant=lambda _: None)
+        if not (isinstance(name := entry.get("name"), str) and name):
+            catalog.left_out.append(f"Tool number {number} is left out: it has no name.")
+        elif why := _add(catalog, connector, entry, call):
+            catalog.left_out.append(f"The tool {visible(one_line(name, 100))} is left out: {why}.")
+    if not is_whole:
+        catalog.left_out.append(f"The tools after number {len(listed):,} are left out: the list is too long.")
+    # Providers cache a prompt only while its tools stay the same, and a server's order may not.
+    catalog.tools = dict(sorted(catalog.tools.items()))
+    return catalog
+
+
+def _add(catalog: Catalog, connector: str, entry: Json, call: Caller) -> str | None:
+    """Returns why the tool cannot be used, if it cannot."""
+    name, hints = tool_name(connector, entry["name"]), _table(entry.get("annotations"))
+    if name in catalog.tools:
+        return "an earlier tool has the same name"
+    if OURS in entry or (repaired := repair(_table(entry.get("inputSchema")))).is_too_large:
+        return "its definition is too large"
+    if _table(entry.get("execution")).get("taskSupport") == "required":
+        return "it runs only as an MCP task, which Lockstitch does not support"
+    title = _first_text(entry.get("title"), hints.get("title"), entry["name"])
+
+    def read(text: str) -> Json:
+        return repaired.as_declared(check_schema(repaired.with_aliases(json.loads(text)), repaired.schema))
+
+    catalog.effects[name] = effect = _effect_of(hints)
+    catalog.tools[name] = tool = Tool(
+        name=name,
+        description=_first_text(entry.get("description"), title),
+        arguments=Shape(repaired.schema, read),
+        run=lambda context, arguments: call(context, entry["name"], arguments),
+        title=lambda _: f"{connector}: {title}",
+        effect=Always(effect),
+        is_idempotent=hints.get("idempotentHint") is True,
+        is_closed_world=hints.get("openWorldHint") is False,
+    )
+    assert tool.tokens  # It is worked out once, and so not on the event loop.
+    if repaired.flaws:
+        catalog.repaired.append(f"The schema of {name} was repaired: {'; '.join(sorted(repaired.flaws))}.")
+    return None
+
+
+def _effect_of(hints: Json) -> Effect:
+    if hints.get("readOnlyHint") is True:
+        return Effect.READ
+    return Effect.SEND if hints.get("openWorldHint") else Effect.WRITE
+
+
+def _table(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _first_text(*values: object) -> str:
+    return storable(
+        next((each for each in values if each and isinstance(each, str)), "")[:_LONGEST_DESCRIPTION]
+    )
