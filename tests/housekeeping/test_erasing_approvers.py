@@ -63,11 +63,8 @@ async def erase(world, user=None):
 
 
 async def audit(world, asked):
-    first = world.product.sql(
-        "select min(r.id) from requests r join conversations c on c.id = conversation_id where workflow_id = :id",
-        id=world.workflow_id(asked),
-    )[0][0]
-    return await world.in_database(lambda tx: audit_records(tx, 1, after=first - 1))
+    records = await world.in_database(lambda tx: audit_records(tx, 1, limit=10_000))
+    return [each for each in records if each["conversation"] == world.workflow_id(asked)]
 
 
 async def test_an_erased_approvers_reason_goes_and_other_peoples_arguments_and_replies_stay(desk, leaver):
