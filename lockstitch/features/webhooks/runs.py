@@ -88,7 +88,9 @@ def end_webhook_run(tx: Session, run: Run) -> None:
 
 def _check_rate(tx: Session, workspace_id: int, name: str, entry: WebhookEntry) -> None:
     runs = select(func.count()).where(Run.workspace_id == workspace_id, Run.webhook == name)
-    if (tx.scalar(runs.where(Run.created_at > now() - _MINUTE)) or 0) >= entry.runs_per_minute:
+    # A run that is dated by a clock which was ahead must not count until that date.
+    recent = Run.created_at.between(now() - _MINUTE, now() + _MINUTE)
+    if (tx.scalar(runs.where(recent)) or 0) >= entry.runs_per_minute:
         raise Rejected(429, f"This webhook starts {entry.runs_per_minute} runs a minute at most.", 60)
     if (tx.scalar(runs.where(Run.state == RunState.WAITING)) or 0) >= _MOST_WAITING:
         raise Rejected(429, f"{_MOST_WAITING:,} runs of this webhook are waiting to start.", 600)
