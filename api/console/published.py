@@ -1,15 +1,16 @@
 """The pages that the agent has published, and the asker's button that opens one to anyone with the link."""
 
-from typing import Literal
+import asyncio
+from typing import Annotated, Literal
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, Header, HTTPException, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
 from api.console.pages import render
 from api.console.visit import SIGNED_OUT, MaybeSignedIn, SignedIn, Visit
 from lockstitch.features.pages import viewing
-from lockstitch.features.pages.sandbox import HEADERS, sandboxed_frame
+from lockstitch.features.pages.sandbox import HEADERS, sandboxed_frame, stops_connections
 from lockstitch.features.pages.viewing import PAGES_PATH, Access, LivePage
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
@@ -26,19 +27,21 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
 
     @router.get(PAGES_PATH + "{key}")
-    async def show(visit: MaybeSignedIn, key: str) -> Response:
+    async def show(visit: MaybeSignedIn, key: str, user_agent: Annotated[str, Header()] = "") -> Response:
         live = await find(key)
         if live.access is not Access.LINK:
             await admit(visit, live)
         if (html := await database.write(viewing.count_view, live.page.id)) is None:
             raise HTTPException(404, _GONE)
+        is_held = live.follows_outside_content and not stops_connections(user_agent)
+        frame = await asyncio.to_thread(sandboxed_frame, live.page.title, html, is_held=is_held)
         document = await render(
             "published.html",
             page=live.page,
             path=PAGES_PATH + key,
             access=live.access,
             sharer=visit if visit and live.may_be_shared_by(visit.person) else None,
-            frame=Markup(sandboxed_frame(live.page.title, html)),
+            frame=Markup(frame),
         )
         return HTMLResponse(document, headers=HEADERS)
 

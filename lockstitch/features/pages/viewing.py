@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.web_channels import find_channel
+from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.page_tables import Page
@@ -49,6 +50,8 @@ class LivePage:
     workspace: Workspace
     # The ids of its channel's members, if that is a web channel.
     web_members: frozenset[int] | None
+    # Its conversation held outside content, or is no longer there to say.
+    follows_outside_content: bool
 
     @property
     def access(self) -> Access:
@@ -71,7 +74,8 @@ def find_page(tx: Session, key: str) -> LivePage | None:
         if channel
         else None
     )
-    return LivePage(page, tx.get_one(Workspace, page.workspace_id), members)
+    is_marked = tx.scalar(select(ToolCall.follows_outside_content).filter_by(id=page.call_id))
+    return LivePage(page, tx.get_one(Workspace, page.workspace_id), members, is_marked is not False)
 
 
 async def is_reader(directory: Directory, live: LivePage, person: Person) -> bool:
