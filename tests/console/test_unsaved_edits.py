@@ -45,6 +45,7 @@ async def test_a_change_must_be_saved_before_it_is_approved(desk, card, page):
     await approve.click()
 
     await expect(card.get_by_role("alert")).to_contain_text("your changes are not saved")
+    await expect(card.get_by_role("alert")).to_be_in_viewport()
     await expect(field).to_be_focused()
     for box in (await page.locator(".composer textarea").all())[-1:]:
         await box.fill("Approve!")

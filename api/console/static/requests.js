@@ -23,7 +23,8 @@ function holdForEdit(within) {
   if (!field) return false;
   field.closest("details").open = true;
   field.focus();
-  Object.assign(field.closest(".request").querySelector("[role=alert]"), { textContent: UNSAVED, hidden: false });
+  const alert = field.closest(".request").querySelector("[role=alert]");
+  Object.assign(alert, { textContent: UNSAVED, hidden: false }).scrollIntoView({ block: "center" });
   return true;
 }
 
