@@ -47,7 +47,7 @@ class Shelves:
 
     @property
     def own_chats(self) -> Shelf:
-        return Shelf("a web chat", self.audience.channel != WEB_CHANNEL)
+        return Shelf("a web chat", is_private=True)
 
 
 async def open_shelves(runtime: Runtime, attempt: Attempt) -> Shelves:

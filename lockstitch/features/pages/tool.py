@@ -1,5 +1,6 @@
 """The tool that publishes a page. It never grants link access: the asker does, on the page itself."""
 
+import asyncio
 import re
 import secrets
 from datetime import timedelta
@@ -120,7 +121,10 @@ async def _upload(context: ToolContext, arguments: PublishPage) -> str:
         )
     title = one_line(arguments.title, _LONGEST_TITLE)
     name = re.sub(r"\W+", "-", title.lower())[:60].strip("-") or "page"
-    made = Made(f"{name}.html", "text/html", standalone_document(title, arguments.html).encode(), title)
+    document = await asyncio.to_thread(
+        standalone_document, title, arguments.html, is_held=context.follows_outside_content
+    )
+    made = Made(f"{name}.html", "text/html", document.encode(), title)
 
     def store(tx: Session) -> File:
         _lighten_transcript(tx, context, arguments)
