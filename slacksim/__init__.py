@@ -6,7 +6,7 @@ from slacksim.files import Download, File
 from slacksim.model.images import IMAGE_REFUSED, Draw, ImageRequest, png
 from slacksim.model.media import InputFile
 from slacksim.model.request import ModelRequest, Turn
-from slacksim.model.script import Call, Fail, Say
+from slacksim.model.script import Call, Fail, Say, Stream
 from slacksim.model.server import ScriptedModel
 from slacksim.records import ApiCall, Ephemeral, Home, Message, Modal, Task
 from slacksim.sim import SlackSim
@@ -31,6 +31,7 @@ __all__ = [
     "Say",
     "ScriptedModel",
     "SlackSim",
+    "Stream",
     "Task",
     "Turn",
     "png",

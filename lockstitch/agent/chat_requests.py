@@ -13,10 +13,11 @@ from typing import Any
 from openai import APIStatusError, AsyncOpenAI, NotGiven, Omit
 
 from lockstitch.agent.chat_streams import mend_stream
-from lockstitch.agent.habits import Habits, words_of
+from lockstitch.agent.habits import TOOLS_AND_REASONING, Habits, words_of
 
 Request = dict[str, Any]
 
+_EFFORT = "reasoning.effort|not support thinking|(?:think|reasoning) value|^$"
 _UNKNOWN = r"(?=.*(?:unsupported|not support|unknown|unrecogni|not permitted|not allowed|unexpected|extra))"
 
 
@@ -45,7 +46,7 @@ def _in_replies(change: Callable[[Request], Request]) -> Callable[[Request], Req
 def _without_effort(effort: str) -> _Amendment:
     return _Amendment(
         f'takes no reasoning effort of "{effort}"',
-        r"^(?!.*/v1/responses).*(?:reasoning.effort|not support thinking|(?:think|reasoning) value|^$)",
+        rf"^(?!.*{TOOLS_AND_REASONING}).*(?:{_EFFORT})",
         lambda r: _without("reasoning_effort")(r) if r.get("reasoning_effort") == effort else r,
     )
 
@@ -82,7 +83,7 @@ _AMENDMENTS = [
     ),
     _Amendment(
         "takes tools only with reasoning turned off, unless you write the model as `openai:NAME`",
-        "/v1/responses",
+        TOOLS_AND_REASONING,
         lambda request: {"reasoning_effort": "none"} | request if "tools" in request else request,
     ),
     *map(_without_effort, ("none", "minimal", "low", "medium", "high", "xhigh", "max")),

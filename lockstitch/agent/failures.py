@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from pydantic_ai import exceptions as provider
 
-from lockstitch.agent.habits import words_of
+from lockstitch.agent.habits import TOOLS_AND_REASONING, words_of
 from lockstitch.agent.models import ChatModel
 from lockstitch.config.schema import Settings
 from lockstitch.errors import LockstitchError
@@ -120,7 +120,7 @@ def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:
             return f"{name} is rate limited just now. {later}", Remedy.RETRY
         case provider.ModelUnavailableError():
             return f"{name} is overloaded just now. {later}", Remedy.RETRY
-        case provider.ModelRequestRejectedError() if "/v1/responses" in words_of(error):
+        case provider.ModelRequestRejectedError() if TOOLS_AND_REASONING in words_of(error):
             advice = f"An admin should write it as openai:{model.id.partition(':')[2]}."
             return f"{name} does not take this request by Chat Completions. {advice}", Remedy.ANOTHER_MODEL
         case provider.ModelRequestRejectedError() | provider.UserError():

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 
 from pydantic_ai.tools import ToolDefinition
 
+# How OpenAI refuses the two together over Chat Completions.
+TOOLS_AND_REASONING = "tools with reasoning_effort"
 _ABOUT_A_SCHEMA = re.compile(r"(?i)schema|grammar|\btools[.\[]\w|function_declarations")
 _TOOL_INDEX = re.compile(r"function_declarations\[(\d+)|\btools\W{1,4}(\d+)\b(?!.*function_declarations)")
 _ABOUT_THE_REPLY_LIMIT = re.compile(r"(?i)max_?(?:completion_|output_?|new_)?tokens")

@@ -29,7 +29,7 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.agent.failures import REFUSAL, BrokenOff, ModelFailure, Remedy, failure_of
 from lockstitch.agent.habits import blamed_tool, stated_reply_limit, words_of
 from lockstitch.agent.models import ChatModel
-from lockstitch.agent.prefixes import prefix_of
+from lockstitch.agent.prefixes import prefix_of, without_thinking
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tools import Tool
 from lockstitch.db.answer_tables import Purpose, Usage
@@ -130,6 +130,8 @@ class ModelCall:
                 if limit := stated_reply_limit(words, self.max_tokens):
                     self.max_tokens = habits.longest_reply = limit
                     continue
+                if self.model.is_claude and "`thinking`" in words and self._drop_thinking():
+                    continue
                 async with habits.investigating:
                     if (accepted := self.model.accepted(self._tools)) == self._tools:
                         tool = await blamed_tool(words, accepted, partial(self._are_refused, silence_limit))
@@ -143,6 +145,12 @@ class ModelCall:
             log.warning("%s refuses the schema of %s. `lockstitch doctor` says why.", self.model.id, name)
         habits.refused_tools |= refused
         return response
+
+    def _drop_thinking(self) -> bool:
+        """For a change that only the provider sees, as when a router has moved to another host."""
+        before = self._messages
+        self._messages = [without_thinking(m) if isinstance(m, ModelResponse) else m for m in before]
+        return self._messages != before
 
     async def _are_refused(self, silence_limit: timedelta, tools: Sequence[ToolDefinition]) -> bool:
         self._trials.append(trial := _trial(self.model, tools, _TRIAL_TOKENS))

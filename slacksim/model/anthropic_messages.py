@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import AsyncIterator
 
+from slacksim.model.claude import signature
 from slacksim.model.media import files_of
 from slacksim.model.request import Invalid, ModelRequest, Turn, other_parts, parsed_arguments, text_of
 from slacksim.model.script import Call, Say
@@ -34,7 +35,10 @@ def read(request: ModelRequest) -> None:
         elif role == "assistant":
             calls = [Call(b["name"], b["input"], b["id"]) for b in blocks if b["type"] == "tool_use"]
             rest = [block for block in blocks if block["type"] != "tool_use"]
-            request.turns.append(Turn("assistant", text_of(rest), calls, other_parts=other_parts(rest)))
+            thinking = [(b["thinking"], b["signature"]) for b in blocks if b["type"] == "thinking"]
+            request.turns.append(
+                Turn("assistant", text_of(rest), calls, other_parts=other_parts(rest), thinking=thinking)
+            )
         else:
             raise Invalid(f"Unknown role {role!r}.")
     if "max_tokens" not in request.body:
@@ -59,9 +63,9 @@ def _user_turns(blocks: list[Json]) -> list[Turn]:
 
 
 def whole(request: ModelRequest, say: Say) -> Json:
-    content = _search_blocks(say)
+    content = _leading_blocks(request, say)
     if say.sent_text:
-        cited = {"citations": _citations(say)} if say.sources else {}
+        cited = {"citations": _citations(request, say)} if say.sources else {}
         content.append({"type": "text", "text": say.sent_text} | cited)
     searched = {"server_tool_use": {"web_search_requests": say.searches, "web_fetch_requests": 0}}
     reason = _STOP_REASONS.get(say.finish or "", "tool_use" if say.calls else "end_turn")
@@ -73,28 +77,29 @@ def whole(request: ModelRequest, say: Say) -> Json:
         "content": content + [_tool_use(call) for call in say.calls],
         "stop_reason": None if say.breaks else reason,
         "stop_sequence": None,
-        "usage": {"input_tokens": say.input_tokens, "output_tokens": say.output_tokens}
+        "usage": _input_usage(say)
+        | {"output_tokens": say.output_tokens}
         | (searched if say.searches else {}),
     }
 
 
 async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
     final = whole(request, say)
-    usage = {"input_tokens": say.input_tokens, "output_tokens": 1}
+    usage = _input_usage(say) | {"output_tokens": 1}
     yield {"type": "message_start", "message": final | {"content": [], "stop_reason": None, "usage": usage}}
-    searches = _search_blocks(say)
-    for index, block in enumerate(searches):
+    leading = _leading_blocks(request, say)
+    for index, block in enumerate(leading):
         opened = block | {"input": {}} if "input" in block else block
         yield {"type": "content_block_start", "index": index, "content_block": opened}
         for text in say.split(json.dumps(block["input"])) if "input" in block else ():
             delta: Json = {"type": "input_json_delta", "partial_json": text}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    at = len(searches)
+    at = len(leading)
     if say.text:
         opened = {"type": "text", "text": ""} | ({"citations": []} if say.sources else {})
         yield {"type": "content_block_start", "index": at, "content_block": opened}
-        for citation in _citations(say):
+        for citation in _citations(request, say):
             delta = {"type": "citations_delta", "citation": citation}
             yield {"type": "content_block_delta", "index": at, "delta": delta}
     yield {"type": "ping"}
@@ -119,7 +124,15 @@ async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
     yield {"type": "message_stop"}
 
 
-def _search_blocks(say: Say) -> list[Json]:
+def _input_usage(say: Say) -> Json:
+    return {
+        "input_tokens": (say.input_tokens or 0) - say.cached_tokens - say.cache_written_tokens,
+        "cache_read_input_tokens": say.cached_tokens,
+        "cache_creation_input_tokens": say.cache_written_tokens,
+    }
+
+
+def _leading_blocks(request: ModelRequest, say: Say) -> list[Json]:
     results = [
         {
             "type": "web_search_result",
@@ -131,6 +144,10 @@ def _search_blocks(say: Say) -> list[Json]:
         for title, url in say.sources
     ]
     blocks: list[Json] = []
+    if say.thinking:
+        blocks.append(
+            {"type": "thinking", "thinking": say.thinking, "signature": signature(request, say.thinking)}
+        )
     for _ in range(say.searches or 0):
         use = {"type": "server_tool_use", "id": f"srvtoolu_{uuid.uuid4().hex[:24]}", "name": "web_search"}
         blocks.append(use | {"input": {"query": say.search_query}})
@@ -138,7 +155,11 @@ def _search_blocks(say: Say) -> list[Json]:
     return blocks
 
 
-def _citations(say: Say) -> list[Json]:
+def _citations(request: ModelRequest, say: Say) -> list[Json]:
+    """The newer search tools run in a sandbox unless told not to, and nothing is cited from there."""
+    tools = request.body.get("tools") or ()
+    if any(t.get("type", "") >= "web_search_2026" and t.get("allowed_callers") != ["direct"] for t in tools):
+        return []
     citation = {"type": "web_search_result_location", "encrypted_index": "aWR4"}
     return [citation | {"title": title, "url": url, "cited_text": title} for title, url in say.sources]
 

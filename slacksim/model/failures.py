@@ -44,7 +44,9 @@ def too_long(provider: Provider, api: str, tokens: int, window: int) -> Fail:
 
 def response(provider: Provider, failure: Fail) -> web.Response:
     headers = {} if failure.retry_after is None else {"retry-after": f"{failure.retry_after:g}"}
-    return web.json_response(_body(provider, failure), status=failure.status, headers=headers)
+    if isinstance(failure.body, str):
+        return web.Response(text=failure.body, status=failure.status, headers=headers)
+    return web.json_response(failure.body or _body(provider, failure), status=failure.status, headers=headers)
 
 
 def _body(provider: Provider, failure: Fail) -> Json:

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 
+from slacksim.model.claude import signature
 from slacksim.model.media import files_of
 from slacksim.model.request import Invalid, ModelRequest, Turn, other_parts, parsed_arguments, text_of
 from slacksim.model.script import Call, Say
@@ -29,9 +30,13 @@ def read(request: ModelRequest) -> None:
                 Call(call["function"]["name"], parsed_arguments(call["function"]["arguments"]), call["id"])
                 for call in message.get("tool_calls") or ()
             ]
-            request.turns.append(
-                Turn(role, text_of(content), calls, other_parts=other_parts(content), files=files_of(content))
+            turn = Turn(
+                role, text_of(content), calls, other_parts=other_parts(content), files=files_of(content)
             )
+            turn.thinking = [
+                (each["text"], each["signature"]) for each in message.get("reasoning_details", ())
+            ]
+            request.turns.append(turn)
         else:
             raise Invalid(f"Unknown role {role!r}.")
 
@@ -52,6 +57,8 @@ def _read_tools(request: ModelRequest) -> None:
 
 def whole(request: ModelRequest, say: Say) -> Json:
     message: Json = {"role": "assistant", "content": None, _text_field(say): say.sent_text or None}
+    if say.thinking:
+        message |= _reasoning(request, say)
     if say.calls:
         message["tool_calls"] = [_wire_call(call, call.arguments_json) for call in say.calls]
     if say.sources:
@@ -67,6 +74,8 @@ async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
         return head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None} | (ending or {})]}
 
     yield chunk({"role": "assistant", "content": "" if say.text else None})
+    if say.thinking:
+        yield chunk(_reasoning(request, say))
     async for text in say.chunks():
         yield chunk({_text_field(say): text})
     if say.breaks:
@@ -85,6 +94,16 @@ async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
 
 def _routed(request: ModelRequest) -> bool:
     return "/" in request.model
+
+
+def _reasoning(request: ModelRequest, say: Say) -> Json:
+    if not _routed(request):
+        return {"reasoning_content": say.thinking}
+    detail = {"type": "reasoning.text", "text": say.thinking, "format": "anthropic-claude-v1", "index": 0}
+    return {
+        "reasoning": say.thinking,
+        "reasoning_details": [detail | {"signature": signature(request, say.thinking)}],
+    }
 
 
 def _head(request: ModelRequest, kind: str) -> Json:
@@ -124,6 +143,7 @@ def _annotations(say: Say) -> list[Json]:
 def _usage(request: ModelRequest, say: Say) -> Json:
     usage: Json = {
         "prompt_tokens": say.input_tokens,
+        "prompt_tokens_details": {"cached_tokens": say.cached_tokens},
         "completion_tokens": say.output_tokens,
         "total_tokens": (say.input_tokens or 0) + (say.output_tokens or 0),
     } | ({} if say.cost is None else {"cost": say.cost})

@@ -12,6 +12,8 @@ from slacksim.model.request import Invalid, ModelRequest, Turn, other_parts, par
 from slacksim.model.script import Call, Say
 from slacksim.serving import Json
 
+# Joins an item's id to that of the reasoning which led to it.
+_AFTER = "_after_"
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
 
@@ -24,7 +26,12 @@ def read(request: ModelRequest) -> None:
             request.tools.append(tool.get("name", tool["type"]))
     request.add_system(body.get("instructions"))
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+    reasonings = {item["id"] for item in items if item.get("type") == "reasoning"}
     for item in items:
+        if (needed := item.get("id", "").partition(_AFTER)[2]) and needed not in reasonings:
+            raise Invalid(
+                f"Item '{item['id']}' was provided without its required 'reasoning' item: '{needed}'."
+            )
         kind, role, content = item.get("type", "message"), item.get("role"), item.get("content")
         if kind == "function_call_output":
             output = item["output"]
@@ -59,6 +66,10 @@ def whole(request: ModelRequest, say: Say) -> Json:
         message = {"type": "message", "id": _new_id("msg"), "role": "assistant", "status": "completed"}
         output.insert(0, message | {"content": [_part(say, say.sent_text)]})
     output[:0] = [_search_item(request, say) for _ in range(say.searches or 0)]
+    if say.thinking:
+        summary = [{"type": "summary_text", "text": say.thinking}]
+        thought = {"type": "reasoning", "id": _new_id("rs"), "summary": summary, "encrypted_content": "c2Vh"}
+        output = [thought, *(item | {"id": f"{item['id']}{_AFTER}{thought['id']}"} for item in output)]
     reason = _INCOMPLETE_REASONS.get(say.finish or "")
     return {
         "id": _new_id("resp"),
@@ -74,7 +85,7 @@ def whole(request: ModelRequest, say: Say) -> Json:
         "tools": request.body.get("tools", []),
         "usage": {
             "input_tokens": say.input_tokens,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": say.cached_tokens},
             "output_tokens": say.output_tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": (say.input_tokens or 0) + (say.output_tokens or 0),
@@ -114,6 +125,9 @@ async def events(request: ModelRequest, say: Say) -> AsyncIterator[Json | str]:
             done = {"refusal" if say.finish == "refusal" else "text": say.text}
             yield event(f"{part['type']}.done", **place, **done, logprobs=[])
             yield event("content_part.done", **place, part=part)
+        elif item["type"] == "reasoning":
+            yield event("output_item.added", output_index=index, item=opened | {"summary": []})
+            yield event("reasoning_summary_part.added", **place, summary_index=0, part=item["summary"][0])
         elif item["type"] == "web_search_call":
             del opened["action"]
             yield event("output_item.added", output_index=index, item=opened)

@@ -29,6 +29,7 @@ class Turn:
     call_id: str | None = None  # The call that a tool turn answers.
     other_parts: list[str] = field(default_factory=list)  # Types of the parts that are not text.
     files: list[InputFile] = field(default_factory=list)
+    thinking: list[tuple[str, str]] = field(default_factory=list)  # Texts and their signatures.
 
 
 @dataclass(eq=False)

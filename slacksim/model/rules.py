@@ -3,6 +3,7 @@
 import json
 import re
 
+from slacksim.model.claude import check_thinking
 from slacksim.model.request import Invalid, ModelRequest, Turn
 
 _IDENTIFIER = re.compile(r"[a-zA-Z0-9_-]+")
@@ -47,6 +48,7 @@ def _check_pairing(turns: list[Turn]) -> None:
 
 
 def _check_for_anthropic(request: ModelRequest) -> None:
+    check_thinking(request)
     if request.turns[0].role != "user":
         raise Invalid("The first message must use the user role.")
     for call in (call for turn in request.turns for call in turn.calls):

@@ -27,6 +27,7 @@ class Say:
     text: str = ""
     _: KW_ONLY
     calls: Sequence[Call] = ()
+    thinking: str = ""
     chunk_size: int = 12
     delay: float = 0.0  # Seconds before each chunk.
     hold_after: int | None = None  # After this many characters, wait for `gate`, or for ever.
@@ -35,6 +36,8 @@ class Say:
     finish: Literal["length", "content_filter", "refusal"] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cached_tokens: int = 0  # Of the input.
+    cache_written_tokens: int = 0
     cost: float | None = None
     sources: Sequence[tuple[str, str]] = ()  # Titles and URLs, cited if the request allows a web search.
     searches: int | None = None  # By default one, if there are sources.
@@ -68,9 +71,17 @@ class Say:
 
 
 @dataclass(frozen=True)
+class Stream:
+    """Events that are sent as they are, for a server that strays from the usual form."""
+
+    events: Sequence[Json | str]
+
+
+@dataclass(frozen=True)
 class Fail:
     status: int
     message: str = ""
     _: KW_ONLY
     retry_after: float | None = None
     code: str | None = None
+    body: Json | str | None = None  # In place of the provider's usual shape.

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from slacksim.model import (
     anthropic_messages,
+    claude,
     failures,
     images,
     media,
@@ -22,11 +23,12 @@ from slacksim.model import (
 )
 from slacksim.model.failures import Provider
 from slacksim.model.images import Draw, ImageRequest
+from slacksim.model.ollama import Ollama
 from slacksim.model.request import Api, Invalid, ModelRequest, count_tokens
-from slacksim.model.script import Fail, Say
+from slacksim.model.script import Fail, Say, Stream
 from slacksim.serving import Json, LocalServer
 
-Reply = Say | Fail | Callable[[ModelRequest], Say | Fail]
+Reply = Say | Stream | Fail | Callable[[ModelRequest], Say | Stream | Fail]
 Match = str | Callable[[ModelRequest], object]
 
 
@@ -41,8 +43,10 @@ _DIALECTS: dict[Api, _Dialect] = {
     "responses": openai_responses,
     "anthropic": anthropic_messages,
 }
+_OLLAMA = "/ollama"
 _ROUTES: list[tuple[str, Provider, Api]] = [
     ("/v1/chat/completions", "openai", "chat"),
+    (f"{_OLLAMA}/v1/chat/completions", "openai", "chat"),
     ("/v1/responses", "openai", "responses"),
     ("/api/v1/chat/completions", "openrouter", "chat"),
     ("/v1/messages", "anthropic", "anthropic"),
@@ -58,6 +62,9 @@ class ScriptedModel:
         self.most_tools: int | None = None
         # A schema that holds this text is refused, as by a rule that no client could foresee.
         self.refused_in_schemas: str | None = None
+        # The Claude models whose prompt cache is simulated.
+        self.caching: set[str] = set()
+        self.ollama = Ollama()
         self.requests: list[ModelRequest] = []
         self._rules: list[tuple[Match, list[Reply]]] = []
         self.image_requests: list[ImageRequest] = []
@@ -67,7 +74,9 @@ class ScriptedModel:
 
     async def __aenter__(self) -> Self:
         routes = [web.post(path, functools.partial(self._handle, who, api)) for path, who, api in _ROUTES]
-        await self._server.start([*routes, web.post("/v1/images/generations", self._draw)])
+        await self._server.start(
+            [*routes, *self.ollama.routes(_OLLAMA), web.post("/v1/images/generations", self._draw)]
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -85,6 +94,11 @@ class ScriptedModel:
     @property
     def anthropic_url(self) -> str:
         return self._server.url
+
+    @property
+    def ollama_url(self) -> str:
+        """It takes any key."""
+        return f"{self._server.url}{_OLLAMA}"
 
     def on(self, match: Match, *replies: Reply) -> None:
         """Answers matching requests with each reply in turn, then the last again. The newest rule wins."""
@@ -130,12 +144,22 @@ class ScriptedModel:
     async def _handle(self, provider: Provider, api: Api, http: web.Request) -> web.StreamResponse:
         request = ModelRequest(api, {}, http.headers)
         refusal = self._read(provider, request, await http.read())
-        refusal = _wrong_key(provider, request.headers, self.api_key) or refusal
+        if http.path.startswith(_OLLAMA):
+            self.ollama.take(request)
+        else:
+            refusal = _wrong_key(provider, request.headers, self.api_key) or refusal
         request.rejected = refusal.message if refusal else None
         self.requests.append(request)
         reply = refusal or self._next_reply(request)
         if isinstance(reply, Fail):
             return failures.response(provider, reply)
+        if isinstance(reply, Stream):
+            return web.Response(text="".join(map(_as_event, reply.events)), content_type="text/event-stream")
+        if request.model in self.caching:
+            cached = claude.cached_tokens(request, self.requests)
+            reply = dataclasses.replace(
+                reply, cached_tokens=cached, cache_written_tokens=request.input_tokens - cached
+            )
         try:
             return await _answer(http, request, _filled_in(request, reply))
         except asyncio.CancelledError:
@@ -165,7 +189,7 @@ class ScriptedModel:
             return failures.too_long(provider, request.api, request.input_tokens, self.context_window)
         return None
 
-    def _next_reply(self, request: ModelRequest) -> Say | Fail:
+    def _next_reply(self, request: ModelRequest) -> Say | Stream | Fail:
         reply = self.default
         for match, replies in reversed(self._rules):
             if match in request.last_user if isinstance(match, str) else match(request):
@@ -188,7 +212,7 @@ def _filled_in(request: ModelRequest, say: Say) -> Say:
         dataclasses.replace(call, id=call.id or f"{prefix}_{uuid.uuid4().hex[:24]}")
         for call in (() if say.breaks else say.calls)
     ]
-    written = say.sent_text + "".join(call.name + call.arguments_json for call in calls)
+    written = say.thinking + say.sent_text + "".join(call.name + call.arguments_json for call in calls)
     searches = int(bool(say.sources)) if say.searches is None else say.searches
     if not request.searches_the_web or request.tool_choice == "none":
         searches = 0
@@ -211,8 +235,10 @@ async def _answer(http: web.Request, request: ModelRequest, say: Say) -> web.Str
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(http)
     async for event in dialect.events(request, say):
-        name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-        await response.write(
-            f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-        )
+        await response.write(_as_event(event).encode())
     return response
+
+
+def _as_event(event: Json | str) -> str:
+    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
