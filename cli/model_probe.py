@@ -1,40 +1,60 @@
-"""Tries a model with one tiny request, made the way that an answer makes it."""
+"""Tries a model the way that an answer uses it, and words what went wrong for whoever can mend it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from pydantic_ai import exceptions as provider
 
-from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.model_call import trial_call
+from lockstitch.agent.failures import ModelFailure, Remedy
+from lockstitch.agent.habits import TOOLS_AND_REASONING, words_of
 from lockstitch.agent.models import ChatModel, Connection, Models, Unusable
-from lockstitch.db.answer_tables import Usage
+from lockstitch.agent.trials import Trial
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line
 from lockstitch.wiring import TOOLS
 
-_SILENCE_LIMIT = timedelta(seconds=60)
+# A local model on a processor needs minutes to read the tools.
+_SILENCE_LIMIT = timedelta(seconds=120)
 
 
-async def probe_model(models: Models, workspace: Workspace, model_id: str) -> tuple[ChatModel, Usage]:
-    """Raises LockstitchError, in words for the person who can mend it."""
+async def probe_model(models: Models, workspace: Workspace, model_id: str) -> ChatModel:
+    """One tiny request with the built-in tools. Raises LockstitchError."""
+    trial = await begin_trial(models, workspace, model_id)
+    with explained(trial):
+        await trial.greet(TOOLS)
+    return trial.model
+
+
+async def begin_trial(models: Models, workspace: Workspace, model_id: str) -> Trial:
     try:
-        model = await models.open(workspace, model_id)
+        return Trial(await models.open(workspace, model_id), _SILENCE_LIMIT)
     except Unusable as why:
         raise LockstitchError(
             f"{why}. Set it, or {Connection(model_id).address_variable} for a server that needs no key."
         ) from None
-    call = trial_call(model, TOOLS)
+
+
+@contextmanager
+def explained(trial: Trial) -> Iterator[None]:
     try:
-        await call.run(_SILENCE_LIMIT)
+        yield
     except ModelFailure as failure:
-        raise LockstitchError(_explain(failure.cause, model.connection)) from None
-    return model, call.usage() or call.estimated_usage()
+        raise LockstitchError(_explain(failure, trial.model.connection)) from None
 
 
-def _explain(error: BaseException | None, connection: Connection) -> str:
-    address = connection.address_variable
-    match error:
+def quoted(words: str, connection: Connection) -> str:
+    return one_line(words.replace(connection.api_key, "…") if connection.api_key else words, 400)
+
+
+def _explain(failure: ModelFailure, connection: Connection) -> str:
+    address, words = connection.address_variable, quoted(words_of(failure.cause), connection)
+    match error := failure.cause:
+        case _ if error is None or TOOLS_AND_REASONING in words:
+            return str(failure)
+        case _ if failure.remedy is Remedy.SHRINK:
+            return f"Its tools alone are more than it takes ({words}). Give the model a `context_window`."
         case provider.ModelAuthenticationError():
             return f"The provider does not accept the key. Check {connection.key_variable}."
         case provider.ModelQuotaExceededError():
@@ -43,10 +63,11 @@ def _explain(error: BaseException | None, connection: Connection) -> str:
             return f"The provider does not know this model. Check its name, and {address} if it is set."
         case provider.ModelConnectionError() | TimeoutError():
             return f"The provider cannot be reached. Check the network, and {address} if it is set."
+        case provider.ModelRequestRejectedError() | provider.UserError():
+            return f"The request was rejected ({words}). A model must stream and take tools."
+        case _ if failure.is_about_the_request:
+            return f"The server failed ({words}). Try again later, or look in its log."
         case provider.ModelRateLimitError() | provider.ModelUnavailableError():
             return "The provider is overloaded or rate limited. Try again later."
-        case provider.ModelRequestRejectedError() | provider.UserError():
-            words = str(error).replace(connection.api_key, "…") if connection.api_key else str(error)
-            return f"The request was rejected ({one_line(words, 300)}). A model must stream and take tools."
         case _:
             return f"The reply was not usable ({type(error).__name__}). Check {address} if it is set."

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 from pydantic_ai import exceptions as provider
 
 from api.console.visit import Visit
-from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.model_call import trial_call
+from lockstitch.agent.failures import ModelFailure, Remedy
 from lockstitch.agent.models import ChatModel, Connection
+from lockstitch.agent.trials import Trial
 from lockstitch.config.confinement import ASK_FOR_TRUST
 from lockstitch.config.environment import is_http_url
 from lockstitch.config.schema import ModelEntry, lacks_its_maker
@@ -22,7 +22,7 @@ from lockstitch.services import Services
 from lockstitch.text import one_line
 from lockstitch.wiring import TOOLS
 
-_OWN_SERVER = "openai-chat"
+_OWN_SERVERS = ("ollama", "openai-chat")
 _PATIENCE = timedelta(seconds=45)
 
 
@@ -39,7 +39,8 @@ class ModelForm:
         "anthropic": ("Anthropic", "claude-sonnet-5-5"),
         "openai": ("OpenAI", "gpt-6.1-terra"),
         "openrouter": ("OpenRouter", "openai/gpt-6.1-terra"),
-        _OWN_SERVER: ("Local or OpenAI-compatible server", "llama3.2"),
+        "ollama": ("Ollama", "qwen3:8b"),
+        "openai-chat": ("Local or OpenAI-compatible server", "llama3.2"),
     }
 
     provider: str = "anthropic"
@@ -72,15 +73,19 @@ async def prove(
 
 async def hear(model: ChatModel, typed: Connection) -> str:
     """What the model says to one small request. Raises FieldError."""
-    call, used = trial_call(model, TOOLS), model.connection
+    trial, used = Trial(model, _PATIENCE), model.connection
     try:
         async with asyncio.timeout(_PATIENCE.total_seconds()):
-            await call.run(_PATIENCE)
+            await trial.greet(TOOLS)
     except ModelFailure as failure:
+        if failure.remedy is Remedy.SHRINK:
+            raise FieldError(
+                "model", "Its window is too small for the tools. Start it with a larger one."
+            ) from None
         raise _blame(failure.cause, typed, used) from None
     except TimeoutError as error:
         raise _blame(error, typed, used) from None
-    return one_line(call.text, 200) or "(no words)"
+    return one_line(trial.text, 200) or "(no words)"
 
 
 def _typed_connection(form: ModelForm, key: str) -> Connection:
@@ -93,7 +98,7 @@ def _typed_connection(form: ModelForm, key: str) -> Connection:
     if not re.fullmatch(r"[!-~]{0,4000}", key):
         raise FieldError("key", "A key has no spaces or special characters. Copy it again.")
     # The field is hidden for hosted providers, and their key must not follow what was left in it.
-    address = form.address.rstrip("/") if form.provider == _OWN_SERVER else ""
+    address = form.address.rstrip("/") if form.provider in _OWN_SERVERS else ""
     if address and not (re.fullmatch(r"[!-~]{1,2000}", address) and is_http_url(address)):
         raise FieldError("address", "Start the address with `http://` or `https://`, and use no spaces.")
     if "@" in urlsplit(address).netloc:
@@ -103,11 +108,11 @@ def _typed_connection(form: ModelForm, key: str) -> Connection:
 
 
 def _as_it_would_be_used(services: Services, workspace: Workspace, typed: Connection) -> Connection:
-    if workspace.is_confined and typed.provider == _OWN_SERVER:
+    if workspace.is_confined and typed.provider in _OWN_SERVERS:
         raise FieldError("provider", f"This workspace cannot use a server of its own. {ASK_FOR_TRUST}")
     used = services.runtime.models.completed(workspace, typed)
-    if used.provider == _OWN_SERVER and not used.base_url:
-        raise FieldError("address", "Give the server's address, such as `http://localhost:11434/v1`.")
+    if used.provider in _OWN_SERVERS and not used.base_url:
+        raise FieldError("address", "Give the server's address, such as `http://localhost:8080/v1`.")
     if not (used.api_key or used.base_url):
         raise FieldError("key", "Paste an API key from this provider.")
     return used
@@ -115,7 +120,7 @@ def _as_it_would_be_used(services: Services, workspace: Workspace, typed: Connec
 
 def _blame(cause: BaseException | None, typed: Connection, used: Connection) -> FieldError:
     """In our own words, as a provider's may quote the key."""
-    where = "address" if used.provider == _OWN_SERVER else "provider"
+    where = "address" if used.provider in _OWN_SERVERS else "provider"
     match cause:
         case provider.ModelAuthenticationError() if used.api_key:
             source = "this key" if typed.api_key else f"`{used.key_variable}` from the environment"
@@ -124,6 +129,9 @@ def _blame(cause: BaseException | None, typed: Connection, used: Connection) -> 
             return FieldError("key", "This server needs a key.")
         case provider.ModelQuotaExceededError():
             return FieldError("key", "This key's account is out of credit. Top it up, or use another key.")
+        case provider.ModelNotFoundError() if used.provider == "ollama":
+            name = used.model_id.partition(":")[2]
+            return FieldError("model", f"Ollama does not have this model. Get it with `ollama pull {name}`.")
         case provider.ModelNotFoundError():
             also = ", and that the address ends as it should (usually in `/v1`)" if typed.base_url else ""
             return FieldError("model", f"The provider does not know this model. Check the name{also}.")

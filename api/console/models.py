@@ -95,9 +95,9 @@ def routes(services: Services) -> APIRouter:
         entry = model_entry(workspace, model_id)
         form = form or Form.showing(_ENTRY, listed_model(workspace, model_id))
         try:
-            window = (await services.runtime.models.open(workspace, model_id)).context_window
+            model = await services.runtime.models.open(workspace, model_id)
         except Unusable:
-            window = entry.context_window
+            model = None
         return await page(
             services,
             visit,
@@ -107,7 +107,9 @@ def routes(services: Services) -> APIRouter:
             name=await asyncio.to_thread(display_name, model_id, entry),
             entry=entry,
             prices=await asyncio.to_thread(_per_million_tokens, Prices(model_id, entry)),
-            window=window,
+            window=(model or entry).context_window,
+            longest_reply=(model or entry).max_output_tokens,
+            refused_tools=list(model.habits.refused_tools) if model and visit.person.is_admin else [],
             is_default=model_id == choice.model_id,
             is_stored=model_id in workspace.models,
             form=form,

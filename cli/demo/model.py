@@ -53,7 +53,7 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
         return None
     screen.narrate(f"Trying {model_id}…")
     try:
-        model, _ = await probe_model(models, stored.workspace, model_id)
+        model = await probe_model(models, stored.workspace, model_id)
     except LockstitchError as error:
         raise LockstitchError(f"{model_id} does not answer. {error}") from None
     connection = model.connection

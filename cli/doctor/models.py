@@ -1,16 +1,33 @@
-"""Sends each configured model one tiny request."""
+"""Sends each configured model a tiny request, with the real tools of each agent that uses it."""
 
 from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
-from cli.model_probe import probe_model
+from cli.model_probe import begin_trial, explained, quoted
 from cli.stored import Stored
 from lockstitch.agent.models import Connection, Models
+from lockstitch.agent.tools import Tool
+from lockstitch.agent.trials import Trial
 from lockstitch.config.model_list import model_list
-from lockstitch.config.schema import AUTO
+from lockstitch.config.schema import AUTO, AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.reply import describe_cost
 from lockstitch.errors import LockstitchError
+from lockstitch.features.connectors.connectors import Connectors
+from lockstitch.wiring import TOOLS
+
+_ROOMY_WINDOW = 16_000
+
+
+@dataclass
+class _ToolSet:
+    """Agents that have the same tools are tried together."""
+
+    tools: list[Tool[Any]]
+    connectors: list[str]
+    handles: list[str]
 
 
 async def check_models(installation: Installation) -> list[Finding]:
@@ -25,11 +42,43 @@ async def check_models(installation: Installation) -> list[Finding]:
     ):
         advice = "Connect one in the console, or set LOCKSTITCH_MODEL and its provider's key."
         findings.append(note(f"There is no default model yet. {advice}"))
+    tool_sets = await _tool_sets(installation, models) if roles else {}
     for model_id, its_roles in roles.items():
-        connection = Connection(model_id)
+        connection, label = Connection(model_id), f"{model_id} ({', '.join(its_roles)})"
         blocked = installation.blocked_by(connection.key_variable, connection.address_variable)
-        findings += blocked or await _check(models, stored, model_id, f"{model_id} ({', '.join(its_roles)})")
+        findings += blocked or await _check(
+            installation, models, model_id, label, tool_sets.get(model_id, [])
+        )
     return findings
+
+
+async def _tool_sets(installation: Installation, models: Models) -> dict[str, list[_ToolSet]]:
+    """By the models that would get them."""
+    stored, by_model = installation.stored, defaultdict[str, list[_ToolSet]](list)
+    for handle, agent in stored.agents.items():
+        tools = [*TOOLS, *await _connectors_tools(installation, agent)]
+        tools = [tool for tool in tools if agent.settings_for(tool.name).enabled and not tool.is_script_only]
+        is_auto = models.is_auto(stored.workspace, agent)
+        picks = model_list(stored.workspace).allowed if is_auto else ()
+        for model_id in dict.fromkeys([*models.for_answers(stored.workspace, agent), *picks]):
+            names = [tool.name for tool in tools]
+            if same := next((s for s in by_model[model_id] if [t.name for t in s.tools] == names), None):
+                same.handles.append(handle)
+            else:
+                by_model[model_id].append(_ToolSet(tools, agent.connectors, [handle]))
+    return by_model
+
+
+async def _connectors_tools(installation: Installation, agent: AgentDefinition) -> list[Tool[Any]]:
+    """The check of connectors tells of those that cannot be used."""
+    if not agent.connectors or installation.stored.key_problem:
+        return []
+    with installation.stored.reopened() as database:
+        connectors = Connectors(database, installation.environment.console_url)
+        try:
+            return list((await connectors.offer(installation.stored.workspace, agent, None)).tools.values())
+        finally:
+            await connectors.close()
 
 
 def _roles(models: Models, stored: Stored) -> dict[str, list[str]]:
@@ -52,13 +101,81 @@ def _roles(models: Models, stored: Stored) -> dict[str, list[str]]:
     return roles
 
 
-async def _check(models: Models, stored: Stored, model_id: str, label: str) -> list[Finding]:
+async def _check(
+    installation: Installation, models: Models, model_id: str, label: str, tool_sets: list[_ToolSet]
+) -> list[Finding]:
+    findings: list[Finding] = []
     try:
-        _, usage = await probe_model(models, stored.workspace, model_id)
+        trial = await begin_trial(models, installation.stored.workspace, model_id)
+        with explained(trial):
+            for each in tool_sets:
+                findings += await _try_agents(trial, each, installation.model_steps)
+            if not tool_sets:
+                await trial.greet(tool for tool in TOOLS if not tool.is_script_only)
     except LockstitchError as error:
-        return [fail(f"{label}: {error}")]
-    if usage.nano_usd is not None:
-        return [ok(f"{label} answers, and has a price: this check cost {describe_cost([usage])}.")]
+        return [*findings, fail(f"{label}: {error}")]
+    return [*_about_its_price(trial, label), *findings, *_about_its_window(trial), *_about_its_habits(trial)]
+
+
+async def _try_agents(trial: Trial, tool_set: _ToolSet, steps: int) -> list[Finding]:
+    model, whose = trial.model, ", ".join(tool_set.handles)
+    await trial.greet(tool_set.tools, tool_set.connectors)
+    taken = len(model.accepted([tool.definition for tool in tool_set.tools]))
+    findings = [
+        ok(f"{model.id} takes {taken} tools of {whose}, of which a request lists {len(trial.listed)}.")
+    ]
+    if steps > 1:
+        problem = await trial.round_trip()
+        said = f"For {whose}, {model.id} {problem or 'called a tool and used its result'}."
+        findings.append(note(said) if problem else ok(said))
+    return findings
+
+
+def _about_its_habits(trial: Trial) -> list[Finding]:
+    model = trial.model
+    refused = [
+        fail(
+            f"{model.id} refuses the schema of {name}, so it is not sent that tool: "
+            + quoted(words, model.connection)
+        )
+        for name, (_, words) in model.habits.refused_tools.items()
+    ]
+    return [*refused, *(note(f"The server of {model.id} {habit}.") for habit in model.habits.amendments)]
+
+
+def _about_its_window(trial: Trial) -> list[Finding]:
+    model, window = trial.model, trial.model.context_window or 0
+    setting = f'[models."{model.id}"]\ncontext_window = {window}'
+    if trial.stated_window:
+        return [
+            note(
+                f"The server of {model.id} has a window of {window:,} tokens. Say so in the config file:",
+                setting,
+            )
+        ]
+    if model.is_window_assumed:
+        advice = "If it is larger, say so in the config file:"
+        return [
+            note(
+                f"Ollama does not report the window of {model.id}, so {window:,} tokens are used. {advice}",
+                setting,
+            )
+        ]
+    if model.connection.is_ollama and window < _ROOMY_WINDOW:
+        advice = "so it gets fewer tools and is summarised often. For more, start Ollama with:"
+        return [
+            note(
+                f"{model.id} has a window of {window:,} tokens, {advice}",
+                "OLLAMA_CONTEXT_LENGTH=32768 ollama serve",
+            )
+        ]
+    return []
+
+
+def _about_its_price(trial: Trial, label: str) -> list[Finding]:
+    model_id = trial.model.id
+    if any(call.nano_usd is not None for call in trial.usage):
+        return [ok(f"{label} answers, and has a price: this check cost {describe_cost(trial.usage)}.")]
     return [
         ok(f"{label} answers."),
         note(

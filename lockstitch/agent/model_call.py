@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
@@ -31,7 +31,6 @@ from lockstitch.agent.habits import blamed_tool, stated_reply_limit, words_of
 from lockstitch.agent.models import ChatModel
 from lockstitch.agent.prefixes import prefix_of, without_thinking
 from lockstitch.agent.tokens import estimate_tokens
-from lockstitch.agent.tools import Tool
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.telemetry.metrics import TOKENS
 from lockstitch.telemetry.observing import observed
@@ -40,8 +39,8 @@ from lockstitch.text import storable
 log = logging.getLogger(__name__)
 
 _SMALL_JOBS = (Purpose.JUDGEMENT, Purpose.REVIEW, Purpose.SUMMARY)
-_TRIAL = "Reply with the word OK, and call no tool."
-_TRIAL_TOKENS = 32
+TRIAL = "Reply with the word OK, and call no tool."
+TRIAL_TOKENS = 32
 # At the start or end of a line, unlike a tag that a reply speaks of.
 _END_OF_REASONING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE)
 
@@ -153,7 +152,11 @@ class ModelCall:
         return self._messages != before
 
     async def _are_refused(self, silence_limit: timedelta, tools: Sequence[ToolDefinition]) -> bool:
-        self._trials.append(trial := _trial(self.model, tools, _TRIAL_TOKENS))
+        asking = [ModelRequest.user_text_prompt(TRIAL)]
+        trial = ModelCall(
+            self.model, self._purpose, asking, input_tokens=50, max_tokens=TRIAL_TOKENS, tools=tools
+        )
+        self._trials.append(trial)
         try:
             await trial._stream(silence_limit, None)
         except ModelFailure as failure:
@@ -256,18 +259,6 @@ def usage_row(model: ChatModel, purpose: Purpose, usage: RequestUsage, *, estima
         nano_usd=model.prices.nano_usd(usage),
         estimated=estimated,
     )
-
-
-def trial_call(model: ChatModel, tools: Iterable[Tool[Any]]) -> ModelCall:
-    """A tiny request that a provider accepts only if it would accept an answer's."""
-    # A small local model might use up all that it is allowed.
-    max_tokens = _TRIAL_TOKENS if model.connection.base_url else model.max_output_tokens
-    return _trial(model, [tool.definition for tool in tools], max_tokens)
-
-
-def _trial(model: ChatModel, tools: Sequence[ToolDefinition], max_tokens: int) -> ModelCall:
-    request = ModelRequest.user_text_prompt(_TRIAL)
-    return ModelCall(model, Purpose.STEP, [request], input_tokens=50, max_tokens=max_tokens, tools=tools)
 
 
 def _after_reasoning(text: str) -> str | None:
