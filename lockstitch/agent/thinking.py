@@ -116,13 +116,14 @@ class Thinking:
             return
         self._is_private = setting.is_private
         tools = {**offer.tools, STAMP.name: STAMP} if model.id == TOUR_ID else offer.tools
+        sees_images = model_entry(attempt.workspace, model.id).vision and not attempt.answer.omits_images
+        tools = {name: tool for name, tool in tools.items() if sees_images or not tool.needs_vision}
         window = divide_window(attempt, model, tools)
         self._tools = tools  # Listed or not, any of them can be called.
         transcript, self._briefing = await asyncio.gather(
             database.read(load_transcript, attempt), self._brief(window.standing)
         )
         window = window.with_found_tools(transcript)
-        sees_images = model_entry(attempt.workspace, model.id).vision and not attempt.answer.omits_images
         prompt = build_prompt(
             attempt,
             transcript,
