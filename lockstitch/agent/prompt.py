@@ -212,11 +212,7 @@ class _Writer:
     def opening(self, index: int, tokens: int) -> Exchange:
         """An answer's messages, and the files that came with them."""
         answer_id = self._transcript.answers[index].answer.id
-        attachments = [
-            each
-            for each in self._attachments
-            if each.answer_id == answer_id and not getattr(each, "call_id", None)
-        ]
+        attachments = [each for each in self._attachments if each.answer_id == answer_id and not each.call_id]
         # The messages are given the first claim, but never all of the room.
         text = self._prompt_text(index, tokens * 2 // 3 if attachments else tokens)
         files = show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self._sees_images)
@@ -284,11 +280,7 @@ class _Writer:
             f"{call.tool}({call.arguments}) returned:\n{text}"
             for call, text in zip(step.calls, shown, strict=True)
         ]
-        brought = [
-            each
-            for each in self._attachments
-            if getattr(each, "call_id", None) in {call.id for call in step.calls}
-        ]
+        brought = [each for each in self._attachments if each.call_id in {call.id for call in step.calls}]
         files = show_attachments(brought, self._share, sees_images=self._sees_images)
         summary = self._transcript.summary
         is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
