@@ -11,6 +11,7 @@ from slacksim import Call, Fail, Say
 
 async def findings_of(world, steps=1, **variables):
     environment = parse_environment(world.product.variables() | variables)
+    assert all(variables[name] == environment.providers.get(name) for name in variables if "URL" in name)
     installation = Installation(
         environment, (), await read_stored(environment), None, True, model_steps=steps
     )
@@ -40,7 +41,7 @@ async def test_a_connectors_tool_that_the_provider_refuses_is_named_with_its_wor
 
     assert "refuses the schema of desk__look" in said(findings, Verdict.FAIL)
     assert "for function 'desk__look': no." in said(findings, Verdict.FAIL)
-    assert any(name.startswith("desk__") for name in model.requests[-1].tools)
+    assert any("desk__look" not in each.tools and "desk__" in str(each.tools) for each in model.requests)
 
 
 @pytest.mark.full

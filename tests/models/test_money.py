@@ -133,26 +133,31 @@ async def test_one_persons_110_mentions_are_all_answered_through_a_kill_with_no_
     assert world.product.sql("select max(attempt) from answers")[0][0] <= 4
 
 
-def replace_attempt(world, asked):
-    """As a step does that Temporal has started anew while the last still runs."""
-    ours = "(select id from conversations where workflow_id = :id)"
-    world.product.sql(
-        f"update answers set attempt = attempt + 1 where conversation_id = {ours}",
-        id=world.workflow_id(asked),
-    )
+def replace_attempt(world, asked, lost_before):
+    """As Temporal does when it starts a step anew while the last still runs."""
+    change = "update answers set attempt = attempt + 1, lost_attempts = max(lost_attempts, :lost) "
+    change += "where conversation_id = (select id from conversations where workflow_id = :id)"
+    world.product.sql(change, id=world.workflow_id(asked), lost=lost_before)
 
 
 @pytest.mark.parametrize(
-    ("budget", "told"),
-    [(0.02, "limit of $0.02"), pytest.param(0.5, "cut off each time", marks=pytest.mark.full)],
+    ("calls_paid", "lost_before", "told"),
+    [
+        (2.6, 0, "hit the limit"),
+        pytest.param(100, MOST_LOST_ATTEMPTS - 2, "cut off each time", marks=pytest.mark.full),
+    ],
 )
-async def test_a_step_that_is_lost_again_and_again_pays_each_time_and_ends(world, budget, told):
+async def test_a_step_that_is_lost_again_and_again_pays_each_time_and_ends(
+    world, calls_paid, lost_before, told
+):
     prices = {"openai-chat:scripted": {"input_usd_per_mtok": 2.0, "output_usd_per_mtok": 0.0}}
-    await world.reconfigure(models=prices, answer_budget_usd=budget)
+    await world.reconfigure(models=prices)
+    one_call = cost_of(world, (await world.answered(await world.ask(world.script("Measured."))))[0])
+    await world.reconfigure(models=prices, answer_budget_usd=one_call * calls_paid)
     sent = asyncio.Future()
 
     def lose_it(_):
-        sent.add_done_callback(lambda _: replace_attempt(world, sent.result()))
+        sent.add_done_callback(lambda _: replace_attempt(world, sent.result(), lost_before))
         return Say("Never shown.", hold_after=0)
 
     sent.set_result(asked := await world.ask(world.script(lose_it)))
@@ -161,7 +166,7 @@ async def test_a_step_that_is_lost_again_and_again_pays_each_time_and_ends(world
 
     requests = world.requests(asked)
     assert told in reply.text
-    assert len(requests) == (2 if budget < 0.5 else MOST_LOST_ATTEMPTS)
+    assert len(requests) == 2
     billed = sum(request.input_tokens for request in requests) * 2e-6
     assert cost_of(world, asked) == pytest.approx(billed, rel=0.15)
 

@@ -2,6 +2,7 @@ import pytest
 from pydantic_ai.tools import ToolDefinition
 
 from lockstitch.agent.models import Connection
+from lockstitch.config.environment import parse_environment
 from slacksim import Call, Say
 from tests.support.world import unique
 
@@ -37,6 +38,7 @@ def test_it_is_known_by_its_port_too():
 async def test_with_its_smallest_window_no_message_is_dropped(new_world):
     world = await new_world(LOCKSTITCH_MODEL="ollama:qwen3")
     world.product.environment["OLLAMA_BASE_URL"] = world.model.ollama_url
+    assert world.model.ollama_url in parse_environment(world.product.variables()).providers.values()
     await world.product.start()
     root = None
     for times in range(1, 5):

@@ -84,10 +84,14 @@ async def _search(
         raise SearchError(f"The search failed. {failure}") from None
     finally:
         await pay(context, _with_fee(call, call.usage()))
-    hits = _cited(response) or _found(response)
+    hits = hits_in(response)
     if not hits and call.was_cut:
         raise SearchError(f"The search failed: {model.name} stopped before it had named a source.")
     return tell_of(hits, query, f"What {model.name} made of these:\n{call.text}")
+
+
+def hits_in(response: ModelResponse) -> list[Hit]:
+    return _cited(response) or _found(response)
 
 
 def _cited(response: ModelResponse) -> list[Hit]:
