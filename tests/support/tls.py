@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 NAME = "temporal.test"
 
 
-def _issue(path, name, issuer=None):
+def issue_certificate(path, name, issuer=None):
     key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={name}")
     signer, signer_name = issuer or (key, subject)
     today, day = datetime.now(UTC), timedelta(days=1)
@@ -37,7 +37,7 @@ async def _copy(reader, writer):
 @asynccontextmanager
 async def tls_door(folder, port):
     """Yields the variables with which a Temporal client gets through."""
-    _issue(folder / "both", NAME, _issue(folder / "ca", "ca.test"))
+    issue_certificate(folder / "both", NAME, issue_certificate(folder / "ca", "ca.test"))
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
     context.load_cert_chain(folder / "both.pem", folder / "both.key")
     context.verify_mode = ssl.CERT_REQUIRED

@@ -48,7 +48,7 @@ async def proven_account(
     id_token = (await client.outcome("openid.connect.token", request)).get("id_token", "")
     keys_url = f"{environment.slack_site}/openid/connect/keys"
     try:
-        async with client.session.get(keys_url, proxy=client.sdk.proxy) as response:
+        async with client.session.get(keys_url) as response:
             response.raise_for_status()
             keys = await response.json(content_type=None)
     except (aiohttp.ClientError, TimeoutError, ValueError):
