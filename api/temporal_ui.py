@@ -1,4 +1,4 @@
-"""Stands before the embedded Temporal server's UI, which has no sign-in, and lets only admins through.
+"""Stands before Temporal UI, which has no sign-in, and lets only admins through.
 
 The UI has an origin of its own, so that none of its scripts can act in the console.
 """
@@ -40,7 +40,7 @@ _HEADERS = {
 async def serve_temporal_ui(
     services: Services, listening: socket.socket, hidden_url: Callable[[], str], stopping: asyncio.Event
 ) -> None:
-    """`hidden_url` gives the UI's own address, which changes when the server is restarted."""
+    """`hidden_url` gives the UI's own address, which changes when an embedded server is restarted."""
     async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False) as http:
         app = FastAPI(openapi_url=None, exception_handlers={HTTPException: _refuse})
         methods = ["GET", "POST", "PUT", "PATCH", "DELETE"]

@@ -1,4 +1,4 @@
-"""Hands an admin's session over to the embedded Temporal UI, when that has another host name than ours."""
+"""Hands an admin's session over to the gateway before Temporal UI, which may have another host name."""
 
 import json
 import time
@@ -32,7 +32,7 @@ def routes(services: Services) -> APIRouter:
     async def hand_over(visit: SignedIn, then: str = "/") -> Response:
         if not await database.read(may_open_temporal, visit.person):
             raise HTTPException(403, "Temporal UI is for the admins who run Lockstitch.")
-        if services.environment.temporal_address:
+        if services.environment.temporal_address and not services.environment.temporal_ui_upstream:
             raise HTTPException(404, "This Lockstitch uses an outside Temporal server, with a UI of its own.")
         # One slash begins a path. With more, or with a backslash, it would name another host.
         contents = [visit.session, time.time(), "/" + then.lstrip("/\\")]

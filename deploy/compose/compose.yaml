@@ -18,7 +18,7 @@ x-lockstitch: &lockstitch
   security_opt: ["no-new-privileges:true"]
 
 x-temporal-tools: &temporal-tools
-  image: temporalio/admin-tools:1.30.1
+  image: temporalio/admin-tools:1.31.2
   entrypoint: [sh, -euc]
   restart: on-failure
 
@@ -64,7 +64,7 @@ services:
       postgres: { condition: service_healthy }
 
   temporal:
-    image: temporalio/server:1.30.1
+    image: temporalio/server:1.31.2
     environment:
       DB: postgres12
       DB_PORT: "5432"
@@ -96,7 +96,7 @@ services:
     depends_on: [temporal]
 
   temporal-ui:
-    image: temporalio/ui:2.34.0
+    image: temporalio/ui:2.49.1
     environment:
       TEMPORAL_ADDRESS: temporal:7233
     # It has no sign-in.

@@ -52,6 +52,7 @@ class Environment:
     temporal_ui_port: int = 8233
     temporal_bin: Path | None = None
     temporal_ui_url: str | None = None
+    temporal_ui_upstream: str | None = None
     heartbeat_interval: timedelta = timedelta(seconds=1)
     worker_port: int | None = None
     metrics_token: str | None = None
