@@ -58,9 +58,9 @@ _MOST_COPIED_THREADS = 50
 
 
 def note_listening(tx: Session, workspace_id: int) -> WakeUp | None:
-    """If the clock has just been put back, the last scan looked at the wrong days, and is repeated."""
+    """A socket looks open to a host that has just woken from sleep, so a leap in time counts as a gap too."""
     workspace = tx.get_one(Workspace, workspace_id)
-    if workspace.slack_heard_until and workspace.slack_heard_until > now() + CLOCK_SKEW:
+    if not -CLOCK_SKEW < now() - (workspace.slack_heard_until or now()) < _OVERLAP / 2:
         return note_gap(tx, workspace_id)
     workspace.slack_heard_until = now()
     return None

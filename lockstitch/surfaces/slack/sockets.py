@@ -34,7 +34,7 @@ async def open_socket(clients: SlackClients, app_token: str, called: str) -> Gre
                 connection = await session.ws_connect(url, heartbeat=_PING_EVERY_SECONDS, timeout=_CLOSING)
                 on_failure.push_async_callback(connection.close)
                 first = read_frame(await connection.receive())
-        except (aiohttp.ClientError, TimeoutError) as error:  # Its text would give the address away.
+        except (aiohttp.ClientError, OSError) as error:  # Its text would give the address away.
             raise TryLater(f"Slack's socket could not be opened ({type(error).__name__})") from None
         if first.get("type") != "hello":
             raise TryLater(f"Slack turned the socket away ({first.get('reason') or 'no reason given'})")
