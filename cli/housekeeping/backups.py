@@ -17,6 +17,7 @@ from lockstitch.housekeeping.archive import Heading
 from lockstitch.housekeeping.backup import back_up
 from lockstitch.housekeeping.lost_time import allow_for_lost_time
 from lockstitch.housekeeping.restore import check_backup, restoring
+from lockstitch.housekeeping.revocations import Revocations, read_revocations, revoke_again
 from lockstitch.text import size_in_words
 from worker.temporal_server import discard_store
 
@@ -38,9 +39,11 @@ def restore(environment: Environment, path: Path, *, replace: bool, is_moving: b
     try:
         heading = check_backup(environment, path)
         make_home(environment)
+        revoked = read_revocations(environment) if replace and not is_moving else Revocations()
         with lock_home(environment.home), restoring(environment, path, replace=replace) as tx:
-            doubts = None if is_moving else allow_for_lost_time(tx)
-            log_for_host(tx, Act.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
+            tokens, links = revoke_again(tx, revoked)
+            if doubts := None if is_moving else allow_for_lost_time(tx):
+                log_for_host(tx, Act.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
             # Before the commit, as they must never see the new data. Without it, they start again from SQL.
             asyncio.run(_end_workflows(environment))
     except LockstitchError as error:
@@ -52,7 +55,9 @@ def restore(environment: Environment, path: Path, *, replace: bool, is_moving: b
             f"  Unfinished writes, marked as unknown:  {doubts.writes:,}\n"
             f"  Open cards, which now carry a warning: {doubts.requests:,}\n"
             f"  Tasks and waits that fell due:         {doubts.tasks:,}\n"
-            "If you have revoked tokens or links, removed admins or erased people since, do so again."
+            f"  API tokens that work:                  {tokens:,} (`lockstitch tokens list`)\n"
+            f"  Public links to pages and chats:       {links:,} (`lockstitch pages list` has the pages)\n"
+            "Revoke any that should have ended. If you have removed admins or erased people, do so again."
         )
     say("Waiting work goes on when you start Lockstitch.")
 
