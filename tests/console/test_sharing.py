@@ -122,3 +122,16 @@ async def test_a_link_closes_when_an_uninstall_leaves_its_owner_no_way_to_revoke
         return load_shared(tx, tx.scalars(select(ChatShare.key)).one(), 0) is not None
 
     assert await database.write(is_open_after_uninstall) != is_tenant
+
+
+async def test_sharing_stops_before_an_answer_that_read_another_of_the_owners_chats(world, chat, visit):
+    secret = unique("qzxplan").replace("-", "")
+    await (await chat.visitor.new_chat()).ask(f"{world.script('Noted.')} {secret}")
+    await chat.ask(world.script("Open."))
+
+    found = await chat.ask(
+        world.script(step(("search_conversations", {"query": secret})), f"It was {secret}.")
+    )
+
+    assert (await chat.post(f"share/{found.answer_ids[-1]}")).status == 409
+    assert (await (await visit(world.product)).get(await share(chat))).text.endswith("Open.")

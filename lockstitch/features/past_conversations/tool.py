@@ -41,11 +41,12 @@ async def _search(context: ToolContext, arguments: SearchConversations) -> ToolR
         find_matches, scope, arguments.query, attempt.settings.search_results
     )
     lines = [_line(match, _shelf(shelves, match)) for match in matches]
+    elsewhere = (match for match in matches if match.conversation.id != attempt.conversation.id)
     remarks = [_ONLY_HERE] * (not audience.has_only_members) + [_NOT_ALL] * (not shelves.is_whole)
     return ToolResult(
         "\n".join([*(lines or ["Nothing was found. Other words may find it."]), *remarks]),
         is_outside_content=bool(matches),
-        is_private=any(_shelf(shelves, match).is_private for match in matches),
+        is_private=any(_shelf(shelves, match).is_private for match in elsewhere),
         is_transient=True,
         given="\n".join(match.excerpt for match in matches if match.author),
     )
