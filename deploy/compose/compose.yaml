@@ -8,7 +8,7 @@ x-lockstitch: &lockstitch
     DATABASE_URL: postgresql://lockstitch:${POSTGRES_PASSWORD:?}@postgres/lockstitch
     LOCKSTITCH_ENCRYPTION_KEY: ${LOCKSTITCH_ENCRYPTION_KEY:?}
     TEMPORAL_ADDRESS: temporal:7233
-    LOCKSTITCH_TEMPORAL_UI_URL: http://127.0.0.1:8233
+    LOCKSTITCH_TEMPORAL_UI_UPSTREAM: http://temporal-ui:8080
   depends_on:
     temporal-namespace: { condition: service_completed_successfully }
   restart: unless-stopped
@@ -26,7 +26,7 @@ services:
   api:
     <<: *lockstitch
     command: [api]
-    ports: ["127.0.0.1:8340:8340"]
+    ports: ["127.0.0.1:8340:8340", "127.0.0.1:8233:8233"]
 
   worker:
     <<: *lockstitch
@@ -99,8 +99,8 @@ services:
     image: temporalio/ui:2.49.1
     environment:
       TEMPORAL_ADDRESS: temporal:7233
-    # It has no sign-in.
-    ports: ["127.0.0.1:8233:8080"]
+      TEMPORAL_CSRF_COOKIE_INSECURE: "true"
+    # It has no sign-in, so it has no port of its own. `api` serves it to admins.
     depends_on: [temporal]
     restart: unless-stopped
 

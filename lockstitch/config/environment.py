@@ -136,6 +136,8 @@ def parse_environment(variables: Mapping[str, str]) -> Environment:
     except BadProxy as error:
         raise BadVariable(error.name, error.problem) from None
     home, temporal_bin = given.get("LOCKSTITCH_HOME"), given.get("LOCKSTITCH_TEMPORAL_BIN")
+    ui_port = _port(given, "LOCKSTITCH_TEMPORAL_UI_PORT", Environment.temporal_ui_port)
+    own_ui_url = f"http://127.0.0.1:{ui_port}" if "LOCKSTITCH_TEMPORAL_UI_UPSTREAM" in given else None
     return Environment(
         home=Path(os.path.expanduser(home)).absolute() if home else user_data_path("lockstitch"),
         host=given.get("LOCKSTITCH_HOST", Environment.host),
@@ -143,9 +145,10 @@ def parse_environment(variables: Mapping[str, str]) -> Environment:
         public_url=_origin(given, "LOCKSTITCH_PUBLIC_URL"),
         temporal_address=given.get("TEMPORAL_ADDRESS"),
         temporal_port=_port(given, "LOCKSTITCH_TEMPORAL_PORT", Environment.temporal_port),
-        temporal_ui_port=_port(given, "LOCKSTITCH_TEMPORAL_UI_PORT", Environment.temporal_ui_port),
+        temporal_ui_port=ui_port,
         temporal_bin=Path(os.path.expanduser(temporal_bin)) if temporal_bin else None,
-        temporal_ui_url=_url(given, "LOCKSTITCH_TEMPORAL_UI_URL"),
+        temporal_ui_url=_url(given, "LOCKSTITCH_TEMPORAL_UI_URL") or own_ui_url,
+        temporal_ui_upstream=_url(given, "LOCKSTITCH_TEMPORAL_UI_UPSTREAM"),
         heartbeat_interval=_heartbeat_interval(given),
         worker_port=_port(given, "LOCKSTITCH_WORKER_PORT", 0) if "LOCKSTITCH_WORKER_PORT" in given else None,
         metrics_token=_secret(given, "LOCKSTITCH_METRICS_TOKEN"),
