@@ -76,6 +76,10 @@ async def _run(
     from lockstitch.telemetry.observing import exporting_traces
     from worker.process import load_default_model, work
 
+    ui_socket = None
+    if api and not temporal and environment.temporal_ui_upstream:
+        port = environment.temporal_ui_port
+        ui_socket = stack.enter_context(bind(environment.host, port, variable="LOCKSTITCH_TEMPORAL_UI_PORT"))
     if environment.exports_traces:
         stack.enter_context(exporting_traces())
     services, client = await open_services(environment, stack, temporal, config, listens=api)
@@ -95,6 +99,8 @@ async def _run(
             if temporal:
                 ui = serve_temporal_ui(services, temporal.ui_socket, lambda: temporal.hidden_ui_url, stopping)
                 tasks.create_task(ui)
+            elif ui_socket and (upstream := environment.temporal_ui_upstream):
+                tasks.create_task(serve_temporal_ui(services, ui_socket, lambda: upstream, stopping))
             if api:
                 await print_welcome(services)
             else:

@@ -19,7 +19,6 @@ from worker import tether
 _PORT_VARIABLES = ("LOCKSTITCH_PORT", "LOCKSTITCH_TEMPORAL_PORT", "LOCKSTITCH_TEMPORAL_UI_PORT")
 # Whatever could lead the child to the person's own Slack, data or Temporal.
 _WITHHELD = ("LOCKSTITCH_", "SLACK_", "TEMPORAL_", "DATABASE_URL", *PROVIDER_VARIABLES)
-_PROXY_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
 
 
 class Product:
@@ -79,12 +78,7 @@ class Product:
 
 
 def _inherited() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
-    # Slack's client would send even loopback calls to these. It ignores ALL_PROXY, which the models' obey.
-    if proxies := [proxy for name in _PROXY_VARIABLES if (proxy := kept.pop(name, None))]:
-        direct = ",".join(filter(None, ["127.0.0.1", kept.get("no_proxy") or kept.get("NO_PROXY")]))
-        kept |= {"all_proxy": proxies[0], "no_proxy": direct}
-    return kept
+    return {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
 
 
 def free_ports(count: int) -> list[int]:
