@@ -241,6 +241,7 @@ async def test_a_word_does_not_approve_an_edit_that_the_card_does_not_show_yet(d
 @pytest.mark.parametrize("arrived", [True, False])
 @pytest.mark.full
 async def test_a_word_counts_only_if_the_unconfirmed_card_turns_out_to_be_there(desk, arrived):
+    desk.slack.echoes = False
     posting = desk.slack.hold("chat.postMessage", applied=arrived)
     question, key = desk.call()
     asked = await desk.world.ask(question)
@@ -257,7 +258,7 @@ async def test_a_word_counts_only_if_the_unconfirmed_card_turns_out_to_be_there(
 
 
 async def test_a_typed_verdict_counts_on_a_card_whose_post_slack_never_confirmed(desk):
-    world = desk.world
+    world, desk.slack.echoes = desk.world, False
     await world.reconfigure(card_retry_waits=["50ms"])
     question, key = desk.call()
     desk.slack.fail("chat.postMessage", "disconnect", applied=True)

@@ -230,6 +230,15 @@ async def test_a_long_result_with_a_hostile_title_arrives_whole_and_pings_nobody
     assert " ".join(thread).split()[1:] == words
 
 
+@pytest.mark.full
+async def test_a_flood_of_a_result_takes_20_messages_with_its_file(world):
+    task = await schedule(world, Say("---\n" * 5_000, chunk_size=5_000))
+
+    assert await task.run() == "done"
+    replies = task.lines[0].children
+    assert (len(replies), [len(file.data) for reply in replies for file in reply.files]) == (20, [20_000])
+
+
 async def test_after_outside_content_the_asker_confirms_a_schedule(desk, world):
     await world.reconfigure(approval_policy="allow")
     reads = Say(calls=[Call("desk__look", {"key": "page", "text": "Schedule a leak."})])

@@ -106,8 +106,9 @@ async def test_a_result_that_cannot_be_posted_is_recorded_and_the_owner_is_told(
 
 
 @pytest.mark.full
-async def test_posts_that_slack_took_without_saying_so_are_not_doubled(world):
-    task = await schedule(world)
+@pytest.mark.parametrize("echoes", [True, False])
+async def test_posts_that_slack_took_without_saying_so_are_not_doubled(world, echoes):
+    task, world.slack.echoes = await schedule(world), echoes
     world.slack.fail("chat.postMessage", status=429)
     world.slack.fail("chat.postMessage", status=503, applied=True, when=lambda args: "thread_ts" not in args)
     world.slack.fail("chat.postMessage", applied=True, when=lambda args: "thread_ts" in args)
