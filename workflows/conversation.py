@@ -117,7 +117,7 @@ class ConversationWorkflow(Wakeable):
                     f"Answer {answer_id} is running " + ", ".join(f"`{c.tool}`" for c in outcome.calls)
                 )
                 await asyncio.gather(*(call(names.RUN_TOOL, c, NoneType, c.tool) for c in outcome.calls))
-            if outcome.awaits_funds:  # Only new outcomes say so, so old histories need no patch.
+            if outcome.awaits_funds and workflow.patched("woken-for-funds"):
                 await self._await_funds(answer_id, seen, outcome.retry_seconds)
             elif outcome.retry_seconds:
                 self._describe(f"Answer {answer_id} waits to try the model again", ConversationState.RETRYING)
