@@ -98,7 +98,8 @@ async def vet_step(
     """The gate. The model's calls and a script's pass it alike, and none has begun before all are judged."""
     context = ToolContext(runtime, attempt, call_id=0, script=script)
     step = [Vetted(_new_call(part, permissions)) for part in parts]
-    proposed = await asyncio.to_thread(_read_calls, step, tools, permissions, attempt)
+    unavailable = runtime.toolbox.unavailable(attempt)
+    proposed = await asyncio.to_thread(_read_calls, step, tools, unavailable, permissions, attempt)
     risks = await assess(context, [proposal for _, proposal in proposed], permissions)
     for (vetted, proposal), risk in zip(proposed, risks, strict=True):
         _decide(vetted, proposal, risk, permissions, attempt)
@@ -152,7 +153,11 @@ def _new_call(part: ToolCallPart, permissions: Permissions) -> ToolCall:
 
 
 def _read_calls(
-    step: Sequence[Vetted], tools: Mapping[str, Tool[Any]], permissions: Permissions, attempt: Attempt
+    step: Sequence[Vetted],
+    tools: Mapping[str, Tool[Any]],
+    unavailable: Mapping[str, str],
+    permissions: Permissions,
+    attempt: Attempt,
 ) -> list[tuple[Vetted, Proposal]]:
     """Refuses what is malformed, puts questions to the asker, and returns the calls that could run."""
     proposed = []
@@ -160,7 +165,7 @@ def _read_calls(
         if place >= MOST_CALLS_PER_STEP:
             vetted.refuse(f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
         elif not (tool := tools.get(vetted.call.tool)):
-            vetted.refuse(_no_such_tool(vetted.call.tool, tools))
+            vetted.refuse(unavailable.get(vetted.call.tool) or _no_such_tool(vetted.call.tool, tools))
         else:
             try:
                 if proposal := _read_call(vetted, tool, step[:place], permissions, attempt):
