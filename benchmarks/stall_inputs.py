@@ -32,6 +32,18 @@ await tools.create_table({ table: "big", fields: { text: "text" } });
 const records = Array.from({ length: 300 }, () => ({ text: "x".repeat(30000) }));
 for (let batch = 0; batch < 20; batch++) await tools.save({ table: "big", records });
 """
+_IMPORT_AND_REMOVE = """
+const { fields, rows } = await tools.parse_csv({ path: "orders.csv" });
+await tools.create_table({ table: "orders", fields });
+for (let at = 0; at < rows.length; at += 500)
+    await tools.save({ table: "orders", records: rows.slice(at, at + 500) });
+await tools.query({ table: "orders", group_by: "name", totals: ["amount"] });
+await tools.export_table({ table: "orders" });
+console.log(await tools.remove({ table: "orders", where: [{ field: "id", op: ">", value: 0 }] }));
+"""
+_SEND_A_MILLION_RECORDS = """
+await tools.save({ table: "none", records: Array.from({ length: 1000000 }, () => ({ n: 1.5 })) });
+"""
 
 
 @asynccontextmanager
@@ -42,6 +54,9 @@ async def open_site() -> AsyncIterator[str]:
         if request.path == "/links":
             links = (f"http://{request.host}/pages/{number:010}" for number in range(_LINKS))
             return web.Response(text="\n".join(links))
+        if request.path == "/orders.csv":
+            orders = (f"customer {number},{number}.25,2026-02-01\n" for number in range(200_000))
+            return web.Response(text="name,amount,day\n" + "".join(orders))
         if request.path == "/table":
             rows = _TABLE_ROW * (4_800_000 // len(_TABLE_ROW))
             return web.Response(text=f"<html><body><table>{rows}</table></body>", content_type="text/html")
@@ -168,6 +183,20 @@ async def large_table(scene: Scene) -> Figures:
     return {"right": "at most" in result, "stored_mb": round(stored / 2**20)}
 
 
+async def large_csv(scene: Scene) -> Figures:
+    """A script imports 200,000 rows, sums and exports them, and removes them all."""
+    write = Call("download", {"url": f"http://{scene.site}/orders.csv"})
+    [result] = await scene.use([write], [Call("run_code", {"code": _IMPORT_AND_REMOVE})])
+    return {"right": "200000" in result}
+
+
+async def many_results(scene: Scene) -> Figures:
+    """Twenty pages of 1 MB each in one step, and a script's call with a million records."""
+    fetches = [Call("fetch_url", {"url": f"http://{scene.site}/links?{number}"}) for number in range(20)]
+    [result] = await scene.use(fetches, [Call("run_code", {"code": _SEND_A_MILLION_RECORDS})])
+    return {"right": "values at most" in result}
+
+
 async def nested_result(scene: Scene) -> Figures:
     """A connector's result that is nested 1,000 deep."""
     began = time.monotonic()
@@ -244,4 +273,6 @@ INPUTS = {
         for play in (links, html_table, rules, large_table, nested_result, burst, rationed)
     },
     "clock": Input(clock, start_a_month_ahead),
+    "large_csv": Input(large_csv),
+    "many_results": Input(many_results),
 }

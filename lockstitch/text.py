@@ -11,7 +11,7 @@ def storable(text: str) -> str:
 
 
 def one_line(text: str, limit: int) -> str:
-    line = " ".join(text.split())
+    line = " ".join(text.split(maxsplit=limit))
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from html import escape
 
 import nh3
 from markdown_it import MarkdownIt
@@ -11,11 +12,29 @@ from markdown_it.token import Token
 _ADDRESS = re.compile(r"(https?://(?:[^\s<>()\"]|\([^\s<>()]*\))+(?<![.,:;!?'’”\]]))")
 _BLOCKS = {"p", "blockquote", "pre", "hr", "ul", "ol", "li", "h1", "h2", "h3", "h4", "h5", "h6"}
 _TABLES = {"table", "thead", "tbody", "tr", "th", "td"}
+# Enough for a table of 15,000 cells.
+_MOST_TOKENS = 50_000
+_MOST_LINK_CHARACTERS = 500_000
+
+
+class _OutOfProportion(Exception):
+    """A few lines can stand for a table of a million cells, or repeat one long address thousands of times."""
+
+
+class _FewTokens(list[Token]):
+    def append(self, token: Token) -> None:
+        if len(self) >= _MOST_TOKENS:
+            raise _OutOfProportion
+        super().append(token)
 
 
 def to_html(markdown: str) -> str:
+    try:
+        html = _PARSER.render(markdown)
+    except _OutOfProportion:
+        return f"<pre>{escape(markdown)}</pre>"
     return nh3.clean(
-        _PARSER.render(markdown),
+        html,
         tags=_BLOCKS | _TABLES | {"a", "br", "code", "em", "strong", "s"},
         attributes={"a": {"href"}, "ol": {"start"}, "th": {"align"}, "td": {"align"}},
         url_schemes={"http", "https", "mailto"},
@@ -23,7 +42,14 @@ def to_html(markdown: str) -> str:
     )
 
 
+def _limit_tokens(state: StateCore) -> None:
+    state.tokens = _FewTokens()
+
+
 def _adapt(state: StateCore) -> None:
+    inline = (child for token in state.tokens for child in token.children or ())
+    if sum(len(str(value)) for child in inline for value in child.attrs.values()) > _MOST_LINK_CHARACTERS:
+        raise _OutOfProportion
     for token in state.tokens:
         if style := token.attrs.pop("style", None):  # The content security policy allows no inline style.
             token.attrs["align"] = str(style).removeprefix("text-align:")
@@ -55,5 +81,6 @@ def _text(content: str) -> Token:
 
 
 _PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+_PARSER.core.ruler.before("block", "limit_tokens", _limit_tokens)
 _PARSER.core.ruler.push("adapt", _adapt)
 _PARSER.render("*Rules are compiled on first use, which threads must not race for.*")

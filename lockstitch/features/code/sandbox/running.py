@@ -134,6 +134,8 @@ class _Run:
         self._send(await self._answer(name, arguments))
 
     async def _answer(self, name: str, arguments: str) -> bytes:
+        if wire.has_too_many_values(arguments):
+            return wire.encode({"error": f"Not run: one call takes {wire.MOST_VALUES:,} values at most."})
         try:
             result = wire.encode(await self._bridge(name, arguments))
         except CallFailed as error:

@@ -17,6 +17,8 @@ OUT_OF_MEMORY = b"M"
 TOO_MANY_CALLS = b"N"
 
 LONGEST_NAME = 200
+# Twice what the largest `save` has.
+MOST_VALUES = 200_000
 _MARK = b"\xff"
 
 
@@ -34,6 +36,19 @@ def encode(value: object) -> bytes:
         return to_json(value, inf_nan_mode="null")
     except PydanticSerializationError:  # Half of a surrogate pair, as from slicing a string in a script.
         return json.dumps(value).encode()
+
+
+def has_too_many_values(arguments: str) -> bool:
+    """Counted without parsing, as a million small objects would stop every answer for a second."""
+
+    def count(text: str) -> int:
+        return text.count(",") + text.count("[") + text.count("{")
+
+    if count(arguments) <= MOST_VALUES:
+        return False
+    unescaped = arguments.replace("\\\\", "").replace('\\"', "")
+    # A value brings four quotes at most, with its name.
+    return unescaped.count('"') > 4 * MOST_VALUES or count("".join(unescaped.split('"')[::2])) > MOST_VALUES
 
 
 class Output:
