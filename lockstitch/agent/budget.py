@@ -87,6 +87,12 @@ def allow_step(
             )
         )
 
+    # After a step that had to fill the provider's cache again, the next will be cheaper.
+    saved_next = 0
+    if reading and not cached and any(step.cached_tokens for step in steps):
+        warm = RequestUsage(input_tokens=input_tokens, cache_read_tokens=input_tokens)
+        saved_next = reading - (prices.nano_usd(warm) or 0)
+
     limit = f"{settings.answer_steps} steps" if len(steps) + 1 == settings.answer_steps else None
     shortfall = ""
     for pot in pots:
@@ -95,7 +101,7 @@ def allow_step(
             return Allowance(0, pot.name, blamed)
         if pot.per_token and (affordable := int((pot.left - pot.reading) / pot.per_token)) < max_tokens:
             max_tokens, shortfall = affordable, "" if limit else blamed
-        if steps and pot.left < 2 * pot.cost(typical_reply):
+        if steps and pot.left < 2 * pot.cost(typical_reply) - saved_next:
             limit, shortfall = pot.name, blamed
     return Allowance(max_tokens, limit, shortfall)
 

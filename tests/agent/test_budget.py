@@ -60,3 +60,19 @@ def test_a_model_that_never_stops_stays_within_every_limit(seed):
 )
 def test_no_cost_is_made_up(costs, shown):
     assert describe_cost([used(cost) for cost in costs]) == shown
+
+
+def test_a_cache_that_has_gone_cold_is_paid_for_again_but_only_once():
+    prices, steps = Prices("anthropic:claude-sonnet-5-5", ModelEntry()), [Step(cached_tokens=60_000)]
+
+    def allowed(spent_usd, cached):
+        usage = [used(round(spent_usd * NANO))]
+        return allow_step(
+            Settings(), prices, steps, usage, input_tokens=60_000, max_tokens=8_192, cached_tokens=cached
+        )
+
+    assert (allowed(0.4, 60_000).limit, allowed(0.4, 0).is_spent, allowed(0.25, 0).limit) == (
+        None,
+        True,
+        None,
+    )

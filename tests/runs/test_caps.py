@@ -64,11 +64,12 @@ async def test_fifty_answers_at_once_do_not_overspend_a_cap_that_is_nearly_spent
     def ended():
         return [reply.text for each in asked for reply in world.replies(each) if reply.footer]
 
-    await world.until(lambda: len(ended()) + len(world.model.requests[1:]) == 50)
-    assert sorted(request.max_tokens for request in world.model.requests[1:]) == [2_000, 5_000, 5_000, 5_000]
-    assert all("monthly cap of $2.00 for this workspace is held by answers" in text for text in ended())
+    await world.until(lambda: world.product.sql("select count(awaited) from holds") == [(47,)])
+    assert ended() == []
     gate.set()
     await world.until(lambda: len(ended()) == 50)
+    assert [request.max_tokens for request in world.model.requests[1:]] == [5_000, 5_000, 5_000, 2_000]
+    assert sum("monthly cap of $2.00 for this workspace has been reached" in text for text in ended()) == 46
     assert spent(world) == 2.0
     assert world.product.sql("select sum(nano_usd) from usage") == [(2_000_000_000,)]
     assert world.product.sql("select * from holds") == []
