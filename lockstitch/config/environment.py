@@ -20,7 +20,7 @@ DEFAULT_SLACK_API_URL = "https://slack.com/api/"
 DEFAULT_BRAVE_URL = "https://api.search.brave.com"
 PROVIDER_VARIABLES = [
     f"{provider}_{kind}"
-    for provider in ("OPENAI", "ANTHROPIC", "OPENROUTER")
+    for provider in ("OPENAI", "ANTHROPIC", "OPENROUTER", "OLLAMA")
     for kind in ("API_KEY", "BASE_URL")
 ]
 BOT_TOKEN_HELP = "Copy the Bot User OAuth Token (xoxb-…) from your app's OAuth & Permissions page."
