@@ -6,7 +6,7 @@ A model calls only what its request lists, so the window adds what has been foun
 import asyncio
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
@@ -24,7 +24,7 @@ _LONGEST_SUMMARY = 100
 _FOUND = "You can call these now:"
 _NOTHING = "No tool fits. Try other words, in English, or a tool's name."
 _LISTED_NAME = re.compile(r"^- ([\w-]+):", re.MULTILINE)
-# A word in a tool's name counts most, then one in its description, then one in its arguments.
+# A word in a tool's name or title counts most, then one in its description, then one in its arguments.
 _BEST = "select rowid from tools where tools match ? order by bm25(tools, 4, 2, 0.5), rowid limit ?"
 _FILLER = re.compile("a|an|and|are|by|for|from|in|is|it|its|of|on|or|that|the|this|to|what|which|with")
 
@@ -66,21 +66,19 @@ def _best(tools: Mapping[str, Tool[Any]], query: str) -> list[str]:
     names = [name for name in tools if name != FIND_TOOLS.name]
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute("create virtual table tools using fts5(name, description, arguments, tokenize=porter)")
-        index.executemany(
-            "insert into tools values (?, ?, ?)",
-            (
-                (_spaced(n), tools[n].description, _spaced(" ".join(_texts(tools[n].arguments.schema))))
-                for n in names
-            ),
-        )
+        index.executemany("insert into tools values (?, ?, ?)", (_row(tools[name]) for name in names))
         best = index.execute(_BEST, (" OR ".join(f'"{word}"' for word in words), _MOST_FOUND))
         return [names[row - 1] for (row,) in best]
 
 
-def _texts(schema: Mapping[str, Any]) -> Iterator[str]:
+def _row(tool: Tool[Any]) -> tuple[str, str, str]:
     """One tool often does several jobs, which only its arguments name."""
-    for name, part in schema.get("properties", {}).items():
-        yield from (name, part.get("description", ""), *map(str, part.get("enum", ())))
+    schema = tool.arguments.schema
+    arguments = (
+        f"{name} {part.get('description', '')} {part.get('enum', '')}"
+        for name, part in schema.get("properties", {}).items()
+    )
+    return _spaced(f"{tool.name} {schema.get('title', '')}"), tool.description, _spaced(" ".join(arguments))
 
 
 def _spaced(text: str) -> str:

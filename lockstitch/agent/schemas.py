@@ -112,7 +112,7 @@ def for_providers(schema: Json) -> Json:
             known = properties.setdefault(name, part)
             if known != part and name not in schema.get("properties", {}):
                 properties[name] = {"anyOf": [*known.get("anyOf", [known]), part]}
-    top = {key: value for key, value in schema.items() if key not in (*_COMBINATORS, "not")}
+    top = {key: value for key, value in schema.items() if key not in (*_COMBINATORS, "not", "title")}
     return _shown(top | {"properties": properties})
 
 

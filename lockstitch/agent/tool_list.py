@@ -62,20 +62,20 @@ class ToolList:
 
     def after(self, steps: Iterable[Step], standing: Mapping[str, Tool[Any]]) -> dict[str, Tool[Any]]:
         """With what these steps have found or called. The tools that were used longest ago make room."""
-        tools, added = self.tools, dict[str, int]()  # In the order of adding, with the last use.
+        tools, last_use, added = self.tools, dict[str, int](), list[str]()
         for number, step in enumerate(steps):
-            wanted = (name for call in step.calls for name in tools_wanted_by(call))
-            used = {name: number for name in wanted if name in tools and name not in standing}
-            is_growing = not used.keys() <= added.keys()
-            added |= used
-            while is_growing and sum(tools[name].tokens for name in added) > FOUND_TOKENS:
-                if (oldest := min(added, key=added.__getitem__)) in used:
+            used = {name: number for call in step.calls for name in tools_wanted_by(call) if name in tools}
+            last_use |= used
+            added += (new := [name for name in used if name not in standing and name not in added])
+            while new and sum(tools[name].tokens for name in added) > FOUND_TOKENS:
+                if (oldest := min(added, key=last_use.__getitem__)) in used:
                     break
-                del added[oldest]
+                added.remove(oldest)
         if not added:
             return dict(standing)
-        newest_first = sorted(added, key=lambda name: -added[name])
-        kept = self._that_fit([*(name for name in standing if name in _ESSENTIAL), *newest_first, *standing])
+        # In a small window they push out standing tools, which come back in the same way.
+        newest_first = sorted((*added, *standing), key=lambda name: -last_use.get(name, -1))
+        kept = self._that_fit([*(name for name in standing if name in _ESSENTIAL), *newest_first])
         return {name: tools[name] for name in (*standing, *added) if name in kept}
 
     def remarks(

@@ -42,7 +42,7 @@ class Window:
     def remarks(self, offer: Offer) -> list[str]:
         """What the system prompt says of connectors, and of the tools that are not listed."""
         tokens = self.input_tokens // _PARTS_FOR_REMARKS
-        return [*self.offered.remarks(self.standing, offer.about, tokens), *offer.remarks]
+        return [*offer.remarks, *self.offered.remarks(self.standing, offer.about, tokens)]
 
 
 def divide_window(attempt: Attempt, model: ChatModel, tools: Mapping[str, Tool[Any]]) -> Window:

@@ -1,12 +1,17 @@
 """More tools than a provider takes, or than each step should pay for."""
 
 import json
+import math
 import tomllib
 from pathlib import Path
 
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from lockstitch.agent.find_tools import search
+from lockstitch.agent.tool_list import ToolList, cost_of
+from lockstitch.db.answer_tables import Step, ToolCall
 from lockstitch.features.connectors.catalog import build_catalog
 from lockstitch.wiring import TOOLS
 from tests.support.desk import APPROVER
@@ -41,12 +46,12 @@ def find(*queries):
     return step(*(("find_tools", {"query": query}) for query in queries))
 
 
-async def connect(world, folder, name, tools, **settings):
+async def connect(world, folder, name, tools, **changes):
     await world.reconfigure(
         connectors={name: {"command": command_for(folder, tools)}},
-        agent={"connectors": [name], "approvers": [], **settings.pop("agent", {})},
+        agent={"connectors": [name], "approvers": [], **changes.pop("agent", {})},
         approval_policy="allow",
-        **settings,
+        **changes,
     )
 
 
@@ -59,7 +64,33 @@ def test_githubs_tools_are_found_by_name_and_mostly_by_plain_words(github):
     for name in queries:
         assert search(tools, f"github__{name}") == [f"github__{name}"]
         assert f"github__{name}" in search(tools, f"I need {name}, please")
+    assert search(tools, "open a pull request")[0] == "github__create_pull_request"
     assert sum(f"github__{name}" in search(tools, query) for name, query in queries.items()) >= 100
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    sizes=st.lists(st.integers(1, 4_000), max_size=20),
+    copies=st.sampled_from([1, 15]),
+    room=st.sampled_from([1_500, 6_000, math.inf]),
+    picks=st.lists(st.integers(0, 400), max_size=12),
+)
+@example(sizes=[3_000], copies=1, room=1_500, picks=[len(TOOLS), 0, 2, 4, len(TOOLS)])
+def test_a_list_fits_holds_the_newest_tool_and_changes_only_for_a_new_one(sizes, copies, room, picks):
+    listed = [
+        json.dumps({"name": f"t{n}", "description": "x" * size}) for n, size in enumerate(sizes * copies)
+    ]
+    tools = {tool.name: tool for tool in TOOLS} | build_catalog("many", listed, None).tools
+    offered, steps = ToolList(tools, ["many"], room), []
+    before = standing = offered.standing()
+
+    assert ("find_tools" in standing) == (len(standing) < len(tools) - 1)
+    for name in (list(tools)[pick % len(tools)] for pick in picks):
+        steps.append(Step(calls=[ToolCall(tool=name)]))
+        after = offered.after(steps, standing)
+        assert len(after) <= 128 and cost_of(after.values()) <= room and name in after
+        assert list(after) == list(before) or name not in before
+        before = after
 
 
 @pytest.mark.full

@@ -76,6 +76,7 @@ async def test_an_odd_reply_costs_only_itself(session):
         ),
         '"error":"Only words"': ("error", "Only words"),
         '"error":{"code":-32602,"message":"id is missing"}': ("not run", '"id is missing"'),
+        result(resultType="input_required", inputRequests={"sure": {}}): ("error", "not supported here"),
         '"result":null': ("cut off", "not valid MCP"),
         '"result":{"content":[{"type":"te': ("cut off", "not valid JSON"),
     }

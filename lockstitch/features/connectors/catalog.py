@@ -81,7 +81,7 @@ def _add(catalog: Catalog, connector: str, entry: Json, call: Caller) -> str | N
     catalog.tools[name] = tool = Tool(
         name=name,
         description=_first_text(entry.get("description"), title),
-        arguments=Shape(repaired.schema, read),
+        arguments=Shape(repaired.schema | {"title": title}, read),
         run=lambda context, arguments: call(context, entry["name"], arguments),
         title=lambda _: f"{connector}: {title}",
         effect=Always(effect),

@@ -220,7 +220,7 @@ def _why_unconnected(error: BaseException | None) -> str:
         case socket.gaierror():
             return f"{CONNECTION_FAILED}, as its host's name cannot be found"
         case ssl.SSLCertVerificationError():
-            return f"{CONNECTION_FAILED}, as its certificate is expired, for another name or from an unknown issuer"
+            return f"{CONNECTION_FAILED}, as its certificate is expired, untrusted or for another name"
         case ssl.SSLError():
             return f"{CONNECTION_FAILED}, as it does not speak HTTPS at that port"
         case ConnectionRefusedError():

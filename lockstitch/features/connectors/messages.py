@@ -32,6 +32,7 @@ _LARGEST_TOOL = 400_000
 _LARGEST_PAGE = 8_000_000
 _MOST_TOOLS_A_PAGE = 5_000
 _CHILD = Limits(seconds=20, memory_mb=1_024, output_bytes=24 << 20)
+_NEEDS_INPUT = "It wants to ask a person or a model for more before it goes on, which is not supported here."
 _INTERNAL_ERROR = -32603
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
 
@@ -124,6 +125,8 @@ def _rewritten(message: Any, methods: Mapping[str, str]) -> Json | str:
         method = methods.get(str(request_id), methods.get(""))
         if method == "tools/list":
             return reply | {"result": _page(result)}
+        if method == "tools/call" and result.get("inputRequests"):
+            result = {"isError": True, "content": _NEEDS_INPUT}
         if method == "tools/call" and result.get("resultType") != "input_required":
             flat = {"resultType": "complete", "content": [], "structuredContent": flatten(result)}
             return reply | {"result": flat | {"isError": bool(result.get("isError"))}}
