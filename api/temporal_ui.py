@@ -41,11 +41,14 @@ async def serve_temporal_ui(
     services: Services, listening: socket.socket, hidden_url: Callable[[], str], stopping: asyncio.Event
 ) -> None:
     """`hidden_url` gives the UI's own address, which changes when an embedded server is restarted."""
-    async with aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False) as http:
+    http = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
+    # The session is closed first, which ends the long polls of open pages.
+    async with asyncio.TaskGroup() as tasks, http:
         app = FastAPI(openapi_url=None, exception_handlers={HTTPException: _refuse})
         methods = ["GET", "POST", "PUT", "PATCH", "DELETE"]
         app.add_route("/{path:path}", _Gateway(services, http, hidden_url).answer, methods)
-        await serve_http(app, listening, stopping)
+        tasks.create_task(serve_http(app, listening, stopping))
+        await stopping.wait()
 
 
 class _Gateway:
@@ -101,7 +104,7 @@ class _Gateway:
                 allow_redirects=False,
             ) as reply:
                 response = Response(await reply.read(), reply.status, _HEADERS)
-        except (aiohttp.ClientError, TimeoutError):
+        except (aiohttp.ClientError, TimeoutError, RuntimeError):  # The last is that of a closed session.
             raise HTTPException(502, "Temporal does not answer. It may be restarting.") from None
         for name in _PASSED_BACK:
             for value in reply.headers.getall(name, ()):

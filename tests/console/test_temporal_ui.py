@@ -1,5 +1,7 @@
 """The embedded Temporal server's UI opens to the host's admins, and to nobody and nothing else."""
 
+from urllib.parse import quote
+
 import aiohttp
 import psutil
 import pytest
@@ -112,4 +114,9 @@ async def test_an_admin_follows_the_link_from_another_host_name_and_ends_a_workf
     await page.unroute("**")
     [(ip, port)] = [each for each in servers_own_ports(product) if each.port in PORTS_THAT_BROWSERS_REFUSE]
     with pytest.raises(Error, match="ERR_UNSAFE_PORT"):
-        await page.goto(f"http://{ip}:{port}/")
+        await (await page.context.browser.new_page()).goto(f"http://{ip}:{port}/")
+
+    await world.answered(asked := await world.ask(world.script("Again.")))
+    async with page.expect_request(lambda request: "waitNewEvent=true" in request.url):
+        await page.goto(f"{ui}/namespaces/default/workflows/{quote(world.workflow_id(asked), safe='')}")
+    assert await product.terminate() == 0

@@ -8,6 +8,8 @@ import pytest
 import yaml
 from cryptography.fernet import Fernet
 
+from tests.console.test_temporal_ui import WORKFLOWS, ui_of
+from tests.console.visitor import Visitor, link_for, open_http
 from tests.deploy.test_files import DEPLOY
 from tests.support.ports import free_port
 from tests.support.product import Product
@@ -31,6 +33,7 @@ async def test_processes_with_a_disk_each_start_together_and_answer(
             "DATABASE_URL": postgres.new_database(),
             "LOCKSTITCH_ENCRYPTION_KEY": Fernet.generate_key().decode(),
             "LOCKSTITCH_HOST": "127.0.0.1",
+            "LOCKSTITCH_TEMPORAL_UI_UPSTREAM": temporal.hidden_ui_url,
         }
         for service in (each for each in services.values() if "build" in each):
             for _ in range(service.get("deploy", {}).get("replicas", 1)):
@@ -47,6 +50,13 @@ async def test_processes_with_a_disk_each_start_together_and_answer(
 
         await world.until(are_ready)
         await world.shows(await world.ask(world.script("Here.")), "Here.")
+        api = processes[0][0]
+        admin = Visitor(api, await stack.enter_async_context(open_http()))
+        workflows = ui_of(api) + WORKFLOWS
+        assert (await admin.get(workflows)).status == 401
+        await admin.sign_in(link_for(api, admin=True))
+        assert "ConversationWorkflow" in (await admin.get(workflows)).html
+        assert "ports" not in services["temporal-ui"]
         worker = processes[-1][0]
         assert [(await worker.get(path))[0] for path in ("/metrics", "/")] == [401, 404]
         unknown = dict.fromkeys(name for name in here if "CLIENT" in name)

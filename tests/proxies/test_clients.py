@@ -7,6 +7,7 @@ import httpx2
 import pytest
 
 from lockstitch import addresses
+from lockstitch.config.schema import ConnectorEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import oauth
 from lockstitch.features.connectors.guarded import Barred, GuardedTransport
@@ -111,7 +112,7 @@ async def test_a_connectors_sign_in_goes_through_it_with_the_same_guard(behind_p
 
     async with open_authority() as authority, client(unknown) as http, client(loopback) as misled:
         issuer, url = (behind_proxy.address_of(f"http://{host}") for host in authority.hosts)
-        server = await oauth.discover(http, f"{url}/mcp", [])
+        server = await oauth.discover(http, ConnectorEntry(url=f"{url}/mcp"))
         assert str(server.metadata.token_endpoint) == f"{issuer}/token"
 
         with pytest.raises(Barred, match="private or local"):

@@ -22,6 +22,7 @@ async def cluster(new_world, postgres, temporal_program, tmp_path, monkeypatch):
     ) as temporal:
         await temporal.ready()
         world = await new_world(TEMPORAL_ADDRESS=temporal.address, DATABASE_URL=postgres.new_database())
+        world.product.environment["LOCKSTITCH_HEARTBEAT_SECONDS"] = "1"
         await world.product.start("api")
         yield world, add_worker
         for worker in workers:
