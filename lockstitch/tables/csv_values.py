@@ -20,6 +20,7 @@ _NAMES_A_CODE = re.compile(
     r"|mobile(?=[ _]?n))[ _]?(?:number|no|code)?[ _.]?\d?",
     re.IGNORECASE,
 )
+_NAMES_A_DATE = re.compile(r"date|datum|fecha|дата|\bday\b|[ _](?:at|on)$", re.IGNORECASE)
 _READERS: dict[FieldType, tuple[str, tuple[str, str], Callable[[str, str], Value]]] = {
     "number": ("decimal", (".", ","), as_number),
     "date": ("date_order", ("dmy", "mdy"), as_date),
@@ -81,7 +82,16 @@ def read_columns(
             column.values = [
                 cell.number if isinstance(cell, StoredNumber) else reading.get(cell) for cell in column.cells
             ]
+            if _NAMES_A_DATE.search(column.name) and _are_date_serials(column.values):
+                column.remarks.append(f"{quoted(column.name)} may hold dates, as days since 1899-12-30.")
     return columns
+
+
+def _are_date_serials(values: list[Value]) -> bool:
+    """A spreadsheet's dates from 1954 to 2064 look so once they have lost their format."""
+    return any(values) and all(
+        isinstance(each, int | float) and 20_000 < each < 60_000 for each in values if each
+    )
 
 
 def _find_type(

@@ -14,7 +14,7 @@ from lockstitch.text import storable
 
 
 def parse_sheet(data: bytes, name: str | None, options: CsvOptions) -> tuple[ParsedCsv, list[str]]:
-    """Also gives the names of all the sheets. Without a name, the first visible one that has rows is read."""
+    """Also gives the names of all the sheets. Without a name, the first visible one with a table is read."""
     remarks: list[str] = []
     sheets = read_sheets(data, remarks)
     names = [sheet.name for sheet in sheets]
@@ -22,16 +22,27 @@ def parse_sheet(data: bytes, name: str | None, options: CsvOptions) -> tuple[Par
         candidates = sorted(sheets, key=lambda sheet: sheet.is_hidden)
     elif not (candidates := [each for each in sheets if _folded(each.name) == _folded(name)]):
         raise LockstitchError(f"There is no sheet {quoted(name)}. The sheets are {listed(names)}.")
-    for sheet in candidates:
-        if lines := _lines(sheet, options.header_row or 1):
-            break
-    else:
+    if not (found := _first_table(candidates, options.header_row or 1)):
         raise LockstitchError(f"There are no rows to read. The sheets are {listed(names)}.")
+    sheet, lines = found
     if name is None and len(names) > 1:
         remarks.append(f"The sheet {quoted(sheet.name)} was read, of {listed(names)}. Set sheet for another.")
     layout = lay_out(lines, options.header_row)
     parsed = read_rows(layout, options.decimal, options.date_order, options.as_text)
     return replace(parsed, remarks=[*remarks, *parsed.remarks]), names
+
+
+def _first_table(sheets: list[Worksheet], first: int) -> tuple[Worksheet, list[Line]] | None:
+    """A cover sheet, which has no two rows of several cells, is taken only for want of a table."""
+    cover = None
+    for sheet in sheets:
+        if cover and sheet.is_hidden:
+            break
+        lines = _lines(sheet, first)
+        if sum(len(line.cells) - line.cells.count("") > 1 for line in lines) > 1:
+            return sheet, lines
+        cover = cover or ((sheet, lines) if lines else None)
+    return cover
 
 
 def _folded(name: str) -> str:

@@ -85,6 +85,15 @@ def test_sheets_are_chosen_by_name_and_a_title_and_totals_are_left_out():
         parse_sheet(data, "Q3", CsvOptions())
 
 
+def test_a_cover_sheet_is_passed_over_and_dates_without_a_format_are_remarked_on():
+    book = book_of(["Exported on Monday"])
+    for row in (["day", "cost"], [46054, 5]):
+        (book["Data"] if "Data" in book else book.create_sheet("Data")).append(row)
+    parsed, _ = parse_sheet(saved(book), None, CsvOptions())
+    assert parsed.rows == [{"day": 46054, "cost": 5}]
+    assert parsed.remarks[1:] == ['"day" may hold dates, as days since 1899-12-30.']
+
+
 async def test_stopping_ends_the_parsing_of_a_large_file():
     data = b"name,amount\n" + b"tea,1.5\n" * 900_000
     parsing = asyncio.create_task(parse_table(data, CsvOptions(), sheet=None, is_workbook=False))
