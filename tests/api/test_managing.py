@@ -60,7 +60,8 @@ async def test_an_agent_is_drafted_published_and_republished(new_desk):
     assert handle in await api.refused(422, "DELETE /connectors/wiki")
     await api.ok(f"PATCH {at}", {"unset": ["connectors"]})
     await api.ok("DELETE /connectors/wiki")
-    acts = [act for (act,) in world.product.sql("select act from activity")]
+    from_the_file = "name = 'desk' or name like 'helper%'"
+    acts = [act for (act,) in world.product.sql(f"select act from activity where not ({from_the_file})")]
     assert [acts.count(act) for act in ("agent_published", "connector_added", "connector_removed")] == [
         3,
         1,

@@ -299,7 +299,8 @@ async def test_a_deleted_message_is_erased_and_only_managers_erase_those_of_othe
     assert "Oh dear." in world.requests(question)[0].last_user
     assert (await second.post(f"/answers/{shown.answer_ids[0]}/close")).status == 409
     await first.post(f"/answers/{shown.answer_ids[0]}/close")
-    assert await channel.topics() == []
+    left = (await first.get(thread.here)).text
+    assert ("Oh dear." in left, "Seen." in left) == (True, False)
 
 
 async def test_long_channels_and_threads_are_paged_with_nothing_lost(world, first, second):
