@@ -10,7 +10,7 @@ from cli.doctor.findings import Verdict
 from cli.doctor.redaction import Redactor
 from cli.stored import Stored
 from lockstitch.surfaces.slack.connection import Identity
-from slacksim import Fail, SlackSim, blocks, rendering
+from slacksim import Call, Fail, Say, SlackSim, blocks, rendering
 from tests.cli.test_doctor import assert_failures
 
 LIVE = ("doctor", "--live", "--channel", "#general")
@@ -53,8 +53,13 @@ async def test_samples_are_posted_judged_and_deleted_beside_a_running_one(world)
 async def test_nothing_is_posted_unless_a_channel_of_the_apps_is_named(new_world):
     world = await new_world()
     world.slack.add_channel("elsewhere", bot_is_member=False)
+    call = Say(calls=[Call("read_result", {})])
+    world.model.on(
+        "Call read_result", lambda asked: Say(asked.tool_results[0]) if asked.tool_results else call
+    )
 
-    assert_failures(await world.product.command("doctor", "--live"))
+    assert_failures(result := await world.product.command("doctor", "--live"))
+    assert "called a tool and used its result" in result[1]
     assert_failures(await world.product.command(*LIVE[:3], "elsewhere"), "/invite @agent")
     assert "needs --live" in (await world.product.command("doctor", "--channel", "general"))[1]
 

@@ -150,3 +150,20 @@ async def test_two_workspaces_keep_their_own_words_keys_and_troubles(new_world, 
     await theirs.answered(await theirs.ask(world.script("Back again.")))
     assert admins(product) == [("T0SIM", "asker"), ("T0OTHER", "asker")]
     theirs.assert_nothing_went_wrong()
+
+
+async def test_an_app_without_the_agent_view_is_never_asked_for_its_scopes(new_world, browser, stack):
+    world = await hosting_world(new_world)
+    slack, product = world.slack, world.product
+    other = await stack.enter_async_context(slack.another_workspace("T0OTHER", "Other"))
+    slack.scopes, other.scopes = set(), set()
+    await product.start()
+    operator = await (await browser(product)).sign_in(product.sign_in_link)
+    plain = re.search(r'href="([^"]+)">add it without the agent view', (await operator.get("/setup")).html)[1]
+
+    assert "lacks" not in (await operator.go(plain, slack, world.asker)).text
+    await operator.go(INSTALL, slack, world.asker)
+    await (await browser(product)).go(await operator.install_link(), other, other.add_user("founder"))
+
+    assert slack.scopes == other.scopes
+    assert "chat:write" in slack.scopes and not {"assistant:write", "search:read.public"} & slack.scopes
