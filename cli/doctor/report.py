@@ -29,6 +29,7 @@ from cli.doctor.webhooks import check_webhooks
 from cli.run_lock import is_locked
 from cli.stored import Stored, read_stored
 from lockstitch.config.environment import BadVariable, Environment, load_env_file, parse_environment
+from lockstitch.config.schema import AgentDefinition
 from lockstitch.errors import LockstitchError
 from lockstitch.logs import describe
 
@@ -57,6 +58,8 @@ async def report(*, live: bool = False, channel: str | None = None) -> bool:
         stored = await read_stored(environment)
     except Exception as error:
         database_problem = _in_words(error)
+    if stored.schema == "none":  # The first start will make it.
+        stored.agents = {"assistant": AgentDefinition()}
     installation = Installation(
         environment, problems, stored, database_problem, is_locked(environment.home), 2 if live else 1
     )
