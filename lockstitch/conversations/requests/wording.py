@@ -34,10 +34,15 @@ def approved_by(request: Request) -> list[Person]:
     return list({each.person_id: each.person for each in current if each.choice in _APPROVALS}.values())
 
 
-def deciders(request: Request) -> list[Person]:
-    """Those who are named as able to decide it now."""
+def called_on(request: Request) -> list[Person]:
+    """Those whom its card names: the listed approvers and, once it has escalated, the backups."""
     roles = (Role.LISTED, Role.BACKUP) if request.escalated else (Role.LISTED,)
-    people = [each.person for each in request.approvers if each.role in roles]
+    return [each.person for role in roles for each in request.approvers if each.role is role]
+
+
+def deciders(request: Request) -> list[Person]:
+    """Those who can decide it now by name, which adds the installer."""
+    people = called_on(request)
     if request.installer and request.kind is RequestKind.APPROVAL and not request.only_requester:
         people.append(request.installer)
     return list({each.id: each for each in people}.values())
@@ -101,9 +106,7 @@ def who_decides(request: Request, name: Name) -> str:
         return name(request.requester)
     if request.anyone_may_decide:
         return "anyone who can see the card"
-    named = [each.person for each in request.approvers if each.role is Role.LISTED]
-    backups = [each.person for each in request.approvers if each.role is Role.BACKUP and request.escalated]
-    return listed([*named, *backups], name, "or")
+    return listed(called_on(request), name, "or")
 
 
 def listed(people: Iterable[Person], name: Name, conjunction: str) -> str:
