@@ -4,6 +4,7 @@ Nothing here can tell which of two clocks was the right one. So no record of the
 waits after a leap forward, and a time that lies further ahead than it could have been set is pulled in.
 """
 
+import logging
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -31,6 +32,8 @@ from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.schedules.tasks import next_due
 from lockstitch.features.workspaces.managing import LINK_LIFETIME as INSTALL_LINK_LIFETIME
 
+log = logging.getLogger(__name__)
+
 _HOUR, _DAY, _NOT_AT_ALL = timedelta(hours=1), timedelta(days=1), timedelta()
 _LONGEST_TRUSTED_GAP = 2 * _DAY
 # A column, how far ahead it can rightly lie, and for which rows.
@@ -51,9 +54,14 @@ _FURTHEST = [
 def may_sweep(tx: Session) -> bool:
     """After a long gap the clock must stand for a day, as what it wrongly ages cannot be brought back."""
     home = home_workspace(tx)
-    if now() - (home.swept_at or home.created_at) > _LONGEST_TRUSTED_GAP:
+    if home.swept_at and now() - home.swept_at > _LONGEST_TRUSTED_GAP:
         home.sweep_put_off_at = min(home.sweep_put_off_at or now(), now())
         if now() - home.sweep_put_off_at < _DAY:
+            log.warning(
+                "The last sweep was on %s. In case the clock is wrong, nothing old is deleted for a day. "
+                "`lockstitch housekeeping` does it now.",
+                home.swept_at.date(),
+            )
             return False
     home.swept_at, home.sweep_put_off_at = now(), None
     return True

@@ -86,7 +86,7 @@ ADMINS = """
 # For admins of the operator's own workspace.
 OPERATORS = """
     GET /workspaces  POST /workspaces/links  POST /workspaces/links/{link}/withdraw
-    POST /workspaces/{workspace}/trust
+    POST /workspaces/{workspace}/trust  GET /temporal-ui
 """
 LAST = "POST /sign-out"
 # These are served before the console, and take no notice of a session or a token. With the status for each.

@@ -7,7 +7,6 @@ import pytest
 from sqlalchemy import func, select, update
 
 from lockstitch.access.sign_in import LINK_LIFETIME, installer, issue_installer_link
-from lockstitch.config.installation import home_workspace
 from lockstitch.db import columns
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
@@ -122,7 +121,7 @@ async def test_a_day_that_was_summed_before_its_end_is_open_again(database, set_
     ids=["steady", "ahead for a while", "down for a month", "started once a week"],
 )
 async def test_after_a_leap_nothing_is_swept_for_a_day(database, set_clock, rounds):
-    assert (await database.read(home_workspace)).swept_at is None
+    assert await database.write(may_sweep)
     for offset, is_swept in rounds:
         set_clock(offset)
         assert await database.write(may_sweep) is is_swept, offset

@@ -17,10 +17,16 @@ def ahead(stored):
     return datetime.fromisoformat(str(stored)).replace(tzinfo=UTC) - datetime.now(UTC)
 
 
+async def sweep(product):
+    client = await product.temporal()
+    await client.execute_workflow(names.RETENTION_WORKFLOW, {}, id="sweep", task_queue=names.TASK_QUEUE)
+
+
 @pytest.mark.parametrize(("database_url", "restarts"), [(None, True), (None, False)])
 async def test_a_task_and_a_question_wait_no_longer_than_they_should(world, restarts):  # noqa: F811
     product = world.product
     await product.start()
+    await sweep(product)
     task = await schedule(world, repeat="hourly", time=None, minute=(datetime.now(UTC).minute + 30) % 60)
     await product.kill()
     world.clock.write_text("+30d")
@@ -29,9 +35,7 @@ async def test_a_task_and_a_question_wait_no_longer_than_they_should(world, rest
     await world.ask(world.script(Say(calls=[Call("ask_user", {"question": "Which?"})])))
     expiry = "select expires_at from requests where expires_at is not null"
     await world.until(lambda: product.sql(expiry))
-    client = await product.temporal()
-    sweep = await client.start_workflow(names.RETENTION_WORKFLOW, {}, id="sweep", task_queue=names.TASK_QUEUE)
-    await sweep.result()
+    await sweep(product)
     assert product.sql("select 1 from usage_totals") == []
     assert ahead(task.row.due_at) > timedelta(days=29)
 
