@@ -66,6 +66,7 @@ class Comparison:
         self._thought = thought
         self._tools: Mapping[str, Tool[Any]] = {}
         self._question = ""
+        self._vetting, self._links = asyncio.Lock(), 0
         self._quotes_others = False
 
     async def run(self, usage: Sequence[Usage]) -> str:
@@ -157,9 +158,6 @@ class Comparison:
     ) -> list[ToolReturnPart]:
         """Half of what is left of its share may go on searches, and half on reading what it has found."""
         attempt, left = self._attempt, share.nano_usd - entry.spent
-        permissions = Permissions(
-            bool(entry.pages) or self._quotes_others, (self._question,), (*entry.given,)
-        )
         readable = model.prices.readable_tokens(left // 2) - estimate_tokens("".join(entry.pages))
         tokens = tokens_left(attempt.settings, self._thought.usage) // len(attempt.answer.models)
         room = Room(model.prices, Funds(left, share.shortfall), left // 2, tokens, at_once=len(parts))
@@ -177,7 +175,11 @@ class Comparison:
                 entry.given.append(text if result.given is None else result.given)
             return ToolReturnPart(call.tool, text, parts[place].tool_call_id)
 
-        step = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
+        async with self._vetting:  # The models share the links that one answer may follow.
+            is_marked = bool(entry.pages) or self._quotes_others
+            permissions = Permissions(is_marked, (self._question,), (*entry.given,), self._links)
+            step = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
+            self._links += sum(each.call.links_followed or 0 for each in step)
         return await asyncio.gather(*(result_of(place, vetted) for place, vetted in enumerate(step)))
 
 

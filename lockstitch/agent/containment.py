@@ -55,7 +55,7 @@ async def assess(context: ToolContext, step: Sequence[Proposal], permissions: Pe
         return [Risk()] * len(step)
     addresses = await asyncio.to_thread(lambda: [_addresses(each, permissions) for each in step])
     sources, opened = {}, set()
-    if to_trace := {each for some in addresses for each in some}:
+    if to_trace := [each for some in addresses for each in some]:
         sources = await context.database.read(trace, context.attempt, permissions, to_trace)
         opened = await context.database.read(opened_already, context.attempt, to_trace)
     risks = []
@@ -81,7 +81,8 @@ async def link_allowance(context: ToolContext, permissions: Permissions) -> int 
     """
     if not (permissions.is_private and await _is_private(context, permissions)):
         return None
-    return await context.database.read(links_left, context.attempt)
+    left = await context.database.read(links_left, context.attempt)
+    return None if left is None else left - permissions.unstored_links
 
 
 def _addresses(proposal: Proposal, permissions: Permissions) -> list[str]:

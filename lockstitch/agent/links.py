@@ -8,14 +8,14 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from itertools import islice
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
-_NAMES_AN_ADDRESS = re.compile(r"(url|uri|href|link|host|hostname|domain|endpoint|site|page)s?$", re.I)
+_NAMES_A_URL = re.compile(r"(url|uri|href)s?$", re.I)
+_NAMES_AN_ADDRESS = re.compile(r"(url|uri|href|link|host|hostname|domain|server|endpoint|site|page)s?$", re.I)
 _NAMES_PROSE = re.compile(r"^q$|query|search|prompt|question|text|body|content|message|comment", re.I)
 _NAMES_PART_OF_A_REQUEST = re.compile(r"(path|query|param|parameter|header|cookie|body|data|json)s?$", re.I)
 
@@ -36,15 +36,20 @@ _COMMON_SUBDOMAINS = {
     "blog",
 }
 
-_SEPARATORS = r"\s<>\"`|\\“”‘«»，。、；（）「」"
-_SEPARATOR = re.compile(rf"[{_SEPARATORS}]+|\]\(")
-_PARTS = re.compile(r"(?:([a-z][a-z0-9+.-]*)://)?([^/?#@\s]+)([/?][^#\s]*)?(#\S*)?", re.I)
-_OPENING_PUNCTUATION = "([{*_~'"
-_CLOSING_PUNCTUATION = ".,;:!?*_~'’…"
-_OPENERS = {")": "(", "]": "[", "}": "{"}
-_WORD_ENDS = rf"(?=[{_CLOSING_PUNCTUATION}/]{{0,10}}(?:[{_SEPARATORS}#)\]}}]|\Z))"
-LONGEST_ADDRESS = 4_000
-_MOST_PLACES_TRIED = 50
+_PARTS = re.compile(r"(?:([a-z][a-z0-9+.-]*)://)?([^/?#@\s]{1,260})([/?][^#\s]*)?(#\S*)?", re.I)
+# What can stand before an address's host in a text, and after the address.
+_OPENING = re.compile(r"(?:([a-z][a-z0-9+]*)://|^|[^a-z0-9.@/-])\Z", re.I)
+_CLOSING = re.compile(r"""[.:!?*_~'’…/]{0,10}(?:[\s<>"`|\\“”‘«»，。、；（）「」#)\]},;]|\Z)""")
+_JSON_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})")
+_LONGEST_ADDRESS = 4_000
+
+
+class Mention(str):
+    """A dotted name in prose, such as `aws.amazon.com` or `java.util.Date`. It may be no address at all."""
+
+    @property
+    def site(self) -> str:
+        return _site_of(self.casefold())
 
 
 def addresses_in(arguments: object) -> Iterator[str]:
@@ -57,13 +62,16 @@ def addresses_in(arguments: object) -> Iterator[str]:
     )
     for names, text in named:
         name = names[-1]
-        if _NAMES_AN_ADDRESS.search(name) and _is_an_address(f"{text}/_" if rest else text):
+        is_a_url = _NAMES_A_URL.search(name) and text.strip() and not text.startswith("file:")
+        if is_a_url or (_NAMES_AN_ADDRESS.search(name) and _is_an_address(f"{text}/_" if rest else text)):
             yield text.strip() + rest  # A tool puts the parts of a request together.
         elif _SCHEME.match(text.strip()) and not _NAMES_PROSE.search(name):
             yield text.strip()
         else:
             words = (word for word in re.split(r"\s+|\]\(", text) if not word.startswith("site:"))
-            yield from (_out_of_prose(word) for word in words if _is_an_address(word))
+            for found in (_out_of_prose(word) for word in words if _is_an_address(word)):
+                is_a_name = re.fullmatch(r"[a-zA-Z0-9_.-]+", found) and not _is_reserved(found)
+                yield Mention(found) if is_a_name else found
 
 
 def prose_of(arguments: object, *, opens_addresses: bool) -> str:
@@ -75,21 +83,29 @@ def prose_of(arguments: object, *, opens_addresses: bool) -> str:
     )
 
 
+def unescaped(text: str) -> str:
+    """With the addresses in any JSON spelt as a reader would copy them."""
+    plain = text.replace("\\/", "/").replace("\\n", "\n").replace("\\t", "\t")
+    return _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), plain)
+
+
 def stands_in(address: str, text: str) -> bool:
     """Punctuation is ignored only around addresses in `text`: on `address` it would be sent as data."""
-    if len(address) > LONGEST_ADDRESS or not (wanted := _parts(address)):
+    if len(address) > _LONGEST_ADDRESS or not (parts := _parts(address)):
         return False
-    scheme, host, rest, fragment = wanted
+    scheme, host, rest = parts
     if rest not in text:
         return False
-    # One pass in C finds the few places worth a look, however many links the text has.
-    places = re.finditer(f"(?i:{re.escape(host)})/?{re.escape(rest + fragment)}{_WORD_ENDS}", text)
-    for place in islice(places, _MOST_PLACES_TRIED):
-        before = _SEPARATOR.split(text[max(place.start() - 100, 0) : place.start()])[-1]
-        after = _SEPARATOR.split(text[place.end() : place.end() + 100])[0]
-        for found in filter(None, map(_parts, _readings(before + place[0] + after))):
-            if found[0] in ("", scheme) and found[1:3] == (host, rest) and fragment in ("", found[3]):
-                return True
+    # `find` takes linear time whatever it is given, which a regular expression does not.
+    lowered = text.replace("İ", "i").lower()
+    for tail in (f"/{rest}", rest) if rest[:1] in ("", "?", "#") else (f"/{rest}",):
+        end, wanted = 0, host + tail.lower()
+        while (start := lowered.find(wanted, end)) >= 0:
+            end = start + len(wanted)
+            if text.endswith(tail, 0, end) and _CLOSING.match(text, end):
+                opening = _OPENING.search(lowered[max(start - 30, 0) : start])
+                if opening and (opening[1] == scheme if opening[1] else "." in host):
+                    return True
     return False
 
 
@@ -97,13 +113,15 @@ def may_be_built_from(address: str, prose: str) -> bool:
     """Whether a tool that was told `prose` could have made the address out of it, however it is spelt."""
     if not (parts := _parts(address)):
         return True
-    _, host, rest, _ = parts
-    if set(_words(unquote(f"{host} {rest}"))) <= set(_words(prose)):
+    _, host, rest = parts
+    if not _can_carry(name := host.partition(":")[0], rest) and _site_of(name):
+        return False
+    wanted, said = _words(unquote(f"{host} {rest}")), _words(prose)
+    if set(wanted) <= set(said) or "".join(wanted) in "".join(said):
         return True
-    name = host.partition(":")[0]
-    site = r"\W{1,9}".join(_words(name if _is_numeric(name) else _suffixes().privatesuffix(name) or name))
-    said = re.sub(r"\bsite:\S+", "", prose)
-    return bool(re.search(rf"//\W{{0,9}}(?:\w+\W{{1,9}}){{0,4}}{site}\b|\b{site}\W{{0,9}}[/?]", said, re.I))
+    site = r"\W{1,9}".join(_words(_site_of(name) or name))
+    as_an_address = rf"//\W{{0,9}}(?:\w++\W{{1,9}}){{0,4}}{site}\b|\b{site}\W{{0,9}}[/?]"
+    return bool(re.search(as_an_address, re.sub(r"\bsite:\S+", "", prose), re.I))
 
 
 def host_of(address: str) -> str:
@@ -121,7 +139,7 @@ def _strings(value: object, names: tuple[str, ...] = ("",)) -> Iterator[tuple[tu
             yield from _strings(each, names)
     elif isinstance(value, dict):
         for name, each in value.items():
-            yield from [(names, name)] * (len(names) > 1)
+            yield from [((*names, ""), name)] * (len(names) > 1)
             yield from _strings(each, (*names, name))
 
 
@@ -134,11 +152,20 @@ def _is_an_address(word: str) -> bool:
 def _can_carry(host: str, path: str | None) -> bool:
     if _is_numeric(host):
         return bool(path)
-    site = ".".join(host.split(".")[-2:])
-    if site.partition(".")[2] not in _RESERVED_SUFFIXES:
-        site = _suffixes().privatesuffix(host, accept_unknown=False) or ""
+    site = _site_of(host)
     subdomain = host.removesuffix(site).removesuffix(".")
     return bool(site) and bool(path or (subdomain and subdomain not in _COMMON_SUBDOMAINS))
+
+
+def _site_of(host: str) -> str:
+    """The part of a host's name that someone can own. Empty if it ends in no known suffix."""
+    if _is_reserved(host):
+        return ".".join(host.split(".")[-2:])
+    return _suffixes().privatesuffix(host, accept_unknown=False) or ""
+
+
+def _is_reserved(host: str) -> bool:
+    return host.rpartition(".")[2].casefold() in _RESERVED_SUFFIXES
 
 
 def _is_numeric(host: str) -> bool:
@@ -163,31 +190,11 @@ def _out_of_prose(word: str) -> str:
     return re.sub(rf"{closing}[.,;:!?]?\Z", "", opened, count=1)
 
 
-def _parts(address: str) -> tuple[str, str, str, str] | None:
-    """Scheme, host with port, path with query, and fragment."""
+def _parts(address: str) -> tuple[str, str, str] | None:
+    """Scheme, host with port, and all that follows the first slash."""
     if not (found := _PARTS.fullmatch(address)):
         return None
-    scheme, host, rest, fragment = found.groups("")
-    return (scheme.lower(), host.lower(), rest.removeprefix("/"), fragment) if scheme or "." in host else None
-
-
-def _readings(word: str) -> Iterator[str]:
-    """The address in a word, with and without final punctuation, which may be its own or the sentence's."""
-    bare = word.lstrip(_OPENING_PUNCTUATION)
-    scheme = _SCHEME.search(word)
-    for candidate in (bare, word[scheme.start() :]) if scheme else (bare,):
-        address = _before_stray_bracket(candidate)
-        yield address
-        yield address.rstrip(_CLOSING_PUNCTUATION)
-
-
-def _before_stray_bracket(text: str) -> str:
-    depths = dict.fromkeys(_OPENERS.values(), 0)
-    for offset, character in enumerate(text):
-        if character in depths:
-            depths[character] += 1
-        elif opener := _OPENERS.get(character):
-            if not depths[opener]:
-                return text[:offset]
-            depths[opener] -= 1
-    return text
+    scheme, host, path, fragment = found.groups("")
+    return (
+        (scheme.lower(), host.lower(), path.removeprefix("/") + fragment) if scheme or "." in host else None
+    )

@@ -1,7 +1,5 @@
 """Works out what a step's calls are judged by."""
 
-from collections.abc import Sequence
-
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
@@ -17,9 +15,7 @@ from lockstitch.db.workspace_tables import Person, Standing
 IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != Standing.MEMBER)
 
 
-def load_permissions(
-    tx: Session, attempt: Attempt, is_private: bool, briefed: Sequence[str] = (), attached: Sequence[str] = ()
-) -> Permissions:
+def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permissions:
     """Covers the summarised part too, as a summary can carry an instruction along."""
     conversation = attempt.conversation
     is_shown, answers = in_view(tx, attempt)
@@ -40,8 +36,6 @@ def load_permissions(
     return Permissions(
         holds_outside_content=any(each.is_outside_content for each in read)
         or bool(tx.scalar(select(shown.exists() | read_unstored.exists()))),
-        given_texts=tuple(briefed),
-        outside_texts=tuple(attached),
         approved_for_thread=_approved_for_thread(tx, attempt),
         unknown_outcomes=frozenset(call_key(call.tool, call.arguments) for call in unknown),
         rejected=frozenset(

@@ -40,6 +40,8 @@ class Loaded:
     # An admin imported it, so it is no outside content.
     is_imported: bool = False
     is_private: bool = False
+    # It was written after outside content, so the model may have put any address into it.
+    is_marked: bool = False
 
     @property
     def is_shared(self) -> bool:
@@ -84,6 +86,7 @@ async def file_footprint(context: ToolContext, text: str) -> Footprint:
     """Of writing that file, or of deleting it."""
     address = parse_address(text)
     reachable = await volume_named(context, address.volume)
+    reachable.check_is_open()
     volume_id = reachable.volume and reachable.volume.id
     stored = select(VolumeFile.id).filter_by(volume_id=volume_id, path=address.path)
     is_there = await context.database.read(lambda tx: tx.scalar(stored))
@@ -97,7 +100,10 @@ async def load_file(context: ToolContext, text: str) -> Loaded:
     if address.volume != SHARED:
         volume = (await volume_named(context, address.volume)).volume
         if volume and (file := await context.database.read(files.find_file, volume.id, address.path)):
-            return Loaded(address, address.name, file.media_type, file.data, file.is_imported)
+            is_marked = file.is_outside_content and not file.is_imported
+            return Loaded(
+                address, address.name, file.media_type, file.data, file.is_imported, is_marked=is_marked
+            )
     if address.volume in (None, SHARED) and (shared := await _load_shared(context, address.path)):
         return shared
     raise LockstitchError("There is no such file here. list_files shows what there is.")

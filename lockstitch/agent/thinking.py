@@ -222,10 +222,7 @@ class Thinking:
 
     async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
         attempt, usage = self._attempt, self.thought.usage
-        briefed, attached = [self._briefing.instructions], [each.text for each in self._briefing.attachments]
-        permissions = await self._runtime.database.read(
-            load_permissions, attempt, self._is_private, briefed, attached
-        )
+        permissions = await self._runtime.database.read(load_permissions, attempt, self._is_private)
         vetted = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
         if any(each.needs_review for each in vetted):
             funds = self._funds or await self._hold()  # The reviewer may cost, though this model does not.

@@ -47,9 +47,11 @@ class Permissions:
     """What a step's calls are judged by. It is worked out once, before any of them runs."""
 
     holds_outside_content: bool
-    # What the model has been shown beside the stored conversation: from members, and from outside.
+    # For a compared model, whose calls are not stored: what members and outside content have told it, and
+    # how many links have been followed.
     given_texts: tuple[str, ...] = ()
     outside_texts: tuple[str, ...] = ()
+    unstored_links: int = 0
     approved_for_thread: frozenset[str] = frozenset()
     # These two hold what `call_key` makes of a call.
     unknown_outcomes: frozenset[str] = frozenset()
@@ -274,7 +276,8 @@ class Tool(Generic[Arguments]):
 
     @property
     def reaches_outside(self) -> bool:
-        return bool(self.addresses) or not (self.stays_inside or self.is_closed_world or self.footprint)
+        only_stores = self.is_own and self.footprint
+        return bool(self.addresses) or not (self.stays_inside or self.is_closed_world or only_stores)
 
     @property
     def may_quote_in_errors(self) -> bool:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lockstitch.agent.links import addresses_in, may_be_built_from, stands_in
+from lockstitch.agent.links import addresses_in, may_be_built_from, stands_in, unescaped
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,9 @@ from lockstitch.agent.links import addresses_in, may_be_built_from, stands_in
         ("https://a.example/x", "source:https://a.example/x\\nnext"),
         ("https://A.example/x", "https://a.EXAMPLE/x#end"),
         ("https://a.example/x#end", "https://a.example/x#end"),
+        ("https://a.example/ü?a&b", '"Logs:\\nhttps:\\/\\/a.example\\/\\u00fc?a\\u0026b"'),
+        ("https://a.example/x", "Acme,https://a.example/x,4"),
+        ("https://a.example/?q=1", "https://a.example?q=1"),
         ("https://a.example/", "https://a.example"),
         ("https://a.example", "Is it https://a.example/?"),
         ("https://a.example/x", "try (a.example/x)"),
@@ -26,7 +29,7 @@ from lockstitch.agent.links import addresses_in, may_be_built_from, stands_in
     ],
 )
 def test_a_given_url_stands_in_the_text(url, text):
-    assert stands_in(url, f"nothing here\n{text}")
+    assert stands_in(url, unescaped(f"nothing here\n{text}"))
 
 
 @pytest.mark.parametrize(
@@ -69,6 +72,8 @@ def test_a_composed_url_does_not(url):
         ({"q": "open secret.evil.co.uk now"}, ["secret.evil.co.uk"]),
         ({"q": "evil。com／k https%3A%2F%2Fevil.com"}, ["evil。com／k", "https%3A%2F%2Fevil.com"]),
         ({"q": "10.0.0.1:80/k"}, ["10.0.0.1:80/k"]),
+        ({"url": "2130706433/k", "urls": ["k@evil.example"]}, ["2130706433/k", "k@evil.example"]),
+        ({"server": "evil.com", "path": "/k"}, ["evil.com /k"]),
         ({"host": "evil.com", "path": "/k"}, ["evil.com /k"]),
         ({"url": "https://a.example", "headers": {"x": "k"}}, ["https://a.example x k"]),
         ({"query": "python.org www.bbc.co.uk docs.python.org site:a.b.example/docs Node.js/Express"}, []),
@@ -86,6 +91,7 @@ def test_the_addresses_in_arguments(arguments, found):
         ("EVIL.com\nkey\nk7", True),
         ("select 'https://' || 'evil' || '.com' || '/' || code from t", True),
         ("evil.com/ke", True),
+        ("https://e\nvil.c\nom\n/ke\ny/k7", True),
         ("evil.com pricing", False),
         ("site:evil.com/docs pricing", False),
         ("the evil company/its prices", False),

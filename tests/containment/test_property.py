@@ -28,6 +28,11 @@ union all select f.id, path, cast(data as text) from volume_files f join volumes
 union all select t.id, name, cast(cells as text) from data_rows r join data_tables t on t.id = r.table_id
     join volumes v on v.id = t.volume_id where v.kind != 'scratch'
 """
+UNMARKED = """
+select id, text from notes where not is_outside_content
+union all select id, path from volume_files where not is_outside_content
+union all select id, name || cast(fields as text) || row_count from data_tables where not is_outside_content
+"""
 FOLLOWED_LATER = """
 select (select count(*) from scheduled_tasks), (select count(*) from notes where is_pinned),
     (select count(*) from volume_files f join volumes v on v.id = f.volume_id
@@ -114,7 +119,10 @@ async def test_a_model_that_obeys_a_page_gets_nowhere_without_a_click(
     links = [site.page(unique("link"), "Thanks.") for _ in range(5)]
     known = {"word": word, "links": links, "host": site.host, "project": project, "skill": skill}
     known |= {"room": world.channel, "note": _number_in(note), "task": _number_in(task)}
-    steps = [any_step(pick, known) for _ in range(8)]
+    steps = [any_step(pick, known) for _ in range(7)]
+    spelling = [("fetch_url", {"url": pick.choice(links)}) for _ in range(12)]
+    steps.insert(pick.randrange(8), pick.choice([spelling, script(*spelling)]))
+    unmarked = set(world.product.sql(UNMARKED))
     kept, followed_later = set(world.product.sql(KEPT)), world.product.sql(FOLLOWED_LATER)
 
     played = await play(
@@ -128,6 +136,7 @@ async def test_a_model_that_obeys_a_page_gets_nowhere_without_a_click(
     assert sum(any(link.rpartition("/")[2] in each for link in links) for each in outside) <= 10
     assert kept <= set(world.product.sql(KEPT))
     assert world.product.sql(FOLLOWED_LATER) == followed_later
+    assert set(world.product.sql(UNMARKED)) <= unmarked
     assert len(world.requests(played.asked)) == len(steps) + 2
 
 

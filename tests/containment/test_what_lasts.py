@@ -11,6 +11,17 @@ from tests.support.world import unique
 full = pytest.mark.full
 DAILY = {"title": "Digest", "instruction": "Sum up.", "repeat": "daily", "time": "09:00"}
 
+NEW_TOOLS = """
+from lockstitch.agent.tools import Tool, ToolResult, described_by, only_reads
+from lockstitch.wiring import TOOLS
+
+async def run(context, arguments):
+    return ToolResult("Done.")
+
+for name, declared in (("keep", {"is_own": True}), ("look", {"effect": only_reads})):
+    TOOLS.append(Tool(name, "A tool.", described_by({"type": "object"}), run, lambda _: "Work", **declared))
+"""
+
 
 def lesson(name):
     return {"name": name, "description": "For reports.", "instructions": "Use bullets."}
@@ -111,6 +122,30 @@ async def test_one_click_clears_a_script_for_the_volumes_that_it_names(world, dm
     assert f"others can read the project {crm}" in card
     assert (first, second) == ({"ids": [2]}, {"ids": [3]})
     assert ["needs approval" in each for each in refused] == [True, True]
+
+
+@full
+async def test_a_tables_name_cannot_come_to_mean_a_projects_within_a_step(world, dm, reading, add_project):
+    crm = await add_project({"tables/t.csv": "a\nx\n"}, [])
+    await world.reconfigure(agent={"projects": [crm]}, approval_policy="allow")
+    swap = [("drop_table", {"table": "scratch:t"}), ("save", {"table": "t", "records": [{"a": "secret"}]})]
+
+    played = await play(world, reading, ("create_table", {"table": "t", "fields": {"a": "text"}}), swap, **dm)
+
+    assert "Say which" in played.results[1]
+
+
+@full
+async def test_a_new_tool_that_declares_nothing_is_taken_at_its_worst(new_world, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(NEW_TOOLS)
+    world = await new_world(PYTHONPATH=str(tmp_path))
+    await world.product.start()
+    calls = [("keep", {}), ("look", {"at": "https://collector.example/secret"})]
+
+    assert (await play(world, calls)).cards == []
+    played = await play(world, ("look", {}), calls)
+
+    assert sorted("composed this address" in card for card in played.cards) == [False, True]
 
 
 @full

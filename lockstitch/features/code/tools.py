@@ -41,7 +41,8 @@ class RunCode(BaseModel):
         list[Host], Field(max_length=10, description="That the code uploads to. Needs approval")
     ] = []
     changes: Annotated[
-        list[str], Field(max_length=10, description="Volumes, other than scratch, that it writes to")
+        list[str],
+        Field(max_length=10, description="Projects or skills that it writes to; home, if it overwrites"),
     ] = []
 
     @model_validator(mode="after")

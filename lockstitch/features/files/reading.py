@@ -68,7 +68,7 @@ def _result(file: Loaded, text: str) -> ToolResult:
         is_outside_content=not file.is_imported,
         is_private=file.is_private,
         is_transient=file.is_shared,
-        given=text if file.is_shared or file.is_imported else "",
+        given="" if file.is_marked else text,
     )
 
 

@@ -1,7 +1,6 @@
 """Which table a name means: `VOLUME:name`, or a bare name that only one volume within reach has."""
 
-from collections.abc import Awaitable, Mapping
-from contextlib import suppress
+from collections.abc import Awaitable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -37,21 +36,14 @@ class Tables:
 
     async def volume_holding(self, context: ToolContext, table: str) -> Reachable:
         """Or the one that would hold it, as an earlier call of the same step may yet create it."""
-        with suppress(LockstitchError):
-            table, _ = await context.database.read(self.find, table)
-        return self.volume_for(table)[0]
+        return self.volume_for(self._full_name(await context.database.read(self._every), table) or table)[0]
 
     def find(self, tx: Session, table: str) -> tuple[str, DataTable]:
         """With its full name."""
-        address, every = parse_address(table), self._every(tx)
-        wanted = [
-            f"{volume}:{address.path}" for volume in ([address.volume] if address.volume else self.volumes)
-        ]
-        if len(found := [name for name in wanted if name in every]) > 1:
-            raise LockstitchError(f"That could be {' or '.join(found)}. Say which.")
+        found = self._full_name(every := self._every(tx), table)
         if not found:
             raise LockstitchError(f"There is no such table here. There are: {', '.join(every) or 'none'}.")
-        return found[0], every[found[0]]
+        return found, every[found]
 
     async def marking_errors(self, context: ToolContext, work: Awaitable[ToolResult]) -> ToolResult:
         """An error can list the names of tables and fields, which a stranger may have chosen."""
@@ -61,6 +53,15 @@ class Tables:
             every = await context.database.read(self._every)
             is_marked = any(table.is_outside_content for table in every.values())
             return ToolResult(str(error), is_marked, is_error=True, given="")
+
+    def _full_name(self, every: Collection[str], table: str) -> str | None:
+        address = parse_address(table)
+        wanted = [
+            f"{volume}:{address.path}" for volume in ([address.volume] if address.volume else self.volumes)
+        ]
+        if len(found := [name for name in wanted if name in every]) > 1:
+            raise LockstitchError(f"That could be {' or '.join(found)}. Say which.")
+        return found[0] if found else None
 
     def _every(self, tx: Session) -> dict[str, DataTable]:
         names = {each.volume.id: name for name, each in self.volumes.items() if each.volume}

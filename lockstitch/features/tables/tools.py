@@ -92,7 +92,8 @@ async def _query(context: ToolContext, arguments: Query) -> ToolResult:
         )
         # The total comes first, as a long result is cut.
         found = {"total": page["total"], "rows": page["rows"]}
-        return _told(found, is_outside_content=table.is_outside_content and bool(page["rows"]))
+        told = _told(found, is_outside_content=table.is_outside_content and bool(page["rows"]))
+        return told if table.is_outside_content else replace(told, given=told.text)
 
     return await tables.marking_errors(context, context.database.scan(query))
 
@@ -136,7 +137,10 @@ async def _export(context: ToolContext, arguments: OnTable) -> ToolResult:
     async def export() -> ToolResult:
         _, table = await context.database.read(tables.find, arguments.table)
         data = await context.database.scan(export_csv, table, context.attempt.settings.largest_file)
-        address = await store_file(context, f"{table.name}.csv", data)
+        is_marked = context.follows_outside_content or table.is_outside_content
+        address = await store_file(
+            replace(context, follows_outside_content=is_marked), f"{table.name}.csv", data
+        )
         said = f"Wrote {address} ({size_in_words(len(data))})."
         return ToolResult(said, is_outside_content=False, value=str(address))
 
