@@ -10,8 +10,8 @@ from lockstitch.conversations.requests.verdicts import LONGEST_REASON
 from lockstitch.conversations.requests.wording import (
     WITHHELD,
     approved_by,
+    called_on,
     connector_of,
-    deciders,
     edit_line,
     is_withheld,
     question_of,
@@ -141,7 +141,7 @@ def _notifying(request: Request, text: str) -> str:
     if request.state is not RequestState.PENDING:
         return text
     awaited = (
-        eligible(request, deciders(request)) if request.kind is RequestKind.APPROVAL else [request.requester]
+        eligible(request, called_on(request)) if request.kind is RequestKind.APPROVAL else [request.requester]
     )
     done = {person.id for person in approved_by(request)}
     mentions = (_mention(each) for each in awaited if each.slack_user_id and each.id not in done)
