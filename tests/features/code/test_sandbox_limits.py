@@ -115,7 +115,9 @@ async def test_a_large_file_goes_in_and_its_rows_come_out():
         const rows = (await reading).trim().split("\\n").map((line) => line.split(",")).map(
           ([customer_number, customer_name, amount_in_euros, category]) =>
             ({ customer_number, customer_name, amount_in_euros, category }));
-        console.log((await tools.save(rows)).at(-1).customer_name);
+        let all;
+        while (rows.length) all = await tools.save(rows.splice(0, 30000));
+        console.log(all.at(-1).customer_name);
     """
     finished = await run(code, bridge)
     assert (finished.error, finished.output[-3:], len(saved)) == ("", "Zoë", 120_000)
