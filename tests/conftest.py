@@ -3,14 +3,18 @@ from copy import copy
 
 import pytest
 
+from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
+from lockstitch.config.schema import Settings as ProductSettings
+from lockstitch.features.projects import managing
+from lockstitch.volumes.folders import read_folder
 from slacksim.settings import Settings
 from tests.support.desk import open_desk
 from tests.support.hooks import SECRET
 from tests.support.postgres import Postgres
 from tests.support.site import open_site
-from tests.support.world import open_world
+from tests.support.world import open_world, unique
 from worker import temporal_server
 
 SHARED_CONFIG = """
@@ -135,3 +139,28 @@ async def new_world(tmp_path_factory, temporal_program):
         yield make
         for world in worlds:
             world.assert_nothing_went_wrong()
+
+
+@pytest.fixture
+def add_project(world, tmp_path):
+    """Imports these files as a project, linked to the test's channel unless others are given."""
+
+    async def add(files, channels=None):
+        folder = tmp_path / (name := unique("crm"))
+        folder.mkdir()
+        for path, text in files.items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_text(text)
+
+        def store(tx):
+            admin = installer(tx, 1)
+            managing.import_project(
+                tx, admin, name, read_folder(folder, ProductSettings()), replace_rows=False
+            )
+            for channel in [world.channel] if channels is None else channels:
+                managing.link_project(tx, admin, name, channel, is_linked=True)
+
+        await world.in_database(store)
+        return name
+
+    return add

@@ -22,7 +22,6 @@ from lockstitch.surfaces.slack.messages import read_message, time_ts
 from lockstitch.surfaces.slack.routing import store_message
 from slacksim import Call, Say
 from tests.support.desk import APPROVER, SECOND, told
-from tests.support.tools import result
 from tests.support.world import is_review, unique
 
 ROOT = Path(__file__).parents[2]
@@ -314,10 +313,9 @@ async def test_whoever_woke_a_trigger_is_its_requester(desk, world, watch):
     await world.shows(asked, "Told: write done")
 
 
-async def test_what_an_asker_would_confirm_goes_to_the_approvers_of_a_trigger(world, watch):
-    skill = {"name": unique("skill"), "description": "For alerts.", "instructions": "Be calm."}
-    await result(world, "save_skill", skill)
-    saves = Say(calls=[Call("write_file", {"path": f"{skill['name']}:scripts/later.ts", "content": "1"})])
+async def test_what_an_asker_would_confirm_goes_to_the_approvers_of_a_trigger(world, watch, add_project):
+    project = await add_project({"README.md": "For alerts."})
+    saves = Say(calls=[Call("write_file", {"path": f"{project}:scripts/later.ts", "content": "1"})])
     await watch({"event": "message"}, replies=[saves, "Went on."], approvers=[APPROVER])
     root = await world.say("Disk is full.", user=world.slack.add_user(unique("alerts"), bot=True))
 

@@ -22,7 +22,8 @@ async def test_a_web_answers_log_opens_to_its_owner_and_as_figures_to_an_admin(w
     assert [text for text in texts if text in figures.text] == []
     for page in (own, figures):
         assert "Cost $0.0084 Tokens 3,600 Steps 2" in page.text and "fetch_url" in page.text
-        assert f"/namespaces/default/workflows/web%2F1%2F{chat.path.rpartition('/')[2]}" in page.html
+    in_temporal = f"/namespaces/default/workflows/web%2F1%2F{chat.path.rpartition('/')[2]}"
+    assert (in_temporal in own.html, in_temporal in figures.html) == (False, True)
     assert (await (await sign_in(world.product)).get(f"/answers/{answer}")).status == 404
 
 

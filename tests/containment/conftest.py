@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.code.conftest import add_project, world  # noqa: F401
+from tests.code.conftest import world  # noqa: F401
 from tests.support.tools import member
 from tests.support.world import unique
 

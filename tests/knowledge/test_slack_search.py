@@ -55,6 +55,7 @@ def test_only_these_tools_work_after_a_search():
     assert {tool.name for tool in TOOLS if tool.stays_inside} == {
         "ask_model",
         "channel_info",
+        "find_tools",
         "list_files",
         "parse_csv",
         "query",
