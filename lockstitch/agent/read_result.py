@@ -28,8 +28,10 @@ def excerpt_of(call: ToolCall, offset: int, characters: int) -> str:
 
 async def _read(context: ToolContext, arguments: ReadResult) -> ToolResult:
     call = await context.database.read(_find, context.attempt.conversation.id, arguments.result_id)
-    if call is None:
-        raise LockstitchError(f"This conversation has no result {arguments.result_id}.")
+    if not (call and call.result):
+        raise LockstitchError(
+            f"This conversation has no result {arguments.result_id}. Only a result that was cut tells its id."
+        )
     if arguments.offset >= len(call.result):
         raise LockstitchError(f"That result ends at character {len(call.result)}.")
     text = excerpt_of(call, arguments.offset, context.attempt.settings.tool_result_characters)
@@ -47,7 +49,7 @@ def _find(tx: Session, conversation_id: int, call_id: int) -> ToolCall | None:
 
 READ_RESULT = Tool(
     name="read_result",
-    description="Read on in a tool result that was cut.",
+    description="Read on in a tool result that says it was cut.",
     arguments=typed(ReadResult),
     run=_read,
     stays_inside=True,
