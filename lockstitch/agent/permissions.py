@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.agent.transcript import earlier_messages
+from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, Origin, SurfaceName
@@ -75,7 +76,7 @@ def in_view(tx: Session, attempt: Attempt) -> tuple[ColumnElement[bool], Select[
 
 
 def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
-    """It holds for this version of the agent, and lets nobody approve their own request if that is barred."""
+    """It ends when the agent or the connector changes, and cannot get round `not_requester`."""
     query = (
         select(Request.tool)
         .join(Decision)
@@ -83,7 +84,7 @@ def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
         .where(Request.conversation_id == attempt.conversation.id)
         .where(Answer.id > attempt.conversation.closed_through)
         .where(Answer.agent_version_id == attempt.answer.agent_version_id)
-        .where(Decision.choice == Choice.APPROVE_FOR_THREAD)
+        .where(Decision.choice == Choice.APPROVE_FOR_THREAD, ~predates_a_move(attempt.workspace))
         .where(~Request.not_requester | (Decision.person_id != attempt.asker.id))
     )
     return frozenset(tx.scalars(query))

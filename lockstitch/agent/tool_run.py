@@ -16,9 +16,16 @@ from lockstitch.agent.tools import CutOff, NotRun, Tool, ToolContext, ToolResult
 from lockstitch.agent.tour import STAMP
 from lockstitch.conversations.attempts import Attempt, load_attempt
 from lockstitch.conversations.requests.records import lock_answer
-from lockstitch.conversations.requests.settling import OUTDATED, UNKNOWN, conclude_call, is_outdated
+from lockstitch.conversations.requests.settling import (
+    OUTDATED,
+    UNKNOWN,
+    conclude_call,
+    connector_has_moved,
+    is_outdated,
+)
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, ToolCall
 from lockstitch.db.patience import OUTAGES, through_a_restart
+from lockstitch.db.request_tables import Request
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.telemetry.observing import observed
@@ -203,8 +210,9 @@ def _start(tx: Session, call_id: int) -> bool:
     call, answer = lock_call(tx, call_id)
     if call.state is not CallState.PENDING or answer.requested_ending:
         return False
-    if call.effect is not Effect.READ and is_outdated(tx, answer):
-        tried = call.attempts > 0
+    is_write = call.effect is not Effect.READ
+    if (is_write and is_outdated(tx, answer)) or connector_has_moved(tx, answer, Request.call_id == call.id):
+        tried = is_write and call.attempts > 0
         conclude_call(
             tx, call, CallState.UNKNOWN if tried else CallState.NOT_RUN, UNKNOWN if tried else OUTDATED
         )

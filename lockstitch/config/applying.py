@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import as_entry, lock_workspace, save_agent, stored_form
 from lockstitch.config.confinement import check_may_have
+from lockstitch.config.connector_moves import note_moves
 from lockstitch.config.credentials import forget_unbound
 from lockstitch.config.schema import ConfigFile
 from lockstitch.config.store import list_agents, settings_of
@@ -39,6 +40,8 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
 
 
 def store_entries(tx: Session, workspace: Workspace, section: str, entries: dict[str, Any]) -> None:
+    if section == "connectors":
+        note_moves(tx, workspace, entries)
     setattr(workspace, section, entries)
     if section in ("connectors", "webhooks"):
         forget_unbound(tx, workspace)

@@ -11,7 +11,7 @@ from lockstitch.config.applying import apply_config
 from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.requests.sign_ins import review_sign_ins
+from lockstitch.conversations.requests.settling import review_requests
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
@@ -28,7 +28,7 @@ def follow_changes(tx: Session, workspace_id: int, changes: list[str]) -> list[s
     if not changes:
         return changes
     release_held_work(tx, workspace_id)
-    review_sign_ins(tx, workspace_id)
+    review_requests(tx, workspace_id)
     uses_draft = and_(Conversation.is_test, Agent.draft_id.is_not(None))
     outdated = tx.scalars(
         select(Conversation)

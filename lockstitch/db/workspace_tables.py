@@ -26,6 +26,8 @@ class Workspace(Base):
     settings: Mapped[dict[str, Any]] = mapped_column(default=dict)
     models: Mapped[dict[str, Any]] = mapped_column(default=dict)
     connectors: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    # For each connector that has been pointed elsewhere, the id of the newest request at that time.
+    connector_moves: Mapped[dict[str, Any]] = mapped_column(default=dict, server_default="{}")
     webhooks: Mapped[dict[str, Any]] = mapped_column(default=dict)
     channels: Mapped[dict[str, Any]] = mapped_column(default=dict)
     created_at: Mapped[CreatedAt]

@@ -3,6 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
+from lockstitch.access.sign_in import installer, issue_slack_code
 from slacksim import Call, Say
 from tests.requests.test_delivery import ask_for_a_card, failure_of
 from tests.support.desk import APPROVER, BACKUP, SECOND, is_card, told
@@ -158,23 +159,42 @@ async def test_a_card_that_could_not_be_delivered_is_decided_in_the_console(desk
     assert await desk.ending(asked) == f"Told: write done for {key}"
 
 
-@pytest.mark.parametrize("why", ["the card was deleted", "only the asker is listed"])
 @pytest.mark.full
-async def test_a_request_that_nobody_can_decide_in_slack_can_be_decided_by_the_admin(desk, sign_in, why):
+async def test_a_request_that_nobody_can_decide_in_slack_can_be_decided_by_the_admin(desk, sign_in):
     _, link = await desk.world.product.command("sign-in")
     admin = await sign_in(desk.world.product, link.strip())
-    if why == "the card was deleted":
-        asked, card, key = await desk.request()
-        await desk.slack.delete(card)
-        await desk.slack.settled()
-    else:
-        await desk.world.reconfigure(
-            agent={"approvers": [APPROVER], "tools": {"desk__write": {"not_requester": True}}}
-        )
-        asked, card, key = await desk.request(user=APPROVER)
-        assert "decided in the console" in card.text
+    asked, card, key = await desk.request()
+    await desk.slack.delete(card)
+    await desk.slack.settled()
 
     assert (await admin.post(f"/approvals/{await last_request(desk)}/1/approve")).status == 204
+    assert await desk.ending(asked) == f"Told: write done for {key}"
+
+
+@pytest.mark.parametrize("rule", ["two_approvers", "not_requester"])
+@pytest.mark.full
+async def test_the_admin_is_no_second_person_until_linked(new_desk, sign_in, rule):
+    desk = await new_desk()
+    world = desk.world
+    await world.product.start()
+    admin = await sign_in(world.product, world.product.sign_in_link)
+    await world.reconfigure(agent={"approvers": [APPROVER], "tools": {"desk__write": {rule: True}}})
+    asked, card, key = await desk.request(user=APPROVER)
+    if rule == "two_approvers":
+        await desk.slack.click(APPROVER, card, "approve")
+        await desk.shows(card, "needs one more")
+    approve = f"/approvals/{await last_request(desk)}/1/approve"
+
+    assert "Link it under Set up" in (await admin.get("/approvals")).text
+    assert "Link it under Set up" in (await admin.post(approve)).text
+    assert desk.effects(key) == []
+
+    code = await world.in_database(lambda tx: issue_slack_code(tx, installer(tx, 1)))
+    await world.say(f"link {code}", user=SECOND, channel=desk.slack.dm(SECOND))
+    await world.until(
+        lambda: world.product.sql("select 1 from people where is_admin and slack_user_id != ''")
+    )
+    await desk.slack.click(SECOND, card, "approve")
     assert await desk.ending(asked) == f"Told: write done for {key}"
 
 

@@ -1,11 +1,13 @@
 """Ends requests and concludes calls. The caller holds the answer's lock."""
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.config.store import version_for
 from lockstitch.conversations.requests.records import lock_answer, lock_request, pending_requests, redraw
 from lockstitch.conversations.requests.wording import connector_of
+from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message
@@ -67,13 +69,35 @@ def is_outdated(tx: Session, answer: Answer) -> bool:
     return version_for(tx, tx.get_one(Conversation, answer.conversation_id)).id != answer.agent_version_id
 
 
+def connector_has_moved(tx: Session, answer: Answer, which: ColumnElement[bool]) -> bool:
+    """Whether one of these approvals of the answer was asked for a server that its connector has left."""
+    workspace = tx.get_one(Workspace, answer.workspace_id)
+    if not workspace.connector_moves:
+        return False
+    stale = select(Request.id).where(Request.answer_id == answer.id, which, predates_a_move(workspace))
+    return tx.scalar(stale.limit(1)) is not None
+
+
 def stop_if_outdated(tx: Session, answer: Answer) -> None:
     if answer.ending or answer.requested_ending:
         return
-    if not (is_outdated(tx, answer) or (answer.waits_for_person and _awaits_a_sign_in_in_vain(tx, answer))):
-        return
-    _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
-    answer.requested_ending = answer.requested_ending or Ending.OUTDATED
+    if (
+        is_outdated(tx, answer)
+        or connector_has_moved(tx, answer, Request.state == RequestState.PENDING)
+        or (answer.waits_for_person and _awaits_a_sign_in_in_vain(tx, answer))
+    ):
+        _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
+        answer.requested_ending = answer.requested_ending or Ending.OUTDATED
+
+
+def review_requests(tx: Session, workspace_id: int) -> None:
+    """After a change to the connectors. Each conversation finds out whether its request still stands."""
+    in_doubt = (Request.kind == RequestKind.SIGN_IN) | predates_a_move(tx.get_one(Workspace, workspace_id))
+    pending = select(Request.conversation_id).filter_by(workspace_id=workspace_id, state=RequestState.PENDING)
+    for conversation in tx.scalars(
+        select(Conversation).where(Conversation.id.in_(pending.where(in_doubt)))
+    ).all():
+        wake_conversation(tx, conversation)
 
 
 def _awaits_a_sign_in_in_vain(tx: Session, answer: Answer) -> bool:

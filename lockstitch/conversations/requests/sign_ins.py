@@ -26,12 +26,3 @@ def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:
             call = settle(tx, answer, request, RequestState.ANSWERED)
             conclude_call(tx, call, CallState.DONE, f"They have signed in. You now have {connector}'s tools.")
         wake_conversation(tx, conversation)
-
-
-def review_sign_ins(tx: Session, workspace_id: int) -> None:
-    """After a change to the connectors. Each conversation finds out whether it still has one to wait for."""
-    pending = select(Request.conversation_id).filter_by(
-        workspace_id=workspace_id, kind=RequestKind.SIGN_IN, state=RequestState.PENDING
-    )
-    for conversation in tx.scalars(select(Conversation).where(Conversation.id.in_(pending))).all():
-        wake_conversation(tx, conversation)

@@ -25,6 +25,10 @@ LONGEST_REASON = 2_000
 CHANGED = (
     "The arguments have been changed since you saw them. Nothing was done: please look at the card again."
 )
+UNLINKED = (
+    "This needs two different people, and your sign-in is not linked to a Slack account, so it cannot be "
+    "told from the other one. Link it under Set up in the console, and then approve."
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,14 @@ def why_not(request: Request, person: Person, choice: Choice, revision: int) -> 
         return "This tool has to be approved each time."
     if choice is not Choice.EDIT and person.id in {each.id for each in approved_by(request)}:
         return "You have approved this already. It needs a second approver."
+    if choice is not Choice.EDIT and not person.slack_user_id and _needs_another_member(request):
+        return UNLINKED
     return None
+
+
+def _needs_another_member(request: Request) -> bool:
+    """Whether an approver must be someone other than a person whom we know by their Slack account."""
+    return request.approvals_needed > 1 or (request.not_requester and bool(request.requester.slack_user_id))
 
 
 def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> str | None:

@@ -16,7 +16,7 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, list_agents
 from lockstitch.conversations.activity import log_activity
-from lockstitch.conversations.requests.sign_ins import review_sign_ins
+from lockstitch.conversations.requests.settling import review_requests
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record
@@ -96,7 +96,7 @@ def edit_http_connector(
     if (entry := checked(ConnectorEntry, table)) == before and secret is None:
         return []
     _store(tx, cipher, workspace, name, entry, secret)
-    review_sign_ins(tx, workspace.id)
+    review_requests(tx, workspace.id)
     log_activity(tx, admin, Act.CONNECTOR_EDITED, workspace.id, name)
     return [f"Changed the connector {name}."]
 

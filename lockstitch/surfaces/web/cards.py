@@ -12,7 +12,7 @@ from lockstitch.conversations.requests import wording
 from lockstitch.conversations.requests.arguments import BadArguments, as_fields, from_fields, shown
 from lockstitch.conversations.requests.forms import FormField, fields_of, filled_in
 from lockstitch.conversations.requests.succession import names_as_approver
-from lockstitch.conversations.requests.verdicts import Verdict, why_not
+from lockstitch.conversations.requests.verdicts import UNLINKED, Verdict, why_not
 from lockstitch.conversations.web_channels import asked_by, in_a_channel, joined_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
 from lockstitch.db.request_tables import Request, RequestKind, RequestState, Via
@@ -45,6 +45,8 @@ class CardView:
     choices: frozenset[Choice]
     fields: tuple[tuple[str, str], ...]
     belongs_in_slack: bool
+    # What this person has to do before they can approve it.
+    advice: str
     # Both are set if it asks to sign in.
     connector: str
     sign_in_link: str | None
@@ -57,6 +59,7 @@ def view_of(request: Request, reader: Person, *, in_slack: bool) -> CardView:
         for choice in Choice
         if not (belongs_in_slack or why_not(request, reader, choice, request.revision))
     )
+    is_unlinked = why_not(request, reader, Choice.APPROVE, request.revision) == UNLINKED
     question, options = wording.question_of(request) if request.kind is RequestKind.QUESTION else ("", [])
     edit_line = wording.edit_line(request, wording.plain_name)
     return CardView(
@@ -78,6 +81,7 @@ def view_of(request: Request, reader: Person, *, in_slack: bool) -> CardView:
         choices=choices,
         fields=tuple(as_fields(request.arguments).items()) if Choice.EDIT in choices else (),
         belongs_in_slack=belongs_in_slack and request.state is RequestState.PENDING,
+        advice=UNLINKED if is_unlinked and not belongs_in_slack else "",
         connector=wording.connector_of(request),
         sign_in_link=request.sign_in_link,
     )

@@ -1,0 +1,33 @@
+"""Notes when a connector is pointed at another server, so that earlier approvals do not follow it there."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import ColumnElement, false, func, or_, select
+from sqlalchemy.orm import Session
+
+from lockstitch.db.request_tables import Request, RequestKind
+from lockstitch.db.workspace_tables import Workspace
+
+# Not `folder`, which follows the config file, nor a credential, which may be mended while a card waits.
+_WHERE_IT_LEADS = ("url", "command", "env")
+
+
+def note_moves(tx: Session, workspace: Workspace, entries: Mapping[str, Mapping[str, Any]]) -> None:
+    """Call it before `entries` are stored. It locks no request, as the caller holds the workspace's lock."""
+    moved = [
+        name
+        for name, old in workspace.connectors.items()
+        if any((old.get(key) or None) != (entries.get(name, {}).get(key) or None) for key in _WHERE_IT_LEADS)
+    ]
+    if moved and (newest := tx.scalar(select(func.max(Request.id)))):
+        workspace.connector_moves = workspace.connector_moves | dict.fromkeys(moved, newest)
+
+
+def predates_a_move(workspace: Workspace) -> ColumnElement[bool]:
+    """Whether a request of this workspace is the approval of a call whose connector has moved since."""
+    before_each = (
+        Request.tool.startswith(f"{name}__", autoescape=True) & (Request.id <= newest)
+        for name, newest in workspace.connector_moves.items()
+    )
+    return (Request.kind == RequestKind.APPROVAL) & or_(false(), *before_each)
