@@ -15,6 +15,7 @@ from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.publishing import publish
 from lockstitch.conversations.waker import Waker
+from lockstitch.db.free_space import make_shrinkable
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import (
@@ -45,6 +46,7 @@ async def open_services(
 ) -> tuple[Services, Client]:
     database = await open_database(environment)
     stack.callback(database.close)
+    await asyncio.to_thread(make_shrinkable, database.engine)
     slack_clients = SlackClients(environment.slack_api_url, database.cipher, environment.slack_app)
     stack.push_async_callback(slack_clients.close)
     slack_clients.on_dead_token = partial(doubt_bot_token, database, slack_clients)

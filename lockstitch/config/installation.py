@@ -1,6 +1,5 @@
 """Opens an installation's database, making and migrating whatever is missing."""
 
-import asyncio
 import sqlite3
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.schema import AgentEntry, ConfigFile
 from lockstitch.db.cipher import Cipher, HomeCipher
 from lockstitch.db.database import Database, database_url
-from lockstitch.db.free_space import make_shrinkable
 from lockstitch.db.migrate import migrate
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
@@ -46,7 +44,6 @@ async def open_database(environment: Environment) -> Database:
     database = Database(url, cipher)
     try:
         await _prepare_beside_others(database)
-        await asyncio.to_thread(make_shrinkable, database.engine)
     except (DBAPIError, sqlite3.Error) as error:
         database.close()
         raise cannot_open(url, error) from None

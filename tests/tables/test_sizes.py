@@ -14,6 +14,7 @@ from lockstitch.config.installation import open_database
 from lockstitch.config.schema import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.data_tables import DataRow, Removal, RemovedRow
+from lockstitch.db.free_space import make_shrinkable
 from lockstitch.db.migrate import MIGRATIONS, alembic_config
 from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
@@ -133,6 +134,7 @@ async def test_the_file_shrinks_once_its_data_is_deleted(tmp_path, is_older):
     assert path.stat().st_size > 9_000_000
 
     with closing(await open_database(environment)) as database:
+        make_shrinkable(database.engine)
         await database.write(lambda tx: tx.execute(delete(Volume).filter_by(id=large.volume_id)))
         await tidy_up(database)
         assert sum(each.stat().st_size for each in tmp_path.glob("lockstitch.db*")) < 2_000_000

@@ -65,6 +65,7 @@ async def test_an_approval_a_question_and_a_schedule_all_finish(release, tmp_pat
         assert task.threads[0] == ["All is well."]
         await settle_both(desk, approval, question, key)
         assert product.sql("select version_num from alembic_version") == [(known_revisions()[0],)]
+        assert product.sql("pragma auto_vacuum") == [(2,)]
         for workflow in parked:  # It is the old release's own run that went on.
             history = await client.get_workflow_handle(workflow.id, run_id=workflow.run_id).fetch_history()
             assert history.events[0].workflow_execution_started_event_attributes.identity.endswith("@host")
