@@ -107,7 +107,7 @@ def _find_leftover(pid_file: Path) -> psutil.Process | None:
         # Process ids are reused, so the id alone may name a stranger.
         if abs(process.create_time() - record["started"]) > _START_TIME_TOLERANCE_SECONDS:
             return None
-        if process.cmdline()[-len(record["arguments"]) :] != record["arguments"]:
+        if (line := _command_line(process)) and line[-len(record["arguments"]) :] != record["arguments"]:
             return None
         if process.ppid() == record["parent"]:
             raise LockstitchError(
@@ -117,6 +117,14 @@ def _find_leftover(pid_file: Path) -> psutil.Process | None:
     except (FileNotFoundError, ValueError, KeyError, TypeError, psutil.Error):
         return None
     return process
+
+
+def _command_line(process: psutil.Process) -> list[str]:
+    """Empty for one that is dying, which loses it before it lets go of its ports."""
+    try:
+        return process.cmdline()
+    except psutil.ZombieProcess:
+        return []
 
 
 def _holds_resources(process: psutil.Process) -> bool:

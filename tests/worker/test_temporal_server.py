@@ -191,6 +191,28 @@ async def test_a_leftover_is_ended_but_only_once_its_parent_is_gone(run_in_anoth
         await start_workflow(server)
 
 
+# As a killed server is for a moment: it has no command line any more, and a thread still holds its port.
+DYING = """
+import ctypes, socket, sys, threading
+listening = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+threading.Thread(target=sys.stdin.read).start()
+ctypes.CDLL(None).pthread_exit(None)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+async def test_a_leftover_that_is_still_dying_is_waited_for(tmp_path):
+    command = [sys.executable, "-c", DYING, str(port := free_port())]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
+        dying = psutil.Process(child.pid)
+        await until(lambda: dying.status() == psutil.STATUS_ZOMBIE)
+        record = {"pid": child.pid, "parent": 0, "started": dying.create_time(), "arguments": command[1:]}
+        (tmp_path / "pid").write_text(json.dumps(record))
+
+        await tether.end_leftover(tmp_path / "pid")
+        socket.create_server(("127.0.0.1", port)).close()
+
+
 @pytest.mark.parametrize("difference", [{"started": 1.0}, {"arguments": ["server"]}, {"pid": "nonsense"}])
 async def test_a_stranger_named_in_the_pid_file_is_left_alone(tmp_path, difference):
     with subprocess.Popen(["cat", "-"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
