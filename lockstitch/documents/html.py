@@ -1,16 +1,34 @@
 """All the text of an HTML document, with its links and table rows, in time that is linear in its size."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from lxml import etree  # type: ignore[import-untyped]
 
 _BLOCK = re.compile(r"p|div|br|li|d[td]|tr|h[1-6]|pre|blockquote|section|article|caption|option")
+_TAG = re.compile(r"</?([a-z][^\s/<>]*+)[^<>]*+>", re.IGNORECASE)
+# These close themselves, or mark what is not to be read.
+_SHALLOW = re.compile(r"html|head|body|base|title|script|style|template|a|p|br|li|tr|td|th")
+# The parser stops in silence at an element that is nested about this deep.
+_DEEPEST = 250
 
 
-def parse_html(source: str) -> Any:
+def _parse(source: str) -> Any:
     return etree.HTML(source.encode(), etree.HTMLParser(encoding="utf-8"))
+
+
+def parse_html(source: str, parse: Callable[[str], Any] = _parse) -> Any:
+    """A page that never closes its tags nests too deep for the parser, so it is read without most of them."""
+    tree = parse(source)
+    if tree is not None and tree.xpath("count((//*)[last()]/ancestor::*)") >= _DEEPEST:
+        return parse(_TAG.sub(_flattened, source))
+    return tree
+
+
+def _flattened(tag: re.Match[str]) -> str:
+    name = tag[1].lower()
+    return tag[0] if _SHALLOW.fullmatch(name) else "<br>" if _BLOCK.fullmatch(name) else ""
 
 
 def html_text(tree: Any) -> str:

@@ -40,7 +40,8 @@ def other_sheets(data: bytes, remarks: list[str]) -> list[Worksheet]:
         return Cell(value.value if isinstance(value, CellError) else value)
 
     def rows(name: str) -> Iterator[tuple[int, dict[int, Cell]]]:
-        stored: Any = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        stored: Any = sheet.to_python(skip_empty_area=False, preserve_errors=True)
         for number, row in enumerate(stored, 1):
             if cells := {column: cell(value) for column, value in enumerate(row, 1) if value != ""}:
                 yield number, cells

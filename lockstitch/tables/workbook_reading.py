@@ -75,6 +75,8 @@ def _text(cell: Cell | None) -> str:
     if not abs(value) <= (MAX_INTEGER if abs(value) < 1e21 else MAX_NUMBER):
         return plain_number(value)
     text, unit = plain_number(value), (dress.before + dress.after).strip()
+    if not dress.is_percentage:  # A sign that the format merely prints does not make 25 a fraction.
+        unit = unit.replace("%", "percent")
     return StoredNumber(
         text,
         int(value) if value == int(value) and abs(value) < 1e21 else value,

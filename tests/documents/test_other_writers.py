@@ -8,6 +8,7 @@ from zipfile import ZipFile
 import docx
 import pptx
 import pytest
+import xlwt
 from docx.opc.packuri import PackURI
 from docx.opc.part import Part
 from docx.oxml import parse_xml
@@ -15,7 +16,10 @@ from docx.oxml.ns import nsdecls
 from openpyxl.utils.datetime import MAC_EPOCH
 
 from lockstitch.documents.child import parse
+from lockstitch.documents.document import Unreadable
 from lockstitch.documents.reading import Kind, kind_of, read_document
+from lockstitch.tables.csv_reading import CsvOptions
+from lockstitch.tables.workbook_reading import parse_sheet
 from tests.documents import test_pdf
 from tests.documents.test_office import book_of, edited, saved, zipped
 
@@ -165,6 +169,21 @@ async def test_an_opendocument_spreadsheet_is_read():
     }
     read = await read_document("costs.ods", "", zipped(parts | {"content.xml": content}))
     assert read.text == "## Sheet: Costs\n2765.4\t2026-02-01"
+
+
+async def test_a_workbook_in_excels_old_format_gives_its_exact_values():
+    sheet = (book := xlwt.Workbook()).add_sheet("Costs")
+    rows = [["day", "город", "amount"], [date(2026, 2, 1), "Київ", 2765.4]]
+    for number, row in enumerate(rows):
+        for column, (value, shown) in enumerate(zip(row, ["M/D/YY", "General", '"$"#,##0'], strict=True)):
+            sheet.write(number, column, value, xlwt.easyxf(num_format_str=shown))
+
+    read = await read_document("costs.xls", "application/vnd.ms-excel", data := saved(book))
+    assert read.text == "## Sheet: Costs\nday\tгород\tamount\n2026-02-01\tКиїв\t2765.4"
+    parsed, _ = parse_sheet(data, None, CsvOptions())
+    assert [list(row.values()) for row in parsed.rows] == [["2026-02-01", "Київ", 2765.4]]
+    with pytest.raises(Unreadable, match="damaged"):
+        await read_document("costs.xls", "", data[:1_000] + data[-1_024:])
 
 
 @pytest.mark.parametrize("name", ["a.docm", "a.dotx", "a.xlsb", "a.xltx", "a.ppsx", "a.pptm"])

@@ -1,11 +1,12 @@
 """Turns a downloaded page into a title and text. This runs in a child process, as it can be slow."""
 
 import json
+from typing import Any
 
 from trafilatura import extract, html2txt, load_html
 from trafilatura.utils import decode_file
 
-from lockstitch.documents.html import html_text
+from lockstitch.documents.html import html_text, parse_html
 from lockstitch.text import storable
 
 # Looking for the main content takes seconds and hundreds of megabytes beyond this many elements.
@@ -23,12 +24,14 @@ def main(request: bytes) -> bytes:
     return storable(f"{title}\n{text}"[: page["max_bytes"]]).encode()
 
 
-def _title_and_text(source: str, url: str) -> tuple[str, str]:
-    # trafilatura refuses a fragment that does not look like a whole document.
+def _load(source: str) -> Any:
+    """trafilatura refuses a fragment that does not look like a whole document."""
     tree = load_html(source)
-    if tree is None:
-        tree = load_html(f"<html><body>{source}</body></html>")
-    if tree is None:
+    return load_html(f"<html><body>{source}</body></html>") if tree is None else tree
+
+
+def _title_and_text(source: str, url: str) -> tuple[str, str]:
+    if (tree := parse_html(source, _load)) is None:
         return "", ""
     title = " ".join(tree.findtext(".//title", "").split())
     tree.resolve_base_href(handle_failures="discard")
