@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from slacksim import Call, Say
+from tests.requests.test_delivery import failure_of
 from tests.support.desk import APPROVER, Desk, told
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "support"
@@ -63,8 +64,7 @@ async def test_a_failed_delivery_is_shown_and_can_be_decided_and_no_cell_is_a_fo
     desk.slack.fail("chat.postMessage", "not_in_channel")
     question, key = desk.call()
     asked = await desk.world.ask(question)
-    await desk.world.until(lambda: "not_in_channel" in desk.world.product.log)
-    number = (await waiting_record(desk, key))["id"]
+    number, *_ = await failure_of(desk, key)
 
     assert f"Request {number} (desk__write, still waiting)" in await approvals(desk, "failures")
     await approvals(desk, "reject", number, "--reason", "=1+1")

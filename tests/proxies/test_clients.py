@@ -5,6 +5,7 @@ import ssl
 
 import httpx2
 import pytest
+from py_vapid import Vapid02
 
 from lockstitch import addresses
 from lockstitch.config.schema import ConnectorEntry
@@ -12,15 +13,19 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import oauth
 from lockstitch.features.connectors.guarded import Barred, GuardedTransport
 from lockstitch.features.web.guard import PageError, request
+from lockstitch.notifications import push
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClient, new_session
 from slacksim import Call, Say
+from tests.console.visitor import Visitor, open_http
 from tests.knowledge.test_charts import CHART
 from tests.requests.test_connectors import http_server
 from tests.support.oauth_server import open_authority
 from tests.support.ports import free_port
+from tests.support.post_office import Browser
 from tests.support.proxy import NAME, PASSWORD, open_outside
 from tests.support.search_services import Brave
+from tests.teams.hosting import hosting_world
 from worker.programs import install_program
 from worker.temporal_server import EmbeddedTemporal
 
@@ -121,6 +126,42 @@ async def test_a_connectors_sign_in_goes_through_it_with_the_same_guard(behind_p
             await http.get(url.replace("https:", "http:"))
         with pytest.raises(httpx2.ConnectError, match="proxy refused"):
             await http.get(f"https://{NAME}:{free_port()}")
+
+
+async def test_a_push_goes_through_it(behind_proxy, site):
+    async def begin():
+        pass
+
+    (key := Vapid02()).generate_keys()
+    browser = Browser(behind_proxy.address_of(site.page("pushed", "Taken.")))
+    sending = (push.Subscription(**browser.fields), {"title": "Hi"}, key, "mailto:a@example.com", begin)
+    await push.check_subscription(sending[0], [], unknown)
+    with pytest.raises(TryLater, match="public address"):
+        await push.send_push(*sending, private_hosts=[], resolver=loopback)
+    await push.send_push(*sending, private_hosts=[], resolver=unknown)
+
+    assert behind_proxy.asked == [f"CONNECT {NAME}:{site.port}"]
+    assert "pushed" in site.visits
+
+
+async def test_installing_and_signing_in_with_slack_go_through_it(outside, new_world):
+    world = await hosting_world(new_world, HTTPS_PROXY=outside.proxy, SSL_CERT_FILE=str(outside.authority))
+    slack, product = world.slack, world.product
+    product.environment["SLACK_API_URL"] = outside.address_of(slack.api_url)
+    slack.oauth.forged_claims = {"iss": (site := outside.address_of(slack.server.url))}
+    await product.start()
+
+    async def go(visitor, path, user):
+        there = (await visitor.get(path, allow_redirects=False)).headers["location"]
+        await visitor.get(slack.consent(user, there.replace(site, slack.server.url)))
+
+    async with open_http() as first, open_http() as second:
+        await go(await Visitor(product, first).sign_in(product.sign_in_link), "/slack/install", world.asker)
+        await go(member := Visitor(product, second), "/slack/sign-in", world.colleague)
+        assert (await member.get("/tokens", allow_redirects=False)).status == 200
+
+    assert product.sql("select slack_user_id from people where is_admin") == [(world.asker,)]
+    assert set(outside.asked) == {f"CONNECT {NAME}:{slack.server.port}"}
 
 
 async def test_a_refusal_is_logged_without_the_password_and_counts_as_not_sent(behind_proxy, caplog):
