@@ -26,7 +26,7 @@ class FileHosts:
 
     def slack_routes(self) -> list[web.RouteDef]:
         return [
-            web.get("/files-pri/{team}-{file}/{name:.+}", self._download),
+            web.get("/{area:files-pri|files-email-priv}/{team}-{file}/{name:.+}", self._download),
             web.get("/signin", self._sign_in),
             web.post("/upload/v1/{file}", self._upload),
         ]

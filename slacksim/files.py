@@ -28,6 +28,7 @@ class File:
     info_error: str | None = None
     alt_text: str = ""
     email: Json = field(default_factory=dict)  # Its headers and plain text.
+    attached: list["File"] = field(default_factory=list)  # To an email.
     created: int = field(default_factory=lambda: int(time.time()))
 
     @property
@@ -95,5 +96,16 @@ def in_full(file: File, origin: str, cdn: str, team_id: str) -> Json:
         # Its `url_private` is another company's page, which must not be sent the token.
         url = f"{cdn}/external/{file.id}"
         return wire | {"external_type": "gdrive", "external_url": url, "url_private": url}
+    if file.mode == "email":
+        wire["attachments"] = [
+            {
+                "filename": each.name,
+                "mimetype": each.mimetype,
+                "size": len(each.data),
+                "url": f"{origin}/files-email-priv/{team_id}-{each.id}/{quote(each.name, safe='')}",
+                "metadata": None,
+            }
+            for each in file.attached
+        ]
     base = f"{origin}/files-pri/{team_id}-{file.id}"
     return wire | {"url_private": f"{base}/{name}", "url_private_download": f"{base}/download/{name}"}

@@ -164,9 +164,18 @@ class People(Workspace):
         """A reminder falls due. Slackbot posts it with a bot's id, but with no app, profile or subtype."""
         return await self.say(self._slackbot(), channel_id, f"Reminder: {text}", bot_id="B01", **more)
 
-    async def send_email(self, channel_id: str, sender: str, subject: str, body: str, **more: Any) -> Message:
+    async def send_email(
+        self,
+        channel_id: str,
+        sender: str,
+        subject: str,
+        body: str,
+        attached: Sequence[File] = (),
+        **more: Any,
+    ) -> Message:
         """Mails the channel's address. Slackbot posts the email as a file, in a message with no text."""
         file = self.add_file(subject, f"<div>{html.escape(body)}</div>".encode(), "text/html", mode="email")
+        file.attached = list(attached)
         file.email = {
             "from": [{"address": sender, "name": "", "original": sender}],
             "to": [{"address": "", "name": channel_id, "original": self.channels[channel_id].name}],

@@ -101,6 +101,7 @@ class Workspace(Settings):
         ]
 
     def can_read(self, file: File) -> bool:
+        file = next((email for email in self.files.values() if file in email.attached), file)
         channels = (self.channels[message.channel] for message in self.shares(file))
         return file.user == self.bot_user_id or any(self.is_member(c, self.bot_user_id) for c in channels)
 

@@ -24,6 +24,22 @@ async def test_a_mention_under_an_email_reads_it_as_outside_content(world):
     assert "From: billing@example.com" in prompt and prompt.count(body) == 1
 
 
+async def test_an_emails_attachments_are_read_and_go_when_it_is_deleted(world):
+    amount = unique("amount")
+    invoice = world.slack.add_file("invoice.csv", f"item,due\nhosting,{amount}\n".encode())
+    email = await world.slack.send_email(world.channel, "a@example.com", "Invoice", "See inside.", [invoice])
+
+    asked = await world.ask(question := world.script("Read."), under=email)
+
+    await world.answered(asked)
+    prompt = shown(world.requests(question)[0])
+    assert "Attached: invoice.csv" in prompt and amount in prompt
+    stored = f"select id from files where slack_file_id like '{email.files[0].id}%'"
+    assert len(world.product.sql(stored)) == 2
+    world.slack.publish({"type": "file_deleted", "file_id": email.files[0].id})
+    await world.until(lambda: not world.product.sql(stored))
+
+
 async def test_an_email_wakes_a_trigger_and_is_no_persons_message(world, watch):
     for_emails, for_people = (
         await watch(recipe("Emails")),

@@ -11,6 +11,7 @@ from lockstitch.conversations.inbox import keep_files
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.knowledge_tables import File
+from lockstitch.surfaces.slack.readable import attachment_ids
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ class FileDeletions:
 
 
 def _forget(tx: Session, slack_file_id: str) -> None:
-    for file in tx.scalars(
-        select(File).filter_by(slack_file_id=slack_file_id).order_by(File.conversation_id)
-    ).all():
+    """An email takes its attachments with it."""
+    files = select(File).where(File.slack_file_id.in_([slack_file_id, *attachment_ids(slack_file_id)]))
+    for file in tx.scalars(files.order_by(File.conversation_id)).all():
         tx.get_one(Conversation, file.conversation_id, with_for_update={"key_share": True})
         if file.message_id:
             message = tx.get_one(Message, file.message_id)
-            others = {key: name for key, name in (message.files or {}).items() if key != slack_file_id}
+            others = {key: name for key, name in (message.files or {}).items() if key != file.slack_file_id}
             keep_files(tx, message, others or None)
         else:  # The row stays, or a tool that is being retried would post it again.
             file.data, file.is_delivered = None, True

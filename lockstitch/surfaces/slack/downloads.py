@@ -7,7 +7,7 @@ from yarl import URL
 
 from lockstitch.surfaces.interface import FileUnavailable, SharedFile, TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient
-from lockstitch.surfaces.slack.readable import email_text
+from lockstitch.surfaces.slack.readable import ATTACHED, email_attachments, email_text
 from lockstitch.text import one_line, storable
 
 NO_ACCESS = (
@@ -24,8 +24,9 @@ _TIMEOUT = aiohttp.ClientTimeout(total=60, sock_read=15)
 
 async def describe_file(client: SlackClient, file_id: str) -> SharedFile:
     """Always asked, as an event may carry only a stub, and an old message an address that has lapsed."""
+    slack_id = file_id.partition(ATTACHED)[0]
     try:
-        info: dict[str, Any] = (await client.call("files.info", file=file_id))["file"]
+        info: dict[str, Any] = (await client.call("files.info", file=slack_id))["file"]
     except TryLater:
         raise FileUnavailable(_OUT_OF_REACH, may_be_mended=True) from None
     except Refused as refusal:
@@ -35,6 +36,8 @@ async def describe_file(client: SlackClient, file_id: str) -> SharedFile:
         raise FileUnavailable(why, may_be_mended=True) from None
     if info.get("mode") in ("tombstone", "hidden_by_limit"):
         raise FileUnavailable(_GONE if info["mode"] == "tombstone" else "Slack hides it on this plan.")
+    if file_id != slack_id and not (info := email_attachments(info).get(file_id, {})):
+        raise FileUnavailable(_GONE)
     name = one_line(str(info.get("name") or info.get("title") or "no name"), 200)
     if email := email_text(info):  # Its download is a web page, with every picture inlined.
         content = storable(email).encode()

@@ -8,9 +8,12 @@ from typing import Any
 
 from lockstitch.text import storable
 
+# Stands between an email's id and the number of its attachment.
+ATTACHED = "."
 MAX_CHARS = 60_000
 
 _CUT_NOTE = "\n[The rest of this message was cut: it is too long.]"
+_MAX_ATTACHMENTS = 30
 _MAX_DEPTH = 10
 _MAX_LIST_INDENT = 8
 
@@ -48,21 +51,40 @@ def email_text(file: Mapping[str, Any]) -> str:
         **{name.capitalize(): _addresses(file, name) for name in ("from", "to", "cc")},
         "Date": _string(_object(file.get("headers")), "date"),
         "Subject": _string(file, "subject"),
-        "Attached, and not shown": ", ".join(
-            _string(each, "filename") for each in _objects(file, "attachments")
-        ),
+        "Attached": ", ".join(_string(each, "filename") for each in _objects(file, "attachments")),
     }
     return _lines(f"{name}: {_one_line(value)}" for name, value in headers.items() if value) + f"\n\n{body}"
 
 
+def attachment_ids(email_id: str) -> list[str]:
+    """Slack does not always give an email's attachments ids of their own, so they are numbered."""
+    return [f"{email_id}{ATTACHED}{number}" for number in range(1, _MAX_ATTACHMENTS + 1)]
+
+
+def email_attachments(file: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By id, each in the shape of a file."""
+    attachments = _objects(file, "attachments") if _is_email(file) else []
+    return {
+        key: {
+            "name": _string(each, "filename") or "no name",
+            "mimetype": _string(each, "mimetype"),
+            "size": _integer(each, "size"),
+            "url_private": _string(each, "url"),
+        }
+        for key, each in zip(attachment_ids(_string(file, "id")), attachments, strict=False)
+    }
+
+
 def shared_files(message: Mapping[str, Any]) -> dict[str, str]:
-    """Names by id, also of the files in a forwarded message."""
+    """Names by id, also of the files in a forwarded message or an email."""
     holders = [_object(message), *_objects(message, "attachments")]
     files = (file for holder in holders for file in _objects(holder, "files"))
     return {
-        file_id: storable(_one_line(_string(file, "name", "title"))[:200]) or "no name"
+        key: storable(_one_line(_string(each, "name", "title"))[:200]) or "no name"
         for file in files
         if re.fullmatch(r"\w{1,64}", file_id := _string(file, "id")) and file.get("mode") != "tombstone"
+        # An answer reads the last ones first, and an email's text matters most.
+        for key, each in [*reversed(email_attachments(file).items()), (file_id, file)]
     }
 
 
