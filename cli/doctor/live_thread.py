@@ -30,6 +30,7 @@ from lockstitch.surfaces.interface import ReplyWriter, TryLater
 from lockstitch.surfaces.slack.cards.delivery import CardDelivery
 from lockstitch.surfaces.slack.client import DeadToken, Refused
 from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.doubles import delete_message
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.surfaces.slack.history import read_thread
 from lockstitch.surfaces.slack.markers import CLOCK_SKEW, find_marked, let_settle, marker_metadata
@@ -44,7 +45,8 @@ _LONGEST_WAIT_SECONDS = 65
 # Slack scans a file before it shows it.
 _SECONDS_TO_SHARE = 30
 _SECONDS_AFTER_CTRL_C = 15
-_GONE = ("message_not_found", "file_deleted", "file_not_found")
+_WAITS_FOR_LISTING = (0, 4, 8)
+_GONE = ("file_deleted", "file_not_found")
 
 
 class _NoWorkflows(Waker):
@@ -100,7 +102,9 @@ class LiveThread:
         self._posted_at = now()
 
     async def _open(self) -> None:
-        posted = await self._call("chat.postMessage", text=_ROOT, metadata=marker_metadata(self._marker))
+        posted = await self._client.call(
+            "chat.postMessage", channel=self._channel, text=_ROOT, metadata=marker_metadata(self._marker)
+        )
         self._root = posted["ts"]
 
     async def _stream(self) -> None:
@@ -188,7 +192,13 @@ class LiveThread:
         self._findings.append(ok("A file was posted, and is the same when it is downloaded."))
 
     async def _read_back(self) -> None:
-        await self._list_thread()
+        """Slack may list a new message some seconds late."""
+        awaited = {ts for _, posted in self._to_judge for ts in posted}
+        for seconds in _WAITS_FOR_LISTING:
+            await asyncio.sleep(seconds)
+            await self._list_thread()
+            if awaited <= self._listed.keys():
+                break
         for judge, posted in self._to_judge:
             self._findings.append(judge([self._listed[ts] for ts in posted if ts in self._listed]))
 
@@ -222,7 +232,10 @@ class LiveThread:
                 partial(self._client.call, "files.delete", file=each)
                 for each in await self._database.read(_file_ids)
             ),
-            *(partial(self._delete, ts) for ts in sorted(ours, key=ts_time, reverse=True)),
+            *(
+                partial(delete_message, self._client, self._channel, ts)
+                for ts in sorted(ours, key=ts_time, reverse=True)
+            ),
         ]
         troubles = set()
         for deletion in deletions:
@@ -236,24 +249,11 @@ class LiveThread:
             fail(" ".join([*sorted(troubles), left])) if troubles else ok("All of it was deleted.")
         )
 
-    async def _delete(self, ts: str) -> None:
-        try:
-            await self._call("chat.delete", ts=ts)
-        except Refused as refusal:
-            if refusal.code in _GONE:
-                raise
-            with suppress(Refused):  # A stream has to end first.
-                await self._call("chat.stopStream", ts=ts)
-            await self._call("chat.delete", ts=ts)
-
     async def _new_answer(self, name: str) -> Attempt:
         added = await self._database.write(add_answer, self._channel, self._root, self._user_id, name)
         attempt = await self._database.write(begin_attempt, added.answer.id)
         assert attempt
         return attempt
-
-    async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        return await self._client.call(method, channel=self._channel, **arguments)
 
 
 async def _to_its_end(work: Awaitable[None], grace_seconds: float | None = None) -> None:

@@ -26,10 +26,11 @@ def assert_nothing_is_left(world):
 @pytest.mark.full
 async def test_samples_are_posted_judged_and_deleted_beside_a_running_one(world):
     slack, stored = world.slack, world.product.sql("select count(*) from answers")
-    files, slack.files = slack.files, {}
+    files, slack.files, slack.read_delay = slack.files, {}, 5
 
     result = _, output = await world.product.command("doctor", "--live", "--channel", world.channel)
 
+    slack.read_delay = 0
     assert_failures(result)
     for words in (
         "slack-sdk 3.",

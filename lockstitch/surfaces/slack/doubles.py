@@ -114,10 +114,20 @@ class Doubles:
         return []
 
     async def _delete(self, channel: str, ts: str) -> None:
-        with suppress(Refused):  # It may be a live stream, which cannot be deleted.
-            await self._client.call("chat.stopStream", channel=channel, ts=ts, session_status="active")
-        with suppress(Refused):  # It is gone already.
-            await self._client.call("chat.delete", channel=channel, ts=ts)
+        with suppress(Refused):
+            await delete_message(self._client, channel, ts)
+
+
+async def delete_message(client: SlackClient, channel: str, ts: str) -> None:
+    """A live stream has to be ended first. Slack rations that, so it is done only if deleting is refused."""
+    try:
+        await client.call("chat.delete", channel=channel, ts=ts)
+    except Refused as refusal:
+        if refusal.code == "message_not_found":
+            return
+        with suppress(Refused):
+            await client.call("chat.stopStream", channel=channel, ts=ts, session_status="active")
+        await client.call("chat.delete", channel=channel, ts=ts)
 
 
 def is_being_started(part: SlackPart) -> bool:
