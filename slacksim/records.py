@@ -50,6 +50,8 @@ class Stream:
     state: Literal["open", "ended", "stopped_by_user"] = "open"
     started: float = field(default_factory=time.monotonic)
     fed: float = field(default_factory=time.monotonic)
+    # Where in the text each task card stands.
+    card_offsets: list[int] = field(default_factory=list)
     pinged: Counter[str] = field(default_factory=Counter)
 
 

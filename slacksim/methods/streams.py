@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from slacksim import blocks as block_kit
@@ -115,6 +116,7 @@ class _Draft:
     plan_title: str
     tasks: dict[str, Task]
     blocks: list[Json]
+    card_offsets: list[int]
 
     def add(self, chunk: Any) -> None:
         match chunk:
@@ -124,6 +126,8 @@ class _Draft:
                 self.plan_title = _task_field(chunk, "title", needed=True)
             case {"type": "task_update", "status": status} if status in TASK_STATUSES:
                 task_id = _task_field(chunk, "id", needed=True)
+                if task_id not in self.tasks:
+                    self.card_offsets.append(len(self.text))
                 earlier = self.tasks.get(task_id, Task("", status))
                 self.tasks[task_id] = Task(
                     _task_field(chunk, "title", needed=True),
@@ -136,6 +140,10 @@ class _Draft:
             case _:
                 raise SlackError("invalid_chunks", "unknown or incomplete chunk")
 
+    def passages(self) -> list[str]:
+        """A task card is a block of its own, which no code can run through."""
+        return [self.text[start:end] for start, end in pairwise([0, *self.card_offsets, len(self.text)])]
+
     def labels(self) -> list[str]:
         cards = [text for task in self.tasks.values() for text in (task.title, task.details, task.output)]
         return [self.plan_title, *cards]
@@ -147,7 +155,13 @@ def _write(slack: Workspace, message: Message, args: Json, closing_blocks: list[
     mode, chunks = _chunks(args)
     if mode and stream.mode and mode != stream.mode:
         raise SlackError("streaming_mode_mismatch")
-    draft = _Draft(message.streamed_text, stream.plan_title, dict(message.tasks), list(message.blocks))
+    draft = _Draft(
+        message.streamed_text,
+        stream.plan_title,
+        dict(message.tasks),
+        list(message.blocks),
+        list(stream.card_offsets),
+    )
     for chunk in chunks:
         draft.add(chunk)
     draft.blocks += closing_blocks or []
@@ -158,13 +172,16 @@ def _write(slack: Workspace, message: Message, args: Json, closing_blocks: list[
     body = [{"type": "markdown", "text": draft.text}] if draft.text.strip() else []
     block_kit.validate(body + draft.blocks, too_many="msg_blocks_too_many", task_cards=len(draft.tasks))
 
-    stream.fed = time.monotonic()
+    stream.fed, stream.card_offsets = time.monotonic(), draft.card_offsets
     stream.mode, stream.plan_title = stream.mode or mode, draft.plan_title
     message.streamed_text, message.tasks, message.blocks = draft.text, draft.tasks, draft.blocks
 
     # The whole message is searched again, because a mention can straddle two calls.
     bare = slack.bare_mentions_ping_in_markdown
     pings = Counter(exposure.pings_in_markdown(draft.text, bare=bare))
+    pings |= Counter(
+        ping for text in draft.passages() for ping in exposure.pings_in_markdown(text, bare=bare)
+    )
     pings.update(exposure.pings_in_text("\n".join(draft.labels()), bare=bare))
     pings.update(exposure.pings_in_blocks(draft.blocks, bare_in_markdown=bare))
     slack.pings += (pings - stream.pinged).elements()

@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -34,7 +34,8 @@ _DEFAULT_RETRY_AFTER = 5.0
 _TIGHT_FOR_SECONDS = 120
 # Slack promises a workspace 50 edits a minute. The others are kept for finished answers and for cards.
 _PREVIEWS_A_MINUTE = 30
-_MOST_LOGGED = 500
+MOST_FAILURES = 6
+_MOST_REMEMBERED = 500
 _LONGEST_DETAILS = 1_000
 
 _RATE_LIMITED = {"ratelimited", "rate_limited"}
@@ -46,13 +47,9 @@ _PASSING = {
     "external_channel_migrating",
     "streaming_state_conflict",
 }
-_UNCLEAR = {
-    "internal_error",
-    "fatal_error",
-    "update_failed",
-    "file_update_failed",
-    "messaging_processing_failed",
-}
+# Unlike an outage, these may be about one message or file, and then they never pass.
+_MAY_LAST = {"update_failed", "file_update_failed", "messaging_processing_failed"}
+_UNCLEAR = {"internal_error", "fatal_error"}
 _DEAD_TOKEN = {"invalid_auth", "not_authed", "account_inactive", "token_revoked", "token_expired"}
 _PLACE_CLOSED = {
     "channel_not_found",
@@ -94,6 +91,12 @@ class PlaceClosed(Refused, Undeliverable):
     pass
 
 
+class _MayLast(TryLater):
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"Slack failed at {method}: {code}", may_have_happened=True)
+        self.code = code
+
+
 class RateLimited(TryLater):
     pass
 
@@ -118,11 +121,16 @@ class SlackClient:
         self._tight_until = 0.0
         self._previews: deque[float] = deque(maxlen=_PREVIEWS_A_MINUTE)
         self._logged: set[str] = set()
+        self._failures: Counter[str] = Counter()
 
     @property
     def is_tight(self) -> bool:
         """Whether Slack has lately said that we write too much."""
         return time.monotonic() < self._tight_until
+
+    @property
+    def seconds_without_streams(self) -> float:
+        return max(map(self.seconds_blocked, ("chat.startStream", "chat.stopStream")))
 
     def seconds_blocked(self, method: str, channel: str | None = None) -> float:
         return max(0.0, self._blocked_until.get(_ration(method, channel), 0) - time.monotonic())
@@ -136,13 +144,29 @@ class SlackClient:
         self._previews.append(time.monotonic())
 
     async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        with observed("slack_call", method):
-            data = (await self.respond(method, **arguments)).data
+        target = str([method, *map(arguments.get, ("channel", "channel_id", "ts", "thread_ts"))])
+        try:
+            with observed("slack_call", method):
+                data = (await self.respond(method, **arguments)).data
+        except _MayLast as failure:
+            raise self._unless_it_lasts(method, target, failure) from None
+        self._failures.pop(target, None)
         assert isinstance(data, dict)
         if method == "chat.postMessage" and arguments.get("thread_ts") and is_top_level(data):
             await self._take_back(data)
             raise PlaceClosed(method, THREAD_GONE)
         return data
+
+    def _unless_it_lasts(self, method: str, target: str, failure: _MayLast) -> LockstitchError:
+        """Too many failures in a row count as a refusal, so that the caller tries another way."""
+        if len(self._failures) >= _MOST_REMEMBERED:
+            self._failures.clear()
+        self._failures[target] += 1
+        # Whoever starts a stream must look for it, and posts instead if it is not there.
+        if self._failures[target] < MOST_FAILURES or method == "chat.startStream":
+            return failure
+        self._log_once(f"Slack keeps failing at {method}: {failure.code}.")
+        return Refused(method, failure.code)
 
     async def _take_back(self, posted: Mapping[str, Any]) -> None:
         """Slack puts a post whose thread's root was deleted into the channel, and reports success."""
@@ -190,7 +214,7 @@ class SlackClient:
     def _log_once(self, line: str) -> None:
         """Callers get round most refusals, so this may be the only trace of one."""
         if line not in self._logged:
-            if len(self._logged) >= _MOST_LOGGED:
+            if len(self._logged) >= _MOST_REMEMBERED:
                 self._logged.clear()
             self._logged.add(line)
             log.warning("%s", line)
@@ -205,6 +229,8 @@ class SlackClient:
             if method in ("chat.appendStream", "chat.update"):
                 self._tight_until = time.monotonic() + seconds + _TIGHT_FOR_SECONDS
             return RateLimited(f"Slack rations {method}", seconds)
+        if code in _MAY_LAST:
+            return _MayLast(method, code)
         if status >= 500 or code is None or code in _UNCLEAR:
             return TryLater(f"Slack failed at {method}: {code or status}", may_have_happened=True)
         if code in _PASSING:

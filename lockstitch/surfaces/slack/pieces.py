@@ -37,7 +37,7 @@ from lockstitch.surfaces.slack.markers import marker_metadata
 from lockstitch.surfaces.slack.parts import Parts, text_digest
 from lockstitch.surfaces.slack.roots import thread_is_gone
 from lockstitch.surfaces.slack.splitting import message_body
-from lockstitch.surfaces.slack.status import set_status
+from lockstitch.surfaces.slack.status import WorkingStatus
 
 # Slack ends a stream after about five minutes, however well it is fed.
 _ROLL_OVER_AFTER = timedelta(minutes=4)
@@ -64,15 +64,20 @@ class Piece:
 
 class PieceWriter:
     def __init__(
-        self, database: Database, client: SlackClient, directory: Directory, attempt: Attempt, parts: Parts
+        self,
+        database: Database,
+        client: SlackClient,
+        directory: Directory,
+        attempt: Attempt,
+        parts: Parts,
+        status: WorkingStatus,
     ) -> None:
         self._database = database
         self._client = client
         self._directory = directory
         self._attempt = attempt
         self._parts = parts
-        # Ending a stream can clear the thread's status too, which saves a call.
-        self.status_cleared = False
+        self._status = status
         self.stopped_in_slack = False
         self.ending: Ending | None = None
 
@@ -120,9 +125,7 @@ class PieceWriter:
 
     @property
     def _seconds_without_streams(self) -> float:
-        if not self._attempt.conversation.thread:
-            return 0
-        return max(map(self._client.seconds_blocked, ("chat.startStream", "chat.stopStream")))
+        return self._client.seconds_without_streams if self._attempt.conversation.thread else 0
 
     async def _start_stream(self, piece: Piece) -> SlackPart | None:
         """None if Slack will not stream just now."""
@@ -143,6 +146,7 @@ class PieceWriter:
         }
         part = await self._parts.intend(PartState.STREAMING, piece.start)
         chunks = stream_chunks(piece.body(closed=False), self._new_tasks(part, piece))
+        was_on, self._status.session_is_on = self._status.session_is_on, True  # A stream turns it on.
         try:
             fields = {"chunks": chunks or None} | ({} if conversation.is_direct else recipient)
             await self._create(part, "chat.startStream", fields)
@@ -151,6 +155,7 @@ class PieceWriter:
         except (Refused, TryLater) as trouble:
             if isinstance(trouble, TryLater) and trouble.may_have_happened:
                 raise
+            self._status.session_is_on = was_on
             return None
         fault_point("after_stream_start")
         self._note_shown(part, piece)
@@ -229,7 +234,7 @@ class PieceWriter:
             await self._after_refusal(part, piece, refusal.code)
             return False
         if stop:
-            self.status_cleared = bool(piece.footer)
+            self._status.session_is_on = not piece.footer
             await self._note_written(part, piece)
         else:
             self._note_shown(part, piece)
@@ -263,7 +268,7 @@ class PieceWriter:
         else:
             await self._note_written(part, so_far)
         if not piece.footer:
-            await set_status(self._client, self._attempt.conversation, "processing")
+            await self._status.show()
 
     async def end_stream(self, part: SlackPart) -> bool:
         """False if it had ended already."""

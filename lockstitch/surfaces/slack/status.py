@@ -1,19 +1,66 @@
 """A thread's working status."""
 
+import warnings
 from contextlib import suppress
 from typing import Literal
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.records import add_notice
+from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, Message, NoticeKind
+from lockstitch.db.database import Database
+from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
 
+_SESSION = "agents.sessions.setStatus"
 
-def clear_status_later(tx: Session, answer_id: int) -> None:
-    if message := tx.scalar(select(Message).where(Message.answer_id == answer_id).limit(1)):
-        add_notice(tx, message, NoticeKind.CLEAR_STATUS)
+# The SDK advises the method that has been tried first.
+warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated")
+
+
+class WorkingStatus:
+    """The status of one attempt's thread.
+
+    A session's status stays on for an hour unless it is cleared. Ending a stream does that, and so does a
+    call of its own, but Slack rations both. While either has run out, the older status line is shown instead,
+    which is hardly rationed and lapses by itself.
+    """
+
+    def __init__(self, database: Database, client: SlackClient, attempt: Attempt) -> None:
+        self._database = database
+        self._client = client
+        self._attempt = attempt
+        self._place = attempt.conversation
+        # None if this attempt has not touched the session.
+        self.session_is_on: bool | None = None
+        self._line_is_on = False
+
+    async def show(self) -> None:
+        if self._client.seconds_without_streams or self._client.seconds_blocked(_SESSION):
+            self._line_is_on = True
+            await _set_line(self._client, self._place, is_working=True)
+        else:
+            self.session_is_on = True
+            await set_status(self._client, self._place, "processing")
+
+    async def clear(self) -> None:
+        """The reply is whole by now, so the next one does not wait for what Slack puts off."""
+        if self._line_is_on:
+            with suppress(TryLater):
+                await _set_line(self._client, self._place, is_working=False)
+        if await self._may_be_on():
+            try:
+                await set_status(self._client, self._place, "active")
+            except TryLater:
+                await self._database.write(_clear_later, self._attempt.answer.id)
+
+    async def _may_be_on(self) -> bool:
+        if self.session_is_on is not None:
+            return self.session_is_on or self._client.refuses_agent_status
+        return self._attempt.number > 1 or await self._database.read(_follows_another, self._attempt.answer)
 
 
 async def set_status(
@@ -21,17 +68,35 @@ async def set_status(
 ) -> None:
     if not conversation.thread:  # Only a thread has one.
         return
-    thread = {"channel_id": conversation.channel, "thread_ts": conversation.thread}
     try:
-        await client.call("agents.sessions.setStatus", status=status, **thread)
+        await client.call(
+            _SESSION, status=status, channel_id=conversation.channel, thread_ts=conversation.thread
+        )
     except PlaceClosed:
         pass
     except Refused:
         # Not every plan or app has agent sessions. The older status line is the next best thing.
         client.refuses_agent_status = True
+        await _set_line(client, conversation, is_working=status == "processing")
+
+
+async def _set_line(client: SlackClient, conversation: Conversation, *, is_working: bool) -> None:
+    if conversation.thread:
         with suppress(Refused):
             await client.call(
                 "assistant.threads.setStatus",
-                status="is working…" if status == "processing" else "",
-                **thread,
+                status="is working…" if is_working else "",
+                channel_id=conversation.channel,
+                thread_ts=conversation.thread,
             )
+
+
+def _follows_another(tx: Session, answer: Answer) -> bool:
+    """An earlier answer may have left its status for this one to clear."""
+    earlier = exists().where(Answer.conversation_id == answer.conversation_id, Answer.id < answer.id)
+    return bool(tx.scalar(select(earlier)))
+
+
+def _clear_later(tx: Session, answer_id: int) -> None:
+    if message := tx.scalar(select(Message).where(Message.answer_id == answer_id).limit(1)):
+        add_notice(tx, message, NoticeKind.CLEAR_STATUS)

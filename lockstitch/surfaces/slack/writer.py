@@ -7,7 +7,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.answer_tables import CallState, Ending, PartState
 from lockstitch.db.database import Database
-from lockstitch.surfaces.interface import TryLater, Undeliverable
+from lockstitch.surfaces.interface import Undeliverable
 from lockstitch.surfaces.slack.blocks import (
     Block,
     final_text,
@@ -15,11 +15,12 @@ from lockstitch.surfaces.slack.blocks import (
 )
 from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.layout import open_fence
 from lockstitch.surfaces.slack.markdown import defuse
 from lockstitch.surfaces.slack.overflow import MOST_MESSAGES, Overflow, message_end, showable
 from lockstitch.surfaces.slack.parts import Parts
 from lockstitch.surfaces.slack.pieces import Piece, PieceWriter
-from lockstitch.surfaces.slack.status import clear_status_later, set_status
+from lockstitch.surfaces.slack.status import WorkingStatus, set_status
 
 _PAUSE_SECONDS = 1.0
 _PAUSE_BETWEEN_EDITS = 3.0  # As Slack advises.
@@ -36,12 +37,12 @@ class SlackReplyWriter:
         attempt: Attempt,
         public_url: str | None,
     ) -> None:
-        self._database = database
         self._client = client
         self._attempt = attempt
         self._public_url = public_url
         self._parts = Parts(database, client, attempt)
-        self._pieces = PieceWriter(database, client, directory, attempt, self._parts)
+        self._status = WorkingStatus(database, client, attempt)
+        self._pieces = PieceWriter(database, client, directory, attempt, self._parts, self._status)
         self._overflow = Overflow(database, client, attempt)
 
     @property
@@ -51,13 +52,20 @@ class SlackReplyWriter:
         return max(_PAUSE_BETWEEN_EDITS if edits else _PAUSE_SECONDS, share)
 
     async def show_working(self) -> None:
-        await set_status(self._client, self._attempt.conversation, "processing")
+        """An open stream keeps the status on by itself."""
+        await self._parts.load()
+        last = self._parts.showing[-1:]
+        if not any(part.state is PartState.STREAMING and self._parts.is_exact(part) for part in last):
+            await self._status.show()
 
     async def show(self, reply: Reply) -> None:
         self._client.live_replies.add(self)
-        if not self._pieces.stopped_in_slack:
-            text = await showable(reply, lambda shown: defuse(shown.text, complete=False))
-            await self._reconcile(reply, text, footer=[])
+        if self._pieces.stopped_in_slack:
+            return
+        text = await showable(reply, _growing_text)
+        # A task card would end the code early, and Slack would read the rest of it as prose.
+        is_in_code = reply.tasks != _ended(reply).tasks and open_fence(text)
+        await self._reconcile(_ended(reply) if is_in_code else reply, text, footer=[])
 
     async def keep_alive(self, reply: Reply) -> None:
         """A stream that cannot be kept open is ended before Slack ends it, and edited from then on."""
@@ -75,9 +83,8 @@ class SlackReplyWriter:
             await self.show_working()
 
     async def pause(self, reply: Reply) -> None:
-        ended = tuple(task for task in reply.tasks if task.state is not CallState.PENDING)
         text = await showable(reply, lambda shown: defuse(shown.text))
-        await self._reconcile(replace(reply, tasks=ended), text, footer=[], seals=True)
+        await self._reconcile(_ended(reply), text, footer=[], seals=True)
         await set_status(self._client, self._attempt.conversation, "suspended")
 
     async def finish(self, reply: Reply) -> None:
@@ -91,11 +98,7 @@ class SlackReplyWriter:
         except Undeliverable:
             await self._leave_tidy()
             raise
-        if not self._pieces.status_cleared or self._client.refuses_agent_status:
-            try:
-                await set_status(self._client, self._attempt.conversation, "active")
-            except TryLater:  # The reply is whole, and the next need not wait for this.
-                await self._database.write(clear_status_later, self._attempt.answer.id)
+        await self._status.clear()
 
     async def hand_over(self) -> None:
         self._client.live_replies.discard(self)
@@ -105,7 +108,7 @@ class SlackReplyWriter:
         for part in self._parts.showing:
             with suppress(Undeliverable):
                 await self._pieces.end_stream(part)
-        await set_status(self._client, self._attempt.conversation, "active")
+        await self._status.clear()
 
     async def _reconcile(self, reply: Reply, text: str, footer: list[Block], *, seals: bool = False) -> None:
         """With `seals`, the last message is closed too, so that what follows goes below a card."""
@@ -145,3 +148,15 @@ class SlackReplyWriter:
                 return
             if await self._pieces.write(part, piece) and is_last:
                 return
+
+
+def _ended(reply: Reply) -> Reply:
+    return replace(reply, tasks=tuple(task for task in reply.tasks if task.state is not CallState.PENDING))
+
+
+def _growing_text(reply: Reply) -> str:
+    """Slack reads the text on each side of a task card apart, so nothing is held back past a step's end."""
+    text = defuse(reply.text, complete=False)
+    if any(task.at == len(reply.text) for task in reply.tasks) and text != defuse(reply.text):
+        return defuse(reply.text + "\n\n", complete=False)
+    return text

@@ -15,7 +15,7 @@ from lockstitch.conversations.work import take_work
 from lockstitch.db.answer_tables import CallState, Ending
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack import markers
-from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.client import MOST_FAILURES, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.surface import SlackSurface
 from slacksim import SlackSim
@@ -218,3 +218,55 @@ async def test_an_old_stream_of_task_cards_alone_is_ended_in_time_too(thread):
     )
 
     assert [(reply.footer, reply.streaming) for reply in thread.replies] == [("Counting…", False)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "cards"),
+    [
+        ("Running:\n```sql\nselect 1\n```", "Found:\n```\n<!channel>\n```", 1),
+        ("Searching for `<!here>`", "Nothing.", 1),
+        ("| a |\n|---|\n| 1 |", "Those are all.", 1),
+        ("Never closed:\n```\ncode", "<!channel>", 0),
+    ],
+)
+async def test_a_task_card_never_stands_inside_code_or_a_table(thread, before, after, cards):
+    running, done = (Task(1, "Reading", state, len(before)) for state in (CallState.PENDING, CallState.DONE))
+    attempt = await thread.new_attempt()
+    await attempt.show(thread.reply(before))
+    await attempt.show(thread.reply(before, [running]))
+    assert thread.replies[0].text.strip() == before
+    await attempt.show(thread.reply(before, [done]))
+    await attempt.finish(thread.reply(f"{before}\n\n{after}", [done], Ending.COMPLETE))
+
+    [reply] = thread.replies
+    assert reply.text.startswith(f"{before}\n\n{after}")
+    assert (len(reply.tasks), reply.edits, thread.slack.pings) == (cards, 0, [])
+
+
+async def test_a_message_that_slack_keeps_failing_to_edit_is_replaced(thread):
+    thread.slack.fail("chat.startStream", "not_allowed_token_type", times=None)
+    thread.slack.fail("chat.update", "update_failed", times=None)
+    await (await thread.new_attempt()).show(thread.reply("Half"))
+    whole = thread.reply("Half and half.", ending=Ending.COMPLETE)
+    for _ in range(MOST_FAILURES - 1):
+        with pytest.raises(TryLater):
+            await (await thread.new_attempt()).finish(whole)
+    await (await thread.new_attempt()).finish(whole)
+
+    assert [reply.text for reply in thread.replies] == ["Half and half."]
+
+
+@pytest.mark.parametrize("rationed", ["chat.startStream", "agents.sessions.setStatus"])
+async def test_no_status_is_shown_that_a_ration_would_leave_on(thread, rationed):
+    slack, attempt = thread.slack, await thread.new_attempt()
+    for method in {rationed, "agents.sessions.setStatus"}:
+        slack.fail(method, "ratelimited", status=429, retry_after=60, times=None)
+    with pytest.raises(TryLater):  # Another answer has met the limit.
+        await attempt._client.call(rationed)
+
+    await attempt.show_working()
+    assert slack.status(thread.root.channel, thread.root.ts) == "processing"
+    await attempt.finish(thread.reply("Whole.", ending=Ending.COMPLETE))
+
+    assert slack.status(thread.root.channel, thread.root.ts) == "active"
+    assert not [call for call in slack.calls_to("agents.sessions.setStatus") if call.args]
