@@ -28,14 +28,15 @@ def ground_rules(attempt: Attempt, tools: Mapping[str, Tool[Any]]) -> str:
     """The same for every step of an answer, so that providers can cache it."""
     if not tools:
         return _GROUND_RULES
-    limited = ", ".join(f"{name} {most}" for name, most in _limits(attempt, tools).items())
+    questions = {"ask_user": attempt.settings.answer_questions} if "ask_user" in tools else {}
+    limited = ", ".join(f"{name} {most}" for name, most in (questions | _limits(attempt, tools)).items())
     asking = [name for name, tool in tools.items() if usually_asks(tool, attempt)]
     if len(asking) > _MOST_NAMED:
         asking = list(dict.fromkeys(map(_with_its_kind, asking)))
     sentences = [
         f"An answer has {attempt.settings.answer_steps} steps, your reply included, "
         f"of up to {MOST_CALLS_PER_STEP} calls each.",
-        f"Most calls in an answer: {limited}." if limited else "",
+        f"Calls allowed in one answer: {limited}." if limited else "",
         f"These need approval: {', '.join(asking)}." if asking else "",
         _AFTER_OUTSIDE_CONTENT,
         _NOBODY_APPROVES if attempt.is_unattended else _CARDS,

@@ -12,7 +12,6 @@ from lockstitch.agent.framing import zone_named
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.conversations.attempts import Attempt, under_zero_retention
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.conversation_tables import Message, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_search.narrowing import channel_modifier, person_modifier
@@ -26,12 +25,12 @@ from lockstitch.text import one_line
 _LONGEST_MATCH = 1_500
 _GO_ON = "Say so, and go on with what you have."
 _NO_PROVIDER = (
-    "searching Slack is off, as its results may go only to a model provider that retains no data, and none "
-    "is known. An admin can name one in `zero_retention_providers`"
+    "Searching Slack is off, as only a provider that retains no data may see the results. "
+    "An admin can name one in `zero_retention_providers`."
 )
 _CHOSEN_MODEL = (
     "Slack's results may go only to a provider that retains no data, and the chosen model's is not marked "
-    "so. The person can ask again without choosing a model"
+    "so. The person can ask again without choosing a model."
 )
 _NO_TOKEN = (
     "Slack allows a search only for a direct message or a mention that has just arrived. "
@@ -58,17 +57,18 @@ class SearchSlack(BaseModel):
     before: datetime.date | None = None
 
 
-def _check(_: SearchSlack, attempt: Attempt) -> None:
+def _why_unavailable(attempt: Attempt) -> str:
     if attempt.asker.standing.is_external:
-        raise BadArguments({"": "Slack is never searched for guests or people from other companies"})
+        return "Slack is never searched for guests or people from other companies."
     settings = attempt.settings.model_copy(update={"provider_policy": "zero_retention"})
     if not all(meets_policy(settings, model_id) for model_id in attempt.answer.models):
-        raise BadArguments({"": _CHOSEN_MODEL})
+        return _CHOSEN_MODEL
     fallbacks = attempt.agent.fallback_models
     its_own = [attempt.agent.model, *(settings.fallback_models if fallbacks is None else fallbacks)]
     candidates = [*its_own, *model_list(under_zero_retention(attempt.workspace)).allowed]
-    if not any(model_id and meets_policy(settings, model_id) for model_id in candidates):
-        raise BadArguments({"": _NO_PROVIDER})
+    return (
+        "" if any(model_id and meets_policy(settings, model_id) for model_id in candidates) else _NO_PROVIDER
+    )
 
 
 async def _search(context: ToolContext, arguments: SearchSlack) -> ToolResult:
@@ -166,5 +166,5 @@ SEARCH_SLACK = Tool(
         and attempt.run is None
         and attempt.conversation.surface is SurfaceName.SLACK
     ),
-    check=_check,
+    why_unavailable=_why_unavailable,
 )

@@ -183,7 +183,7 @@ DOWNLOAD = Tool(
 )
 UPLOAD = Tool(
     name="upload",
-    description="Send a stored or shared file to a URL. Refused once this answer has read outside content.",
+    description="Send a file to a URL, with approval. Refused once this answer has read outside content.",
     arguments=typed(Upload),
     run=_upload,
     title=lambda arguments: f"Uploading to {host_of(arguments.url)}",
