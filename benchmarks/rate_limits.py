@@ -14,14 +14,16 @@ CHUNKS, SECONDS = 100, 5
 ANSWER = "".join(f"word{number:03d} " for number in range(CHUNKS))
 
 
-async def ask(bench: Bench, user: str, channel: str, *, after: float) -> tuple[float, float]:
-    """The seconds until the first text, and until the whole answer."""
+async def ask(bench: Bench, user: str, channel: str, *, after: float) -> tuple[float, float, float]:
+    """The seconds until the first text, until the whole answer, and from then until the status is off."""
     await asyncio.sleep(after)
     began, root = time.monotonic(), await bench.mention(user, channel, "Go on.")
     await bench.until(lambda: root.children)
     first_text = time.monotonic() - began
     await bench.answered([root], ANSWER, 300)
-    return first_text, time.monotonic() - began
+    whole = time.monotonic() - began
+    await bench.until(lambda: bench.slack.status(channel, root.ts) != "processing", 300)
+    return first_text, whole, time.monotonic() - began - whole
 
 
 async def main() -> None:
@@ -39,7 +41,7 @@ async def main() -> None:
         figures = {
             name: {"median": round(statistics.median(seconds), 1), "slowest": round(max(seconds), 1)}
             for name, seconds in zip(
-                ("first_text_s", "whole_answer_s"), zip(*times, strict=True), strict=True
+                ("first_text_s", "whole_answer_s", "status_lingers_s"), zip(*times, strict=True), strict=True
             )
         }
         refused = sum(call.error == "ratelimited" for call in slack.calls)
