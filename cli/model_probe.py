@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from pydantic_ai import exceptions as provider
 
@@ -10,13 +9,11 @@ from lockstitch.agent.failures import ModelFailure, Remedy
 from lockstitch.agent.habits import TOOLS_AND_REASONING, words_of
 from lockstitch.agent.models import ChatModel, Connection, Models, Unusable
 from lockstitch.agent.trials import Trial
+from lockstitch.config.store import settings_of
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line
 from lockstitch.wiring import TOOLS
-
-# A local model on a processor needs minutes to read the tools.
-_SILENCE_LIMIT = timedelta(seconds=120)
 
 
 async def probe_model(models: Models, workspace: Workspace, model_id: str) -> ChatModel:
@@ -29,7 +26,7 @@ async def probe_model(models: Models, workspace: Workspace, model_id: str) -> Ch
 
 async def begin_trial(models: Models, workspace: Workspace, model_id: str) -> Trial:
     try:
-        return Trial(await models.open(workspace, model_id), _SILENCE_LIMIT)
+        return Trial(await models.open(workspace, model_id), settings_of(workspace).model_silence_limit)
     except Unusable as why:
         raise LockstitchError(
             f"{why}. Set it, or {Connection(model_id).address_variable} for a server that needs no key."
@@ -41,14 +38,15 @@ def explained(trial: Trial) -> Iterator[None]:
     try:
         yield
     except ModelFailure as failure:
-        raise LockstitchError(_explain(failure, trial.model.connection)) from None
+        raise LockstitchError(_explain(failure, trial)) from None
 
 
 def quoted(words: str, connection: Connection) -> str:
     return one_line(words.replace(connection.api_key, "…") if connection.api_key else words, 400)
 
 
-def _explain(failure: ModelFailure, connection: Connection) -> str:
+def _explain(failure: ModelFailure, trial: Trial) -> str:
+    connection = trial.model.connection
     address, words = connection.address_variable, quoted(words_of(failure.cause), connection)
     match error := failure.cause:
         case _ if error is None or TOOLS_AND_REASONING in words:
@@ -61,7 +59,12 @@ def _explain(failure: ModelFailure, connection: Connection) -> str:
             return "The account is out of credit. Top it up at the provider."
         case provider.ModelNotFoundError():
             return f"The provider does not know this model. Check its name, and {address} if it is set."
-        case provider.ModelConnectionError() | TimeoutError():
+        case TimeoutError():
+            seconds = trial.silence_limit.total_seconds()
+            return (
+                f"It sent nothing for {seconds:g} s. A slow local model needs a higher `model_silence_limit`."
+            )
+        case provider.ModelConnectionError():
             return f"The provider cannot be reached. Check the network, and {address} if it is set."
         case provider.ModelRequestRejectedError() | provider.UserError():
             return f"The request was rejected ({words}). A model must stream and take tools."

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Response
-from pydantic_ai.usage import RequestUsage
 from sqlalchemy.orm import Session
 
 from api.console.configuring import wording
@@ -17,6 +16,7 @@ from api.console.model_choice import load_choice
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.agent.models import Unusable, display_name
+from lockstitch.agent.odd_tools import tools_refused_by
 from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.config.confinement import environment_for
@@ -24,13 +24,9 @@ from lockstitch.config.editing import Edit, checked, fingerprint
 from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.config.schema import AUTO, ModelEntry, ModelId, Section, Settings
 from lockstitch.config.store import model_entry, settings_of
-from lockstitch.conversations.reply import NANO
 from lockstitch.db.workspace_tables import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.web.answer_log import has_used_model
-
-# A small request, as some models charge more for each token of a long one.
-_SAMPLE_TOKENS = 1_000
 
 
 class _NewModel(Section):
@@ -106,10 +102,13 @@ def routes(services: Services) -> APIRouter:
             model_id=model_id,
             name=await asyncio.to_thread(display_name, model_id, entry),
             entry=entry,
-            prices=await asyncio.to_thread(_per_million_tokens, Prices(model_id, entry)),
+            prices=await asyncio.to_thread(
+                _per_million_tokens, services.runtime.models.prices(workspace, model_id)
+            ),
             window=(model or entry).context_window,
             longest_reply=(model or entry).max_output_tokens,
-            refused_tools=list(model.habits.refused_tools) if model and visit.person.is_admin else [],
+            refused_tools=visit.person.is_admin
+            and await database.read(tools_refused_by, workspace.id, model_id),
             is_default=model_id == choice.model_id,
             is_stored=model_id in workspace.models,
             form=form,
@@ -157,7 +156,7 @@ def _rows(services: Services, workspace: Workspace) -> list[dict[str, object]]:
         {
             "id": each,
             "name": display_name(each, model_entry(workspace, each)),
-            "prices": _per_million_tokens(Prices(each, model_entry(workspace, each))),
+            "prices": _per_million_tokens(models.prices(workspace, each)),
             "roles": [role for role, holders in roles.items() if each in holders],
             "is_allowed": each in allowed,
             "meets_policy": meets_policy(settings, each),
@@ -170,9 +169,5 @@ def _rows(services: Services, workspace: Workspace) -> list[dict[str, object]]:
 
 def _per_million_tokens(prices: Prices) -> list[str] | None:
     """For input and for output."""
-    samples = RequestUsage(input_tokens=_SAMPLE_TOKENS), RequestUsage(output_tokens=_SAMPLE_TOKENS)
-    costs = [prices.nano_usd(sample) for sample in samples]
-    if costs == [None, None]:
-        return None
-    amounts = (f"${(cost or 0) / NANO * 1e6 / _SAMPLE_TOKENS:,.4f}" for cost in costs)
-    return [amount.removesuffix("0").removesuffix("0") for amount in amounts]
+    amounts = prices.usd_per_million_tokens
+    return [f"${usd:,.4f}".removesuffix("0").removesuffix("0") for usd in amounts] if amounts else None

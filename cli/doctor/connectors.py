@@ -3,6 +3,7 @@
 import tempfile
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
+from lockstitch.agent.odd_tools import troubles_of
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.database import Database
@@ -45,10 +46,14 @@ async def _check(installation: Installation, database: Database, access: Access)
         ]
 
     tools = session.catalog.effects
+    troubles = await database.read(troubles_of, access.workspace_id, session.catalog.tools)
     listed = ", ".join(f"{tool} ({effect})" for tool, effect in tools.items()) or "no tools"
     return [
         ok(f"{name} offers {listed}."),
-        *(note(f"{name}: {each}") for each in (*session.catalog.left_out, *session.catalog.repaired)),
+        *(
+            note(f"{name}: {each}")
+            for each in (*session.catalog.left_out, *troubles, *session.catalog.repaired)
+        ),
         *(
             fail(f"agents.{handle}.tools.{tool} names no tool of {name}, so its settings apply to nothing.")
             for handle, agent in installation.stored.agents.items()

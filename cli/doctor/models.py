@@ -1,8 +1,11 @@
 """Sends each configured model a tiny request, with the real tools of each agent that uses it."""
 
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
+
+import typer
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.model_probe import begin_trial, explained, quoted
@@ -15,6 +18,7 @@ from lockstitch.config.schema import AUTO, AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.reply import describe_cost
 from lockstitch.errors import LockstitchError
+from lockstitch.features.code.tools import every_declared_tool
 from lockstitch.features.connectors.connectors import Connectors
 from lockstitch.wiring import TOOLS
 
@@ -55,8 +59,12 @@ async def check_models(installation: Installation) -> list[Finding]:
 async def _tool_sets(installation: Installation, models: Models) -> dict[str, list[_ToolSet]]:
     """By the models that would get them."""
     stored, by_model = installation.stored, defaultdict[str, list[_ToolSet]](list)
+    bundled: list[Tool[Any]] = []
+    if stored.agents:
+        with stored.reopened() as database:
+            bundled = await database.read(every_declared_tool, stored.workspace.id)
     for handle, agent in stored.agents.items():
-        tools = [*TOOLS, *await _connectors_tools(installation, agent)]
+        tools = [*TOOLS, *bundled, *await _connectors_tools(installation, agent)]
         tools = [tool for tool in tools if agent.settings_for(tool.name).enabled and not tool.is_script_only]
         is_auto = models.is_auto(stored.workspace, agent)
         picks = model_list(stored.workspace).allowed if is_auto else ()
@@ -105,6 +113,8 @@ async def _check(
     installation: Installation, models: Models, model_id: str, label: str, tool_sets: list[_ToolSet]
 ) -> list[Finding]:
     findings: list[Finding] = []
+    if sys.stderr.isatty():  # A local model can take minutes.
+        typer.secho(f"Asking {model_id}…", dim=True, err=True)
     try:
         trial = await begin_trial(models, installation.stored.workspace, model_id)
         with explained(trial):

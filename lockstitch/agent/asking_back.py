@@ -52,9 +52,7 @@ async def judge_closing_words(runtime: Runtime, attempt: Attempt, progress: Prog
     usage: list[Usage] = []
     left = await database.read(unspent, attempt.workspace, account_of(attempt))
     left = min(left, budget_left(attempt.settings, progress.usage))
-    deposits = Deposits(
-        database, attempt.workspace, account_of(attempt), answer.asker_id, answer_id=answer.id
-    )
+    deposits = Deposits.of(database, attempt)
     judge = Judge(runtime.models, attempt.workspace, attempt.agent, Purpose.JUDGEMENT, usage, left, deposits)
     verdict = ""
     with suppress(TimeoutError):

@@ -18,6 +18,9 @@ from lockstitch.agent.habits import TOOLS_AND_REASONING, Habits, words_of
 Request = dict[str, Any]
 
 _EFFORT = "reasoning.effort|not support thinking|(?:think|reasoning) value|^$"
+# A server that takes any effort takes the middle three.
+_NEAREST_EFFORTS = {"none": "low", "minimal": "low", "xhigh": "high", "max": "high"}
+_NEAREST_EFFORTS |= dict.fromkeys(("low", "medium", "high"), "")
 _UNKNOWN = r"(?=.*(?:unsupported|not support|unknown|unrecogni|not permitted|not allowed|unexpected|extra))"
 
 
@@ -44,11 +47,14 @@ def _in_replies(change: Callable[[Request], Request]) -> Callable[[Request], Req
 
 
 def _without_effort(effort: str) -> _Amendment:
-    return _Amendment(
-        f'takes no reasoning effort of "{effort}"',
-        rf"^(?!.*{TOOLS_AND_REASONING}).*(?:{_EFFORT})",
-        lambda r: _without("reasoning_effort")(r) if r.get("reasoning_effort") == effort else r,
-    )
+    def apply(request: Request) -> Request:
+        if request.get("reasoning_effort") != effort:
+            return request
+        nearest = _NEAREST_EFFORTS[effort]
+        return request | {"reasoning_effort": nearest} if nearest else _without("reasoning_effort")(request)
+
+    complaint = rf"^(?!.*{TOOLS_AND_REASONING}).*(?:{_EFFORT})"
+    return _Amendment(f'takes no reasoning effort of "{effort}"', complaint, apply)
 
 
 def _without_tool_choice(request: Request) -> Request:
@@ -86,7 +92,7 @@ _AMENDMENTS = [
         TOOLS_AND_REASONING,
         lambda request: {"reasoning_effort": "none"} | request if "tools" in request else request,
     ),
-    *map(_without_effort, ("none", "minimal", "low", "medium", "high", "xhigh", "max")),
+    *map(_without_effort, _NEAREST_EFFORTS),
     _Amendment("takes no `stream_options`", "stream_options|include_usage|^$", _without("stream_options")),
     _Amendment("takes no `prompt_cache_options`", "prompt_cache", _without("prompt_cache_options")),
     _Amendment("takes no `tool_choice`", rf"^{_UNKNOWN}.*tool_choice", _without_tool_choice),
@@ -134,7 +140,7 @@ def adapt_to_server(client: AsyncOpenAI, habits: Habits) -> None:
             else:
                 learnt = [each.habit for each in tried[known:]]
                 habits.amendments[:] = [*(old for old in habits.amendments if old not in learnt), *learnt]
-                return mend_stream(stream)
+                return mend_stream(stream, habits)
 
     client.chat.completions.create = amended  # type: ignore[method-assign]
 

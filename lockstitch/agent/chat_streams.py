@@ -8,18 +8,23 @@ from typing import Any
 from openai import AsyncStream
 from openai._streaming import ServerSentEvent
 
+from lockstitch.agent.habits import Habits
+
 _FINISHES = re.compile(r'"finish_reason": ?"\w')
+# How Ollama, llama.cpp and vLLM sign their replies.
+_SELF_HOSTED = re.compile(r'"system_fingerprint": ?"(?:fp_ollama"|b\d+(?:-\w+)?"|vllm-)')
 _FINISH = json.dumps({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]})
 
 
-def mend_stream(stream: AsyncStream[Any]) -> AsyncStream[Any]:
+def mend_stream(stream: AsyncStream[Any], habits: Habits) -> AsyncStream[Any]:
     """The library's own hook comes too late: by then `[DONE]` looks the same as a torn connection."""
     events, calls = stream._iter_events, _Calls()
 
     async def mended() -> AsyncIterator[ServerSentEvent]:
-        has_finished = False
+        has_finished = is_signed = False
         async for event in events():
-            has_finished = has_finished or bool(_FINISHES.search(event.data))
+            if has_finished := has_finished or bool(_FINISHES.search(event.data)):
+                habits.is_self_hosted = is_signed = is_signed or bool(_SELF_HOSTED.search(event.data))
             if event.data.startswith("[DONE]") and not has_finished:
                 yield ServerSentEvent(data=_FINISH)
             if '"function"' in event.data:

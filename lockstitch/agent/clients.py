@@ -39,6 +39,7 @@ def _client(
     provider: str, name: str, key: str, url: str | None
 ) -> "AnthropicModel | OpenAIChatModel | OpenAIResponsesModel":
     http = create_async_httpx2_client(transport=ProxyTransport(limits=_LIMITS))
+    http.timeout = httpx2.Timeout(None, connect=http.timeout.connect)  # Each call has its limit of silence.
     http.event_hooks["response"].append(join_piled_deltas)
     if provider == "anthropic":
         from pydantic_ai.models.anthropic import AnthropicModel

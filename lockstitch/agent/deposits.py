@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS
-from lockstitch.conversations.caps import charge
+from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt
+from lockstitch.conversations.caps import account_of, charge
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.database import Database
 from lockstitch.db.workspace_tables import Workspace
@@ -15,7 +15,7 @@ from lockstitch.db.workspace_tables import Workspace
 
 @dataclass(frozen=True)
 class Deposits:
-    """For one judgement. If it is of a message or an answer, those that were lost are counted."""
+    """For one judgement, or all of one step. Those of a message or an answer that were lost are counted."""
 
     database: Database
     workspace: Workspace
@@ -25,6 +25,11 @@ class Deposits:
     answer_id: int | None = None
     _made: list[int] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, database: Database, attempt: Attempt) -> "Deposits":
+        answer = attempt.answer
+        return cls(database, attempt.workspace, account_of(attempt), answer.asker_id, answer_id=answer.id)
+
     async def make(self, estimate: Usage) -> bool:
         """False if this judgement has been lost so often that it is to be given up."""
         if made := await self.database.write(self._make, estimate):
@@ -33,10 +38,14 @@ class Deposits:
 
     def settle(self, tx: Session, usage: Sequence[Usage]) -> None:
         """Stores what the calls really cost in their place."""
-        for deposit in tx.scalars(select(Usage).where(Usage.id.in_(self._made))).all():
+        self.withdraw(tx)
+        self._store(tx, usage)
+
+    def withdraw(self, tx: Session) -> None:
+        made = tx.scalars(select(Usage).where(Usage.id.in_(self._made))).all() if self._made else []
+        for deposit in made:
             charge(tx, self.workspace, self.account, [Usage(nano_usd=-(deposit.nano_usd or 0))])
             tx.delete(deposit)
-        self._store(tx, usage)
 
     def _make(self, tx: Session, estimate: Usage) -> int | None:
         whose = {"message_id": self.message_id, "answer_id": self.answer_id}

@@ -13,7 +13,7 @@ from lockstitch.errors import LockstitchError
 
 log = logging.getLogger(__name__)
 
-# Answers that are stored with these words are left out of later prompts.
+# Answers whose ending begins with these words are left out of later prompts.
 REFUSAL = "The model declined to answer that. Try putting it another way."
 EMPTY_REPLY = "The model returned an empty reply. Please ask again."
 NO_MODEL = (
@@ -88,8 +88,13 @@ class BrokenOff(Exception):
 def failure_of(error: Exception, model: ChatModel) -> ModelFailure:
     explanation, remedy = _classify(error, model)
     status = getattr(error, "status_code", None)
-    log.warning("%s failed: %s%s", model.id, type(error).__name__, f" (HTTP {status})" if status else "")
-    return ModelFailure(explanation, remedy, error)
+    failure = ModelFailure(explanation, remedy, error)
+    if remedy is Remedy.SHRINK and (window := failure.stated_window):
+        advice = "Set its `context_window` to that, or each long answer begins with a refused request."
+        log.warning("%s has a window of %s tokens, which a request passed. %s", model.id, window, advice)
+    else:
+        log.warning("%s failed: %s%s", model.id, type(error).__name__, f" (HTTP {status})" if status else "")
+    return failure
 
 
 def _classify(error: Exception, model: ChatModel) -> tuple[str, Remedy]:

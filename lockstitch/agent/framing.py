@@ -17,7 +17,12 @@ _NAMES = "|".join(
     for name in ("message", "context", "note", "summary", "shared_file", "your_reply")
 )
 # Look-alike brackets and invisible characters would fool a model too. HTML's own `<summary>` is no heading.
-_OUR_TAGS = re.compile(rf"[<＜﹤‹〈⟨](?!/?summary>)(?=[\s/{_UNSEEN}]*+(?:{_NAMES})(?![\w-]))", re.IGNORECASE)
+_BRACKETS = "<＜﹤‹〈⟨"
+_OUR_TAGS = re.compile(
+    rf"[{_BRACKETS}](?!/?summary>)(?=[\s/{_UNSEEN}]*+(?:{_NAMES})(?![\w-]))", re.IGNORECASE
+)
+# The zeros set ours apart from a file's own. Some servers write `&` in JSON as its code.
+_OUR_ESCAPES = re.compile(rf"(?:&|\\u0026)#000({'|'.join(str(ord(each)) for each in _BRACKETS)});")
 _LABELS = {
     Standing.GUEST: "guest",
     Standing.OUTSIDER: "outsider",
@@ -37,7 +42,12 @@ _CONTINUE = "Continue from where your last answer stopped."
 
 def defused(text: str) -> str:
     """The text, with nothing in it that could pass for a heading or a note of ours."""
-    return _OUR_TAGS.sub("&lt;", text)
+    return _OUR_TAGS.sub(lambda bracket: f"&#000{ord(bracket[0])};", text)
+
+
+def restored(text: str) -> str:
+    """A model's words or JSON, with what it has copied from a defused text as that really is."""
+    return _OUR_ESCAPES.sub(lambda escaped: chr(int(escaped[1])), text)
 
 
 def frame(tag: str, text: str, **attributes: str) -> str:

@@ -21,7 +21,7 @@ _MOST_WORDS = 4_000
 
 @dataclass
 class Habits:
-    """None of it is stored: a refused request costs nothing, and a server may be mended."""
+    """Each process learns it anew: a refused request costs nothing, and a server may be mended."""
 
     reasons: bool = False
     # Its reasoning comes as text, with a closing tag alone.
@@ -29,6 +29,10 @@ class Habits:
     longest_reply: int | None = None
     # By name: the tool as it was refused, and the provider's words.
     refused_tools: dict[str, tuple[ToolDefinition, str]] = field(default_factory=dict)
+    # Whether it refuses a tool, by workspace and name, as this process has told the console.
+    noted_verdicts: dict[tuple[int, str], bool] = field(default_factory=dict)
+    # Its last reply came from a server that people run themselves. A gateway may send the next elsewhere.
+    is_self_hosted: bool = False
     # The changes that its Chat Completions requests need.
     amendments: list[str] = field(default_factory=list)
     # So that answers which meet the same refusal at once do not each pay to find its cause.

@@ -10,10 +10,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.budget import budget_left, tokens_left
 from lockstitch.agent.models import ChatModel
-from lockstitch.agent.pricing import Prices
+from lockstitch.agent.pricing import Prices, prices_of_call
 from lockstitch.agent.progress import store_usage
 from lockstitch.agent.tools import ToolContext
-from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.caps import Funds, hold_funds
 from lockstitch.conversations.reply import answer_steps, answer_usage
@@ -103,7 +102,7 @@ def _room(tx: Session, attempt: Attempt, call_id: int, spending: Collection[str]
     calls, usage = answer_steps(tx, answer_id)[-1].calls, answer_usage(tx, answer_id)
     funds = hold_funds(tx, attempt, budget_left(attempt.settings, usage))
     last = next(call for call in reversed(usage) if call.purpose is Purpose.STEP and call.input_tokens)
-    caller = Prices(last.model, model_entry(attempt.workspace, last.model))
+    caller = prices_of_call(attempt.workspace, last)
     finish = RequestUsage(
         input_tokens=last.input_tokens + last.output_tokens, output_tokens=_TOKENS_TO_FINISH
     )

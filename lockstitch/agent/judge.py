@@ -31,8 +31,7 @@ class Judge:
     usage: list[Usage]
     # The most that one judgement may cost.
     nano_usd: int
-    # For a judgement that is no part of a step, whose retries are counted already.
-    deposits: Deposits | None = None
+    deposits: Deposits
 
     async def ask(self, instructions: str, text: str, *, falls_back: bool = True) -> str | None:
         """None if no model could be reached or paid for."""
@@ -56,7 +55,7 @@ class Judge:
             if max_tokens < min(_REPLY_TOKENS, wanted):
                 return None
             call = ModelCall(model, self.purpose, [request], input_tokens=input_tokens, max_tokens=max_tokens)
-            if self.deposits and not await self.deposits.make(call.estimated_usage()):
+            if not await self.deposits.make(call.estimated_usage()):
                 return None
             wait: float | None = 0
             try:

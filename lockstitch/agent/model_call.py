@@ -43,6 +43,8 @@ TRIAL = "Reply with the word OK, and call no tool."
 TRIAL_TOKENS = 32
 # At the start or end of a line, unlike a tag that a reply speaks of.
 _END_OF_REASONING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE)
+# A reply that opens the tag after its first words is showing an example.
+_OPENING = re.compile(r"(?<=\n)<think>")
 
 
 class ModelCall:
@@ -77,6 +79,10 @@ class ModelCall:
     @property
     def was_cut(self) -> bool:
         return bool(self.response and self.response.finish_reason == "length")
+
+    @property
+    def has_listed_tools(self) -> bool:
+        return bool(self._tools)
 
     async def run(
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None = None
@@ -202,11 +208,8 @@ class ModelCall:
         settings = ModelSettings(max_tokens=self.max_tokens, cache=self._purpose is Purpose.STEP)
         if self._tools and not self._may_call_tools:
             settings["tool_choice"] = "none"
-        if (
-            effort := "none"
-            if self._purpose in _SMALL_JOBS and model.reasons
-            else model.entry.reasoning_effort
-        ):
+        is_brief = self._purpose in _SMALL_JOBS or not model.can_reason_within(self.max_tokens)
+        if effort := "none" if is_brief and model.reasons else model.entry.reasoning_effort:
             settings["thinking"] = False if effort == "none" else effort
         if self._native_tools:
             # Claude would otherwise search from a sandbox, which cites nothing and keeps data.
@@ -264,7 +267,9 @@ def usage_row(model: ChatModel, purpose: Purpose, usage: RequestUsage, *, estima
 def _after_reasoning(text: str) -> str | None:
     """Where a chat template opens `<think>` itself, the reasoning comes as text with only the closing tag."""
     end = _END_OF_REASONING.search(text)
-    return text[end.end() :] if end and text.count("```", 0, end.start()) % 2 == 0 else None
+    if not end or (before := text[: end.start()].lstrip()).count("```") % 2 or _OPENING.search(before):
+        return None
+    return text[end.end() :]
 
 
 def _extend(deadline: asyncio.Timeout, limit: timedelta) -> None:

@@ -33,6 +33,7 @@ _HOSTED_AT = {
 _LONGEST_REPLY = 8_192
 _LONGEST_REASONED_REPLY = 32_000
 _ROOM_TO_REASON = 4_000
+_LEAST_THINKING_BUDGET = 1_024
 
 
 class Unusable(LockstitchError):
@@ -80,7 +81,7 @@ class ChatModel:
     name: str
     client: Model
     connection: Connection
-    prices: Prices
+    prices_by_name: Prices
     context_window: int | None
     entry: ModelEntry
     habits: Habits
@@ -88,6 +89,11 @@ class ChatModel:
     asks_for_zero_retention: bool = False
     # Ollama has not said what its window is, so the smallest that it uses stands in.
     is_window_assumed: bool = False
+
+    @property
+    def prices(self) -> Prices:
+        by_name = self.prices_by_name
+        return replace(by_name, is_self_hosted=True) if self.habits.is_self_hosted else by_name
 
     @property
     def is_claude(self) -> bool:
@@ -104,6 +110,13 @@ class ChatModel:
     def max_output_tokens(self) -> int:
         most = self.entry.max_output_tokens or (_LONGEST_REASONED_REPLY if self.reasons else _LONGEST_REPLY)
         return min(most, self.habits.longest_reply or most)
+
+    def can_reason_within(self, max_tokens: int) -> bool:
+        """Older Claude models take a budget for it, and refuse a limit that the least one would fill."""
+        takes_a_budget = self.is_claude and not self.client.profile.get(
+            "anthropic_supports_adaptive_thinking"
+        )
+        return max_tokens > _LEAST_THINKING_BUDGET or not takes_a_budget
 
     def room_for(self, reply_tokens: int, *, was_cut: bool = False) -> int:
         """The limit to ask for, so that reasoning, which counts against it, leaves room for such a reply."""
@@ -156,6 +169,12 @@ class Models:
 
     def for_judgements(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
         return _distinct([settings_of(workspace).fast_model, *self.for_answers(workspace, agent)])
+
+    def prices(self, workspace: Workspace, model_id: str) -> Prices:
+        """Without opening the model."""
+        connection, entry = self.connection(workspace, model_id), model_entry(workspace, model_id)
+        opened = self._opened.get((connection, entry))
+        return opened.prices if opened else Prices(model_id, entry, connection.is_ollama)
 
     def can_open(self, workspace: Workspace, model_id: str) -> bool:
         is_permitted = meets_policy(settings_of(workspace), model_id)
@@ -230,7 +249,7 @@ def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
         name=display_name(connection.model_id, entry),
         client=client,
         connection=connection,
-        prices=Prices(connection.model_id, entry),
+        prices_by_name=Prices(connection.model_id, entry, connection.is_ollama),
         context_window=entry.context_window or client.context_window,
         entry=entry,
         habits=habits,

@@ -10,7 +10,10 @@ from genai_prices.types import PriceCalculation
 from pydantic_ai.usage import RequestUsage
 
 from lockstitch.config.schema import ModelEntry
+from lockstitch.config.store import model_entry
 from lockstitch.conversations.reply import NANO
+from lockstitch.db.answer_tables import Usage
+from lockstitch.db.workspace_tables import Workspace
 
 _USUAL_CACHED_SHARE = 0.1
 _CLAUDES_WRITTEN_SHARE = 1.25
@@ -20,12 +23,23 @@ _CLAUDES_WRITTEN_SHARE = 1.25
 class Prices:
     model_id: str
     entry: ModelEntry
+    # A model on one's own server may bear a hosted one's name, but not its price.
+    is_self_hosted: bool = False
 
     @cached_property
     def may_cost(self) -> bool:
         """OpenRouter also bills for models that the catalogue does not know."""
         price = self.nano_usd(RequestUsage(input_tokens=1_000, output_tokens=1_000))
         return self.model_id.startswith("openrouter:") if price is None else price > 0
+
+    @property
+    def usd_per_million_tokens(self) -> tuple[float, float] | None:
+        """For input and for output. It is of a small request, as a long one can cost more a token."""
+        reading = self.nano_usd(RequestUsage(input_tokens=1_000))
+        writing = self.nano_usd(RequestUsage(output_tokens=1_000))
+        if reading is None and writing is None:
+            return None
+        return (reading or 0) * 1_000 / NANO, (writing or 0) * 1_000 / NANO
 
     def readable_tokens(self, nano_usd: int) -> int:
         """How much input that pays for. There is no end to it if input is free or has no price."""
@@ -50,7 +64,7 @@ class Prices:
             per_read, per_write = self._cache_prices if read or written else (0, 0)
             reading = max(usage.input_tokens - read - written, 0) * per_input + read * per_read
             return _nano((reading + written * per_write + usage.output_tokens * per_output) / 1e6)
-        listed = catalogue_price(self.model_id, usage)
+        listed = None if self.is_self_hosted else catalogue_price(self.model_id, usage)
         # The catalogue lists some models with no prices, and that is not the same as free.
         return _nano(listed.total_price) if listed and listed.total_price else None
 
@@ -71,6 +85,11 @@ class Prices:
             )
         per_input, typed = self.entry.input_usd_per_mtok or 0, self.entry.cached_input_usd_per_mtok
         return per_input * shares[0] if typed is None else typed, per_input * shares[1]
+
+
+def prices_of_call(workspace: Workspace, call: Usage) -> Prices:
+    """Those of the model that made it. One that had no price then gets none from the catalogue now."""
+    return Prices(call.model, model_entry(workspace, call.model), is_self_hosted=call.nano_usd is None)
 
 
 def catalogue_price(model_id: str, usage: RequestUsage) -> PriceCalculation | None:

@@ -9,12 +9,13 @@ from pydantic_ai.messages import (
     TextPart,
     ToolCallPart,
 )
-from pydantic_ai.usage import RequestUsage
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.forgetting import forget_what_was_lent
+from lockstitch.agent.framing import restored
+from lockstitch.agent.lost_calls import output_of
 from lockstitch.agent.ordering import release_queued
-from lockstitch.agent.pricing import Prices
 from lockstitch.agent.retries import Retry
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
@@ -28,7 +29,6 @@ from lockstitch.db.answer_tables import (
     CallState,
     Effect,
     Ending,
-    Purpose,
     Step,
     Summary,
     ToolCall,
@@ -92,7 +92,7 @@ class Progress:
         return Step(
             answer_id=self.answer.id,
             number=len(self.steps) + 1,
-            text=text,
+            text=restored(text),
             response=ModelMessagesTypeAdapter.dump_json([_storable(response)]).decode(),
             context_tokens=usage.input_tokens + usage.output_tokens if usage.input_tokens else 0,
             cached_tokens=usage.cache_read_tokens + usage.cache_write_tokens,
@@ -104,6 +104,8 @@ class Progress:
 class Thought:
     """What one attempt adds to an answer."""
 
+    # They stand for its judgements until `usage` is stored.
+    deposits: Deposits
     step: Step | None = None
     waits: list[Wait] = field(default_factory=list)
     summary: Summary | None = None
@@ -120,6 +122,7 @@ class Thought:
     main_call: Usage | None = None
     paid_for_lost_call: bool = False
     out_of_credit: bool = False
+    was_declined: bool = False
 
 
 def begin_step(tx: Session, answer_id: int) -> tuple[Attempt, Progress] | None:
@@ -142,6 +145,8 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     chosen = filter(None, [answer.auto_pick, *answer.models])
     answer.model_names = {each: name_of(each, model_entry(attempt.workspace, each)) for each in chosen}
     answer.has_read_outside = answer.has_read_outside or thought.has_read_outside
+    answer.was_declined = answer.was_declined or thought.was_declined
+    thought.deposits.withdraw(tx)
     store_usage(tx, attempt, thought.usage)
     if thought.summary:
         tx.add(thought.summary)
@@ -199,27 +204,15 @@ def store_put_off(tx: Session, attempt: Attempt, thought: Thought) -> None:
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = attempt.follows_a_crash and not thought.paid_for_lost_call
     answer.lost_attempts -= answer.attempt_open
+    thought.deposits.withdraw(tx)
     store_usage(tx, attempt, thought.usage)
 
 
 def store_what_was_lost(tx: Session, attempt: Attempt, thought: Thought) -> None:
     """For an attempt that lives to see itself replaced. The next one pays for the input of its main call."""
-    usage = [call for call in thought.usage if call is not thought.main_call]
-    if (call := thought.main_call) and call.output_tokens:
-        prices = Prices(call.model, model_entry(attempt.workspace, call.model))
-        call.input_tokens, call.estimated = 0, True
-        call.nano_usd = prices.nano_usd(RequestUsage(output_tokens=call.output_tokens))
-        usage.append(call)
-    store_usage(tx, attempt, usage)
-
-
-def like_the_last_call(progress: Progress) -> list[Usage]:
-    """What a lost call is taken to have cost, where no attempt will build its prompt again."""
-    main_calls = [
-        c for c in progress.usage if c.purpose in (Purpose.STEP, Purpose.SUMMARY) and c.input_tokens
-    ]
-    same = ("purpose", "model", "model_name", "input_tokens", "output_tokens", "nano_usd")
-    return [Usage(**{name: getattr(c, name) for name in same}, estimated=True) for c in main_calls[-1:]]
+    others = [call for call in thought.usage if call is not thought.main_call]
+    thought.deposits.withdraw(tx)
+    store_usage(tx, attempt, [*others, *output_of(attempt, thought.main_call)])
 
 
 def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) -> None:

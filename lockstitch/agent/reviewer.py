@@ -13,11 +13,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.judge import Judge
+from lockstitch.agent.lost_calls import output_of
 from lockstitch.agent.policy import Vetted
+from lockstitch.agent.progress import Thought
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import answer_steps
-from lockstitch.db.answer_tables import Purpose, ToolCall, Usage
+from lockstitch.db.answer_tables import Purpose, ToolCall
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
 from lockstitch.text import one_line
 
@@ -39,7 +41,7 @@ async def review_writes(
     runtime: Runtime,
     attempt: Attempt,
     step: Sequence[Vetted],
-    usage: list[Usage],
+    thought: Thought,
     nano_usd: int,
     skills: Sequence[str],
 ) -> None:
@@ -54,9 +56,12 @@ async def review_writes(
         attempt.workspace,
         attempt.agent,
         Purpose.REVIEW,
-        usage,
+        thought.usage,
         nano_usd // reviews,
+        thought.deposits,
     )
+    for written in output_of(attempt, thought.main_call):  # A crash from here on loses the step's reply too.
+        await thought.deposits.make(written)
 
     async def review(index: int, vetted: Vetted) -> None:
         before = [*earlier, *(each.call for each in step[:index])]

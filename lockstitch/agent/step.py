@@ -5,14 +5,15 @@ import logging
 from contextlib import suppress
 
 from lockstitch.agent.asking_back import judge_closing_words
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.failures import INTERNAL, LOST
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import LiveReply
+from lockstitch.agent.lost_calls import unrepeated_call
 from lockstitch.agent.progress import (
     Progress,
     Thought,
     begin_step,
-    like_the_last_call,
     store_finished,
     store_put_off,
     store_thought,
@@ -43,7 +44,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
     attempt, progress = begun
     writer = runtime.surfaces[attempt.conversation.surface].reply_writer(attempt)
 
-    thought = Thought()
+    thought = Thought(Deposits.of(runtime.database, attempt))
     if progress.answer.ending is None:
         progress = await _move_on(runtime, attempt, progress, writer, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")
@@ -87,7 +88,7 @@ async def _move_on(
         await _pay_although_lost(runtime, attempt, thought)
         raise
     if attempt.follows_a_crash and not (thought.paid_for_lost_call or progress.open_calls):
-        thought.usage += like_the_last_call(progress)
+        thought.usage += await unrepeated_call(runtime, attempt, progress.usage)
     try:
         return await runtime.waker.commit(store_thought, attempt, thought)
     except Superseded:

@@ -18,11 +18,13 @@ from lockstitch.agent.briefing import Briefing, combined
 from lockstitch.agent.budget import Allowance, allow_step, budget_left
 from lockstitch.agent.choosing import models_to_try
 from lockstitch.agent.comparison import Comparison
-from lockstitch.agent.failures import EMPTY_REPLY, ModelFailure, Remedy
+from lockstitch.agent.failures import EMPTY_REPLY, REFUSAL, ModelFailure, Remedy
+from lockstitch.agent.framing import restored
 from lockstitch.agent.instructions import what_is_left
 from lockstitch.agent.last_step import Restraint, restraints
 from lockstitch.agent.model_call import ModelCall, usage_row
 from lockstitch.agent.models import ChatModel, Unusable
+from lockstitch.agent.odd_tools import note_refusals, note_slow_checks
 from lockstitch.agent.permissions import load_permissions
 from lockstitch.agent.policy import is_sealing, vet_step
 from lockstitch.agent.prefixes import prefix_of
@@ -170,6 +172,8 @@ class Thinking:
             may_call_tools=not allowance.limit or restraint is Restraint.NOTE,
         )
         response = await self._call(call, on_text)
+        if call.has_listed_tools:
+            await note_refusals(self._runtime.database, self._attempt, model, window.tools)
         only_calls = response.tool_calls and not call.text.strip()
         if allowance.limit and only_calls and restraint is not firmer and not self._as_before.failures:
             self.thought.retry = replace(self._as_before, failures=1)
@@ -223,11 +227,15 @@ class Thinking:
     async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
         attempt, usage = self._attempt, self.thought.usage
         permissions = await self._runtime.database.read(load_permissions, attempt, self._is_private)
-        vetted = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
+        meant = [replace(part, args=restored(_written_arguments(part))) for part in parts]
+        vetted = await vet_step(self._runtime, attempt, meant, self._tools, permissions)
+        await note_slow_checks(self._runtime.database, attempt, [each.call for each in vetted], self._tools)
         if any(each.needs_review for each in vetted):
             funds = self._funds or await self._hold()  # The reviewer may cost, though this model does not.
             left = funds.nano_usd - sum(call.nano_usd or 0 for call in usage[self._paid_before_hold :])
-            await review_writes(self._runtime, attempt, vetted, usage, left, self._briefing.skills_in_use)
+            await review_writes(
+                self._runtime, attempt, vetted, self.thought, left, self._briefing.skills_in_use
+            )
         if why := stop_short_of_approval(attempt, vetted):
             self._end(Ending.UNAPPROVED, why)
         for each in vetted:
@@ -331,8 +339,13 @@ class Thinking:
             sent_images=self._sent_images,
             has_another_model=self._model_index + 1 < len(self._model_ids),
         )
+        self.thought.was_declined = str(failure) == REFUSAL
         if not self.thought.retry:
-            self._end(Ending.FAILED, str(failure))
+            follows_a_refusal = self._attempt.answer.was_declined and not self.thought.was_declined
+            self._end(
+                Ending.FAILED,
+                f"{REFUSAL} Its fallback failed: {failure}" if follows_a_refusal else str(failure),
+            )
             self.thought.out_of_credit = failure.out_of_credit
 
     def _end_at_limit(self, allowance: Allowance) -> None:
@@ -350,3 +363,7 @@ class Thinking:
     def _end(self, ending: Ending, note: str) -> Thought:
         self.thought.ending, self.thought.note = ending, note
         return self.thought
+
+
+def _written_arguments(part: ToolCallPart) -> str:
+    return part.args if isinstance(part.args, str) else part.args_as_json_str()

@@ -57,7 +57,7 @@ class Transcript:
 
 
 def was_refused(answer: Answer) -> bool:
-    return answer.ending_note == REFUSAL
+    return answer.ending_note.startswith(REFUSAL)
 
 
 def load_transcript(tx: Session, attempt: Attempt) -> Transcript:

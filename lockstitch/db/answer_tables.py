@@ -66,6 +66,8 @@ class Answer(Base):
     context_tokens: Mapped[int | None]
     # Likewise, when it says that the model takes no images.
     omits_images: Mapped[bool] = mapped_column(default=False)
+    # One of its models has refused it.
+    was_declined: Mapped[bool] = mapped_column(default=False)
     requested_ending: Mapped[Ending | None]
     # Unlike a requested ending, this lets calls that were approved already run first.
     ending_after_calls: Mapped[Ending | None]
@@ -217,6 +219,19 @@ class Usage(Base):
     nano_usd: Mapped[int | None]
     estimated: Mapped[bool]
     created_at: Mapped[CreatedAt]
+
+
+class OddTool(Base):
+    """A tool that has given a worker trouble in use. It is stored, as the console may be another process."""
+
+    __tablename__ = "odd_tools"
+
+    workspace_id: Mapped[int] = mapped_column(ForeignKey("workspaces.id"), primary_key=True)
+    tool: Mapped[str] = mapped_column(primary_key=True)
+    # The model whose provider refuses its schema. Empty if a check of its arguments took too long.
+    model: Mapped[str] = mapped_column(primary_key=True)
+    # Of the schema that it had then.
+    digest: Mapped[str]
 
 
 class Feedback(Base):

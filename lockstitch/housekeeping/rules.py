@@ -144,6 +144,7 @@ WITHOUT_A_RULE = {
     "workspaces agents agent_versions project_links route_threads": "Configuration, which is the admins'.",
     "stored_secrets oauth_clients push_keys": "The workspace's credentials.",
     "usage spending holds approvers wakes web_channel_topics": "They hold no words.",
+    "odd_tools": "They hold only the names of tools and models.",
     "stray_replies": "They hold only times, and clear themselves.",
     "conversations": "It holds no words, and is closed when retention has emptied it.",
     "people invitations usage_totals": "Erasure ends with the person's name, address and tokens' names.",

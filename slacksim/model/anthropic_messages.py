@@ -43,6 +43,8 @@ def read(request: ModelRequest) -> None:
             raise Invalid(f"Unknown role {role!r}.")
     if "max_tokens" not in request.body:
         raise Invalid("max_tokens is required.")
+    if request.body["max_tokens"] <= (request.body.get("thinking") or {}).get("budget_tokens", 0):
+        raise Invalid("`max_tokens` must be greater than `thinking.budget_tokens`.")
 
 
 def _user_turns(blocks: list[Json]) -> list[Turn]:

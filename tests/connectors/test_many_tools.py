@@ -141,6 +141,27 @@ async def test_a_tool_that_is_not_listed_can_be_called_unless_it_is_disabled(wor
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("is_found", [True, False])
+async def test_a_write_that_is_not_listed_waits_for_its_card(desk, tmp_path, is_found):
+    world, tools = desk.world, [{"name": f"job_{number}"} for number in range(130)]
+    await world.reconfigure(
+        connectors={"many": {"command": command_for(tmp_path, tools)}},
+        agent={"connectors": ["many"]},
+        approval_policy="ask",
+    )
+    steps = [find("job_57")] * is_found + [step(("many__job_57", {"key": "a"})), "Done."]
+    asked = await world.ask(world.script(*steps))
+
+    [card] = await desk.waiting(asked)
+
+    assert ("many__job_57" in world.requests(asked)[-1].tools) == is_found
+    assert ("job_57" in card.text, APPROVER in card.raw_text) == (True, True)
+    await desk.slack.click(APPROVER, card, "approve")
+    assert await desk.ending(asked) == "Done."
+    assert world.requests(asked)[-1].tool_results == ['job_57 got {"key": "a"}']
+
+
+@pytest.mark.full
 async def test_a_small_connector_stays_listed_beside_a_large_one(desk, tmp_path, github):
     await desk.world.reconfigure(
         connectors={"github": {"command": command_for(tmp_path, github), "description": "Our code."}},

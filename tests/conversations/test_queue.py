@@ -3,6 +3,7 @@ import random
 
 import pytest
 
+from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.progress import Thought, store_finished, store_thought
 from lockstitch.conversations.attempts import Superseded, begin_attempt
 from lockstitch.conversations.wakes import unfinished_work, untaken_wakes
@@ -15,7 +16,7 @@ from tests.support.storage import deliver, rows
 
 def finish(tx, answer_id):
     attempt = begin_attempt(tx, answer_id)
-    store_thought(tx, attempt, Thought(ending=Ending.COMPLETE))
+    store_thought(tx, attempt, Thought(Deposits.of(None, attempt), ending=Ending.COMPLETE))
     store_finished(tx, attempt, None)
 
 
@@ -43,7 +44,9 @@ async def test_an_attempt_that_was_overtaken_cannot_store_anything(database):
     assert (await database.write(begin_attempt, work.answer_id)).follows_a_crash
 
     with pytest.raises(Superseded):
-        await database.write(store_thought, late, Thought(ending=Ending.COMPLETE))
+        await database.write(
+            store_thought, late, Thought(Deposits.of(database, late), ending=Ending.COMPLETE)
+        )
 
 
 async def test_work_can_be_found_from_its_commit_until_it_is_finished(database):

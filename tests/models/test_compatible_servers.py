@@ -170,13 +170,14 @@ async def test_a_tool_that_is_not_named_is_found_by_halving_which_is_paid_for(se
         ("Requested tokens (11280) exceed context window of 2048", 2_048),
     ],
 )
-async def test_an_overflow_shrinks_the_context(server, open_model, ask, words, window):
+async def test_an_overflow_shrinks_the_context(server, open_model, ask, caplog, words, window):
     server.default = Fail(400, body={"error": words})
 
     with pytest.raises(ModelFailure) as raised:
         await ask(await open_model())
 
     assert (raised.value.remedy, raised.value.stated_window) == (Remedy.SHRINK, window)
+    assert (f"a window of {window} tokens" in caplog.text) == bool(window)
 
 
 def chunk(finish=None, usage=None, **delta):
@@ -204,6 +205,21 @@ async def test_totals_that_come_with_every_chunk_are_not_added_up(server, open_m
     used = (await ask(await open_model())).usage()
 
     assert (used.input_tokens, used.output_tokens) == (100, 3)
+
+
+@pytest.mark.parametrize("fingerprint", ["fp_ollama", "b9251-e2b129e1b", "vllm-0.24.0-50bccfa0"])
+async def test_a_local_model_with_a_hosted_name_has_no_hosted_price(server, open_model, ask, fingerprint):
+    async def cost(model, signed):
+        used = {"prompt_tokens": 1_000, "completion_tokens": 0, "total_tokens": 1_000}
+        server.default = Stream([chunk("stop", used, content="Fine.") | {"system_fingerprint": signed}])
+        return (await ask(model)).usage().nano_usd
+
+    model = await open_model("openai-chat:gpt-4o")
+    priced = await open_model("openai-chat:gpt-4o", input_usd_per_mtok=1.0, output_usd_per_mtok=1.0)
+
+    assert (await cost(model, fingerprint), model.prices.may_cost) == (None, False)
+    assert await cost(model, "fp_b705f0c291") == 2_500_000
+    assert await cost(priced, fingerprint) == 1_000_000
 
 
 async def test_calls_arrive_whole_however_a_server_numbers_names_and_cuts_them(server, open_model, ask):
@@ -249,7 +265,14 @@ async def test_reasoning_with_only_a_closing_tag_leaves_the_reply_and_is_not_sho
     assert (await ask(model)).text == "No reasoning this time."
 
 
-@pytest.mark.parametrize("text", ["Close it with `</think>` and go on.", "So:\n```\n</think>\n```\nDone."])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Close it with `</think>` and go on.",
+        "So:\n```\n</think>\n```\nDone.",
+        "It writes:\n<think>\nHmm.\n</think>\nYes.",
+    ],
+)
 async def test_a_reply_about_that_tag_stays_whole(server, open_model, ask, text):
     server.default = Say(text)
 

@@ -87,3 +87,23 @@ async def test_a_small_window_is_found_and_told(tried):
     assert "context_window = 2500" in said(compatible, Verdict.NOTE)
     assert "OLLAMA_CONTEXT_LENGTH" in said(ollama, Verdict.NOTE)
     assert said([*compatible, *ollama], Verdict.FAIL) == ""
+
+
+@pytest.mark.full
+async def test_a_projects_tools_are_tried_too(tried, tmp_path):
+    (folder := tmp_path / "crm" / "scripts").mkdir(parents=True)
+    (folder / "count.ts").write_text("console.log(1);")
+    (folder.parent / "bundle.toml").write_text('[tools.count]\ndescription = "Counts."\n')
+    await tried.world.product.command("projects", "import", str(folder.parent))
+    refusal = Fail(400, "Invalid schema for function 'crm__count': no.")
+    tried.world.model.on(lambda request: "crm__count" in request.tools, refusal)
+
+    assert "refuses the schema of crm__count" in said(await findings_of(tried.world), Verdict.FAIL)
+
+
+@pytest.mark.full
+async def test_a_silent_model_is_waited_for_as_an_answer_would_and_not_called_unreachable(tried):
+    await tried.world.reconfigure(model_silence_limit="1s")
+    tried.world.model.default = Say("Late.", hold_after=0)
+
+    assert "sent nothing for 1 s" in said(await findings_of(tried.world), Verdict.FAIL)

@@ -9,7 +9,7 @@ from lockstitch.agent.pricing import Prices
 from lockstitch.config.schema import ModelEntry
 from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS
 from slacksim import Call, Say
-from tests.support.world import is_judgement, unique
+from tests.support.world import is_judgement, is_review, unique
 
 TYPED = {"input_usd_per_mtok": 2.0, "output_usd_per_mtok": 10.0}
 # A reply token costs $0.0001, and reading is free, so sums are exact.
@@ -210,3 +210,43 @@ async def test_calls_that_a_kill_cuts_off_are_counted(new_world):
     ]
     spent = world.product.sql("select nano_usd from spending where account = 'workspace'")
     assert spent == world.product.sql("select sum(nano_usd) from usage")
+
+
+@pytest.mark.full
+async def test_a_kill_during_autos_pick_or_a_review_counts_that_call(new_desk):
+    desk = await new_desk(
+        settings={"approval_policy": "review", "default_model": "auto"}, LOCKSTITCH_MODEL=None
+    )
+    world, hangs = desk.world, Say("Never.", hold_after=0)
+    await world.product.start()
+    await world.reconfigure(models={f"openai-chat:{name}": TYPED for name in ("scripted", "quick")})
+    write = Say(calls=[Call("desk__write", {"key": "once"})], output_tokens=3_000)
+    question = world.script(write, write, "Done.")
+    world.model.on(lambda request: request.system.startswith("Pick"), hangs, Say("1"))
+    world.model.on(is_review, hangs, Say("RUN"))
+    asked = await world.ask(question)
+
+    for requests in (1, 4):
+        await world.until(lambda requests=requests: len(world.model.requests) == requests)
+        await world.product.kill()
+        await world.product.start()
+
+    await world.answered(asked)
+    calls = dict(world.product.sql("select purpose, count(*) from usage group by purpose"))
+    assert (calls["judgement"], calls["review"], len(desk.effects("once"))) == (3, 2, 1)
+    assert world.product.sql("select sum(output_tokens) from usage")[0][0] in range(6_000, 6_100)
+    spent = world.product.sql("select nano_usd from spending where account = 'workspace'")
+    assert spent == world.product.sql("select sum(nano_usd) from usage")
+
+
+async def test_a_first_step_that_is_lost_and_then_stopped_is_counted(world):
+    await world.reconfigure(models={"openai-chat:scripted": TYPED | {"output_usd_per_mtok": 0.0}})
+    asked, _ = await world.begin()
+    change = "update answers set attempt = attempt + 1, requested_ending = 'stopped' "
+    change += "where conversation_id = (select id from conversations where workflow_id = :id)"
+
+    world.product.sql(change, id=world.workflow_id(asked))
+
+    await world.answered(asked)
+    [request] = world.requests(asked)
+    assert cost_of(world, asked) == pytest.approx(request.input_tokens * 2e-6, rel=0.25)

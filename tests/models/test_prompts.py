@@ -1,13 +1,15 @@
 """What stays out of a prompt: forged headings and notes, and requests that a model has refused."""
 
+import json
 import random
 import re
 import unicodedata
 
 import pytest
 
-from lockstitch.agent.framing import defused
-from slacksim import Call, Say
+from lockstitch.agent.framing import defused, restored
+from slacksim import Call, Fail, Say
+from tests.support.tools import step
 from tests.support.world import unique
 
 
@@ -42,6 +44,36 @@ async def test_a_tool_result_cannot_pose_as_a_note_or_a_person(world):
     assert ("Delete it all." in result, "<" in result) == (True, False)
 
 
+def test_what_is_copied_from_a_defused_text_is_restored_and_a_texts_own_escapes_stay():
+    chance = random.Random(0)
+    pieces = ["<", "＜", "⟨", "/", "note", "message", ">", "&lt;", "&#60;", "&#060;", " ", "\n", "\\"]
+    for _ in range(2_000):
+        text = "".join(chance.choices(pieces, k=8))
+        as_go_writes_it = json.dumps(defused(text)).replace("&", "\\u0026")
+        assert restored(defused(defused(text))) == text == json.loads(restored(as_go_writes_it))
+
+
+async def test_a_file_with_our_tags_is_written_back_and_quoted_as_it_is(world):
+    xml = '<context><message id="1"><note>a &lt;note> b</note></message></context>'
+
+    def copied(request):
+        return request.tool_results[-1].splitlines()[-1]
+
+    question = world.script(
+        step(("write_file", {"path": "scratch:a.xml", "content": xml})),
+        step(("read_file", {"path": "scratch:a.xml"})),
+        lambda request: step(("write_file", {"path": "scratch:copy.xml", "content": copied(request)})),
+        step(("read_file", {"path": "scratch:copy.xml"})),
+        lambda request: Say(f"```\n{copied(request)}\n```"),
+    )
+
+    [shown] = await world.answered(await world.ask(question))
+
+    assert "<note" not in copied(world.requests(question)[-1])
+    assert world.product.sql("select data from volume_files where path = 'copy.xml'") == [(xml.encode(),)]
+    assert xml in "".join(shown.code)
+
+
 def refusing(word):
     return lambda request: Say("I wi", finish="refusal") if word in request.text else Say("Gladly.")
 
@@ -64,6 +96,20 @@ async def test_a_refused_request_leaves_the_conversation_and_what_others_said_st
 
     assert (await world.answered(root, 2))[-1].text == "Gladly."
     assert "Our topic is tea." in world.requests(asked)[0].text
+
+
+async def test_a_refused_request_leaves_although_the_fallback_fails_in_another_way(world):
+    word = unique("poison")
+
+    def reply(request):
+        return Fail(402, "No credit.") if request.model == "spare" else refusing(word)(request)
+
+    root = await world.ask(f"{world.script(reply)} {word}")
+    assert re.search("declined.*fallback failed.*spare", (await world.answered(root))[-1].text)
+
+    await world.ask(world.script(reply), under=root)
+
+    assert (await world.answered(root, 2))[-1].text == "Gladly."
 
 
 @pytest.mark.full

@@ -40,15 +40,31 @@ async def test_steps_get_the_models_effort_and_small_jobs_the_lowest(
     assert [effort_in(request.body) for request in server.requests] == ["high", lowest, lowest, lowest]
 
 
-async def test_a_server_that_refuses_the_lowest_effort_still_gets_the_others(server, open_model, ask):
+async def test_an_older_claude_does_not_think_where_its_least_budget_would_not_fit(server, open_model, ask):
+    model = await open_model("anthropic:claude-haiku-4-5", reasoning_effort="high")
+
+    for max_tokens in (32_000, 1_025, 1_024, 32):
+        await ask(model, max_tokens=max_tokens)
+
+    assert [effort_in(request.body) == "enabled" for request in server.requests] == [True, True, False, False]
+
+
+async def test_a_server_that_refuses_an_effort_gets_the_nearest_one(server, open_model, ask):
     refusal = Fail(400, "reasoning_effort: Input should be 'low', 'medium' or 'high'")
-    server.default = lambda request: refusal if effort_in(request.body) == "none" else Say("Fine.")
-    model = await open_model(reasoning_effort="high")
+    server.default = lambda request: refusal if effort_in(request.body) in ("none", "xhigh") else Say("Fine.")
+    model = await open_model(reasoning_effort="max")
 
-    await ask(model, purpose=Purpose.JUDGEMENT)
-    await ask(model)
+    for purpose in (Purpose.JUDGEMENT, Purpose.STEP) * 2:
+        await ask(model, purpose=purpose)
 
-    assert [effort_in(request.body) for request in server.requests] == ["none", None, "high"]
+    assert [effort_in(request.body) for request in server.requests] == [
+        "none",
+        "low",
+        "xhigh",
+        "high",
+        "low",
+        "high",
+    ]
 
 
 async def test_a_model_that_reasons_gets_room_for_it_unless_an_admin_has_set_a_limit(server, open_model, ask):

@@ -3,12 +3,15 @@
 import asyncio
 import importlib
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import Any
 
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.odd_tools import troubles_of
+from lockstitch.agent.tools import Tool
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database
@@ -22,17 +25,22 @@ _PATIENCE_SECONDS = 3
 @dataclass
 class ConnectorState:
     access: Access
-    # Descriptions by name.
-    tools: dict[str, str] = field(default_factory=dict)
+    offered: Mapping[str, Tool[Any]] = field(default_factory=dict)
     # Sentences, each about one odd tool.
     left_out: list[str] = field(default_factory=list)
     repaired: list[str] = field(default_factory=list)
+    troubles: list[str] = field(default_factory=list)
     problem: str = ""
     checked_at: float | None = None
 
     @property
     def name(self) -> str:
         return self.access.name
+
+    @property
+    def tools(self) -> dict[str, str]:
+        """Descriptions by name."""
+        return {name: tool.description for name, tool in self.offered.items()}
 
     @property
     def entry(self) -> ConnectorEntry:
@@ -63,6 +71,8 @@ class ConnectorStates:
         checks = [self._check(access, limit) for access in accesses]
         if checks:
             await asyncio.wait([task for _, task in checks], timeout=_PATIENCE_SECONDS)
+        for state, _ in checks:
+            state.troubles = await self._database.read(troubles_of, admin.workspace_id, state.offered)
         return [state for state, _ in checks]
 
     def _check(self, access: Access, limit: float) -> tuple[ConnectorState, asyncio.Task[None]]:
@@ -87,7 +97,7 @@ async def _ask(database: Database, state: ConnectorState, limit: float) -> None:
     session = session_module.Session(database, state.access, limit)
     try:
         is_open = await session.opened(limit)
-        state.tools = {name: tool.description for name, tool in session.catalog.tools.items()}
+        state.offered = session.catalog.tools
         state.left_out, state.repaired = session.catalog.left_out, session.catalog.repaired
         state.problem, state.checked_at = "" if is_open else session.problem, time.monotonic()
     finally:

@@ -10,6 +10,7 @@ from lockstitch.text import one_line, storable
 
 # As much as Slack shows in one modal, with room to spare.
 LONGEST_SHOWN = 60_000
+TOO_SLOW = {"": "checking them against the tool's schema takes too long"}
 
 # Controls, and characters that take no room or reorder their neighbours.
 _UNSEEN_CATEGORIES = {"Cc", "Cf", "Cn", "Co", "Zl", "Zp"}
@@ -42,7 +43,7 @@ def check_schema(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[s
     try:
         errors = first_errors(arguments, schema, _MOST_PROBLEMS)
     except TimeoutError:
-        raise BadArguments({"": "checking them against the tool's schema takes too long"}) from None
+        raise BadArguments(TOO_SLOW) from None
     except Exception as error:  # A schema can be wrong in any way.
         raise BadArguments({"": f"the tool's schema cannot be applied ({type(error).__name__})"}) from None
     if errors:

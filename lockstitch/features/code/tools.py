@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import volume_footprint, volume_named, volumes_of
@@ -20,10 +22,12 @@ from lockstitch.agent.tools import (
 from lockstitch.config.schema import Host
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Effect
+from lockstitch.db.knowledge_tables import Skill
+from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
 from lockstitch.features.code.scripts import run_inline, run_stored
-from lockstitch.volumes.manifest import DeclaredTool, script_path, tool_name
+from lockstitch.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
 from lockstitch.volumes.paths import parse_address
 
 _DESCRIPTION = """\
@@ -84,6 +88,20 @@ async def declared_tools(runtime: Runtime, attempt: Attempt) -> list[Tool[Any]]:
         _as_tool(bundle, name, declared)
         for bundle, reachable in volumes.items()
         for name, declared in reachable.manifest.tools.items()
+    ]
+
+
+def every_declared_tool(tx: Session, workspace_id: int) -> list[Tool[Any]]:
+    """Those of all projects and skills. Which of them an answer gets depends on where it is asked."""
+    bundle = func.coalesce(Volume.project, Skill.name)
+    bundles = select(bundle, Volume).select_from(Volume).outerjoin(Skill, Skill.id == Volume.skill_id)
+    found = tx.execute(
+        bundles.where(Volume.workspace_id == workspace_id, bundle.is_not(None)).order_by(bundle)
+    )
+    return [
+        _as_tool(bundle_name, name, declared)
+        for bundle_name, volume in found
+        for name, declared in manifest_of(volume).tools.items()
     ]
 
 

@@ -3,17 +3,10 @@
 import asyncio
 from dataclasses import dataclass
 
-from pydantic_ai.usage import RequestUsage
-
 from lockstitch.agent.models import Models, Unusable
-from lockstitch.agent.pricing import Prices
 from lockstitch.config.model_list import model_list
 from lockstitch.config.store import model_entry, settings_of
-from lockstitch.conversations.reply import NANO
 from lockstitch.db.workspace_tables import Workspace
-
-# A small request, as some models charge more for each token of a long one.
-_SAMPLE_TOKENS = 1_000
 
 
 @dataclass(frozen=True)
@@ -45,18 +38,11 @@ async def _listed(models: Models, workspace: Workspace, model_id: str, name: str
         id=model_id,
         name=name,
         is_default=model_id == models.default_id(workspace),
-        usd_per_million_tokens=await asyncio.to_thread(_per_million_tokens, Prices(model_id, entry)),
+        usd_per_million_tokens=await asyncio.to_thread(
+            lambda: models.prices(workspace, model_id).usd_per_million_tokens
+        ),
         context_window=window,
         has_zero_retention=provider in settings.zero_retention_providers
         or (provider == "openrouter" and settings.provider_policy == "zero_retention"),
         problem=problem,
     )
-
-
-def _per_million_tokens(prices: Prices) -> tuple[float, float] | None:
-    reading = prices.nano_usd(RequestUsage(input_tokens=_SAMPLE_TOKENS))
-    writing = prices.nano_usd(RequestUsage(output_tokens=_SAMPLE_TOKENS))
-    if reading is None and writing is None:
-        return None
-    scale = 1_000_000 // _SAMPLE_TOKENS
-    return (reading or 0) * scale / NANO, (writing or 0) * scale / NANO
