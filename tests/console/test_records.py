@@ -141,9 +141,8 @@ async def test_the_audit_record_is_downloaded_whole_and_runs_no_formula(desk, si
     records = json.loads((await admin.get("/approvals/audit.json")).html)
     rows = list(csv.DictReader(io.StringIO((await admin.get("/approvals/audit.csv")).html.lstrip("\ufeff"))))
 
-    assert [record["id"] for record in records] == [
-        id for (id,) in desk.world.product.sql("select id from requests order by id")
-    ]
+    audited = desk.world.product.sql("select id from requests where kind != 'question' order by id")
+    assert [record["id"] for record in records] == [id for (id,) in audited]
     assert records[-1]["decisions"][0]["text"] == "=cmd()"
     assert (rows[-1]["id"], rows[-1]["text"], key in rows[-1]["arguments"]) == (
         str(records[-1]["id"]),

@@ -3,15 +3,25 @@ from pathlib import Path
 
 import pytest
 
-from tests.code.conftest import world  # noqa: F401
-from tests.support.tools import member
+from tests.support.tools import member, room
 from tests.support.world import unique
 
 WIKI = Path(__file__).parents[1] / "support" / "wiki_server.py"
 
 
 @pytest.fixture
-def dm(world):  # noqa: F811
+async def world(world):
+    """In a channel that has no guests. Its notes, skills and tasks are cleared away for the next test."""
+    world.channel = room(world)
+    yield world
+    await world.come_to_rest()
+    for table in ("notes", "skills"):
+        world.product.sql(f"delete from {table}")
+    world.product.sql("update scheduled_tasks set state = 'deleted', due_at = null")
+
+
+@pytest.fixture
+def dm(world):
     """Where a new member talks to the agent alone."""
     person = member(world)
     return {"user": person, "channel": world.slack.dm(person)}
@@ -31,7 +41,7 @@ def browsed(tmp_path_factory):
 
 
 @pytest.fixture
-def with_wiki(world, browsed):  # noqa: F811
+def with_wiki(world, browsed):
     async def connect(**agent):
         await world.reconfigure(
             connectors={"wiki": {"command": [sys.executable, str(WIKI), str(browsed)]}},
