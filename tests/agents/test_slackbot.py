@@ -24,6 +24,7 @@ async def test_a_mention_under_an_email_reads_it_as_outside_content(world):
     assert "From: billing@example.com" in prompt and prompt.count(body) == 1
 
 
+@pytest.mark.full
 async def test_an_emails_attachments_are_read_and_go_when_it_is_deleted(world):
     amount = unique("amount")
     invoice = world.slack.add_file("invoice.csv", f"item,due\nhosting,{amount}\n".encode())

@@ -58,6 +58,7 @@ def relay(source, target):
     """
 
 
+@full
 async def test_download_then_upload_in_one_script_works_for_a_listed_host_and_no_other(
     world, stores, add_project
 ):

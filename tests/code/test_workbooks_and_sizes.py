@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.documents.test_office import book_of, saved
 from tests.support.tools import ran, step
 
 
+@pytest.mark.full
 async def test_a_workbook_that_shows_rounded_amounts_is_summed_exactly(world):
     book = book_of(["note"], ["Draft"])
     sales = book.create_sheet("Sales")

@@ -176,6 +176,7 @@ async def test_a_waiting_approval_passes_from_one_admin_to_the_next(new_desk, si
     assert (len(desk.effects(key)), len(desk.copies(new, "xxx")), "xxx" in copy.text) == (1, 1, False)
 
 
+@pytest.mark.full
 async def test_a_card_in_a_thread_is_decided_by_whoever_is_the_admin_at_the_click(desk):
     world = desk.world
     old, new = world.slack.add_user("old"), world.slack.add_user("new")

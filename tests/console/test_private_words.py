@@ -89,6 +89,7 @@ async def test_in_a_private_channel_only_the_asker_opens_an_answer_and_only_once
     assert [words in seen for words in (question, said)] == [True, True]
 
 
+@pytest.mark.full
 async def test_in_a_private_web_channel_a_bystanders_rating_opens_nothing(world, sign_in):
     asker, bystander = [await named(sign_in, world.product, name) for name in ("asker", "bystander")]
     admin, channel = (
@@ -141,6 +142,7 @@ async def test_closing_a_web_channels_thread_leaves_what_its_members_wrote(world
     assert len(world.requests(question)) == 1
 
 
+@pytest.mark.full
 async def test_an_outside_agent_that_reads_gets_nothing_private_of_its_persons(desk):
     world, user = desk.world, member(desk.world)
     public = await schedule(world, user=user)

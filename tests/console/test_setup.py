@@ -19,6 +19,7 @@ def marked_field(page):
     return name
 
 
+@pytest.mark.full
 async def test_a_newcomer_takes_the_tour_and_connects_a_model(new_world, sign_in):
     world = await new_world(**NO_MODEL_OR_SLACK)
     product, model = world.product, world.model

@@ -28,6 +28,7 @@ def visited(site, urls):
     return sum(f"http://{site.host}/{path}" in urls for path in site.visits)
 
 
+@full
 async def test_no_connector_launders_an_address_or_takes_one_out(world, site, reading, with_wiki, browsed):
     await with_wiki()
     secret = unique("secret")
@@ -71,6 +72,7 @@ async def test_research_in_a_direct_message_takes_no_click(world, site, dm, with
     assert (played.cards, played.results[0]) == ([], "The answer.")
 
 
+@full
 async def test_a_script_in_a_direct_message_follows_ten_links_and_no_more(world, site, dm, keys):
     index, urls = keys
     all_at_once = f"await Promise.allSettled({urls[:16]}.map((url) => tools.fetch_url({{url}})))"

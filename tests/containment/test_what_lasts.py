@@ -27,6 +27,7 @@ def lesson(name):
     return {"name": name, "description": "For reports.", "instructions": "Use bullets."}
 
 
+@full
 async def test_a_script_cannot_put_private_notes_or_files_into_a_shared_skill(world, dm, reading):
     skill, secret = unique("skill"), unique("secret")
     await result(world, "save_skill", lesson(skill), user=dm["user"])
@@ -43,6 +44,7 @@ async def test_a_script_cannot_put_private_notes_or_files_into_a_shared_skill(wo
     assert "no such file" in await result(world, "read_file", {"path": f"{skill}:x"}, user=world.colleague)
 
 
+@full
 async def test_a_script_cannot_wipe_notes_or_tasks_and_the_card_says_what_would_go(world, reading):
     words = unique("decision")
     said = await results(world, ("remember", {"text": words}), ("schedule_task", DAILY))
@@ -109,6 +111,7 @@ async def test_what_is_new_private_or_can_be_undone_takes_no_click(world, dm, re
     assert (played.cards, played.results[-2:]) == ([], ['{"removed": 1}', "b"])
 
 
+@full
 async def test_one_click_clears_a_script_for_the_volumes_that_it_names(world, dm, reading, add_project):
     crm, other = [await add_project({"tables/t.csv": "a\nx\n"}, []) for _ in range(2)]
     await world.reconfigure(agent={"projects": [crm, other]})

@@ -67,6 +67,7 @@ async def audit(world, asked):
     return [each for each in records if each["conversation"] == world.workflow_id(asked)]
 
 
+@pytest.mark.full
 async def test_an_erased_approvers_reason_goes_and_other_peoples_arguments_and_replies_stay(desk, leaver):
     world, reason, reply = desk.world, unique("qzxreason"), unique("reply")
     asked, card, first = await desk.request(text="Refund 900", then=reply)

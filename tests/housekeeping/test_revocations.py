@@ -44,6 +44,7 @@ def hand_out(tx):
 
 
 @pytest.mark.parametrize("replaced", ["revoked", "untouched", "another installation's"])
+@pytest.mark.full
 async def test_only_what_the_replaced_database_had_revoked_stays_closed(
     tmp_path, database_url, replaced, capsys
 ):

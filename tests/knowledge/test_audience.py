@@ -73,6 +73,7 @@ KINDS = ("note", "to-do", "skill", "message", "reply", "file")
 EXPECTED = dict.fromkeys(KINDS[:3], OWN_AND_PUBLIC) | dict.fromkeys((*KINDS[3:], "file by its id"), READABLE)
 
 
+@pytest.mark.full
 async def test_who_gets_what_from_where(world):
     assert await who_gets_what(world) == EXPECTED
 

@@ -135,6 +135,7 @@ async def test_nothing_is_learnt_from_a_server_that_refuses_everything(server, o
 @pytest.mark.parametrize(
     "model_id", ["openai-chat:local", "openai:any", "anthropic:any", "openrouter:anthropic/any"]
 )
+@pytest.mark.full
 async def test_a_refused_schema_costs_only_its_tool_until_it_changes(server, open_model, ask, model_id):
     server.refused_in_schemas, model = "unforeseen", await open_model(model_id)
     tools = [tool("zed", "unforeseen"), tool("fine"), tool("odd", "unforeseen"), tool("also_fine")]

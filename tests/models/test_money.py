@@ -51,6 +51,7 @@ def cost_of(world, message):
     return world.product.sql(query, id=world.workflow_id(message))[0][0] / 1e9
 
 
+@pytest.mark.full
 async def test_claudes_last_step_keeps_its_cache_and_stays_within_the_budget(world):
     await world.reconfigure(agent={"model": f"anthropic:{CLAUDE}"}, answer_budget_usd=0.05)
     world.model.caching.add(CLAUDE)

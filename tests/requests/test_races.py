@@ -7,6 +7,7 @@ from tests.support.desk import APPROVER, SECOND
 from tests.support.world import is_judgement, unique
 
 
+@pytest.mark.full
 async def test_twenty_clicks_at_once_give_one_verdict_on_which_every_copy_agrees(new_desk, database_url):
     desk = await new_desk(DATABASE_URL=database_url)
     world, slack = desk.world, desk.slack

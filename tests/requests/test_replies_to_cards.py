@@ -257,6 +257,7 @@ async def test_a_word_counts_only_if_the_unconfirmed_card_turns_out_to_be_there(
         assert "No card was showing" in await no_effect(desk, typed, key)
 
 
+@pytest.mark.full
 async def test_a_typed_verdict_counts_on_a_card_whose_post_slack_never_confirmed(desk):
     world, desk.slack.echoes = desk.world, False
     await world.reconfigure(card_retry_waits=["50ms"])

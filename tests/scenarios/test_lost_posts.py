@@ -32,6 +32,7 @@ async def ask_and_delete(world, reply):
 @pytest.mark.parametrize(
     "method", ["chat.startStream", pytest.param("chat.postMessage", marks=pytest.mark.full)]
 )
+@pytest.mark.full
 async def test_its_echo_confirms_a_reply_that_slack_does_not_list(world, method):
     lose_the_reply_to(world, method, listed_after=3_600)
     asked = await world.ask(world.script("Posted once."))

@@ -39,6 +39,7 @@ def test_only_tags_that_can_name_a_host_are_taken_out(html, stays):
     assert (escape(html) in sandboxed_frame("", html, is_held=True)) is stays
 
 
+@pytest.mark.full
 async def test_a_hosted_page_is_held_after_outside_content_in_a_browser_without_the_header(world, chat, site):
     async def held_in(page):
         agents = (FIREFOX, CHROME.format(151), CHROME.format(152))
