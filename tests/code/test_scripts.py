@@ -74,6 +74,7 @@ async def test_each_kind_of_tool_that_is_left_out(desk, site):
     await world.reconfigure(
         agent={"tools": {"remember": {"approval": "always"}, "recall": {"enabled": False}}},
         fetch_private_hosts=[site.host],
+        zero_retention_providers=["openai-chat"],
     )
     composed = f"http://{site.host}/{unique('composed')}"
 

@@ -39,7 +39,8 @@ async def test_the_app_without_the_agent_view_answers_guests(unconnected):  # no
     [card] = await world.until(lambda: [each for each in world.replies(asked) if each.buttons], asked)
     await slack.click(guest, card, "answer_0")
     assert (await world.answered(asked))[-1].text == "A it is."
-    assert "search_slack" not in str((await prompt(world, channel=slack.dm(world.asker))).tools)
+    seen = await prompt(world, channel=slack.dm(world.asker))
+    assert ("search_slack" in seen.tools, "Searching Slack is off" in seen.system) == (False, False)
     held, _ = await world.begin()
     await world.say("stop", under=held)
     await world.shows(held, "Stopped")

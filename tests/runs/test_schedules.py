@@ -32,6 +32,7 @@ async def test_a_task_runs_at_its_time_in_a_thread_of_its_own_that_replies_conti
         == set()
     )
     assert set(request.tools) & {"search_slack", "start_background_task"} == set()
+    assert "Searching Slack is off" not in request.system
     assert world.slack.calls_to("chat.startStream")[1:] == []
 
     question = world.script("The oldest is from Monday.")
