@@ -60,7 +60,7 @@ async def _tool_sets(installation: Installation, models: Models) -> dict[str, li
     """By the models that would get them."""
     stored, by_model = installation.stored, defaultdict[str, list[_ToolSet]](list)
     bundled: list[Tool[Any]] = []
-    if stored.agents:
+    if stored.schema == "current":
         with stored.reopened() as database:
             bundled = await database.read(every_declared_tool, stored.workspace.id)
     for handle, agent in stored.agents.items():
