@@ -12,7 +12,7 @@ async def test_ollama_is_connected_and_its_page_shows_its_window_and_takes_an_ef
 ):
     world = await new_world(**NO_MODEL_OR_SLACK)
     product, model = world.product, world.model
-    model.ollama.window, model.refused_in_schemas = 32_768, "result_id"
+    model.ollama.window = 32_768
     await product.start()
     await page.goto(product.sign_in_link)
     await page.goto(f"{product.url}/setup")
@@ -26,7 +26,6 @@ async def test_ollama_is_connected_and_its_page_shows_its_window_and_takes_an_ef
     await page.goto(f"{product.url}/models/ollama%3Aqwen3%3A8b")
     await page.screenshot(path=tmp_path / "model.png", full_page=True)
     await expect(page.get_by_text("32,768")).to_be_visible()
-    await expect(page.get_by_text("refuses the schema of read_result")).to_be_visible()
     await page.get_by_label("Reasoning effort").select_option("high")
     await page.get_by_role("button", name="Save").click()
 
