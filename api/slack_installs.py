@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.catch_up import NOTE_EVERY_SECONDS, note_gap, note_listening
 

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from api.slack_installs import follow_installs
 from api.slack_socket import SlackSocket
 from lockstitch.config.installation import home_workspace
-from lockstitch.db.workspace_tables import Outage, Workspace
+from lockstitch.identity.models import Outage, Workspace
 from lockstitch.logs import describe
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater

@@ -17,10 +17,10 @@ from yarl import URL
 from api.bodies import read_at_most
 from api.console.hosts import is_our_host
 from api.console.temporal_passes import ENTRANCE, HAND_OVER, may_open_temporal, redeem_pass, session_in
+from api.membership import check_again
 from api.serving import serve_http
-from api.standing import check_again
-from lockstitch.access.sign_in import cookie_name, session_person
 from lockstitch.config.installation import home_workspace
+from lockstitch.identity.sign_in import cookie_name, session_person
 from lockstitch.services import Services
 
 _LARGEST_BODY = 4_000_000

@@ -12,11 +12,11 @@ from api.bodies import read_at_most
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import webhook_of
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
 from lockstitch.features.webhooks.deliveries import Rejected, delivery_id, read_body, verify
 from lockstitch.features.webhooks.managing import secret_of
 from lockstitch.features.webhooks.runs import accept_delivery
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 
 log = logging.getLogger(__name__)

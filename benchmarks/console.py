@@ -19,14 +19,14 @@ from sqlalchemy.orm import Session
 
 from benchmarks.bench import open_bench
 from benchmarks.console_history import add_history
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import cookie_name, digest
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.spending_tables import UsageTotal
-from lockstitch.db.workspace_tables import Standing, Token, TokenKind
+from lockstitch.identity.models import MembershipStatus, Token, TokenKind
+from lockstitch.identity.people import slack_person
+from lockstitch.identity.sign_in import cookie_name, digest
 
 SIZES = (10_000, 100_000)
 AT_ONCE = 10_000
@@ -48,7 +48,7 @@ PAGES = {
 def add_people(tx: Session, users: list[str]) -> list[int]:
     people = [slack_person(tx, 1, user, user) for user in users]
     for person in people:
-        person.standing, person.is_admin = Standing.MEMBER, person is people[0]
+        person.standing, person.is_admin = MembershipStatus.MEMBER, person is people[0]
     return [person.id for person in people]
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import AgentVersion
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import Answer, Feedback, Step, Usage
 from lockstitch.db.columns import Base, now
@@ -17,7 +18,6 @@ from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.knowledge_tables import Activity
 from lockstitch.db.request_tables import Approver, Card, Request
 from lockstitch.db.run_tables import Run, ScheduledTask
-from lockstitch.db.workspace_tables import AgentVersion
 
 ANSWERS_A_CONVERSATION = 4
 MODELS = ["anthropic:large", "anthropic:small", "openai:large"]

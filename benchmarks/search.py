@@ -17,7 +17,6 @@ from pathlib import Path
 from sqlalchemy import insert, select, text
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
@@ -25,6 +24,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.features.past_conversations.finding import Scope, find_matches
+from lockstitch.identity.people import slack_person
 
 SIZES = (10_000, 100_000)
 REPEATS = 15

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from cli.chosen import chosen_workspace
 from cli.output import say
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import Settings
@@ -17,7 +16,8 @@ from lockstitch.config.store import settings_of
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import installer
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.installation import home_workspace, workspace_of_team
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 _named: str | None = None
 

@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 
 from cli.chosen import chosen_workspace
 from cli.output import say
-from lockstitch.access.sign_in import installer, issue_installer_link
 from lockstitch.config.applying import export_config
 from lockstitch.config.environment import Environment
 from lockstitch.config.file import check_tool_names, read_config
@@ -22,6 +21,7 @@ from lockstitch.conversations.publishing import publish
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.sign_in import installer, issue_installer_link
 from lockstitch.surfaces.slack.threads import thread_owner
 
 _SLACK_LINK = re.compile(

@@ -4,8 +4,8 @@ from sqlalchemy.orm import Session
 
 from cli.admin import as_admin, show
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.features.connectors.managing import connector_records
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.connection_state import slack_record
 
 

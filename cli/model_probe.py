@@ -10,8 +10,8 @@ from lockstitch.agent.habits import TOOLS_AND_REASONING, words_of
 from lockstitch.agent.models import ChatModel, Connection, Models, Unusable
 from lockstitch.agent.trials import Trial
 from lockstitch.config.store import settings_of
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 from lockstitch.text import one_line
 from lockstitch.wiring import TOOLS
 

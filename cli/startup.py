@@ -9,13 +9,13 @@ from temporalio.client import Client
 
 from cli.chosen import chosen_workspace
 from cli.output import say
-from lockstitch.access.sign_in import issue_installer_link
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.publishing import publish
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.free_space import make_shrinkable
+from lockstitch.identity.sign_in import issue_installer_link
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import (

@@ -19,8 +19,8 @@ from lockstitch.config.store import published_agents
 from lockstitch.db.cipher import KEY_FILE, Cipher, key_in
 from lockstitch.db.database import Database
 from lockstitch.db.migrate import known_revisions, stored_revision
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 
 @dataclass

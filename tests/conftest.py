@@ -3,11 +3,11 @@ from copy import copy
 
 import pytest
 
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.config.schema import Settings as ProductSettings
 from lockstitch.features.projects import managing
+from lockstitch.identity.sign_in import installer
 from lockstitch.volumes.folders import read_folder
 from slacksim.settings import Settings
 from tests.support.desk import open_desk

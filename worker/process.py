@@ -26,7 +26,7 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import published_agents
 from lockstitch.contracts.names import TASK_QUEUE, UNATTENDED_QUEUE
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from worker.housekeeping import keep_schedules
 from worker.reconciler import follow_the_clock, reconcile_forever

@@ -5,11 +5,11 @@ from fastapi.responses import RedirectResponse
 
 from api.console.pages import page
 from api.console.visit import SignedIn, Visit
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import managing
 from lockstitch.features.connectors.access import Access, current_access, load_oauth
 from lockstitch.features.connectors.grants import connection_records
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 
 CALLBACK_PATH = "/oauth/callback"

@@ -7,9 +7,9 @@ from fastapi.responses import RedirectResponse
 
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping.erasure_requests import NoSuchPerson, erasable, holdings, order_erasure
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 
 PersonId = Annotated[int, Path(ge=1, le=LARGEST_ID)]

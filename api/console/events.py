@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from api.console.refusals import DATABASE_DOWN
 from api.console.visit import Visit
-from lockstitch.access.sign_in import session_person
+from lockstitch.identity.sign_in import session_person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.transcript import Turn
 

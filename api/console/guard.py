@@ -13,11 +13,11 @@ from api.bodies import read_at_most
 from api.console.hosts import is_our_host
 from api.console.refusals import DATABASE_DOWN, refuse
 from api.console.visit import SIGNED_OUT, Visit
-from api.standing import check_again
-from lockstitch.access.sign_in import cookie_name, csrf_token, session_person
+from api.membership import check_again
 from lockstitch.config.installation import home_workspace
-from lockstitch.db.workspace_tables import Person
 from lockstitch.features.pages.viewing import PAGES_PATH
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import cookie_name, csrf_token, session_person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.sharing import SHARED_PATH
 

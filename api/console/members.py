@@ -9,7 +9,6 @@ from fastapi.responses import RedirectResponse
 
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.access import choose_access
 from lockstitch.features.members.managing import (
@@ -19,6 +18,7 @@ from lockstitch.features.members.managing import (
     set_admin,
     withdraw_invitation,
 )
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 
 _ROWS = 50

@@ -7,8 +7,9 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.models import display_name
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.config.confinement import environment_for
+from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, list_agents, model_entry, settings_of, version_in_use
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.services import Services
 
 

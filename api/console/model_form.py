@@ -16,8 +16,8 @@ from lockstitch.agent.trials import Trial
 from lockstitch.config.confinement import ASK_FOR_TRUST
 from lockstitch.config.environment import is_http_url
 from lockstitch.config.schema import ModelEntry, lacks_its_maker
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.text import one_line
 from lockstitch.wiring import TOOLS

@@ -24,7 +24,7 @@ from lockstitch.config.editing import Edit, checked, fingerprint
 from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.config.schema import AUTO, ModelEntry, ModelId, Section, Settings
 from lockstitch.config.store import model_entry, settings_of
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.web.answer_log import has_used_model
 

@@ -15,8 +15,8 @@ from lockstitch.config.store import settings_of
 from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.notification_tables import Means
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.notifications import contacts, push
 from lockstitch.notifications.listing import last_trouble, read_notifications
 from lockstitch.services import Services

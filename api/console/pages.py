@@ -17,7 +17,7 @@ from api.console.visit import Visit
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.conversations.caps import near_caps
 from lockstitch.conversations.reply import describe_cost, dollars
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.notifications.listing import has_unread
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.connection_state import refresh_trouble, slack_trouble

@@ -15,9 +15,9 @@ from api.console.uploads import read_upload
 from api.console.visit import Admin, Visit
 from lockstitch.conversations.removals import revert_together
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.projects import managing
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.tables.catalog import find_table
 from lockstitch.tables.csv_writing import export_csv

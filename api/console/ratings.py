@@ -6,7 +6,7 @@ from api.console.sources import find_sources
 from lockstitch.conversations.feedback import answer_words
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.web.answer_log import may_read
 

@@ -12,13 +12,13 @@ from api.console.model_choice import load_choice
 from api.console.model_form import FieldError, ModelForm, hear, prove
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.access.sign_in import CODE_LIFETIME, issue_slack_code
 from lockstitch.agent.models import store_connection
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import FIXED_TOKENS
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.sign_in import CODE_LIFETIME, issue_slack_code
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.connection import (
     disconnect,

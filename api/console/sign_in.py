@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.console.pages import render
 from api.console.visit import SignedIn
-from lockstitch.access.sign_in import (
+from lockstitch.identity.sign_in import (
     HOME_LINK_LIFETIME,
     HOME_SESSION_LIFETIME,
     SESSION_LIFETIME,

@@ -13,16 +13,16 @@ from sqlalchemy.orm import Session
 from api.bodies import read_at_most
 from api.console.pages import render
 from api.console.sign_in import held_session, is_over_https, signed_in
-from lockstitch.access.people import refusal_for, slack_person
-from lockstitch.access.sign_in import HOME_SESSION_LIFETIME, session_person, start_session
-from lockstitch.access.slack_trips import TRIP_LIFETIME, begin_trip, end_trip, nonce_of, state_of
 from lockstitch.config.installation import home_workspace, workspace_of_team
 from lockstitch.db.conversation_tables import SurfaceName
-from lockstitch.db.oauth_tables import Errand, SlackTrip
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import DEAD_LINK, FIXED_TOKENS, install, install_url
 from lockstitch.features.workspaces.managing import find_link
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
+from lockstitch.identity.oauth_models import Errand, SlackTrip
+from lockstitch.identity.oauth_state import TRIP_LIFETIME, begin_trip, end_trip, nonce_of, state_of
+from lockstitch.identity.people import refusal_for, slack_person
+from lockstitch.identity.sign_in import HOME_SESSION_LIFETIME, session_person, start_session
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused
@@ -119,7 +119,7 @@ def routes(services: Services) -> APIRouter:
                 await services.runtime.surfaces[SurfaceName.SLACK].check_person(workspace, person)
             except TryLater:
                 # Someone known as a member gets in through an outage, as it may be theirs to mend.
-                if person.standing is not Standing.MEMBER:
+                if person.standing is not MembershipStatus.MEMBER:
                     raise
             session = await database.write(_admit, person.id, held_session(request))
         return signed_in(services, request, session, _own_path(unquote(then)))

@@ -14,7 +14,7 @@ from lockstitch.db.data_tables import Removal
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import File
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.directory import Directory
 

@@ -14,9 +14,9 @@ from lockstitch.conversations.web_channels import may_read_channel
 from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Person
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import IS_LIVE, latest_runs, timing
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.answer_log import may_read
 
 _RUNS_OF_A_TASK = 5

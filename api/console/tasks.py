@@ -11,8 +11,8 @@ from api.console.task_list import live_tasks, run_rows, task_rows, unscheduled_r
 from api.console.visit import LARGEST_ID, SignedIn
 from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person
 from lockstitch.features.schedules.managing import TaskChange, change_task
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from api.console.visit import SignedIn
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.services import Services
 
 HAND_OVER = "/temporal-ui"

@@ -7,10 +7,10 @@ from fastapi.responses import RedirectResponse
 
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from lockstitch.access.tokens import LONGEST_NAME, BadToken, create_token, revoke_token, token_records
 from lockstitch.db.records import Record
-from lockstitch.db.token_tables import Scope
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.token_models import Scope
+from lockstitch.identity.tokens import LONGEST_NAME, BadToken, create_token, revoke_token, token_records
 from lockstitch.services import Services
 
 _TOKENS_A_PAGE = 50

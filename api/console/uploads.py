@@ -9,8 +9,8 @@ from typing import TypeVar
 from api.console.visit import Visit
 from lockstitch.config.schema import Settings
 from lockstitch.config.store import settings_of
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.volumes.archives import read_zipped
 

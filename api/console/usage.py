@@ -10,10 +10,10 @@ from api.console.visit import SignedIn
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.caps import Balance, balance_of, workspace_balance
 from lockstitch.db.spending_tables import agent_account, person_account
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.features.usage.figures import Period, period_starts, usage_figures
 from lockstitch.features.usage.sums import Split
 from lockstitch.features.usage.totals import total_past_days
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.services import Services
 
 _PERIODS_SHOWN = {"day": 30, "week": 12, "month": 12}

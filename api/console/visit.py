@@ -6,8 +6,8 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from lockstitch.access.sign_in import csrf_token
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import csrf_token
 
 LARGEST_ID = 2**63 - 1
 SIGNED_OUT = (

@@ -15,9 +15,9 @@ from api.console.hosts import is_our_host
 from api.management.errors import REFUSED, explain
 from api.management.operation import Caller
 from api.management.rest import rest_router
-from api.standing import check_again
-from lockstitch.access.tokens import find_token, note_use, use_is_unnoted
-from lockstitch.db.token_tables import ApiToken
+from api.membership import check_again
+from lockstitch.identity.token_models import ApiToken
+from lockstitch.identity.tokens import find_token, note_use, use_is_unnoted
 from lockstitch.services import Services
 
 _LARGEST_BODY = 1_000_000

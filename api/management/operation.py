@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 
 from api.console.visit import LARGEST_ID
 from lockstitch.db.records import Record
-from lockstitch.db.token_tables import ApiToken, Scope
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.token_models import ApiToken, Scope
 from lockstitch.services import Services
 
 Id = Annotated[int, Field(ge=1, le=LARGEST_ID)]

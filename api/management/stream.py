@@ -11,7 +11,7 @@ from api.console.refusals import DATABASE_DOWN
 from api.management import results
 from api.management.operation import Caller
 from api.management.operations.conversations import Following, check_may_read, get_conversation
-from lockstitch.access.tokens import find_token
+from lockstitch.identity.tokens import find_token
 from lockstitch.surfaces.web.chats import NoSuchChat
 from lockstitch.surfaces.web.records import chat_record
 

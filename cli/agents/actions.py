@@ -16,10 +16,10 @@ from lockstitch.config.installation import open_database
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents import managing
 from lockstitch.features.agents.deleting import delete_agent
+from lockstitch.identity.models import Person
 from lockstitch.text import one_line
 
 T = TypeVar("T")

@@ -6,7 +6,6 @@ from sqlalchemy.orm import Session
 
 from cli.approvals.reading import no_such_request, print_one
 from cli.chosen import chosen_workspace
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.decisions import decide_directly
@@ -14,6 +13,7 @@ from lockstitch.conversations.requests.verdicts import CHANGED, Verdict
 from lockstitch.db.conversation_tables import Choice
 from lockstitch.db.request_tables import Request, Via
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.sign_in import installer
 
 
 async def decide(request_id: int, choice: str, revision: int, text: str, *, as_json: bool) -> None:

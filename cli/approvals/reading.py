@@ -9,7 +9,6 @@ from dataclasses import asdict
 from cli.admin import as_admin
 from cli.chosen import chosen_workspace
 from cli.output import say
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.requests.arguments import shown, visible
@@ -22,6 +21,7 @@ from lockstitch.features.approvals.audit import (
     csv_lines,
     failed_deliveries,
 )
+from lockstitch.identity.sign_in import installer
 from lockstitch.text import one_line
 
 _MOST_FAILURES = 100

@@ -16,7 +16,6 @@ from cli.chat.terminal import Screen, harmless, read_line
 from cli.chosen import chosen_workspace
 from cli.output import say
 from cli.signals import on_stop_signal
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.requests.forms import BadValues, FormField, filled_in
@@ -26,8 +25,9 @@ from lockstitch.db.conversation_tables import Choice
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
 from lockstitch.db.request_tables import Via
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.cards import decide_on_the_web
 from lockstitch.surfaces.web.records import chat_record

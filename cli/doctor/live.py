@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.doctor.live_thread import LiveThread
 from cli.doctor.scratch import Scratch, open_scratch
-from lockstitch.db.workspace_tables import Standing
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import MembershipStatus
 from lockstitch.surfaces.slack import client as slack_client
 from lockstitch.surfaces.slack.client import SlackClients, next_cursor
 from lockstitch.surfaces.slack.connection import identify
@@ -82,7 +82,7 @@ async def _find_member(scratch: Scratch, channel_id: str) -> str:
     directory = Directory(scratch.clients)
     members, _ = await directory.members(scratch.workspace, channel_id)
     for user_id in sorted(members)[:_MOST_LOOK_UPS]:
-        if (await directory.profile(scratch.workspace, user_id)).standing is Standing.MEMBER:
+        if (await directory.profile(scratch.workspace, user_id)).standing is MembershipStatus.MEMBER:
             return user_id
     raise LockstitchError("Slack streams only to a person, and names none in that channel. Join it first.")
 

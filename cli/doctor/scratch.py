@@ -10,8 +10,6 @@ from pathlib import Path
 from cryptography.fernet import Fernet
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.conversations.answers import start_answer
@@ -22,7 +20,9 @@ from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.db.answer_tables import CallState, Effect, Step, ToolCall
 from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Request, RequestKind
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import slack_person
+from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack.client import SlackClient, SlackClients
 from lockstitch.surfaces.slack.connection import Identity, put_to_use
 from lockstitch.surfaces.slack.messages import ts_time

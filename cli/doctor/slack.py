@@ -5,8 +5,8 @@ from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.config.environment import Environment, slack_variable_problems
 from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.columns import now
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import (

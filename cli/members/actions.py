@@ -7,11 +7,9 @@ from sqlalchemy.orm import Session
 
 from cli.admin import as_admin, show
 from cli.chosen import chosen_workspace
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.features.members.access import choose_access
 from lockstitch.features.members.managing import (
     invitation_records,
@@ -20,6 +18,8 @@ from lockstitch.features.members.managing import (
     set_admin,
     withdraw_invitation,
 )
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack.client import SlackClients
 
 

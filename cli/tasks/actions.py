@@ -8,11 +8,11 @@ from cli.admin import as_admin, show
 from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.db.records import Record
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.managing import TaskChange, change_task
 from lockstitch.features.schedules.records import run_record, run_records, task_record
+from lockstitch.identity.models import Person
 
 
 async def print_tasks(*, everything: bool, as_json: bool) -> None:

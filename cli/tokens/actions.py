@@ -3,8 +3,8 @@
 import sys
 
 from cli.admin import as_admin, show
-from lockstitch.access.tokens import create_token, revoke_token, token_records
 from lockstitch.db.records import Record
+from lockstitch.identity.tokens import create_token, revoke_token, token_records
 
 
 async def create(name: str, scopes: list[str], days: int | None, in_person: bool, as_json: bool) -> None:

@@ -7,12 +7,12 @@ from sqlalchemy.orm import Session
 
 from cli.admin import as_admin, show
 from cli.chosen import workspace_called
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Person
 from lockstitch.features.workspaces import managing
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import installer
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt
 from lockstitch.conversations.caps import account_of, charge
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.conversations.uploads import is_upload
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, Origin
-from lockstitch.db.workspace_tables import Standing
+from lockstitch.identity.models import MembershipStatus
 
 _UNSEEN = r"\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"
 _NAMES = "|".join(
@@ -24,10 +24,10 @@ _OUR_TAGS = re.compile(
 # The zeros set ours apart from a file's own. Some servers write `&` in JSON as its code.
 _OUR_ESCAPES = re.compile(rf"(?:&|\\u0026)#000({'|'.join(str(ord(each)) for each in _BRACKETS)});")
 _LABELS = {
-    Standing.GUEST: "guest",
-    Standing.OUTSIDER: "outsider",
-    Standing.BOT: "bot",
-    Standing.UNKNOWN: "unverified",
+    MembershipStatus.GUEST: "guest",
+    MembershipStatus.OUTSIDER: "outsider",
+    MembershipStatus.BOT: "bot",
+    MembershipStatus.UNKNOWN: "unverified",
 }
 _SENDERS = {
     Origin.SCHEDULE: "a scheduled task",

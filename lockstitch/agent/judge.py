@@ -14,7 +14,7 @@ from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.db.answer_tables import Purpose, Usage
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 # One line is wanted, but a model may reason first without being known to.
 _REPLY_TOKENS = 1_000

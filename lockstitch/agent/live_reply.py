@@ -12,7 +12,7 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.reply import Reply, load_reply
 from lockstitch.db.answer_tables import CallState
-from lockstitch.db.patience import OUTAGES
+from lockstitch.db.retry import OUTAGES
 from lockstitch.errors import LockstitchError
 from lockstitch.logs import describe
 from lockstitch.surfaces.interface import ReplyWriter, TryLater

@@ -21,8 +21,8 @@ from lockstitch.config.model_list import meets_policy, model_list, name_of
 from lockstitch.config.schema import AUTO, AgentDefinition, ModelEntry
 from lockstitch.config.store import model_entry, settings_of
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 _HOSTED_AT = {
     "anthropic": "https://api.anthropic.com",

@@ -11,9 +11,9 @@ from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, Origin, SurfaceName
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person, Standing
+from lockstitch.identity.models import MembershipStatus, Person
 
-IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != Standing.MEMBER)
+IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != MembershipStatus.MEMBER)
 
 
 def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permissions:

@@ -13,7 +13,7 @@ from lockstitch.config.schema import ModelEntry
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.reply import NANO
 from lockstitch.db.answer_tables import Usage
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 _USUAL_CACHED_SHARE = 0.1
 _CLAUDES_WRITTEN_SHARE = 1.25

@@ -18,7 +18,7 @@ from lockstitch.db.conversation_tables import Message, MessageKind, Origin
 from lockstitch.db.knowledge_tables import File, Note, Skill
 from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 _WRITTEN_BY_THE_MODEL = (MessageKind.BACKGROUND, MessageKind.RESUMPTION, MessageKind.REPORT)
 

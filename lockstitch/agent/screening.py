@@ -7,7 +7,6 @@ from datetime import UTC
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import needs_checking
 from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.framing import frame, frame_message, note
 from lockstitch.agent.judge import Judge
@@ -24,7 +23,8 @@ from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.db.answer_tables import Answer, Purpose, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.spending_tables import person_account
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import needs_checking
 
 _INSTRUCTIONS = """\
 An assistant takes part in this chat thread; what it said is headed your_reply. Judge the final \

@@ -12,7 +12,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.web_channels import readable_by
 from lockstitch.db.channel_tables import WebChannel
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.directory import is_public

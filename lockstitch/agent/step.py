@@ -26,7 +26,7 @@ from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt, Super
 from lockstitch.conversations.records import request_text
 from lockstitch.conversations.requests.opening import announce_requests
 from lockstitch.db.answer_tables import Ending
-from lockstitch.db.patience import OUTAGES
+from lockstitch.db.retry import OUTAGES
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import ReplyWriter, TryLater, Undeliverable
 

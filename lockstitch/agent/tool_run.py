@@ -24,8 +24,8 @@ from lockstitch.conversations.requests.settling import (
     is_outdated,
 )
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, ToolCall
-from lockstitch.db.patience import OUTAGES, through_a_restart
 from lockstitch.db.request_tables import Request
+from lockstitch.db.retry import OUTAGES, through_a_restart
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.telemetry.observing import observed

@@ -9,8 +9,8 @@ from lockstitch.agent.tools import Tool
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 if TYPE_CHECKING:
     from lockstitch.agent.runtime import Runtime

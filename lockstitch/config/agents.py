@@ -6,10 +6,11 @@ from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentDefinition, AgentEntry, ApprovalRights
 from lockstitch.config.store import list_agents
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 
 def stored_form(section: BaseModel, part: type[BaseModel] | None = None) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from lockstitch.config.agents import as_entry, lock_workspace, save_agent, store
 from lockstitch.config.confinement import check_may_have
 from lockstitch.config.connector_moves import note_moves
 from lockstitch.config.credentials import forget_unbound
+from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConfigFile
 from lockstitch.config.store import list_agents, settings_of
-from lockstitch.db.workspace_tables import AgentVersion, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 _NAMED_ENTRIES = ("models", "connectors", "channels", "webhooks")
 

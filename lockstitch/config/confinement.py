@@ -5,7 +5,7 @@ from dataclasses import replace
 from lockstitch.config.editing import BadValues
 from lockstitch.config.environment import Environment
 from lockstitch.config.schema import Settings
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 ASK_FOR_TRUST = "Whoever runs Lockstitch can allow that by trusting this workspace."
 PRIVATE_HOSTS = [name for name in Settings.model_fields if name.endswith("_private_hosts")]

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.request_tables import Request, RequestKind
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 # Not `folder`, which follows the config file, nor a credential, which may be mended while a card waits.
 _WHERE_IT_LEADS = ("url", "command", "env")

@@ -12,7 +12,7 @@ from lockstitch.config.schema import ConnectorEntry, WebhookEntry
 from lockstitch.config.store import connectors_of, webhook_of
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.grant_tables import Bound, Grant, OAuthClient, OAuthFlow, SecretOf, StoredSecret
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 Entry = ConnectorEntry | WebhookEntry
 

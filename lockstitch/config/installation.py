@@ -13,8 +13,8 @@ from lockstitch.config.schema import AgentEntry, ConfigFile
 from lockstitch.db.cipher import Cipher, HomeCipher
 from lockstitch.db.database import Database, database_url
 from lockstitch.db.migrate import migrate
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 from lockstitch.text import one_line
 
 _FIRST_AGENT = ConfigFile(agents={"assistant": AgentEntry(default=True)})

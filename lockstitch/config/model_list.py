@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 
 from lockstitch.config.schema import AUTO, ModelEntry, Settings
 from lockstitch.config.store import model_entry, settings_of
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 # The catalogue also has models that are called "auto" or "command", which are ordinary words.
 _FAMILIES = ("claude", "deepseek", "gemini", "gemma", "gpt", "grok", "llama", "mistral", "qwen")

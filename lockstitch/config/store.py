@@ -7,6 +7,7 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.confinement import PRIVATE_HOSTS
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import (
     AgentDefinition,
     ApprovalRights,
@@ -17,7 +18,7 @@ from lockstitch.config.schema import (
     WebhookEntry,
 )
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Workspace
+from lockstitch.identity.models import Workspace
 
 _AGENTS = (
     select(Agent)

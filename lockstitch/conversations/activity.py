@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.knowledge_tables import Act, Activity, Note, Skill
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 def log_activity(

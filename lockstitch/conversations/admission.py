@@ -2,10 +2,10 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import NOT_INVITED, refusal_for
 from lockstitch.config.store import channel_of
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
+from lockstitch.identity.people import NOT_INVITED, refusal_for
 
 
 def refusal_in(tx: Session, conversation: Conversation, person: Person) -> str | None:
@@ -16,6 +16,6 @@ def refusal_in(tx: Session, conversation: Conversation, person: Person) -> str |
 def refusal_in_channel(workspace: Workspace, channel: str, person: Person) -> str | None:
     if person.standing.is_external:
         entry = channel_of(workspace, channel)
-        if entry.guests if person.standing is Standing.GUEST else entry.outsiders:
+        if entry.guests if person.standing is MembershipStatus.GUEST else entry.outsiders:
             return NOT_INVITED if person.is_uninvited else None
     return refusal_for(person)

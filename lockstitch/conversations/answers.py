@@ -10,7 +10,7 @@ from lockstitch.config.store import version_for
 from lockstitch.conversations.records import add_notice
 from lockstitch.db.answer_tables import Answer, Usage
 from lockstitch.db.conversation_tables import Command, Conversation, Message, MessageState, NoticeKind
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 
 def start_answer(tx: Session, conversation: Conversation, requests: Sequence[Message]) -> Answer:

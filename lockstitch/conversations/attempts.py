@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
 from lockstitch.config.store import channel_of, definition_of, settings_of
 from lockstitch.db.answer_tables import Answer, Ending
@@ -12,8 +13,8 @@ from lockstitch.db.conversation_tables import Conversation, Message, Origin
 from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.db.run_tables import Run
 from lockstitch.db.volume_tables import Volume
-from lockstitch.db.workspace_tables import AgentVersion, Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
 # Work that has died so many times in a row is probably what kills it.
 MOST_LOST_ATTEMPTS = 8
@@ -85,7 +86,7 @@ class Attempt:
     def is_personal(self) -> bool:
         """A member is alone with the agent, so it may use what is theirs."""
         is_alone = self.conversation.is_direct and not self.conversation.is_outside_agents
-        return is_alone and self.asker.standing is Standing.MEMBER
+        return is_alone and self.asker.standing is MembershipStatus.MEMBER
 
     @property
     def is_awaited(self) -> bool:

@@ -12,7 +12,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, MessageState, WakeUp
 from lockstitch.db.request_tables import Card, CardState, Request, RequestState
 from lockstitch.db.run_tables import ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Outage, Workspace
+from lockstitch.identity.models import Outage, Workspace
 
 
 def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:

@@ -11,6 +11,7 @@ from datetime import timedelta
 from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.posts import tell
@@ -21,7 +22,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.spending_tables import Hold, Spending, agent_account, person_account
-from lockstitch.db.workspace_tables import Agent, Person, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
 # Nobody asked for these answers, so they count against their agent's cap.
 AGENTS_OWN_ORIGINS = (Origin.WEBHOOK, Origin.TRIGGER)
@@ -238,6 +239,6 @@ def _warn_admins(tx: Session, cap: Cap, spending: Spending) -> None:
         return
     spending.warned_of = cap.nano_usd
     admins = select(Person).filter_by(workspace_id=spending.workspace_id, is_admin=True)
-    for admin in tx.scalars(admins.where(Person.standing == Standing.MEMBER)).all():
+    for admin in tx.scalars(admins.where(Person.standing == MembershipStatus.MEMBER)).all():
         key = f"cap/{spending.month}/{cap.account}/{cap.nano_usd}/{admin.id}"
         tell(tx, admin, key, _warning(cap, spending))

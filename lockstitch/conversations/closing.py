@@ -18,8 +18,8 @@ from lockstitch.db.knowledge_tables import Act, File
 from lockstitch.db.run_tables import Run
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.db.volume_tables import Volume
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 
 _IS_TYPED = (
     Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])

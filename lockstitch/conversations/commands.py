@@ -10,7 +10,7 @@ from lockstitch.conversations.composer import typed_ahead
 from lockstitch.conversations.inbox import Place, move_request, open_conversation
 from lockstitch.conversations.records import tell_author
 from lockstitch.db.conversation_tables import Command, Conversation, Message, MessageState
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 NEED_NO_ANSWER = (Command.NEW, Command.MODEL)
 

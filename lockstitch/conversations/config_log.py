@@ -7,12 +7,13 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import installer
 from lockstitch.config.agents import as_entry, lock_workspace
+from lockstitch.config.models import AgentVersion
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.sign_in import installer
 
 _SAVED = {"settings": Act.SETTINGS_SAVED, "models": Act.MODELS_SAVED, "channels": Act.CHANNELS_SAVED}
 _ADDED_EDITED_REMOVED = {

@@ -7,7 +7,7 @@ from lockstitch.conversations.requests.verdicts import Verdict, decide
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.request_tables import Request
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 def decide_directly(tx: Session, request: Request, person_id: int, verdict: Verdict) -> str | None:

@@ -3,12 +3,13 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.conversations.records import asked_messages, request_text
 from lockstitch.conversations.reply import load_reply
 from lockstitch.db.answer_tables import Answer, Feedback
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
+from lockstitch.identity.models import Person
 
 LONGEST_REASON = 2_000
 _CLOSED = dict.fromkeys(["request", "reply"])

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 # A process that listens to Slack says so several times a minute.
 _UNHEARD_AFTER = timedelta(minutes=2)

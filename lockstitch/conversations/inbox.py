@@ -6,7 +6,6 @@ from datetime import datetime
 from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import needs_checking
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.composer import return_queue
@@ -28,7 +27,8 @@ from lockstitch.db.conversation_tables import (
 )
 from lockstitch.db.database import insert_if_absent, leave_no_trace
 from lockstitch.db.knowledge_tables import File
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.people import needs_checking
 
 _BY_EXTERNAL_ID = select(Message).filter_by(
     workspace_id=bindparam("workspace_id"), channel=bindparam("channel"), external_id=bindparam("id")

@@ -2,9 +2,9 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import NOT_INVITED, refusal_for
-from lockstitch.access.sign_in import is_admins_code, link_slack_account
 from lockstitch.db.conversation_tables import Message, MessageKind
+from lockstitch.identity.people import NOT_INVITED, refusal_for
+from lockstitch.identity.sign_in import is_admins_code, link_slack_account
 
 LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
 BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."

@@ -5,11 +5,11 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for
 from lockstitch.conversations.wakes import delivery_wake, store_wake
 from lockstitch.db.columns import now
 from lockstitch.db.notification_tables import Contact, Delivery, Means, Notification, PushSubscription
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.people import refusal_for
 
 NOTIFICATIONS_PATH = "/notifications"
 _KEPT_FOR = timedelta(days=90)

@@ -2,12 +2,13 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import installer
+from lockstitch.config.models import Agent
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.wakes import held_work, store_wake
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.sign_in import installer
 
 
 def is_paused(tx: Session, conversation: Conversation) -> bool:

@@ -11,7 +11,7 @@ from lockstitch.conversations.wakes import post_wake, store_wake
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.run_tables import Post, Run
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 def find_post(tx: Session, key: str) -> Post | None:

@@ -8,6 +8,7 @@ from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.applying import apply_config
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.pausing import release_held_work
@@ -15,7 +16,7 @@ from lockstitch.conversations.requests.settling import review_requests
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.workspace_tables import Agent, Person
+from lockstitch.identity.models import Person
 
 
 def publish(tx: Session, workspace_id: int, config: ConfigFile, by: Person | None = None) -> list[str]:

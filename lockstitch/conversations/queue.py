@@ -3,7 +3,7 @@
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import needs_checking, refusal_for
+from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, settings_of, version_for
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.admission import refusal_in
@@ -43,7 +43,8 @@ from lockstitch.db.conversation_tables import (
 )
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import needs_checking, refusal_for
 
 QUEUE_FULL = (
     "I have too many requests waiting in this thread. I have kept your message as context; "

@@ -8,8 +8,8 @@ from lockstitch.conversations.posts import reword_post
 from lockstitch.db.data_tables import DataTable, Removal
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.volume_tables import Volume
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 from lockstitch.tables.trash import revert
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import SelectBase, bindparam, delete, select, union
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationState
 from lockstitch.conversations.records import AT_WORK
@@ -15,7 +16,7 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageStat
 from lockstitch.db.notification_tables import Delivery, DeliveryState
 from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
-from lockstitch.db.workspace_tables import Agent, Workspace
+from lockstitch.identity.models import Workspace
 
 _STORED, _OPENED = "wakes", "opened"
 # Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.

@@ -14,7 +14,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, Origin, SurfaceName
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person, Standing
+from lockstitch.identity.models import MembershipStatus, Person
 
 KEY = literal(KEY_PREFIX) + cast(WebChannel.id, Text)
 
@@ -62,7 +62,7 @@ def may_manage(tx: Session, channel: WebChannel, person: Person) -> bool:
     if not (membership := membership_of(tx, channel, person)):
         return False
     # Once every manager has left the workspace, whoever has been here longest stands in.
-    has_left = Person.standing.not_in([Standing.MEMBER, Standing.UNKNOWN]) | (
+    has_left = Person.standing.not_in([MembershipStatus.MEMBER, MembershipStatus.UNKNOWN]) | (
         Person.is_uninvited & ~Person.is_admin
     )
     here = select(Membership.id).join(Person).where(Membership.channel_id == channel.id, ~has_left)

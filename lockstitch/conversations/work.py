@@ -3,7 +3,6 @@
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import needs_checking
 from lockstitch.contracts.payloads import Work
 from lockstitch.conversations.closing import discard_context
 from lockstitch.conversations.queue import Queue
@@ -19,6 +18,7 @@ from lockstitch.db.conversation_tables import (
     Message,
     Notice,
 )
+from lockstitch.identity.people import needs_checking
 
 _UNHEARD_RECHECK_SECONDS = 15
 _HAS_NOTICES = select(exists().where(Notice.conversation_id == bindparam("id"), ~Notice.sent))

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, false, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 _HAS_FILES = text("files IS NOT NULL")
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 Record = dict[str, Any]
 

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Mapped, foreign, mapped_column, relationship
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 from lockstitch.db.conversation_tables import Choice
-from lockstitch.db.installers import INSTALLER_IDS
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.installers import INSTALLER_IDS
+from lockstitch.identity.models import Person
 
 
 class RequestKind(StrEnum):

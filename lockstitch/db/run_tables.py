@@ -9,7 +9,7 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 class TaskState(StrEnum):

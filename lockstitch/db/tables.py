@@ -1,23 +1,23 @@
 """Every table, for code that walks them all."""
 
-from lockstitch.db import (  # noqa: F401
-    answer_tables,
-    channel_tables,
-    conversation_tables,
-    data_tables,
-    grant_tables,
-    knowledge_tables,
-    notification_tables,
-    oauth_tables,
-    page_tables,
-    request_tables,
-    run_tables,
-    share_tables,
-    spending_tables,
-    token_tables,
-    volume_tables,
-    workspace_tables,
+from lockstitch.db import (
+    answer_tables,  # noqa: F401
+    channel_tables,  # noqa: F401
+    conversation_tables,  # noqa: F401
+    data_tables,  # noqa: F401
+    grant_tables,  # noqa: F401
+    knowledge_tables,  # noqa: F401
+    notification_tables,  # noqa: F401
+    page_tables,  # noqa: F401
+    request_tables,  # noqa: F401
+    run_tables,  # noqa: F401
+    share_tables,  # noqa: F401
+    spending_tables,  # noqa: F401
+    volume_tables,  # noqa: F401
 )
 from lockstitch.db.columns import Base
+from lockstitch.identity import models as workspace_tables  # noqa: F401
+from lockstitch.identity import oauth_models as oauth_tables  # noqa: F401
+from lockstitch.identity import token_models as token_tables  # noqa: F401
 
 METADATA = Base.metadata

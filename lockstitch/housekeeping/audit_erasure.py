@@ -13,8 +13,8 @@ from lockstitch.db.answer_tables import Answer, Step, ToolCall
 from lockstitch.db.conversation_tables import Choice, Message
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.request_tables import Decision, Request, RequestKind
-from lockstitch.db.workspace_tables import Erasure
 from lockstitch.housekeeping.quotations import OwnWords
+from lockstitch.identity.models import Erasure
 
 # A string in JSON. The group is set if it is a key.
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?')

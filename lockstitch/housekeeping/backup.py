@@ -14,13 +14,13 @@ from lockstitch.config.installation import database_place, stored_url
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.migrate import known_revisions
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.housekeeping.archive import FORMAT, Entry, Heading, Section, write_archive
 from lockstitch.housekeeping.drafts import draft_of
 from lockstitch.housekeeping.id_counters import last_id
 from lockstitch.housekeeping.storage import explaining_failure, stored_cipher, stored_tables
+from lockstitch.identity.models import Workspace
 
 _ROWS_AT_ONCE = 200
 _FILES_AT_ONCE = 2

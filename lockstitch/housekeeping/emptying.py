@@ -11,9 +11,9 @@ from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.db.answer_tables import Answer, Step
 from lockstitch.db.conversation_tables import Message, MessageState
 from lockstitch.db.request_tables import Request
-from lockstitch.db.workspace_tables import Erasure
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.rules import apply_rules
+from lockstitch.identity.models import Erasure
 
 # Of messages or answers in one transaction, which every other writer on SQLite waits for.
 BATCH = 200

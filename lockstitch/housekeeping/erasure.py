@@ -17,7 +17,6 @@ from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.page_tables import Page
 from lockstitch.db.request_tables import Decision, Request
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
-from lockstitch.db.workspace_tables import Erasure, Person, Workspace
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.pages.keeping import erase_pages
@@ -31,6 +30,7 @@ from lockstitch.housekeeping.audit_erasure import (
 )
 from lockstitch.housekeeping.emptying import HAS_WORDS, empty_answers, empty_messages, empty_requests
 from lockstitch.housekeeping.identity import forget_identity
+from lockstitch.identity.models import Erasure, Person, Workspace
 
 _IS_DUE = Answer.erasure == Erasure.DUE
 

@@ -14,11 +14,11 @@ from lockstitch.db.knowledge_tables import Act, File, Note, Skill
 from lockstitch.db.page_tables import Page
 from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.volume_tables import Volume, VolumeFile
-from lockstitch.db.workspace_tables import Erasure, Person, Standing, Token
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.managing import set_admin
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping.emptying import HAS_WORDS
+from lockstitch.identity.models import Erasure, MembershipStatus, Person, Token
 
 
 class NoSuchPerson(LockstitchError):
@@ -30,7 +30,7 @@ def erasable(tx: Session, admin: Person, person_id: int) -> Person:
     person = tx.get(Person, person_id)
     if not person or person.workspace_id != admin.workspace_id:
         raise NoSuchPerson(person_id)
-    if person.standing is Standing.BOT or person.erasure is Erasure.DONE:
+    if person.standing is MembershipStatus.BOT or person.erasure is Erasure.DONE:
         raise NoSuchPerson(person_id)
     return person
 

@@ -14,9 +14,9 @@ from lockstitch.db.notification_tables import Notification
 from lockstitch.db.request_tables import Decision, Request
 from lockstitch.db.run_tables import Post, Run, ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
-from lockstitch.db.token_tables import ApiToken
-from lockstitch.db.workspace_tables import Erasure, Invitation, Person, Standing
 from lockstitch.housekeeping.rules import ERASED
+from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person
+from lockstitch.identity.token_models import ApiToken
 
 NOBODY = "Erased person"
 
@@ -38,7 +38,7 @@ def forget_identity(tx: Session, person: Person) -> None:
         tx.execute(invited.values(name="", owner_id=person.id))
     person.slack_user_id = person.slack_team_id = person.email = person.checked_at = None
     person.name, person.zone, person.is_admin = NOBODY, "UTC", False
-    person.standing, person.erasure = Standing.DEACTIVATED, Erasure.DONE
+    person.standing, person.erasure = MembershipStatus.DEACTIVATED, Erasure.DONE
 
 
 def _forget_name(tx: Session, person: Person) -> None:

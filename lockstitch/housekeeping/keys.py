@@ -9,15 +9,15 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Column, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import cookie_name
 from lockstitch.db.cipher import KEY_FILE, Cipher
 from lockstitch.db.columns import StorableText
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.tables import METADATA
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.housekeeping.drafts import draft_of
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.sign_in import cookie_name
 
 SEALED_PREFIX = "sealed_"
 _ROWS_AT_ONCE = 200

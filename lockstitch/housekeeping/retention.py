@@ -14,10 +14,10 @@ from lockstitch.db.conversation_tables import Conversation, Message, MessageStat
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.emptying import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages
+from lockstitch.identity.models import Workspace
 
 _CONVERSATIONS_AT_ONCE = 20
 _HERE = Conversation.id

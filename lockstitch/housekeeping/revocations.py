@@ -16,9 +16,9 @@ from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.db.page_tables import Page
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.token_tables import ApiToken
-from lockstitch.db.workspace_tables import Token, TokenKind
 from lockstitch.housekeeping.storage import stored_cipher
+from lockstitch.identity.models import Token, TokenKind
+from lockstitch.identity.token_models import ApiToken
 
 
 @dataclass(frozen=True)

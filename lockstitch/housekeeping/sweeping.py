@@ -5,12 +5,12 @@ from sqlalchemy import select
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.free_space import release_some
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.pages.keeping import purge_expired
 from lockstitch.features.usage.totals import total_past_days
 from lockstitch.housekeeping.emptying import BATCH
 from lockstitch.housekeeping.retention import apply_retention
 from lockstitch.housekeeping.rules import ON_EXPIRY
+from lockstitch.identity.models import Workspace
 from lockstitch.tables.trash import empty_trash
 
 

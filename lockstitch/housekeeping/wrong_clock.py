@@ -11,8 +11,6 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import delete, select, true, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access import sign_in
-from lockstitch.access.slack_trips import TRIP_LIFETIME
 from lockstitch.clock import LEAP
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.store import load_settings
@@ -23,14 +21,17 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, WakeUp
 from lockstitch.db.grant_tables import Grant, OAuthFlow
 from lockstitch.db.notification_tables import Contact
-from lockstitch.db.oauth_tables import InstallLink, SlackTrip
 from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
-from lockstitch.db.workspace_tables import Token, TokenKind
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.schedules.tasks import next_due
 from lockstitch.features.workspaces.managing import LINK_LIFETIME as INSTALL_LINK_LIFETIME
+from lockstitch.features.workspaces.models import InstallLink
+from lockstitch.identity import sign_in
+from lockstitch.identity.models import Token, TokenKind
+from lockstitch.identity.oauth_models import SlackTrip
+from lockstitch.identity.oauth_state import TRIP_LIFETIME
 
 log = logging.getLogger(__name__)
 

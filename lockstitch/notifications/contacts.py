@@ -11,8 +11,8 @@ from lockstitch.conversations.notifications import contact_of, deliver
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.notification_tables import Contact, Delivery, DeliveryState, Means
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 
 _CODE_LASTS = timedelta(hours=1)
 _DAY = timedelta(days=1)

@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.db.notification_tables import Delivery, DeliveryState, Means, Notification
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 def has_unread(tx: Session, person: Person) -> bool:

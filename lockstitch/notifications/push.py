@@ -12,16 +12,16 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 from yarl import URL
 
-from lockstitch.access.sign_in import digest
 from lockstitch.addresses import Resolver, is_listed, look_up
 from lockstitch.agent.tools import CutOff
 from lockstitch.config.environment import Environment
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.notification_tables import PushKey, PushSubscription
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.guard import PageError, parse_url, permitted_addresses, request
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import digest
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 
 if TYPE_CHECKING:

@@ -8,7 +8,6 @@ from functools import partial
 from sqlalchemy import delete, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
 from lockstitch.config.store import load_settings
@@ -18,8 +17,9 @@ from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.notification_tables import Delivery, DeliveryState, Means, Notification, PushSubscription
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import refusal_for
 from lockstitch.notifications import push
 from lockstitch.notifications.contacts import live_code
 from lockstitch.notifications.mail import send_mail

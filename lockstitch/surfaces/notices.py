@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageState, Notice, NoticeKind, SurfaceName
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import Surface, TryLater
 
 _WORTH_SENDING_FOR = timedelta(days=1)

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
 from lockstitch.db.data_tables import DataRow, DataTable, Removal, RemovedRow
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 from lockstitch.tables.catalog import current
 from lockstitch.tables.expressions import Expressions, Where, clauses_of
 from lockstitch.tables.saving import check_room

@@ -12,8 +12,8 @@ from lockstitch.conversations.audience import Audience
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Skill
 from lockstitch.db.volume_tables import ProjectLink, Volume, VolumeKind
-from lockstitch.db.workspace_tables import Standing
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import MembershipStatus
 from lockstitch.volumes.files import open_volume
 from lockstitch.volumes.manifest import Manifest, manifest_of
 from lockstitch.volumes.paths import HOME, RESERVED, SCRATCH
@@ -62,7 +62,7 @@ def reachable_volumes(tx: Session, attempt: Attempt, audience: Audience | None) 
     """`audience` decides on skills, and without it there are none."""
     found = [_own(tx, SCRATCH, VolumeKind.SCRATCH, conversation_id=attempt.conversation.id)]
     is_theirs_alone = attempt.conversation.is_direct and not attempt.conversation.is_outside_agents
-    if is_theirs_alone and attempt.asker.standing is Standing.MEMBER:
+    if is_theirs_alone and attempt.asker.standing is MembershipStatus.MEMBER:
         found.append(_own(tx, HOME, VolumeKind.HOME, person_id=attempt.asker.id))
     skills = _skills(tx, attempt, audience) if audience else []
     projects = [

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.features.agents import managing
+from lockstitch.identity.sign_in import installer
 from slacksim import Call, Say
 from tests.console.visitor import Chat, Visitor, link_for, open_http
 from tests.support.desk import APPROVER

@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answers import start_answer
@@ -21,6 +20,7 @@ from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.run_tables import Run
 from lockstitch.features.agents import managing
 from lockstitch.features.agents.deleting import delete_agent
+from lockstitch.identity.sign_in import installer
 from tests.support.waiting import eventually
 
 

@@ -6,11 +6,11 @@ import threading
 import pytest
 from sqlalchemy import select, text
 
-from lockstitch.access.people import slack_person
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.inbox import Incoming, move_request, receive
 from lockstitch.conversations.wakes import stored_wakes
 from lockstitch.db.conversation_tables import Message
+from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.events import store_event
 from lockstitch.surfaces.slack.messages import ts_time
 from lockstitch.surfaces.slack.threads import open_channel_conversation, open_thread_conversation

@@ -3,12 +3,12 @@
 from alembic import command
 from sqlalchemy import select, text
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.inbox import Place
 from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.migrate import alembic_config
 from lockstitch.db.run_tables import Run
+from lockstitch.identity.sign_in import installer
 
 RUNS = {"summons": (Origin.TRIGGER, False), "event": (Origin.TRIGGER, True), "task": (Origin.SCHEDULE, False)}
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.closing import close_conversation
+from lockstitch.identity.sign_in import installer
 from tests.agents.test_triggers import all_is_done, recipe, requests_to
 from tests.support.world import unique
 

@@ -9,10 +9,10 @@ import httpx2
 import mcp
 from mcp.client.streamable_http import streamable_http_client
 
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import installer
-from lockstitch.access.tokens import create_token
-from lockstitch.db.workspace_tables import Person, Standing
+from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.identity.people import slack_person
+from lockstitch.identity.sign_in import installer
+from lockstitch.identity.tokens import create_token
 
 SCOPES = ["read", "manage", "chat", "approvals"]
 
@@ -81,7 +81,7 @@ async def clients(world, *scope_lists, who="admin", in_person=True):
 
     def make(tx):
         if who == "member":
-            tx.add(person := Person(workspace_id=1, name="member", standing=Standing.MEMBER))
+            tx.add(person := Person(workspace_id=1, name="member", standing=MembershipStatus.MEMBER))
             tx.flush()
         else:
             person = installer(tx, 1) if who == "admin" else slack_person(tx, 1, who)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.sign_in import installer
 from lockstitch.tables.csv_writing import inert_csv
 from lockstitch.volumes.paths import parse_address
 from slacksim import png

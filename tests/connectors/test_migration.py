@@ -4,9 +4,9 @@ import importlib
 
 from sqlalchemy import select, text
 
-from lockstitch.access.sign_in import installer
-from lockstitch.access.tokens import create_token
-from lockstitch.db.token_tables import ApiToken
+from lockstitch.identity.sign_in import installer
+from lockstitch.identity.token_models import ApiToken
+from lockstitch.identity.tokens import create_token
 from lockstitch.surfaces.web.chats import Program, send_text
 
 MIGRATION = importlib.import_module("lockstitch.db.migrations.versions.0013_connector_grants")

@@ -3,12 +3,12 @@
 import secrets
 from datetime import timedelta
 
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import installer
 from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Skill
 from lockstitch.db.page_tables import Page
 from lockstitch.features.projects.managing import find_project
+from lockstitch.identity.people import slack_person
+from lockstitch.identity.sign_in import installer
 from lockstitch.tables.store import create_table, remove, save
 
 ADMIN_PAGES = ["/memory", "/skills", "/projects", "/pages", "/feedback", "/activity"]

@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import func, select
 
 from benchmarks.console_history import add_history
-from lockstitch.access.sign_in import installer
 from lockstitch.db.answer_tables import Usage
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web.conversation_list import all_conversations, overviews, own_conversations
 from lockstitch.surfaces.web.conversation_page import load_conversation
 from tests.support.tools import member, room

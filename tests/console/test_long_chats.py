@@ -8,15 +8,15 @@ from lockstitch.config.installation import open_database
 from lockstitch.conversations.work import take_work
 from lockstitch.db.answer_tables import Answer, Ending, Step
 from lockstitch.db.columns import now
-from lockstitch.db.workspace_tables import Person, Standing
 from lockstitch.housekeeping.emptying import empty_answers
+from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.surfaces.web.chats import own_chat, send_text
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, latest_page_start, load_earlier, load_tail
 
 
 def fill_chat(tx, key, turns):
     """Each request but the first has waited behind the answer before it. The last answer is running."""
-    tx.add(person := Person(workspace_id=1, name="member", standing=Standing.MEMBER))
+    tx.add(person := Person(workspace_id=1, name="member", standing=MembershipStatus.MEMBER))
     tx.flush()
     running = None
     for number in range(turns):

@@ -5,8 +5,10 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
-from lockstitch.access.people import Profile, record_profile
-from lockstitch.access.sign_in import (
+from lockstitch.features.members.managing import invite, set_admin, set_by_invitation, withdraw_invitation
+from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.identity.people import Profile, record_profile
+from lockstitch.identity.sign_in import (
     SESSION_LIFETIME,
     installer,
     issue_home_link,
@@ -14,9 +16,7 @@ from lockstitch.access.sign_in import (
     session_person,
     start_session,
 )
-from lockstitch.access.tokens import create_token, find_token
-from lockstitch.db.workspace_tables import Person, Standing
-from lockstitch.features.members.managing import invite, set_admin, set_by_invitation, withdraw_invitation
+from lockstitch.identity.tokens import create_token, find_token
 from tests.api.client import client
 from tests.console.test_members import known
 from tests.features.home.opening import change, open_home
@@ -51,9 +51,13 @@ WAYS = {
     "invitation": (invited, withdrawn, invited),
     "admin": (made_admin(True), made_admin(False), made_admin(True)),
     "open workspace": (by_invitation(False), by_invitation(True), by_invitation(False)),
-    "address": (invited, listed_as(Standing.MEMBER, "other@example.com"), listed_as(Standing.MEMBER)),
-    "deactivation": (invited, listed_as(Standing.DEACTIVATED), listed_as(Standing.MEMBER)),
-    "guest": (invited, listed_as(Standing.GUEST), listed_as(Standing.MEMBER)),
+    "address": (
+        invited,
+        listed_as(MembershipStatus.MEMBER, "other@example.com"),
+        listed_as(MembershipStatus.MEMBER),
+    ),
+    "deactivation": (invited, listed_as(MembershipStatus.DEACTIVATED), listed_as(MembershipStatus.MEMBER)),
+    "guest": (invited, listed_as(MembershipStatus.GUEST), listed_as(MembershipStatus.MEMBER)),
 }
 
 
@@ -95,8 +99,8 @@ async def test_nothing_ends_when_slack_merely_fails_to_describe_someone(database
     await database.write(invited, admin, person)
     theirs = await database.write(hand_out, person)
 
-    await database.write(listed_as(Standing.UNKNOWN, None))
-    await database.write(listed_as(Standing.MEMBER))
+    await database.write(listed_as(MembershipStatus.UNKNOWN, None))
+    await database.write(listed_as(MembershipStatus.MEMBER))
 
     assert await database.read(theirs) == [True] * 3
 
@@ -105,8 +109,8 @@ async def test_an_admin_who_is_deactivated_comes_back_as_a_member(database):
     await database.write(known, "leaver", admin=True)
     successor = await database.write(known, "successor", admin=True)
 
-    await database.write(listed_as(Standing.DEACTIVATED))
-    await database.write(listed_as(Standing.MEMBER))
+    await database.write(listed_as(MembershipStatus.DEACTIVATED))
+    await database.write(listed_as(MembershipStatus.MEMBER))
 
     assert (await database.write(installer, 1)).id == successor.id
     assert await database.read(lambda tx: tx.scalars(select(Person.name).where(Person.is_admin)).all()) == [

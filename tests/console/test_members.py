@@ -5,11 +5,11 @@ import re
 import pytest
 from sqlalchemy import select
 
-from lockstitch.access.people import Profile, record_profile, slack_person
-from lockstitch.access.sign_in import installer
-from lockstitch.db.workspace_tables import Person, Standing
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.managing import invite, set_admin, set_by_invitation, withdraw_invitation
+from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.identity.people import Profile, record_profile, slack_person
+from lockstitch.identity.sign_in import installer
 from slacksim import Call, Say
 from tests.console.visitor import link_for
 from tests.support.later import schedule
@@ -18,7 +18,7 @@ from tests.support.world import unique
 ASK_FOR_ONE = "ask an admin for an invitation"
 
 
-def known(tx, name, *, admin=False, standing=Standing.MEMBER):
+def known(tx, name, *, admin=False, standing=MembershipStatus.MEMBER):
     person = slack_person(tx, 1, name)
     person.is_admin = person.is_admin or admin
     record_profile(tx, 1, name, Profile(name, standing, email=f"{name}@Example.com"))
@@ -45,7 +45,7 @@ async def test_two_removals_at_once_leave_an_admin(database):
 async def test_admins_and_invitations(database):
     admin = await database.write(known, "admin", admin=True)
     await database.write(set_by_invitation, admin, True)
-    guest = await database.write(known, "guest", standing=Standing.GUEST)
+    guest = await database.write(known, "guest", standing=MembershipStatus.GUEST)
     with pytest.raises(LockstitchError, match="not a full member"):
         await database.write(set_admin, admin, guest.id, True)
     for name in ("guest", "deputy"):

@@ -3,7 +3,7 @@ from urllib.parse import quote
 
 import pytest
 
-from lockstitch.access.sign_in import installer, issue_slack_code
+from lockstitch.identity.sign_in import installer, issue_slack_code
 from slacksim import Call, Say
 from tests.requests.test_delivery import ask_for_a_card, failure_of
 from tests.support.desk import APPROVER, BACKUP, SECOND, is_card, told

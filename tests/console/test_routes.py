@@ -15,8 +15,8 @@ import pytest
 from api.console.app import console_app
 from api.management.operations import OPERATIONS
 from api.process import whole_app
-from lockstitch.access.sign_in import installer
-from lockstitch.access.tokens import create_token
+from lockstitch.identity.sign_in import installer
+from lockstitch.identity.tokens import create_token
 from tests.api.client import SCOPES, Client, clients
 from tests.api.test_access import EXPECTED
 from tests.console.furnishing import SECRET, add_neighbour, furnish, rows_of_home

@@ -5,11 +5,11 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from lockstitch.access.sign_in import installer
 from lockstitch.db.conversation_tables import Message, MessageState
-from lockstitch.db.workspace_tables import Person
 from lockstitch.housekeeping.emptying import empty_messages
 from lockstitch.housekeeping.erasure_requests import holdings, order_erasure
+from lockstitch.identity.models import Person
+from lockstitch.identity.sign_in import installer
 from slacksim import png
 from tests.console.chatting import busy, has_read, slow
 from tests.console.test_chat_browser import tab  # noqa: F401

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.workspace_tables import Outage, Person, Workspace
+from lockstitch.identity.models import Outage, Person, Workspace
 from lockstitch.surfaces.web.sharing import CannotShare, load_offer, load_shared, share_chat
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE
 from tests.console.chatting import TABLE, busy

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from lockstitch.access import sign_in as accounts
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity import sign_in as accounts
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.channels import posting
 from lockstitch.surfaces.web.channels.timeline import AT_ONCE
 from slacksim import Say

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from lockstitch.access.sign_in import digest
+from lockstitch.identity.sign_in import digest
 
 NO_MODEL_OR_SLACK = dict.fromkeys(
     ["LOCKSTITCH_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"]

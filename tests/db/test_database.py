@@ -14,6 +14,7 @@ from sqlalchemy.exc import InternalError, OperationalError
 from lockstitch.agent.models import Connection, store_connection
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.config.models import Agent
 from lockstitch.conversations.work import take_work
 from lockstitch.db import database as database_module
 from lockstitch.db.conversation_tables import Message
@@ -21,8 +22,8 @@ from lockstitch.db.full_text import INDEXED_TABLES, best_matches
 from lockstitch.db.migrate import alembic_config, migrate
 from lockstitch.db.request_tables import Request
 from lockstitch.db.tables import METADATA
-from lockstitch.db.workspace_tables import Agent, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import connect
 from slacksim import SlackSim

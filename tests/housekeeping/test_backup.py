@@ -24,11 +24,11 @@ from lockstitch.db.conversation_tables import Message
 from lockstitch.db.full_text import INDEXED_TABLES, best_matches
 from lockstitch.db.knowledge_tables import Note
 from lockstitch.db.tables import METADATA
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping import backup as backup_module
 from lockstitch.housekeeping.backup import back_up
 from lockstitch.housekeeping.restore import check_backup
+from lockstitch.identity.models import Person
 from tests.housekeeping.tables import ID, contents
 from tests.support.storage import deliver
 

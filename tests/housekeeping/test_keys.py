@@ -9,7 +9,6 @@ from cryptography.fernet import Fernet
 
 import lockstitch
 from cli.housekeeping.rotation import retire, rotate
-from lockstitch.access.sign_in import cookie_name
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.cipher import Cipher
@@ -17,6 +16,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping import keys
 from lockstitch.housekeeping.backup import back_up
 from lockstitch.housekeeping.restore import check_backup
+from lockstitch.identity.sign_in import cookie_name
 from tests.console.visitor import Visitor, open_http
 from tests.housekeeping.tables import SECRET, cells
 

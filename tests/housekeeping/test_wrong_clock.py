@@ -6,16 +6,16 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import func, select, update
 
-from lockstitch.access.sign_in import LINK_LIFETIME, installer, issue_installer_link
 from lockstitch.db import columns
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, WakeUp
 from lockstitch.db.run_tables import ScheduledTask
-from lockstitch.db.workspace_tables import Token
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.usage.totals import total_past_days, totalled_until
 from lockstitch.housekeeping.wrong_clock import may_sweep, recover_from_wrong_clock
+from lockstitch.identity.models import Token
+from lockstitch.identity.sign_in import LINK_LIFETIME, installer, issue_installer_link
 from tests.support.storage import connect_slack, deliver
 
 HOUR, DAY, MONTH = timedelta(hours=1), timedelta(days=1), timedelta(days=30)

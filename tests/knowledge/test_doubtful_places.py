@@ -7,12 +7,12 @@ from alembic import command
 from alembic.script import ScriptDirectory
 from sqlalchemy import select
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.db.migrate import alembic_config
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack import directory
 from lockstitch.surfaces.slack.client import SlackClients
 from slacksim import SlackSim

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from lockstitch.access.sign_in import installer
 from lockstitch.agent.policy import SEALED
 from lockstitch.conversations.closing import close_conversation
+from lockstitch.identity.sign_in import installer
 from lockstitch.wiring import TOOLS
 from slacksim import Say
 from tests.support.later import daily

@@ -13,8 +13,8 @@ from lockstitch.config.environment import BadVariable, parse_environment
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.notifications import notify
 from lockstitch.db.notification_tables import Delivery
-from lockstitch.db.workspace_tables import Person, Standing
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.notifications import contacts, push
 from lockstitch.notifications.sending import send_delivery
 from lockstitch.surfaces.interface import TryLater, Undeliverable
@@ -48,7 +48,7 @@ class Office:
 @pytest.fixture
 async def office(database, tmp_path, monkeypatch):
     def add_person(tx):
-        fields = {"name": "A\r\nBcc: b@example.com", "standing": Standing.MEMBER, "email": FROM_SLACK}
+        fields = {"name": "A\r\nBcc: b@example.com", "standing": MembershipStatus.MEMBER, "email": FROM_SLACK}
         tx.add(person := Person(workspace_id=home_workspace(tx).id, **fields))
         tx.flush()
         tx.refresh(person)
@@ -92,7 +92,7 @@ async def test_mail_is_retried_only_while_it_has_surely_not_gone_and_is_still_wa
 
     office.mail.refusals = ["451 Later"]
     await office.notify()
-    leave = lambda tx: setattr(tx.get_one(Person, office.person.id), "standing", Standing.DEACTIVATED)  # noqa: E731
+    leave = lambda tx: setattr(tx.get_one(Person, office.person.id), "standing", MembershipStatus.DEACTIVATED)  # noqa: E731
     assert (await office.do(leave), len(office.mail.letters)) == ("dropped", 1)
 
 

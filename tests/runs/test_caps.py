@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import digest, installer, issue_slack_code, link_slack_account
 from lockstitch.conversations import caps
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import slack_person
+from lockstitch.identity.sign_in import digest, installer, issue_slack_code, link_slack_account
 from slacksim import Call, Say
 from tests.console.visitor import Visitor, link_for, open_http
 from tests.support.desk import APPROVER

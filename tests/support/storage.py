@@ -2,11 +2,11 @@
 
 from sqlalchemy import select
 
-from lockstitch.access.people import Profile, record_profile, slack_person
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
 from lockstitch.db.conversation_tables import SurfaceName
-from lockstitch.db.workspace_tables import Standing
+from lockstitch.identity.models import MembershipStatus
+from lockstitch.identity.people import Profile, record_profile, slack_person
 from lockstitch.surfaces.slack.messages import ts_time
 
 
@@ -23,7 +23,7 @@ def deliver(tx, ts, *, thread="1.0", channel="C1", user="U1", **fields):
     conversation = open_conversation(tx, place)
     author = slack_person(tx, workspace.id, user)
     if author.checked_at is None:
-        record_profile(tx, workspace.id, user, Profile(user, Standing.MEMBER))
+        record_profile(tx, workspace.id, user, Profile(user, MembershipStatus.MEMBER))
     return receive(tx, conversation, author, Incoming(ts, ts_time(ts), **{"addresses_agent": True} | fields))
 
 

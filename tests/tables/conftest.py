@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.volume_tables import Volume, VolumeKind
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.tables.store import create_table
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from lockstitch.access.sign_in import installer
 from lockstitch.agent.models import Connection, Models, Unusable, store_connection
 from lockstitch.config.applying import apply_config
 from lockstitch.config.confinement import PRIVATE_HOSTS, environment_for
@@ -11,11 +10,12 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import add_workspace
 from lockstitch.config.schema import ConfigFile, Settings
 from lockstitch.config.store import settings_of
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.search_services import service_for
 from lockstitch.features.workspaces.managing import link_records, make_link, set_trusted
 from lockstitch.housekeeping.lost_time import allow_for_lost_time
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.sign_in import installer
 
 HOST = parse_environment(
     {

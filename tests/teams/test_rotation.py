@@ -7,11 +7,11 @@ from functools import partial
 import pytest
 from sqlalchemy import update
 
-from lockstitch.access.sign_in import installer
 from lockstitch.config.environment import SlackApp
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
-from lockstitch.db.workspace_tables import Outage, Workspace
+from lockstitch.identity.models import Outage, Workspace
+from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack.client import DeadToken, SlackClients
 from lockstitch.surfaces.slack.connection import disconnect, doubt_bot_token, identify, put_to_use
 from lockstitch.surfaces.slack.connection_state import holds_token, refresh_trouble

@@ -5,8 +5,6 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, text
 
-from lockstitch.access.sign_in import installer
-from lockstitch.access.tokens import create_token
 from lockstitch.conversations.activity import activity_records, log_activity
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.conversations.inbox import Place, open_conversation
@@ -16,7 +14,9 @@ from lockstitch.db.conversation_tables import Choice, SurfaceName
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.migrate import alembic_config
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState, Via
-from lockstitch.db.workspace_tables import Invitation, Person, Standing, Token, Workspace
+from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
+from lockstitch.identity.sign_in import installer
+from lockstitch.identity.tokens import create_token
 
 ADDED = {
     "requests": ["texts_to_erase"],
@@ -48,7 +48,7 @@ def upgrade_again(tx):
 
 
 def add_person(tx, name, **fields):
-    tx.add(person := Person(workspace_id=1, name=name, **{"standing": Standing.MEMBER} | fields))
+    tx.add(person := Person(workspace_id=1, name=name, **{"standing": MembershipStatus.MEMBER} | fields))
     tx.flush()
     return person
 
@@ -101,7 +101,11 @@ async def test_dormant_tokens_and_admins_end_and_the_log_gains_names(database):
         admin, tx.get_one(Workspace, 1).is_by_invitation = installer(tx, 1), True
         tx.add(Invitation(workspace_id=1, email="invited@example.com", makes_admin=False))
         people = [add_person(tx, name, email=f"{name}@example.com") for name in ("invited", "withdrawn")]
-        for person in (admin, *people, add_person(tx, "gone", standing=Standing.DEACTIVATED, is_admin=True)):
+        for person in (
+            admin,
+            *people,
+            add_person(tx, "gone", standing=MembershipStatus.DEACTIVATED, is_admin=True),
+        ):
             create_token(tx, person, "any", ["read"], None)
         log_activity(tx, admin, Act.AGENT_EDITED, 1)
         log_activity(tx, admin, Act.ADMIN_REMOVED, people[1].id)

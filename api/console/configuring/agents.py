@@ -16,11 +16,12 @@ from api.console.pages import page
 from api.console.visit import Admin, Visit
 from lockstitch.config.agents import find_agent, lock_workspace
 from lockstitch.config.editing import BadValues, Edit, checked, edited
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentEntry, Handle, Section
 from lockstitch.config.store import list_agents
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Person, Workspace
 from lockstitch.features.agents.deleting import delete_agent, live_tasks, why_it_stays
 from lockstitch.features.agents.managing import create_agent, draft_entry, rename_agent
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.services import Services
 
 

@@ -12,7 +12,7 @@ from api.console.visit import Admin, Visit
 from lockstitch.config.editing import BadValues, checked
 from lockstitch.config.schema import ChannelEntry, Section, SlackChannel
 from lockstitch.config.store import channel_of, published_agents
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.listings import Listings
 

@@ -15,8 +15,8 @@ from lockstitch.agent.tools import Tool
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.features.connectors.access import Access, load_access
+from lockstitch.identity.models import Person, Workspace
 
 _TRUSTED_SECONDS = 60
 _PATIENCE_SECONDS = 3

@@ -14,7 +14,7 @@ from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO
 from lockstitch.db.knowledge_tables import Skill
 from lockstitch.db.volume_tables import Volume
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.listings import Found, Listed, Listings, best_matches
 

@@ -10,11 +10,12 @@ from lockstitch.config.agents import find_agent, lock_workspace, stored_form
 from lockstitch.config.editing import Edit, edited
 from lockstitch.config.file import checked_config
 from lockstitch.config.model_list import model_list
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ConfigFile, ModelEntry
 from lockstitch.config.store import channel_of, model_entry, settings_of
 from lockstitch.conversations.publishing import publish
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
 from lockstitch.features.agents.managing import draft_entry, replace_agent
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.wiring import TOOLS
 
 

@@ -15,12 +15,12 @@ from api.console.configuring.forms import Form, saved
 from api.console.configuring.saving import change_agent
 from api.console.visit import Admin, Visit
 from lockstitch.config.editing import Edit, edited
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ToolSettings
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Skill
 from lockstitch.db.request_tables import Card, CardState, Request
 from lockstitch.db.volume_tables import Volume
-from lockstitch.db.workspace_tables import Agent
 from lockstitch.services import Services
 from lockstitch.volumes.manifest import manifest_of, tool_name
 from lockstitch.wiring import TOOLS

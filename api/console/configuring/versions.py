@@ -13,10 +13,11 @@ from api.console.configuring.forms import saved
 from api.console.configuring.saving import agent_called
 from api.console.visit import Admin, Visit
 from lockstitch.config.agents import lock_workspace
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.store import version_in_use
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents.managing import publish_agent
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 
 _A_PAGE = 20

@@ -15,7 +15,7 @@ from api.console.pages import render
 from api.console.visit import LARGEST_ID, SignedIn
 from api.console.web_channels.panes import Item, thread_items, top_level_items
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels.directory import mark_read
 from lockstitch.surfaces.web.channels.managing import NoSuchChannel

@@ -16,7 +16,7 @@ from api.console.web_channels.panes import thread_items, top_level_items
 from lockstitch.config.store import list_agents, load_settings
 from lockstitch.conversations.web_channels import membership_of
 from lockstitch.db.conversation_tables import WakeUp
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import posting
 from lockstitch.surfaces.web.channels.directory import count_members, mark_read

@@ -21,11 +21,11 @@ from api.management.operation import (
 )
 from lockstitch.config import store
 from lockstitch.config.agents import find_agent
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentEntry
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.token_tables import Scope
-from lockstitch.db.workspace_tables import Agent, AgentVersion
 from lockstitch.features.agents import deleting, managing
+from lockstitch.identity.token_models import Scope
 from lockstitch.wiring import TOOLS
 
 TOOL_NAMES = [tool.name for tool in TOOLS]

@@ -12,8 +12,8 @@ from lockstitch.conversations.requests.verdicts import LONGEST_REASON
 from lockstitch.db.conversation_tables import Choice, Conversation
 from lockstitch.db.records import Record
 from lockstitch.db.request_tables import IS_FOR_APPROVERS, Request, Via
-from lockstitch.db.token_tables import Scope
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.token_models import Scope
 from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, VALUE, decide_on_the_web
 from lockstitch.surfaces.web.chats import LONGEST_MESSAGE
 from lockstitch.surfaces.web.records import find_request, request_record, request_records, token_had_a_say

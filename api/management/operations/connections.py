@@ -12,11 +12,11 @@ from lockstitch.config.credentials import LONGEST_SECRET
 from lockstitch.config.editing import checked
 from lockstitch.config.schema import ConnectorEntry, ConnectorName, VariableName
 from lockstitch.db.records import Record
-from lockstitch.db.token_tables import Scope
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.connectors import managing
 from lockstitch.features.connectors.access import current_access
 from lockstitch.features.connectors.grants import connection_records
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.token_models import Scope
 from lockstitch.surfaces.slack.connection_state import slack_record
 
 _SIGN_IN_PAGES = {"shared": "connectors", "personal": "connections"}

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from api.console.visit import LARGEST_ID
 from api.management import results
 from api.management.operation import Arguments, Caller, operation
-from lockstitch.access.sign_in import digest
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.records import Record
-from lockstitch.db.token_tables import Scope
+from lockstitch.identity.sign_in import digest
+from lockstitch.identity.token_models import Scope
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.records import chat_record
 

@@ -12,11 +12,11 @@ from api.management import results
 from api.management.operation import Arguments, Caller, Id, PagedById, operation, page_of
 from lockstitch.db.records import Record
 from lockstitch.db.run_tables import ScheduledTask
-from lockstitch.db.token_tables import Scope
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.managing import TaskChange, change_task
 from lockstitch.features.schedules.records import task_record, wordless_task_record
+from lockstitch.identity.token_models import Scope
 
 
 class OneTask(Arguments):

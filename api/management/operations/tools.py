@@ -7,8 +7,8 @@ from api.management.operation import Caller, PagedByName, operation, page_by_nam
 from api.management.operations.agents import OneAgent, edit_draft, named_agent
 from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.db.records import Record
-from lockstitch.db.token_tables import Scope
 from lockstitch.features.connectors.listing import draft_tools
+from lockstitch.identity.token_models import Scope
 from lockstitch.wiring import TOOLS
 
 

@@ -10,8 +10,8 @@ from lockstitch.config.credentials import LONGEST_SECRET
 from lockstitch.config.editing import BadValues, checked
 from lockstitch.config.schema import WebhookEntry, WebhookName
 from lockstitch.db.records import Record
-from lockstitch.db.token_tables import Scope
 from lockstitch.features.webhooks import managing
+from lockstitch.identity.token_models import Scope
 
 _KEYS = [key for key in WebhookEntry.model_fields if key not in ("secret_env", "from_console")]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lockstitch.db.workspace_tables import Agent
+from lockstitch.config.models import Agent
 
 
 def works_in(agent: Agent, channel: str) -> bool:

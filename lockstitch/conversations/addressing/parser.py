@@ -9,9 +9,9 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from lockstitch.access.sign_in import digest
 from lockstitch.config.model_list import ModelList
 from lockstitch.db.conversation_tables import Choice, MessageKind
+from lockstitch.identity.sign_in import digest
 
 _MARKS = "*_~`'\"“”‘’«»„"
 _SPACE = r"\s\u200b\u2060\ufeff"

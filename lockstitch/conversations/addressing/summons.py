@@ -6,12 +6,13 @@ from functools import cached_property
 from sqlalchemy.orm import Session
 
 from lockstitch.config.model_list import model_list
+from lockstitch.config.models import Agent
 from lockstitch.config.store import channel_of, list_agents
 from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.conversations.addressing.parser import Parsed, find_mention, parse_request
 from lockstitch.conversations.records import tell_author
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName
-from lockstitch.db.workspace_tables import Agent, Workspace
+from lockstitch.identity.models import Workspace
 
 OTHER_AGENT = "This thread belongs to {ours}, which answers here. To ask {theirs}, start a new one."
 

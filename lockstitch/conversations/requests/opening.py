@@ -6,8 +6,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
-from lockstitch.access.sign_in import installer
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.config.store import approval_rights_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
@@ -19,7 +18,9 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
 from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, RouteThread
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Agent, Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import slack_person
+from lockstitch.identity.sign_in import installer
 
 
 @dataclass(frozen=True)

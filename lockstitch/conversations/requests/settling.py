@@ -12,7 +12,7 @@ from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolC
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 CANCELLED = "Cancelled: the answer ended before this call finished."
 OUTDATED = "Not run: the agent was changed after this call was made. Make it again if it is still needed."

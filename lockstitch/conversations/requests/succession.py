@@ -3,11 +3,9 @@
 from sqlalchemy import ColumnElement, delete, literal, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import installer
 from lockstitch.conversations.requests.records import lock_request
 from lockstitch.conversations.requests.wording import is_withheld
 from lockstitch.db.columns import now
-from lockstitch.db.installers import INSTALLER_IDS
 from lockstitch.db.request_tables import (
     AWAITS_NEW_INSTALLER,
     IS_FOR_APPROVERS,
@@ -17,7 +15,9 @@ from lockstitch.db.request_tables import (
     RequestState,
     Role,
 )
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.installers import INSTALLER_IDS
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.sign_in import installer
 
 
 def names_as_approver(person: Person) -> ColumnElement[bool]:

@@ -19,7 +19,7 @@ from lockstitch.db.answer_tables import Answer, CallState
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, Conversation
 from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState, Via
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 LONGEST_REASON = 2_000
 CHANGED = (

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.conversation_tables import Choice
 from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState, Role
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 Name = Callable[[Person], str]
 

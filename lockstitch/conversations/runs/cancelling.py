@@ -11,7 +11,7 @@ from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.STOPPED) -> str | None:

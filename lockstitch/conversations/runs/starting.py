@@ -3,7 +3,7 @@
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for
+from lockstitch.config.models import Agent
 from lockstitch.contracts.payloads import RunStatus
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answers import start_answer
@@ -18,7 +18,8 @@ from lockstitch.conversations.web_channels import is_out_of_its_channel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, Origin
 from lockstitch.db.run_tables import Outcome, Run, RunState
-from lockstitch.db.workspace_tables import Agent, Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.people import refusal_for
 
 PAUSED = "An admin has paused the agent."
 WOKEN_ALREADY = "That message has woken the agent already."

@@ -4,6 +4,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
+from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
@@ -17,9 +18,9 @@ from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.run_tables import Run, RunState, ScheduledTask, TaskState
 from lockstitch.db.totals import move_totals
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents.managing import known_agent
+from lockstitch.identity.models import Person, Workspace
 
 
 def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:

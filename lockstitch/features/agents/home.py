@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from lockstitch.config.models import Agent
 from lockstitch.config.store import list_agents
-from lockstitch.db.workspace_tables import Agent
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 
 

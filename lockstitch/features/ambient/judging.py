@@ -7,12 +7,12 @@ from datetime import UTC, timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import needs_checking, stand_in
 from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.framing import frame_message, note
 from lockstitch.agent.judge import Judge
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import channel_of, definition_of, version_for
 from lockstitch.conversations.admission import refusal_in_channel
@@ -25,7 +25,8 @@ from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, SurfaceName
 from lockstitch.db.spending_tables import agent_account
-from lockstitch.db.workspace_tables import Agent, Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import needs_checking, stand_in
 from lockstitch.surfaces.slack.threads import open_thread_conversation
 
 _INSTRUCTIONS = """\

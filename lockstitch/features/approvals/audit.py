@@ -14,6 +14,7 @@ from functools import partial
 from sqlalchemy import false, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.contracts.names import cards_id
 from lockstitch.conversations.requests.wording import plain_name, status_line
 from lockstitch.conversations.web_channels import asked_by
@@ -22,7 +23,7 @@ from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.db.request_tables import Card, CardState, Request, RequestKind, RequestState, Role
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
+from lockstitch.identity.models import Person
 from lockstitch.tables.csv_writing import inert
 
 _REQUEST_COLUMNS = (

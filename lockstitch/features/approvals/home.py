@@ -12,7 +12,7 @@ from lockstitch.conversations.requests.wording import connector_of, deciders, qu
 from lockstitch.conversations.web_channels import asked_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
 from lockstitch.db.request_tables import Card, CardState, Request, RequestKind, RequestState
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 
 

@@ -14,7 +14,7 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.db.run_tables import Outcome, Run
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 def end_background_run(tx: Session, run: Run) -> None:

@@ -16,8 +16,8 @@ from lockstitch.conversations.runs.starting import open_run, unended_background_
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.run_tables import Run
 from lockstitch.db.volume_tables import VolumeKind
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 from lockstitch.text import one_line
 
 _LONGEST_TITLE = 80

@@ -9,14 +9,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 from yarl import URL
 
-from lockstitch.access.tokens import DECIDING_TOKEN
 from lockstitch.config.credentials import bound_to, sealed_secret
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, settings_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.grant_tables import Grant
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.tokens import DECIDING_TOKEN
 
 
 @dataclass(frozen=True)

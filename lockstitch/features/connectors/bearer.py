@@ -7,7 +7,7 @@ from contextlib import suppress
 import httpx2
 
 from lockstitch.db.database import Database
-from lockstitch.db.patience import through_a_restart
+from lockstitch.db.retry import through_a_restart
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors import grants, oauth

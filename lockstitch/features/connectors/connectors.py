@@ -11,11 +11,11 @@ from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.db.answer_tables import Effect
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access, current_access
 from lockstitch.features.connectors.catalog import tool_name
 from lockstitch.features.connectors.grants import SignedOut
+from lockstitch.identity.models import Workspace
 
 if TYPE_CHECKING:
     from lockstitch.features.connectors.session import Session

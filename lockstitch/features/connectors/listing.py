@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from lockstitch.agent.tools import Tool
+from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, version_in_use
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import Agent, Workspace
 from lockstitch.features.connectors.connectors import Connectors
+from lockstitch.identity.models import Workspace
 
 
 async def draft_tools(

@@ -13,6 +13,7 @@ from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import checked_secret, sealed_secret, store_secret
 from lockstitch.config.editing import BadValues, NoSuchEntry, checked
 from lockstitch.config.installation import home_workspace
+from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, list_agents
 from lockstitch.conversations.activity import log_activity
@@ -20,10 +21,10 @@ from lockstitch.conversations.requests.settling import review_requests
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record
-from lockstitch.db.workspace_tables import AgentVersion, Person, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import grants
 from lockstitch.features.connectors.access import check_cannot_decide, load_access, private_hosts
+from lockstitch.identity.models import Person, Workspace
 
 Change = Callable[[ConnectorEntry], ConnectorEntry]
 

@@ -13,8 +13,6 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 from yarl import URL
 
-from lockstitch.access.people import refusal_for
-from lockstitch.access.sign_in import digest
 from lockstitch.config.agents import lock_workspace
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.requests.sign_ins import settle_sign_ins
@@ -24,13 +22,15 @@ from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.grant_tables import Grant, OAuthClient, OAuthFlow
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors import grants, oauth
 from lockstitch.features.connectors.access import Access, check_cannot_decide, current_access
 from lockstitch.features.connectors.grants import Client, Tokens
 from lockstitch.features.connectors.guarded import permitted_addresses
+from lockstitch.identity.models import Person
+from lockstitch.identity.people import refusal_for
+from lockstitch.identity.sign_in import digest
 
 FLOW_LIFETIME = timedelta(minutes=30)
 

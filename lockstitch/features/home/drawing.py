@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from lockstitch.access.people import needs_checking, refusal_for, slack_person
-from lockstitch.access.sign_in import issue_home_link
 from lockstitch.agent.runtime import Runtime
 from lockstitch.db.conversation_tables import SurfaceName
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
 from lockstitch.features.home.view import explanation_view, members_view, rows_for_each
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import needs_checking, refusal_for, slack_person
+from lockstitch.identity.sign_in import issue_home_link
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.blocks import Block
 from lockstitch.surfaces.slack.client import Refused

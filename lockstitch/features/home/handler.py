@@ -6,11 +6,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for, slack_person
 from lockstitch.agent.runtime import Runtime
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.features.home.drawing import Drawings
 from lockstitch.features.home.view import SIGN_IN_ACTION
+from lockstitch.identity.people import refusal_for, slack_person
 from lockstitch.surfaces.slack.home import Action, HomeSection
 from lockstitch.surfaces.slack.messages import SlackId
 from lockstitch.surfaces.slack.payloads import Interaction

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from lockstitch.access.sign_in import HOME_LINK_LIFETIME
+from lockstitch.identity.sign_in import HOME_LINK_LIFETIME
 from lockstitch.surfaces.slack.blocks import Block, plain, small_print
 from lockstitch.surfaces.slack.home import Button, Link, Listing, Row, Viewer
 from lockstitch.text import one_line

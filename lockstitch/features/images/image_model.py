@@ -14,8 +14,8 @@ from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO
 from lockstitch.config.store import settings_of
 from lockstitch.db.answer_tables import Purpose, Usage
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
 
 _DEFAULT_NAME = "gpt-image-2"
 _TYPICAL_IMAGE_TOKENS = 1_800

@@ -3,11 +3,11 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import Profile, record_profile
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.managing import set_by_invitation
+from lockstitch.identity.models import Person
+from lockstitch.identity.people import Profile, record_profile
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import check_bot_token, email_scope_advice, unreachable_advice

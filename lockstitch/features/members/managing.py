@@ -5,13 +5,13 @@ import re
 from sqlalchemy import exists, func, or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.lapses import end_access, follow_installer
-from lockstitch.access.people import make_invited_admin, refusal_for
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.workspace_tables import Erasure, Invitation, Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.access_loss import end_access, follow_installer
+from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person, Workspace
+from lockstitch.identity.people import make_invited_admin, refusal_for
 
 _LONGEST_ADDRESS = 254
 
@@ -22,7 +22,7 @@ def member_records(
     """In the order in which they became known. `search` is part of a name or address, or a Slack id."""
     people = select(Person).where(
         Person.workspace_id == workspace_id,
-        Person.standing != Standing.BOT,
+        Person.standing != MembershipStatus.BOT,
         Person.id > after,
         Person.erasure.is_distinct_from(Erasure.DONE),
     )
@@ -65,7 +65,7 @@ def set_admin(tx: Session, admin: Person, person_id: int, is_admin: bool) -> Non
         raise LockstitchError(f"There is no person {person_id}.")
     if person.is_admin == is_admin:
         return
-    if is_admin and person.standing is not Standing.MEMBER:
+    if is_admin and person.standing is not MembershipStatus.MEMBER:
         raise LockstitchError(f"{person.name} is not a full member of the workspace, so cannot be an admin.")
     if is_admin and person.erasure:
         raise LockstitchError(f"{person.name} is being erased, so cannot be an admin.")
@@ -140,7 +140,7 @@ def _check_is_not_last(tx: Session, person: Person) -> None:
     others = select(func.count()).where(
         Person.workspace_id == person.workspace_id,
         Person.is_admin,
-        Person.standing == Standing.MEMBER,
+        Person.standing == MembershipStatus.MEMBER,
         Person.id != person.id,
     )
     if not tx.scalar(others):

@@ -6,9 +6,9 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.activity import log_saved
 from lockstitch.db.knowledge_tables import Act, Note
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.notes import kind_of, remove_note
+from lockstitch.identity.models import Person
 
 
 def note_records(

@@ -10,8 +10,8 @@ from lockstitch.conversations.posts import reword_post
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.full_text import best_matches
 from lockstitch.db.knowledge_tables import Note
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 
 TURNED_OFF = "An admin has turned memory off, so notes can be neither saved nor seen. They are kept."
 _MAKES_ROOM = (Note.is_unasked & ~Note.is_pinned) | Note.done_at.is_not(None)

@@ -18,10 +18,10 @@ from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.knowledge_tables import Act, Note
-from lockstitch.db.workspace_tables import Standing
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory import notes
 from lockstitch.features.memory.undo import announce
+from lockstitch.identity.models import MembershipStatus
 from lockstitch.text import one_line
 
 _MOST_RECALLED = 30
@@ -204,7 +204,7 @@ def _has_a_place(attempt: Attempt) -> bool:
 
 def _is_a_persons(attempt: Attempt) -> bool:
     """What a bot, a webhook or an outside agent sends must not be able to wipe the team's notes."""
-    is_a_programs = attempt.asker.standing is Standing.BOT or attempt.conversation.is_outside_agents
+    is_a_programs = attempt.asker.standing is MembershipStatus.BOT or attempt.conversation.is_outside_agents
     return _is_offered(attempt) and not is_a_programs
 
 

@@ -11,9 +11,9 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.posts import say_in_thread
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Note
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.notes import announcement_key, remove_note, why_not_theirs
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.payloads import Click
 from lockstitch.surfaces.web.answer_log import may_read

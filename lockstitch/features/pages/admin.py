@@ -7,10 +7,10 @@ from lockstitch.conversations.activity import log_activity
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.page_tables import Page
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.keeping import erase_pages, lock_pages, purge_expired
 from lockstitch.features.pages.viewing import access_to
+from lockstitch.identity.models import Person, Workspace
 
 
 def page_records(tx: Session, workspace_id: int) -> list[Record]:

@@ -9,9 +9,9 @@ from lockstitch.config.store import settings_of
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.page_tables import Page
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.copies import erase_from_approval, erase_from_transcript
+from lockstitch.identity.models import Workspace
 
 
 def lock_pages(tx: Session, workspace_id: int) -> Workspace:

@@ -17,12 +17,12 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import File
 from lockstitch.db.page_tables import Page
-from lockstitch.db.workspace_tables import Person, Standing
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.copies import NOT_KEPT, erase_from_transcript
 from lockstitch.features.pages.keeping import store_page
 from lockstitch.features.pages.sandbox import standalone_document
 from lockstitch.features.pages.viewing import KEY_BYTES, PAGES_PATH, READERS, access_to
+from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.text import one_line
 
 _LONGEST_TITLE = 120
@@ -72,7 +72,7 @@ async def _host(context: ToolContext, arguments: PublishPage, place: Conversatio
     attempt, settings, asker = context.attempt, context.attempt.settings, _asker(context.attempt)
     audience = await context.runtime.audiences.now(attempt)
     is_a_channel = place.surface is not SurfaceName.NONE and audience.sole_reader_id is None
-    has_a_person = asker.standing is not Standing.BOT
+    has_a_person = asker.standing is not MembershipStatus.BOT
     if not (is_a_channel or has_a_person):
         raise LockstitchError("Not published: this run has no channel and no person who could open a page.")
     wants_link = (arguments.access or settings.page_access) == "link"

@@ -13,7 +13,7 @@ from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.page_tables import Page
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.directory import Directory
 
@@ -81,7 +81,7 @@ def find_page(tx: Session, key: str) -> LivePage | None:
 async def is_reader(directory: Directory, live: LivePage, person: Person) -> bool:
     """Apart from link access. Raises TryLater if Slack will not say who is in a private channel."""
     page, workspace = live.page, live.workspace
-    if person.workspace_id != page.workspace_id or person.standing is not Standing.MEMBER:
+    if person.workspace_id != page.workspace_id or person.standing is not MembershipStatus.MEMBER:
         return False
     if page.channel is None:
         return person.id == page.asker_id

@@ -19,8 +19,8 @@ from lockstitch.db.database import insert_if_absent, leave_no_trace
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.db.volume_tables import ProjectLink, Volume, VolumeKind
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 from lockstitch.tables import store
 from lockstitch.tables.trash import KEPT_FOR
 from lockstitch.volumes.contents import contents_of

@@ -8,8 +8,8 @@ from lockstitch.conversations.runs.records import status_word
 from lockstitch.conversations.runs.starting import unended_background_runs
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.run_tables import ScheduledTask
-from lockstitch.db.workspace_tables import Person
 from lockstitch.features.schedules.tasks import IS_LIVE, list_tasks, standing, timing
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 from lockstitch.surfaces.web.chats import chat_key
 

@@ -16,9 +16,9 @@ from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversat
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.run_tables import Run, RunState, ScheduledTask, TaskState
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
+from lockstitch.identity.models import Person, Workspace
 
 TURNED_OFF = "An admin has turned scheduling off."
 IS_LIVE = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])

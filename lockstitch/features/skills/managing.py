@@ -9,10 +9,10 @@ from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.db.volume_tables import Volume, VolumeKind
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.folders import as_text
 from lockstitch.features.skills.skills import Lesson, remove_skill, save_skill
+from lockstitch.identity.models import Person
 from lockstitch.volumes.files import open_volume
 from lockstitch.volumes.folders import Bundle, load_bundle, store_bundle
 from lockstitch.volumes.paths import SKILL_FILE

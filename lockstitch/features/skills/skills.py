@@ -14,8 +14,8 @@ from lockstitch.conversations.audience import Audience
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 from lockstitch.volumes.reach import visible_skills
 
 

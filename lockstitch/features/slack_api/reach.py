@@ -7,8 +7,8 @@ from typing import Any
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.workspace_tables import Standing, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.directory import Directory, is_public
 
@@ -86,7 +86,7 @@ class Reach:
 
     @property
     def _is_for_the_asker_alone(self) -> bool:
-        is_a_member = self.attempt.asker.standing is Standing.MEMBER
+        is_a_member = self.attempt.asker.standing is MembershipStatus.MEMBER
         return self.place.is_direct and is_a_member and not self.place.is_outside_agents
 
     async def _check_asker_is_in(self, channel: str) -> None:

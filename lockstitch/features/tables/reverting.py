@@ -14,9 +14,9 @@ from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.data_tables import Removal
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.payloads import Click
 from lockstitch.tables.trash import KEPT_FOR

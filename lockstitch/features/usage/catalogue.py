@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from lockstitch.agent.models import Models, Unusable
 from lockstitch.config.model_list import model_list
 from lockstitch.config.store import model_entry, settings_of
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 
 @dataclass(frozen=True)

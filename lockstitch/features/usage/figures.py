@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.answer_tables import Usage
 from lockstitch.db.columns import now
-from lockstitch.db.workspace_tables import Person
 from lockstitch.features.usage.sums import Split, midnight, sum_calls
 from lockstitch.features.usage.totals import sum_totals, totalled_until
+from lockstitch.identity.models import Person
 
 Period = Literal["day", "week", "month"]
 

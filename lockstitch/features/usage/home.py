@@ -4,9 +4,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.caps import balance_of, workspace_balance
 from lockstitch.db.spending_tables import person_account
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.features.usage.figures import period_starts, usage_figures
 from lockstitch.features.usage.wording import balance_words, figures_words
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 
 

@@ -11,12 +11,12 @@ from lockstitch.config.schema import AUTO
 from lockstitch.conversations.caps import balance_of, workspace_balance
 from lockstitch.db.conversation_tables import Origin
 from lockstitch.db.spending_tables import person_account
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.features.usage.catalogue import model_catalogue
 from lockstitch.features.usage.figures import Period, period_starts, usage_figures
 from lockstitch.features.usage.sums import Split
 from lockstitch.features.usage.wording import balance_words, figures_words, model_words
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
 _EVERYONE = "all"
 _MOST_SPLIT_LINES = 200
@@ -54,7 +54,7 @@ async def _run(context: ToolContext, question: UsageQuestion) -> ToolResult:
 
 async def _check_readers(context: ToolContext, *, names_people: bool) -> None:
     asker = context.attempt.asker
-    if not (asker.is_admin and asker.standing is Standing.MEMBER):
+    if not (asker.is_admin and asker.standing is MembershipStatus.MEMBER):
         raise LockstitchError("Only an admin can see other people's or the workspace's figures.")
     audience = await context.runtime.audiences.now(context.attempt)
     if names_people and audience.sole_reader_id != asker.id:
@@ -71,7 +71,7 @@ def _named(tx: Session, workspace: Workspace, who: str) -> Person:
     people = select(Person.id, Person.name, Person.slack_user_id).filter_by(workspace_id=workspace.id)
     found = [
         each
-        for each in tx.execute(people.where(Person.standing != Standing.BOT))
+        for each in tx.execute(people.where(Person.standing != MembershipStatus.BOT))
         if who in (_plain(each.name), _plain(each.slack_user_id or ""))
     ]
     if not found:

@@ -13,6 +13,7 @@ from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import checked_secret, sealed_secret, store_secret
 from lockstitch.config.editing import BadValues, NoSuchEntry, checked
 from lockstitch.config.installation import home_workspace
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import list_agents, published_agents, webhook_of
 from lockstitch.conversations.activity import log_activity
@@ -21,7 +22,7 @@ from lockstitch.db.cipher import Cipher
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 
 SHORTEST_SECRET = 16
 _OWN_SECRET = {"secret_env": None, "from_console": True}

@@ -7,8 +7,6 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person, stand_in
-from lockstitch.access.sign_in import digest, installer
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.contracts.names import webhook_run_id
 from lockstitch.conversations.inbox import Incoming, Place, add_context
@@ -19,9 +17,11 @@ from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.run_tables import Outcome, Run, RunState
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.webhooks.deliveries import Rejected
 from lockstitch.features.webhooks.managing import find_webhook_agent
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import slack_person, stand_in
+from lockstitch.identity.sign_in import digest, installer
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,6 @@ from typing import Any
 from slack_sdk.oauth import AuthorizeUrlGenerator
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import Profile, record_profile, slack_person
-from lockstitch.access.sign_in import fold_into
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import add_workspace, workspace_of_team
@@ -16,11 +14,14 @@ from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.oauth_tables import InstallLink, SlackTrip
-from lockstitch.db.workspace_tables import Outage, Person, Standing, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.features.workspaces.managing import lend_host
+from lockstitch.features.workspaces.models import InstallLink
+from lockstitch.identity.models import MembershipStatus, Outage, Person, Workspace
+from lockstitch.identity.oauth_models import SlackTrip
+from lockstitch.identity.people import Profile, record_profile, slack_person
+from lockstitch.identity.sign_in import fold_into
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import Identity, identify, lock_home_workspace, put_to_use
 from lockstitch.surfaces.slack.connection_state import has_environments_token
@@ -127,7 +128,7 @@ def _authority(tx: Session, trip: SlackTrip) -> tuple[Person | None, InstallLink
             raise LockstitchError(DEAD_LINK)
         return None, link
     admin = tx.get(Person, trip.admin_id)
-    if not (admin and admin.is_admin and admin.standing is Standing.MEMBER):
+    if not (admin and admin.is_admin and admin.standing is MembershipStatus.MEMBER):
         raise LockstitchError("You are no longer an admin.")
     return admin, None
 
@@ -148,7 +149,7 @@ def _first_place(
 ) -> Workspace:
     """A link only ever makes a new workspace, so the operator's own goes to nobody but its admin."""
     name = grant.identity.team_name
-    if grant.profile.standing is not Standing.MEMBER:
+    if grant.profile.standing is not MembershipStatus.MEMBER:
         raise LockstitchError(f"Only a full member of {name} can install the app, as they become its admin.")
     if link:
         lend_host(tx, tenant := add_workspace(tx, cipher, name), link.is_trusting)

@@ -6,17 +6,17 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import digest
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.oauth_tables import InstallLink
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.features.workspaces.models import InstallLink
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.sign_in import digest
 
 LINK_LIFETIME = timedelta(days=7)
 LONGEST_LABEL = 80

@@ -16,7 +16,7 @@ from lockstitch.conversations.wakes import catch_up_wake, take_wakes
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName, WakeUp
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import (
     DeadToken,

@@ -7,10 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from lockstitch.access.people import needs_checking, record_profile, slack_person
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import needs_checking, record_profile, slack_person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.directory import Directory

@@ -19,8 +19,8 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from lockstitch.config.environment import SlackApp
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.workspace_tables import Outage, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Outage, Workspace
 from lockstitch.proxies.for_aiohttp import client_session
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.telemetry.observing import observed

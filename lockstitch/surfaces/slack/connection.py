@@ -16,8 +16,8 @@ from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Outage, Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Outage, Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import DeadToken, Refused, SlackClients
 from lockstitch.surfaces.slack.connection_state import holds_token

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lockstitch.config.environment import Environment
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.workspace_tables import Outage, Workspace
+from lockstitch.identity.models import Outage, Workspace
 
 _OUTAGES = {
     Outage.DISCONNECTED: "Slack is disconnected. Work that needs it is paused, and all data is kept.",

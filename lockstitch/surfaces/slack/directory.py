@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from lockstitch.access.people import Profile
-from lockstitch.db.workspace_tables import Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Workspace
+from lockstitch.identity.people import Profile
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients, next_cursor
 from lockstitch.text import one_line
@@ -54,17 +54,21 @@ def profile_of(user: Mapping[str, Any], workspace: Workspace) -> Profile:
     )
 
 
-def _standing(user: Mapping[str, Any], workspace: Workspace) -> Standing:
+def _standing(user: Mapping[str, Any], workspace: Workspace) -> MembershipStatus:
     if user.get("deleted"):
-        return Standing.DEACTIVATED
+        return MembershipStatus.DEACTIVATED
     if user.get("is_bot"):
-        return Standing.BOT
+        return MembershipStatus.BOT
     # `is_stranger` is false for an outsider who shares a channel with us, so the teams must be compared.
     grid = _object(user.get("enterprise_user"))
     teams = [user.get("team_id"), grid.get("enterprise_id"), *(grid.get("teams") or [])]
     if user.get("is_stranger") or workspace.slack_team_id not in teams:
-        return Standing.OUTSIDER
-    return Standing.GUEST if user.get("is_restricted") or user.get("is_ultra_restricted") else Standing.MEMBER
+        return MembershipStatus.OUTSIDER
+    return (
+        MembershipStatus.GUEST
+        if user.get("is_restricted") or user.get("is_ultra_restricted")
+        else MembershipStatus.MEMBER
+    )
 
 
 def _object(value: object) -> Mapping[str, Any]:
@@ -78,14 +82,14 @@ class Directory:
         self._clients = clients
         self._channels: dict[tuple[object, ...], tuple[float, Channel]] = {}
         self._people: dict[int, tuple[float, dict[str, Profile]]] = {}
-        self._standings: dict[int, tuple[float, dict[str, Standing]]] = {}
+        self._standings: dict[int, tuple[float, dict[str, MembershipStatus]]] = {}
         self._in_flight: dict[tuple[object, ...], asyncio.Task[dict[str, Any]]] = {}
 
     async def profile(self, workspace: Workspace, user_id: str) -> Profile:
         try:
             found = await self._look_up(workspace, "users.info", user=user_id)
         except Refused:
-            return Profile(name=user_id, standing=Standing.UNKNOWN)
+            return Profile(name=user_id, standing=MembershipStatus.UNKNOWN)
         return profile_of(_object(found.get("user")), workspace)
 
     async def channel(self, workspace: Workspace, channel_id: str, *, fresh: bool = False) -> Channel | None:
@@ -128,7 +132,7 @@ class Directory:
                     return members, bool(members)  # An empty list vouches for nobody.
         return members, False
 
-    async def standings(self, workspace: Workspace, user_ids: Set[str]) -> set[Standing]:
+    async def standings(self, workspace: Workspace, user_ids: Set[str]) -> set[MembershipStatus]:
         """Those that occur among these people. Listing a large workspace is slow, so they are remembered."""
         expires, known = self._standings.get(workspace.id, (0, {}))
         if time.monotonic() >= expires:
@@ -137,10 +141,12 @@ class Directory:
             known |= {user: each.standing for user, each in (await self.people(workspace)).items()}
         unknown = sorted(user_ids - known.keys())[:_MOST_SINGLE_LOOK_UPS]
         # Whoever was no member is asked about again, so that a promotion shows at once.
-        unknown += [user for user in user_ids if known.get(user) in (Standing.GUEST, Standing.UNKNOWN)][:1]
+        unknown += [
+            user for user in user_ids if known.get(user) in (MembershipStatus.GUEST, MembershipStatus.UNKNOWN)
+        ][:1]
         profiles = await asyncio.gather(*(self.profile(workspace, user) for user in unknown))
         known |= {user: each.standing for user, each in zip(unknown, profiles, strict=True)}
-        return {known.get(user, Standing.UNKNOWN) for user in user_ids}
+        return {known.get(user, MembershipStatus.UNKNOWN) for user in user_ids}
 
     async def people(self, workspace: Workspace) -> dict[str, Profile]:
         """Everyone of this workspace, by id."""

@@ -19,7 +19,7 @@ from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Card, CardState
 from lockstitch.db.run_tables import Post
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.history import read_thread

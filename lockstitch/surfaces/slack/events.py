@@ -11,7 +11,6 @@ from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import record_profile, slack_person
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.inbox import Incoming, forget_reply, receive
@@ -20,7 +19,8 @@ from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.db.run_tables import Post, Run
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import record_profile, slack_person
 from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, CONTINUE_ACTION
 from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original

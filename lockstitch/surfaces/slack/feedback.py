@@ -14,7 +14,7 @@ from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer, what_
 from lockstitch.db.answer_tables import Answer, Feedback
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.blocks import FEEDBACK_ACTION, Block, modal, text_input
 from lockstitch.surfaces.slack.clickers import CALL_SECONDS, Clickers

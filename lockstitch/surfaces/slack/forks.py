@@ -6,12 +6,12 @@ from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
 from lockstitch.conversations.answers import attach_context
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.inbox import Incoming, add_copy
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
+from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.messages import read_message, ts_time

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.text import one_line
 
 

@@ -7,13 +7,13 @@ from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
 from lockstitch.conversations.answers import attach_context
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.inbox import add_context, add_copy, id_of_copy
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.messages import SlackMessage, is_ours, read_message, time_ts, ts_time

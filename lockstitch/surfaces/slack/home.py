@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.directory import Directory

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, SlackClients, next_cursor
 from lockstitch.surfaces.slack.directory import is_public, profile_of
@@ -58,10 +58,13 @@ class Listings:
         def read(page: Mapping[str, Any]) -> Iterable[Listed]:
             for user in page.get("members") or []:
                 profile = profile_of(user, workspace)
-                if profile.standing in (Standing.MEMBER, Standing.GUEST) and user["id"] != "USLACKBOT":
+                if (
+                    profile.standing in (MembershipStatus.MEMBER, MembershipStatus.GUEST)
+                    and user["id"] != "USLACKBOT"
+                ):
                     names = dict.fromkeys([user.get("real_name"), user.get("name")])
                     details = [name for name in names if name and name != profile.name]
-                    guest = ["guest"] if profile.standing is Standing.GUEST else []
+                    guest = ["guest"] if profile.standing is MembershipStatus.GUEST else []
                     yield Listed(user["id"], profile.name, " · ".join(details + guest))
 
         return await self._found(workspace, "people", _Listing("users.list", {}, read))

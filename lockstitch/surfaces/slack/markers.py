@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from lockstitch.db.columns import now
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.history import RATIONED_PAGE_SIZE, read_thread

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import Profile, record_profile, slack_person
 from lockstitch.db.conversation_tables import Message
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import Profile, record_profile, slack_person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.messages import CHANNEL_TOKEN, USER_TOKEN

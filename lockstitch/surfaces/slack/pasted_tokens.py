@@ -11,9 +11,9 @@ from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.connection import (

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.directory import Directory
 
-_INSIDERS = (Standing.MEMBER, Standing.BOT)
+_INSIDERS = (MembershipStatus.MEMBER, MembershipStatus.BOT)
 
 
 async def audience_in_slack(
@@ -22,7 +22,7 @@ async def audience_in_slack(
 ) -> Audience:
     """Asked afresh, as a channel can be made private, or gain a guest, at any moment."""
     if place.is_direct:
-        is_member = asker.standing is Standing.MEMBER
+        is_member = asker.standing is MembershipStatus.MEMBER
         return Audience(workspace.id, place.channel, "a direct message", True, is_member, asker.id)
     channel, (members, is_whole) = await asyncio.gather(
         directory.channel(workspace, place.channel, fresh=True), directory.members(workspace, place.channel)
@@ -32,8 +32,10 @@ async def audience_in_slack(
         # Slack tells us when a member becomes a guest, which the directory's memory would not know.
         known = await database.read(_known_externals, workspace.id)
         with suppress(TryLater, Refused):
-            standings = {Standing.GUEST} if members & known else await directory.standings(workspace, members)
-            has_only_members = standings <= {*_INSIDERS, Standing.DEACTIVATED}
+            standings = (
+                {MembershipStatus.GUEST} if members & known else await directory.standings(workspace, members)
+            )
+            has_only_members = standings <= {*_INSIDERS, MembershipStatus.DEACTIVATED}
     is_private = channel is None or channel.is_private or channel.is_group_dm
     source = f"#{channel.name}" if channel and not is_private else "a private channel"
     return Audience(workspace.id, place.channel, source, is_private, has_only_members)
@@ -41,4 +43,6 @@ async def audience_in_slack(
 
 def _known_externals(tx: Session, workspace_id: int) -> set[str | None]:
     people = select(Person.slack_user_id).filter_by(workspace_id=workspace_id)
-    return set(tx.scalars(people.where(Person.standing.in_([Standing.GUEST, Standing.OUTSIDER]))))
+    return set(
+        tx.scalars(people.where(Person.standing.in_([MembershipStatus.GUEST, MembershipStatus.OUTSIDER])))
+    )

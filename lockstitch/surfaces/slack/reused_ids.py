@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, exists
 from sqlalchemy.orm import InstrumentedAttribute
 
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.markers import CLOCK_SKEW
 from lockstitch.surfaces.slack.messages import ts_time
 

@@ -20,9 +20,9 @@ from lockstitch.config.environment import SlackApp
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.patience import through_a_restart
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.db.retry import through_a_restart
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import DeadToken, Refused, SlackClients
 from lockstitch.surfaces.slack.connection_state import holds_token

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
+from lockstitch.config.models import Agent
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.inbox import forget_summaries, is_a_mere_twin, receive
@@ -16,7 +16,8 @@ from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.strays import note_stray
 from lockstitch.db.answer_tables import SlackPart
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin
-from lockstitch.db.workspace_tables import Agent, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Workspace
+from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.cards.decisions import take_reply_to_card
 from lockstitch.surfaces.slack.messages import SlackMessage, ts_time
 from lockstitch.surfaces.slack.threads import (
@@ -64,7 +65,7 @@ def store_message(
     if conversation:
         author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
         if from_outsider:
-            author.standing = Standing.OUTSIDER
+            author.standing = MembershipStatus.OUTSIDER
         gathers = router.may_gather(conversation) and not (woken.any or is_shut_out or router.card_marker)
         receive(
             tx,

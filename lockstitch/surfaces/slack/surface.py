@@ -8,7 +8,6 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import record_profile
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.records import running_answer
@@ -27,7 +26,8 @@ from lockstitch.db.conversation_tables import (
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import File
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import record_profile
 from lockstitch.surfaces.interface import Barred, ReplyWriter, Setting, TryLater, Undeliverable
 from lockstitch.surfaces.slack.client import Refused, SlackClients, wait_out_outage
 from lockstitch.surfaces.slack.directory import Directory

@@ -8,7 +8,7 @@ from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, SurfaceName
 from lockstitch.db.request_tables import Card, Request, RequestState
-from lockstitch.db.workspace_tables import Workspace
+from lockstitch.identity.models import Workspace
 
 _IS_BUSY = Conversation.run_is_open | exists().where(
     Answer.conversation_id == Conversation.id, Answer.finished_at.is_(None)

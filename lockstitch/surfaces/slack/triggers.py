@@ -12,8 +12,8 @@ from unicodedata import normalize
 from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session, lazyload
 
-from lockstitch.access.people import needs_checking, slack_person, stand_in
 from lockstitch.config.filters import passes
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import Trigger
 from lockstitch.config.store import definition_of, settings_of
 from lockstitch.contracts.names import trigger_run_id
@@ -33,7 +33,8 @@ from lockstitch.db.conversation_tables import (
     SurfaceName,
 )
 from lockstitch.db.run_tables import Run, RunState
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import needs_checking, slack_person, stand_in
 from lockstitch.surfaces.slack.markers import CLOCK_SKEW
 from lockstitch.surfaces.slack.messages import SlackMessage, time_ts
 from lockstitch.surfaces.slack.threads import thread_owner

@@ -19,8 +19,8 @@ from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.workspace_tables import Outage, Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Outage, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import check_bot_token

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session, undefer
 
+from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.conversations.feedback import is_opened_to_admins, rating_by, what_admins_will_see
 from lockstitch.conversations.reply import answer_steps, answer_usage
 from lockstitch.conversations.uploads import Upload, load_upload
@@ -15,7 +16,7 @@ from lockstitch.db.answer_tables import Answer, CallState, Feedback, Step, ToolC
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.knowledge_tables import File
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Agent, AgentVersion, Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.files import FileView, files_by_call
 
 _LONGEST_SHOWN_RESULT = 100_000

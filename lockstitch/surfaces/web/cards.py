@@ -16,7 +16,7 @@ from lockstitch.conversations.requests.verdicts import UNLINKED, Verdict, why_no
 from lockstitch.conversations.web_channels import asked_by, in_a_channel, joined_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
 from lockstitch.db.request_tables import Request, RequestKind, RequestState, Via
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 NO_SUCH_REQUEST = "There is no such request, or it is not for you."
 # Before a field's label, in what a form posts.

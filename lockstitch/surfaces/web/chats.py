@@ -31,8 +31,8 @@ from lockstitch.db.conversation_tables import (
     SurfaceName,
     WakeUp,
 )
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.attachments import load_returned, take_files
 from lockstitch.surfaces.web.commands import read_slash_command
 from lockstitch.surfaces.web.waiting import waiting_chats

@@ -10,8 +10,8 @@ from lockstitch.config.model_list import ModelList, model_list
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.db.conversation_tables import Command
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.text import one_line
 from lockstitch.volumes.reach import skills_for
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from sqlalchemy import case, exists, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent
 from lockstitch.db.answer_tables import Answer, Ending, Usage
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.workspace_tables import Agent, Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import first_request
 from lockstitch.text import one_line

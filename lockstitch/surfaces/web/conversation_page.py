@@ -16,7 +16,7 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.links import message_link
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import chat_key

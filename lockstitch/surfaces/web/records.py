@@ -5,12 +5,13 @@ import json
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
 from lockstitch.db.records import Record, time_record
 from lockstitch.db.request_tables import Decision, Request, RequestState, Via
 from lockstitch.db.run_tables import Run, ScheduledTask
-from lockstitch.db.token_tables import ApiToken
-from lockstitch.db.workspace_tables import Agent, Person
+from lockstitch.identity.models import Person
+from lockstitch.identity.token_models import ApiToken
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
 from lockstitch.surfaces.web.chats import own_chat
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Said, Tail, Turn, latest_page_start, load_tail

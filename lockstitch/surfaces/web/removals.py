@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.removals import describe_removals, revert_together
 from lockstitch.db.answer_tables import Step, ToolCall
 from lockstitch.db.data_tables import Removal
-from lockstitch.db.workspace_tables import Person
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person
 
 
 @dataclass(frozen=True)

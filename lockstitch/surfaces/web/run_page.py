@@ -11,7 +11,7 @@ from lockstitch.conversations.runs.starting import waits_behind
 from lockstitch.conversations.web_channels import thread_path
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin, SurfaceName
 from lockstitch.db.run_tables import Outcome, Run, RunState
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import chat_key
 from lockstitch.surfaces.web.transcript import Turn, load_turn

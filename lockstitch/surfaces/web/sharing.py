@@ -8,7 +8,6 @@ from datetime import datetime
 from sqlalchemy import delete, func, or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.records import lock_conversation
@@ -17,8 +16,9 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import MessageKind, MessageState
 from lockstitch.db.run_tables import Run
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.workspace_tables import Outage, Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Outage, Person, Workspace
+from lockstitch.identity.people import refusal_for
 from lockstitch.surfaces.web.chats import Chat, own_chat
 from lockstitch.surfaces.web.files import FileView
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Turn, load_turns

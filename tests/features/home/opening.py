@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Note
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 
 
 async def redrawn(world, user, act):

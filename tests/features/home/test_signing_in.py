@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lockstitch.access.sign_in import digest
+from lockstitch.identity.sign_in import digest
 from tests.console.visitor import Visitor, open_http
 from tests.features.home.opening import change, open_home, press
 from tests.support.later import held, start_background

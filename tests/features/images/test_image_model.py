@@ -8,8 +8,8 @@ from cryptography.fernet import Fernet
 from lockstitch.agent.models import Connection, Models
 from lockstitch.config.environment import parse_environment
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.images.image_model import choose, open_image_model
+from lockstitch.identity.models import Workspace
 
 KEY = {"OPENAI_API_KEY": "sk-environment"}
 LOCAL = {"OPENAI_BASE_URL": "http://127.0.0.1:1/v1"}

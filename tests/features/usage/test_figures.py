@@ -4,22 +4,22 @@ from datetime import UTC, date, datetime, timedelta
 import pytest
 from sqlalchemy import select
 
-from lockstitch.access.people import slack_person, stand_in
-from lockstitch.access.sign_in import fold_into, installer
 from lockstitch.config.applying import apply_config
 from lockstitch.config.installation import home_workspace
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ConfigFile
 from lockstitch.conversations.answers import start_answer
 from lockstitch.db.answer_tables import Answer, Purpose, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, Origin
-from lockstitch.db.token_tables import ApiToken
-from lockstitch.db.workspace_tables import Agent
 from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.features.usage import figures, totals
 from lockstitch.features.usage.figures import UNASKED_WORK, period_starts, usage_figures
 from lockstitch.features.usage.sums import NO_TOKEN
 from lockstitch.features.usage.totals import total_past_days, totalled_until
 from lockstitch.housekeeping.sweeping import tidy_up
+from lockstitch.identity.people import slack_person, stand_in
+from lockstitch.identity.sign_in import fold_into, installer
+from lockstitch.identity.token_models import ApiToken
 from tests.support.storage import connect_slack, deliver
 
 MARCH, FEBRUARY = date(2026, 3, 1), date(2026, 2, 1)

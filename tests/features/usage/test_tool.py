@@ -6,10 +6,10 @@ import pytest
 from lockstitch.conversations.caps import Balance, balance_of
 from lockstitch.conversations.reply import NANO
 from lockstitch.db.spending_tables import person_account
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.features.usage.figures import period_starts, usage_figures
 from lockstitch.features.usage.tool import USAGE
 from lockstitch.features.usage.wording import balance_words
+from lockstitch.identity.models import Workspace
 from slacksim import Say
 from tests.api.client import client
 from tests.support.later import use

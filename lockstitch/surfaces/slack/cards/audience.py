@@ -3,16 +3,16 @@
 import asyncio
 from dataclasses import dataclass
 
-from lockstitch.access.people import needs_checking, record_profile
 from lockstitch.conversations.requests.wording import deciders
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Request, RequestKind
-from lockstitch.db.workspace_tables import Person, Standing, Workspace
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
+from lockstitch.identity.people import needs_checking, record_profile
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.directory import Directory
 
-MAY_BE_A_MEMBER = (Standing.MEMBER, Standing.UNKNOWN)
+MAY_BE_A_MEMBER = (MembershipStatus.MEMBER, MembershipStatus.UNKNOWN)
 
 
 def eligible(request: Request, people: list[Person]) -> list[Person]:

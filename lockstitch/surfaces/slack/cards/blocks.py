@@ -19,7 +19,7 @@ from lockstitch.conversations.requests.wording import (
     status_line,
 )
 from lockstitch.db.request_tables import Card, CardPlace, Request, RequestKind, RequestState
-from lockstitch.db.workspace_tables import Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.blocks import Block, modal, paragraph, plain, section, text_input
 from lockstitch.surfaces.slack.cards.audience import eligible
 from lockstitch.surfaces.slack.markdown import escape_mrkdwn, notification_text

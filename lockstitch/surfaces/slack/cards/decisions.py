@@ -5,7 +5,6 @@ from dataclasses import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import slack_person
 from lockstitch.conversations.inbox import Incoming, find_message, receive
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.requests.records import lock_request, redraw
@@ -14,7 +13,8 @@ from lockstitch.conversations.requests.wording import deciders
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.cards.schedule import confirm_post
 from lockstitch.surfaces.slack.messages import SlackMessage
 

@@ -9,8 +9,8 @@ from lockstitch.conversations.waker import Waker
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Card, CardState, Request, RequestState
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards import schedule
 from lockstitch.surfaces.slack.cards.audience import Audience

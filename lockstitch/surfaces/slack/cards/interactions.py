@@ -9,7 +9,6 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import needs_checking, slack_person
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.admission import refusal_in_channel
@@ -23,8 +22,9 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, MessageKind
 from lockstitch.db.database import Database
 from lockstitch.db.request_tables import Card, Request, RequestKind
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import needs_checking, slack_person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards import blocks
 from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision

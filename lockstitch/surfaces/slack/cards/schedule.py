@@ -25,7 +25,7 @@ from lockstitch.db.request_tables import (
     Role,
     RouteThread,
 )
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
 from lockstitch.surfaces.slack.doubles import look_again, remove_later

@@ -12,7 +12,7 @@ from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.run_tables import Post, Run
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.cards.blocks import fields_digest
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.doubles import Doubles, is_a_removal

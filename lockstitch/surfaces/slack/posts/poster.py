@@ -10,8 +10,8 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.run_tables import Post
-from lockstitch.db.workspace_tables import Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards.blocks import fields_digest
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.web_channels import joined_by, readable_by
 from lockstitch.db.channel_tables import Membership, Topic, WebChannel
 from lockstitch.db.volume_tables import ProjectLink, Volume
-from lockstitch.db.workspace_tables import Person, Standing
+from lockstitch.identity.models import MembershipStatus, Person
 
-_MAY_USE_IT = (Person.standing == Standing.MEMBER) & ~Person.is_uninvited
+_MAY_USE_IT = (Person.standing == MembershipStatus.MEMBER) & ~Person.is_uninvited
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import unicodedata
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.requests.records import stop_running_answer
@@ -18,8 +17,9 @@ from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.run_tables import Run, RunState
-from lockstitch.db.workspace_tables import Person, Workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import refusal_for
 
 LONGEST_NAME = 60
 LONGEST_DESCRIPTION = 250

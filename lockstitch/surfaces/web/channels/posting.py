@@ -23,7 +23,7 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.channel_tables import Topic, WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
 from lockstitch.surfaces.web.channels.managing import (
     NoSuchChannel,

@@ -4,7 +4,7 @@ import json
 
 from sqlalchemy.orm import Session
 
-from lockstitch.access.people import refusal_for
+from lockstitch.config.models import Agent
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.reply import Reply
@@ -14,8 +14,9 @@ from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Agent, Person, Workspace
 from lockstitch.faults import fault_point
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import refusal_for
 from lockstitch.surfaces.interface import Barred, Setting, Undeliverable
 from lockstitch.surfaces.web.channels.posting import add_topic
 from lockstitch.surfaces.web.surface import WebReplyWriter, WebSurface

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent
 from lockstitch.conversations.web_channels import may_manage, membership_of
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.channel_tables import Topic, WebChannel
@@ -21,7 +22,7 @@ from lockstitch.db.conversation_tables import (
 )
 from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
-from lockstitch.db.workspace_tables import Agent, Person
+from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
 from lockstitch.surfaces.web.channels.managing import NoSuchChannel, readable_channel

@@ -80,7 +80,7 @@ class Workspace(Base):
     slack_rations_reading: Mapped[bool] = mapped_column(default=False)
 
 
-class Standing(StrEnum):
+class MembershipStatus(StrEnum):
     UNKNOWN = "unknown"
     MEMBER = "member"
     GUEST = "guest"
@@ -90,7 +90,7 @@ class Standing(StrEnum):
 
     @property
     def is_external(self) -> bool:
-        return self in (Standing.GUEST, Standing.OUTSIDER)
+        return self in (MembershipStatus.GUEST, MembershipStatus.OUTSIDER)
 
 
 class Invitation(Base):
@@ -121,7 +121,7 @@ class Person(Base):
     slack_team_id: Mapped[str | None]
     name: Mapped[str]
     zone: Mapped[str] = mapped_column(default="UTC")
-    standing: Mapped[Standing] = mapped_column(default=Standing.UNKNOWN)
+    standing: Mapped[MembershipStatus] = mapped_column(default=MembershipStatus.UNKNOWN)
     checked_at: Mapped[datetime | None]
     is_admin: Mapped[bool] = mapped_column(default=False)
     # Known only if the app may read addresses.
@@ -155,40 +155,3 @@ class Token(Base):
     person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
     kind: Mapped[TokenKind]
     expires_at: Mapped[datetime]
-
-
-class Agent(Base):
-    __tablename__ = "agents"
-    __table_args__ = (UniqueConstraint("workspace_id", "handle"),)
-
-    id: Mapped[Id]
-    workspace_id: Mapped[WorkspaceId]
-    handle: Mapped[str]
-    is_default: Mapped[bool] = mapped_column(default=False)
-    # Who approves is not part of a version, so changing it closes no approval.
-    approval_rights: Mapped[dict[str, Any]] = mapped_column(default=dict)
-    # Nor is where it works. No channels means wherever the app is.
-    slack_is_on: Mapped[bool] = mapped_column(default=True)
-    slack_channels: Mapped[list[str]] = mapped_column(default=list)
-    # Its versions that are in use.
-    published_id: Mapped[int | None]
-    draft_id: Mapped[int | None]
-    # So that an event need not load any version.
-    has_triggers: Mapped[bool] = mapped_column(default=False)
-    # The row stays for its conversations, its costs and its audit records.
-    deleted_at: Mapped[datetime | None]
-
-
-class AgentVersion(Base):
-    """What an agent was at one time."""
-
-    __tablename__ = "agent_versions"
-    __table_args__ = (UniqueConstraint("agent_id", "number"),)
-
-    id: Mapped[Id]
-    workspace_id: Mapped[WorkspaceId]
-    agent_id: Mapped[int] = mapped_column(ForeignKey("agents.id"))
-    # None for a draft.
-    number: Mapped[int | None]
-    definition: Mapped[dict[str, Any]]
-    created_at: Mapped[CreatedAt]

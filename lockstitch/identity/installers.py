@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 
 from lockstitch.db.knowledge_tables import Act, Activity
-from lockstitch.db.workspace_tables import Person, Standing
+from lockstitch.identity.models import MembershipStatus, Person
 
 _admin = Person.__table__.alias("admins").c
 _made = select(func.max(Activity.id)).where(
@@ -16,7 +16,7 @@ _seniority = func.row_number().over(
 )
 _ranked = (
     select(_admin.id, _seniority.label("seniority"))
-    .where(_admin.is_admin, _admin.standing == Standing.MEMBER)
+    .where(_admin.is_admin, _admin.standing == MembershipStatus.MEMBER)
     .subquery()
 )
 

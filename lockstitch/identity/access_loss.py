@@ -9,7 +9,7 @@ from lockstitch.db.grant_tables import OAuthFlow
 from lockstitch.db.notification_tables import PushSubscription
 from lockstitch.db.request_tables import AWAITS_NEW_INSTALLER, Request
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.workspace_tables import Person, Token
+from lockstitch.identity.models import Person, Token
 
 
 def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> None:

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from lockstitch.access.people import needs_checking
 from lockstitch.db.conversation_tables import SurfaceName
-from lockstitch.db.workspace_tables import Person, Workspace
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import needs_checking
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
 

@@ -6,21 +6,21 @@ from datetime import timedelta
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.access.lapses import end_access, follow_installer
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.grant_tables import Grant
 from lockstitch.db.knowledge_tables import Act, Activity
-from lockstitch.db.workspace_tables import Invitation, Person, Standing
+from lockstitch.identity.access_loss import end_access, follow_installer
+from lockstitch.identity.models import Invitation, MembershipStatus, Person
 
 # Slack also tells us when a person changes. A refusal is trusted briefly, so that a fix shows soon.
 _MEMBER_TRUSTED_FOR = timedelta(hours=1)
 _REFUSAL_TRUSTED_FOR = timedelta(minutes=1)
 
 _REFUSALS = {
-    Standing.GUEST: "Sorry, I only work for full members of this workspace, and not for guests.",
-    Standing.OUTSIDER: "Sorry, I only work for members of the workspace that installed me.",
-    Standing.DEACTIVATED: "Sorry, I cannot work for a deactivated account.",
+    MembershipStatus.GUEST: "Sorry, I only work for full members of this workspace, and not for guests.",
+    MembershipStatus.OUTSIDER: "Sorry, I only work for members of the workspace that installed me.",
+    MembershipStatus.DEACTIVATED: "Sorry, I cannot work for a deactivated account.",
 }
 NOT_INVITED = "Sorry, I only work for people who were invited. Please ask an admin for an invitation."
 _UNVERIFIED = (
@@ -37,7 +37,7 @@ class Profile:
     """A person as their surface describes them."""
 
     name: str
-    standing: Standing
+    standing: MembershipStatus
     zone: str = "UTC"
     team_id: str | None = None
     email: str | None = None
@@ -53,7 +53,7 @@ def slack_person(tx: Session, workspace_id: int, user_id: str, name: str | None 
 
 def stand_in(tx: Session, workspace_id: int, name: str) -> Person:
     """Asks where no person does, and has nobody's rights."""
-    fields = {"workspace_id": workspace_id, "name": name, "standing": Standing.BOT}
+    fields = {"workspace_id": workspace_id, "name": name, "standing": MembershipStatus.BOT}
     if not (person := tx.scalar(select(Person).filter_by(slack_user_id=None, **fields))):
         tx.add(person := Person(**fields))
         tx.flush()
@@ -69,14 +69,14 @@ def needs_checking(person: Person) -> bool:
 
 def refusal_for(person: Person) -> str | None:
     """Why this person may not use the agent, or None if they may."""
-    if person.standing is not Standing.MEMBER:
+    if person.standing is not MembershipStatus.MEMBER:
         return _REFUSALS.get(person.standing, _UNVERIFIED)
     return NOT_INVITED if not person.is_admin and person.is_uninvited else None
 
 
 def record_profile(tx: Session, workspace_id: int, user_id: str, profile: Profile) -> None:
     """Update a person whom we already know. A guest is noted anyway, to keep memory out of their sight."""
-    if profile.standing is Standing.GUEST:
+    if profile.standing is MembershipStatus.GUEST:
         slack_person(tx, workspace_id, user_id)
     if not (person := tx.scalar(_IN_SLACK, {"workspace_id": workspace_id, "slack_user_id": user_id})):
         return
@@ -86,7 +86,7 @@ def record_profile(tx: Session, workspace_id: int, user_id: str, profile: Profil
     person.slack_team_id, person.email, person.checked_at = profile.team_id, email, now()
     if email:
         make_invited_admin(tx, workspace_id, email)
-    if profile.standing not in (Standing.MEMBER, Standing.UNKNOWN):
+    if profile.standing not in (MembershipStatus.MEMBER, MembershipStatus.UNKNOWN):
         _end_membership(tx, person)
     elif is_readdressed:
         end_access(tx, workspace_id, (Person.id == person.id) & Person.is_uninvited)
@@ -112,7 +112,7 @@ def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
     """An invitation does so once, so that removing the admin later lasts."""
     theirs = {"workspace_id": workspace_id, "email": email}
     promise = select(Invitation).filter_by(makes_admin=True, **theirs).with_for_update()
-    member = select(Person).filter_by(standing=Standing.MEMBER, **theirs)
+    member = select(Person).filter_by(standing=MembershipStatus.MEMBER, **theirs)
     if (invitation := tx.scalar(promise)) and (person := tx.scalar(member)):
         if not person.is_admin:
             invited = {"workspace_id": workspace_id, "act": Act.INVITATION_MADE, "subject_id": invitation.id}

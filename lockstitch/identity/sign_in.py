@@ -7,19 +7,19 @@ from datetime import timedelta
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.lapses import follow_installer
 from lockstitch.db.answer_tables import Feedback
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.data_tables import DataTable
-from lockstitch.db.installers import INSTALLER_IDS
 from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.db.notification_tables import Contact
 from lockstitch.db.spending_tables import Hold, Spending, person_account
 from lockstitch.db.tables import METADATA
 from lockstitch.db.totals import move_totals
 from lockstitch.db.volume_tables import Volume, VolumeFile
-from lockstitch.db.workspace_tables import Person, Standing, Token, TokenKind, Workspace
+from lockstitch.identity.access_loss import follow_installer
+from lockstitch.identity.installers import INSTALLER_IDS
+from lockstitch.identity.models import MembershipStatus, Person, Token, TokenKind, Workspace
 
 SESSION_LIFETIME = timedelta(days=30)
 LINK_LIFETIME = timedelta(hours=1)
@@ -28,7 +28,7 @@ HOME_LINK_LIFETIME = timedelta(minutes=5)
 # Short, because Slack's word of a deactivation can be missed, and signing in again asks Slack.
 HOME_SESSION_LIFETIME = timedelta(days=1)
 
-_MAY_BE_SIGNED_IN = (Standing.MEMBER, Standing.UNKNOWN)
+_MAY_BE_SIGNED_IN = (MembershipStatus.MEMBER, MembershipStatus.UNKNOWN)
 _CODE_ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
 
@@ -44,7 +44,9 @@ def installer(tx: Session, workspace_id: int) -> Person:
     tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
     if not (found := tx.scalar(first)):
         tx.add(
-            found := Person(workspace_id=workspace_id, name="Admin", standing=Standing.MEMBER, is_admin=True)
+            found := Person(
+                workspace_id=workspace_id, name="Admin", standing=MembershipStatus.MEMBER, is_admin=True
+            )
         )
         tx.flush()
     return found

@@ -8,13 +8,13 @@ from datetime import UTC, datetime, timedelta
 from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import api_token_person, digest
 from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.token_tables import ApiToken, Scope
-from lockstitch.db.workspace_tables import Person, Token, TokenKind
 from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Person, Token, TokenKind
+from lockstitch.identity.sign_in import api_token_person, digest
+from lockstitch.identity.token_models import ApiToken, Scope
 
 LONGEST_NAME = 60
 MOST_DAYS = 3_650

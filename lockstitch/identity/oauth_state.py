@@ -6,9 +6,9 @@ from datetime import timedelta
 from sqlalchemy import delete
 from sqlalchemy.orm import Session
 
-from lockstitch.access.sign_in import digest
 from lockstitch.db.columns import now
-from lockstitch.db.oauth_tables import Errand, SlackTrip
+from lockstitch.identity.oauth_models import Errand, SlackTrip
+from lockstitch.identity.sign_in import digest
 
 TRIP_LIFETIME = timedelta(minutes=10)
 
