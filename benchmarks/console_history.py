@@ -10,13 +10,13 @@ from typing import Any
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Approver, Card, HumanRequest
 from lockstitch.config.models import AgentVersion
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import Answer, Feedback, Step, Usage
 from lockstitch.db.columns import Base, now
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.knowledge_tables import Activity
-from lockstitch.db.request_tables import Approver, Card, Request
 from lockstitch.db.run_tables import Run, ScheduledTask
 
 ANSWERS_A_CONVERSATION = 4
@@ -31,7 +31,7 @@ _IN_ORDER = (
     Step,
     Usage,
     Feedback,
-    Request,
+    HumanRequest,
     Approver,
     Card,
     Run,
@@ -89,7 +89,7 @@ def _add_parts(rows: Rows, chance: random.Random, channel: str, ts: str, approve
         arguments = dict.fromkeys(["first_arguments", "arguments"], json.dumps({"order": number}))
         asked = {"id": number, "requester_id": asker, "kind": "approval", "tool": "refund"}
         settled = {"state": "cancelled", "announced_at": at, "settled_at": at, "is_planned": True}
-        rows[Request].append(here | its | arguments | asked | settled)
+        rows[HumanRequest].append(here | its | arguments | asked | settled)
         rows[Approver].append({"request_id": number, "person_id": approver, "role": "listed"})
         rows[Card].append({"request_id": number, "marker": ts, "place": "thread", "state": "posted"})
     if number % 40 == 0:

@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 
 from cli.chosen import chosen_workspace
 from cli.output import say
+from lockstitch.approvals.arguments import visible
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import Settings
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.activity import log_activity
-from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer

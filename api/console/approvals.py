@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from api.console.downloads import attachment
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, SignedIn
-from lockstitch.conversations.requests.forms import BadValues
+from lockstitch.approvals.forms import BadValues
 from lockstitch.db.conversation_tables import Choice
 from lockstitch.features.approvals.audit import CSV_HEADING, audit_pages, csv_lines, failed_deliveries
 from lockstitch.services import Services

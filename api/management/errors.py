@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
 from api.console.refusals import DATABASE_DOWN
+from lockstitch.approvals.forms import BadValues
 from lockstitch.config import editing
-from lockstitch.conversations.requests.forms import BadValues
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.web.chats import NoSuchChat
 from lockstitch.text import one_line

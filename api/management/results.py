@@ -4,9 +4,9 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from lockstitch.conversations.requests.forms import FieldType
+from lockstitch.approvals.forms import FieldType
+from lockstitch.approvals.models import RequestKind, RequestState
 from lockstitch.db.answer_tables import CallState, Ending
-from lockstitch.db.request_tables import RequestKind, RequestState
 from lockstitch.db.run_tables import TaskState
 
 T = TypeVar("T")

@@ -6,12 +6,12 @@ from sqlalchemy.orm import Session
 
 from cli.approvals.reading import no_such_request, print_one
 from cli.chosen import chosen_workspace
+from lockstitch.approvals.decisions import decide_directly
+from lockstitch.approvals.models import HumanRequest, Via
+from lockstitch.approvals.verdicts import CHANGED, Verdict
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.decisions import decide_directly
-from lockstitch.conversations.requests.verdicts import CHANGED, Verdict
 from lockstitch.db.conversation_tables import Choice
-from lockstitch.db.request_tables import Request, Via
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.sign_in import installer
 
@@ -32,7 +32,7 @@ async def decide(request_id: int, choice: str, revision: int, text: str, *, as_j
 
 
 def _decide(tx: Session, request_id: int, verdict: Verdict) -> str | None:
-    workspace, request = chosen_workspace(tx), tx.get(Request, request_id)
+    workspace, request = chosen_workspace(tx), tx.get(HumanRequest, request_id)
     if request is None or request.workspace_id != workspace.id:
         raise no_such_request(request_id)
     return decide_directly(tx, request, installer(tx, workspace.id).id, verdict)

@@ -9,9 +9,9 @@ from dataclasses import asdict
 from cli.admin import as_admin
 from cli.chosen import chosen_workspace
 from cli.output import say
+from lockstitch.approvals.arguments import shown, visible
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.requests.arguments import shown, visible
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.approvals.audit import (

@@ -16,15 +16,15 @@ from cli.chat.terminal import Screen, harmless, read_line
 from cli.chosen import chosen_workspace
 from cli.output import say
 from cli.signals import on_stop_signal
+from lockstitch.approvals.forms import BadValues, FormField, filled_in
+from lockstitch.approvals.models import Via
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.requests.forms import BadValues, FormField, filled_in
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Choice
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
-from lockstitch.db.request_tables import Via
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer

@@ -7,7 +7,7 @@ import re
 import sys
 from typing import TextIO
 
-from lockstitch.conversations.requests.arguments import shown, visible
+from lockstitch.approvals.arguments import shown, visible
 from lockstitch.db.records import Record
 
 # Control characters, and those that reorder text. Others that are unseen, as in emoji, do no harm in prose.

@@ -4,8 +4,8 @@ import tempfile
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.agent.odd_tools import troubles_of
+from lockstitch.approvals.arguments import visible
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.database import Database
 from lockstitch.features.connectors.access import Access, load_access
 

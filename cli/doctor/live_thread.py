@@ -14,17 +14,17 @@ from cli.doctor import samples
 from cli.doctor.findings import Finding, fail, note, ok
 from cli.doctor.samples import reply_of
 from cli.doctor.scratch import Scratch, add_answer, add_request
+from lockstitch.approvals.models import Card, RequestKind
+from lockstitch.approvals.settling import withdraw_requests
 from lockstitch.contracts.names import cards_id
 from lockstitch.conversations.attempts import Attempt, begin_attempt
 from lockstitch.conversations.reply import Task
-from lockstitch.conversations.requests.settling import withdraw_requests
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.answer_tables import CallState, Ending, PartState, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import File
-from lockstitch.db.request_tables import Card, RequestKind
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
 from lockstitch.surfaces.slack.cards.delivery import CardDelivery

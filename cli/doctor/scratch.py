@@ -10,16 +10,16 @@ from pathlib import Path
 from cryptography.fernet import Fernet
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestKind
+from lockstitch.approvals.opening import Wait, announce_requests, open_request
+from lockstitch.approvals.queries import pending_requests
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.attempts import Attempt, load_attempt
 from lockstitch.conversations.inbox import Incoming, find_message, receive
-from lockstitch.conversations.requests.opening import Wait, announce_requests, open_request
-from lockstitch.conversations.requests.records import pending_requests
 from lockstitch.db.answer_tables import CallState, Effect, Step, ToolCall
 from lockstitch.db.database import Database
-from lockstitch.db.request_tables import Request, RequestKind
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
@@ -81,7 +81,7 @@ def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) 
     return load_attempt(tx, start_answer(tx, conversation, [request]).id)
 
 
-def add_request(tx: Session, attempt: Attempt, kind: RequestKind) -> Request:
+def add_request(tx: Session, attempt: Attempt, kind: RequestKind) -> HumanRequest:
     """One whose card is due. It names nobody in Slack, so that nobody is notified."""
     tool, arguments = _CALLS[kind]
     ours = {"workspace_id": attempt.workspace.id}

@@ -2,8 +2,8 @@
 
 from cli.doctor.cards import check_cards
 from cli.doctor.findings import Finding, Installation, fail, note, ok
+from lockstitch.approvals.arguments import visible
 from lockstitch.config.environment import Environment, slack_variable_problems
-from lockstitch.conversations.requests.arguments import visible
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace

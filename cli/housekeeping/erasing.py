@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from cli.admin import as_admin
 from cli.output import say
+from lockstitch.approvals.arguments import visible
 from lockstitch.config.environment import Environment, load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.requests.arguments import visible
 from lockstitch.housekeeping.erasure import erase_people
 from lockstitch.housekeeping.erasure_requests import erasable, holdings, order_erasure
 from lockstitch.housekeeping.sweeping import tidy_up

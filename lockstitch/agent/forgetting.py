@@ -7,10 +7,10 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPa
 from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.db.answer_tables import Answer, Step, Summary, ToolCall
 from lockstitch.db.conversation_tables import Message
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.request_tables import Request
 
 NOT_KEPT = "[This result was not kept. Make the call again if you need it.]"
 _DROP_ACTION_TOKENS = (
@@ -38,7 +38,7 @@ def forget_what_was_lent(tx: Session, answer: Answer, steps: Sequence[Step]) -> 
             tx.execute(scripts_calls.values(arguments="{}", result=NOT_KEPT, given=""))
     if answer.sealed_at_step:
         leave_no_trace(tx, indexed=())
-        questions = set(tx.scalars(select(Request.call_id).filter_by(answer_id=answer.id)))
+        questions = set(tx.scalars(select(HumanRequest.call_id).filter_by(answer_id=answer.id)))
         for step in steps[answer.sealed_at_step :]:
             _keep_only_the_reply(step, questions)
     if lent or answer.sealed_at_step:

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.models import ChatModel
 from lockstitch.agent.tools import Tool
+from lockstitch.approvals.arguments import TOO_SLOW, BadArguments
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import TOO_SLOW, BadArguments
 from lockstitch.db.answer_tables import OddTool, ToolCall
 from lockstitch.db.database import Database, insert_if_absent
 

@@ -5,11 +5,11 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.agent.transcript import earlier_messages
+from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState
 from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, Origin, SurfaceName
-from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
 from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import MembershipStatus, Person
 
@@ -29,11 +29,11 @@ def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permiss
     asked_itself = attempt.answer.origin in (Origin.BACKGROUND, Origin.RESUMPTION, Origin.REPORT)
     read_unstored = answers.where(Answer.has_read_outside)
     calls = select(ToolCall).join(Step).join(Answer).where(Answer.conversation_id == conversation.id)
-    refused = select(Request.tool, Request.first_arguments, Request.arguments).where(
-        Request.conversation_id == conversation.id, Request.state == RequestState.REJECTED
+    refused = select(HumanRequest.tool, HumanRequest.first_arguments, HumanRequest.arguments).where(
+        HumanRequest.conversation_id == conversation.id, HumanRequest.state == RequestState.REJECTED
     )
     unknown = tx.scalars(calls.where(ToolCall.state == CallState.UNKNOWN))
-    questions = select(func.count()).where(Request.answer_id == attempt.answer.id)
+    questions = select(func.count()).where(HumanRequest.answer_id == attempt.answer.id)
     return Permissions(
         holds_outside_content=any(each.is_outside_content for each in read)
         or bool(tx.scalar(select(shown.exists() | read_unstored.exists()))),
@@ -42,7 +42,7 @@ def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permiss
         rejected=frozenset(
             call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
         ),
-        questions_asked=tx.scalar(questions.where(Request.kind == RequestKind.QUESTION)) or 0,
+        questions_asked=tx.scalar(questions.where(HumanRequest.kind == RequestKind.QUESTION)) or 0,
         channel=conversation.channel if conversation.surface is SurfaceName.SLACK else "",
         thread=conversation.thread if conversation.surface is SurfaceName.SLACK else "",
         is_private=is_private,
@@ -78,13 +78,13 @@ def in_view(tx: Session, attempt: Attempt) -> tuple[ColumnElement[bool], Select[
 def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
     """It ends when the agent or the connector changes, and cannot get round `not_requester`."""
     query = (
-        select(Request.tool)
+        select(HumanRequest.tool)
         .join(Decision)
-        .join(Answer, Answer.id == Request.answer_id)
-        .where(Request.conversation_id == attempt.conversation.id)
+        .join(Answer, Answer.id == HumanRequest.answer_id)
+        .where(HumanRequest.conversation_id == attempt.conversation.id)
         .where(Answer.id > attempt.conversation.closed_through)
         .where(Answer.agent_version_id == attempt.answer.agent_version_id)
         .where(Decision.choice == Choice.APPROVE_FOR_THREAD, ~predates_a_move(attempt.workspace))
-        .where(~Request.not_requester | (Decision.person_id != attempt.asker.id))
+        .where(~HumanRequest.not_requester | (Decision.person_id != attempt.asker.id))
     )
     return frozenset(tx.scalars(query))

@@ -13,14 +13,14 @@ from lockstitch.agent.containment import COMPOSED, Proposal, Risk, assess, link_
 from lockstitch.agent.ordering import files_touched, must_follow
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Always, Permissions, Script, Tool, ToolContext, call_key
+from lockstitch.approvals.arguments import BadArguments, canonical, check_length
+from lockstitch.approvals.models import RequestKind
+from lockstitch.approvals.opening import Wait, route_for
+from lockstitch.approvals.wording import MAY_BE_A_REPEAT
 from lockstitch.config.schema import ToolSettings
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments, canonical, check_length
-from lockstitch.conversations.requests.opening import Wait, route_for
-from lockstitch.conversations.requests.wording import MAY_BE_A_REPEAT
 from lockstitch.db.answer_tables import CallState, Effect, ToolCall
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.db.request_tables import RequestKind
 from lockstitch.text import one_line, storable
 
 MOST_CALLS_PER_STEP = 20

@@ -12,11 +12,11 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.links import Mention, may_be_built_from, prose_of, stands_in, unescaped
 from lockstitch.agent.permissions import IS_FROM_OUTSIDE, in_view
 from lockstitch.agent.tools import Permissions
+from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Message, MessageKind, Origin
 from lockstitch.db.knowledge_tables import File, Note, Skill
-from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person
 
@@ -138,8 +138,8 @@ def links_left(tx: Session, attempt: Attempt) -> int | None:
     family = [root_id, *tx.scalars(select(Run.conversation_id).filter_by(parent_id=root_id))]
     calls = select(func.sum(ToolCall.links_followed)).join(Step).join(Answer)
     calls = calls.where(Answer.conversation_id.in_(family), Answer.id >= request_id, Answer.id < next_id)
-    approved = (Request.call_id == ToolCall.id) & (Request.state == RequestState.APPROVED)
-    if tx.scalar(calls.join(Request, approved)):
+    approved = (HumanRequest.call_id == ToolCall.id) & (HumanRequest.state == RequestState.APPROVED)
+    if tx.scalar(calls.join(HumanRequest, approved)):
         return None
     followed = tx.scalar(calls.where(ToolCall.state != CallState.NOT_RUN)) or 0
     return attempt.settings.private_links - int(followed)

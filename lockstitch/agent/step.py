@@ -21,10 +21,10 @@ from lockstitch.agent.progress import (
 )
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.thinking import Thinking
+from lockstitch.approvals.opening import announce_requests
 from lockstitch.contracts.payloads import CallRef, StepOutcome
 from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt, Superseded
 from lockstitch.conversations.records import request_text
-from lockstitch.conversations.requests.opening import announce_requests
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.retry import OUTAGES
 from lockstitch.faults import fault_point

@@ -10,9 +10,9 @@ from sqlalchemy.orm import Session, undefer
 
 from lockstitch.agent.shelves import open_shelves
 from lockstitch.agent.tools import Footprint, ToolContext
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import WEB_CHANNEL
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.knowledge_tables import File, Skill

@@ -14,17 +14,17 @@ from lockstitch.agent.live_reply import reply_kept_alive
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import CutOff, NotRun, Tool, ToolContext, ToolResult
 from lockstitch.agent.tour import STAMP
-from lockstitch.conversations.attempts import Attempt, load_attempt
-from lockstitch.conversations.requests.records import lock_answer
-from lockstitch.conversations.requests.settling import (
+from lockstitch.approvals.models import HumanRequest
+from lockstitch.approvals.queries import lock_answer
+from lockstitch.approvals.settling import (
     OUTDATED,
     UNKNOWN,
     conclude_call,
     connector_has_moved,
     is_outdated,
 )
+from lockstitch.conversations.attempts import Attempt, load_attempt
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, ToolCall
-from lockstitch.db.request_tables import Request
 from lockstitch.db.retry import OUTAGES, through_a_restart
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -211,7 +211,9 @@ def _start(tx: Session, call_id: int) -> bool:
     if call.state is not CallState.PENDING or answer.requested_ending:
         return False
     is_write = call.effect is not Effect.READ
-    if (is_write and is_outdated(tx, answer)) or connector_has_moved(tx, answer, Request.call_id == call.id):
+    if (is_write and is_outdated(tx, answer)) or connector_has_moved(
+        tx, answer, HumanRequest.call_id == call.id
+    ):
         tried = is_write and call.attempts > 0
         conclude_call(
             tx, call, CallState.UNKNOWN if tried else CallState.NOT_RUN, UNKNOWN if tried else OUTDATED

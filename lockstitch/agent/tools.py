@@ -12,9 +12,9 @@ from pydantic_ai.tools import ToolDefinition
 
 from lockstitch.agent.schemas import for_providers, repair
 from lockstitch.agent.tokens import estimate_tokens
+from lockstitch.approvals.arguments import BadArguments, check_schema
 from lockstitch.config.schema import Settings
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments, check_schema
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.answer_tables import CallState, Effect
 from lockstitch.db.database import Database

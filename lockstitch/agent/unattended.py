@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from lockstitch.agent.policy import Vetted
+from lockstitch.approvals.opening import route_for
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.opening import route_for
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.conversation_tables import Origin
 

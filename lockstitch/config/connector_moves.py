@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, false, func, or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.request_tables import Request, RequestKind
+from lockstitch.approvals.models import HumanRequest, RequestKind
 from lockstitch.identity.models import Workspace
 
 # Not `folder`, which follows the config file, nor a credential, which may be mended while a card waits.
@@ -20,14 +20,14 @@ def note_moves(tx: Session, workspace: Workspace, entries: Mapping[str, Mapping[
         for name, old in workspace.connectors.items()
         if any((old.get(key) or None) != (entries.get(name, {}).get(key) or None) for key in _WHERE_IT_LEADS)
     ]
-    if moved and (newest := tx.scalar(select(func.max(Request.id)))):
+    if moved and (newest := tx.scalar(select(func.max(HumanRequest.id)))):
         workspace.connector_moves = workspace.connector_moves | dict.fromkeys(moved, newest)
 
 
 def predates_a_move(workspace: Workspace) -> ColumnElement[bool]:
     """Whether a request of this workspace is the approval of a call whose connector has moved since."""
     before_each = (
-        Request.tool.startswith(f"{name}__", autoescape=True) & (Request.id <= newest)
+        HumanRequest.tool.startswith(f"{name}__", autoescape=True) & (HumanRequest.id <= newest)
         for name, newest in workspace.connector_moves.items()
     )
-    return (Request.kind == RequestKind.APPROVAL) & or_(false(), *before_each)
+    return (HumanRequest.kind == RequestKind.APPROVAL) & or_(false(), *before_each)

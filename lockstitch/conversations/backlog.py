@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestState
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, MessageState, WakeUp
-from lockstitch.db.request_tables import Card, CardState, Request, RequestState
 from lockstitch.db.run_tables import ScheduledTask, TaskState
 from lockstitch.identity.models import Outage, Workspace
 
@@ -30,7 +30,11 @@ def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:
     failed = Card.state == CardState.FAILED, Card.failed_at > now() - timedelta(hours=1)
     yield "answers_working", "Answers that wait for nobody.", count(*working)
     yield "messages_queued", "Messages that wait for their turn.", count(queued)
-    yield "requests_pending", "Open approvals and questions.", count(Request.state == RequestState.PENDING)
+    yield (
+        "requests_pending",
+        "Open approvals and questions.",
+        count(HumanRequest.state == RequestState.PENDING),
+    )
     yield "cards_failed", "Cards that were given up in the last hour.", count(*failed)
     yield "tasks_paused", "Scheduled tasks that are paused.", count(ScheduledTask.state == TaskState.PAUSED)
     yield (

@@ -3,10 +3,10 @@
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.queries import erase_questions, lock_answer
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.requests.records import erase_questions, lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_later_work
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.wakes import wake_conversation

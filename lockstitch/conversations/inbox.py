@@ -6,11 +6,11 @@ from datetime import datetime
 from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.settling import forget_typed_answer
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.composer import return_queue
 from lockstitch.conversations.records import lock_conversation, running_answer
-from lockstitch.conversations.requests.settling import forget_typed_answer
 from lockstitch.conversations.strays import forget_strays
 from lockstitch.conversations.uploads import erase_uploads
 from lockstitch.conversations.wakes import note_opening, wake_conversation

@@ -7,12 +7,12 @@ its own answer and closes its own cards, so no failure in that can undo the publ
 from sqlalchemy import and_, or_, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.settling import review_requests
 from lockstitch.config.applying import apply_config
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.requests.settling import review_requests
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation

@@ -3,6 +3,10 @@
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
+from lockstitch.approvals.queries import pending_requests
+from lockstitch.approvals.replies import Meaning, apply_click, read_reply
+from lockstitch.approvals.settling import expire_requests, withdraw_requests
 from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, settings_of, version_for
 from lockstitch.conversations.addressing.summons import Roster
@@ -23,9 +27,6 @@ from lockstitch.conversations.records import (
     set_aside,
     tell_author,
 )
-from lockstitch.conversations.requests.records import pending_requests
-from lockstitch.conversations.requests.replies import Meaning, apply_click, read_reply
-from lockstitch.conversations.requests.settling import expire_requests, withdraw_requests
 from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.conversations.stopping import stop_the_rest
 from lockstitch.conversations.strays import strays_of
@@ -41,7 +42,6 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
-from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, refusal_for
@@ -114,7 +114,7 @@ class Queue:
     def may_settle(self, message: Message) -> bool:
         return message.kind is MessageKind.STOP or self._is_verdict(message)
 
-    def waits_on(self, *, may_expire: bool) -> list[Request]:
+    def waits_on(self, *, may_expire: bool) -> list[HumanRequest]:
         """The requests that hold the answer up, or none if it can move."""
         if self.answer and self.answer.waits_for_person and may_expire:
             expire_requests(self._tx, self.answer.id)

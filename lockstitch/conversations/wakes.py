@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import SelectBase, bindparam, delete, select, union
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.config.models import Agent
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationState
@@ -14,7 +15,6 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
 from lockstitch.db.notification_tables import Delivery, DeliveryState
-from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
 from lockstitch.identity.models import Workspace
 
@@ -104,11 +104,11 @@ def untaken_wakes(tx: Session, older_than: datetime) -> list[WakeUp]:
 
 def unfinished_work(tx: Session) -> list[WakeUp]:
     """A wake, not stored, for everything that needs a running workflow now."""
-    overdue = (Request.state == RequestState.PENDING) & (Request.expires_at <= now())
-    cards_due = select(Request.conversation_id).where(Request.cards_due_at <= now())
+    overdue = (HumanRequest.state == RequestState.PENDING) & (HumanRequest.expires_at <= now())
+    cards_due = select(HumanRequest.conversation_id).where(HumanRequest.cards_due_at <= now())
     busy: SelectBase = union(
         AT_WORK,
-        select(Request.conversation_id).where(overdue),
+        select(HumanRequest.conversation_id).where(overdue),
         select(Message.conversation_id).where(_PENDING),
         select(Run.conversation_id).where(
             Run.state.in_([RunState.WAITING, RunState.STARTING, RunState.RUNNING])

@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, exists, literal, select
 from sqlalchemy.orm import Mapped, Session
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_thread_id
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.channel_tables import KEY_PREFIX, Membership, Topic, WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, Origin, SurfaceName
-from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import MembershipStatus, Person
 
@@ -84,10 +84,10 @@ def asked_by(person: Person) -> ColumnElement[bool]:
     """Their requests, but for those from a private channel that they are out of, or from its tasks."""
     closed = ~readable_by(person)
     its_task = exists().where(
-        Run.conversation_id == Request.conversation_id, in_a_channel(Run.parent_id, closed)
+        Run.conversation_id == HumanRequest.conversation_id, in_a_channel(Run.parent_id, closed)
     )
-    is_shut_out = in_a_channel(Request.conversation_id, closed) | its_task.correlate_except(Run)
-    return (Request.requester_id == person.id) & ~is_shut_out
+    is_shut_out = in_a_channel(HumanRequest.conversation_id, closed) | its_task.correlate_except(Run)
+    return (HumanRequest.requester_id == person.id) & ~is_shut_out
 
 
 def open_top_level(tx: Session, channel: WebChannel) -> Conversation:

@@ -3,6 +3,7 @@
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.settling import stop_if_outdated
 from lockstitch.contracts.payloads import Work
 from lockstitch.conversations.closing import discard_context
 from lockstitch.conversations.queue import Queue
@@ -10,7 +11,6 @@ from lockstitch.conversations.records import (
     lock_conversation,
     running_answer,
 )
-from lockstitch.conversations.requests.settling import stop_if_outdated
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import (

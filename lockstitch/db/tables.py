@@ -1,5 +1,6 @@
 """Every table, for code that walks them all."""
 
+from lockstitch.approvals import models as request_tables  # noqa: F401
 from lockstitch.db import (
     answer_tables,  # noqa: F401
     channel_tables,  # noqa: F401
@@ -9,7 +10,6 @@ from lockstitch.db import (
     knowledge_tables,  # noqa: F401
     notification_tables,  # noqa: F401
     page_tables,  # noqa: F401
-    request_tables,  # noqa: F401
     run_tables,  # noqa: F401
     share_tables,  # noqa: F401
     spending_tables,  # noqa: F401

@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Decision, HumanRequest, RequestKind
+from lockstitch.approvals.queries import ERASED, lock_request
 from lockstitch.conversations.inbox import forget_summaries
-from lockstitch.conversations.requests.records import ERASED, lock_request
 from lockstitch.db.answer_tables import Answer, Step, ToolCall
 from lockstitch.db.conversation_tables import Choice, Message
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.request_tables import Decision, Request, RequestKind
 from lockstitch.housekeeping.quotations import OwnWords
 from lockstitch.identity.models import Erasure
 
@@ -32,8 +32,10 @@ def erase_from_approvals(tx: Session, person_id: int, conversation_id: int) -> N
 
     The caller holds the conversation's lock, and has not emptied the person's messages yet.
     """
-    here = select(Request.id).filter_by(conversation_id=conversation_id, kind=RequestKind.APPROVAL)
-    if not (requests := [lock_request(tx, each)[0] for each in tx.scalars(here.order_by(Request.id)).all()]):
+    here = select(HumanRequest.id).filter_by(conversation_id=conversation_id, kind=RequestKind.APPROVAL)
+    if not (
+        requests := [lock_request(tx, each)[0] for each in tx.scalars(here.order_by(HumanRequest.id)).all()]
+    ):
         return
     said = select(Message.text).filter_by(conversation_id=conversation_id)
     others = tx.scalars(said.where(Message.author_id != person_id, ~Message.from_bot)).all()
@@ -57,7 +59,7 @@ def erase_from_approvals(tx: Session, person_id: int, conversation_id: int) -> N
 
 def next_with_due_texts(tx: Session) -> int | None:
     """A request keeps its arguments until its answer has ended, as what runs must be what was approved."""
-    due = select(Request.id).join(Answer).where(Request.texts_to_erase.is_not(None))
+    due = select(HumanRequest.id).join(Answer).where(HumanRequest.texts_to_erase.is_not(None))
     return tx.scalar(due.where(Answer.finished_at.is_not(None)).limit(1))
 
 
@@ -74,7 +76,7 @@ def erase_due_texts(tx: Session, request_id: int, *, is_all_that_is_left: bool) 
         leave_no_trace(tx)
 
 
-def _typed_in_edits(request: Request, theirs: Sequence[Decision]) -> set[str]:
+def _typed_in_edits(request: HumanRequest, theirs: Sequence[Decision]) -> set[str]:
     typed, known = set(), _texts_in(request.first_arguments)
     for decision in request.decisions:
         texts = _texts_in(decision.arguments)
@@ -84,7 +86,7 @@ def _typed_in_edits(request: Request, theirs: Sequence[Decision]) -> set[str]:
     return typed
 
 
-def _erase_reasons(tx: Session, request: Request, theirs: Sequence[Decision]) -> None:
+def _erase_reasons(tx: Session, request: HumanRequest, theirs: Sequence[Decision]) -> None:
     call = tx.get(ToolCall, request.call_id or 0)
     for decision in theirs:
         if call and decision.text and call.result.endswith(decision.text):
@@ -92,14 +94,16 @@ def _erase_reasons(tx: Session, request: Request, theirs: Sequence[Decision]) ->
         decision.text = ERASED
 
 
-def _mark_quoting_answers(tx: Session, first: Request, words: OwnWords) -> None:
+def _mark_quoting_answers(tx: Session, first: HumanRequest, words: OwnWords) -> None:
     """From that request's answer on. One that has not ended may quote them yet."""
     forget_summaries(tx, first.conversation_id, first.answer_id)
     later = select(Answer).filter_by(conversation_id=first.conversation_id, erasure=None)
     for answer in tx.scalars(later.where(Answer.id >= first.answer_id)).all():
         texts = set(tx.scalars(select(Step.text).filter_by(answer_id=answer.id)))
-        calls = select(ToolCall.result, ToolCall.arguments, Request.first_arguments).join(Step)
-        calls = calls.outerjoin(Request, Request.call_id == ToolCall.id).where(Step.answer_id == answer.id)
+        calls = select(ToolCall.result, ToolCall.arguments, HumanRequest.first_arguments).join(Step)
+        calls = calls.outerjoin(HumanRequest, HumanRequest.call_id == ToolCall.id).where(
+            Step.answer_id == answer.id
+        )
         for result, arguments, as_proposed in tx.execute(calls):
             texts |= {result, *_texts_in(as_proposed or arguments)}
         if answer.finished_at is None or any(map(words.are_in, texts)):

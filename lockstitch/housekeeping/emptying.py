@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
+from lockstitch.approvals.queries import erase_questions
 from lockstitch.conversations.inbox import forget_summaries
-from lockstitch.conversations.requests.records import erase_questions
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.db.answer_tables import Answer, Step
 from lockstitch.db.conversation_tables import Message, MessageState
-from lockstitch.db.request_tables import Request
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.rules import apply_rules
 from lockstitch.identity.models import Erasure
@@ -44,14 +44,14 @@ def empty_answers(
         if keep_approvals:
             erase_questions(tx, ids)
         else:
-            empty_requests(tx, Request.answer_id.in_(ids))
+            empty_requests(tx, HumanRequest.answer_id.in_(ids))
         apply_rules(tx, rules.WITH_AN_ANSWER, ids)
         _forget_digests(tx, conversation_id)
     return ids
 
 
 def empty_requests(tx: Session, which: ColumnElement[bool]) -> None:
-    apply_rules(tx, rules.WITH_A_REQUEST, select(Request.id).where(which).correlate(None))
+    apply_rules(tx, rules.WITH_A_REQUEST, select(HumanRequest.id).where(which).correlate(None))
 
 
 def _forget_digests(tx: Session, conversation_id: int) -> None:

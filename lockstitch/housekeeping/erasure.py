@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from sqlalchemy import CompoundSelect, Select, exists, func, select, union_all, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Decision, HumanRequest
+from lockstitch.approvals.queries import lock_answer
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
 from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
@@ -15,7 +16,6 @@ from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Origin
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.page_tables import Page
-from lockstitch.db.request_tables import Decision, Request
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors.access import load_oauth, personal_accesses
@@ -99,14 +99,14 @@ def _shown_their_words(person_id: int, conversation_id: int | None = None) -> Co
     return union_all(
         unmarked.where(Answer.asker_id == person_id),
         unmarked.join(Message, Message.answer_id == Answer.id).where(Message.author_id == person_id),
-        unmarked.join(Request).where(Request.requester_id == person_id),
+        unmarked.join(HumanRequest).where(HumanRequest.requester_id == person_id),
     )
 
 
 def _conversations_left(tx: Session, person_id: int) -> Sequence[int]:
     shown = _shown_their_words(person_id).subquery()
     said = select(Message.conversation_id).where(Message.author_id == person_id, HAS_WORDS)
-    decided = select(Request.conversation_id).join(Decision).where(holds_words_of(person_id))
+    decided = select(HumanRequest.conversation_id).join(Decision).where(holds_words_of(person_id))
     return tx.scalars(said.union(select(shown.c.conversation_id), decided)).all()
 
 
@@ -179,7 +179,7 @@ def _finish(tx: Session, person_id: int) -> bool:
     if any(tx.scalar(rows.limit(1)) for rows in left) or _conversations_left(tx, person_id):
         return False
     _erase_belongings(tx, person_id)
-    empty_requests(tx, Request.requester_id == person_id)
+    empty_requests(tx, HumanRequest.requester_id == person_id)
     forget_identity(tx, person)
     leave_no_trace(tx)
     return True

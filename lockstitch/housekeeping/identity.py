@@ -6,12 +6,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Message, MessageState, Notice
 from lockstitch.db.knowledge_tables import Activity
 from lockstitch.db.notification_tables import Notification
-from lockstitch.db.request_tables import Decision, Request
 from lockstitch.db.run_tables import Post, Run, ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.housekeeping.rules import ERASED
@@ -43,7 +43,7 @@ def forget_identity(tx: Session, person: Person) -> None:
 
 def _forget_name(tx: Session, person: Person) -> None:
     """From the sentences that Lockstitch wrote, such as who rejected a call or cancelled a run."""
-    decided = select(Request.call_id).join(Decision).where(Decision.person_id == person.id)
+    decided = select(HumanRequest.call_id).join(Decision).where(Decision.person_id == person.id)
     _replace(tx, person, ToolCall.result, ToolCall.id.in_(decided))
     for column in (Notice.text, Post.text, Notification.text, Run.reason, ScheduledTask.pause_reason):
         _replace(tx, person, column, column.class_.workspace_id == person.workspace_id)

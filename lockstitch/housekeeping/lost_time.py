@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState
+from lockstitch.approvals.queries import redraw
+from lockstitch.approvals.settling import conclude_call
+from lockstitch.approvals.wording import MAY_BE_A_REPEAT
 from lockstitch.contracts import names
-from lockstitch.conversations.requests.records import redraw
-from lockstitch.conversations.requests.settling import conclude_call
-from lockstitch.conversations.requests.wording import MAY_BE_A_REPEAT
 from lockstitch.db.answer_tables import CallState, Effect, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.notification_tables import Delivery, DeliveryState
-from lockstitch.db.request_tables import Request, RequestKind, RequestState
 from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.tables import METADATA
 from lockstitch.features.schedules.firing import fire_task
@@ -65,8 +65,8 @@ def _give_up_writes(tx: Session) -> int:
 
 
 def _warn_on_cards(tx: Session) -> int:
-    pending = select(Request).filter_by(state=RequestState.PENDING)
-    requests = tx.scalars(pending.where(Request.kind != RequestKind.SIGN_IN)).all()
+    pending = select(HumanRequest).filter_by(state=RequestState.PENDING)
+    requests = tx.scalars(pending.where(HumanRequest.kind != RequestKind.SIGN_IN)).all()
     for request in requests:
         warning = _MAY_BE_ANSWERED if request.kind is RequestKind.QUESTION else MAY_BE_A_REPEAT
         if warning not in request.hold_reason:

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Text, cast, exists, func, or_, select, true, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.closing import start_afresh
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName
 from lockstitch.db.database import Database, leave_no_trace
-from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask, TaskState
 from lockstitch.faults import fault_point
 from lockstitch.housekeeping import rules
@@ -36,7 +36,7 @@ _HAS_WAITING_WORK = or_(
     exists().where(Message.conversation_id == _HERE, Message.is_gathered),
     exists().where(Notice.conversation_id == _HERE, ~Notice.sent),
     exists().where(Post.conversation_id == _HERE, Post.is_due),
-    exists().where(Request.conversation_id == _HERE, Request.cards_due_at.is_not(None)),
+    exists().where(HumanRequest.conversation_id == _HERE, HumanRequest.cards_due_at.is_not(None)),
     exists().where(Run.parent_id == _HERE, Run.state != RunState.ENDED),
 )
 

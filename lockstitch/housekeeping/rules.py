@@ -11,15 +11,15 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, exists, select, true, tuple_, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from lockstitch.conversations.requests.records import ERASED as ERASED
-from lockstitch.conversations.requests.records import NO_QUESTION
+from lockstitch.approvals.models import Card, CardState, Decision, HumanRequest, RequestKind
+from lockstitch.approvals.queries import ERASED as ERASED
+from lockstitch.approvals.queries import NO_QUESTION
 from lockstitch.db.answer_tables import Answer, Feedback, SlackPart, Step, Summary, ToolCall
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.conversation_tables import Message, Notice, Origin
 from lockstitch.db.grant_tables import Grant, OAuthFlow
 from lockstitch.db.knowledge_tables import Activity, File, Note, Skill
 from lockstitch.db.notification_tables import Contact, Delivery, DeliveryState, Notification, PushSubscription
-from lockstitch.db.request_tables import Card, CardState, Decision, Request, RequestKind
 from lockstitch.db.run_tables import Post, Run, ScheduledTask, TaskState
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.db.volume_tables import Volume
@@ -28,7 +28,7 @@ from lockstitch.identity.models import Erasure, Token
 from lockstitch.identity.oauth_models import SlackTrip
 from lockstitch.identity.token_models import ApiToken
 
-_IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == Request.answer_id, Answer.erasure == Erasure.DONE)
+_IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == HumanRequest.answer_id, Answer.erasure == Erasure.DONE)
 _NO_ARGUMENTS = {"first_arguments": "{}", "arguments": "{}", "hold_reason": "", "texts_to_erase": None}
 
 
@@ -61,8 +61,8 @@ WITH_A_MESSAGE = [
 WITH_A_STEP = [Rule(ToolCall.step_id), Rule(Step.id)]
 WITH_A_REQUEST = [
     Rule(Decision.request_id, {"arguments": "{}", "text": ""}),
-    Rule(Request.id, _NO_ARGUMENTS),
-    Rule(Request.id, {"arguments": NO_QUESTION}, Request.kind == RequestKind.QUESTION),
+    Rule(HumanRequest.id, _NO_ARGUMENTS),
+    Rule(HumanRequest.id, {"arguments": NO_QUESTION}, HumanRequest.kind == RequestKind.QUESTION),
 ]
 WITH_AN_ANSWER = [
     Rule(File.answer_id, only=File.message_id.is_(None)),
@@ -110,12 +110,12 @@ WITH_AGE = [
         Decision.created_at,
         {"arguments": "{}", "text": ""},
         ((Decision.arguments != "{}") | (Decision.text != ""))
-        & Decision.request_id.in_(select(Request.id).where(_IS_OF_AN_EMPTIED_ANSWER)),
+        & Decision.request_id.in_(select(HumanRequest.id).where(_IS_OF_AN_EMPTIED_ANSWER)),
     ),
     Rule(
-        Request.settled_at,
+        HumanRequest.settled_at,
         _NO_ARGUMENTS,
-        _IS_OF_AN_EMPTIED_ANSWER & Request.arguments.not_in(["{}", NO_QUESTION]),
+        _IS_OF_AN_EMPTIED_ANSWER & HumanRequest.arguments.not_in(["{}", NO_QUESTION]),
     ),
     Rule(Feedback.created_at, {"reason": ""}, Feedback.reason != ""),
     Rule(

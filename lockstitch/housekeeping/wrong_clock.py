@@ -11,17 +11,17 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import delete, select, true, update
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestState
+from lockstitch.approvals.queries import redraw
 from lockstitch.clock import LEAP
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.requests.records import redraw
 from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, WakeUp
 from lockstitch.db.grant_tables import Grant, OAuthFlow
 from lockstitch.db.notification_tables import Contact
-from lockstitch.db.request_tables import Request, RequestState
 from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.features.schedules.recurrence import Recurrence
@@ -87,8 +87,10 @@ def _wake_what_overslept(tx: Session) -> None:
     long_ago = now() - _HOUR
     for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < long_ago)).all():
         store_wake(tx, task_wake(tx, task))
-    overdue = (Request.expires_at < long_ago) | (Request.cards_due_at < long_ago)
-    for request in tx.scalars(select(Request).where(Request.state == RequestState.PENDING, overdue)).all():
+    overdue = (HumanRequest.expires_at < long_ago) | (HumanRequest.cards_due_at < long_ago)
+    for request in tx.scalars(
+        select(HumanRequest).where(HumanRequest.state == RequestState.PENDING, overdue)
+    ).all():
         _wake(tx, request)
 
 
@@ -106,7 +108,9 @@ def _reschedule_tasks(tx: Session) -> None:
 
 
 def _restart_waits_of_requests(tx: Session) -> None:
-    early = select(Request).where(Request.state == RequestState.PENDING, Request.created_at > now() + LEAP)
+    early = select(HumanRequest).where(
+        HumanRequest.state == RequestState.PENDING, HumanRequest.created_at > now() + LEAP
+    )
     for request in tx.scalars(early).all():
         settings = load_settings(tx, request.workspace_id)
         waits = {
@@ -123,6 +127,6 @@ def _restart_waits_of_requests(tx: Session) -> None:
             _wake(tx, request)
 
 
-def _wake(tx: Session, request: Request) -> None:
+def _wake(tx: Session, request: HumanRequest) -> None:
     redraw(tx, request)
     wake_conversation(tx, tx.get_one(Conversation, request.conversation_id))

@@ -3,11 +3,11 @@
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
 from lockstitch.db.conversation_tables import Conversation, WakeUp
 from lockstitch.db.grant_tables import OAuthFlow
 from lockstitch.db.notification_tables import PushSubscription
-from lockstitch.db.request_tables import AWAITS_NEW_INSTALLER, Request
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.identity.models import Person, Token
 
@@ -26,9 +26,11 @@ def follow_installer(tx: Session, workspace_id: int) -> None:
     It only leaves wakes, as the caller may hold the workspace's lock, after which no answer can be locked.
     """
     tx.flush()
-    waiting = select(Conversation.workflow_id).join(Request, Request.conversation_id == Conversation.id)
+    waiting = select(Conversation.workflow_id).join(
+        HumanRequest, HumanRequest.conversation_id == Conversation.id
+    )
     for workflow_id in tx.scalars(
-        waiting.where(Request.workspace_id == workspace_id, AWAITS_NEW_INSTALLER).distinct()
+        waiting.where(HumanRequest.workspace_id == workspace_id, AWAITS_NEW_INSTALLER).distinct()
     ).all():
         tx.add(
             WakeUp(

@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
+from lockstitch.approvals.queries import lock_answer
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
 from lockstitch.conversations.pausing import note_pause, set_paused
 from lockstitch.conversations.records import lock_conversation, pending_messages, running_answer
-from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName

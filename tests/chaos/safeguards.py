@@ -28,7 +28,7 @@ def _marking_writes():
 
 def _redrawing_cards():
     """A card stays as it was posted."""
-    from lockstitch.db.request_tables import CardState
+    from lockstitch.approvals.models import CardState
     from lockstitch.surfaces.slack.cards import schedule
 
     has_work = schedule.has_work

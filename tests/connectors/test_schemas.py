@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 
 from lockstitch.agent.schemas import repair
 from lockstitch.agent.tools import described_by
-from lockstitch.conversations.requests.arguments import BadArguments
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.features.connectors.catalog import build_catalog
 from slacksim.model import tool_rules
 from slacksim.model.request import ModelRequest

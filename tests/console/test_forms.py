@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from lockstitch.conversations.requests.forms import BadValues, FormField
+from lockstitch.approvals.forms import BadValues, FormField
 from tests.api.client import client
 from tests.console.chatting import FILLED_IN, FORM, VALUES
 from tests.support.tools import result, step

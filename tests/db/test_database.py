@@ -12,6 +12,7 @@ from sqlalchemy import MetaData, select, text
 from sqlalchemy.exc import InternalError, OperationalError
 
 from lockstitch.agent.models import Connection, store_connection
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.models import Agent
@@ -20,7 +21,6 @@ from lockstitch.db import database as database_module
 from lockstitch.db.conversation_tables import Message
 from lockstitch.db.full_text import INDEXED_TABLES, best_matches
 from lockstitch.db.migrate import alembic_config, migrate
-from lockstitch.db.request_tables import Request
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
@@ -140,7 +140,7 @@ async def test_a_database_of_an_earlier_schema_is_migrated_with_its_rows(
 
     with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as migrated:
         assert [message.text for message in await migrated.read(rows, Message)] == ["Kept."]
-        assert await migrated.read(rows, Request) == []
+        assert await migrated.read(rows, HumanRequest) == []
         assert list(await migrated.read(best_matches, select(Message.id), "kept", 5)) == [1]
         assert (await migrated.write(take_work, "1.0")).answer_id == 1
 

@@ -6,10 +6,10 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select, update
 
+from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.columns import now
-from lockstitch.db.request_tables import Decision, Request
 from lockstitch.features.approvals.audit import audit_records
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.erasure import erase_people
@@ -132,7 +132,7 @@ async def test_a_remark_in_a_thread_does_not_cost_later_approvals_their_argument
 
     def age(tx):
         long_ago = now() - timedelta(days=9)
-        tx.execute(update(Request).filter_by(id=record["id"]).values(settled_at=long_ago))
+        tx.execute(update(HumanRequest).filter_by(id=record["id"]).values(settled_at=long_ago))
         tx.execute(update(Decision).filter_by(request_id=record["id"]).values(created_at=long_ago))
         return [sum(rule.apply(tx, rule.column <= long_ago) for rule in rules.WITH_AGE) for _ in range(2)]
 

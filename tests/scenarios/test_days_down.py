@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.installation import home_workspace
 from lockstitch.contracts.names import catch_up_id
 from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.request_tables import Request
 from lockstitch.surfaces.slack import catch_up
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import connect
@@ -121,7 +121,7 @@ async def test_a_question_that_was_answered_in_time_does_not_expire_unread(clust
 
     def let_days_pass(tx):
         date_back(tx)
-        tx.scalars(select(Request)).one().expires_at = now()
+        tx.scalars(select(HumanRequest)).one().expires_at = now()
         wake_conversation(tx, tx.scalars(select(Conversation)).one())  # As its timer would.
 
     await world.in_database(let_days_pass)

@@ -5,6 +5,7 @@ from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, text
 
+from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState, Via
 from lockstitch.conversations.activity import activity_records, log_activity
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.conversations.inbox import Place, open_conversation
@@ -13,7 +14,6 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, SurfaceName
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.migrate import alembic_config
-from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState, Via
 from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
@@ -86,12 +86,12 @@ async def test_the_questions_of_closed_conversations_are_erased(database):
             )
             where = {"conversation_id": conversation.id, "answer_id": answer.id, "requester": asker}
             what = {"kind": RequestKind(kind), "state": RequestState.ANSWERED, "tool": "any"}
-            tx.add(Request(first_arguments=asked, decisions=[reply], **same, **where, **what))
+            tx.add(HumanRequest(first_arguments=asked, decisions=[reply], **same, **where, **what))
         upgrade_again(tx)
-        words = select(Request.first_arguments, Request.arguments, Decision.arguments, Decision.text).join(
-            Decision
-        )
-        return [str(row).count("Secret") for row in tx.execute(words.order_by(Request.id))]
+        words = select(
+            HumanRequest.first_arguments, HumanRequest.arguments, Decision.arguments, Decision.text
+        ).join(Decision)
+        return [str(row).count("Secret") for row in tx.execute(words.order_by(HumanRequest.id))]
 
     assert await database.write(left) == [0, 4, 4]
 

@@ -14,12 +14,12 @@ from api.console.configuring.fields import fields_of
 from api.console.configuring.forms import Form, saved
 from api.console.configuring.saving import change_agent
 from api.console.visit import Admin, Visit
+from lockstitch.approvals.models import Card, CardState, HumanRequest
 from lockstitch.config.editing import Edit, edited
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ToolSettings
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.request_tables import Card, CardState, Request
 from lockstitch.db.volume_tables import Volume
 from lockstitch.services import Services
 from lockstitch.volumes.manifest import manifest_of, tool_name
@@ -119,11 +119,11 @@ def _bundled(tx: Session, view: AgentView) -> list[_Group]:
 
 def _last_failures(tx: Session, agent: Agent) -> dict[str, Card]:
     """Each tool's newest card that could not be delivered."""
-    rank = func.row_number().over(partition_by=Request.tool, order_by=Card.failed_at.desc())
+    rank = func.row_number().over(partition_by=HumanRequest.tool, order_by=Card.failed_at.desc())
     failed = (
-        select(Request.tool, Card.id, rank.label("rank"))
-        .join_from(Card, Request)
-        .join(Conversation, Conversation.id == Request.conversation_id)
+        select(HumanRequest.tool, Card.id, rank.label("rank"))
+        .join_from(Card, HumanRequest)
+        .join(Conversation, Conversation.id == HumanRequest.conversation_id)
         .where(Card.state == CardState.FAILED, Conversation.agent_id == agent.id)
         .subquery()
     )

@@ -7,11 +7,11 @@ from starlette.exceptions import HTTPException
 
 from api.management import results
 from api.management.operation import Arguments, Caller, Id, PagedById, operation, page_of
-from lockstitch.conversations.requests.forms import MOST_FIELDS
-from lockstitch.conversations.requests.verdicts import LONGEST_REASON
+from lockstitch.approvals.forms import MOST_FIELDS
+from lockstitch.approvals.models import IS_FOR_APPROVERS, HumanRequest, Via
+from lockstitch.approvals.verdicts import LONGEST_REASON
 from lockstitch.db.conversation_tables import Choice, Conversation
 from lockstitch.db.records import Record
-from lockstitch.db.request_tables import IS_FOR_APPROVERS, Request, Via
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.token_models import Scope
 from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, VALUE, decide_on_the_web
@@ -95,12 +95,14 @@ def _within_reach(caller: Caller) -> ColumnElement[bool]:
     """An outside agent sees the requests of outside agents' conversations, and any that it may decide."""
     if not caller.is_an_agent:
         return true()
-    is_its_own = exists().where(Conversation.id == Request.conversation_id, Conversation.is_outside_agents)
+    is_its_own = exists().where(
+        Conversation.id == HumanRequest.conversation_id, Conversation.is_outside_agents
+    )
     may_decide = IS_FOR_APPROVERS if Scope.APPROVALS in caller.token.scopes else false()
     return is_its_own | may_decide
 
 
-def _request(tx: Session, caller: Caller, given: OneRequest) -> Request:
+def _request(tx: Session, caller: Caller, given: OneRequest) -> HumanRequest:
     if not (request := find_request(tx, caller.person, _within_reach(caller), given.id)):
         raise HTTPException(404, NO_SUCH_REQUEST)
     return request

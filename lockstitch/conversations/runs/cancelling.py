@@ -3,8 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.queries import lock_answer
 from lockstitch.conversations.activity import log_activity
-from lockstitch.conversations.requests.records import lock_answer
 from lockstitch.conversations.runs.records import lock_run, status_line
 from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.answer_tables import Ending

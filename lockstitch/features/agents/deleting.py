@@ -3,12 +3,12 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.requests.records import stop_running_answer
 from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
 from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation

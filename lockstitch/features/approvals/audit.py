@@ -14,15 +14,15 @@ from functools import partial
 from sqlalchemy import false, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKind, RequestState, Role
+from lockstitch.approvals.wording import plain_name, status_line
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.contracts.names import cards_id
-from lockstitch.conversations.requests.wording import plain_name, status_line
 from lockstitch.conversations.web_channels import asked_by
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.request_tables import Card, CardState, Request, RequestKind, RequestState, Role
 from lockstitch.identity.models import Person
 from lockstitch.tables.csv_writing import inert
 
@@ -69,20 +69,21 @@ def audit_records(
     `questions_for` adds the questions that were put to that person, for their own eyes.
     """
     query = (
-        select(Request, Conversation.workflow_id, Agent.handle)
-        .join(Conversation, Conversation.id == Request.conversation_id)
+        select(HumanRequest, Conversation.workflow_id, Agent.handle)
+        .join(Conversation, Conversation.id == HumanRequest.conversation_id)
         # Through the answer, as a conversation can pass to another agent.
-        .join(Answer, Answer.id == Request.answer_id)
+        .join(Answer, Answer.id == HumanRequest.answer_id)
         .join(AgentVersion, AgentVersion.id == Answer.agent_version_id)
         .join(Agent, Agent.id == AgentVersion.agent_id)
-        .where(Request.workspace_id == workspace_id, Request.id > after)
+        .where(HumanRequest.workspace_id == workspace_id, HumanRequest.id > after)
         .where(
-            (Request.kind != RequestKind.QUESTION) | (asked_by(questions_for) if questions_for else false())
+            (HumanRequest.kind != RequestKind.QUESTION)
+            | (asked_by(questions_for) if questions_for else false())
         )
     )
     if pending_only:
-        query = query.where(Request.state == RequestState.PENDING)
-    return [_record(*row) for row in tx.execute(query.order_by(Request.id).limit(limit))]
+        query = query.where(HumanRequest.state == RequestState.PENDING)
+    return [_record(*row) for row in tx.execute(query.order_by(HumanRequest.id).limit(limit))]
 
 
 async def audit_pages(
@@ -105,9 +106,9 @@ def csv_lines(record: Record) -> str:
 def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[FailedDelivery]:
     """The newest first."""
     query = (
-        select(Card, Request.tool, Request.state, Conversation.workflow_id)
-        .join(Request, Request.id == Card.request_id)
-        .join(Conversation, Conversation.id == Request.conversation_id)
+        select(Card, HumanRequest.tool, HumanRequest.state, Conversation.workflow_id)
+        .join(HumanRequest, HumanRequest.id == Card.request_id)
+        .join(Conversation, Conversation.id == HumanRequest.conversation_id)
         .where(Card.workspace_id == workspace_id)
     )
     failed = query.where(Card.state == CardState.FAILED).order_by(Card.failed_at.desc()).limit(limit)
@@ -127,7 +128,7 @@ def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[Fa
     ]
 
 
-def _record(request: Request, conversation: str, agent: str) -> Record:
+def _record(request: HumanRequest, conversation: str, agent: str) -> Record:
     return {
         "id": request.id,
         "kind": request.kind,
@@ -172,7 +173,7 @@ def _record(request: Request, conversation: str, agent: str) -> Record:
     }
 
 
-def _approvers(request: Request) -> list[Record]:
+def _approvers(request: HumanRequest) -> list[Record]:
     """An installer who is on the list anyway is given once."""
     listed = {each.person_id for each in request.approvers if each.role is Role.LISTED}
     return [

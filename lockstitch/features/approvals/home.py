@@ -6,19 +6,19 @@ from dataclasses import dataclass
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.requests.succession import names_as_approver
-from lockstitch.conversations.requests.verdicts import why_not
-from lockstitch.conversations.requests.wording import connector_of, deciders, question_of
+from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKind, RequestState
+from lockstitch.approvals.succession import names_as_approver
+from lockstitch.approvals.verdicts import why_not
+from lockstitch.approvals.wording import connector_of, deciders, question_of
 from lockstitch.conversations.web_channels import asked_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
-from lockstitch.db.request_tables import Card, CardState, Request, RequestKind, RequestState
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 
 
 @dataclass(frozen=True)
 class _Waiting:
-    request: Request
+    request: HumanRequest
     conversation: Conversation
 
     def names(self, person: Person) -> bool:
@@ -65,25 +65,25 @@ async def _draw(viewer: Viewer) -> Listing:
 def _decidable(tx: Session, person: Person) -> list[_Waiting]:
     """The longest waiting first."""
     pending = (
-        select(Request, Conversation)
-        .join(Conversation, Conversation.id == Request.conversation_id)
-        .where(Request.workspace_id == person.workspace_id, Request.state == RequestState.PENDING)
-        .where(Request.announced_at.is_not(None))
-        .where(or_(asked_by(person), Request.anyone_may_decide, names_as_approver(person)))
+        select(HumanRequest, Conversation)
+        .join(Conversation, Conversation.id == HumanRequest.conversation_id)
+        .where(HumanRequest.workspace_id == person.workspace_id, HumanRequest.state == RequestState.PENDING)
+        .where(HumanRequest.announced_at.is_not(None))
+        .where(or_(asked_by(person), HumanRequest.anyone_may_decide, names_as_approver(person)))
     )
     return [
         _Waiting(request, conversation)
-        for request, conversation in tx.execute(pending.order_by(Request.id))
+        for request, conversation in tx.execute(pending.order_by(HumanRequest.id))
         if request.kind is RequestKind.SIGN_IN
         or not why_not(request, person, _wanted(request), request.revision)
     ]
 
 
-def _wanted(request: Request) -> Choice:
+def _wanted(request: HumanRequest) -> Choice:
     return Choice.ANSWER if request.kind is RequestKind.QUESTION else Choice.APPROVE
 
 
-async def _row(viewer: Viewer, request: Request, cards: list[Card]) -> Row:
+async def _row(viewer: Viewer, request: HumanRequest, cards: list[Card]) -> Row:
     if request.kind is RequestKind.QUESTION:
         title = f"Question: {question_of(request)[0]}"
     elif connector := connector_of(request):

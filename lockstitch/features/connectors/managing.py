@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 from yarl import URL
 
 from lockstitch.addresses import is_listed
+from lockstitch.approvals.settling import review_requests
 from lockstitch.config.agents import lock_workspace, stored_form
 from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import checked_secret, sealed_secret, store_secret
@@ -17,7 +18,6 @@ from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, list_agents
 from lockstitch.conversations.activity import log_activity
-from lockstitch.conversations.requests.settling import review_requests
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record

@@ -13,9 +13,9 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 from yarl import URL
 
+from lockstitch.approvals.sign_ins import settle_sign_ins
 from lockstitch.config.agents import lock_workspace
 from lockstitch.conversations.activity import log_activity
-from lockstitch.conversations.requests.sign_ins import settle_sign_ins
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now

@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.knowledge_tables import Act, Note

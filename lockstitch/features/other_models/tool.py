@@ -7,9 +7,9 @@ from lockstitch.agent.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.config.model_list import model_list
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Purpose
 from lockstitch.errors import LockstitchError
 

@@ -6,8 +6,8 @@ from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.db.answer_tables import Step, ToolCall
-from lockstitch.db.request_tables import Request
 
 NOT_KEPT = "[The page's HTML is not kept in this conversation.]"
 
@@ -29,7 +29,7 @@ def erase_from_transcript(tx: Session, call_id: int) -> None:
 
 
 def erase_from_approval(tx: Session, call_id: int) -> None:
-    if request := tx.scalar(select(Request).filter_by(call_id=call_id)):
+    if request := tx.scalar(select(HumanRequest).filter_by(call_id=call_id)):
         request.first_arguments = _without_html(request.first_arguments)
         request.arguments = _without_html(request.arguments)
         for decision in request.decisions:

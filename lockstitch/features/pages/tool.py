@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.made_files import Made, can_show_files, show_file, store_made
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import File

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, Field, WithJsonSchema, model_validator
 
 from lockstitch.agent.tools import Tool, typed
-from lockstitch.conversations.requests.forms import MOST_FIELDS, FormField
+from lockstitch.approvals.forms import MOST_FIELDS, FormField
 
 _FORM = {
     "type": "array",

@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName

@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.framing import zone_named
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, typed
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin

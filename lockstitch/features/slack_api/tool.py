@@ -5,8 +5,8 @@ from typing import Annotated, Self
 from pydantic import BaseModel, WithJsonSchema, model_validator
 
 from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.requests.arguments import BadArguments
 from lockstitch.db.answer_tables import Effect
 from lockstitch.features.slack_api.methods import Arguments, Methods
 from lockstitch.features.slack_api.reach import Reach

@@ -21,7 +21,7 @@ from lockstitch.agent.tools import (
     leaves_nothing,
     typed,
 )
-from lockstitch.conversations.requests.arguments import BadArguments
+from lockstitch.approvals.arguments import BadArguments
 from lockstitch.db.answer_tables import Effect
 from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type
 from lockstitch.errors import LockstitchError

@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import func, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from lockstitch.approvals.models import Card, HumanRequest
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.request_tables import Card, Request
 from lockstitch.identity.models import Person, Workspace
 
 log = logging.getLogger(__name__)
@@ -38,10 +38,10 @@ def forget_the_future(tx: Session, workspace: Workspace) -> None:
     )
     replace(Person.checked_at, _LONG_AGO)
     # A stop or a typed verdict is held against these, by the time that Slack gave it.
-    for column in (Answer.finished_at, Request.announced_at, Request.edited_at, Card.redrawn_at):
+    for column in (Answer.finished_at, HumanRequest.announced_at, HumanRequest.edited_at, Card.redrawn_at):
         replace(column, moment)
     # These lie ahead by right, and an early try does no harm.
-    for column in (Request.cards_due_at, Card.retry_at):
+    for column in (HumanRequest.cards_due_at, Card.retry_at):
         replace(column, moment)
 
     def is_ahead(time: datetime | None) -> bool:

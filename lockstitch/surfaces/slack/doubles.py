@@ -12,12 +12,12 @@ from datetime import timedelta
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Card, CardState
 from lockstitch.conversations.posts import queue_post
 from lockstitch.db.answer_tables import Answer, PartState, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import Database
-from lockstitch.db.request_tables import Card, CardState
 from lockstitch.db.run_tables import Post
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater

@@ -8,10 +8,10 @@ from pydantic import ValidationError
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Card
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.strays import strays_of
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
-from lockstitch.db.request_tables import Card
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.directory import Channel, is_direct_message

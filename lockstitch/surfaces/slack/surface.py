@@ -8,10 +8,10 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.queries import find_card
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.requests.records import find_card
 from lockstitch.conversations.strays import strays_of
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import (

@@ -3,11 +3,11 @@
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Card, HumanRequest, RequestState
 from lockstitch.contracts.names import slack_channel_id, slack_thread_id
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, SurfaceName
-from lockstitch.db.request_tables import Card, Request, RequestState
 from lockstitch.identity.models import Workspace
 
 _IS_BUSY = Conversation.run_is_open | exists().where(
@@ -52,7 +52,9 @@ def channel_answering_at(tx: Session, workspace: Workspace, channel: str, root: 
     """The channel's own, if `root` is a part, a card or the request of its unfinished answer."""
     is_of_the_answer = (
         exists().where(SlackPart.answer_id == Answer.id, SlackPart.ts == root)
-        | exists().where(Request.answer_id == Answer.id, Card.request_id == Request.id, Card.ts == root)
+        | exists().where(
+            HumanRequest.answer_id == Answer.id, Card.request_id == HumanRequest.id, Card.ts == root
+        )
         | exists().where(
             Message.answer_id == Answer.id, Message.state == MessageState.ASKED, Message.external_id == root
         )
@@ -72,10 +74,10 @@ def channel_waiting_at(
             Conversation.channel == channel,
             Conversation.is_channel,
         )
-        .join(Request, Request.conversation_id == Conversation.id)
-        .join(Card, Card.request_id == Request.id)
+        .join(HumanRequest, HumanRequest.conversation_id == Conversation.id)
+        .join(Card, Card.request_id == HumanRequest.id)
     )
-    found = tx.execute(with_cards.where(Request.state == RequestState.PENDING, Card.ts == root)).first()
+    found = tx.execute(with_cards.where(HumanRequest.state == RequestState.PENDING, Card.ts == root)).first()
     return (found[0], found[1]) if found else None
 
 

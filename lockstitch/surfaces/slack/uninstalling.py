@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from sqlalchemy import SelectBase, delete, select, union
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.conversations.records import pending_messages, set_aside
-from lockstitch.conversations.requests.records import stop_running_answer
 from lockstitch.conversations.runs.cancelling import discard_task
 from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import wake_conversation

@@ -7,15 +7,15 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.decisions import decide_directly
-from lockstitch.conversations.requests import wording
-from lockstitch.conversations.requests.arguments import BadArguments, as_fields, from_fields, shown
-from lockstitch.conversations.requests.forms import FormField, fields_of, filled_in
-from lockstitch.conversations.requests.succession import names_as_approver
-from lockstitch.conversations.requests.verdicts import UNLINKED, Verdict, why_not
+from lockstitch.approvals import wording
+from lockstitch.approvals.arguments import BadArguments, as_fields, from_fields, shown
+from lockstitch.approvals.decisions import decide_directly
+from lockstitch.approvals.forms import FormField, fields_of, filled_in
+from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState, Via
+from lockstitch.approvals.succession import names_as_approver
+from lockstitch.approvals.verdicts import UNLINKED, Verdict, why_not
 from lockstitch.conversations.web_channels import asked_by, in_a_channel, joined_by
 from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
-from lockstitch.db.request_tables import Request, RequestKind, RequestState, Via
 from lockstitch.identity.models import Person
 
 NO_SUCH_REQUEST = "There is no such request, or it is not for you."
@@ -52,7 +52,7 @@ class CardView:
     sign_in_link: str | None
 
 
-def view_of(request: Request, reader: Person, *, in_slack: bool) -> CardView:
+def view_of(request: HumanRequest, reader: Person, *, in_slack: bool) -> CardView:
     belongs_in_slack = in_slack and not request.is_undelivered
     choices = frozenset(
         choice
@@ -89,12 +89,12 @@ def view_of(request: Request, reader: Person, *, in_slack: bool) -> CardView:
 
 def list_cards(tx: Session, reader: Person, *, pending: bool, limit: int, offset: int = 0) -> list[CardView]:
     """The newest first."""
-    is_pending = Request.state == RequestState.PENDING
+    is_pending = HumanRequest.state == RequestState.PENDING
     query = (
-        select(Request, Conversation.surface)
-        .join(Conversation, Conversation.id == Request.conversation_id)
+        select(HumanRequest, Conversation.surface)
+        .join(Conversation, Conversation.id == HumanRequest.conversation_id)
         .where(concerns(reader), is_pending if pending else ~is_pending)
-        .order_by(Request.id.desc())
+        .order_by(HumanRequest.id.desc())
     )
     found = tx.execute(query.limit(limit).offset(offset))
     return [view_of(request, reader, in_slack=surface is SurfaceName.SLACK) for request, surface in found]
@@ -110,7 +110,9 @@ def decide_on_the_web(
     via: Via = Via.WEB,
 ) -> str | None:
     """Returns why nothing was changed, or None if the decision counts. Raises BadValues for a form."""
-    if not (request := tx.scalar(select(Request).where(Request.id == request_id, concerns(person)))):
+    if not (
+        request := tx.scalar(select(HumanRequest).where(HumanRequest.id == request_id, concerns(person)))
+    ):
         return NO_SUCH_REQUEST
     in_slack = tx.get_one(Conversation, request.conversation_id).surface is SurfaceName.SLACK
     if (card := view_of(request, person, in_slack=in_slack)).belongs_in_slack:
@@ -131,6 +133,8 @@ def decide_on_the_web(
 
 
 def concerns(person: Person) -> ColumnElement[bool]:
-    is_open = Request.anyone_may_decide & Request.route_id.is_(None)
-    is_present = is_open & in_a_channel(Request.conversation_id, joined_by(person))
-    return Request.announced_at.is_not(None) & or_(asked_by(person), names_as_approver(person), is_present)
+    is_open = HumanRequest.anyone_may_decide & HumanRequest.route_id.is_(None)
+    is_present = is_open & in_a_channel(HumanRequest.conversation_id, joined_by(person))
+    return HumanRequest.announced_at.is_not(None) & or_(
+        asked_by(person), names_as_approver(person), is_present
+    )

@@ -5,10 +5,10 @@ import json
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Decision, HumanRequest, RequestState, Via
 from lockstitch.config.models import Agent
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.request_tables import Decision, Request, RequestState, Via
 from lockstitch.db.run_tables import Run, ScheduledTask
 from lockstitch.identity.models import Person
 from lockstitch.identity.token_models import ApiToken
@@ -43,22 +43,26 @@ def request_records(
     tx: Session, reader: Person, among: ColumnElement[bool], *, pending: bool, limit: int, before: int | None
 ) -> list[Record]:
     """Those that they asked for or may decide, the newest first."""
-    query = select(Request).where(Request.workspace_id == reader.workspace_id, concerns(reader), among)
+    query = select(HumanRequest).where(
+        HumanRequest.workspace_id == reader.workspace_id, concerns(reader), among
+    )
     if pending:
-        query = query.where(Request.state == RequestState.PENDING)
+        query = query.where(HumanRequest.state == RequestState.PENDING)
     if before:
-        query = query.where(Request.id < before)
+        query = query.where(HumanRequest.id < before)
     return [
         request_record(tx, each, reader)
-        for each in tx.scalars(query.order_by(Request.id.desc()).limit(limit)).all()
+        for each in tx.scalars(query.order_by(HumanRequest.id.desc()).limit(limit)).all()
     ]
 
 
-def find_request(tx: Session, reader: Person, among: ColumnElement[bool], request_id: int) -> Request | None:
-    return tx.scalar(select(Request).where(Request.id == request_id, concerns(reader), among))
+def find_request(
+    tx: Session, reader: Person, among: ColumnElement[bool], request_id: int
+) -> HumanRequest | None:
+    return tx.scalar(select(HumanRequest).where(HumanRequest.id == request_id, concerns(reader), among))
 
 
-def request_record(tx: Session, request: Request, reader: Person) -> Record:
+def request_record(tx: Session, request: HumanRequest, reader: Person) -> Record:
     in_slack = tx.get_one(Conversation, request.conversation_id).surface is SurfaceName.SLACK
     return _card_record(view_of(request, reader, in_slack=in_slack))
 
@@ -69,7 +73,7 @@ def token_had_a_say(tx: Session, token: ApiToken, conversation_id: int | None) -
     # An answer to a question does not record its token, so it counts for all of its person's.
     answered = select(Decision.id).filter_by(person_id=token.person_id, choice=Choice.ANSWER, via=Via.API)
     while conversation_id:
-        for said in (wrote, answered.join(Request)):
+        for said in (wrote, answered.join(HumanRequest)):
             if tx.scalar(said.filter_by(conversation_id=conversation_id).limit(1)):
                 return True
         if not (run := tx.scalar(select(Run).filter_by(conversation_id=conversation_id))):

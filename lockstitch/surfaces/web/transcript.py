@@ -8,6 +8,7 @@ from datetime import datetime
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
 from lockstitch.db.answer_tables import Answer, Step, Summary, ToolCall, Usage
 from lockstitch.db.conversation_tables import (
@@ -18,7 +19,6 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
-from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, view_of
@@ -183,7 +183,9 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
         steps[step.answer_id].append(step)
     for call in tx.scalars(select(Usage).where(Usage.answer_id.in_(ids)).order_by(Usage.id)):
         usage[call.answer_id].append(call)
-    announced = select(Request).where(Request.answer_id.in_(ids), Request.announced_at.is_not(None))
+    announced = select(HumanRequest).where(
+        HumanRequest.answer_id.in_(ids), HumanRequest.announced_at.is_not(None)
+    )
     cards = {each.call_id: view_of(each, each.requester, in_slack=False) for each in tx.scalars(announced)}
     started = select(Run.call_id, Run.id, Run.title).where(Run.parent_id == answers[0].conversation_id)
     runs = {call_id: (run_id, title) for call_id, run_id, title in tx.execute(started)}

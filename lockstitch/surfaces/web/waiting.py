@@ -5,17 +5,17 @@ from collections.abc import Collection
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
-from lockstitch.db.request_tables import Request, RequestState
 
 
 def waiting_chats(tx: Session, ids: Collection[int]) -> set[int]:
     """Those with an open card, and those whose last reply asks something and has had no word back."""
-    with_a_card = select(Request.conversation_id).where(
-        Request.conversation_id.in_(ids),
-        Request.state == RequestState.PENDING,
-        Request.announced_at.is_not(None),
+    with_a_card = select(HumanRequest.conversation_id).where(
+        HumanRequest.conversation_id.in_(ids),
+        HumanRequest.state == RequestState.PENDING,
+        HumanRequest.announced_at.is_not(None),
     )
     last_reply = (
         select(Answer.asks_back)

@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass
 
-from lockstitch.conversations.requests.wording import deciders
+from lockstitch.approvals.models import HumanRequest, RequestKind
+from lockstitch.approvals.wording import deciders
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import Database
-from lockstitch.db.request_tables import Request, RequestKind
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.identity.people import needs_checking, record_profile
 from lockstitch.surfaces.interface import TryLater
@@ -15,11 +15,11 @@ from lockstitch.surfaces.slack.directory import Directory
 MAY_BE_A_MEMBER = (MembershipStatus.MEMBER, MembershipStatus.UNKNOWN)
 
 
-def eligible(request: Request, people: list[Person]) -> list[Person]:
+def eligible(request: HumanRequest, people: list[Person]) -> list[Person]:
     return [each for each in people if not (request.not_requester and each.id == request.requester_id)]
 
 
-def named_approvers(request: Request) -> list[Person]:
+def named_approvers(request: HumanRequest) -> list[Person]:
     """Those known to be able to approve it. With no list, that includes whoever asked."""
     people = [*deciders(request), *([request.requester] if request.anyone_may_decide else [])]
     return eligible(request, list({each.id: each for each in people}.values()))
@@ -31,7 +31,7 @@ class Audience:
     directory: Directory
 
     async def needing_copies(
-        self, workspace: Workspace, conversation: Conversation, request: Request
+        self, workspace: Workspace, conversation: Conversation, request: HumanRequest
     ) -> list[Person]:
         """Nobody, if enough approvers can see the request where it stands. In doubt, they get copies."""
         if request.kind is not RequestKind.APPROVAL:

@@ -4,10 +4,11 @@ import json
 from functools import partial
 from typing import Any
 
-from lockstitch.conversations.requests.arguments import as_fields, shown
-from lockstitch.conversations.requests.forms import fields_of
-from lockstitch.conversations.requests.verdicts import LONGEST_REASON
-from lockstitch.conversations.requests.wording import (
+from lockstitch.approvals.arguments import as_fields, shown
+from lockstitch.approvals.forms import fields_of
+from lockstitch.approvals.models import Card, CardPlace, HumanRequest, RequestKind, RequestState
+from lockstitch.approvals.verdicts import LONGEST_REASON
+from lockstitch.approvals.wording import (
     WITHHELD,
     approved_by,
     called_on,
@@ -18,7 +19,6 @@ from lockstitch.conversations.requests.wording import (
     response_text,
     status_line,
 )
-from lockstitch.db.request_tables import Card, CardPlace, Request, RequestKind, RequestState
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.blocks import Block, modal, paragraph, plain, section, text_input
 from lockstitch.surfaces.slack.cards.audience import eligible
@@ -42,7 +42,7 @@ _BUTTONS_IN_A_ROW = 5
 _LABEL_BYTES = 35
 
 
-def card_fields(request: Request, card: Card) -> dict[str, Any]:
+def card_fields(request: HumanRequest, card: Card) -> dict[str, Any]:
     if is_withheld(request, card):
         return {"text": WITHHELD, "blocks": [section(WITHHELD)]}
     if request.kind is RequestKind.SIGN_IN:
@@ -66,7 +66,7 @@ def fields_digest(fields: dict[str, Any]) -> str:
     return text_digest(json.dumps(fields))
 
 
-def reject_modal(request: Request, card: Card) -> Block:
+def reject_modal(request: HumanRequest, card: Card) -> Block:
     reason = text_input(
         REASON_FIELD, "Reason", "", LONGEST_REASON, hint="The agent reads it, and it shows on the card."
     )
@@ -75,7 +75,7 @@ def reject_modal(request: Request, card: Card) -> Block:
     )
 
 
-def edit_modal(request: Request, card: Card) -> Block:
+def edit_modal(request: HumanRequest, card: Card) -> Block:
     intro = section(f"Saving clears earlier approvals. `{request.tool}` runs only once it is approved again.")
     inputs = [
         text_input(block_id, name[:150].strip() or "(unnamed)", text, _INPUT_CHARACTERS)
@@ -84,19 +84,19 @@ def edit_modal(request: Request, card: Card) -> Block:
     return _modal(EDIT, request, card, "Edit the arguments", [intro, *inputs], "Save")
 
 
-def arguments_modal(request: Request, card: Card) -> Block:
+def arguments_modal(request: HumanRequest, card: Card) -> Block:
     text = shown(request.arguments)
     pieces = [_code(text[at : at + _SHOWN_CHARACTERS]) for at in range(0, len(text), _SHOWN_CHARACTERS)]
     return _modal(SHOW, request, card, "All arguments", [section(f"`{request.tool}`"), *pieces])
 
 
-def editable_fields(request: Request) -> dict[str, tuple[str, str]]:
+def editable_fields(request: HumanRequest) -> dict[str, tuple[str, str]]:
     """By block id, each argument that fits into an input, and its text."""
     fitting = [field for field in as_fields(request.arguments).items() if len(field[1]) <= _INPUT_CHARACTERS]
     return {f"field_{index}": field for index, field in enumerate(fitting[:_MOST_INPUTS])}
 
 
-def _sign_in(request: Request) -> dict[str, Any]:
+def _sign_in(request: HumanRequest) -> dict[str, Any]:
     title = f"Sign in to {connector_of(request)}"
     why = "I need your account there for this. I use it only when we are alone, and never in a channel."
     blocks = [paragraph("rich_text_section", f"{title}. {why}"), section(status_line(request, _mention))]
@@ -106,7 +106,7 @@ def _sign_in(request: Request) -> dict[str, Any]:
     return {"text": _notifying(request, title), "blocks": blocks}
 
 
-def _question(request: Request) -> list[Block]:
+def _question(request: HumanRequest) -> list[Block]:
     blocks = [paragraph("rich_text_section", question_of(request)[0])]
     if (form := fields_of(request.arguments)) and request.state is RequestState.PENDING:
         lines = ["Reply in one message with:", *(f"• {each.prompt}" for each in form)]
@@ -114,7 +114,7 @@ def _question(request: Request) -> list[Block]:
     return [*blocks, _quotation(request.hold_reason)] if request.hold_reason else blocks
 
 
-def _approval(request: Request, card: Card) -> list[Block]:
+def _approval(request: HumanRequest, card: Card) -> list[Block]:
     heading = f"*{_title(request, card)}:* `{request.tool}`, for {_mention(request.requester)}"
     blocks = [section(heading)]
     if request.hold_reason:
@@ -128,7 +128,7 @@ def _approval(request: Request, card: Card) -> list[Block]:
     return blocks
 
 
-def _title(request: Request, card: Card) -> str:
+def _title(request: HumanRequest, card: Card) -> str:
     if request.state is not RequestState.PENDING:
         return "Approval request"
     if card.place is CardPlace.REMINDER:
@@ -136,7 +136,7 @@ def _title(request: Request, card: Card) -> str:
     return "Please confirm" if request.only_requester else "Approval needed"
 
 
-def _notifying(request: Request, text: str) -> str:
+def _notifying(request: HumanRequest, text: str) -> str:
     """Beside rich text, a mention notifies only if it stands in the message's own `text`."""
     if request.state is not RequestState.PENDING:
         return text
@@ -148,7 +148,7 @@ def _notifying(request: Request, text: str) -> str:
     return " ".join([text, *dict.fromkeys(mentions)])
 
 
-def _options(request: Request, card: Card) -> list[Block]:
+def _options(request: HumanRequest, card: Card) -> list[Block]:
     """If any is too long for a button, each gets a line of its own."""
     options = {f"{ANSWER}{index}": option for index, option in enumerate(question_of(request)[1])}
     if all(len(option.encode(errors="replace")) <= _LABEL_BYTES for option in options.values()):
@@ -164,7 +164,7 @@ def _rows(buttons: list[Block]) -> list[Block]:
     return [{"type": "actions", "elements": buttons[at : at + _BUTTONS_IN_A_ROW]} for at in starts]
 
 
-def _button(request: Request, card: Card, action_id: str, label: str, **more: str) -> Block:
+def _button(request: HumanRequest, card: Card, action_id: str, label: str, **more: str) -> Block:
     return {
         "type": "button",
         "action_id": action_id,
@@ -174,7 +174,7 @@ def _button(request: Request, card: Card, action_id: str, label: str, **more: st
     }
 
 
-def _buttons(request: Request, card: Card) -> list[Block]:
+def _buttons(request: HumanRequest, card: Card) -> list[Block]:
     button = partial(_button, request, card)
     return [
         button(APPROVE, "Approve", style="primary"),
@@ -185,12 +185,12 @@ def _buttons(request: Request, card: Card) -> list[Block]:
     ]
 
 
-def _key(request: Request, card: Card) -> str:
+def _key(request: HumanRequest, card: Card) -> str:
     return f"{card.marker}:{request.revision}"
 
 
 def _modal(
-    callback_id: str, request: Request, card: Card, title: str, blocks: list[Block], submit: str = ""
+    callback_id: str, request: HumanRequest, card: Card, title: str, blocks: list[Block], submit: str = ""
 ) -> Block:
     return modal(callback_id, _key(request, card), title, blocks, submit)
 

@@ -5,25 +5,27 @@ from dataclasses import replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Card, CardPlace, CardState, HumanRequest, RequestKind, RequestState
+from lockstitch.approvals.queries import lock_request, redraw
+from lockstitch.approvals.replies import revision_shown, was_pending, was_showing
+from lockstitch.approvals.wording import deciders
 from lockstitch.conversations.inbox import Incoming, find_message, receive
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.requests.records import lock_request, redraw
-from lockstitch.conversations.requests.replies import revision_shown, was_pending, was_showing
-from lockstitch.conversations.requests.wording import deciders
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
-from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.cards.schedule import confirm_post
 from lockstitch.surfaces.slack.messages import SlackMessage
 
-_Shown = tuple[Card, Request]
+_Shown = tuple[Card, HumanRequest]
 
 
 def store_decision(tx: Session, card: Card, person_id: int, incoming: Incoming) -> None:
     """It takes effect here and now, unless Slack must first be asked who someone is."""
-    conversation_id = tx.scalars(select(Request.conversation_id).where(Request.id == card.request_id)).one()
+    conversation_id = tx.scalars(
+        select(HumanRequest.conversation_id).where(HumanRequest.id == card.request_id)
+    ).one()
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
     incoming = replace(incoming, addresses_agent=True, card_marker=card.marker)
     if receive(tx, conversation, tx.get_one(Person, person_id), incoming):
@@ -99,13 +101,15 @@ def _is_in_its_own_thread(card: Card) -> bool:
 def _cards_above(tx: Session, workspace: Workspace, channel: str, message: SlackMessage) -> list[_Shown]:
     """Oldest first."""
     here = (
-        select(Card, Request).join(Request).where(Card.workspace_id == workspace.id, Card.channel == channel)
+        select(Card, HumanRequest)
+        .join(HumanRequest)
+        .where(Card.workspace_id == workspace.id, Card.channel == channel)
     )
     if message.thread != message.incoming.external_id:
         found = tx.execute(here.where(Card.thread == message.thread)).all()
     else:
-        approvals = here.where(Request.kind == RequestKind.APPROVAL, Card.state == CardState.POSTED)
-        unsettled = Request.settled_at.is_(None) | (Request.settled_at > message.incoming.sent_at)
+        approvals = here.where(HumanRequest.kind == RequestKind.APPROVAL, Card.state == CardState.POSTED)
+        unsettled = HumanRequest.settled_at.is_(None) | (HumanRequest.settled_at > message.incoming.sent_at)
         newest = (
             approvals.where(Card.posted_at < message.incoming.sent_at)
             .order_by(Card.posted_at.desc())

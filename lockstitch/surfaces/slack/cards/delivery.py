@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
+from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestState
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.payloads import Delivery
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.request_tables import Card, CardState, Request, RequestState
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
@@ -57,7 +57,7 @@ class CardDelivery:
             await self._waker.commit(schedule.reschedule, request.id)
         return Delivery(attempts, await self._database.read(schedule.seconds_until_due, conversation.id))
 
-    async def _wait_out_outage(self, workspace: Workspace, requests: Sequence[Request]) -> None:
+    async def _wait_out_outage(self, workspace: Workspace, requests: Sequence[HumanRequest]) -> None:
         try:
             wait_out_outage(workspace)
         except DeadToken:
@@ -65,7 +65,7 @@ class CardDelivery:
                 await self._database.write(schedule.note_outage, request.id)
             raise
 
-    async def _attempt(self, workspace: Workspace, request: Request, card: Card) -> str:
+    async def _attempt(self, workspace: Workspace, request: HumanRequest, card: Card) -> str:
         try:
             client = self._clients.of(workspace)
             if card.state is CardState.POSTED:
@@ -91,7 +91,9 @@ class CardDelivery:
                 log.warning("A card of request %s has been given up. %s", request.id, trouble)
             return f"{trouble}; " + (f"next at {retry_at:%H:%M:%S} UTC" if retry_at else "given up")
 
-    async def _post(self, client: SlackClient, workspace: Workspace, request: Request, card: Card) -> str:
+    async def _post(
+        self, client: SlackClient, workspace: Workspace, request: HumanRequest, card: Card
+    ) -> str:
         if card.state is CardState.UNCONFIRMED and card.posted_at:
             await let_settle(card.posted_at)
             where = (card.channel or "", card.thread)
@@ -123,7 +125,7 @@ class CardDelivery:
         await self._database.write(schedule.confirm_post, card, posted["ts"])
         return "posted"
 
-    async def _redraw(self, client: SlackClient, request: Request, card: Card) -> str:
+    async def _redraw(self, client: SlackClient, request: HumanRequest, card: Card) -> str:
         fields = card_fields(request, card)
         await client.call("chat.update", channel=card.channel, ts=card.ts, **fields)
         await self._database.write(schedule.note_drawn, card, fields_digest(fields), request.revision)

@@ -9,19 +9,19 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.arguments import BadArguments, checked_edit, from_fields
+from lockstitch.approvals.models import Card, HumanRequest, RequestKind
+from lockstitch.approvals.queries import find_card
+from lockstitch.approvals.verdicts import CHANGED, why_not
+from lockstitch.approvals.wording import WITHHELD, is_withheld, question_of
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming
-from lockstitch.conversations.requests.arguments import BadArguments, checked_edit, from_fields
-from lockstitch.conversations.requests.records import find_card
-from lockstitch.conversations.requests.verdicts import CHANGED, why_not
-from lockstitch.conversations.requests.wording import WITHHELD, is_withheld, question_of
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, MessageKind
 from lockstitch.db.database import Database
-from lockstitch.db.request_tables import Card, Request, RequestKind
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, slack_person
@@ -57,7 +57,7 @@ _CALL_SECONDS = 2
 @dataclass(frozen=True)
 class _Target:
     card: Card
-    request: Request
+    request: HumanRequest
     revision: int
     person: Person
 
@@ -168,7 +168,7 @@ def _find(tx: Session, interaction: Interaction, key: str) -> tuple[Workspace | 
     if is_foreign and not channel_of(workspace, card.channel or "").outsiders:
         return workspace, OTHER_WORKSPACE
     person = slack_person(tx, workspace.id, interaction.user.id)
-    return workspace, _Target(card, tx.get_one(Request, card.request_id), int(parts[2]), person)
+    return workspace, _Target(card, tx.get_one(HumanRequest, card.request_id), int(parts[2]), person)
 
 
 def _was_clicked(card: Card, click: Click) -> bool:
@@ -187,7 +187,7 @@ def _why_no_modal(workspace: Workspace, target: _Target, action_id: str) -> str 
     return why_not(target.request, target.person, _CHOICES[action_id], target.revision)
 
 
-def _option(request: Request, action_id: str) -> str | None:
+def _option(request: HumanRequest, action_id: str) -> str | None:
     if request.kind is not RequestKind.QUESTION or not (match := _OPTION.fullmatch(action_id)):
         return None
     return dict(enumerate(question_of(request)[1])).get(int(match[1]))

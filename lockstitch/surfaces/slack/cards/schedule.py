@@ -9,22 +9,22 @@ from typing import Any
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.records import pending_messages
-from lockstitch.conversations.requests.records import lock_request
-from lockstitch.conversations.requests.succession import pass_to_new_installer
-from lockstitch.conversations.wakes import take_wakes, wake_conversation
-from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageState, SurfaceName
-from lockstitch.db.request_tables import (
+from lockstitch.approvals.models import (
     Card,
     CardPlace,
     CardState,
-    Request,
+    HumanRequest,
     RequestKind,
     RequestState,
     Role,
     RouteThread,
 )
+from lockstitch.approvals.queries import lock_request
+from lockstitch.approvals.succession import pass_to_new_installer
+from lockstitch.conversations.records import pending_messages
+from lockstitch.conversations.wakes import take_wakes, wake_conversation
+from lockstitch.db.columns import now
+from lockstitch.db.conversation_tables import Conversation, MessageState, SurfaceName
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
@@ -44,22 +44,26 @@ class Post:
     fields: dict[str, Any]
 
 
-def take_due(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Sequence[Request]] | None:
+def take_due(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Sequence[HumanRequest]] | None:
     take_wakes(tx, workflow_id)
     query = select(Conversation).where(Conversation.workflow_id == workflow_id.partition("/")[2])
     if not (conversation := tx.scalar(query)):
         return None
     pass_to_new_installer(tx, conversation.id)
-    due = select(Request).where(Request.conversation_id == conversation.id, Request.cards_due_at <= now())
+    due = select(HumanRequest).where(
+        HumanRequest.conversation_id == conversation.id, HumanRequest.cards_due_at <= now()
+    )
     return (
         tx.get_one(Workspace, conversation.workspace_id),
         conversation,
-        tx.scalars(due.order_by(Request.id)).all(),
+        tx.scalars(due.order_by(HumanRequest.id)).all(),
     )
 
 
 def seconds_until_due(tx: Session, conversation_id: int) -> float | None:
-    due = tx.scalar(select(func.min(Request.cards_due_at)).where(Request.conversation_id == conversation_id))
+    due = tx.scalar(
+        select(func.min(HumanRequest.cards_due_at)).where(HumanRequest.conversation_id == conversation_id)
+    )
     return None if due is None else max((due - now()).total_seconds(), 0.001)
 
 
@@ -80,7 +84,7 @@ def note_outage(tx: Session, request_id: int) -> None:
         _add_failure(request, _NOT_CONNECTED, channel)
 
 
-def plan(tx: Session, request_id: int, copies_for: Sequence[Person]) -> Request:
+def plan(tx: Session, request_id: int, copies_for: Sequence[Person]) -> HumanRequest:
     """Add the cards that have fallen due: the first ones, or a reminder's."""
     request, _ = lock_request(tx, request_id)
     if request.state is RequestState.PENDING and (outdated := _outage_card(request)):
@@ -101,7 +105,7 @@ def plan(tx: Session, request_id: int, copies_for: Sequence[Person]) -> Request:
     return request
 
 
-def has_work(request: Request, card: Card) -> bool:
+def has_work(request: HumanRequest, card: Card) -> bool:
     if card.state is CardState.POSTED:
         return card.shown_digest != fields_digest(card_fields(request, card))
     return card.state in (CardState.DUE, CardState.UNCONFIRMED)
@@ -199,12 +203,12 @@ def note_failure(
     return card.retry_at
 
 
-def _lock(tx: Session, seen: Card) -> tuple[Request, Card]:
+def _lock(tx: Session, seen: Card) -> tuple[HumanRequest, Card]:
     request, _ = lock_request(tx, seen.request_id)
     return request, next(card for card in request.cards if card.id == seen.id)
 
 
-def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]) -> None:
+def _add_first_cards(tx: Session, request: HumanRequest, copies_for: Sequence[Person]) -> None:
     """Only those that it lacks, as a request is planned again when the installer changes."""
     had = {(card.place, card.recipient_id) for card in request.cards if card.state is not CardState.SKIPPED}
     conversation = tx.get_one(Conversation, request.conversation_id)
@@ -224,15 +228,15 @@ def _add_first_cards(tx: Session, request: Request, copies_for: Sequence[Person]
         _add_failure(request, _TOO_FEW)
 
 
-def _add_failure(request: Request, error: str, channel: str | None = None) -> None:
+def _add_failure(request: HumanRequest, error: str, channel: str | None = None) -> None:
     _add(request, CardPlace.COPY, state=CardState.FAILED, error=error, failed_at=now(), channel=channel)
 
 
-def _outage_card(request: Request) -> Card | None:
+def _outage_card(request: HumanRequest) -> Card | None:
     return next((card for card in request.cards if card.error == _NOT_CONNECTED), None)
 
 
-def _lacks_approvers_in_slack(request: Request, conversation: Conversation) -> bool:
+def _lacks_approvers_in_slack(request: HumanRequest, conversation: Conversation) -> bool:
     if request.kind is not RequestKind.APPROVAL or (request.anyone_may_decide and not conversation.is_direct):
         return False
     able = [
@@ -241,14 +245,14 @@ def _lacks_approvers_in_slack(request: Request, conversation: Conversation) -> b
     return len(able) < request.approvals_needed
 
 
-def _remind(request: Request, people: list[Person]) -> None:
+def _remind(request: HumanRequest, people: list[Person]) -> None:
     done = {each.person_id for each in request.decisions if each.revision == request.revision}
     for person in {each.id: each for each in eligible(request, people)}.values():
         if person.slack_user_id and person.id not in done and person.standing in MAY_BE_A_MEMBER:
             _add(request, CardPlace.REMINDER, recipient=person)
 
 
-def _add(request: Request, place: CardPlace, **fields: Any) -> None:
+def _add(request: HumanRequest, place: CardPlace, **fields: Any) -> None:
     defaults = {"state": CardState.DUE, "recipient": None}
     request.cards.append(
         Card(
@@ -257,7 +261,11 @@ def _add(request: Request, place: CardPlace, **fields: Any) -> None:
     )
 
 
-def _root_is_unconfirmed(tx: Session, request: Request, card: Card) -> bool:
-    siblings = select(Card.id).join(Request).where(Request.route_id == request.route_id, Card.id != card.id)
+def _root_is_unconfirmed(tx: Session, request: HumanRequest, card: Card) -> bool:
+    siblings = (
+        select(Card.id)
+        .join(HumanRequest)
+        .where(HumanRequest.route_id == request.route_id, Card.id != card.id)
+    )
     unconfirmed = siblings.where(Card.place == CardPlace.ROUTE, Card.state == CardState.UNCONFIRMED)
     return tx.scalar(unconfirmed.limit(1)) is not None

@@ -6,9 +6,9 @@ import unicodedata
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.requests.records import stop_running_answer
 from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import may_manage, membership_of, readable_by

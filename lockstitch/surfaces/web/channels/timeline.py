@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.models import Agent
 from lockstitch.conversations.web_channels import may_manage, membership_of
 from lockstitch.db.answer_tables import Answer
@@ -20,7 +21,6 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
-from lockstitch.db.request_tables import Request
 from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.attachments import Attached, attached_to
@@ -238,8 +238,8 @@ def _lines(tx: Session, reader: Person, channel: WebChannel, messages: Sequence[
 
 def _said(tx: Session, reader: Person, thread: Conversation, answer: Answer) -> Said:
     def for_the_reader(card: CardView) -> CardView:
-        view = view_of(tx.get_one(Request, card.id), reader, in_slack=False)
-        is_theirs = tx.scalar(select(Request.id).where(Request.id == card.id, concerns(reader)))
+        view = view_of(tx.get_one(HumanRequest, card.id), reader, in_slack=False)
+        is_theirs = tx.scalar(select(HumanRequest.id).where(HumanRequest.id == card.id, concerns(reader)))
         return view if is_theirs else replace(view, choices=frozenset(), fields=())
 
     turn = load_turn(tx, answer.id)

@@ -2,15 +2,15 @@
 
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest
+from lockstitch.approvals.verdicts import Verdict, decide
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.requests.verdicts import Verdict, decide
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.request_tables import Request
 from lockstitch.identity.models import Person
 
 
-def decide_directly(tx: Session, request: Request, person_id: int, verdict: Verdict) -> str | None:
+def decide_directly(tx: Session, request: HumanRequest, person_id: int, verdict: Verdict) -> str | None:
     """Returns why nothing was changed, or None if the decision counts."""
     conversation = tx.get_one(Conversation, request.conversation_id, with_for_update={"key_share": True})
     queue = Queue(tx, conversation)

@@ -77,7 +77,7 @@ class Decision(Base):
     person: Mapped[Person] = relationship(lazy="joined", innerjoin=True)
 
 
-class Request(Base):
+class HumanRequest(Base):
     """Whoever changes a request, its call or its cards holds the lock of its answer."""
 
     __tablename__ = "requests"
@@ -135,7 +135,7 @@ class Request(Base):
         viewonly=True,
         uselist=False,
         primaryjoin=lambda: (
-            (Request.workspace_id == foreign(Person.workspace_id)) & Person.id.in_(INSTALLER_IDS)
+            (HumanRequest.workspace_id == foreign(Person.workspace_id)) & Person.id.in_(INSTALLER_IDS)
         ),
     )
 
@@ -147,13 +147,13 @@ class Request(Base):
 
 
 # An approval that approvers decide, unlike one that only its asker can confirm.
-IS_FOR_APPROVERS = (Request.kind == RequestKind.APPROVAL) & ~Request.only_requester
+IS_FOR_APPROVERS = (HumanRequest.kind == RequestKind.APPROVAL) & ~HumanRequest.only_requester
 # Such an approval that waits, and whose cards were planned for an earlier installer.
 AWAITS_NEW_INSTALLER = (
     IS_FOR_APPROVERS
-    & (Request.state == RequestState.PENDING)
+    & (HumanRequest.state == RequestState.PENDING)
     & ~exists().where(
-        Approver.request_id == Request.id,
+        Approver.request_id == HumanRequest.id,
         Approver.role == Role.INSTALLER,
         Approver.person_id.in_(INSTALLER_IDS),
     )

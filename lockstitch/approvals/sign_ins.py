@@ -3,20 +3,20 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.requests.records import lock_request
-from lockstitch.conversations.requests.settling import conclude_call, settle, stop_if_outdated
-from lockstitch.conversations.requests.wording import connector_of
+from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState
+from lockstitch.approvals.queries import lock_request
+from lockstitch.approvals.settling import conclude_call, settle, stop_if_outdated
+from lockstitch.approvals.wording import connector_of
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.request_tables import Request, RequestKind, RequestState
 
 
 def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:
-    theirs = select(Request).filter_by(
+    theirs = select(HumanRequest).filter_by(
         requester_id=person_id, kind=RequestKind.SIGN_IN, state=RequestState.PENDING
     )
-    for found in tx.scalars(theirs.order_by(Request.conversation_id)).all():
+    for found in tx.scalars(theirs.order_by(HumanRequest.conversation_id)).all():
         if connector_of(found) != connector:
             continue
         conversation = tx.get_one(Conversation, found.conversation_id, with_for_update={"key_share": True})

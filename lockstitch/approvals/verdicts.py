@@ -4,21 +4,21 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.admission import refusal_in
-from lockstitch.conversations.requests.arguments import BadArguments, checked_edit
-from lockstitch.conversations.requests.records import lock_request, redraw
-from lockstitch.conversations.requests.settling import conclude_call, settle, stop_if_outdated
-from lockstitch.conversations.requests.wording import (
+from lockstitch.approvals.arguments import BadArguments, checked_edit
+from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState, Via
+from lockstitch.approvals.queries import lock_request, redraw
+from lockstitch.approvals.settling import conclude_call, settle, stop_if_outdated
+from lockstitch.approvals.wording import (
     approved_by,
     deciders,
     plain_name,
     status_line,
     who_decides,
 )
+from lockstitch.conversations.admission import refusal_in
 from lockstitch.db.answer_tables import Answer, CallState
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, Conversation
-from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState, Via
 from lockstitch.identity.models import Person
 
 LONGEST_REASON = 2_000
@@ -42,7 +42,7 @@ class Verdict:
     message_id: int | None = None
 
 
-def why_not(request: Request, person: Person, choice: Choice, revision: int) -> str | None:
+def why_not(request: HumanRequest, person: Person, choice: Choice, revision: int) -> str | None:
     """Why this would change nothing. The caller has made sure that the person can see the request."""
     is_question = request.kind is RequestKind.QUESTION
     if request.state is not RequestState.PENDING:
@@ -78,7 +78,7 @@ def why_not(request: Request, person: Person, choice: Choice, revision: int) -> 
     return None
 
 
-def _needs_another_member(request: Request) -> bool:
+def _needs_another_member(request: HumanRequest) -> bool:
     """Whether an approver must be someone other than a person whom we know by their Slack account."""
     return request.approvals_needed > 1 or (request.not_requester and bool(request.requester.slack_user_id))
 
@@ -120,7 +120,7 @@ def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> st
     return None
 
 
-def _edit(request: Request, text: str) -> str | None:
+def _edit(request: HumanRequest, text: str) -> str | None:
     try:
         arguments = checked_edit(text, request.arguments_schema)
     except BadArguments as problem:
@@ -131,7 +131,7 @@ def _edit(request: Request, text: str) -> str | None:
     return None
 
 
-def _take_effect(tx: Session, answer: Answer, request: Request, decision: Decision) -> None:
+def _take_effect(tx: Session, answer: Answer, request: HumanRequest, decision: Decision) -> None:
     who = decision.person.name
     if decision.choice is Choice.ANSWER:
         call = settle(tx, answer, request, RequestState.ANSWERED)

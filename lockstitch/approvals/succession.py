@@ -3,18 +3,18 @@
 from sqlalchemy import ColumnElement, delete, literal, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.requests.records import lock_request
-from lockstitch.conversations.requests.wording import is_withheld
-from lockstitch.db.columns import now
-from lockstitch.db.request_tables import (
+from lockstitch.approvals.models import (
     AWAITS_NEW_INSTALLER,
     IS_FOR_APPROVERS,
     Approver,
     CardState,
-    Request,
+    HumanRequest,
     RequestState,
     Role,
 )
+from lockstitch.approvals.queries import lock_request
+from lockstitch.approvals.wording import is_withheld
+from lockstitch.db.columns import now
 from lockstitch.identity.installers import INSTALLER_IDS
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
@@ -22,15 +22,17 @@ from lockstitch.identity.sign_in import installer
 
 def names_as_approver(person: Person) -> ColumnElement[bool]:
     """Whether a request is an approval that names this person now, by its list or as the installer."""
-    is_called_on = (Approver.role == Role.LISTED) | ((Approver.role == Role.BACKUP) & Request.escalated)
-    is_listed = Request.approvers.any((Approver.person_id == person.id) & is_called_on)
-    is_installer = (Request.workspace_id == person.workspace_id) & literal(person.id).in_(INSTALLER_IDS)
+    is_called_on = (Approver.role == Role.LISTED) | ((Approver.role == Role.BACKUP) & HumanRequest.escalated)
+    is_listed = HumanRequest.approvers.any((Approver.person_id == person.id) & is_called_on)
+    is_installer = (HumanRequest.workspace_id == person.workspace_id) & literal(person.id).in_(INSTALLER_IDS)
     return IS_FOR_APPROVERS & (is_listed | is_installer)
 
 
 def pass_to_new_installer(tx: Session, conversation_id: int) -> None:
     """Has the cards of its waiting approvals planned again, if they were planned for an earlier installer."""
-    outdated = select(Request.id).where(Request.conversation_id == conversation_id, AWAITS_NEW_INSTALLER)
+    outdated = select(HumanRequest.id).where(
+        HumanRequest.conversation_id == conversation_id, AWAITS_NEW_INSTALLER
+    )
     for request_id in tx.scalars(outdated).all():
         request, _ = lock_request(tx, request_id)
         if request.state is not RequestState.PENDING:

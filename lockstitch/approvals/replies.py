@@ -6,13 +6,21 @@ from enum import Enum, auto
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import (
+    Card,
+    CardPlace,
+    CardState,
+    HumanRequest,
+    RequestKind,
+    RequestState,
+    Via,
+)
+from lockstitch.approvals.queries import find_card
+from lockstitch.approvals.verdicts import Verdict, decide
+from lockstitch.approvals.wording import plain_name, status_line
 from lockstitch.conversations.records import tell_author
-from lockstitch.conversations.requests.records import find_card
-from lockstitch.conversations.requests.verdicts import Verdict, decide
-from lockstitch.conversations.requests.wording import plain_name, status_line
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
-from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState, Via
 
 SEVERAL_WAITING = "That could mean more than one request, so nothing was done. Please use the buttons."
 
@@ -43,8 +51,10 @@ def apply_click(tx: Session, click: Message) -> None:
 
 
 def read_reply(tx: Session, conversation: Conversation, answer: Answer, message: Message) -> Meaning:
-    everything = select(Request).where(Request.answer_id == answer.id, Request.announced_at.is_not(None))
-    requests = tx.scalars(everything.order_by(Request.id)).all()
+    everything = select(HumanRequest).where(
+        HumanRequest.answer_id == answer.id, HumanRequest.announced_at.is_not(None)
+    )
+    requests = tx.scalars(everything.order_by(HumanRequest.id)).all()
     pending = [request for request in requests if request.state is RequestState.PENDING]
     question = next((request for request in pending if request.kind is RequestKind.QUESTION), None)
     may_answer = question is not None and message.author_id == question.requester_id
@@ -77,7 +87,7 @@ def read_reply(tx: Session, conversation: Conversation, answer: Answer, message:
     return Meaning.USED
 
 
-def was_pending(request: Request, at: datetime) -> bool:
+def was_pending(request: HumanRequest, at: datetime) -> bool:
     return request.settled_at is None or request.settled_at > at
 
 
@@ -90,7 +100,7 @@ def revision_shown(card: Card, at: datetime) -> int:
     return 0 if card.redrawn_at and card.redrawn_at > at else card.shown_revision
 
 
-def _revision_seen(conversation: Conversation, request: Request, at: datetime) -> int | None:
+def _revision_seen(conversation: Conversation, request: HumanRequest, at: datetime) -> int | None:
     """None if the request was not showing in the conversation then."""
     if conversation.surface is SurfaceName.SLACK:
         cards = (card for card in request.cards if card.place is CardPlace.THREAD and was_showing(card, at))
@@ -100,14 +110,14 @@ def _revision_seen(conversation: Conversation, request: Request, at: datetime) -
     return 0 if request.edited_at and request.edited_at > at else request.revision
 
 
-def _may_have_shown(request: Request, at: datetime) -> bool:
+def _may_have_shown(request: HumanRequest, at: datetime) -> bool:
     """A post that seemed to fail can have arrived. A later try means that it was looked for in vain."""
     in_thread = (card for card in request.cards if card.place is CardPlace.THREAD)
     unconfirmed = (card for card in in_thread if card.state is CardState.UNCONFIRMED)
     return any(not card.failures or (card.posted_at and card.posted_at <= at) for card in unconfirmed)
 
 
-def _why_no_verdict(newest: Request, waiting: int) -> str:
+def _why_no_verdict(newest: HumanRequest, waiting: int) -> str:
     if waiting > 1:
         return SEVERAL_WAITING
     if waiting:

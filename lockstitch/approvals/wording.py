@@ -3,9 +3,17 @@
 import json
 from collections.abc import Callable, Iterable
 
+from lockstitch.approvals.models import (
+    Card,
+    CardPlace,
+    CardState,
+    HumanRequest,
+    RequestKind,
+    RequestState,
+    Role,
+)
 from lockstitch.db.answer_tables import CallState
 from lockstitch.db.conversation_tables import Choice
-from lockstitch.db.request_tables import Card, CardPlace, CardState, Request, RequestKind, RequestState, Role
 from lockstitch.identity.models import Person
 
 Name = Callable[[Person], str]
@@ -28,19 +36,19 @@ def plain_name(person: Person) -> str:
     return person.name
 
 
-def approved_by(request: Request) -> list[Person]:
+def approved_by(request: HumanRequest) -> list[Person]:
     """Approvals of arguments that have been edited since do not count."""
     current = (each for each in request.decisions if each.revision == request.revision)
     return list({each.person_id: each.person for each in current if each.choice in _APPROVALS}.values())
 
 
-def called_on(request: Request) -> list[Person]:
+def called_on(request: HumanRequest) -> list[Person]:
     """Those whom its card names: the listed approvers and, once it has escalated, the backups."""
     roles = (Role.LISTED, Role.BACKUP) if request.escalated else (Role.LISTED,)
     return [each.person for role in roles for each in request.approvers if each.role is role]
 
 
-def deciders(request: Request) -> list[Person]:
+def deciders(request: HumanRequest) -> list[Person]:
     """Those who can decide it now by name, which adds the installer."""
     people = called_on(request)
     if request.installer and request.kind is RequestKind.APPROVAL and not request.only_requester:
@@ -48,28 +56,28 @@ def deciders(request: Request) -> list[Person]:
     return list({each.id: each for each in people}.values())
 
 
-def is_withheld(request: Request, card: Card) -> bool:
+def is_withheld(request: HumanRequest, card: Card) -> bool:
     """Whether the card was sent to someone who has since lost the role that made them an approver."""
     return card.recipient_id not in (None, request.requester_id, *(each.id for each in deciders(request)))
 
 
-def question_of(request: Request) -> tuple[str, list[str]]:
+def question_of(request: HumanRequest) -> tuple[str, list[str]]:
     arguments = json.loads(request.arguments)
     return arguments["question"], arguments.get("options") or []
 
 
-def connector_of(request: Request) -> str:
+def connector_of(request: HumanRequest) -> str:
     """The one that it asks to sign in to, or nothing."""
     return request.tool.partition("__")[0] if request.kind is RequestKind.SIGN_IN else ""
 
 
-def response_text(request: Request) -> str:
+def response_text(request: HumanRequest) -> str:
     """The reason for a rejection, or the answer to a question."""
     has_text = request.state in (RequestState.REJECTED, RequestState.ANSWERED)
     return request.decisions[-1].text if has_text and request.decisions else ""
 
 
-def status_line(request: Request, name: Name) -> str:
+def status_line(request: HumanRequest, name: Name) -> str:
     match request.state:
         case RequestState.PENDING:
             return _waiting_line(request, name)
@@ -93,7 +101,7 @@ def status_line(request: Request, name: Name) -> str:
             return "Expired without an answer." if timed_out else "Expired, as the agent was changed."
 
 
-def edit_line(request: Request, name: Name) -> str:
+def edit_line(request: HumanRequest, name: Name) -> str:
     """Who changed which arguments, or nothing."""
     editors = {each.person_id: each.person for each in request.decisions if each.choice is Choice.EDIT}
     if not editors:
@@ -101,7 +109,7 @@ def edit_line(request: Request, name: Name) -> str:
     return f"{listed(editors.values(), name, 'and')} changed the arguments. They were:"
 
 
-def who_decides(request: Request, name: Name) -> str:
+def who_decides(request: HumanRequest, name: Name) -> str:
     if request.kind is not RequestKind.APPROVAL:
         return name(request.requester)
     if request.anyone_may_decide:
@@ -114,7 +122,7 @@ def listed(people: Iterable[Person], name: Name, conjunction: str) -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
-def _waiting_line(request: Request, name: Name) -> str:
+def _waiting_line(request: HumanRequest, name: Name) -> str:
     sentences = [f"Waiting for {who_decides(request, name)}."]
     if given := approved_by(request):
         sentences.append(f"{listed(given, name, 'and')} has approved; it needs one more.")

@@ -3,15 +3,15 @@
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState
+from lockstitch.approvals.queries import lock_answer, lock_request, pending_requests, redraw
+from lockstitch.approvals.wording import connector_of
 from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.config.store import version_for
-from lockstitch.conversations.requests.records import lock_answer, lock_request, pending_requests, redraw
-from lockstitch.conversations.requests.wording import connector_of
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.request_tables import Decision, Request, RequestKind, RequestState
 from lockstitch.identity.models import Workspace
 
 CANCELLED = "Cancelled: the answer ended before this call finished."
@@ -27,7 +27,7 @@ _WITHDRAWN = (
 _UNANSWERED = "Nobody answered in time, and the question has expired."
 
 
-def settle(tx: Session, answer: Answer, request: Request, state: RequestState) -> ToolCall:
+def settle(tx: Session, answer: Answer, request: HumanRequest, state: RequestState) -> ToolCall:
     """Returns the call, whose new state is for the caller to set."""
     request.state, request.settled_at = state, now()
     request.remind_at = request.escalate_at = None
@@ -38,7 +38,7 @@ def settle(tx: Session, answer: Answer, request: Request, state: RequestState) -
 
 def conclude_call(tx: Session, call: ToolCall, state: CallState, result: str) -> None:
     call.state, call.result = state, result
-    if request := tx.scalar(select(Request).where(Request.call_id == call.id)):
+    if request := tx.scalar(select(HumanRequest).where(HumanRequest.call_id == call.id)):
         request.outcome = state
         redraw(tx, request)
 
@@ -74,7 +74,9 @@ def connector_has_moved(tx: Session, answer: Answer, which: ColumnElement[bool])
     workspace = tx.get_one(Workspace, answer.workspace_id)
     if not workspace.connector_moves:
         return False
-    stale = select(Request.id).where(Request.answer_id == answer.id, which, predates_a_move(workspace))
+    stale = select(HumanRequest.id).where(
+        HumanRequest.answer_id == answer.id, which, predates_a_move(workspace)
+    )
     return tx.scalar(stale.limit(1)) is not None
 
 
@@ -83,7 +85,7 @@ def stop_if_outdated(tx: Session, answer: Answer) -> None:
         return
     if (
         is_outdated(tx, answer)
-        or connector_has_moved(tx, answer, Request.state == RequestState.PENDING)
+        or connector_has_moved(tx, answer, HumanRequest.state == RequestState.PENDING)
         or (answer.waits_for_person and _awaits_a_sign_in_in_vain(tx, answer))
     ):
         _close(tx, answer.id, RequestState.EXPIRED, OUTDATED, Ending.OUTDATED)
@@ -92,8 +94,12 @@ def stop_if_outdated(tx: Session, answer: Answer) -> None:
 
 def review_requests(tx: Session, workspace_id: int) -> None:
     """After a change to the connectors. Each conversation finds out whether its request still stands."""
-    in_doubt = (Request.kind == RequestKind.SIGN_IN) | predates_a_move(tx.get_one(Workspace, workspace_id))
-    pending = select(Request.conversation_id).filter_by(workspace_id=workspace_id, state=RequestState.PENDING)
+    in_doubt = (HumanRequest.kind == RequestKind.SIGN_IN) | predates_a_move(
+        tx.get_one(Workspace, workspace_id)
+    )
+    pending = select(HumanRequest.conversation_id).filter_by(
+        workspace_id=workspace_id, state=RequestState.PENDING
+    )
     for conversation in tx.scalars(
         select(Conversation).where(Conversation.id.in_(pending.where(in_doubt)))
     ).all():
@@ -102,7 +108,7 @@ def review_requests(tx: Session, workspace_id: int) -> None:
 
 def _awaits_a_sign_in_in_vain(tx: Session, answer: Answer) -> bool:
     connectors = tx.get_one(Workspace, answer.workspace_id).connectors
-    awaited = select(Request).filter_by(
+    awaited = select(HumanRequest).filter_by(
         answer_id=answer.id, kind=RequestKind.SIGN_IN, state=RequestState.PENDING
     )
     return any(

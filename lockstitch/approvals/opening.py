@@ -6,17 +6,17 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import Approver, HumanRequest, RequestKind, RequestState, Role, RouteThread
+from lockstitch.approvals.queries import pending_requests, redraw
+from lockstitch.approvals.settling import stop_if_outdated
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.config.store import approval_rights_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
 from lockstitch.conversations.posts import say_in_thread
-from lockstitch.conversations.requests.records import pending_requests, redraw
-from lockstitch.conversations.requests.settling import stop_if_outdated
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
-from lockstitch.db.request_tables import Approver, Request, RequestKind, RequestState, Role, RouteThread
 from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
@@ -48,7 +48,7 @@ def route_for(attempt: Attempt, tool: str) -> Route | None:
 
 def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
     """The call must have been flushed."""
-    request = Request(
+    request = HumanRequest(
         workspace_id=attempt.workspace.id,
         conversation_id=attempt.conversation.id,
         answer_id=attempt.answer.id,
@@ -105,7 +105,7 @@ def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> No
     answer.waits_for_person = reply_rests and bool(requests) and tx.scalar(cleared) is None
 
 
-def _say_where_it_waits(tx: Session, attempt: Attempt, request: Request) -> None:
+def _say_where_it_waits(tx: Session, attempt: Attempt, request: HumanRequest) -> None:
     run = attempt.run
     what = f"“{run.title}”" if run else "This"
     say_in_thread(
@@ -117,7 +117,7 @@ def _say_where_it_waits(tx: Session, attempt: Attempt, request: Request) -> None
     )
 
 
-def _fix_approvers(tx: Session, attempt: Attempt, request: Request, tool: ToolSettings) -> None:
+def _fix_approvers(tx: Session, attempt: Attempt, request: HumanRequest, tool: ToolSettings) -> None:
     rights = approval_rights_of(tx.get_one(Agent, attempt.conversation.agent_id))
     listed = rights.approvers or []
     if route := route_for(attempt, request.tool):

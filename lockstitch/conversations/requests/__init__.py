@@ -1,1 +1,0 @@
-"""Approvals and questions: calls that wait for a person."""
