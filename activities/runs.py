@@ -5,10 +5,10 @@ from temporalio import activity
 from lockstitch.agent.runs import begin_run, finish_run
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import RunStatus, TaskStatus, WorkflowRef
-from lockstitch.conversations.runs.starting import look_at_run
 from lockstitch.faults import fault_point
 from lockstitch.features.schedules.firing import fire_task
 from lockstitch.notifications.sending import send_delivery
+from lockstitch.runs.starting import look_at_run
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.posts.outbox import Outbox
 

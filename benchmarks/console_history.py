@@ -17,7 +17,8 @@ from lockstitch.db.answer_tables import Answer, Feedback, Step, Usage
 from lockstitch.db.columns import Base, now
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.knowledge_tables import Activity
-from lockstitch.db.run_tables import Run, ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.runs.models import Run
 
 ANSWERS_A_CONVERSATION = 4
 MODELS = ["anthropic:large", "anthropic:small", "openai:large"]

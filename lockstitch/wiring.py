@@ -14,11 +14,9 @@ from lockstitch.agent.runtime import Briefer, Runtime
 from lockstitch.agent.toolbox import Toolbox
 from lockstitch.agent.tools import Tool
 from lockstitch.config.environment import Environment
-from lockstitch.conversations.runs.ending import end_run
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.database import Database
-from lockstitch.db.run_tables import Run
 from lockstitch.features.agents.home import AGENTS_SECTION
 from lockstitch.features.approvals.home import WAITING_SECTION
 from lockstitch.features.attachments.briefing import brief_on_files
@@ -64,6 +62,8 @@ from lockstitch.features.web.search_tool import WEB_SEARCH
 from lockstitch.features.web.tool import FETCH_URL
 from lockstitch.features.web.transfers import DOWNLOAD, UPLOAD
 from lockstitch.features.webhooks.runs import end_webhook_run
+from lockstitch.runs.ending import end_run
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Surface
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory

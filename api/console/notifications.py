@@ -14,11 +14,11 @@ from lockstitch.config.confinement import environment_for
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.notification_tables import Means
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.notifications import contacts, push
 from lockstitch.notifications.listing import last_trouble, read_notifications
+from lockstitch.notifications.models import Means
 from lockstitch.services import Services
 
 

@@ -13,7 +13,7 @@ from api.console.events import Beat, event_stream, pause_after
 from api.console.pages import page, render
 from api.console.sources import is_shut_out
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from lockstitch.db.run_tables import Run
+from lockstitch.runs.models import Run
 from lockstitch.services import Services
 from lockstitch.surfaces.web.run_page import RunView, cancel_from_page, load_run_view
 

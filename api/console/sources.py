@@ -13,8 +13,8 @@ from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.data_tables import Removal
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import File
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.models import Run
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.directory import Directory
 

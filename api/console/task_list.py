@@ -9,14 +9,15 @@ from sqlalchemy.orm import Session
 
 from api.console.sources import Source
 from lockstitch.contracts.names import task_id
-from lockstitch.conversations.runs.records import status_word
 from lockstitch.conversations.web_channels import may_read_channel
 from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import IS_LIVE, latest_runs, timing
 from lockstitch.identity.models import Person
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import status_word
 from lockstitch.surfaces.web.answer_log import may_read
 
 _RUNS_OF_A_TASK = 5

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from lockstitch.approvals.forms import FieldType
 from lockstitch.approvals.models import RequestKind, RequestState
 from lockstitch.db.answer_tables import CallState, Ending
-from lockstitch.db.run_tables import TaskState
+from lockstitch.features.schedules.models import TaskState
 
 T = TypeVar("T")
 

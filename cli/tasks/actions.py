@@ -5,14 +5,14 @@ from itertools import chain
 from sqlalchemy.orm import Session
 
 from cli.admin import as_admin, show
-from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.db.records import Record
-from lockstitch.db.run_tables import Run
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.managing import TaskChange, change_task
 from lockstitch.features.schedules.records import run_record, run_records, task_record
 from lockstitch.identity.models import Person
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run
 
 
 async def print_tasks(*, everything: bool, as_json: bool) -> None:

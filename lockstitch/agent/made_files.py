@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import ToolContext
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.posts import say_in_thread
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.knowledge_tables import File
+from lockstitch.delivery.posts import say_in_thread
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.text import one_line
 

@@ -10,8 +10,8 @@ from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, Origin, SurfaceName
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.runs.models import Run
 
 IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != MembershipStatus.MEMBER)
 

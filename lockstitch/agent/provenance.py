@@ -17,8 +17,8 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Message, MessageKind, Origin
 from lockstitch.db.knowledge_tables import File, Note, Skill
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person
+from lockstitch.runs.models import Run
 
 _WRITTEN_BY_THE_MODEL = (MessageKind.BACKGROUND, MessageKind.RESUMPTION, MessageKind.REPORT)
 

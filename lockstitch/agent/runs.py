@@ -4,13 +4,13 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.contracts.payloads import RunStatus
-from lockstitch.conversations.runs.records import find_run
-from lockstitch.conversations.runs.starting import clear_to_start, give_up_starting, is_its_owners, start_run
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.run_tables import Outcome, Run
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking
+from lockstitch.runs.models import Outcome, Run
+from lockstitch.runs.queries import find_run
+from lockstitch.runs.starting import clear_to_start, give_up_starting, is_its_owners, start_run
 from lockstitch.surfaces.interface import Barred, Undeliverable
 
 

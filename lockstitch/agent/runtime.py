@@ -16,7 +16,7 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.database import Database
-from lockstitch.db.run_tables import Run
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Surface
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory

@@ -13,14 +13,14 @@ from lockstitch.config.models import Agent
 from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.config.store import approval_rights_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
-from lockstitch.conversations.posts import say_in_thread
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
-from lockstitch.db.run_tables import Run
+from lockstitch.delivery.posts import say_in_thread
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
+from lockstitch.runs.models import Run
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestSt
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, MessageState, WakeUp
-from lockstitch.db.run_tables import ScheduledTask, TaskState
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Outage, Workspace
 
 

@@ -14,7 +14,6 @@ from sqlalchemy.orm import Session
 from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
-from lockstitch.conversations.posts import tell
 from lockstitch.conversations.reply import NANO, dollars, round_dollars
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, Usage
@@ -22,6 +21,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.spending_tables import Hold, Spending, agent_account, person_account
+from lockstitch.delivery.posts import tell
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
 # Nobody asked for these answers, so they count against their agent's cap.

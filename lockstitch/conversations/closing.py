@@ -7,7 +7,6 @@ from lockstitch.approvals.queries import erase_questions, lock_answer
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.runs.cancelling import cancel_later_work
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import channel_holding, may_manage
@@ -15,11 +14,12 @@ from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.knowledge_tables import Act, File
-from lockstitch.db.run_tables import Run
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.runs.cancelling import cancel_later_work
+from lockstitch.runs.models import Run
 
 _IS_TYPED = (
     Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])

@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.wakes import delivery_wake, store_wake
 from lockstitch.db.columns import now
-from lockstitch.db.notification_tables import Contact, Delivery, Means, Notification, PushSubscription
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for
+from lockstitch.notifications.models import Contact, Delivery, Means, Notification, PushSubscription
 
 NOTIFICATIONS_PATH = "/notifications"
 _KEPT_FOR = timedelta(days=90)

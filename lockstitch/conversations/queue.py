@@ -19,7 +19,6 @@ from lockstitch.conversations.gaps import has_missed_time, is_unheard
 from lockstitch.conversations.inbox import stop_answer
 from lockstitch.conversations.linking import link_account, links_an_admin
 from lockstitch.conversations.pausing import note_pause
-from lockstitch.conversations.posts import say_in_thread
 from lockstitch.conversations.records import (
     add_notice,
     pending_messages,
@@ -27,7 +26,6 @@ from lockstitch.conversations.records import (
     set_aside,
     tell_author,
 )
-from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.conversations.stopping import stop_the_rest
 from lockstitch.conversations.strays import strays_of
 from lockstitch.conversations.web_channels import follow_up_mode, is_out_of_its_channel
@@ -42,9 +40,11 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
-from lockstitch.db.run_tables import Run
+from lockstitch.delivery.posts import say_in_thread
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, refusal_for
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run
 
 QUEUE_FULL = (
     "I have too many requests waiting in this thread. I have kept your message as context; "

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.records import add_notice, set_aside, tell_author
-from lockstitch.conversations.runs.cancelling import cancel_later_work
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, NoticeKind
+from lockstitch.runs.cancelling import cancel_later_work
 
 NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."
 HELD_DROPPED = "I will not answer what was waiting here for the pause to end."

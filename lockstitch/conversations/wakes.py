@@ -14,9 +14,11 @@ from lockstitch.conversations.records import AT_WORK
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
-from lockstitch.db.notification_tables import Delivery, DeliveryState
-from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
+from lockstitch.delivery.models import Post
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Workspace
+from lockstitch.notifications.models import Delivery, DeliveryState
+from lockstitch.runs.models import Run, RunState
 
 _STORED, _OPENED = "wakes", "opened"
 # Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.

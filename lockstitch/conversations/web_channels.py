@@ -13,8 +13,8 @@ from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.channel_tables import KEY_PREFIX, Membership, Topic, WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, Origin, SurfaceName
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.runs.models import Run
 
 KEY = literal(KEY_PREFIX) + cast(WebChannel.id, Text)
 

@@ -8,9 +8,7 @@ from lockstitch.db import (
     data_tables,  # noqa: F401
     grant_tables,  # noqa: F401
     knowledge_tables,  # noqa: F401
-    notification_tables,  # noqa: F401
     page_tables,  # noqa: F401
-    run_tables,  # noqa: F401
     share_tables,  # noqa: F401
     spending_tables,  # noqa: F401
     volume_tables,  # noqa: F401
@@ -19,5 +17,7 @@ from lockstitch.db.columns import Base
 from lockstitch.identity import models as workspace_tables  # noqa: F401
 from lockstitch.identity import oauth_models as oauth_tables  # noqa: F401
 from lockstitch.identity import token_models as token_tables  # noqa: F401
+from lockstitch.notifications import models as notification_tables  # noqa: F401
+from lockstitch.runs import models as run_tables  # noqa: F401
 
 METADATA = Base.metadata

@@ -8,18 +8,17 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.approvals.queries import lock_answer
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
-from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Origin
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.page_tables import Page
-from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask
+from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.pages.keeping import erase_pages
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.audit_erasure import (
@@ -31,6 +30,9 @@ from lockstitch.housekeeping.audit_erasure import (
 from lockstitch.housekeeping.emptying import HAS_WORDS, empty_answers, empty_messages, empty_requests
 from lockstitch.housekeeping.identity import forget_identity
 from lockstitch.identity.models import Erasure, Person, Workspace
+from lockstitch.runs.cancelling import cancel_run, discard_task
+from lockstitch.runs.models import Run, RunState
+from lockstitch.runs.queries import lock_task
 
 _IS_DUE = Answer.erasure == Erasure.DUE
 

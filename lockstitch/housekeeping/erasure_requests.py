@@ -12,10 +12,10 @@ from lockstitch.conversations.wakes import store_wake
 from lockstitch.db.conversation_tables import Message, MessageKind, WakeUp
 from lockstitch.db.knowledge_tables import Act, File, Note, Skill
 from lockstitch.db.page_tables import Page
-from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.managing import set_admin
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping.emptying import HAS_WORDS
 from lockstitch.identity.models import Erasure, MembershipStatus, Person, Token

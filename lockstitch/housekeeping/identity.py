@@ -11,12 +11,14 @@ from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Message, MessageState, Notice
 from lockstitch.db.knowledge_tables import Activity
-from lockstitch.db.notification_tables import Notification
-from lockstitch.db.run_tables import Post, Run, ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
+from lockstitch.delivery.models import Post
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.housekeeping.rules import ERASED
 from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person
 from lockstitch.identity.token_models import ApiToken
+from lockstitch.notifications.models import Notification
+from lockstitch.runs.models import Run
 
 NOBODY = "Erased person"
 

@@ -12,13 +12,13 @@ from lockstitch.approvals.wording import MAY_BE_A_REPEAT
 from lockstitch.contracts import names
 from lockstitch.db.answer_tables import CallState, Effect, ToolCall
 from lockstitch.db.columns import now
-from lockstitch.db.notification_tables import Delivery, DeliveryState
-from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.tables import METADATA
 from lockstitch.features.schedules.firing import fire_task
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.housekeeping.id_counters import count_on_from, last_id
 from lockstitch.identity.models import Token, TokenKind, Workspace
+from lockstitch.notifications.models import Delivery, DeliveryState
 
 _RESTORED = "Lockstitch was restored from a backup"
 _UNKNOWN = (

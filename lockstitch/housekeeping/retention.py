@@ -13,11 +13,13 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName
 from lockstitch.db.database import Database, leave_no_trace
-from lockstitch.db.run_tables import Post, Run, RunState, ScheduledTask, TaskState
+from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.emptying import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages
 from lockstitch.identity.models import Workspace
+from lockstitch.runs.models import Run, RunState
 
 _CONVERSATIONS_AT_ONCE = 20
 _HERE = Conversation.id

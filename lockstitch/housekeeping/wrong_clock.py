@@ -21,9 +21,8 @@ from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, WakeUp
 from lockstitch.db.grant_tables import Grant, OAuthFlow
-from lockstitch.db.notification_tables import Contact
-from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.db.spending_tables import UsageTotal
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.schedules.tasks import next_due
 from lockstitch.features.workspaces.managing import LINK_LIFETIME as INSTALL_LINK_LIFETIME
@@ -32,6 +31,7 @@ from lockstitch.identity import sign_in
 from lockstitch.identity.models import Token, TokenKind
 from lockstitch.identity.oauth_models import SlackTrip
 from lockstitch.identity.oauth_state import TRIP_LIFETIME
+from lockstitch.notifications.models import Contact
 
 log = logging.getLogger(__name__)
 

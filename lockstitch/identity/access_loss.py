@@ -7,9 +7,9 @@ from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
 from lockstitch.db.conversation_tables import Conversation, WakeUp
 from lockstitch.db.grant_tables import OAuthFlow
-from lockstitch.db.notification_tables import PushSubscription
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.identity.models import Person, Token
+from lockstitch.notifications.models import PushSubscription
 
 
 def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> None:

@@ -12,7 +12,6 @@ from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.data_tables import DataTable
 from lockstitch.db.knowledge_tables import Act, Activity
-from lockstitch.db.notification_tables import Contact
 from lockstitch.db.spending_tables import Hold, Spending, person_account
 from lockstitch.db.tables import METADATA
 from lockstitch.db.totals import move_totals
@@ -20,6 +19,7 @@ from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.identity.access_loss import follow_installer
 from lockstitch.identity.installers import INSTALLER_IDS
 from lockstitch.identity.models import MembershipStatus, Person, Token, TokenKind, Workspace
+from lockstitch.notifications.models import Contact
 
 SESSION_LIFETIME = timedelta(days=30)
 LINK_LIFETIME = timedelta(hours=1)

@@ -10,9 +10,9 @@ from lockstitch.config.smtp import is_address
 from lockstitch.conversations.notifications import contact_of, deliver
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
-from lockstitch.db.notification_tables import Contact, Delivery, DeliveryState, Means
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.notifications.models import Contact, Delivery, DeliveryState, Means
 
 _CODE_LASTS = timedelta(hours=1)
 _DAY = timedelta(days=1)

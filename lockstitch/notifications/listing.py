@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.db.notification_tables import Delivery, DeliveryState, Means, Notification
 from lockstitch.identity.models import Person
+from lockstitch.notifications.models import Delivery, DeliveryState, Means, Notification
 
 
 def has_unread(tx: Session, person: Person) -> bool:

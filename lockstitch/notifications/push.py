@@ -17,11 +17,11 @@ from lockstitch.agent.tools import CutOff
 from lockstitch.config.environment import Environment
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.notification_tables import PushKey, PushSubscription
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.guard import PageError, parse_url, permitted_addresses, request
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import digest
+from lockstitch.notifications.models import PushKey, PushSubscription
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 
 if TYPE_CHECKING:

@@ -16,13 +16,13 @@ from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.notification_tables import Delivery, DeliveryState, Means, Notification, PushSubscription
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.notifications import push
 from lockstitch.notifications.contacts import live_code
 from lockstitch.notifications.mail import send_mail
+from lockstitch.notifications.models import Delivery, DeliveryState, Means, Notification, PushSubscription
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.text import one_line
 

@@ -8,9 +8,9 @@ from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.conversation_tables import Conversation, Notice
 from lockstitch.db.knowledge_tables import File
-from lockstitch.db.run_tables import Run
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.models import Run
 
 
 class TryLater(LockstitchError):

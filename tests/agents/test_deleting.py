@@ -14,13 +14,13 @@ from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
 from lockstitch.conversations.pausing import note_pause, set_paused
 from lockstitch.conversations.records import lock_conversation, pending_messages, running_answer
-from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.db.run_tables import Run
 from lockstitch.features.agents import managing
 from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.identity.sign_in import installer
+from lockstitch.runs.models import Run
+from lockstitch.runs.starting import open_run
 from tests.support.waiting import eventually
 
 

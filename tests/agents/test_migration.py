@@ -4,11 +4,11 @@ from alembic import command
 from sqlalchemy import select, text
 
 from lockstitch.conversations.inbox import Place
-from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.migrate import alembic_config
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.sign_in import installer
+from lockstitch.runs.models import Run
+from lockstitch.runs.starting import open_run
 
 RUNS = {"summons": (Origin.TRIGGER, False), "event": (Origin.TRIGGER, True), "task": (Origin.SCHEDULE, False)}
 

@@ -15,9 +15,9 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import AgentVersion
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.db.run_tables import Run
 from lockstitch.features.agents import managing
 from lockstitch.identity.sign_in import installer
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.messages import read_message, time_ts
 from lockstitch.surfaces.slack.routing import store_message
 from slacksim import Call, Say

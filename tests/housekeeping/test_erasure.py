@@ -11,7 +11,6 @@ from sqlalchemy import func, select, update
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.answer_tables import Answer, Summary, Usage
-from lockstitch.db.notification_tables import Contact, Notification
 from lockstitch.errors import LockstitchError
 from lockstitch.features.usage.totals import total_past_days
 from lockstitch.housekeeping.erasure import people_to_erase
@@ -19,6 +18,7 @@ from lockstitch.housekeeping.erasure_requests import order_erasure
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
+from lockstitch.notifications.models import Contact, Notification
 from tests.console.visitor import Visitor, link_for, open_http
 from tests.housekeeping.tables import places_of
 from tests.support.desk import APPROVER, told

@@ -10,7 +10,7 @@ from lockstitch.db import columns
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, WakeUp
-from lockstitch.db.run_tables import ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.usage.totals import total_past_days, totalled_until
 from lockstitch.housekeeping.wrong_clock import may_sweep, recover_from_wrong_clock

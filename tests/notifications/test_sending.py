@@ -12,10 +12,10 @@ from cli.doctor.findings import Installation, Verdict
 from lockstitch.config.environment import BadVariable, parse_environment
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.notifications import notify
-from lockstitch.db.notification_tables import Delivery
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.notifications import contacts, push
+from lockstitch.notifications.models import Delivery
 from lockstitch.notifications.sending import send_delivery
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from tests.support.post_office import PASSWORD, Browser, open_mail_server, open_push_service

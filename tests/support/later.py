@@ -8,7 +8,7 @@ from sqlalchemy import update
 
 from lockstitch.conversations.wakes import store_wake, task_wake
 from lockstitch.db.columns import now
-from lockstitch.db.run_tables import ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
 from slacksim import Call, Say
 from tests.support.desk import told
 from tests.support.world import unique

@@ -11,10 +11,10 @@ from api.console.task_list import may_read_task
 from api.management import results
 from api.management.operation import Arguments, Caller, Id, PagedById, operation, page_of
 from lockstitch.db.records import Record
-from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.managing import TaskChange, change_task
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.records import task_record, wordless_task_record
 from lockstitch.identity.token_models import Scope
 

@@ -9,18 +9,19 @@ from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
-from lockstitch.conversations.runs.records import lock_task
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.run_tables import Run, RunState, ScheduledTask, TaskState
 from lockstitch.db.totals import move_totals
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents.managing import known_agent
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.cancelling import cancel_run, discard_task
+from lockstitch.runs.models import Run, RunState
+from lockstitch.runs.queries import lock_task
 
 
 def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:

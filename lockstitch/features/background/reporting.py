@@ -6,15 +6,15 @@ from lockstitch.contracts.names import background_id
 from lockstitch.conversations.inbox import Incoming, add_context, receive
 from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.reply import load_reply
-from lockstitch.conversations.runs.ending import end_run
-from lockstitch.conversations.runs.records import status_line
-from lockstitch.conversations.runs.starting import unended_background_runs
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
-from lockstitch.db.run_tables import Outcome, Run
 from lockstitch.identity.models import Person
+from lockstitch.runs.ending import end_run
+from lockstitch.runs.models import Outcome, Run
+from lockstitch.runs.queries import status_line
+from lockstitch.runs.starting import unended_background_runs
 
 
 def end_background_run(tx: Session, run: Run) -> None:

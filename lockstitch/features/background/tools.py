@@ -10,14 +10,14 @@ from lockstitch.agent.storage import volumes_of
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, leaves_nothing, typed
 from lockstitch.contracts.names import background_id
 from lockstitch.conversations.inbox import Place
-from lockstitch.conversations.posts import draw_run_card
-from lockstitch.conversations.runs.cancelling import cancel_run
-from lockstitch.conversations.runs.starting import open_run, unended_background_runs
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.db.run_tables import Run
 from lockstitch.db.volume_tables import VolumeKind
+from lockstitch.delivery.posts import draw_run_card
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run
+from lockstitch.runs.starting import open_run, unended_background_runs
 from lockstitch.text import one_line
 
 _LONGEST_TITLE = 80

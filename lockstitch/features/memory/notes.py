@@ -6,10 +6,10 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.schema import Settings
 from lockstitch.conversations.audience import Audience
-from lockstitch.conversations.posts import reword_post
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.full_text import best_matches
 from lockstitch.db.knowledge_tables import Note
+from lockstitch.delivery.posts import reword_post
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 

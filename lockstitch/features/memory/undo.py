@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.posts import say_in_thread
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Note
+from lockstitch.delivery.posts import say_in_thread
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.notes import announcement_key, remove_note, why_not_theirs
 from lockstitch.identity.models import Person, Workspace

@@ -10,14 +10,12 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import TaskStatus
 from lockstitch.conversations.inbox import Incoming, Place, receive
 from lockstitch.conversations.pausing import is_paused
-from lockstitch.conversations.runs.records import find_run, lock_task
-from lockstitch.conversations.runs.starting import PAUSED, open_run
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind, Origin, SurfaceName
-from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
 from lockstitch.errors import LockstitchError
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import (
     TURNED_OFF,
@@ -26,6 +24,9 @@ from lockstitch.features.schedules.tasks import (
     unended_run,
 )
 from lockstitch.features.schedules.trouble import tell_of_skip
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import find_run, lock_task
+from lockstitch.runs.starting import PAUSED, open_run
 
 _BEHIND_A_RUN_SECONDS = 30
 _AWAITS_APPROVAL = "An earlier run is still waiting for approval, and none starts until that is decided."

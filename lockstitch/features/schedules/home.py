@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.runs.records import status_word
-from lockstitch.conversations.runs.starting import unended_background_runs
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.run_tables import ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE, list_tasks, standing, timing
 from lockstitch.identity.models import Person
+from lockstitch.runs.queries import status_word
+from lockstitch.runs.starting import unended_background_runs
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 from lockstitch.surfaces.web.chats import chat_key
 

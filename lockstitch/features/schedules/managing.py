@@ -6,8 +6,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.activity import log_activity
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.features.schedules.firing import run_now
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import delete_task, own_task, pause_task, resume_task
 from lockstitch.identity.models import Person
 

@@ -7,7 +7,8 @@ from lockstitch.conversations.notifications import notify
 from lockstitch.conversations.web_channels import find_channel, membership_of, thread_path
 from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.run_tables import Outcome, Run, ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.runs.models import Outcome, Run
 from lockstitch.surfaces.web.channels.managing import create_task_channel
 
 _HEADLINES = {Outcome.DONE: "has run", Outcome.FAILED: "has failed"}

@@ -5,15 +5,16 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
 from lockstitch.contracts.names import task_id
-from lockstitch.conversations.runs.records import status_line, status_word
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.run_tables import Run, ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import (
     latest_runs,
     standing,
     timing,
 )
+from lockstitch.runs.models import Run
+from lockstitch.runs.queries import status_line, status_word
 
 
 def task_record(tx: Session, task: ScheduledTask) -> Record:

@@ -10,15 +10,16 @@ from sqlalchemy.orm import Session
 from lockstitch.config.store import settings_of
 from lockstitch.contracts import names
 from lockstitch.conversations.records import pending_messages, set_aside
-from lockstitch.conversations.runs.cancelling import cancel_run, discard_task
-from lockstitch.conversations.runs.records import lock_task, status_line
 from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.run_tables import Run, RunState, ScheduledTask, TaskState
 from lockstitch.errors import LockstitchError
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.cancelling import cancel_run, discard_task
+from lockstitch.runs.models import Run, RunState
+from lockstitch.runs.queries import lock_task, status_line
 
 TURNED_OFF = "An admin has turned scheduling off."
 IS_LIVE = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])

@@ -4,15 +4,16 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.posts import tell
-from lockstitch.conversations.runs.ending import end_run
 from lockstitch.conversations.wakes import store_wake, task_wake
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.run_tables import Outcome, Run, ScheduledTask, TaskState
+from lockstitch.delivery.posts import tell
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import announce_outcome
 from lockstitch.features.schedules.tasks import next_due, pause_task
+from lockstitch.runs.ending import end_run
+from lockstitch.runs.models import Outcome, Run
 
 
 def end_scheduled_run(tx: Session, run: Run) -> None:

@@ -14,9 +14,9 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.db.run_tables import ScheduledTask
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
 from lockstitch.features.schedules.tools import first_due, new_task, why_no_scheduling
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
 from lockstitch.agent.tools import ToolContext, ToolResult
-from lockstitch.conversations.posts import intend_post
-from lockstitch.db.run_tables import Post
+from lockstitch.delivery.models import Post
+from lockstitch.delivery.posts import intend_post
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_api.reach import Reach
 from lockstitch.surfaces.interface import TryLater

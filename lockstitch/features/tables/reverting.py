@@ -8,15 +8,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.posts import find_post, reword_post, say_in_thread, tell
 from lockstitch.conversations.removals import describe_removals, post_key, revert_together
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.data_tables import Removal
-from lockstitch.db.run_tables import Run
+from lockstitch.delivery.posts import find_post, reword_post, say_in_thread, tell
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.payloads import Click
 from lockstitch.tables.trash import KEPT_FOR

@@ -21,8 +21,8 @@ from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.models import Run
 
 SHORTEST_SECRET = 16
 _OWN_SECRET = {"secret_env": None, "from_console": True}

@@ -10,18 +10,18 @@ from sqlalchemy.orm import Session
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.contracts.names import webhook_run_id
 from lockstitch.conversations.inbox import Incoming, Place, add_context
-from lockstitch.conversations.posts import tell
-from lockstitch.conversations.runs.ending import end_run
-from lockstitch.conversations.runs.records import find_run, status_line
-from lockstitch.conversations.runs.starting import open_run
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.delivery.posts import tell
 from lockstitch.features.webhooks.deliveries import Rejected
 from lockstitch.features.webhooks.managing import find_webhook_agent
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person, stand_in
 from lockstitch.identity.sign_in import digest, installer
+from lockstitch.runs.ending import end_run
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import find_run, status_line
+from lockstitch.runs.starting import open_run
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.inbox import Incoming, delete_copies, find_message, receive
 from lockstitch.conversations.records import AT_WORK
-from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.run_tables import Run, RunState
 from lockstitch.identity.people import stand_in
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run, RunState
 from lockstitch.surfaces.slack.messages import ts_time
 from lockstitch.surfaces.slack.threads import lock_holder, locked
 

@@ -13,12 +13,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState
-from lockstitch.conversations.posts import queue_post
 from lockstitch.db.answer_tables import Answer, PartState, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import Database
-from lockstitch.db.run_tables import Post
+from lockstitch.delivery.models import Post
+from lockstitch.delivery.posts import queue_post
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.models import Card, CardState
 from lockstitch.db.answer_tables import PartState, SlackPart
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.run_tables import Post
+from lockstitch.delivery.models import Post
 from lockstitch.surfaces.slack.cards.schedule import confirm_post
 from lockstitch.surfaces.slack.doubles import is_being_started, parts_in_thread, remove_later
 from lockstitch.surfaces.slack.markers import CLOCK_SKEW, marker_of

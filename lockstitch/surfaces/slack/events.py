@@ -18,9 +18,10 @@ from lockstitch.conversations.records import lock_conversation
 from lockstitch.db.answer_tables import Answer, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, MessageKind
-from lockstitch.db.run_tables import Post, Run
+from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import record_profile, slack_person
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, CONTINUE_ACTION
 from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.deletions import delete_elsewhere, delete_original

@@ -21,9 +21,6 @@ from lockstitch.conversations.addressing.choosing import why_unusable
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming, Place, add_copy, open_conversation
-from lockstitch.conversations.runs.records import lock_run
-from lockstitch.conversations.runs.starting import open_run
-from lockstitch.conversations.runs.waking_once import is_spoken_for
 from lockstitch.db.conversation_tables import (
     Conversation,
     Message,
@@ -32,9 +29,12 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
-from lockstitch.db.run_tables import Run, RunState
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, slack_person, stand_in
+from lockstitch.runs.models import Run, RunState
+from lockstitch.runs.queries import lock_run
+from lockstitch.runs.starting import open_run
+from lockstitch.runs.waking_once import is_spoken_for
 from lockstitch.surfaces.slack.markers import CLOCK_SKEW
 from lockstitch.surfaces.slack.messages import SlackMessage, time_ts
 from lockstitch.surfaces.slack.threads import thread_owner

@@ -10,17 +10,18 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.conversations.records import pending_messages, set_aside
-from lockstitch.conversations.runs.cancelling import discard_task
 from lockstitch.conversations.waker import Waker
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.knowledge_tables import Note, Skill
-from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
 from lockstitch.db.share_tables import ChatShare
 from lockstitch.faults import fault_point
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Outage, Workspace
+from lockstitch.runs.cancelling import discard_task
+from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import check_bot_token

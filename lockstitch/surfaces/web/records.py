@@ -9,9 +9,10 @@ from lockstitch.approvals.models import Decision, HumanRequest, RequestState, Vi
 from lockstitch.config.models import Agent
 from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.run_tables import Run, ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Person
 from lockstitch.identity.token_models import ApiToken
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
 from lockstitch.surfaces.web.chats import own_chat
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Said, Tail, Turn, latest_page_start, load_tail

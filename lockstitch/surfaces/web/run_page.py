@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.runs.cancelling import cancel_run
-from lockstitch.conversations.runs.records import status_word
-from lockstitch.conversations.runs.starting import waits_behind
 from lockstitch.conversations.web_channels import thread_path
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin, SurfaceName
-from lockstitch.db.run_tables import Outcome, Run, RunState
 from lockstitch.identity.models import Person
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import status_word
+from lockstitch.runs.starting import waits_behind
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import chat_key
 from lockstitch.surfaces.web.transcript import Turn, load_turn

@@ -8,9 +8,9 @@ from lockstitch.conversations.reply import Reply
 from lockstitch.db.conversation_tables import Conversation, Notice, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.db.knowledge_tables import File
-from lockstitch.db.run_tables import Run
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Setting, Surface
 
 

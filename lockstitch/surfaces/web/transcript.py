@@ -19,7 +19,7 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
-from lockstitch.db.run_tables import Run
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, view_of
 from lockstitch.surfaces.web.files import FileView, files_by_call

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from lockstitch.conversations.runs.records import status_line
-from lockstitch.db.run_tables import Post, Run, RunState
+from lockstitch.delivery.models import Post
+from lockstitch.runs.models import Run, RunState
+from lockstitch.runs.queries import status_line
 from lockstitch.surfaces.slack.blocks import CANCEL_ACTION, Block, paragraph, plain, section
 from lockstitch.surfaces.slack.markdown import notification_text
 

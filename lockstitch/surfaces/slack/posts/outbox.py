@@ -7,12 +7,13 @@ from typing import Any
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.posts import find_post
 from lockstitch.conversations.wakes import take_wakes
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
-from lockstitch.db.run_tables import Post, Run
+from lockstitch.delivery.models import Post
+from lockstitch.delivery.posts import find_post
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.cards.blocks import fields_digest
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.doubles import Doubles, is_a_removal

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
-from lockstitch.db.run_tables import Post
+from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater

@@ -10,11 +10,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.posts import intend_post
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation, Origin
-from lockstitch.db.run_tables import Post, Run
+from lockstitch.delivery.models import Post
+from lockstitch.delivery.posts import intend_post
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Undeliverable
 from lockstitch.surfaces.slack.blocks import final_text, footer_blocks, message_fields
 from lockstitch.surfaces.slack.client import Refused

@@ -9,17 +9,17 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.runs.cancelling import cancel_run
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import may_manage, membership_of, readable_by
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.run_tables import Run, RunState
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run, RunState
 
 LONGEST_NAME = 60
 LONGEST_DESCRIPTION = 250

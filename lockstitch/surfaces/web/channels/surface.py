@@ -13,10 +13,10 @@ from lockstitch.db.answer_tables import Ending
 from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.run_tables import Run
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Barred, Setting, Undeliverable
 from lockstitch.surfaces.web.channels.posting import add_topic
 from lockstitch.surfaces.web.surface import WebReplyWriter, WebSurface

@@ -21,8 +21,8 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
-from lockstitch.db.run_tables import Run
 from lockstitch.identity.models import Person
+from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
 from lockstitch.surfaces.web.channels.managing import NoSuchChannel, readable_channel

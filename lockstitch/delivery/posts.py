@@ -10,8 +10,9 @@ from lockstitch.conversations.notifications import notify
 from lockstitch.conversations.wakes import post_wake, store_wake
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.run_tables import Post, Run
+from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Person
+from lockstitch.runs.models import Run
 
 
 def find_post(tx: Session, key: str) -> Post | None:

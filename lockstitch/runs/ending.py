@@ -2,11 +2,11 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.posts import draw_run_card
-from lockstitch.conversations.runs.records import lock_run
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.columns import now
-from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.delivery.posts import draw_run_card
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import lock_run
 
 _THREAD_IS_GONE = ("invalid_thread_ts", "thread_not_found", "cannot_reply_to_message")
 _OUTCOMES = {

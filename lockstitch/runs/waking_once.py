@@ -6,9 +6,9 @@ Whether a person may wake it is known only when the run starts, so several runs 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.runs.records import lock_run
-from lockstitch.db.run_tables import Outcome, Run, RunState
 from lockstitch.identity.people import refusal_for
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import lock_run
 
 
 def is_spoken_for(tx: Session, wake_id: str) -> bool:

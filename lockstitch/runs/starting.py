@@ -9,17 +9,17 @@ from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, add_context, open_conversation
 from lockstitch.conversations.pausing import is_paused, note_pause
-from lockstitch.conversations.posts import draw_run_card
 from lockstitch.conversations.records import tell_author
-from lockstitch.conversations.runs.records import find_run, lock_run
-from lockstitch.conversations.runs.waking_once import has_lost_its_wake
 from lockstitch.conversations.wakes import take_wakes, wake_conversation
 from lockstitch.conversations.web_channels import is_out_of_its_channel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, Origin
-from lockstitch.db.run_tables import Outcome, Run, RunState
+from lockstitch.delivery.posts import draw_run_card
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import find_run, lock_run
+from lockstitch.runs.waking_once import has_lost_its_wake
 
 PAUSED = "An admin has paused the agent."
 WOKEN_ALREADY = "That message has woken the agent already."

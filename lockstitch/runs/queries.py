@@ -4,7 +4,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask
+from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.runs.models import Outcome, Run, RunState
 
 _OUTCOMES = {
     Outcome.DONE: "Done",

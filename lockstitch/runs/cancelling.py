@@ -5,13 +5,14 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import lock_answer
 from lockstitch.conversations.activity import log_activity
-from lockstitch.conversations.runs.records import lock_run, status_line
 from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.run_tables import Outcome, Run, RunState, ScheduledTask, TaskState
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person
+from lockstitch.runs.models import Outcome, Run, RunState
+from lockstitch.runs.queries import lock_run, status_line
 
 
 def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.STOPPED) -> str | None:

@@ -1,1 +1,0 @@
-"""Unattended runs, whatever starts them."""

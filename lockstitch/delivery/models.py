@@ -1,0 +1,42 @@
+"""The table of messages that Lockstitch posts by itself, outside any reply."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ForeignKey, Index
+from sqlalchemy.orm import Mapped, mapped_column
+
+from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+
+
+class Post(Base):
+    """A Slack message that must arrive once, and is neither a streamed reply nor the card of a request."""
+
+    __tablename__ = "posts"
+    __table_args__ = (Index(None, "channel", "ts"),)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    # Says what it is for, so that it is made only once.
+    key: Mapped[str] = mapped_column(unique=True)
+    marker: Mapped[str]
+    # It goes to this person by direct message, or else into this conversation's thread, which it may begin.
+    recipient_id: Mapped[int | None] = mapped_column(ForeignKey("people.id"))
+    conversation_id: Mapped[int | None] = mapped_column(ForeignKey("conversations.id"), index=True)
+    # It shows this text, or the card of this background task, or a piece of this answer.
+    text: Mapped[str] = mapped_column(default="")
+    about_channel: Mapped[str | None]
+    # Its `action_id`, `value` and `label`.
+    button: Mapped[dict[str, Any] | None]
+    run_id: Mapped[int | None] = mapped_column(ForeignKey("runs.id"))
+    answer_id: Mapped[int | None] = mapped_column(ForeignKey("answers.id"))
+    created_at: Mapped[CreatedAt]
+    # Whether its workflow has to post or redraw it.
+    is_due: Mapped[bool] = mapped_column(default=False, index=True)
+
+    channel: Mapped[str | None]
+    thread: Mapped[str | None]
+    # From then on, Slack may have it.
+    sent_at: Mapped[datetime | None]
+    ts: Mapped[str | None]
+    shown_digest: Mapped[str | None]

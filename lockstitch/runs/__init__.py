@@ -1,0 +1,1 @@
+"""The life of an unattended run, from being accepted to its outcome."""
