@@ -19,11 +19,11 @@ from sqlalchemy.orm import Session
 
 from benchmarks.bench import open_bench
 from benchmarks.console_history import add_history
+from lockstitch.billing.models import UsageTotal
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
-from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.identity.models import MembershipStatus, Token, TokenKind
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import cookie_name, digest

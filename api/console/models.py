@@ -17,8 +17,8 @@ from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.agent.models import Unusable, display_name
 from lockstitch.agent.odd_tools import tools_refused_by
-from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID
+from lockstitch.billing.pricing import Prices
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.editing import Edit, checked, fingerprint
 from lockstitch.config.model_list import meets_policy, model_list

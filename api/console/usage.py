@@ -7,9 +7,9 @@ from api.console.listing import Whose, wants_everyones
 from api.console.pages import page
 from api.console.usage_report import UsageReport, usage_report
 from api.console.visit import SignedIn
+from lockstitch.billing.caps import Balance, balance_of, workspace_balance
+from lockstitch.billing.models import agent_account, person_account
 from lockstitch.config.store import list_agents
-from lockstitch.conversations.caps import Balance, balance_of, workspace_balance
-from lockstitch.db.spending_tables import agent_account, person_account
 from lockstitch.features.usage.figures import Period, period_starts, usage_figures
 from lockstitch.features.usage.sums import Split
 from lockstitch.features.usage.totals import total_past_days

@@ -15,8 +15,8 @@ from lockstitch.agent.judge import Judge
 from lockstitch.agent.progress import Progress
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tour import TOUR_ID
+from lockstitch.billing.caps import account_of, unspent
 from lockstitch.conversations.attempts import Attempt, fenced_answer
-from lockstitch.conversations.caps import account_of, unspent
 from lockstitch.db.answer_tables import Ending, Purpose, Usage
 from lockstitch.db.conversation_tables import Message, SurfaceName
 from lockstitch.faults import fault_point

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from pydantic_ai.usage import RequestUsage
 
-from lockstitch.agent.pricing import Prices
+from lockstitch.billing.caps import Funds
+from lockstitch.billing.pricing import Prices
 from lockstitch.config.schema import Settings
-from lockstitch.conversations.caps import Funds
 from lockstitch.conversations.reply import NANO, round_dollars
 from lockstitch.db.answer_tables import Purpose, Step, Usage
 

@@ -11,10 +11,10 @@ from lockstitch.agent.progress import Thought
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip
 from lockstitch.agent.tour import TOUR_ID
+from lockstitch.billing.caps import account_of, unspent
 from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.caps import account_of, unspent
 from lockstitch.conversations.records import request_text
 from lockstitch.conversations.reply import dollars
 from lockstitch.db.answer_tables import Purpose

@@ -23,10 +23,10 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.agent.tool_run import run_unstored
 from lockstitch.agent.tools import Permissions, Tool, ToolContext
+from lockstitch.billing.caps import Funds, hold_funds
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.caps import Funds, hold_funds
 from lockstitch.conversations.records import asked_messages
 from lockstitch.conversations.reply import NANO, describe_cost
 from lockstitch.db.answer_tables import CallState, Effect, Purpose, Usage

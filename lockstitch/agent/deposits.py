@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.billing.caps import account_of, charge
 from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt
-from lockstitch.conversations.caps import account_of, charge
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Workspace

@@ -10,11 +10,11 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.budget import budget_left, tokens_left
 from lockstitch.agent.models import ChatModel
-from lockstitch.agent.pricing import Prices, prices_of_call
 from lockstitch.agent.progress import store_usage
 from lockstitch.agent.tools import ToolContext
+from lockstitch.billing.caps import Funds, hold_funds
+from lockstitch.billing.pricing import Prices, prices_of_call
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.caps import Funds, hold_funds
 from lockstitch.conversations.reply import answer_steps, answer_usage
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.knowledge_tables import File

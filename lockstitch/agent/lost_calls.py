@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.model_call import usage_row
 from lockstitch.agent.models import Unusable
-from lockstitch.agent.pricing import prices_of_call
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tool_list import cost_of
+from lockstitch.billing.pricing import prices_of_call
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.records import request_text
 from lockstitch.db.answer_tables import Answer, Purpose, Step, Usage

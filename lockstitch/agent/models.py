@@ -13,8 +13,8 @@ from sqlalchemy.orm import Session
 from lockstitch.agent import ollama
 from lockstitch.agent.clients import CHAT_PROVIDERS, open_client
 from lockstitch.agent.habits import Habits
-from lockstitch.agent.pricing import Prices
 from lockstitch.agent.tour import TOUR_ID, TOUR_NAME, tour_model
+from lockstitch.billing.pricing import Prices
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
 from lockstitch.config.model_list import meets_policy, model_list, name_of

@@ -19,10 +19,10 @@ from lockstitch.agent.ordering import release_queued
 from lockstitch.agent.retries import Retry
 from lockstitch.approvals.opening import Wait, open_request
 from lockstitch.approvals.settling import cancel_calls
+from lockstitch.billing.caps import account_of, charge, release_funds
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt, begin_attempt, fenced_answer, load_attempt
-from lockstitch.conversations.caps import account_of, charge, release_funds
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
 from lockstitch.db.answer_tables import (
     Answer,

@@ -14,15 +14,15 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip
 from lockstitch.agent.unattended import ORIGIN_NOTES
 from lockstitch.approvals.queries import pending_requests
+from lockstitch.billing.caps import unspent
+from lockstitch.billing.models import person_account
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, version_for
-from lockstitch.conversations.caps import unspent
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.reply import load_reply
 from lockstitch.db.answer_tables import Answer, Purpose, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
-from lockstitch.db.spending_tables import person_account
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking
 

@@ -39,9 +39,9 @@ from lockstitch.agent.tour import STAMP, TOUR_ID
 from lockstitch.agent.transcript import load_transcript
 from lockstitch.agent.unattended import has_nothing_to_say, stop_short_of_approval
 from lockstitch.agent.window import Window, divide_window
+from lockstitch.billing.caps import Funds, hold_funds
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.caps import Funds, hold_funds
 from lockstitch.conversations.steering import steer
 from lockstitch.db.answer_tables import Ending, Purpose, Summary, ToolCall
 from lockstitch.db.columns import now

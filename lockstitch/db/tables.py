@@ -1,6 +1,7 @@
 """Every table, for code that walks them all."""
 
 from lockstitch.approvals import models as request_tables  # noqa: F401
+from lockstitch.billing import models as spending_tables  # noqa: F401
 from lockstitch.db import (
     answer_tables,  # noqa: F401
     channel_tables,  # noqa: F401
@@ -10,7 +11,6 @@ from lockstitch.db import (
     knowledge_tables,  # noqa: F401
     page_tables,  # noqa: F401
     share_tables,  # noqa: F401
-    spending_tables,  # noqa: F401
     volume_tables,  # noqa: F401
 )
 from lockstitch.db.columns import Base

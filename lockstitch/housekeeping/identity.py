@@ -7,11 +7,11 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Decision, HumanRequest
+from lockstitch.billing.models import UsageTotal
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Message, MessageState, Notice
 from lockstitch.db.knowledge_tables import Activity
-from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.housekeeping.rules import ERASED

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.approvals.queries import redraw
+from lockstitch.billing.models import UsageTotal
 from lockstitch.clock import LEAP
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.store import load_settings
@@ -21,7 +22,6 @@ from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, WakeUp
 from lockstitch.db.grant_tables import Grant, OAuthFlow
-from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.schedules.tasks import next_due

@@ -7,14 +7,14 @@ from datetime import timedelta
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.billing.models import Hold, Spending, person_account
+from lockstitch.billing.totals import move_totals
 from lockstitch.db.answer_tables import Feedback
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.data_tables import DataTable
 from lockstitch.db.knowledge_tables import Act, Activity
-from lockstitch.db.spending_tables import Hold, Spending, person_account
 from lockstitch.db.tables import METADATA
-from lockstitch.db.totals import move_totals
 from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.identity.access_loss import follow_installer
 from lockstitch.identity.installers import INSTALLER_IDS

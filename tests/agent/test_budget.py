@@ -4,7 +4,7 @@ import pytest
 from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.budget import allow_step
-from lockstitch.agent.pricing import Prices
+from lockstitch.billing.pricing import Prices
 from lockstitch.config.schema import ModelEntry, Settings
 from lockstitch.conversations.reply import NANO, describe_cost
 from lockstitch.db.answer_tables import Purpose, Step, Usage

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from pydantic_ai.usage import RequestUsage
 
-from lockstitch.agent.pricing import Prices
+from lockstitch.billing.pricing import Prices
 from lockstitch.config.schema import ModelEntry
 from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS
 from slacksim import Call, Say

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lockstitch.conversations import caps
+from lockstitch.billing import caps
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import digest, installer, issue_slack_code, link_slack_account

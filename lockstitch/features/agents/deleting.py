@@ -4,6 +4,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
+from lockstitch.billing.totals import move_totals
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
@@ -14,7 +15,6 @@ from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.totals import move_totals
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents.managing import known_agent
 from lockstitch.features.schedules.models import ScheduledTask, TaskState

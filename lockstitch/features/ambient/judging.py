@@ -12,19 +12,19 @@ from lockstitch.agent.framing import frame_message, note
 from lockstitch.agent.judge import Judge
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import clip
+from lockstitch.billing.caps import unspent
+from lockstitch.billing.models import agent_account
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import channel_of, definition_of, version_for
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.attempts import in_channel
-from lockstitch.conversations.caps import unspent
 from lockstitch.conversations.inbox import move_request
 from lockstitch.conversations.pausing import is_paused
 from lockstitch.conversations.web_channels import channel_holding, hears_top_level, open_thread
 from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, SurfaceName
-from lockstitch.db.spending_tables import agent_account
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking, stand_in
 from lockstitch.surfaces.slack.threads import open_thread_conversation

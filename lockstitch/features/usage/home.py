@@ -2,8 +2,8 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.caps import balance_of, workspace_balance
-from lockstitch.db.spending_tables import person_account
+from lockstitch.billing.caps import balance_of, workspace_balance
+from lockstitch.billing.models import person_account
 from lockstitch.features.usage.figures import period_starts, usage_figures
 from lockstitch.features.usage.wording import balance_words, figures_words
 from lockstitch.identity.models import Person, Workspace

@@ -7,9 +7,9 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, literal, select
 from sqlalchemy.orm import aliased
 
+from lockstitch.billing.caps import AGENTS_OWN_ORIGINS
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import PROVIDERS
-from lockstitch.conversations.caps import AGENTS_OWN_ORIGINS
 from lockstitch.db.answer_tables import Answer, Usage
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.identity.models import Person

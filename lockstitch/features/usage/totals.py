@@ -7,10 +7,10 @@ from typing import Any, get_args
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.billing.models import UsageTotal
 from lockstitch.db.answer_tables import Usage
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, insert_if_absent
-from lockstitch.db.spending_tables import UsageTotal
 from lockstitch.features.usage.sums import Split, midnight, period_of, sum_calls
 
 _DAY = timedelta(days=1)

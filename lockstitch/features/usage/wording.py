@@ -1,6 +1,6 @@
 """Figures in words, for the model and for the Home tab."""
 
-from lockstitch.conversations.caps import Balance
+from lockstitch.billing.caps import Balance
 from lockstitch.conversations.reply import NANO, dollars, round_dollars
 from lockstitch.features.usage.catalogue import ListedModel
 from lockstitch.features.usage.figures import Figures

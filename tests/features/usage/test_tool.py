@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
-from lockstitch.conversations.caps import Balance, balance_of
+from lockstitch.billing.caps import Balance, balance_of
+from lockstitch.billing.models import person_account
 from lockstitch.conversations.reply import NANO
-from lockstitch.db.spending_tables import person_account
 from lockstitch.features.usage.figures import period_starts, usage_figures
 from lockstitch.features.usage.tool import USAGE
 from lockstitch.features.usage.wording import balance_words

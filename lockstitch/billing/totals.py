@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.spending_tables import UsageTotal
+from lockstitch.billing.models import UsageTotal
 
 
 def move_totals(tx: Session, workspace_id: int, split: str, source: str, target: str) -> None:

@@ -11,6 +11,7 @@ from datetime import timedelta
 from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.billing.models import Hold, Spending, agent_account, person_account
 from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.attempts import Attempt, fenced_answer
@@ -20,7 +21,6 @@ from lockstitch.db.answer_tables import Answer, Usage
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.spending_tables import Hold, Spending, agent_account, person_account
 from lockstitch.delivery.posts import tell
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
