@@ -21,13 +21,13 @@ from sqlalchemy.orm import Session
 from cli.serve import collect_seldom
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.db.data_tables import DataTable
 from lockstitch.db.database import Database
-from lockstitch.db.volume_tables import Volume, VolumeKind
-from lockstitch.tables.csv_reading import ParsedCsv, parse_csv
-from lockstitch.tables.querying import Page
-from lockstitch.tables.schema import Clause
-from lockstitch.tables.store import create_table, query, save
+from lockstitch.storage.tables.csv_reading import ParsedCsv, parse_csv
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.tables.querying import Page
+from lockstitch.storage.tables.schema import Clause
+from lockstitch.storage.tables.store import create_table, query, save
+from lockstitch.storage.volumes.models import Volume, VolumeKind
 
 SIZES = (20_000, 200_000)
 BATCH = 500

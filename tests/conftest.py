@@ -8,7 +8,7 @@ from lockstitch.config.installation import open_database
 from lockstitch.config.schema import Settings as ProductSettings
 from lockstitch.features.projects import managing
 from lockstitch.identity.sign_in import installer
-from lockstitch.volumes.folders import read_folder
+from lockstitch.storage.volumes.folders import read_folder
 from slacksim.settings import Settings
 from tests.support.desk import open_desk
 from tests.support.hooks import SECRET

@@ -17,10 +17,10 @@ from lockstitch.agent.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
 from lockstitch.db.conversation_tables import WakeUp
-from lockstitch.db.data_tables import Removal
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.undo import undo_on_the_web
 from lockstitch.services import Services
+from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.commands import Suggestion, suggestions
 from lockstitch.surfaces.web.removals import revert_own

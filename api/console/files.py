@@ -9,8 +9,8 @@ from api.console.listing import RowId
 from api.console.pages import page
 from api.console.sources import Source, source_of
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from lockstitch.db.knowledge_tables import File
 from lockstitch.services import Services
+from lockstitch.storage.models import File
 from lockstitch.surfaces.web.answer_log import load_made_file, load_sent_file
 from lockstitch.surfaces.web.files import PICTURE, file_view
 

@@ -19,11 +19,11 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.projects import managing
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
-from lockstitch.tables.catalog import find_table
-from lockstitch.tables.csv_writing import export_csv
-from lockstitch.tables.trash import KEPT_FOR
-from lockstitch.volumes.archives import zipped
-from lockstitch.volumes.folders import load_bundle, read_folder
+from lockstitch.storage.tables.catalog import find_table
+from lockstitch.storage.tables.csv_writing import export_csv
+from lockstitch.storage.tables.trash import KEPT_FOR
+from lockstitch.storage.volumes.archives import zipped
+from lockstitch.storage.volumes.folders import load_bundle, read_folder
 
 Name = Annotated[str, Path(pattern="^[a-z0-9-]{1,32}$")]
 

@@ -17,9 +17,9 @@ from lockstitch.features.skills import managing
 from lockstitch.features.skills.folders import as_text, parse_lesson, read_skill_folders
 from lockstitch.features.skills.skills import Lesson
 from lockstitch.services import Services
-from lockstitch.volumes.archives import zipped
-from lockstitch.volumes.folders import Bundle
-from lockstitch.volumes.paths import SKILL_FILE
+from lockstitch.storage.volumes.archives import zipped
+from lockstitch.storage.volumes.folders import Bundle
+from lockstitch.storage.volumes.paths import SKILL_FILE
 
 
 def routes(services: Services) -> APIRouter:

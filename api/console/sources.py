@@ -10,12 +10,12 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.web_channels import channel_holding, may_read_channel
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.data_tables import Removal
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import File
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
 from lockstitch.services import Services
+from lockstitch.storage.models import File
+from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.slack.directory import Directory
 
 Part = type[Answer] | type[Run] | type[File] | type[Removal]

@@ -12,7 +12,7 @@ from lockstitch.config.store import settings_of
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
-from lockstitch.volumes.archives import read_zipped
+from lockstitch.storage.volumes.archives import read_zipped
 
 T = TypeVar("T")
 

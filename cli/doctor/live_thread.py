@@ -24,8 +24,8 @@ from lockstitch.db.answer_tables import CallState, Ending, PartState, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import File
 from lockstitch.errors import LockstitchError
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
 from lockstitch.surfaces.slack.cards.delivery import CardDelivery
 from lockstitch.surfaces.slack.client import DeadToken, Refused

@@ -8,8 +8,8 @@ from lockstitch.db.records import Record
 from lockstitch.features.memory import managing as notes
 from lockstitch.features.skills import folders
 from lockstitch.features.skills import managing as skills
+from lockstitch.storage.volumes.folders import write_folder
 from lockstitch.text import one_line
-from lockstitch.volumes.folders import write_folder
 
 _PRIVATE = "(private)"
 

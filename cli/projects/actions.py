@@ -9,7 +9,7 @@ from lockstitch.conversations.removals import revert_together
 from lockstitch.db.records import Record
 from lockstitch.features.projects import managing
 from lockstitch.identity.models import Person
-from lockstitch.volumes.folders import load_bundle, read_folder, write_folder
+from lockstitch.storage.volumes.folders import load_bundle, read_folder, write_folder
 
 _CLOSED = "Nothing can reach it yet. Use `lockstitch projects link`, or list it in an agent's `projects`."
 

@@ -17,7 +17,7 @@ from lockstitch.billing.pricing import Prices, prices_of_call
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import answer_steps, answer_usage
 from lockstitch.db.answer_tables import Purpose, Usage
-from lockstitch.db.knowledge_tables import File
+from lockstitch.storage.models import File
 
 _TOKENS_TO_FINISH = 1_000
 _SHORTEST_REPLY = 200

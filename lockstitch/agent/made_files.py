@@ -11,8 +11,8 @@ from lockstitch.agent.tools import ToolContext
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.knowledge_tables import File
 from lockstitch.delivery.posts import say_in_thread
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.text import one_line
 

@@ -15,15 +15,16 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.knowledge_tables import File, Skill
-from lockstitch.db.volume_tables import Volume, VolumeFile, VolumeKind
+from lockstitch.db.knowledge_tables import Skill
 from lockstitch.errors import LockstitchError
+from lockstitch.storage.models import File
+from lockstitch.storage.volumes import files
+from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
+from lockstitch.storage.volumes.paths import SCRATCH, SHARED, Address, is_taken_by_the_folder, parse_address
+from lockstitch.storage.volumes.reach import Reachable, reachable_volumes
 from lockstitch.surfaces.interface import FileUnavailable
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.text import size_in_words
-from lockstitch.volumes import files
-from lockstitch.volumes.paths import SCRATCH, SHARED, Address, is_taken_by_the_folder, parse_address
-from lockstitch.volumes.reach import Reachable, reachable_volumes
 
 if TYPE_CHECKING:
     from lockstitch.agent.runtime import Runtime

@@ -11,10 +11,10 @@ from lockstitch.config.store import channel_of, definition_of, settings_of
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.conversation_tables import Conversation, Message, Origin
 from lockstitch.db.knowledge_tables import Note, Skill
-from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.runs.models import Run
+from lockstitch.storage.volumes.models import Volume
 
 # Work that has died so many times in a row is probably what kills it.
 MOST_LOST_ATTEMPTS = 8

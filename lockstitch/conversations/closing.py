@@ -13,13 +13,14 @@ from lockstitch.conversations.web_channels import channel_holding, may_manage
 from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.knowledge_tables import Act, File
+from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.runs.cancelling import cancel_later_work
 from lockstitch.runs.models import Run
+from lockstitch.storage.models import File
+from lockstitch.storage.volumes.models import Volume
 
 _IS_TYPED = (
     Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])

@@ -26,9 +26,9 @@ from lockstitch.db.conversation_tables import (
     WakeUp,
 )
 from lockstitch.db.database import insert_if_absent, leave_no_trace
-from lockstitch.db.knowledge_tables import File
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import needs_checking
+from lockstitch.storage.models import File
 
 _BY_EXTERNAL_ID = select(Message).filter_by(
     workspace_id=bindparam("workspace_id"), channel=bindparam("channel"), external_id=bindparam("id")

@@ -4,13 +4,13 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.activity import log_activity
-from lockstitch.db.data_tables import DataTable, Removal
 from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.volume_tables import Volume
 from lockstitch.delivery.posts import reword_post
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
-from lockstitch.tables.trash import revert
+from lockstitch.storage.tables.models import DataTable, Removal
+from lockstitch.storage.tables.trash import revert
+from lockstitch.storage.volumes.models import Volume
 
 
 def describe_removals(tx: Session, first_id: int, *, only_outstanding: bool = False) -> str:

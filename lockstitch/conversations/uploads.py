@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session, undefer
 
 from lockstitch.db.conversation_tables import Message
-from lockstitch.db.volume_tables import Volume, VolumeFile, VolumeKind
+from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
 
 UPLOADED = "upload-"
 

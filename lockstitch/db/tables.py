@@ -6,12 +6,10 @@ from lockstitch.db import (
     answer_tables,  # noqa: F401
     channel_tables,  # noqa: F401
     conversation_tables,  # noqa: F401
-    data_tables,  # noqa: F401
     grant_tables,  # noqa: F401
     knowledge_tables,  # noqa: F401
     page_tables,  # noqa: F401
     share_tables,  # noqa: F401
-    volume_tables,  # noqa: F401
 )
 from lockstitch.db.columns import Base
 from lockstitch.identity import models as workspace_tables  # noqa: F401
@@ -19,5 +17,7 @@ from lockstitch.identity import oauth_models as oauth_tables  # noqa: F401
 from lockstitch.identity import token_models as token_tables  # noqa: F401
 from lockstitch.notifications import models as notification_tables  # noqa: F401
 from lockstitch.runs import models as run_tables  # noqa: F401
+from lockstitch.storage.tables import models as data_tables  # noqa: F401
+from lockstitch.storage.volumes import models as volume_tables  # noqa: F401
 
 METADATA = Base.metadata

@@ -10,15 +10,16 @@ from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.uploads import UPLOADED, uploads_of
 from lockstitch.conversations.wakes import store_wake
 from lockstitch.db.conversation_tables import Message, MessageKind, WakeUp
-from lockstitch.db.knowledge_tables import Act, File, Note, Skill
+from lockstitch.db.knowledge_tables import Act, Note, Skill
 from lockstitch.db.page_tables import Page
-from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.managing import set_admin
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping.emptying import HAS_WORDS
 from lockstitch.identity.models import Erasure, MembershipStatus, Person, Token
+from lockstitch.storage.models import File
+from lockstitch.storage.volumes.models import Volume, VolumeFile
 
 
 class NoSuchPerson(LockstitchError):

@@ -18,9 +18,8 @@ from lockstitch.db.answer_tables import Answer, Feedback, SlackPart, Step, Summa
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.conversation_tables import Message, Notice, Origin
 from lockstitch.db.grant_tables import Grant, OAuthFlow
-from lockstitch.db.knowledge_tables import Activity, File, Note, Skill
+from lockstitch.db.knowledge_tables import Activity, Note, Skill
 from lockstitch.db.share_tables import ChatShare
-from lockstitch.db.volume_tables import Volume
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.workspaces.models import InstallLink
@@ -29,6 +28,8 @@ from lockstitch.identity.oauth_models import SlackTrip
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.notifications.models import Contact, Delivery, DeliveryState, Notification, PushSubscription
 from lockstitch.runs.models import Run
+from lockstitch.storage.models import File
+from lockstitch.storage.volumes.models import Volume
 
 _IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == HumanRequest.answer_id, Answer.erasure == Erasure.DONE)
 _NO_ARGUMENTS = {"first_arguments": "{}", "arguments": "{}", "hold_reason": "", "texts_to_erase": None}

@@ -11,7 +11,7 @@ from lockstitch.housekeeping.emptying import BATCH
 from lockstitch.housekeeping.retention import apply_retention
 from lockstitch.housekeeping.rules import ON_EXPIRY
 from lockstitch.identity.models import Workspace
-from lockstitch.tables.trash import empty_trash
+from lockstitch.storage.tables.trash import empty_trash
 
 
 async def tidy_up(database: Database) -> int:

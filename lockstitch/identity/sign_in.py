@@ -12,14 +12,14 @@ from lockstitch.billing.totals import move_totals
 from lockstitch.db.answer_tables import Feedback
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
-from lockstitch.db.data_tables import DataTable
 from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.db.tables import METADATA
-from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.identity.access_loss import follow_installer
 from lockstitch.identity.installers import INSTALLER_IDS
 from lockstitch.identity.models import MembershipStatus, Person, Token, TokenKind, Workspace
 from lockstitch.notifications.models import Contact
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.volumes.models import Volume, VolumeFile
 
 SESSION_LIFETIME = timedelta(days=30)
 LINK_LIFETIME = timedelta(hours=1)

@@ -7,10 +7,10 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.conversation_tables import Conversation, Notice
-from lockstitch.db.knowledge_tables import File
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
+from lockstitch.storage.models import File
 
 
 class TryLater(LockstitchError):

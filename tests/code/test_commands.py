@@ -8,7 +8,7 @@ import pytest
 
 from lockstitch.config.schema import Settings
 from lockstitch.errors import LockstitchError
-from lockstitch.volumes.folders import read_folder
+from lockstitch.storage.volumes.folders import read_folder
 from slacksim import Say
 from tests.support.later import is_report
 from tests.support.tools import member, result, step

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.sign_in import installer
-from lockstitch.tables.csv_writing import inert_csv
-from lockstitch.volumes.paths import parse_address
+from lockstitch.storage.tables.csv_writing import inert_csv
+from lockstitch.storage.volumes.paths import parse_address
 from slacksim import png
 from tests.support.later import start_background
 from tests.support.tools import attempts, confirm, in_a_script, member, result, results, room, step

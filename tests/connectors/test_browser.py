@@ -7,7 +7,7 @@ import pytest
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
-from lockstitch.volumes.archives import zipped
+from lockstitch.storage.volumes.archives import zipped
 from tests.connectors.signing_in import SIGN_IN, WHOAMI
 from tests.console.visitor import link_for
 from tests.support.desk import told

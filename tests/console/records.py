@@ -9,7 +9,7 @@ from lockstitch.db.page_tables import Page
 from lockstitch.features.projects.managing import find_project
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
-from lockstitch.tables.store import create_table, remove, save
+from lockstitch.storage.tables.store import create_table, remove, save
 
 ADMIN_PAGES = ["/memory", "/skills", "/projects", "/pages", "/feedback", "/activity"]
 SKILL = "---\nname: weekly-report\ndescription: When asked for the week's report\n---\n\nList what shipped.\n"

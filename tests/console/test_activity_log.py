@@ -15,7 +15,7 @@ from cli.commands import app
 from lockstitch.conversations.activity import activity_records
 from lockstitch.features.projects.managing import create_project
 from lockstitch.identity.sign_in import installer
-from lockstitch.volumes.archives import zipped
+from lockstitch.storage.volumes.archives import zipped
 from tests.api.client import client
 from tests.console import test_routes as listed
 from tests.console.filling import open_form

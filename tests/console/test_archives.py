@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from lockstitch.errors import LockstitchError
-from lockstitch.volumes.archives import read_zipped, zipped
+from lockstitch.storage.volumes.archives import read_zipped, zipped
 from tests.support.world import unique
 
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 from playwright.async_api import expect
 
-from lockstitch.db.knowledge_tables import File
+from lockstitch.storage.models import File
 from slacksim import Call, Say
 from tests.console.visitor import link_for
 from tests.support.later import held

@@ -18,8 +18,8 @@ from openpyxl.utils.datetime import MAC_EPOCH
 from lockstitch.documents.child import parse
 from lockstitch.documents.document import Unreadable
 from lockstitch.documents.reading import Kind, kind_of, read_document
-from lockstitch.tables.csv_reading import CsvOptions
-from lockstitch.tables.workbook_reading import parse_sheet
+from lockstitch.storage.tables.csv_reading import CsvOptions
+from lockstitch.storage.tables.workbook_reading import parse_sheet
 from tests.documents import test_pdf
 from tests.documents.test_office import book_of, edited, saved, zipped
 

@@ -10,12 +10,12 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.columns import UtcDateTime, now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
-from lockstitch.db.data_tables import Removal
 from lockstitch.db.tables import METADATA
 from lockstitch.housekeeping.emptying import BATCH
 from lockstitch.housekeeping.sweeping import tidy_up
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
+from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web.channels.managing import create_channel
 from lockstitch.surfaces.web.channels.posting import post_message
 from tests.console.visitor import Visitor, open_http

@@ -4,9 +4,9 @@ import pytest
 from sqlalchemy.orm import Session
 
 from lockstitch.config.installation import home_workspace
-from lockstitch.db.volume_tables import Volume, VolumeKind
 from lockstitch.identity.models import Person
-from lockstitch.tables.store import create_table
+from lockstitch.storage.tables.store import create_table
+from lockstitch.storage.volumes.models import Volume, VolumeKind
 
 
 class Shelf:

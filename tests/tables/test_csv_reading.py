@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_reading import parse_csv
-from lockstitch.tables.schema import check_declaration, stored_value
+from lockstitch.storage.tables.csv_reading import parse_csv
+from lockstitch.storage.tables.schema import check_declaration, stored_value
 
 PLAIN = 'name,amount,day\n"Lee,\nAnn",1234.5,2024-01-25\nBo,-2,2024-02-03\nCy,,2024-03-04\n'
 SEMICOLONS = 'name;amount;day\n"Lee,\nAnn";1.234,50;25.01.2024\nBo;-2;03.02.2024\nCy;;04.03.2024\n'

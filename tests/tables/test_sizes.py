@@ -13,18 +13,18 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.config.schema import Settings
 from lockstitch.db.columns import now
-from lockstitch.db.data_tables import DataRow, Removal, RemovedRow
 from lockstitch.db.free_space import make_shrinkable
 from lockstitch.db.migrate import MIGRATIONS, alembic_config
-from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping.sweeping import tidy_up
-from lockstitch.tables import querying, store
-from lockstitch.tables.csv_writing import export_csv
-from lockstitch.tables.sizes import tables_and_trash
-from lockstitch.volumes.files import write_file
-from lockstitch.volumes.folders import Bundle, store_bundle
-from lockstitch.volumes.quota import within_quota
+from lockstitch.storage.tables import querying, store
+from lockstitch.storage.tables.csv_writing import export_csv
+from lockstitch.storage.tables.models import DataRow, Removal, RemovedRow
+from lockstitch.storage.tables.sizes import tables_and_trash
+from lockstitch.storage.volumes.files import write_file
+from lockstitch.storage.volumes.folders import Bundle, store_bundle
+from lockstitch.storage.volumes.models import Volume
+from lockstitch.storage.volumes.quota import within_quota
 from tests.tables.conftest import Shelf
 
 SMALL = Settings(volume_bytes=10_000)

@@ -8,13 +8,13 @@ from sqlalchemy import delete, text, update
 from lockstitch.conversations.work import take_work
 from lockstitch.db.answer_tables import CallState, Effect, Step, ToolCall
 from lockstitch.db.columns import now
-from lockstitch.db.data_tables import DataRow, DataTable, Removal, RemovedRow
-from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
-from lockstitch.tables import catalog, saving
-from lockstitch.tables.csv_importing import import_csv
-from lockstitch.tables.csv_reading import parse_csv
-from lockstitch.tables.store import create_table, find_table, list_tables, query, remove, revert, save
+from lockstitch.storage.tables import catalog, saving
+from lockstitch.storage.tables.csv_importing import import_csv
+from lockstitch.storage.tables.csv_reading import parse_csv
+from lockstitch.storage.tables.models import DataRow, DataTable, Removal, RemovedRow
+from lockstitch.storage.tables.store import create_table, find_table, list_tables, query, remove, revert, save
+from lockstitch.storage.volumes.models import Volume
 from tests.support.storage import deliver, rows
 
 FIELDS = {"name": "text", "price": "number", "paid": "boolean", "due": "date"}

@@ -9,8 +9,8 @@ import pytest
 
 from lockstitch.errors import LockstitchError
 from lockstitch.features.tables.parsing import parse_table
-from lockstitch.tables.csv_reading import CsvOptions
-from lockstitch.tables.workbook_reading import parse_sheet
+from lockstitch.storage.tables.csv_reading import CsvOptions
+from lockstitch.storage.tables.workbook_reading import parse_sheet
 from tests.documents.test_office import book_of, edited, saved
 from tests.support.waiting import eventually
 

@@ -13,9 +13,9 @@ from api.console.visit import Admin
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO
 from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.volume_tables import Volume
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
+from lockstitch.storage.volumes.models import Volume
 from lockstitch.surfaces.slack.listings import Found, Listed, Listings, best_matches
 
 _MOST = 20

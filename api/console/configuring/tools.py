@@ -20,9 +20,9 @@ from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ToolSettings
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.volume_tables import Volume
 from lockstitch.services import Services
-from lockstitch.volumes.manifest import manifest_of, tool_name
+from lockstitch.storage.volumes.manifest import manifest_of, tool_name
+from lockstitch.storage.volumes.models import Volume
 from lockstitch.wiring import TOOLS
 
 _FIELDS = fields_of(ToolSettings, wording.TOOL)

@@ -13,10 +13,10 @@ from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.config.store import load_settings
 from lockstitch.conversations.web_channels import may_manage, membership_of
-from lockstitch.db.volume_tables import Volume, VolumeKind
 from lockstitch.features.projects.managing import link_project
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
+from lockstitch.storage.volumes.models import Volume, VolumeKind
 from lockstitch.surfaces.web.channels import directory, managing
 from lockstitch.surfaces.web.channels.managing import BadField
 from lockstitch.text import storable

@@ -24,7 +24,7 @@ from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.identity.models import Person
-from lockstitch.tables.csv_writing import inert
+from lockstitch.storage.tables.csv_writing import inert
 
 _REQUEST_COLUMNS = (
     "id",

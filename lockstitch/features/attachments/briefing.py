@@ -12,11 +12,11 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
-from lockstitch.db.knowledge_tables import File
 from lockstitch.faults import fault_point
 from lockstitch.features.attachments.fetching import fetch_into, over_the_total, read_into
+from lockstitch.storage.models import File
+from lockstitch.storage.volumes.paths import SHARED
 from lockstitch.text import size_in_words
-from lockstitch.volumes.paths import SHARED
 
 _MOST_NAMED = 30
 # Each costs a call to Slack, even if it then turns out to be unreadable.

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from lockstitch.conversations.inbox import keep_files
 from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.db.database import Database, leave_no_trace
-from lockstitch.db.knowledge_tables import File
+from lockstitch.storage.models import File
 from lockstitch.surfaces.slack.readable import attachment_ids
 
 

@@ -2,8 +2,8 @@
 
 from lockstitch.config.schema import Settings
 from lockstitch.conversations.uploads import Upload
-from lockstitch.db.knowledge_tables import File
 from lockstitch.documents.reading import Document, IsAWebPage, Kind, Unreadable, kind_of, read_document
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import FileUnavailable, SharedFile
 from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.downloads import NO_ACCESS, describe_file, download_file

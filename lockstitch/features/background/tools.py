@@ -11,13 +11,13 @@ from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, lea
 from lockstitch.contracts.names import background_id
 from lockstitch.conversations.inbox import Place
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.db.volume_tables import VolumeKind
 from lockstitch.delivery.posts import draw_run_card
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run
 from lockstitch.runs.starting import open_run, unended_background_runs
+from lockstitch.storage.volumes.models import VolumeKind
 from lockstitch.text import one_line
 
 _LONGEST_TITLE = 80

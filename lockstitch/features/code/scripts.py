@@ -9,7 +9,7 @@ from lockstitch.agent.tools import CutOff, Script, ToolContext, ToolResult
 from lockstitch.documents.reading import Unreadable, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.running import CallFailed, Limits, run_script
-from lockstitch.volumes.paths import SCRIPTS, SHARED, parse_address
+from lockstitch.storage.volumes.paths import SCRIPTS, SHARED, parse_address
 
 _SILENT = "The script logged nothing. What it logs with console.log is its result."
 _KEPT = "What it wrote before that stays written, so do not simply run it again."

@@ -23,12 +23,12 @@ from lockstitch.config.schema import Host
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Effect
 from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
 from lockstitch.features.code.scripts import run_inline, run_stored
-from lockstitch.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
-from lockstitch.volumes.paths import parse_address
+from lockstitch.storage.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
+from lockstitch.storage.volumes.models import Volume
+from lockstitch.storage.volumes.paths import parse_address
 
 _DESCRIPTION = """\
 Run TypeScript with no packages, network or files. What it logs is the result. `await tools.NAME({…})` calls \

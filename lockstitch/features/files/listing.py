@@ -11,12 +11,12 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import shared_here, volume_named, volumes_of
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.volume_tables import VolumeKind
+from lockstitch.storage.volumes.contents import contents_of, has_outside_names
+from lockstitch.storage.volumes.manifest import manifest_of
+from lockstitch.storage.volumes.models import VolumeKind
+from lockstitch.storage.volumes.paths import SHARED, parse_address
+from lockstitch.storage.volumes.reach import reachable_projects
 from lockstitch.text import one_line
-from lockstitch.volumes.contents import contents_of, has_outside_names
-from lockstitch.volumes.manifest import manifest_of
-from lockstitch.volumes.paths import SHARED, parse_address
-from lockstitch.volumes.reach import reachable_projects
 
 _LISTED_DESCRIPTION = 300
 

@@ -21,10 +21,10 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.documents.plain_text import decode
 from lockstitch.errors import LockstitchError
 from lockstitch.features.files.reading import FilePath
-from lockstitch.tables.csv_writing import inert_csv
+from lockstitch.storage.tables.csv_writing import inert_csv
+from lockstitch.storage.volumes import files
+from lockstitch.storage.volumes.paths import parse_address
 from lockstitch.text import size_in_words
-from lockstitch.volumes import files
-from lockstitch.volumes.paths import parse_address
 
 _MOST_SENT = 5
 

@@ -13,9 +13,9 @@ from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.reply import NANO, round_dollars
 from lockstitch.db.answer_tables import Usage
-from lockstitch.db.knowledge_tables import File
 from lockstitch.errors import LockstitchError
 from lockstitch.features.images.image_model import ImageCall, choose, open_image_model
+from lockstitch.storage.models import File
 from lockstitch.text import one_line, storable
 
 

@@ -12,7 +12,7 @@ from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import Answer, Step
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.full_text import best_matches, words_in
-from lockstitch.db.knowledge_tables import File
+from lockstitch.storage.models import File
 from lockstitch.text import one_line
 
 _EXCERPT = 600

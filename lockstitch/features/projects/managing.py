@@ -14,19 +14,19 @@ from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.removals import describe_removals
 from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
-from lockstitch.db.data_tables import DataTable, Removal
 from lockstitch.db.database import insert_if_absent, leave_no_trace
 from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
-from lockstitch.db.volume_tables import ProjectLink, Volume, VolumeKind
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
-from lockstitch.tables import store
-from lockstitch.tables.trash import KEPT_FOR
-from lockstitch.volumes.contents import contents_of
-from lockstitch.volumes.files import open_volume
-from lockstitch.volumes.folders import Bundle, store_bundle
-from lockstitch.volumes.manifest import Manifest, manifest_of, tool_name
+from lockstitch.storage.tables import store
+from lockstitch.storage.tables.models import DataTable, Removal
+from lockstitch.storage.tables.trash import KEPT_FOR
+from lockstitch.storage.volumes.contents import contents_of
+from lockstitch.storage.volumes.files import open_volume
+from lockstitch.storage.volumes.folders import Bundle, store_bundle
+from lockstitch.storage.volumes.manifest import Manifest, manifest_of, tool_name
+from lockstitch.storage.volumes.models import ProjectLink, Volume, VolumeKind
 
 
 def find_project(tx: Session, admin: Person, name: str) -> Volume:

@@ -13,8 +13,8 @@ from lockstitch.documents.document import Unreadable
 from lockstitch.documents.plain_text import read_text
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.skills import Lesson
-from lockstitch.volumes.folders import Bundle, read_folder
-from lockstitch.volumes.paths import SKILL_FILE
+from lockstitch.storage.volumes.folders import Bundle, read_folder
+from lockstitch.storage.volumes.paths import SKILL_FILE
 
 _LARGEST_FILE = 500_000
 

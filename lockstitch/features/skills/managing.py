@@ -8,14 +8,14 @@ from lockstitch.conversations.activity import log_saved
 from lockstitch.db.columns import now
 from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.db.volume_tables import Volume, VolumeKind
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.folders import as_text
 from lockstitch.features.skills.skills import Lesson, remove_skill, save_skill
 from lockstitch.identity.models import Person
-from lockstitch.volumes.files import open_volume
-from lockstitch.volumes.folders import Bundle, load_bundle, store_bundle
-from lockstitch.volumes.paths import SKILL_FILE
+from lockstitch.storage.volumes.files import open_volume
+from lockstitch.storage.volumes.folders import Bundle, load_bundle, store_bundle
+from lockstitch.storage.volumes.models import Volume, VolumeKind
+from lockstitch.storage.volumes.paths import SKILL_FILE
 
 
 def skill_records(tx: Session, admin: Person) -> list[Record]:

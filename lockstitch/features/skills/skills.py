@@ -16,7 +16,7 @@ from lockstitch.db.database import leave_no_trace
 from lockstitch.db.knowledge_tables import Skill
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
-from lockstitch.volumes.reach import visible_skills
+from lockstitch.storage.volumes.reach import visible_skills
 
 
 def _as_name(typed: str) -> str:

@@ -21,8 +21,8 @@ from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills import skills
+from lockstitch.storage.volumes.reach import visible_skills
 from lockstitch.text import one_line
-from lockstitch.volumes.reach import visible_skills
 
 _LISTED_DESCRIPTION = 300
 _HEADING = "Skills. When one fits the request, call load_skill first, and follow it:"

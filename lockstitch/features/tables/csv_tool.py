@@ -10,7 +10,7 @@ from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, ty
 from lockstitch.documents.reading import Kind, Unreadable, kind_of
 from lockstitch.errors import LockstitchError
 from lockstitch.features.tables.parsing import parse_table
-from lockstitch.tables.csv_reading import CsvOptions
+from lockstitch.storage.tables.csv_reading import CsvOptions
 
 
 class ParseCsv(CsvOptions):

@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.storage import volumes_of
 from lockstitch.agent.tools import ToolContext, ToolResult
-from lockstitch.db.data_tables import DataTable
 from lockstitch.errors import LockstitchError
-from lockstitch.volumes.paths import SCRATCH, parse_address
-from lockstitch.volumes.reach import Reachable
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.volumes.paths import SCRATCH, parse_address
+from lockstitch.storage.volumes.reach import Reachable
 
 
 @dataclass(frozen=True)

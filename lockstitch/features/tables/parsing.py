@@ -10,7 +10,7 @@ from lockstitch.documents.child import explaining_damage
 from lockstitch.documents.plain_text import decode
 from lockstitch.documents.reading import LIMITS, Unreadable, run_reader
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_reading import CsvOptions, parse_csv
+from lockstitch.storage.tables.csv_reading import CsvOptions, parse_csv
 
 # Up to this, a CSV file is parsed in less time than a process takes to start.
 _SMALL_BYTES = 50_000
@@ -51,7 +51,7 @@ def main(request: bytes) -> bytes:
 
 def _parse(data: bytes, options: dict[str, Any], sheet: str | None, is_workbook: bool) -> Iterator[object]:
     if is_workbook:
-        from lockstitch.tables.workbook_reading import parse_sheet
+        from lockstitch.storage.tables.workbook_reading import parse_sheet
 
         with explaining_damage():
             parsed, sheets = parse_sheet(data, sheet, CsvOptions(**options))

@@ -11,15 +11,15 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.removals import describe_removals, post_key, revert_together
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.data_tables import Removal
 from lockstitch.delivery.posts import find_post, reword_post, say_in_thread, tell
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.runs.models import Run
+from lockstitch.storage.tables.models import Removal
+from lockstitch.storage.tables.trash import KEPT_FOR
 from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.payloads import Click
-from lockstitch.tables.trash import KEPT_FOR
 
 _REVERT = "revert_removal"
 

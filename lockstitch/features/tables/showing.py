@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validat
 
 from lockstitch.agent.made_files import Made, can_show_files, file_stem, show_widget, store_made
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
-from lockstitch.tables.csv_writing import inert
+from lockstitch.storage.tables.csv_writing import inert
 
 _MOST_TABLES = 10
 _MOST_ROWS = 500

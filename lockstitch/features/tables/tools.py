@@ -11,11 +11,11 @@ from lockstitch.agent.storage import store_file, volume_footprint
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, only_reads, typed
 from lockstitch.features.tables.finding import Tables
 from lockstitch.features.tables.reverting import offer_revert
-from lockstitch.tables import store
-from lockstitch.tables.csv_writing import export_csv
-from lockstitch.tables.schema import Clause, FieldType
+from lockstitch.storage.tables import store
+from lockstitch.storage.tables.csv_writing import export_csv
+from lockstitch.storage.tables.schema import Clause, FieldType
+from lockstitch.storage.volumes.quota import within_quota
 from lockstitch.text import size_in_words
-from lockstitch.volumes.quota import within_quota
 
 Condition = Annotated[
     list[Clause],

@@ -13,8 +13,8 @@ from lockstitch.conversations.attempts import Attempt, fence
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import File
 from lockstitch.errors import LockstitchError
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.blocks import Block, paragraph
 from lockstitch.surfaces.slack.client import SlackClient

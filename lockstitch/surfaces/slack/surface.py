@@ -24,10 +24,10 @@ from lockstitch.db.conversation_tables import (
     Origin,
 )
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import File
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import record_profile
 from lockstitch.runs.models import Run
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import Barred, ReplyWriter, Setting, TryLater, Undeliverable
 from lockstitch.surfaces.slack.client import Refused, SlackClients, wait_out_outage
 from lockstitch.surfaces.slack.directory import Directory

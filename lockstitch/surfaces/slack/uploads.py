@@ -12,9 +12,9 @@ from sqlalchemy import update
 from sqlalchemy.orm import Session, undefer
 
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import File
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import THREAD_GONE, PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.markdown import defuse_label

@@ -14,9 +14,9 @@ from lockstitch.conversations.uploads import Upload, load_upload
 from lockstitch.conversations.web_channels import find_channel, may_read_channel
 from lockstitch.db.answer_tables import Answer, CallState, Feedback, Step, ToolCall, Usage
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
-from lockstitch.db.knowledge_tables import File
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
+from lockstitch.storage.models import File
 from lockstitch.surfaces.web.files import FileView, files_by_call
 
 _LONGEST_SHOWN_RESULT = 100_000

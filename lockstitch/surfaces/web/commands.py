@@ -12,8 +12,8 @@ from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.db.conversation_tables import Command
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.storage.volumes.reach import skills_for
 from lockstitch.text import one_line
-from lockstitch.volumes.reach import skills_for
 
 # A path, such as /etc/hosts, is no command.
 _COMMAND = re.compile(r"/([\w-]{1,64})(?:\s+(.*))?", re.DOTALL)

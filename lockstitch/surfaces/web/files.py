@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.knowledge_tables import File
+from lockstitch.storage.models import File
 
 # The one type that a browser is left to show. Any other is a download.
 PICTURE = "image/png"

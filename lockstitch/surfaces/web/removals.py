@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.removals import describe_removals, revert_together
 from lockstitch.db.answer_tables import Step, ToolCall
-from lockstitch.db.data_tables import Removal
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.storage.tables.models import Removal
 
 
 @dataclass(frozen=True)

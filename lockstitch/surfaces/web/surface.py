@@ -7,10 +7,10 @@ from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.conversation_tables import Conversation, Notice, SurfaceName
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import File
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
+from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import Setting, Surface
 
 

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.web_channels import joined_by, readable_by
 from lockstitch.db.channel_tables import Membership, Topic, WebChannel
-from lockstitch.db.volume_tables import ProjectLink, Volume
 from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.storage.volumes.models import ProjectLink, Volume
 
 _MAY_USE_IT = (Person.standing == MembershipStatus.MEMBER) & ~Person.is_uninvited
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, JsonValue
 
 from lockstitch.config.schema import Host, ProjectName, Section, matching
-from lockstitch.db.volume_tables import Volume
-from lockstitch.volumes.paths import SCRIPTS
+from lockstitch.storage.volumes.models import Volume
+from lockstitch.storage.volumes.paths import SCRIPTS
 
 ToolName = Annotated[
     str,

@@ -13,19 +13,19 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.file import read_toml
 from lockstitch.config.schema import Settings
-from lockstitch.db.volume_tables import Volume
 from lockstitch.documents.plain_text import decode
 from lockstitch.errors import LockstitchError
-from lockstitch.tables import store
-from lockstitch.tables.csv_importing import add_records, import_csv
-from lockstitch.tables.csv_reading import CsvOptions, parse_csv
-from lockstitch.tables.csv_writing import export_csv
-from lockstitch.tables.schema import FieldType
+from lockstitch.storage.tables import store
+from lockstitch.storage.tables.csv_importing import add_records, import_csv
+from lockstitch.storage.tables.csv_reading import CsvOptions, parse_csv
+from lockstitch.storage.tables.csv_writing import export_csv
+from lockstitch.storage.tables.schema import FieldType
+from lockstitch.storage.volumes import files
+from lockstitch.storage.volumes.manifest import Manifest, script_path, tool_name
+from lockstitch.storage.volumes.models import Volume
+from lockstitch.storage.volumes.paths import MANIFEST, SKILL_FILE, clean_path, table_in
+from lockstitch.storage.volumes.quota import within_quota
 from lockstitch.text import size_in_words
-from lockstitch.volumes import files
-from lockstitch.volumes.manifest import Manifest, script_path, tool_name
-from lockstitch.volumes.paths import MANIFEST, SKILL_FILE, clean_path, table_in
-from lockstitch.volumes.quota import within_quota
 
 _LONGEST_TOOL_NAME = 64
 _LARGEST_TABLE = 200 * 1_024**2

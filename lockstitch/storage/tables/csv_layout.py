@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_notation import is_code
-from lockstitch.tables.csv_values import NO_VALUE, Line, is_figure
-from lockstitch.tables.schema import MAX_FIELDS, MAX_ROWS, listed, quoted
+from lockstitch.storage.tables.csv_notation import is_code
+from lockstitch.storage.tables.csv_values import NO_VALUE, Line, is_figure
+from lockstitch.storage.tables.schema import MAX_FIELDS, MAX_ROWS, listed, quoted
 
 # Short lines are filled out, so a small file could otherwise take gigabytes.
 MAX_CELLS = 5_000_000

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session, undefer
 from lockstitch.config.schema import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.volume_tables import Volume, VolumeFile, VolumeKind
 from lockstitch.errors import LockstitchError
+from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
+from lockstitch.storage.volumes.quota import within_quota
 from lockstitch.text import size_in_words
-from lockstitch.volumes.quota import within_quota
 
 # Python's table has `.ts` as a video, or as a translation.
 _TYPES = {"ts": "text/plain", "js": "text/plain", "md": "text/markdown", "toml": "text/plain"}

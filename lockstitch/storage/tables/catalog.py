@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataTable
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.volume_tables import Volume
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.schema import MAX_FIELDS, MAX_TABLES, Fields, check_declaration, listed, quoted
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.tables.schema import MAX_FIELDS, MAX_TABLES, Fields, check_declaration, listed, quoted
+from lockstitch.storage.volumes.models import Volume
 
 
 def create_table(

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from sqlalchemy import Text, cast, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataTable, Removal, RemovedRow
-from lockstitch.tables.schema import Value
+from lockstitch.storage.tables.models import DataTable, Removal, RemovedRow
+from lockstitch.storage.tables.schema import Value
 
 # A row's ids and its entry in the index.
 _ROW_OVERHEAD = 20

@@ -7,14 +7,14 @@ from sqlalchemy import ColumnElement, delete, insert, literal, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
-from lockstitch.db.data_tables import DataRow, DataTable, Removal, RemovedRow
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
-from lockstitch.tables.catalog import current
-from lockstitch.tables.expressions import Expressions, Where, clauses_of
-from lockstitch.tables.saving import check_room
-from lockstitch.tables.schema import MAX_INTEGER, listed, row_id
-from lockstitch.tables.sizes import removed_size
+from lockstitch.storage.tables.catalog import current
+from lockstitch.storage.tables.expressions import Expressions, Where, clauses_of
+from lockstitch.storage.tables.models import DataRow, DataTable, Removal, RemovedRow
+from lockstitch.storage.tables.saving import check_room
+from lockstitch.storage.tables.schema import MAX_INTEGER, listed, row_id
+from lockstitch.storage.tables.sizes import removed_size
 
 KEPT_FOR = timedelta(days=30)
 _IDS_AT_ONCE = 5_000

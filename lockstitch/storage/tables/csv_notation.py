@@ -2,7 +2,7 @@
 
 import re
 
-from lockstitch.tables.schema import MAX_NUMBER, is_date
+from lockstitch.storage.tables.schema import MAX_NUMBER, is_date
 
 _UNITS = "$€£¥₽₹%"
 _UNIT = re.compile(f"[{_UNITS}]")

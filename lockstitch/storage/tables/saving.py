@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import insert, select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataRow, DataTable
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.catalog import current
-from lockstitch.tables.schema import (
+from lockstitch.storage.tables.catalog import current
+from lockstitch.storage.tables.models import DataRow, DataTable
+from lockstitch.storage.tables.schema import (
     MAX_ROW_CHARACTERS,
     MAX_ROWS,
     Value,
@@ -21,7 +21,7 @@ from lockstitch.tables.schema import (
     stored_value,
     text_length,
 )
-from lockstitch.tables.sizes import size_of
+from lockstitch.storage.tables.sizes import size_of
 
 MAX_RECORDS = 500
 _MOST_EXPLAINED = 10

@@ -7,10 +7,10 @@ import re
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataRow, DataTable
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.catalog import current
-from lockstitch.tables.schema import Value, by_field
+from lockstitch.storage.tables.catalog import current
+from lockstitch.storage.tables.models import DataRow, DataTable
+from lockstitch.storage.tables.schema import Value, by_field
 from lockstitch.text import size_in_words
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")

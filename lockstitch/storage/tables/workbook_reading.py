@@ -6,10 +6,10 @@ from lockstitch.documents.cell_formats import as_text, dress_of, plain_number
 from lockstitch.documents.office import read_sheets
 from lockstitch.documents.sheets import Cell, Worksheet
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_layout import MAX_CELLS, lay_out
-from lockstitch.tables.csv_reading import CsvOptions, ParsedCsv, read_rows
-from lockstitch.tables.csv_values import Line, StoredNumber
-from lockstitch.tables.schema import MAX_INTEGER, MAX_NUMBER, listed, quoted
+from lockstitch.storage.tables.csv_layout import MAX_CELLS, lay_out
+from lockstitch.storage.tables.csv_reading import CsvOptions, ParsedCsv, read_rows
+from lockstitch.storage.tables.csv_values import Line, StoredNumber
+from lockstitch.storage.tables.schema import MAX_INTEGER, MAX_NUMBER, listed, quoted
 from lockstitch.text import storable
 
 

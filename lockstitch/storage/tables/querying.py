@@ -7,11 +7,19 @@ from typing import Any, TypedDict
 from sqlalchemy import ColumnElement, Double, Row, Select, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataRow, DataTable
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.catalog import current
-from lockstitch.tables.expressions import Expressions, Where, clauses_of
-from lockstitch.tables.schema import MAX_INTEGER, MAX_ROWS, by_field, listed, quoted, row_id, text_length
+from lockstitch.storage.tables.catalog import current
+from lockstitch.storage.tables.expressions import Expressions, Where, clauses_of
+from lockstitch.storage.tables.models import DataRow, DataTable
+from lockstitch.storage.tables.schema import (
+    MAX_INTEGER,
+    MAX_ROWS,
+    by_field,
+    listed,
+    quoted,
+    row_id,
+    text_length,
+)
 
 MAX_LIMIT = 5_000
 # A script could not be handed more.

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Self
 
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_notation import as_date, as_number, is_code, unit_of
-from lockstitch.tables.schema import EXPECTED, Fields, FieldType, Value, listed, quoted
+from lockstitch.storage.tables.csv_notation import as_date, as_number, is_code, unit_of
+from lockstitch.storage.tables.schema import EXPECTED, Fields, FieldType, Value, listed, quoted
 
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]

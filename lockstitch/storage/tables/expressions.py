@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from sqlalchemy import JSON, ColumnElement, Double, Numeric, Text, cast, func, literal
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataRow, DataTable
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.schema import Clause, listed, quoted, row_id, stored_value
+from lockstitch.storage.tables.models import DataRow, DataTable
+from lockstitch.storage.tables.schema import Clause, listed, quoted, row_id, stored_value
 
 Where = Sequence[Clause | Mapping[str, Any]]
 

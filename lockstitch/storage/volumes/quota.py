@@ -7,10 +7,10 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.schema import Settings
-from lockstitch.db.volume_tables import Volume, VolumeFile
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.sizes import tables_and_trash
-from lockstitch.tables.trash import KEPT_FOR
+from lockstitch.storage.tables.sizes import tables_and_trash
+from lockstitch.storage.tables.trash import KEPT_FOR
+from lockstitch.storage.volumes.models import Volume, VolumeFile
 from lockstitch.text import size_in_words
 
 

@@ -11,12 +11,12 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.volume_tables import ProjectLink, Volume, VolumeKind
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus
-from lockstitch.volumes.files import open_volume
-from lockstitch.volumes.manifest import Manifest, manifest_of
-from lockstitch.volumes.paths import HOME, RESERVED, SCRATCH
+from lockstitch.storage.volumes.files import open_volume
+from lockstitch.storage.volumes.manifest import Manifest, manifest_of
+from lockstitch.storage.volumes.models import ProjectLink, Volume, VolumeKind
+from lockstitch.storage.volumes.paths import HOME, RESERVED, SCRATCH
 
 _PROJECTS = select(Volume).filter_by(workspace_id=bindparam("workspace_id")).order_by(Volume.project)
 _LINKED_PROJECTS = _PROJECTS.join(ProjectLink).where(ProjectLink.channel == bindparam("channel"))

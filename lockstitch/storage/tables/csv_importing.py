@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataTable
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.catalog import current
-from lockstitch.tables.csv_reading import parse_csv
-from lockstitch.tables.csv_writing import unescaped
-from lockstitch.tables.saving import MAX_RECORDS, add_rows, cells_of
-from lockstitch.tables.schema import Fields, Value, listed, quoted
+from lockstitch.storage.tables.catalog import current
+from lockstitch.storage.tables.csv_reading import parse_csv
+from lockstitch.storage.tables.csv_writing import unescaped
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.tables.saving import MAX_RECORDS, add_rows, cells_of
+from lockstitch.storage.tables.schema import Fields, Value, listed, quoted
 
 _AS_EXPORTED = re.compile(r'(?="id",)(?:(?:"(?:[^"]++|"")*+"|-?\d[\d.e+-]*+)(?:,|\r?\n|\Z))*+', re.ASCII)
 _NUMBER = re.compile(r"-?\d+(?P<fraction>(\.\d+)?([eE][+-]?\d+)?)", re.ASCII)

@@ -2,11 +2,11 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.db.data_tables import DataTable
 from lockstitch.db.records import Record
-from lockstitch.db.volume_tables import Volume, VolumeFile
-from lockstitch.tables.catalog import list_tables
-from lockstitch.volumes.files import list_files
+from lockstitch.storage.tables.catalog import list_tables
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.volumes.files import list_files
+from lockstitch.storage.volumes.models import Volume, VolumeFile
 
 
 def contents_of(tx: Session, name: str, volume: Volume | None, folder: str = "") -> Record:

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_layout import Sheet, single_spaced
-from lockstitch.tables.csv_writing import unescaped
-from lockstitch.tables.schema import MAX_FIELD_NAME, listed, quoted
+from lockstitch.storage.tables.csv_layout import Sheet, single_spaced
+from lockstitch.storage.tables.csv_writing import unescaped
+from lockstitch.storage.tables.schema import MAX_FIELD_NAME, listed, quoted
 
 
 def new_names(sheet: Sheet) -> list[str]:

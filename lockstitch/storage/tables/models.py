@@ -7,8 +7,13 @@ from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 # SQLAlchemy can write a row only once it knows the tables that the row, or its volume, points to.
-from lockstitch.db import answer_tables, conversation_tables, knowledge_tables, volume_tables  # noqa: F401
+from lockstitch.db import (
+    answer_tables,  # noqa: F401
+    conversation_tables,  # noqa: F401
+    knowledge_tables,  # noqa: F401
+)
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
+from lockstitch.storage.volumes import models as volume_tables  # noqa: F401
 
 
 class DataTable(Base):

@@ -8,10 +8,25 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict
 
 from lockstitch.errors import LockstitchError
-from lockstitch.tables.csv_headings import declared_names, new_names
-from lockstitch.tables.csv_layout import Sheet, read_sheet
-from lockstitch.tables.csv_values import Column, DateOrder, DecimalMark, Line, plain_numbers, read_columns
-from lockstitch.tables.schema import MAX_ROW_CHARACTERS, Fields, FieldType, Value, listed, quoted, text_length
+from lockstitch.storage.tables.csv_headings import declared_names, new_names
+from lockstitch.storage.tables.csv_layout import Sheet, read_sheet
+from lockstitch.storage.tables.csv_values import (
+    Column,
+    DateOrder,
+    DecimalMark,
+    Line,
+    plain_numbers,
+    read_columns,
+)
+from lockstitch.storage.tables.schema import (
+    MAX_ROW_CHARACTERS,
+    Fields,
+    FieldType,
+    Value,
+    listed,
+    quoted,
+    text_length,
+)
 from lockstitch.text import storable
 
 MAX_BYTES = 20_000_000
