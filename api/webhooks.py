@@ -14,8 +14,8 @@ from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import webhook_of
 from lockstitch.faults import fault_point
 from lockstitch.features.webhooks.deliveries import Rejected, delivery_id, read_body, verify
-from lockstitch.features.webhooks.managing import secret_of
 from lockstitch.features.webhooks.runs import accept_delivery
+from lockstitch.features.webhooks.service import secret_of
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 

@@ -16,8 +16,8 @@ from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import Answer, Feedback, Step, Usage
 from lockstitch.db.columns import Base, now
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.knowledge_tables import Activity
 from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.models import Run
 
 ANSWERS_A_CONVERSATION = 4
@@ -37,7 +37,7 @@ _IN_ORDER = (
     Card,
     Run,
     ScheduledTask,
-    Activity,
+    AuditEntry,
 )
 
 
@@ -104,4 +104,4 @@ def _add_parts(rows: Rows, chance: random.Random, channel: str, ts: str, approve
         rows[Run].append(here | its | ended | {"origin": "background", "owner_id": asker})
         wait = {"creator_id": asker, "title": "Look again", "instruction": "", "zone": "UTC", "state": "done"}
         rows[ScheduledTask].append(here | wait)
-        rows[Activity].append({"person_id": approver, "act": "note_deleted", "subject_id": number})
+        rows[AuditEntry].append({"person_id": approver, "act": "note_deleted", "subject_id": number})

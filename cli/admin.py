@@ -14,10 +14,10 @@ from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import Settings
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 T = TypeVar("T")
 
@@ -27,7 +27,7 @@ async def as_admin(work: Callable[[Session, Person], T]) -> T:
         return await database.write(lambda tx: work(tx, installer(tx, chosen_workspace(tx).id)))
 
 
-def log_for_host(tx: Session, act: Act, name: str) -> None:
+def log_for_host(tx: Session, act: AuditAction, name: str) -> None:
     """Logs a change to the whole installation, in the operator's own workspace."""
     admin = installer(tx, home_workspace(tx).id)
     log_activity(tx, admin, act, admin.workspace_id, name)

@@ -14,14 +14,14 @@ from lockstitch.config.applying import export_config
 from lockstitch.config.environment import Environment
 from lockstitch.config.file import check_tool_names, read_config
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.conversations.pausing import set_paused
 from lockstitch.conversations.publishing import publish
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.sign_in import installer, issue_installer_link
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.surfaces.slack.threads import thread_owner
 
 _SLACK_LINK = re.compile(
@@ -76,7 +76,7 @@ async def close(environment: Environment, name: str) -> None:
 async def sign_in(environment: Environment) -> None:
     def issue(tx: Session) -> str:
         admin = installer(tx, chosen_workspace(tx).id)
-        log_activity(tx, admin, Act.SIGN_IN_LINK_MADE, admin.id, owner_id=admin.id)
+        log_activity(tx, admin, AuditAction.SIGN_IN_LINK_MADE, admin.id, owner_id=admin.id)
         return issue_installer_link(tx, admin.workspace_id)
 
     with closing(await open_database(environment)) as database:

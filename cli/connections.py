@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from cli.admin import as_admin, show
 from lockstitch.db.records import Record
-from lockstitch.features.connectors.managing import connector_records
+from lockstitch.features.connectors.service import connector_records
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.connection_state import slack_record
 

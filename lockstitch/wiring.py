@@ -23,25 +23,25 @@ from lockstitch.features.attachments.briefing import brief_on_files
 from lockstitch.features.attachments.deletions import FileDeletions
 from lockstitch.features.background.reporting import end_background_run
 from lockstitch.features.background.tools import CANCEL_BACKGROUND_TASK, START_BACKGROUND_TASK
-from lockstitch.features.channel_info.tool import CHANNEL_INFO
-from lockstitch.features.charts.tool import DRAW_CHART
+from lockstitch.features.channel_info.tools import CHANNEL_INFO
+from lockstitch.features.charts.tools import DRAW_CHART
 from lockstitch.features.code.tools import RUN_CODE, declared_tools
 from lockstitch.features.connectors.connectors import Connectors
 from lockstitch.features.files.listing import LIST_FILES, brief_on_projects
 from lockstitch.features.files.reading import READ_FILE, VIEW_IMAGE, brief_on_viewed
 from lockstitch.features.files.writing import DELETE_FILE, SEND_FILE, WRITE_FILE
 from lockstitch.features.home.handler import HomeTab
-from lockstitch.features.images.tool import GENERATE_IMAGE
+from lockstitch.features.images.tools import GENERATE_IMAGE
 from lockstitch.features.memory.home import TODOS_SECTION
 from lockstitch.features.memory.tools import COMPLETE_TODO, FORGET, RECALL, REMEMBER, brief_on_memory
 from lockstitch.features.memory.undo import UndoClicks
-from lockstitch.features.other_models.tool import ASK_MODEL
-from lockstitch.features.pages.tool import PUBLISH_PAGE
-from lockstitch.features.past_conversations.tool import SEARCH_CONVERSATIONS
-from lockstitch.features.questions.tool import ASK_USER
+from lockstitch.features.other_models.tools import ASK_MODEL
+from lockstitch.features.pages.tools import PUBLISH_PAGE
+from lockstitch.features.past_conversations.tools import SEARCH_CONVERSATIONS
+from lockstitch.features.questions.tools import ASK_USER
 from lockstitch.features.schedules.home import TASKS_SECTION
+from lockstitch.features.schedules.run_outcomes import end_scheduled_run
 from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, SCHEDULE_TASK
-from lockstitch.features.schedules.trouble import end_scheduled_run
 from lockstitch.features.schedules.waiting import RESUME_LATER
 from lockstitch.features.skills.tools import (
     DELETE_SKILL,
@@ -50,16 +50,16 @@ from lockstitch.features.skills.tools import (
     brief_on_invoked_skill,
     brief_on_skills,
 )
-from lockstitch.features.slack_api.tool import SLACK_API
-from lockstitch.features.slack_search.tool import SEARCH_SLACK
+from lockstitch.features.slack_api.tools import SLACK_API
+from lockstitch.features.slack_search.tools import SEARCH_SLACK
 from lockstitch.features.tables.csv_tool import PARSE_CSV
 from lockstitch.features.tables.reverting import RevertClicks
 from lockstitch.features.tables.showing import SHOW_TABLE
 from lockstitch.features.tables.tools import CREATE_TABLE, DROP_TABLE, EXPORT_TABLE, QUERY, REMOVE, SAVE
 from lockstitch.features.usage.home import USAGE_SECTION
-from lockstitch.features.usage.tool import USAGE
+from lockstitch.features.usage.tools import USAGE
 from lockstitch.features.web.search_tool import WEB_SEARCH
-from lockstitch.features.web.tool import FETCH_URL
+from lockstitch.features.web.tools import FETCH_URL
 from lockstitch.features.web.transfers import DOWNLOAD, UPLOAD
 from lockstitch.features.webhooks.runs import end_webhook_run
 from lockstitch.runs.ending import end_run

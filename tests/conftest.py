@@ -6,7 +6,7 @@ import pytest
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.config.schema import Settings as ProductSettings
-from lockstitch.features.projects import managing
+from lockstitch.features.projects import service
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.volumes.folders import read_folder
 from slacksim.settings import Settings
@@ -154,11 +154,11 @@ def add_project(world, tmp_path):
 
         def store(tx):
             admin = installer(tx, 1)
-            managing.import_project(
+            service.import_project(
                 tx, admin, name, read_folder(folder, ProductSettings()), replace_rows=False
             )
             for channel in [world.channel] if channels is None else channels:
-                managing.link_project(tx, admin, name, channel, is_linked=True)
+                service.link_project(tx, admin, name, channel, is_linked=True)
 
         await world.in_database(store)
         return name

@@ -5,18 +5,18 @@ from fastapi import APIRouter, Response
 from api.console.listing import ROWS, Before, next_key
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin
-from lockstitch.conversations.activity import activity_records
-from lockstitch.db.knowledge_tables import Act
+from lockstitch.operations.audit_log import activity_records
+from lockstitch.operations.models import AuditAction
 from lockstitch.services import Services
 
 # Any other act is worded from its name.
 _WORDS = {
-    Act.SKILL_SAVED: "Skill imported or edited",
-    Act.PROJECT_SAVED: "Project created or changed",
-    Act.SIGN_IN_LINK_MADE: "Sign-in link made",
-    Act.ADMIN_LAPSED: "Admin rights lost with full membership in Slack",
-    Act.PROJECT_LINKED: "Project linked to a channel",
-    Act.PROJECT_UNLINKED: "Project unlinked from a channel",
+    AuditAction.SKILL_SAVED: "Skill imported or edited",
+    AuditAction.PROJECT_SAVED: "Project created or changed",
+    AuditAction.SIGN_IN_LINK_MADE: "Sign-in link made",
+    AuditAction.ADMIN_LAPSED: "Admin rights lost with full membership in Slack",
+    AuditAction.PROJECT_LINKED: "Project linked to a channel",
+    AuditAction.PROJECT_UNLINKED: "Project unlinked from a channel",
 }
 
 
@@ -38,5 +38,5 @@ def routes(services: Services) -> APIRouter:
     return router
 
 
-def _in_words(act: Act) -> str:
+def _in_words(act: AuditAction) -> str:
     return _WORDS.get(act) or act.replace("_", " ").capitalize()

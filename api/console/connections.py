@@ -6,7 +6,7 @@ from fastapi.responses import RedirectResponse
 from api.console.pages import page
 from api.console.visit import SignedIn, Visit
 from lockstitch.errors import LockstitchError
-from lockstitch.features.connectors import managing
+from lockstitch.features.connectors import service
 from lockstitch.features.connectors.access import Access, current_access, load_oauth
 from lockstitch.features.connectors.grants import connection_records
 from lockstitch.identity.models import Person
@@ -97,7 +97,7 @@ async def sign_out_everyone(services: Services, admin: Person, name: str) -> lis
     shared = await services.database.read(current_access, admin.workspace_id, name, None)
     if shared and shared.grant_id:
         await sign_out(services, shared)
-    return await services.database.write(managing.sign_everyone_out, admin, name)
+    return await services.database.write(service.sign_everyone_out, admin, name)
 
 
 async def _sign_in_page(

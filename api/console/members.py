@@ -11,7 +11,7 @@ from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.access import choose_access
-from lockstitch.features.members.managing import (
+from lockstitch.features.members.service import (
     invitation_records,
     invite,
     member_records,

@@ -9,7 +9,7 @@ from fastapi.responses import RedirectResponse
 from api.console.listing import ROWS, Before, RowId, next_key, refused_as
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin
-from lockstitch.features.memory.managing import delete_notes, note_records
+from lockstitch.features.memory.service import delete_notes, note_records
 from lockstitch.services import Services
 
 

@@ -16,7 +16,7 @@ from api.console.visit import Admin, Visit
 from lockstitch.conversations.removals import revert_together
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
-from lockstitch.features.projects import managing
+from lockstitch.features.projects import service
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.storage.tables.catalog import find_table
@@ -39,7 +39,7 @@ def routes(services: Services) -> APIRouter:
     async def create(visit: Admin) -> Response:
         name, description = visit.field("name").strip(), visit.field("description").strip()
         try:
-            await database.write(managing.create_project, visit.person, name, description)
+            await database.write(service.create_project, visit.person, name, description)
         except LockstitchError as error:
             field = "description" if str(error).startswith("A description") else "name"
             return await listing(visit, {field: str(error)})
@@ -61,7 +61,7 @@ def routes(services: Services) -> APIRouter:
     async def set_hosts(visit: Admin, name: Name) -> Response:
         hosts = visit.field("hosts").replace(",", " ").split()
         try:
-            await database.write(managing.set_hosts, visit.person, name, hosts)
+            await database.write(service.set_hosts, visit.person, name, hosts)
         except LockstitchError as error:
             return await details(visit, name, {"hosts": f"Nothing was changed: {error}."})
         return RedirectResponse(f"/projects/{name}?done=hosts", 303)
@@ -69,10 +69,10 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{name}/archive")
     async def import_folder(visit: Admin, name: Name) -> Response:
         try:
-            await database.write(managing.find_project, visit.person, name)
+            await database.write(service.find_project, visit.person, name)
             bundle = await read_upload(services, visit, read_folder)
             remarks = await database.write(
-                managing.import_project, visit.person, name, bundle, replace_rows=False
+                service.import_project, visit.person, name, bundle, replace_rows=False
             )
         except LockstitchError as error:
             return await details(visit, name, {"archive": str(error)})
@@ -82,7 +82,7 @@ def routes(services: Services) -> APIRouter:
     async def download_folder(visit: Admin, name: Name) -> Response:
         with refused_as(404):
             contents = await database.read(
-                lambda tx: load_bundle(tx, managing.find_project(tx, visit.person, name))
+                lambda tx: load_bundle(tx, service.find_project(tx, visit.person, name))
             )
         archive = await asyncio.to_thread(zipped, contents, name)
         return Response(archive, 200, attachment(f"{name}.zip"), "application/zip")
@@ -106,19 +106,19 @@ def routes(services: Services) -> APIRouter:
                 visit, name, {"confirmation": f"Nothing was deleted. Type `{name}` to confirm."}
             )
         with refused_as(404):
-            await database.write(managing.delete_project, visit.person, name)
+            await database.write(service.delete_project, visit.person, name)
         return RedirectResponse("/projects?done=delete", 303)
 
     async def change_link(visit: Visit, name: str, *, is_linked: bool) -> Response:
         channel = visit.field("channel").strip()
         try:
-            await database.write(managing.link_project, visit.person, name, channel, is_linked=is_linked)
+            await database.write(service.link_project, visit.person, name, channel, is_linked=is_linked)
         except LockstitchError as error:
             return await details(visit, name, {"channel": str(error)})
         return RedirectResponse(f"/projects/{name}?done={'link' if is_linked else 'unlink'}", 303)
 
     async def listing(visit: Visit, errors: Mapping[str, str], done: str = "") -> Response:
-        projects = await database.read(managing.project_records, visit.person)
+        projects = await database.read(service.project_records, visit.person)
         context = {"section": "projects", "projects": projects, "errors": errors, "done": done}
         return await page(services, visit, "records/projects.html", 422 if errors else 200, **context)
 
@@ -143,15 +143,15 @@ def routes(services: Services) -> APIRouter:
 
 
 def _with_its_trash(tx: Session, admin: Person, name: str) -> Record:
-    record = managing.project_record(tx, managing.find_project(tx, admin, name))
-    return record | {"trash": managing.trash_records(tx, admin, name)}
+    record = service.project_record(tx, service.find_project(tx, admin, name))
+    return record | {"trash": service.trash_records(tx, admin, name)}
 
 
 def _table_as_csv(tx: Session, admin: Person, name: str, table: str) -> bytes:
-    return export_csv(tx, find_table(tx, managing.find_project(tx, admin, name).id, table))
+    return export_csv(tx, find_table(tx, service.find_project(tx, admin, name).id, table))
 
 
 def _revert(tx: Session, admin: Person, name: str, removal: int) -> None:
-    if removal not in (each["id"] for each in managing.trash_records(tx, admin, name)):
+    if removal not in (each["id"] for each in service.trash_records(tx, admin, name)):
         raise LockstitchError("These rows are not in this project's trash. They may be back already.")
     revert_together(tx, removal, admin)

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from api.console.pages import render
 from lockstitch.errors import database_trouble
 from lockstitch.surfaces.web.attachments import BadFiles
-from lockstitch.surfaces.web.channels.managing import NoSuchChannel, NotAllowed
+from lockstitch.surfaces.web.channels.service import NoSuchChannel, NotAllowed
 from lockstitch.surfaces.web.chats import BadMessage, NoSuchChat
 from lockstitch.surfaces.web.commands import BadCommand
 

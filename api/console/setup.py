@@ -13,12 +13,12 @@ from api.console.model_form import FieldError, ModelForm, hear, prove
 from api.console.pages import page
 from api.console.visit import Admin, Visit
 from lockstitch.agent.models import store_connection
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import FIXED_TOKENS
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import CODE_LIFETIME, issue_slack_code
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.connection import (
     disconnect,
@@ -55,7 +55,9 @@ def routes(services: Services) -> APIRouter:
 
         def store(tx: Session) -> None:
             store_connection(tx, database.cipher, choice.workspace.id, connection)
-            log_activity(tx, visit.person, Act.MODEL_CONNECTED, choice.workspace.id, connection.model_id)
+            log_activity(
+                tx, visit.person, AuditAction.MODEL_CONNECTED, choice.workspace.id, connection.model_id
+            )
 
         await database.write(store)
         return _telling(said, form.back)

@@ -13,7 +13,7 @@ from api.console.pages import page
 from api.console.uploads import read_upload
 from api.console.visit import Admin, Visit
 from lockstitch.errors import LockstitchError
-from lockstitch.features.skills import managing
+from lockstitch.features.skills import service
 from lockstitch.features.skills.folders import as_text, parse_lesson, read_skill_folders
 from lockstitch.features.skills.skills import Lesson
 from lockstitch.services import Services
@@ -33,7 +33,7 @@ def routes(services: Services) -> APIRouter:
     async def import_one(visit: Admin) -> Response:
         try:
             taught = [(parse_lesson(_typed(visit, "text").strip(), ""), Bundle())]
-            await database.write(managing.import_lessons, visit.person, taught, replace_rows=False)
+            await database.write(service.import_lessons, visit.person, taught, replace_rows=False)
         except LockstitchError as error:
             return await listing(visit, {"text": f"It cannot be imported: {error}"})
         return RedirectResponse("/skills?done=import", 303)
@@ -42,7 +42,7 @@ def routes(services: Services) -> APIRouter:
     async def import_folders(visit: Admin) -> Response:
         try:
             taught = await read_upload(services, visit, read_skill_folders)
-            made = await database.write(managing.import_lessons, visit.person, taught, replace_rows=False)
+            made = await database.write(service.import_lessons, visit.person, taught, replace_rows=False)
         except LockstitchError as error:
             return await listing(visit, {"archive": str(error)})
         return await listing(visit, {}, "import", [remark for each in made for remark in each["remarks"]])
@@ -50,7 +50,7 @@ def routes(services: Services) -> APIRouter:
     @router.get("/{skill}/folder.zip")
     async def download_folder(visit: Admin, skill: RowId) -> Response:
         with refused_as(404):
-            name, contents = await database.read(managing.skill_folder, visit.person, skill)
+            name, contents = await database.read(service.skill_folder, visit.person, skill)
         archive = await asyncio.to_thread(zipped, contents, name)
         return Response(archive, 200, attachment(f"{name}.zip"), "application/zip")
 
@@ -67,7 +67,7 @@ def routes(services: Services) -> APIRouter:
         except ValidationError as error:
             return await editor(visit, skill, typed, _problems(error))
         with refused_as(404):
-            await database.write(managing.edit_skill, visit.person, skill, lesson)
+            await database.write(service.edit_skill, visit.person, skill, lesson)
         return RedirectResponse("/skills?done=save", 303)
 
     @router.get(f"/{{skill}}/{SKILL_FILE}")
@@ -77,17 +77,17 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{skill}/delete")
     async def delete(visit: Admin, skill: RowId) -> Response:
         with refused_as(404):
-            await database.write(managing.delete_skill, visit.person, skill)
+            await database.write(service.delete_skill, visit.person, skill)
         return RedirectResponse("/skills?done=delete", 303)
 
     async def load(visit: Visit, skill: int) -> Lesson:
         with refused_as(404):
-            return await database.read(managing.skill_lesson, visit.person, skill)
+            return await database.read(service.skill_lesson, visit.person, skill)
 
     async def listing(
         visit: Visit, errors: Mapping[str, str], done: str = "", remarks: Sequence[str] = ()
     ) -> Response:
-        skills = await database.read(managing.skill_records, visit.person)
+        skills = await database.read(service.skill_records, visit.person)
         context = {"section": "skills", "skills": skills, "errors": errors, "done": done, "remarks": remarks}
         return await page(services, visit, "records/skills.html", 422 if errors else 200, **context)
 

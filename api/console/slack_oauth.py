@@ -17,7 +17,7 @@ from lockstitch.config.installation import home_workspace, workspace_of_team
 from lockstitch.db.conversation_tables import SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import DEAD_LINK, FIXED_TOKENS, install, install_url
-from lockstitch.features.workspaces.managing import find_link
+from lockstitch.features.workspaces.service import find_link
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.identity.oauth_models import Errand, SlackTrip
 from lockstitch.identity.oauth_state import TRIP_LIFETIME, begin_trip, end_trip, nonce_of, state_of

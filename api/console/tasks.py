@@ -9,7 +9,7 @@ from api.console.pages import page
 from api.console.sources import sources_of
 from api.console.task_list import live_tasks, run_rows, task_rows, unscheduled_runs
 from api.console.visit import LARGEST_ID, SignedIn
-from lockstitch.features.schedules.managing import TaskChange, change_task
+from lockstitch.features.schedules.service import TaskChange, change_task
 from lockstitch.identity.models import Person
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run

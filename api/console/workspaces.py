@@ -10,7 +10,7 @@ from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
 from lockstitch.config.installation import home_workspace
 from lockstitch.errors import LockstitchError
-from lockstitch.features.workspaces import managing
+from lockstitch.features.workspaces import service
 from lockstitch.services import Services
 
 After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
@@ -33,7 +33,7 @@ def routes(services: Services) -> APIRouter:
     async def make_link(visit: Admin) -> Response:
         label, is_trusting = visit.field("label"), bool(visit.field("trusted"))
         try:
-            made = await database.write(managing.make_link, environment, visit.person, label, is_trusting)
+            made = await database.write(service.make_link, environment, visit.person, label, is_trusting)
         except LockstitchError as error:
             return await workspaces_page(visit, problem=str(error))
         return await workspaces_page(visit, made=made)
@@ -41,19 +41,19 @@ def routes(services: Services) -> APIRouter:
     @router.post("/links/{link}/withdraw")
     async def withdraw_link(visit: Admin, link: RowId) -> Response:
         with refused_as(404):
-            await database.write(managing.withdraw_link, visit.person, link)
+            await database.write(service.withdraw_link, visit.person, link)
         return RedirectResponse("/workspaces", 303)
 
     @router.post("/{workspace}/trust")
     async def set_trust(visit: Admin, workspace: RowId, after: After = 0) -> Response:
         with refused_as(404):
             await database.write(
-                managing.set_trusted, visit.person, workspace, visit.field("trusted") == "yes"
+                service.set_trusted, visit.person, workspace, visit.field("trusted") == "yes"
             )
         return RedirectResponse(f"/workspaces?after={after}", 303)
 
     async def workspaces_page(visit: Visit, *, after: int = 0, made: str = "", problem: str = "") -> Response:
-        found = await database.read(managing.workspace_records, after=after, most=ROWS + 1)
+        found = await database.read(service.workspace_records, after=after, most=ROWS + 1)
         return await page(
             services,
             visit,
@@ -62,9 +62,9 @@ def routes(services: Services) -> APIRouter:
             workspaces=found[:ROWS],
             after=after,
             more=next_key([each["id"] for each in found]),
-            links=await database.read(managing.link_records),
-            hindrance=managing.why_no_links(environment, await database.read(home_workspace)),
-            longest_label=managing.LONGEST_LABEL,
+            links=await database.read(service.link_records),
+            hindrance=service.why_no_links(environment, await database.read(home_workspace)),
+            longest_label=service.LONGEST_LABEL,
             made=made,
             problem=problem,
         )

@@ -13,7 +13,7 @@ from api.management.operation import Caller
 from api.management.operations.conversations import Following, check_may_read, get_conversation
 from lockstitch.identity.tokens import find_token
 from lockstitch.surfaces.web.chats import NoSuchChat
-from lockstitch.surfaces.web.records import chat_record
+from lockstitch.surfaces.web.queries import chat_record
 
 STREAM_PATH = f"{get_conversation.path}/events"
 

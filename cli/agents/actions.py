@@ -17,7 +17,7 @@ from lockstitch.config.store import list_agents
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
-from lockstitch.features.agents import managing
+from lockstitch.features.agents import service
 from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.identity.models import Person
 from lockstitch.text import one_line
@@ -29,7 +29,7 @@ _LARGEST_SAMPLE = 1_000_000
 
 async def print_list(as_json: bool) -> None:
     records = await _in_workspace(
-        lambda tx, ours: [managing.agent_record(tx, a) for a in list_agents(tx, ours)]
+        lambda tx, ours: [service.agent_record(tx, a) for a in list_agents(tx, ours)]
     )
     show(records, map(_summary, records), as_json)
 
@@ -46,29 +46,29 @@ async def print_one(handle: str, as_json: bool) -> None:
 async def create(handle: str, lines: list[str], as_json: bool) -> None:
     values = _values(lines)
     names = _tool_names(values) or []
-    await _change(handle, as_json, lambda tx, ours: managing.create_agent(tx, ours, handle, values, names))
+    await _change(handle, as_json, lambda tx, ours: service.create_agent(tx, ours, handle, values, names))
 
 
 async def edit(handle: str, lines: list[str], unset: list[str], as_json: bool) -> None:
     values = _values(lines)
     names = _tool_names([*values, *unset])
     await _change(
-        handle, as_json, lambda tx, ours: managing.edit_agent(tx, ours, handle, values, unset, names)
+        handle, as_json, lambda tx, ours: service.edit_agent(tx, ours, handle, values, unset, names)
     )
 
 
 async def route(handle: str, tool: str, channel: str, approvers: list[str], as_json: bool) -> None:
     values = {"tools": {tool: {"route": {"channel": channel, "approvers": approvers}}}}
     names = _tool_names(values)
-    await _change(handle, as_json, lambda tx, ours: managing.edit_agent(tx, ours, handle, values, [], names))
+    await _change(handle, as_json, lambda tx, ours: service.edit_agent(tx, ours, handle, values, [], names))
 
 
 async def publish(handle: str, number: int | None, as_json: bool) -> None:
-    await _change(handle, as_json, lambda tx, ours: managing.publish_agent(tx, ours, handle, number))
+    await _change(handle, as_json, lambda tx, ours: service.publish_agent(tx, ours, handle, number))
 
 
 async def rename(handle: str, new_handle: str, as_json: bool) -> None:
-    await _change(new_handle, as_json, lambda tx, ours: managing.rename_agent(tx, ours, handle, new_handle))
+    await _change(new_handle, as_json, lambda tx, ours: service.rename_agent(tx, ours, handle, new_handle))
 
 
 async def delete(handle: str, as_json: bool) -> None:
@@ -81,7 +81,7 @@ async def print_tools(handle: str, as_json: bool) -> None:
     from lockstitch.wiring import TOOLS
 
     agent, admin = await as_admin(
-        lambda tx, admin: (managing.known_agent(tx, admin.workspace_id, handle), admin)
+        lambda tx, admin: (service.known_agent(tx, admin.workspace_id, handle), admin)
     )
     with closing(await open_database(environment := load_environment())) as database:
         tools, unreachable = await draft_tools(database, environment.console_url, TOOLS, agent, admin.id)
@@ -91,7 +91,7 @@ async def print_tools(handle: str, as_json: bool) -> None:
 
 
 async def print_test_address(handle: str, as_json: bool) -> None:
-    await _in_workspace(lambda tx, ours: managing.known_agent(tx, ours, handle))
+    await _in_workspace(lambda tx, ours: service.known_agent(tx, ours, handle))
     address = f"{load_environment().console_url}/agents/{handle}/test"
     show({"url": address}, [address], as_json)
 
@@ -106,7 +106,7 @@ async def try_triggers(handle: str, path: Path, as_json: bool) -> None:
         raise LockstitchError(f"{path} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise LockstitchError(f"{path} is not JSON: {error}.") from None
-    tried = await _in_workspace(lambda tx, ours: managing.try_triggers(tx, ours, handle, sample))
+    tried = await _in_workspace(lambda tx, ours: service.try_triggers(tx, ours, handle, sample))
     lines = [f"triggers.{each['trigger']}: {'wakes' if each['wakes'] else 'does not wake'}" for each in tried]
     show(tried, lines or [f"{handle} has no trigger."], as_json)
 
@@ -148,7 +148,7 @@ async def _in_workspace(work: Callable[[Session, int], T]) -> T:
 
 
 def _record(tx: Session, workspace_id: int, handle: str) -> Record:
-    return managing.agent_record(tx, managing.known_agent(tx, workspace_id, handle))
+    return service.agent_record(tx, service.known_agent(tx, workspace_id, handle))
 
 
 def _values(lines: list[str]) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.cards import decide_on_the_web
-from lockstitch.surfaces.web.records import chat_record
+from lockstitch.surfaces.web.queries import chat_record
 
 ANSWERED, UNANSWERED, NEEDS_A_PERSON = 0, 1, 3
 

@@ -6,8 +6,8 @@ from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import webhook_of
 from lockstitch.errors import LockstitchError
-from lockstitch.features.webhooks.managing import find_webhook_agent, secret_of
 from lockstitch.features.webhooks.runs import no_agent
+from lockstitch.features.webhooks.service import find_webhook_agent, secret_of
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.connection_state import tokens_in_use

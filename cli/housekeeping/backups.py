@@ -11,13 +11,13 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import database_place, make_home, stored_url
 from lockstitch.db.cipher import KEY_FILE
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping.archive import Heading
 from lockstitch.housekeeping.backup import back_up
 from lockstitch.housekeeping.lost_time import allow_for_lost_time
 from lockstitch.housekeeping.restore import check_backup, restoring
 from lockstitch.housekeeping.revocations import Revocations, read_revocations, revoke_again
+from lockstitch.operations.models import AuditAction
 from lockstitch.text import size_in_words
 from worker.temporal_server import discard_store
 
@@ -43,7 +43,7 @@ def restore(environment: Environment, path: Path, *, replace: bool, is_moving: b
         with lock_home(environment.home), restoring(environment, path, replace=replace) as tx:
             tokens, links = revoke_again(tx, revoked)
             if doubts := None if is_moving else allow_for_lost_time(tx):
-                log_for_host(tx, Act.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
+                log_for_host(tx, AuditAction.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
             # Before the commit, as they must never see the new data. Without it, they start again from SQL.
             asyncio.run(_end_workflows(environment))
     except LockstitchError as error:

@@ -9,9 +9,9 @@ from cli.output import say
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.cipher import KEY_FILE
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.housekeeping.keys import changing_keys, reseal, store_keys
+from lockstitch.operations.models import AuditAction
 
 
 async def rotate(environment: Environment) -> None:
@@ -32,7 +32,7 @@ async def rotate(environment: Environment) -> None:
                 "LOCKSTITCH_ENCRYPTION_KEY holds one key. Make another with `lockstitch keys new`, give "
                 "every process OLD,NEW and then NEW,OLD, and run this again."
             )
-        await database.write(log_for_host, Act.KEY_ROTATED, "the encryption key")
+        await database.write(log_for_host, AuditAction.KEY_ROTATED, "the encryption key")
     say(f"Everything is encrypted with the new key. Values changed: {changed:,}.\n{then}")
 
 
@@ -45,5 +45,5 @@ async def retire(environment: Environment) -> None:
         await reseal(database)  # A rotation may have been cut short.
         newest, *older = database.cipher.keys()
         store_keys(environment.home, [newest])
-        await database.write(log_for_host, Act.KEYS_RETIRED, "the earlier encryption keys")
+        await database.write(log_for_host, AuditAction.KEYS_RETIRED, "the earlier encryption keys")
     say(f"Old keys deleted: {len(older)}. Make a new backup.")

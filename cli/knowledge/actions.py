@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from cli.admin import as_admin, show, stored_settings
-from lockstitch.conversations.activity import activity_records
 from lockstitch.db.records import Record
-from lockstitch.features.memory import managing as notes
+from lockstitch.features.memory import service as notes
 from lockstitch.features.skills import folders
-from lockstitch.features.skills import managing as skills
+from lockstitch.features.skills import service as skills
+from lockstitch.operations.audit_log import activity_records
 from lockstitch.storage.volumes.folders import write_folder
 from lockstitch.text import one_line
 

@@ -11,7 +11,7 @@ from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.records import Record
 from lockstitch.features.members.access import choose_access
-from lockstitch.features.members.managing import (
+from lockstitch.features.members.service import (
     invitation_records,
     invite,
     member_records,

@@ -8,8 +8,8 @@ from cli.admin import as_admin, show
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
-from lockstitch.features.schedules.managing import TaskChange, change_task
-from lockstitch.features.schedules.records import run_record, run_records, task_record
+from lockstitch.features.schedules.queries import run_record, run_records, task_record
+from lockstitch.features.schedules.service import TaskChange, change_task
 from lockstitch.identity.models import Person
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run

@@ -8,7 +8,7 @@ from cli.output import AsJson
 from cli.signals import run_until_signalled
 
 if TYPE_CHECKING:
-    from lockstitch.features.schedules.managing import TaskChange
+    from lockstitch.features.schedules.service import TaskChange
 
 tasks = typer.Typer(help="List and change scheduled tasks, and see what has run unattended.")
 

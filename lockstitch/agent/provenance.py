@@ -16,7 +16,8 @@ from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 from lockstitch.db.conversation_tables import Message, MessageKind, Origin
-from lockstitch.db.knowledge_tables import Note, Skill
+from lockstitch.features.memory.models import Note
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File

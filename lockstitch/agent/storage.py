@@ -15,8 +15,8 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.db.conversation_tables import Conversation, Message
-from lockstitch.db.knowledge_tables import Skill
 from lockstitch.errors import LockstitchError
+from lockstitch.features.skills.models import Skill
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes import files
 from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind

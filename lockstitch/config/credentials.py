@@ -8,10 +8,11 @@ from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.editing import BadValues
+from lockstitch.config.models import Bound, SecretOf, StoredSecret
 from lockstitch.config.schema import ConnectorEntry, WebhookEntry
 from lockstitch.config.store import connectors_of, webhook_of
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.grant_tables import Bound, Grant, OAuthClient, OAuthFlow, SecretOf, StoredSecret
+from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
 from lockstitch.identity.models import Workspace
 
 Entry = ConnectorEntry | WebhookEntry

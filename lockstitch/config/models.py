@@ -1,6 +1,7 @@
 """The tables of agents and their versions, and of the secrets that were entered in the console."""
 
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import ForeignKey, UniqueConstraint
@@ -44,3 +45,26 @@ class AgentVersion(Base):
     number: Mapped[int | None]
     definition: Mapped[dict[str, Any]]
     created_at: Mapped[CreatedAt]
+
+
+class Bound:
+    """A row that serves one entry of the configuration, and only while that points where it did."""
+
+    workspace_id: Mapped[WorkspaceId]
+    name: Mapped[str]
+    binding: Mapped[str]
+    created_at: Mapped[CreatedAt]
+
+
+class SecretOf(StrEnum):
+    CONNECTOR = "connector"  # Its bearer token or, with OAuth, its client's secret.
+    WEBHOOK = "webhook"
+
+
+class StoredSecret(Bound, Base):
+    __tablename__ = "stored_secrets"
+    __table_args__ = (UniqueConstraint("workspace_id", "kind", "name"),)
+
+    id: Mapped[Id]
+    kind: Mapped[SecretOf]
+    sealed_secret: Mapped[str]

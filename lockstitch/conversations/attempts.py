@@ -10,8 +10,9 @@ from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
 from lockstitch.config.store import channel_of, definition_of, settings_of
 from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.conversation_tables import Conversation, Message, Origin
-from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.errors import LockstitchError
+from lockstitch.features.memory.models import Note
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.volumes.models import Volume

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement
 
-from lockstitch.db.knowledge_tables import Saved
+from lockstitch.conversations.saved import Saved
 
 # All web chats have this for their channel, and each is one person's.
 WEB_CHANNEL = "web"

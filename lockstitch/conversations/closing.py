@@ -4,7 +4,6 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import erase_questions, lock_answer
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.records import pending_messages, running_answer, set_aside
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
@@ -13,14 +12,15 @@ from lockstitch.conversations.web_channels import channel_holding, may_manage
 from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.share_tables import ChatShare
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.runs.cancelling import cancel_later_work
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.models import Volume
+from lockstitch.surfaces.web.models import ChatShare
 
 _IS_TYPED = (
     Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])
@@ -42,7 +42,7 @@ def close_conversation(tx: Session, conversation_id: int, person: Person) -> boo
             "That erases the agent's replies for everyone, so only its channel's managers can do it."
         )
     if person.is_admin:
-        log_activity(tx, person, Act.CONVERSATION_CLOSED, conversation.id, conversation.workflow_id)
+        log_activity(tx, person, AuditAction.CONVERSATION_CLOSED, conversation.id, conversation.workflow_id)
     cancel_later_work(tx, conversation, person)
     wake_conversation(tx, conversation)
     if running := running_answer(tx, conversation.id):

@@ -3,12 +3,12 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.wakes import held_work, store_wake
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 
 def is_paused(tx: Session, conversation: Conversation) -> bool:
@@ -34,7 +34,7 @@ def set_paused(tx: Session, workspace_id: int, paused: bool, by: Person | None =
     if workspace.is_paused == paused:
         return False
     workspace.is_paused = paused
-    act = Act.WORKSPACE_PAUSED if paused else Act.WORKSPACE_RESUMED
+    act = AuditAction.WORKSPACE_PAUSED if paused else AuditAction.WORKSPACE_RESUMED
     log_activity(tx, by or installer(tx, workspace_id), act, workspace_id, workspace.name)
     if not paused:
         release_held_work(tx, workspace_id)

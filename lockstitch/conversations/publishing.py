@@ -11,12 +11,12 @@ from lockstitch.approvals.settling import review_requests
 from lockstitch.config.applying import apply_config
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import ConfigFile
-from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.pausing import release_held_work
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation
 from lockstitch.identity.models import Person
+from lockstitch.operations.config_log import logging_changes
 
 
 def publish(tx: Session, workspace_id: int, config: ConfigFile, by: Person | None = None) -> list[str]:

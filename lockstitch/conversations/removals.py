@@ -3,11 +3,11 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.delivery.posts import reword_post
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.storage.tables.models import DataTable, Removal
 from lockstitch.storage.tables.trash import revert
 from lockstitch.storage.volumes.models import Volume
@@ -37,7 +37,7 @@ def revert_together(tx: Session, first_id: int, person: Person) -> str:
     if person.is_admin:
         holder = select(Volume.project).join(DataTable).join(Removal).where(Removal.id == first_id)
         name = tx.scalar(holder) or f"removal {first_id}"  # Only a project's name is for admins to read.
-        log_activity(tx, person, Act.ROWS_RESTORED, first_id, name)
+        log_activity(tx, person, AuditAction.ROWS_RESTORED, first_id, name)
     return said
 
 

@@ -2,16 +2,15 @@
 
 from lockstitch.approvals import models as request_tables  # noqa: F401
 from lockstitch.billing import models as spending_tables  # noqa: F401
+from lockstitch.conversations import saved as knowledge_tables  # noqa: F401
 from lockstitch.db import (
     answer_tables,  # noqa: F401
     channel_tables,  # noqa: F401
     conversation_tables,  # noqa: F401
-    grant_tables,  # noqa: F401
-    knowledge_tables,  # noqa: F401
-    page_tables,  # noqa: F401
-    share_tables,  # noqa: F401
 )
 from lockstitch.db.columns import Base
+from lockstitch.features.connectors import models as grant_tables  # noqa: F401
+from lockstitch.features.pages import models as page_tables  # noqa: F401
 from lockstitch.identity import models as workspace_tables  # noqa: F401
 from lockstitch.identity import oauth_models as oauth_tables  # noqa: F401
 from lockstitch.identity import token_models as token_tables  # noqa: F401
@@ -19,5 +18,6 @@ from lockstitch.notifications import models as notification_tables  # noqa: F401
 from lockstitch.runs import models as run_tables  # noqa: F401
 from lockstitch.storage.tables import models as data_tables  # noqa: F401
 from lockstitch.storage.volumes import models as volume_tables  # noqa: F401
+from lockstitch.surfaces.web import models as share_tables  # noqa: F401
 
 METADATA = Base.metadata

@@ -13,11 +13,11 @@ from lockstitch.db.answer_tables import Answer, Ending
 from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Origin
 from lockstitch.db.database import Database, leave_no_trace
-from lockstitch.db.page_tables import Page
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.pages.keeping import erase_pages
+from lockstitch.features.pages.models import Page
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.housekeeping import rules

@@ -6,18 +6,20 @@ from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts import names
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.uploads import UPLOADED, uploads_of
 from lockstitch.conversations.wakes import store_wake
 from lockstitch.db.conversation_tables import Message, MessageKind, WakeUp
-from lockstitch.db.knowledge_tables import Act, Note, Skill
-from lockstitch.db.page_tables import Page
 from lockstitch.errors import LockstitchError
-from lockstitch.features.members.managing import set_admin
+from lockstitch.features.members.service import set_admin
+from lockstitch.features.memory.models import Note
+from lockstitch.features.pages.models import Page
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
+from lockstitch.features.skills.models import Skill
 from lockstitch.housekeeping.emptying import HAS_WORDS
 from lockstitch.identity.models import Erasure, MembershipStatus, Person, Token
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.models import Volume, VolumeFile
 
@@ -59,7 +61,7 @@ def order_erasure(tx: Session, admin: Person, person_id: int) -> None:
     set_admin(tx, admin, person.id, False)  # Which refuses to leave the workspace without one.
     if person.erasure is None:
         person.erasure = Erasure.DUE
-        log_activity(tx, admin, Act.PERSON_ERASED, person.id, owner_id=person.id)
+        log_activity(tx, admin, AuditAction.PERSON_ERASED, person.id, owner_id=person.id)
     tx.execute(delete(Token).filter_by(person_id=person.id))
     wake = WakeUp(
         workspace_id=person.workspace_id,

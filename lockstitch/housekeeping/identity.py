@@ -11,13 +11,13 @@ from lockstitch.billing.models import UsageTotal
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.conversation_tables import Message, MessageState, Notice
-from lockstitch.db.knowledge_tables import Activity
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.housekeeping.rules import ERASED
 from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.notifications.models import Notification
+from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.models import Run
 
 NOBODY = "Erased person"
@@ -36,7 +36,7 @@ def forget_identity(tx: Session, person: Person) -> None:
     tx.execute(theirs.filter_by(channel=WEB_CHANNEL).values(state=MessageState.CLOSED))
     tx.execute(delete(Invitation).filter_by(workspace_id=person.workspace_id, email=person.email))
     if person.email:
-        invited = update(Activity).filter_by(workspace_id=person.workspace_id, name=person.email)
+        invited = update(AuditEntry).filter_by(workspace_id=person.workspace_id, name=person.email)
         tx.execute(invited.values(name="", owner_id=person.id))
     person.slack_user_id = person.slack_team_id = person.email = person.checked_at = None
     person.name, person.zone, person.is_admin = NOBODY, "UTC", False

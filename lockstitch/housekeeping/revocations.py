@@ -14,11 +14,11 @@ from lockstitch.config.installation import stored_url
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import Database
-from lockstitch.db.page_tables import Page
-from lockstitch.db.share_tables import ChatShare
+from lockstitch.features.pages.models import Page
 from lockstitch.housekeeping.storage import stored_cipher
 from lockstitch.identity.models import Token, TokenKind
 from lockstitch.identity.token_models import ApiToken
+from lockstitch.surfaces.web.models import ChatShare
 
 
 @dataclass(frozen=True)

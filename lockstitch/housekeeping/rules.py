@@ -17,19 +17,21 @@ from lockstitch.approvals.queries import NO_QUESTION
 from lockstitch.db.answer_tables import Answer, Feedback, SlackPart, Step, Summary, ToolCall
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.conversation_tables import Message, Notice, Origin
-from lockstitch.db.grant_tables import Grant, OAuthFlow
-from lockstitch.db.knowledge_tables import Activity, Note, Skill
-from lockstitch.db.share_tables import ChatShare
 from lockstitch.delivery.models import Post
+from lockstitch.features.connectors.models import Grant, OAuthFlow
+from lockstitch.features.memory.models import Note
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
+from lockstitch.features.skills.models import Skill
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.identity.models import Erasure, Token
 from lockstitch.identity.oauth_models import SlackTrip
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.notifications.models import Contact, Delivery, DeliveryState, Notification, PushSubscription
+from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.models import Volume
+from lockstitch.surfaces.web.models import ChatShare
 
 _IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == HumanRequest.answer_id, Answer.erasure == Erasure.DONE)
 _NO_ARGUMENTS = {"first_arguments": "{}", "arguments": "{}", "hold_reason": "", "texts_to_erase": None}
@@ -102,7 +104,7 @@ WITH_A_PERSON = [
     Rule(Grant.person_id),
     Rule(OAuthFlow.person_id),
     Rule(SlackTrip.admin_id),
-    Rule(Activity.owner_id, {"name": ""}),
+    Rule(AuditEntry.owner_id, {"name": ""}),
 ]
 
 # Once that time is older than the retention. `only` must leave out what is blank already.

@@ -21,12 +21,12 @@ from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversat
 from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, WakeUp
-from lockstitch.db.grant_tables import Grant, OAuthFlow
+from lockstitch.features.connectors.models import Grant, OAuthFlow
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.schedules.tasks import next_due
-from lockstitch.features.workspaces.managing import LINK_LIFETIME as INSTALL_LINK_LIFETIME
 from lockstitch.features.workspaces.models import InstallLink
+from lockstitch.features.workspaces.service import LINK_LIFETIME as INSTALL_LINK_LIFETIME
 from lockstitch.identity import sign_in
 from lockstitch.identity.models import Token, TokenKind
 from lockstitch.identity.oauth_models import SlackTrip

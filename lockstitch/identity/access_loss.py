@@ -6,10 +6,10 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
 from lockstitch.db.conversation_tables import Conversation, WakeUp
-from lockstitch.db.grant_tables import OAuthFlow
-from lockstitch.db.share_tables import ChatShare
+from lockstitch.features.connectors.models import OAuthFlow
 from lockstitch.identity.models import Person, Token
 from lockstitch.notifications.models import PushSubscription
+from lockstitch.surfaces.web.models import ChatShare
 
 
 def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> None:

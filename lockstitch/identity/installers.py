@@ -2,14 +2,14 @@
 
 from sqlalchemy import func, select
 
-from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.operations.models import AuditAction, AuditEntry
 
 _admin = Person.__table__.alias("admins").c
-_made = select(func.max(Activity.id)).where(
-    Activity.workspace_id == _admin.workspace_id,
-    Activity.act == Act.ADMIN_MADE,
-    Activity.subject_id == _admin.id,
+_made = select(func.max(AuditEntry.id)).where(
+    AuditEntry.workspace_id == _admin.workspace_id,
+    AuditEntry.act == AuditAction.ADMIN_MADE,
+    AuditEntry.subject_id == _admin.id,
 )
 _seniority = func.row_number().over(
     partition_by=_admin.workspace_id, order_by=[_made.scalar_subquery().nulls_first(), _admin.id]

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
-from lockstitch.db.grant_tables import Grant
-from lockstitch.db.knowledge_tables import Act, Activity
+from lockstitch.features.connectors.models import Grant
 from lockstitch.identity.access_loss import end_access, follow_installer
 from lockstitch.identity.models import Invitation, MembershipStatus, Person
+from lockstitch.operations.models import AuditAction, AuditEntry
 
 # Slack also tells us when a person changes. A refusal is trusted briefly, so that a fix shows soon.
 _MEMBER_TRUSTED_FOR = timedelta(hours=1)
@@ -99,13 +99,13 @@ def _end_membership(tx: Session, person: Person) -> None:
     tx.execute(delete(Grant).filter_by(person_id=person.id))
     if person.is_admin:
         person.is_admin = False
-        _log_admin_change(tx, person.id, Act.ADMIN_LAPSED, person)
+        _log_admin_change(tx, person.id, AuditAction.ADMIN_LAPSED, person)
         follow_installer(tx, person.workspace_id)
 
 
-def _log_admin_change(tx: Session, by_id: int | None, act: Act, person: Person) -> None:
+def _log_admin_change(tx: Session, by_id: int | None, act: AuditAction, person: Person) -> None:
     about = {"subject_id": person.id, "owner_id": person.id}
-    tx.add(Activity(workspace_id=person.workspace_id, person_id=by_id, act=act, **about))
+    tx.add(AuditEntry(workspace_id=person.workspace_id, person_id=by_id, act=act, **about))
 
 
 def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
@@ -115,7 +115,13 @@ def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
     member = select(Person).filter_by(standing=MembershipStatus.MEMBER, **theirs)
     if (invitation := tx.scalar(promise)) and (person := tx.scalar(member)):
         if not person.is_admin:
-            invited = {"workspace_id": workspace_id, "act": Act.INVITATION_MADE, "subject_id": invitation.id}
-            inviter = tx.scalar(select(Activity.person_id).filter_by(**invited).order_by(Activity.id.desc()))
-            _log_admin_change(tx, inviter, Act.ADMIN_MADE, person)
+            invited = {
+                "workspace_id": workspace_id,
+                "act": AuditAction.INVITATION_MADE,
+                "subject_id": invitation.id,
+            }
+            inviter = tx.scalar(
+                select(AuditEntry.person_id).filter_by(**invited).order_by(AuditEntry.id.desc())
+            )
+            _log_admin_change(tx, inviter, AuditAction.ADMIN_MADE, person)
         person.is_admin, invitation.makes_admin = True, False

@@ -12,12 +12,12 @@ from lockstitch.billing.totals import move_totals
 from lockstitch.db.answer_tables import Feedback
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.db.tables import METADATA
 from lockstitch.identity.access_loss import follow_installer
 from lockstitch.identity.installers import INSTALLER_IDS
 from lockstitch.identity.models import MembershipStatus, Person, Token, TokenKind, Workspace
 from lockstitch.notifications.models import Contact
+from lockstitch.operations.models import AuditAction, AuditEntry
 from lockstitch.storage.tables.models import DataTable
 from lockstitch.storage.volumes.models import Volume, VolumeFile
 
@@ -120,7 +120,9 @@ def link_slack_account(tx: Session, code_digest: str, slack_account: Person) -> 
     fold_into(tx, web_account, slack_account)
     if slack_account.is_admin:
         whose = dict.fromkeys(["person_id", "subject_id", "owner_id"], slack_account.id)
-        tx.add(Activity(workspace_id=slack_account.workspace_id, act=Act.SLACK_ACCOUNT_LINKED, **whose))
+        tx.add(
+            AuditEntry(workspace_id=slack_account.workspace_id, act=AuditAction.SLACK_ACCOUNT_LINKED, **whose)
+        )
     return True
 
 

@@ -9,12 +9,12 @@ from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Act, Activity
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Token, TokenKind
 from lockstitch.identity.sign_in import api_token_person, digest
 from lockstitch.identity.token_models import ApiToken, Scope
+from lockstitch.operations.models import AuditAction, AuditEntry
 
 LONGEST_NAME = 60
 MOST_DAYS = 3_650
@@ -63,7 +63,7 @@ def create_token(
     )
     tx.add_all([token, Token(kind=TokenKind.API, expires_at=expires_at or _NEVER, **owned)])
     tx.flush()
-    _log(tx, person, Act.TOKEN_CREATED, token)
+    _log(tx, person, AuditAction.TOKEN_CREATED, token)
     return _record(token, is_held=True) | {"token": secret}
 
 
@@ -105,13 +105,13 @@ def revoke_token(tx: Session, person: Person, token_id: int) -> Record:
     ):
         raise LockstitchError(f"There is no token {token_id}, or it is somebody else's.")
     if tx.scalar(delete(Token).where(Token.digest == token.digest).returning(Token.digest)):
-        _log(tx, person, Act.TOKEN_REVOKED, token)
+        _log(tx, person, AuditAction.TOKEN_REVOKED, token)
     return _record(token, is_held=False)
 
 
-def _log(tx: Session, person: Person, act: Act, token: ApiToken) -> None:
+def _log(tx: Session, person: Person, act: AuditAction, token: ApiToken) -> None:
     whose = {"workspace_id": person.workspace_id, "person_id": person.id, "owner_id": token.person_id}
-    tx.add(Activity(act=act, subject_id=token.id, name=token.name, **whose))
+    tx.add(AuditEntry(act=act, subject_id=token.id, name=token.name, **whose))
 
 
 def _record(token: ApiToken, *, is_held: bool) -> Record:

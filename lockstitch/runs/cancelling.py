@@ -4,13 +4,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import lock_answer
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
 from lockstitch.db.answer_tables import Ending
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import lock_run, status_line
 
@@ -30,7 +30,7 @@ def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.ST
         answer.requested_ending = answer.requested_ending or ending
     wake_conversation(tx, conversation)
     if person.is_admin and (run.webhook or person.id != run.owner_id):
-        log_activity(tx, person, Act.RUN_CANCELLED, run.id, f"run {run.id}", run.owner_id)
+        log_activity(tx, person, AuditAction.RUN_CANCELLED, run.id, f"run {run.id}", run.owner_id)
     return None
 
 
@@ -47,7 +47,9 @@ def cancel_later_work(tx: Session, conversation: Conversation, person: Person) -
         if task.recurrence is None and (person.id == task.creator_id or person.is_admin):
             discard_task(tx, task)
             if person.id != task.creator_id:
-                log_activity(tx, person, Act.TASK_DELETED, task.id, f"task {task.id}", task.creator_id)
+                log_activity(
+                    tx, person, AuditAction.TASK_DELETED, task.id, f"task {task.id}", task.creator_id
+                )
             said.append(f"I will not come back to “{task.title}”.")
         elif task.recurrence is None:
             said.append(f"Only {task.creator.name} or an admin can call off “{task.title}”.")

@@ -6,7 +6,7 @@ import pytest
 
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.conversations.feedback import feedback_records
-from lockstitch.features.agents import managing
+from lockstitch.features.agents import service
 from lockstitch.identity.sign_in import installer
 from slacksim import Call, Say
 from tests.console.visitor import Chat, Visitor, link_for, open_http
@@ -145,7 +145,7 @@ async def test_a_test_chat_uses_the_draft_and_is_for_admins(world, add_agent, si
     assert (await Chat(member, key).post("messages", text="Hello?")).status == 404
 
     for instructions in ("First draft.", "Second draft."):
-        await world.in_database(managing.edit_agent, 1, handle, {"instructions": instructions}, [], None)
+        await world.in_database(service.edit_agent, 1, handle, {"instructions": instructions}, [], None)
         await Chat(admin, key).ask(question := world.script("Testing."))
         assert instructions in world.requests(question)[0].system
     assert f"Testing the draft of {handle}" in (await Chat(admin, key).page()).text

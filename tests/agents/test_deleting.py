@@ -16,7 +16,7 @@ from lockstitch.conversations.pausing import note_pause, set_paused
 from lockstitch.conversations.records import lock_conversation, pending_messages, running_answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.features.agents import managing
+from lockstitch.features.agents import service
 from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.identity.sign_in import installer
 from lockstitch.runs.models import Run
@@ -25,9 +25,9 @@ from tests.support.waiting import eventually
 
 
 def hold(tx, work):
-    managing.create_agent(tx, 1, "leaving", {}, [])
-    managing.publish_agent(tx, 1, "leaving", None)
-    admin, agent = installer(tx, 1), managing.known_agent(tx, 1, "leaving")
+    service.create_agent(tx, 1, "leaving", {}, [])
+    service.publish_agent(tx, 1, "leaving", None)
+    admin, agent = installer(tx, 1), service.known_agent(tx, 1, "leaving")
     place = Place(1, "held", SurfaceName.NONE, "", "", False)
     if work == "a run":
         run = Run(workspace_id=1, origin=Origin.WEBHOOK, owner=admin, title="Held", zone="UTC")

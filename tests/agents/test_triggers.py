@@ -15,7 +15,7 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import AgentVersion
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin
-from lockstitch.features.agents import managing
+from lockstitch.features.agents import service
 from lockstitch.identity.sign_in import installer
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.messages import read_message, time_ts
@@ -242,10 +242,10 @@ async def test_a_publication_keeps_the_backlog_that_the_version_before_would_hav
         store_message(tx, workspace, world.channel, message, is_direct=False)
 
     def publish_again(tx):
-        first = tx.get_one(AgentVersion, managing.known_agent(tx, 1, handle).published_id)
+        first = tx.get_one(AgentVersion, service.known_agent(tx, 1, handle).published_id)
         first.created_at -= timedelta(hours=1)
-        managing.edit_agent(tx, 1, handle, {"triggers": [about("disk", "fan")]}, [], None)
-        managing.publish_agent(tx, 1, handle, None)
+        service.edit_agent(tx, 1, handle, {"triggers": [about("disk", "fan")]}, [], None)
+        service.publish_agent(tx, 1, handle, None)
 
     handle = await watch(about("disk", "door"))
     await world.in_database(publish_again)

@@ -6,7 +6,7 @@ import pytest
 from lockstitch.config.applying import apply_config, export_config
 from lockstitch.config.schema import ConfigFile
 from lockstitch.errors import LockstitchError
-from lockstitch.features.agents import managing
+from lockstitch.features.agents import service
 
 SLACK = {"capabilities": ["slack"]}
 
@@ -43,28 +43,28 @@ async def test_a_mistake_is_refused_with_its_field_and_nothing_changes(database,
     before = await database.read(export_config, 1)
 
     with pytest.raises(LockstitchError) as refusal:
-        await database.write(managing.create_agent, 1, handle, values, [])
+        await database.write(service.create_agent, 1, handle, values, [])
 
     assert words in str(refusal.value)
     assert await database.read(export_config, 1) == before
 
 
 async def test_the_capability_cannot_be_removed_from_under_a_trigger(database):
-    await database.write(managing.create_agent, 1, "ops", SLACK | trigger(), [])
+    await database.write(service.create_agent, 1, "ops", SLACK | trigger(), [])
 
     with pytest.raises(LockstitchError, match="a trigger needs capabilities"):
-        await database.write(managing.edit_agent, 1, "ops", {}, ["capabilities"], None)
+        await database.write(service.edit_agent, 1, "ops", {}, ["capabilities"], None)
 
 
 async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(database):
     await database.write(
         apply_config, 1, ConfigFile.model_validate({"channels": {"C012": {"agent": "assistant"}}})
     )
-    await database.write(managing.create_agent, 1, "ops", SLACK | trigger() | {"channels": ["C012"]}, [])
-    await database.write(managing.edit_agent, 1, "assistant", {"default": False, "slack": False}, [], None)
+    await database.write(service.create_agent, 1, "ops", SLACK | trigger() | {"channels": ["C012"]}, [])
+    await database.write(service.edit_agent, 1, "assistant", {"default": False, "slack": False}, [], None)
     with pytest.raises(LockstitchError, match="another agent has that handle"):
-        await database.write(managing.rename_agent, 1, "assistant", "ops")
-    await database.write(managing.rename_agent, 1, "assistant", "main")
+        await database.write(service.rename_agent, 1, "assistant", "ops")
+    await database.write(service.rename_agent, 1, "assistant", "main")
 
     exported = await database.read(export_config, 1)
 
@@ -81,9 +81,9 @@ async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(da
 )
 async def test_a_filter_matches_however_an_accent_is_encoded(database, word, text):
     rule = json.dumps({"in": [word, {"var": "event.text"}]})
-    await database.write(managing.create_agent, 1, "ops", SLACK | trigger(filter=rule), [])
+    await database.write(service.create_agent, 1, "ops", SLACK | trigger(filter=rule), [])
 
-    [tried] = await database.read(managing.try_triggers, 1, "ops", {"type": "message", "text": text})
+    [tried] = await database.read(service.try_triggers, 1, "ops", {"type": "message", "text": text})
 
     assert tried["wakes"]
 
@@ -91,16 +91,16 @@ async def test_a_filter_matches_however_an_accent_is_encoded(database, word, tex
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_a_sample_of_a_type_that_no_trigger_hears_is_refused(database):
     with pytest.raises(LockstitchError, match="type is 'Message ', and a trigger hears only app_mention, "):
-        await database.read(managing.try_triggers, 1, "assistant", {"type": "Message "})
+        await database.read(service.try_triggers, 1, "assistant", {"type": "Message "})
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_unsetting_slack_or_default_returns_it_to_its_default(database):
-    await database.write(managing.edit_agent, 1, "assistant", {"slack": False}, [], None)
+    await database.write(service.edit_agent, 1, "assistant", {"slack": False}, [], None)
 
-    await database.write(managing.edit_agent, 1, "assistant", {}, ["slack", "default"], None)
+    await database.write(service.edit_agent, 1, "assistant", {}, ["slack", "default"], None)
 
-    agent = await database.read(managing.known_agent, 1, "assistant")
+    agent = await database.read(service.known_agent, 1, "assistant")
     assert (agent.slack_is_on, agent.is_default) == (True, False)
 
 

@@ -10,11 +10,11 @@ import pytest
 from lockstitch.config.applying import apply_config
 from lockstitch.config.schema import ConfigFile
 from lockstitch.db.database import Database
-from lockstitch.db.grant_tables import Grant
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import current_access
 from lockstitch.features.connectors.bearer import GrantAuth
 from lockstitch.features.connectors.grants import Client, SignedOut, Tokens, read_tokens
+from lockstitch.features.connectors.models import Grant
 from tests.connectors.signing_in import asked_to_sign_in, config_for, leave, whoami
 from tests.scenarios.conftest import cluster  # noqa: F401
 from tests.support.blips import fail_next_write

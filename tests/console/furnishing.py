@@ -6,14 +6,14 @@ from lockstitch.config.installation import add_workspace
 from lockstitch.conversations.notifications import notify
 from lockstitch.conversations.uploads import Upload
 from lockstitch.db.cipher import Cipher, key_in
-from lockstitch.db.knowledge_tables import Skill
 from lockstitch.db.tables import METADATA
-from lockstitch.features.members.managing import invite
+from lockstitch.features.members.service import invite
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
 from lockstitch.storage.models import File
-from lockstitch.surfaces.web.channels.managing import create_channel
 from lockstitch.surfaces.web.channels.posting import post_message
+from lockstitch.surfaces.web.channels.service import create_channel
 from tests.console.records import add_page, add_table
 from tests.support.later import schedule
 from tests.support.tools import results

@@ -4,9 +4,9 @@ import secrets
 from datetime import timedelta
 
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Skill
-from lockstitch.db.page_tables import Page
-from lockstitch.features.projects.managing import find_project
+from lockstitch.features.pages.models import Page
+from lockstitch.features.projects.service import find_project
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.tables.store import create_table, remove, save

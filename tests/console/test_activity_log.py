@@ -12,9 +12,9 @@ from typer.main import get_command
 
 from api.management.operations import OPERATIONS
 from cli.commands import app
-from lockstitch.conversations.activity import activity_records
-from lockstitch.features.projects.managing import create_project
+from lockstitch.features.projects.service import create_project
 from lockstitch.identity.sign_in import installer
+from lockstitch.operations.audit_log import activity_records
 from lockstitch.storage.volumes.archives import zipped
 from tests.api.client import client
 from tests.console import test_routes as listed

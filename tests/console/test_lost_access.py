@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
-from lockstitch.features.members.managing import invite, set_admin, set_by_invitation, withdraw_invitation
+from lockstitch.features.members.service import invite, set_admin, set_by_invitation, withdraw_invitation
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.identity.people import Profile, record_profile
 from lockstitch.identity.sign_in import (

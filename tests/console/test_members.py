@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import select
 
 from lockstitch.errors import LockstitchError
-from lockstitch.features.members.managing import invite, set_admin, set_by_invitation, withdraw_invitation
+from lockstitch.features.members.service import invite, set_admin, set_by_invitation, withdraw_invitation
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.identity.people import Profile, record_profile, slack_person
 from lockstitch.identity.sign_in import installer

@@ -5,8 +5,8 @@ import re
 import pytest
 from sqlalchemy import select
 
-from lockstitch.db.share_tables import ChatShare
 from lockstitch.identity.models import Outage, Person, Workspace
+from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.sharing import CannotShare, load_offer, load_shared, share_chat
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE
 from tests.console.chatting import TABLE, busy

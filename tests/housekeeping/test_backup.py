@@ -22,9 +22,9 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.conversation_tables import Message
 from lockstitch.db.full_text import INDEXED_TABLES, best_matches
-from lockstitch.db.knowledge_tables import Note
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
+from lockstitch.features.memory.models import Note
 from lockstitch.housekeeping import backup as backup_module
 from lockstitch.housekeeping.backup import back_up
 from lockstitch.housekeeping.restore import check_backup

@@ -16,8 +16,8 @@ from lockstitch.housekeeping.sweeping import tidy_up
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.tables.models import Removal
-from lockstitch.surfaces.web.channels.managing import create_channel
 from lockstitch.surfaces.web.channels.posting import post_message
+from lockstitch.surfaces.web.channels.service import create_channel
 from tests.console.visitor import Visitor, open_http
 from tests.housekeeping.tables import contents, places_of
 from tests.support.desk import APPROVER

@@ -7,11 +7,11 @@ from sqlalchemy import select
 
 from cli.housekeeping import backups
 from lockstitch.config.environment import Environment
-from lockstitch.db.share_tables import ChatShare
 from lockstitch.features.pages.viewing import Access, find_page, set_link_access
 from lockstitch.housekeeping.backup import back_up
 from lockstitch.identity.models import Person
 from lockstitch.identity.tokens import create_token, find_token, revoke_token
+from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.sharing import load_offer, load_shared, revoke_share, share_chat
 from tests.console.records import add_page
 from tests.console.test_long_chats import fill_chat

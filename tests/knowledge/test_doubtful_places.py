@@ -9,8 +9,9 @@ from sqlalchemy import select
 
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.knowledge_tables import Note, Skill
 from lockstitch.db.migrate import alembic_config
+from lockstitch.features.memory.models import Note
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack import directory

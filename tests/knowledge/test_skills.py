@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.folders import as_text, parse_lesson, read_lesson
 from lockstitch.features.skills.skills import Lesson
+from lockstitch.operations.models import AuditAction
 from slacksim import Say
 from tests.support.later import schedule
 from tests.support.tools import confirm, member, prompt, result, room, step
@@ -175,8 +175,8 @@ async def test_what_an_admin_does_in_a_chat_to_what_others_saved_is_logged(world
     theirs = "select act from activity a join people p on p.id = a.person_id "
     theirs += "where slack_user_id = :user order by a.id"
     assert [act for (act,) in world.product.sql(theirs, user=admin)] == [
-        Act.SKILL_SAVED,
-        Act.SKILL_DELETED,
-        Act.NOTE_DELETED,
-        Act.TASK_DELETED,
+        AuditAction.SKILL_SAVED,
+        AuditAction.SKILL_DELETED,
+        AuditAction.NOTE_DELETED,
+        AuditAction.TASK_DELETED,
     ]

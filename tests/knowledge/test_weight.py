@@ -31,5 +31,5 @@ def test_the_heavy_libraries_are_not_loaded_at_start():
         ).stdout.split()
     )
 
-    assert "lockstitch.features.charts.tool" in loaded
+    assert "lockstitch.features.charts.tools" in loaded
     assert not loaded & {"PIL", "docx", "matplotlib", "numpy", "openpyxl", "pptx", "pypdf", "trafilatura"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lockstitch.features.agents.managing import edit_agent
+from lockstitch.features.agents.service import edit_agent
 from tests.agents.test_closing_and_feedback import close
 from tests.api.client import client
 from tests.console.visitor import Visitor, link_for, open_http

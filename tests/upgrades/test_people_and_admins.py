@@ -6,17 +6,17 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, text
 
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState, Via
-from lockstitch.conversations.activity import activity_records, log_activity
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.db.answer_tables import Answer, Feedback
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Choice, SurfaceName
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.migrate import alembic_config
 from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
+from lockstitch.operations.audit_log import activity_records, log_activity
+from lockstitch.operations.models import AuditAction
 
 ADDED = {
     "requests": ["texts_to_erase"],
@@ -107,8 +107,8 @@ async def test_dormant_tokens_and_admins_end_and_the_log_gains_names(database):
             add_person(tx, "gone", standing=MembershipStatus.DEACTIVATED, is_admin=True),
         ):
             create_token(tx, person, "any", ["read"], None)
-        log_activity(tx, admin, Act.AGENT_EDITED, 1)
-        log_activity(tx, admin, Act.ADMIN_REMOVED, people[1].id)
+        log_activity(tx, admin, AuditAction.AGENT_EDITED, 1)
+        log_activity(tx, admin, AuditAction.ADMIN_REMOVED, people[1].id)
         upgrade_again(tx)
         return (
             set(tx.scalars(select(Person.name).join(Token))),

@@ -20,7 +20,7 @@ from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentEntry, Handle, Section
 from lockstitch.config.store import list_agents
 from lockstitch.features.agents.deleting import delete_agent, live_tasks, why_it_stays
-from lockstitch.features.agents.managing import create_agent, draft_entry, rename_agent
+from lockstitch.features.agents.service import create_agent, draft_entry, rename_agent
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.services import Services
 

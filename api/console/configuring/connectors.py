@@ -15,7 +15,7 @@ from api.console.pages import page
 from api.console.visit import Admin, Visit
 from lockstitch.config.editing import BadValues, Edit, checked, edited
 from lockstitch.config.schema import ConnectorEntry, ConnectorName, Section
-from lockstitch.features.connectors import managing
+from lockstitch.features.connectors import service
 from lockstitch.features.connectors.access import Access, current_access
 from lockstitch.features.connectors.grants import grant_counts
 from lockstitch.services import Services
@@ -54,7 +54,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
             form=form,
             states=await states.of(visit.person, names),
             signed_in=await database.read(grant_counts, workspace_id),
-            users=await database.read(managing.agents_using, workspace_id),
+            users=await database.read(service.agents_using, workspace_id),
             redirect_uri=connections.redirect_uri(services, request),
             **more,
         )
@@ -69,7 +69,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     async def may_point_there(visit: Visit, form: Form, known_url: str | None = None) -> bool:
         try:
             if (url := (form.typed["url"] or "").strip()) and url != known_url:
-                await managing.check_address(await database.read(workspace_of, visit.person), url)
+                await service.check_address(await database.read(workspace_of, visit.person), url)
         except BadValues as refusal:
             form.mark(refusal)
         return form.status == 200
@@ -86,7 +86,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
             if "url" not in values:
                 raise BadValues({"url": "give the address of the server"})
             entry = checked(ConnectorEntry, values)
-            managing.add_http_connector(tx, database.cipher, visit.person, name, entry, edit.values["secret"])
+            service.add_http_connector(tx, database.cipher, visit.person, name, entry, edit.values["secret"])
 
         form = Form.posted(_NEW, visit.form)
         if await may_point_there(visit, form) and await form.save(services, work):
@@ -105,7 +105,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     async def save(request: Request, visit: Admin, name: str) -> Response:
         def work(tx: Session, edit: Edit) -> None:
             secret = edit.values["secret"] or ("" if edit.values.get("forget_secret") else None)
-            managing.edit_http_connector(
+            service.edit_http_connector(
                 tx,
                 database.cipher,
                 visit.person,
@@ -125,7 +125,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     async def remove(visit: Admin, name: str) -> Response:
         await known(visit, name)
         with refused_as(409):
-            await database.write(managing.remove_http_connector, visit.person, name)
+            await database.write(service.remove_http_connector, visit.person, name)
         return saved("/connectors")
 
     @router.post("/{name}/sign-in")

@@ -12,7 +12,7 @@ from api.console.configuring.saving import workspace_of
 from api.console.visit import Admin
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO
-from lockstitch.db.knowledge_tables import Skill
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.storage.volumes.models import Volume

@@ -14,7 +14,7 @@ from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ConfigFile, ModelEntry
 from lockstitch.config.store import channel_of, model_entry, settings_of
 from lockstitch.conversations.publishing import publish
-from lockstitch.features.agents.managing import draft_entry, replace_agent
+from lockstitch.features.agents.service import draft_entry, replace_agent
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.wiring import TOOLS
 

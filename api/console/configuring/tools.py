@@ -19,7 +19,7 @@ from lockstitch.config.editing import Edit, edited
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ToolSettings
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.knowledge_tables import Skill
+from lockstitch.features.skills.models import Skill
 from lockstitch.services import Services
 from lockstitch.storage.volumes.manifest import manifest_of, tool_name
 from lockstitch.storage.volumes.models import Volume

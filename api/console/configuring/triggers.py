@@ -16,7 +16,7 @@ from lockstitch.config.editing import Edit, checked, fingerprint
 from lockstitch.config.filters import is_too_deep
 from lockstitch.config.schema import AgentEntry, Trigger
 from lockstitch.errors import LockstitchError
-from lockstitch.features.agents.managing import would_wake
+from lockstitch.features.agents.service import would_wake
 from lockstitch.services import Services
 
 _FIELDS = fields_of(Trigger, wording.TRIGGER)

@@ -16,7 +16,7 @@ from lockstitch.config.agents import lock_workspace
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.store import version_in_use
 from lockstitch.errors import LockstitchError
-from lockstitch.features.agents.managing import publish_agent
+from lockstitch.features.agents.service import publish_agent
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 

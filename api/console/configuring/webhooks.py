@@ -13,7 +13,7 @@ from api.console.visit import Admin, Visit
 from lockstitch.config.editing import Edit, checked, edited
 from lockstitch.config.schema import Section, WebhookEntry, WebhookName
 from lockstitch.config.store import published_agents, webhook_of
-from lockstitch.features.webhooks import managing
+from lockstitch.features.webhooks import service
 from lockstitch.services import Services
 
 
@@ -40,7 +40,7 @@ def routes(services: Services) -> APIRouter:
         return [_NAME, *(each for each in await entry_fields(visit) if each.name in _AT_FIRST), _SECRET]
 
     async def list_page(visit: Visit, form: Form, after: str = "", saved: bool = False) -> Response:
-        found = await database.read(managing.webhook_records, database.cipher, visit.person.workspace_id)
+        found = await database.read(service.webhook_records, database.cipher, visit.person.workspace_id)
         hooks = [each for each in found if each["name"] > after]
         following = hooks[ROWS - 1]["name"] if hooks[ROWS:] else None
         context = {"form": form, "hooks": hooks[:ROWS], "after": following, "saved": saved}
@@ -49,7 +49,7 @@ def routes(services: Services) -> APIRouter:
     async def hook_page(
         visit: Visit, name: str, form: Form | None = None, secret_form: Form | None = None, **more: object
     ) -> Response:
-        found = await database.read(managing.webhook_records, database.cipher, visit.person.workspace_id)
+        found = await database.read(service.webhook_records, database.cipher, visit.person.workspace_id)
         hook = next((each for each in found if each["name"] == name), None)
         if not (hook and (entry := webhook_of(await database.read(workspace_of, visit.person), name))):
             raise HTTPException(404, "There is no webhook of that name.")
@@ -76,9 +76,7 @@ def routes(services: Services) -> APIRouter:
         def work(tx: Session, edit: Edit) -> str | None:
             name = checked(_Beside, {"name": edit.values["name"]}).name
             values = {key: edit.values[key] for key in _AT_FIRST}
-            return managing.add_webhook(
-                tx, database.cipher, visit.person, name, values, edit.values["secret"]
-            )
+            return service.add_webhook(tx, database.cipher, visit.person, name, values, edit.values["secret"])
 
         if await (form := Form.posted(await new_fields(visit), visit.form)).save(services, work):
             return await with_its_secret(visit, visit.field("name").strip(), form)
@@ -97,7 +95,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{name}")
     async def save(visit: Admin, name: str) -> Response:
         def work(tx: Session, edit: Edit) -> None:
-            managing.edit_webhook(tx, visit.person, name, lambda entry: edited(entry, edit))
+            service.edit_webhook(tx, visit.person, name, lambda entry: edited(entry, edit))
 
         if await (form := Form.posted(await entry_fields(visit), visit.form)).save(services, work):
             return saved(f"/webhooks/{name}")
@@ -106,7 +104,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{name}/secret")
     async def replace_secret(visit: Admin, name: str) -> Response:
         def work(tx: Session, edit: Edit) -> str | None:
-            return managing.replace_secret(tx, database.cipher, visit.person, name, edit.values["secret"])
+            return service.replace_secret(tx, database.cipher, visit.person, name, edit.values["secret"])
 
         if await (form := Form.posted([_SECRET], visit.form)).save(services, work):
             return await with_its_secret(visit, name, form)
@@ -115,7 +113,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{name}/remove")
     async def remove(visit: Admin, name: str) -> Response:
         with refused_as(404):
-            await database.write(managing.remove_webhook, visit.person, name)
+            await database.write(service.remove_webhook, visit.person, name)
         return saved("/webhooks")
 
     return router

@@ -13,12 +13,12 @@ from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.config.store import load_settings
 from lockstitch.conversations.web_channels import may_manage, membership_of
-from lockstitch.features.projects.managing import link_project
+from lockstitch.features.projects.service import link_project
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.storage.volumes.models import Volume, VolumeKind
-from lockstitch.surfaces.web.channels import directory, managing
-from lockstitch.surfaces.web.channels.managing import BadField
+from lockstitch.surfaces.web.channels import directory, service
+from lockstitch.surfaces.web.channels.service import BadField
 from lockstitch.text import storable
 
 Skip = Annotated[int, Query(ge=0, le=10**9)]
@@ -39,7 +39,7 @@ def routes(services: Services) -> APIRouter:
         typed, is_private = (visit.field("name"), visit.field("description")), bool(visit.field("private"))
         try:
             channel = await database.write(
-                managing.create_channel, visit.person, *typed, is_private=is_private
+                service.create_channel, visit.person, *typed, is_private=is_private
             )
         except BadField as error:
             return await listing(visit, {error.field: str(error)})
@@ -60,7 +60,7 @@ def routes(services: Services) -> APIRouter:
         typed, is_ambient = (visit.field("name"), visit.field("description")), bool(visit.field("ambient"))
         try:
             await database.write(
-                managing.describe_channel, visit.person, channel, *typed, is_ambient=is_ambient
+                service.describe_channel, visit.person, channel, *typed, is_ambient=is_ambient
             )
         except BadField as error:
             return await details(visit, channel, {error.field: str(error)})
@@ -71,11 +71,9 @@ def routes(services: Services) -> APIRouter:
         visit: SignedIn, channel: RowId, switch: Literal["mute", "unmute", "archive", "unarchive"]
     ) -> Response:
         if switch in ("mute", "unmute"):
-            await database.write(managing.set_muted, visit.person, channel, is_muted=switch == "mute")
+            await database.write(service.set_muted, visit.person, channel, is_muted=switch == "mute")
         else:
-            await database.write(
-                managing.set_archived, visit.person, channel, is_archived=switch == "archive"
-            )
+            await database.write(service.set_archived, visit.person, channel, is_archived=switch == "archive")
         return _back(channel, switch)
 
     @router.post("/{channel}/members/{member}/{role}")
@@ -84,16 +82,16 @@ def routes(services: Services) -> APIRouter:
     ) -> Response:
         who = (visit.person, channel, member)
         if role in ("promote", "demote"):
-            await database.write(managing.set_manager, *who, is_manager=role == "promote")
+            await database.write(service.set_manager, *who, is_manager=role == "promote")
             return _back(channel, role)
-        await services.waker.commit(managing.add_member if role == "add" else managing.remove_member, *who)
+        await services.waker.commit(service.add_member if role == "add" else service.remove_member, *who)
         if member != visit.person.id:
             return _back(channel, role)
         return RedirectResponse(f"/web-channels/{channel}" if role == "add" else "/web-channels", 303)
 
     @router.post("/{channel}/projects/{link}")
     async def change_link(visit: Admin, channel: RowId, link: Literal["link", "unlink"]) -> Response:
-        key = (await database.read(managing.readable_channel, visit.person, channel)).key
+        key = (await database.read(service.readable_channel, visit.person, channel)).key
         with refused_as(404):
             await database.write(
                 link_project, visit.person, visit.field("project"), key, is_linked=link == "link"
@@ -123,7 +121,7 @@ def _back(channel: int, done: str) -> Response:
 
 
 def _facts(tx: Session, reader: Person, channel_id: int, skip: int, find: str) -> dict[str, object]:
-    channel = managing.readable_channel(tx, reader, channel_id)
+    channel = service.readable_channel(tx, reader, channel_id)
     members, manages = directory.list_members(tx, channel, skip, _ROWS + 1), may_manage(tx, channel, reader)
     projects = select(Volume.project).filter_by(workspace_id=reader.workspace_id, kind=VolumeKind.PROJECT)
     return {

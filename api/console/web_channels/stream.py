@@ -18,7 +18,7 @@ from lockstitch.db.database import Database
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels.directory import mark_read
-from lockstitch.surfaces.web.channels.managing import NoSuchChannel
+from lockstitch.surfaces.web.channels.service import NoSuchChannel
 from lockstitch.surfaces.web.channels.timeline import Pulse, Thread, load_thread, load_top_level, take_pulse
 
 # While people are talking to each other, the channel is looked at more often than an idle chat.

@@ -20,7 +20,7 @@ from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import posting
 from lockstitch.surfaces.web.channels.directory import count_members, mark_read
-from lockstitch.surfaces.web.channels.managing import readable_channel
+from lockstitch.surfaces.web.channels.service import readable_channel
 from lockstitch.surfaces.web.channels.timeline import load_thread, load_top_level
 
 _Until = Annotated[

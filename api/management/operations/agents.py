@@ -24,7 +24,7 @@ from lockstitch.config.agents import find_agent
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentEntry
 from lockstitch.db.records import Record, time_record
-from lockstitch.features.agents import deleting, managing
+from lockstitch.features.agents import deleting, service
 from lockstitch.identity.token_models import Scope
 from lockstitch.wiring import TOOLS
 
@@ -69,7 +69,7 @@ async def change_agent(
         if not is_new:
             named_agent(tx, caller, handle)
         changes, agent = work(tx, caller.person.workspace_id), named_agent(tx, caller, handle)
-        return {"changes": changes, "agent": managing.agent_record(tx, agent)}
+        return {"changes": changes, "agent": service.agent_record(tx, agent)}
 
     return await caller.services.waker.commit(change)
 
@@ -78,7 +78,7 @@ async def edit_draft(caller: Caller, handle: str, values: dict[str, Any], unset:
     return await change_agent(
         caller,
         handle,
-        lambda tx, ours: managing.edit_agent(tx, ours, handle, values, unset, TOOL_NAMES, caller.person),
+        lambda tx, ours: service.edit_agent(tx, ours, handle, values, unset, TOOL_NAMES, caller.person),
     )
 
 
@@ -99,7 +99,7 @@ async def create_agent(caller: Caller, given: NewAgent) -> Record:
     return await change_agent(
         caller,
         given.handle,
-        lambda tx, ours: managing.create_agent(
+        lambda tx, ours: service.create_agent(
             tx, ours, given.handle, given.values, TOOL_NAMES, caller.person
         ),
         is_new=True,
@@ -110,7 +110,7 @@ async def create_agent(caller: Caller, given: NewAgent) -> Record:
 async def get_agent(caller: Caller, given: OneAgent) -> Record:
     """Read an agent's published version and its draft."""
     return await caller.services.database.read(
-        lambda tx: managing.agent_record(tx, named_agent(tx, caller, given.handle))
+        lambda tx: service.agent_record(tx, named_agent(tx, caller, given.handle))
     )
 
 
@@ -147,7 +147,7 @@ async def publish_agent(caller: Caller, given: Publication) -> Record:
     return await change_agent(
         caller,
         given.handle,
-        lambda tx, ours: managing.publish_agent(tx, ours, given.handle, given.version, caller.person),
+        lambda tx, ours: service.publish_agent(tx, ours, given.handle, given.version, caller.person),
     )
 
 

@@ -16,7 +16,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.token_models import Scope
 from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, VALUE, decide_on_the_web
 from lockstitch.surfaces.web.chats import LONGEST_MESSAGE
-from lockstitch.surfaces.web.records import find_request, request_record, request_records, token_had_a_say
+from lockstitch.surfaces.web.queries import find_request, request_record, request_records, token_had_a_say
 
 _ITS_OWN = (
     "This token wrote in the conversation that made the request, or a question there was answered with one "

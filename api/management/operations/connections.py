@@ -12,7 +12,7 @@ from lockstitch.config.credentials import LONGEST_SECRET
 from lockstitch.config.editing import checked
 from lockstitch.config.schema import ConnectorEntry, ConnectorName, VariableName
 from lockstitch.db.records import Record
-from lockstitch.features.connectors import managing
+from lockstitch.features.connectors import service
 from lockstitch.features.connectors.access import current_access
 from lockstitch.features.connectors.grants import connection_records
 from lockstitch.identity.models import Workspace
@@ -59,7 +59,7 @@ async def list_connections(caller: Caller, given: PagedByName) -> Record:
     workspace = await _workspace(caller)
     records = [
         each | {"sign_in_url": each["oauth"] and _sign_in_url(caller, each["oauth"], each["name"])}
-        for each in await caller.services.database.read(managing.connector_records, workspace.id)
+        for each in await caller.services.database.read(service.connector_records, workspace.id)
     ]
     return page_by_name(records, given, "name") | {"slack": slack_record(workspace)}
 
@@ -72,9 +72,9 @@ async def add_connector(caller: Caller, given: NewConnector) -> Record:
         caller.services.database,
     )
     if not given.token_env:  # With one, the host has to have named this very address.
-        await managing.check_address(await _workspace(caller), given.url)
+        await service.check_address(await _workspace(caller), given.url)
     changes = await database.write(
-        managing.add_http_connector, database.cipher, caller.person, given.name, entry, given.secret or ""
+        service.add_http_connector, database.cipher, caller.person, given.name, entry, given.secret or ""
     )
     return {"changes": changes}
 
@@ -91,10 +91,10 @@ async def edit_connector(caller: Caller, given: ConnectorEdit) -> Record:
         return checked(ConnectorEntry, entry.model_dump() | values)
 
     workspace = await _workspace(caller)
-    if given.url not in (None, managing.http_connector(workspace, given.name).url):
-        await managing.check_address(workspace, str(given.url))
+    if given.url not in (None, service.http_connector(workspace, given.name).url):
+        await service.check_address(workspace, str(given.url))
     changes = await database.write(
-        managing.edit_http_connector, database.cipher, caller.person, given.name, change, given.secret
+        service.edit_http_connector, database.cipher, caller.person, given.name, change, given.secret
     )
     return {"changes": changes}
 
@@ -104,7 +104,7 @@ async def remove_connector(caller: Caller, given: OneConnector) -> Record:
     """Remove an HTTP connector that no agent uses, with its secret and all sign-ins to it."""
     return {
         "changes": await caller.services.database.write(
-            managing.remove_http_connector, caller.person, given.name
+            service.remove_http_connector, caller.person, given.name
         )
     }
 

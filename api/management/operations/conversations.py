@@ -16,7 +16,7 @@ from lockstitch.db.records import Record
 from lockstitch.identity.sign_in import digest
 from lockstitch.identity.token_models import Scope
 from lockstitch.surfaces.web import chats
-from lockstitch.surfaces.web.records import chat_record
+from lockstitch.surfaces.web.queries import chat_record
 
 _LOOK_SECONDS = 0.25
 

@@ -13,9 +13,9 @@ from api.management.operation import Arguments, Caller, Id, PagedById, operation
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
-from lockstitch.features.schedules.managing import TaskChange, change_task
 from lockstitch.features.schedules.models import ScheduledTask
-from lockstitch.features.schedules.records import task_record, wordless_task_record
+from lockstitch.features.schedules.queries import task_record, wordless_task_record
+from lockstitch.features.schedules.service import TaskChange, change_task
 from lockstitch.identity.token_models import Scope
 
 

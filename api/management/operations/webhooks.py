@@ -10,7 +10,7 @@ from lockstitch.config.credentials import LONGEST_SECRET
 from lockstitch.config.editing import BadValues, checked
 from lockstitch.config.schema import WebhookEntry, WebhookName
 from lockstitch.db.records import Record
-from lockstitch.features.webhooks import managing
+from lockstitch.features.webhooks import service
 from lockstitch.identity.token_models import Scope
 
 _KEYS = [key for key in WebhookEntry.model_fields if key not in ("secret_env", "from_console")]
@@ -45,7 +45,7 @@ class NewWebhook(Values, Secret):
 async def list_webhooks(caller: Caller, given: PagedByName) -> Record:
     """List the webhooks, without their secrets."""
     database = caller.services.database
-    records = await database.read(managing.webhook_records, database.cipher, caller.person.workspace_id)
+    records = await database.read(service.webhook_records, database.cipher, caller.person.workspace_id)
     return page_by_name(records, given, "name")
 
 
@@ -54,7 +54,7 @@ async def add_webhook(caller: Caller, given: NewWebhook) -> Record:
     """Add a webhook. A generated secret is returned now, and never again."""
     database = caller.services.database
     secret = await database.write(
-        managing.add_webhook, database.cipher, caller.person, given.name, given.own_values, given.secret
+        service.add_webhook, database.cipher, caller.person, given.name, given.own_values, given.secret
     )
     return await _with_path(caller, given.name, secret)
 
@@ -68,7 +68,7 @@ async def edit_webhook(caller: Caller, given: Values) -> Record:
 
     return {
         "changes": await caller.services.database.write(
-            managing.edit_webhook, caller.person, given.name, change
+            service.edit_webhook, caller.person, given.name, change
         )
     }
 
@@ -78,7 +78,7 @@ async def replace_webhook_secret(caller: Caller, given: Secret) -> Record:
     """Give a webhook a new secret. The old one stops working at once."""
     database = caller.services.database
     secret = await database.write(
-        managing.replace_secret, database.cipher, caller.person, given.name, given.secret
+        service.replace_secret, database.cipher, caller.person, given.name, given.secret
     )
     return await _with_path(caller, given.name, secret)
 
@@ -87,10 +87,10 @@ async def replace_webhook_secret(caller: Caller, given: Secret) -> Record:
 async def remove_webhook(caller: Caller, given: OneWebhook) -> Record:
     """Remove a webhook. Deliveries that it has accepted still run."""
     return {
-        "changes": await caller.services.database.write(managing.remove_webhook, caller.person, given.name)
+        "changes": await caller.services.database.write(service.remove_webhook, caller.person, given.name)
     }
 
 
 async def _with_path(caller: Caller, name: str, secret: str | None) -> Record:
-    path = await caller.services.database.read(managing.webhook_path, caller.person.workspace_id, name)
+    path = await caller.services.database.read(service.webhook_path, caller.person.workspace_id, name)
     return {"path": path, "secret": secret}

@@ -8,17 +8,17 @@ from lockstitch.billing.totals import move_totals
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.pausing import release_held_work
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
-from lockstitch.features.agents.managing import known_agent
+from lockstitch.features.agents.service import known_agent
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.runs.cancelling import cancel_run, discard_task
 from lockstitch.runs.models import Run, RunState
 from lockstitch.runs.queries import lock_task
@@ -36,7 +36,7 @@ def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:
     # What its off switch has held back is let go, to be told that the agent is gone.
     agent.has_triggers, agent.slack_is_on = False, True
     release_held_work(tx, workspace.id)
-    log_activity(tx, admin, Act.AGENT_DELETED, agent.id, handle)
+    log_activity(tx, admin, AuditAction.AGENT_DELETED, agent.id, handle)
     return [f"Deleted {handle}."]
 
 

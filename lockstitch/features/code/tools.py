@@ -22,10 +22,10 @@ from lockstitch.agent.tools import (
 from lockstitch.config.schema import Host
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.answer_tables import Effect
-from lockstitch.db.knowledge_tables import Skill
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
 from lockstitch.features.code.scripts import run_inline, run_stored
+from lockstitch.features.skills.models import Skill
 from lockstitch.storage.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
 from lockstitch.storage.volumes.models import Volume
 from lockstitch.storage.volumes.paths import parse_address

@@ -13,8 +13,8 @@ from lockstitch.config.credentials import bound_to, sealed_secret
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, settings_of
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.grant_tables import Grant
 from lockstitch.errors import LockstitchError
+from lockstitch.features.connectors.models import Grant
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.tokens import DECIDING_TOKEN
 

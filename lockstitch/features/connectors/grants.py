@@ -12,10 +12,10 @@ from lockstitch.config.store import connectors_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.grant_tables import Grant, OAuthClient, OAuthFlow
 from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access
+from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
 from lockstitch.identity.models import Person, Workspace
 
 # Longer than a refresh can take, and how long a killed worker holds the others up.

@@ -15,22 +15,22 @@ from yarl import URL
 
 from lockstitch.approvals.sign_ins import settle_sign_ins
 from lockstitch.config.agents import lock_workspace
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.waker import Waker
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.grant_tables import Grant, OAuthClient, OAuthFlow
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.features.connectors import grants, oauth
 from lockstitch.features.connectors.access import Access, check_cannot_decide, current_access
 from lockstitch.features.connectors.grants import Client, Tokens
 from lockstitch.features.connectors.guarded import permitted_addresses
+from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for
 from lockstitch.identity.sign_in import digest
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 FLOW_LIFETIME = timedelta(minutes=30)
 
@@ -183,4 +183,4 @@ def _store_grant(tx: Session, cipher: Cipher, access: Access, person_id: int, to
     sealed = cipher.seal(tokens.model_dump_json())
     tx.add(Grant(person_id=access.person_id, sealed_tokens=sealed, **access.bound))
     if not access.person_id:
-        log_activity(tx, person, Act.CONNECTOR_SIGNED_IN, access.workspace_id, access.name)
+        log_activity(tx, person, AuditAction.CONNECTOR_SIGNED_IN, access.workspace_id, access.name)

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
-from lockstitch.features.members.managing import set_by_invitation
+from lockstitch.features.members.service import set_by_invitation
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import Profile, record_profile
 from lockstitch.surfaces.interface import TryLater

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import load_settings, settings_of
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Note
+from lockstitch.features.memory.models import Note
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.home import Button, HomeSection, Listing, Row, Viewer
 

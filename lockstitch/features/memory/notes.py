@@ -8,9 +8,9 @@ from lockstitch.config.schema import Settings
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.full_text import best_matches
-from lockstitch.db.knowledge_tables import Note
 from lockstitch.delivery.posts import reword_post
 from lockstitch.errors import LockstitchError
+from lockstitch.features.memory.models import Note
 from lockstitch.identity.models import Person
 
 TURNED_OFF = "An admin has turned memory off, so notes can be neither saved nor seen. They are kept."

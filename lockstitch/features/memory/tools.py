@@ -12,16 +12,17 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, SurfaceName
-from lockstitch.db.knowledge_tables import Act, Note
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory import notes
+from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.undo import announce
 from lockstitch.identity.models import MembershipStatus
+from lockstitch.operations.audit_log import log_if_anothers
+from lockstitch.operations.models import AuditAction
 from lockstitch.text import one_line
 
 _MOST_RECALLED = 30
@@ -153,7 +154,7 @@ async def _forget(context: ToolContext, arguments: NoteId) -> ToolResult:
 
     def forget(tx: Session) -> None:
         note = notes.note_to_change(tx, audience, asker, arguments.id)
-        log_if_anothers(tx, asker, Act.NOTE_DELETED, note)
+        log_if_anothers(tx, asker, AuditAction.NOTE_DELETED, note)
         notes.remove_note(tx, note, f"I had noted something here, and {asker.name} had me forget it.")
 
     await context.waker.commit(forget)

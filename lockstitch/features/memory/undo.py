@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.knowledge_tables import Note
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.errors import LockstitchError
+from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.notes import announcement_key, remove_note, why_not_theirs
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on

@@ -3,14 +3,14 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
-from lockstitch.db.page_tables import Page
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.keeping import erase_pages, lock_pages, purge_expired
+from lockstitch.features.pages.models import Page
 from lockstitch.features.pages.viewing import access_to
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 
 def page_records(tx: Session, workspace_id: int) -> list[Record]:
@@ -27,7 +27,7 @@ def delete_page(tx: Session, admin: Person, page_id: int) -> Record:
         raise LockstitchError(f"There is no page {page_id}. `lockstitch pages` lists them.")
     record = _record(page, workspace)
     erase_pages(tx, [page])
-    log_activity(tx, admin, Act.PAGE_DELETED, page_id, f"page {page_id}", page.asker_id)
+    log_activity(tx, admin, AuditAction.PAGE_DELETED, page_id, f"page {page_id}", page.asker_id)
     return record
 
 

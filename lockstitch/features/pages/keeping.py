@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 from lockstitch.config.store import settings_of
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.page_tables import Page
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.copies import erase_from_approval, erase_from_transcript
+from lockstitch.features.pages.models import Page
 from lockstitch.identity.models import Workspace
 
 

@@ -12,7 +12,7 @@ from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.answer_tables import ToolCall
 from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
-from lockstitch.db.page_tables import Page
+from lockstitch.features.pages.models import Page
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.directory import Directory

@@ -17,13 +17,13 @@ from lockstitch.db.conversation_tables import Conversation, MessageKind, Origin,
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
+from lockstitch.features.schedules.run_outcomes import tell_of_skip
 from lockstitch.features.schedules.tasks import (
     TURNED_OFF,
     check_is_recurring,
     next_due,
     unended_run,
 )
-from lockstitch.features.schedules.trouble import tell_of_skip
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import find_run, lock_task
 from lockstitch.runs.starting import PAUSED, open_run

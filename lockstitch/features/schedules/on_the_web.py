@@ -9,7 +9,7 @@ from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.runs.models import Outcome, Run
-from lockstitch.surfaces.web.channels.managing import create_task_channel
+from lockstitch.surfaces.web.channels.service import create_task_channel
 
 _HEADLINES = {Outcome.DONE: "has run", Outcome.FAILED: "has failed"}
 

@@ -14,10 +14,10 @@ from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.features.schedules import tasks
-from lockstitch.features.schedules.managing import TaskChange, change_task
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.on_the_web import give_a_channel
 from lockstitch.features.schedules.recurrence import Recurrence, local_words, zone_of
+from lockstitch.features.schedules.service import TaskChange, change_task
 from lockstitch.text import one_line
 
 _LONGEST_TITLE = 80

@@ -13,8 +13,8 @@ from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.knowledge_tables import Skill
 from lockstitch.errors import LockstitchError
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
 from lockstitch.storage.volumes.reach import visible_skills
 

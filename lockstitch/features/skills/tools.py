@@ -12,15 +12,16 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import volumes_of
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
-from lockstitch.conversations.activity import log_if_anothers
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.records import asked_messages, request_text
 from lockstitch.conversations.reply import answer_steps
 from lockstitch.db.conversation_tables import Origin, SurfaceName
-from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills import skills
+from lockstitch.features.skills.models import Skill
+from lockstitch.operations.audit_log import log_if_anothers
+from lockstitch.operations.models import AuditAction
 from lockstitch.storage.volumes.reach import visible_skills
 from lockstitch.text import one_line
 
@@ -115,7 +116,9 @@ async def _save(context: ToolContext, arguments: SaveSkill) -> ToolResult:
     )
     among = audience.shares(Skill) if is_shared else audience.owns(Skill)
     await context.database.write(
-        lambda tx: log_if_anothers(tx, asker, Act.SKILL_SAVED, skills.save_skill(tx, asker, new, among))
+        lambda tx: log_if_anothers(
+            tx, asker, AuditAction.SKILL_SAVED, skills.save_skill(tx, asker, new, among)
+        )
     )
     reach = "in any channel of members" if is_shared else "only here, where it comes before any of that name"
     return ToolResult(f"Saved as {new.name}, to be used {reach}.", is_outside_content=False)
@@ -126,7 +129,7 @@ async def _delete(context: ToolContext, arguments: Named) -> ToolResult:
 
     def delete(tx: Session) -> None:
         skill = skills.named_skill(tx, context.attempt, audience, arguments.name)
-        log_if_anothers(tx, asker, Act.SKILL_DELETED, skill)
+        log_if_anothers(tx, asker, AuditAction.SKILL_DELETED, skill)
         skills.remove_skill(tx, asker, skill)
 
     await context.database.write(delete)

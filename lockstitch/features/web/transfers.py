@@ -26,7 +26,7 @@ from lockstitch.db.answer_tables import Effect
 from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.guard import PageError, parse_url, read_at_most, request
-from lockstitch.features.web.tool import as_requested
+from lockstitch.features.web.tools import as_requested
 from lockstitch.text import size_in_words
 
 _SECONDS = 60

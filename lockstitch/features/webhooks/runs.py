@@ -14,7 +14,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.delivery.posts import tell
 from lockstitch.features.webhooks.deliveries import Rejected
-from lockstitch.features.webhooks.managing import find_webhook_agent
+from lockstitch.features.webhooks.service import find_webhook_agent
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person, stand_in
 from lockstitch.identity.sign_in import digest, installer

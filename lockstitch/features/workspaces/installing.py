@@ -9,19 +9,19 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import add_workspace, workspace_of_team
-from lockstitch.conversations.activity import log_activity
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
-from lockstitch.features.workspaces.managing import lend_host
 from lockstitch.features.workspaces.models import InstallLink
+from lockstitch.features.workspaces.service import lend_host
 from lockstitch.identity.models import MembershipStatus, Outage, Person, Workspace
 from lockstitch.identity.oauth_models import SlackTrip
 from lockstitch.identity.people import Profile, record_profile, slack_person
 from lockstitch.identity.sign_in import fold_into
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import Identity, identify, lock_home_workspace, put_to_use
 from lockstitch.surfaces.slack.connection_state import has_environments_token
@@ -115,7 +115,7 @@ def _store(
         person.is_admin = True
         if admin:
             fold_into(tx, admin, person)
-    log_activity(tx, person, Act.SLACK_CONNECTED, workspace.id, workspace.name)
+    log_activity(tx, person, AuditAction.SLACK_CONNECTED, workspace.id, workspace.name)
     if link:
         tx.delete(link)
     return Installed(workspace, None if known else person)

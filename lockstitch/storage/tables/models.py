@@ -6,11 +6,12 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from lockstitch.conversations import saved as knowledge_tables  # noqa: F401
+
 # SQLAlchemy can write a row only once it knows the tables that the row, or its volume, points to.
 from lockstitch.db import (
     answer_tables,  # noqa: F401
     conversation_tables,  # noqa: F401
-    knowledge_tables,  # noqa: F401
 )
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 from lockstitch.storage.volumes import models as volume_tables  # noqa: F401

@@ -10,8 +10,8 @@ from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.knowledge_tables import Skill
 from lockstitch.errors import LockstitchError
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import MembershipStatus
 from lockstitch.storage.volumes.files import open_volume
 from lockstitch.storage.volumes.manifest import Manifest, manifest_of

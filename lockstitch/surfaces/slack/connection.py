@@ -11,13 +11,13 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import APP_TOKEN_HELP, BOT_TOKEN_HELP
 from lockstitch.config.installation import home_workspace
-from lockstitch.conversations.activity import log_activity
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Outage, Person, Workspace
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import DeadToken, Refused, SlackClients
 from lockstitch.surfaces.slack.connection_state import holds_token
@@ -191,7 +191,7 @@ def disconnect(tx: Session, admin: Person) -> None:
     workspace.slack_socket_problem = workspace.slack_refresh_error = workspace.slack_token_expires_at = None
     if workspace.slack_outage is not Outage.UNINSTALLED:
         workspace.slack_outage = Outage.DISCONNECTED
-    log_activity(tx, admin, Act.SLACK_DISCONNECTED, workspace.id, workspace.name)
+    log_activity(tx, admin, AuditAction.SLACK_DISCONNECTED, workspace.id, workspace.name)
 
 
 async def check_bot_token(database: Database, clients: SlackClients, workspace_id: int) -> Workspace:

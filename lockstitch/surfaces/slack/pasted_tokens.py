@@ -6,14 +6,14 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.environment import APP_TOKEN_HELP, BOT_TOKEN_HELP
 from lockstitch.config.installation import home_workspace
-from lockstitch.conversations.activity import log_activity
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.connection import (
@@ -144,4 +144,4 @@ def _store(
     workspace.sealed_slack_app_token = cipher.seal(app_token)
     # So that what is said before the first socket opens is caught up on.
     workspace.slack_heard_until = workspace.slack_heard_until or now()
-    log_activity(tx, admin, Act.SLACK_CONNECTED, workspace.id, workspace.name)
+    log_activity(tx, admin, AuditAction.SLACK_CONNECTED, workspace.id, workspace.name)

@@ -15,10 +15,10 @@ from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.database import Database, leave_no_trace
-from lockstitch.db.knowledge_tables import Note, Skill
-from lockstitch.db.share_tables import ChatShare
 from lockstitch.faults import fault_point
+from lockstitch.features.memory.models import Note
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Outage, Workspace
 from lockstitch.runs.cancelling import discard_task
 from lockstitch.runs.models import Outcome, Run, RunState
@@ -26,6 +26,7 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import check_bot_token
 from lockstitch.surfaces.slack.events import workspace_of_event
+from lockstitch.surfaces.web.models import ChatShare
 
 
 class _Timed(BaseModel):

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.answer_tables import Answer
-from lockstitch.db.knowledge_tables import Note
+from lockstitch.features.memory.models import Note
 
 
 @dataclass(frozen=True)

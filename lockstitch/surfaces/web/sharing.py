@@ -14,13 +14,13 @@ from lockstitch.conversations.records import lock_conversation
 from lockstitch.db.answer_tables import Answer, Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import MessageKind, MessageState
-from lockstitch.db.share_tables import ChatShare
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Outage, Person, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.chats import Chat, own_chat
 from lockstitch.surfaces.web.files import FileView
+from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Turn, load_turns
 
 SHARED_PATH = "/s/"

@@ -5,7 +5,7 @@ from itertools import takewhile
 from sqlalchemy import select
 
 from lockstitch.db.conversation_tables import Conversation
-from lockstitch.db.knowledge_tables import Note
+from lockstitch.features.memory.models import Note
 from lockstitch.identity.models import Person
 
 

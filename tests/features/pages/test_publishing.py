@@ -9,14 +9,14 @@ from datetime import timedelta
 import pytest
 
 from lockstitch.config.installation import home_workspace
-from lockstitch.conversations.activity import activity_records
 from lockstitch.db.columns import now
-from lockstitch.db.page_tables import Page
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.admin import page_records
 from lockstitch.features.pages.copies import NOT_KEPT
 from lockstitch.features.pages.keeping import store_page
+from lockstitch.features.pages.models import Page
 from lockstitch.identity.sign_in import installer
+from lockstitch.operations.audit_log import activity_records
 from slacksim import Call, Say
 from tests.features.pages.publishing import publish, publish_in_chat, result_of, script_page, uploads
 from tests.support.desk import told

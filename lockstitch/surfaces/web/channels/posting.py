@@ -25,7 +25,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
-from lockstitch.surfaces.web.channels.managing import (
+from lockstitch.surfaces.web.channels.service import (
     NoSuchChannel,
     NotAllowed,
     channel_to_change,

@@ -25,7 +25,7 @@ from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, concerns, view_of
-from lockstitch.surfaces.web.channels.managing import NoSuchChannel, readable_channel
+from lockstitch.surfaces.web.channels.service import NoSuchChannel, readable_channel
 from lockstitch.surfaces.web.transcript import Turn, load_turn
 
 AT_ONCE = 50

@@ -10,19 +10,23 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import as_entry, lock_workspace
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.store import list_agents
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
-_SAVED = {"settings": Act.SETTINGS_SAVED, "models": Act.MODELS_SAVED, "channels": Act.CHANNELS_SAVED}
+_SAVED = {
+    "settings": AuditAction.SETTINGS_SAVED,
+    "models": AuditAction.MODELS_SAVED,
+    "channels": AuditAction.CHANNELS_SAVED,
+}
 _ADDED_EDITED_REMOVED = {
-    "connectors": (Act.CONNECTOR_ADDED, Act.CONNECTOR_EDITED, Act.CONNECTOR_REMOVED),
-    "webhooks": (Act.WEBHOOK_ADDED, Act.WEBHOOK_EDITED, Act.WEBHOOK_REMOVED),
+    "connectors": (AuditAction.CONNECTOR_ADDED, AuditAction.CONNECTOR_EDITED, AuditAction.CONNECTOR_REMOVED),
+    "webhooks": (AuditAction.WEBHOOK_ADDED, AuditAction.WEBHOOK_EDITED, AuditAction.WEBHOOK_REMOVED),
 }
 
 # What was done, to which row, and that row's name.
-_Change = tuple[Act, int, str]
+_Change = tuple[AuditAction, int, str]
 
 
 @dataclass(frozen=True)
@@ -76,13 +80,13 @@ def _section_changes(workspace_id: int, before: _Snapshot, after: _Snapshot) -> 
 def _agent_changes(before: _Snapshot, after: _Snapshot) -> Iterator[_Change]:
     for agent_id, new in after.agents.items():
         if not (old := before.agents.get(agent_id)):
-            yield Act.AGENT_CREATED, agent_id, new.handle
+            yield AuditAction.AGENT_CREATED, agent_id, new.handle
         elif old.handle != new.handle:
-            yield Act.AGENT_EDITED, agent_id, f"{old.handle}, renamed to {new.handle}"
+            yield AuditAction.AGENT_EDITED, agent_id, f"{old.handle}, renamed to {new.handle}"
         elif keys := _changed_keys(old.draft, new.draft):
-            yield Act.AGENT_EDITED, agent_id, f"{new.handle} ({', '.join(keys)})"
+            yield AuditAction.AGENT_EDITED, agent_id, f"{new.handle} ({', '.join(keys)})"
         if new.version != (old.version if old else None):
-            yield Act.AGENT_PUBLISHED, agent_id, f"{new.handle}, version {new.version}"
+            yield AuditAction.AGENT_PUBLISHED, agent_id, f"{new.handle}, version {new.version}"
 
 
 def _changed_keys(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:

@@ -16,12 +16,12 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import list_agents, published_agents, webhook_of
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.runs.models import Run
 
 SHORTEST_SECRET = 16
@@ -75,7 +75,7 @@ def add_webhook(
     workspace = lock_workspace(tx, admin.workspace_id)
     if name in workspace.webhooks:
         raise BadValues({"name": f"there is a webhook {name} already; remove it, or use another name"})
-    log_activity(tx, admin, Act.WEBHOOK_ADDED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.WEBHOOK_ADDED, workspace.id, name)
     return _store_with_secret(tx, cipher, workspace, name, values, pasted)
 
 
@@ -88,7 +88,7 @@ def edit_webhook(
     if entry == before:
         return []
     _store(tx, workspace, name, entry)
-    log_activity(tx, admin, Act.WEBHOOK_EDITED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.WEBHOOK_EDITED, workspace.id, name)
     return [f"Changed the webhook {name}."]
 
 
@@ -98,7 +98,7 @@ def replace_secret(tx: Session, cipher: Cipher, admin: Person, name: str, pasted
     if (entry := known_webhook(workspace, name)).secret_env:
         # The next start with the config file would bring the old one back.
         raise BadValues({"secret": f"it is the host's variable {entry.secret_env}, so change it there"})
-    log_activity(tx, admin, Act.WEBHOOK_SECRET_REPLACED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.WEBHOOK_SECRET_REPLACED, workspace.id, name)
     return _store_with_secret(tx, cipher, workspace, name, stored_form(entry), pasted)
 
 
@@ -107,7 +107,7 @@ def remove_webhook(tx: Session, admin: Person, name: str) -> list[str]:
     workspace = lock_workspace(tx, admin.workspace_id)
     known_webhook(workspace, name)
     store_entries(tx, workspace, "webhooks", {n: e for n, e in workspace.webhooks.items() if n != name})
-    log_activity(tx, admin, Act.WEBHOOK_REMOVED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.WEBHOOK_REMOVED, workspace.id, name)
     return [f"Removed the webhook {name}."]
 
 

@@ -5,13 +5,13 @@ import re
 from sqlalchemy import exists, func, or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.access_loss import end_access, follow_installer
 from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person, Workspace
 from lockstitch.identity.people import make_invited_admin, refusal_for
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 _LONGEST_ADDRESS = 254
 
@@ -76,7 +76,13 @@ def set_admin(tx: Session, admin: Person, person_id: int, is_admin: bool) -> Non
     tx.refresh(person)
     if person.id == admin.id and person.is_uninvited:
         raise LockstitchError("That would lock you out. Invite your own address first.")
-    log_activity(tx, admin, Act.ADMIN_MADE if is_admin else Act.ADMIN_REMOVED, person.id, owner_id=person.id)
+    log_activity(
+        tx,
+        admin,
+        AuditAction.ADMIN_MADE if is_admin else AuditAction.ADMIN_REMOVED,
+        person.id,
+        owner_id=person.id,
+    )
     _shut_out_uninvited(tx, admin)
     follow_installer(tx, admin.workspace_id)
 
@@ -93,7 +99,7 @@ def invite(tx: Session, admin: Person, address: str, makes_admin: bool = False) 
     invitation.makes_admin = makes_admin
     tx.add(invitation)
     tx.flush()
-    log_activity(tx, admin, Act.INVITATION_MADE, invitation.id, email)
+    log_activity(tx, admin, AuditAction.INVITATION_MADE, invitation.id, email)
     make_invited_admin(tx, admin.workspace_id, email)
 
 
@@ -109,7 +115,7 @@ def withdraw_invitation(tx: Session, admin: Person, address: str) -> None:
                 raise LockstitchError("That would lock you out. Another admin can withdraw your invitation.")
             set_admin(tx, admin, person.id, False)
     tx.delete(invitation)
-    log_activity(tx, admin, Act.INVITATION_WITHDRAWN, invitation.id, invitation.email)
+    log_activity(tx, admin, AuditAction.INVITATION_WITHDRAWN, invitation.id, invitation.email)
     _shut_out_uninvited(tx, admin)
 
 
@@ -117,7 +123,7 @@ def set_by_invitation(tx: Session, admin: Person, is_by_invitation: bool) -> Non
     workspace = _take_turn(tx, admin)
     if workspace.is_by_invitation != is_by_invitation:
         workspace.is_by_invitation = is_by_invitation
-        act = Act.LIMITED_TO_INVITED if is_by_invitation else Act.OPENED_TO_WORKSPACE
+        act = AuditAction.LIMITED_TO_INVITED if is_by_invitation else AuditAction.OPENED_TO_WORKSPACE
         log_activity(tx, admin, act, workspace.id, workspace.name)
         _shut_out_uninvited(tx, admin)
 

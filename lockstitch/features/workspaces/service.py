@@ -9,14 +9,14 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace
-from lockstitch.conversations.activity import log_activity
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import digest
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 LINK_LIFETIME = timedelta(days=7)
 LONGEST_LABEL = 80
@@ -79,7 +79,7 @@ def make_link(tx: Session, environment: Environment, operator: Person, label: st
     link.digest, link.expires_at = digest(secret), now() + LINK_LIFETIME
     tx.add(link)
     tx.flush()
-    log_activity(tx, operator, Act.INSTALL_LINK_MADE, link.id, label)
+    log_activity(tx, operator, AuditAction.INSTALL_LINK_MADE, link.id, label)
     return f"{environment.console_url}/slack/install?link={secret}"
 
 
@@ -92,7 +92,7 @@ def find_link(tx: Session, secret: str) -> InstallLink | None:
 def withdraw_link(tx: Session, operator: Person, link_id: int) -> None:
     if not (label := tx.scalar(delete(InstallLink).filter_by(id=link_id).returning(InstallLink.label))):
         raise LockstitchError("There is no such link. It may have been used.")
-    log_activity(tx, operator, Act.INSTALL_LINK_WITHDRAWN, link_id, label)
+    log_activity(tx, operator, AuditAction.INSTALL_LINK_WITHDRAWN, link_id, label)
 
 
 def set_trusted(tx: Session, operator: Person, workspace_id: int, is_trusted: bool) -> None:
@@ -100,7 +100,7 @@ def set_trusted(tx: Session, operator: Person, workspace_id: int, is_trusted: bo
         raise LockstitchError("That is none of the other workspaces.")
     if lock_workspace(tx, workspace_id).is_confined == is_trusted:
         lend_host(tx, found, is_trusted)
-        act = Act.WORKSPACE_TRUSTED if is_trusted else Act.WORKSPACE_CONFINED
+        act = AuditAction.WORKSPACE_TRUSTED if is_trusted else AuditAction.WORKSPACE_CONFINED
         log_activity(tx, operator, act, found.id, found.name)
 
 

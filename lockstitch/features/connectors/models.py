@@ -1,35 +1,12 @@
 """What opens connectors and webhooks: secrets from the console, and what OAuth has granted."""
 
 from datetime import datetime
-from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-
-
-class Bound:
-    """A row that serves one entry of the configuration, and only while that points where it did."""
-
-    workspace_id: Mapped[WorkspaceId]
-    name: Mapped[str]
-    binding: Mapped[str]
-    created_at: Mapped[CreatedAt]
-
-
-class SecretOf(StrEnum):
-    CONNECTOR = "connector"  # Its bearer token or, with OAuth, its client's secret.
-    WEBHOOK = "webhook"
-
-
-class StoredSecret(Bound, Base):
-    __tablename__ = "stored_secrets"
-    __table_args__ = (UniqueConstraint("workspace_id", "kind", "name"),)
-
-    id: Mapped[Id]
-    kind: Mapped[SecretOf]
-    sealed_secret: Mapped[str]
+from lockstitch.config.models import Bound
+from lockstitch.db.columns import Base, Id
 
 
 class OAuthClient(Bound, Base):

@@ -4,20 +4,20 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.activity import log_activity
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.features.schedules.firing import run_now
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import delete_task, own_task, pause_task, resume_task
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 TaskChange = Literal["pause", "resume", "run", "delete"]
 
 _ACTS = {
-    "pause": Act.TASK_PAUSED,
-    "resume": Act.TASK_RESUMED,
-    "run": Act.TASK_RUN,
-    "delete": Act.TASK_DELETED,
+    "pause": AuditAction.TASK_PAUSED,
+    "resume": AuditAction.TASK_RESUMED,
+    "run": AuditAction.TASK_RUN,
+    "delete": AuditAction.TASK_DELETED,
 }
 
 

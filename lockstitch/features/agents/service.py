@@ -15,11 +15,11 @@ from lockstitch.config.file import check_tool_names, checked_config
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentEntry, Trigger
 from lockstitch.config.store import definition_of, list_agents, version_in_use
-from lockstitch.conversations.config_log import logging_changes
 from lockstitch.conversations.publishing import follow_changes, publish
 from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.operations.config_log import logging_changes
 from lockstitch.surfaces.slack.triggers import trigger_passes
 
 _SOURCE = "The change"

@@ -10,15 +10,15 @@ from lockstitch.config.agents import stored_form
 from lockstitch.config.editing import checked
 from lockstitch.config.schema import ProjectName, SlackChannel
 from lockstitch.config.store import load_settings, published_agents
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.removals import describe_removals
 from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent, leave_no_trace
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.storage.tables import store
 from lockstitch.storage.tables.models import DataTable, Removal
 from lockstitch.storage.tables.trash import KEPT_FOR
@@ -76,7 +76,7 @@ def set_hosts(tx: Session, admin: Person, name: str, hosts: list[str]) -> None:
     """Those that its stored scripts may call unasked."""
     project = find_project(tx, admin, name)
     project.manifest = stored_form(checked(Manifest, project.manifest | {"hosts": hosts}))
-    log_activity(tx, admin, Act.PROJECT_SAVED, project.id, f"{name} (hosts)")
+    log_activity(tx, admin, AuditAction.PROJECT_SAVED, project.id, f"{name} (hosts)")
 
 
 def link_project(tx: Session, admin: Person, name: str, channel: str, *, is_linked: bool) -> Volume:
@@ -88,14 +88,14 @@ def link_project(tx: Session, admin: Person, name: str, channel: str, *, is_link
         insert_if_absent(tx, ProjectLink, workspace_id=admin.workspace_id, **link)
     else:
         tx.execute(delete(ProjectLink).filter_by(**link))
-    act = Act.PROJECT_LINKED if is_linked else Act.PROJECT_UNLINKED
+    act = AuditAction.PROJECT_LINKED if is_linked else AuditAction.PROJECT_UNLINKED
     log_activity(tx, admin, act, project.id, f"{name} ({channel})")
     return project
 
 
 def delete_project(tx: Session, admin: Person, name: str) -> None:
     project = find_project(tx, admin, name)
-    log_activity(tx, admin, Act.PROJECT_DELETED, project.id, name)
+    log_activity(tx, admin, AuditAction.PROJECT_DELETED, project.id, name)
     tx.delete(project)
     leave_no_trace(tx, indexed=())
 
@@ -103,7 +103,7 @@ def delete_project(tx: Session, admin: Person, name: str) -> None:
 def drop_project_table(tx: Session, admin: Person, name: str, table: str) -> Volume:
     project = find_project(tx, admin, name)
     store.drop_table(tx, store.find_table(tx, project.id, table))
-    log_activity(tx, admin, Act.PROJECT_SAVED, project.id, f"{name} (dropped the table {table})")
+    log_activity(tx, admin, AuditAction.PROJECT_SAVED, project.id, f"{name} (dropped the table {table})")
     return project
 
 
@@ -121,7 +121,7 @@ def trash_records(tx: Session, admin: Person, name: str) -> list[Record]:
 
 def _open(tx: Session, admin: Person, name: str) -> Volume:
     project = open_volume(tx, admin.workspace_id, VolumeKind.PROJECT, project=_checked(ProjectName, name))
-    log_activity(tx, admin, Act.PROJECT_SAVED, project.id, name)
+    log_activity(tx, admin, AuditAction.PROJECT_SAVED, project.id, name)
     return project
 
 

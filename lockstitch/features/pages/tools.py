@@ -15,10 +15,10 @@ from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import Attempt
 from lockstitch.db.columns import now
 from lockstitch.db.conversation_tables import Conversation, SurfaceName
-from lockstitch.db.page_tables import Page
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.copies import NOT_KEPT, erase_from_transcript
 from lockstitch.features.pages.keeping import store_page
+from lockstitch.features.pages.models import Page
 from lockstitch.features.pages.sandbox import standalone_document
 from lockstitch.features.pages.viewing import KEY_BYTES, PAGES_PATH, READERS, access_to
 from lockstitch.identity.models import MembershipStatus, Person

@@ -4,14 +4,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.activity import log_saved
 from lockstitch.db.columns import now
-from lockstitch.db.knowledge_tables import Act, Skill
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.folders import as_text
+from lockstitch.features.skills.models import Skill
 from lockstitch.features.skills.skills import Lesson, remove_skill, save_skill
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_saved
+from lockstitch.operations.models import AuditAction
 from lockstitch.storage.volumes.files import open_volume
 from lockstitch.storage.volumes.folders import Bundle, load_bundle, store_bundle
 from lockstitch.storage.volumes.models import Volume, VolumeKind
@@ -35,7 +36,7 @@ def import_lessons(
     settings = load_settings(tx, admin.workspace_id)
     for lesson, bundle in taught:
         new = Skill(channel="", source="an import", is_shared=True, **lesson.model_dump())
-        log_saved(tx, admin, Act.SKILL_SAVED, skill := save_skill(tx, admin, new, shared))
+        log_saved(tx, admin, AuditAction.SKILL_SAVED, skill := save_skill(tx, admin, new, shared))
         remarks = []
         if not bundle.is_empty:
             volume = open_volume(tx, admin.workspace_id, VolumeKind.SKILL, skill_id=skill.id)
@@ -72,7 +73,7 @@ def edit_skill(tx: Session, admin: Person, skill_id: int, lesson: Lesson) -> Non
     """Its name stays, as its files and tools are known by it."""
     skill = _readable_skill(tx, admin, skill_id, lock=True)
     skill.description, skill.instructions, skill.updated_at = lesson.description, lesson.instructions, now()
-    log_saved(tx, admin, Act.SKILL_SAVED, skill)
+    log_saved(tx, admin, AuditAction.SKILL_SAVED, skill)
 
 
 def _readable_skill(tx: Session, admin: Person, skill_id: int, *, lock: bool = False) -> Skill:
@@ -91,7 +92,7 @@ def delete_skill(tx: Session, admin: Person, skill_id: int) -> None:
     if skill is None or skill.workspace_id != admin.workspace_id:
         raise LockstitchError(f"There is no skill {skill_id}. `lockstitch skills` lists them.")
     remove_skill(tx, admin, skill)
-    log_saved(tx, admin, Act.SKILL_DELETED, skill)
+    log_saved(tx, admin, AuditAction.SKILL_DELETED, skill)
 
 
 def _record(skill: Skill, reader: Person) -> Record:

@@ -17,14 +17,14 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, list_agents
-from lockstitch.conversations.activity import log_activity
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import grants
 from lockstitch.features.connectors.access import check_cannot_decide, load_access, private_hosts
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 
 Change = Callable[[ConnectorEntry], ConnectorEntry]
 
@@ -70,7 +70,7 @@ def add_http_connector(
     given = stored_form(entry)
     kept = {key: given[key] for key in (*_REMOTE_KEYS, "token_env") if key in given}
     _store(tx, cipher, workspace, name, checked(ConnectorEntry, kept | {"from_console": True}), secret)
-    log_activity(tx, admin, Act.CONNECTOR_ADDED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.CONNECTOR_ADDED, workspace.id, name)
     return [f"Added the connector {name}."]
 
 
@@ -98,7 +98,7 @@ def edit_http_connector(
         return []
     _store(tx, cipher, workspace, name, entry, secret)
     review_requests(tx, workspace.id)
-    log_activity(tx, admin, Act.CONNECTOR_EDITED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.CONNECTOR_EDITED, workspace.id, name)
     return [f"Changed the connector {name}."]
 
 
@@ -110,7 +110,7 @@ def remove_http_connector(tx: Session, admin: Person, name: str) -> list[str]:
             f"{name} is used by {', '.join(users)}. Take it from there and publish, then remove it."
         )
     store_entries(tx, workspace, "connectors", {n: e for n, e in workspace.connectors.items() if n != name})
-    log_activity(tx, admin, Act.CONNECTOR_REMOVED, workspace.id, name)
+    log_activity(tx, admin, AuditAction.CONNECTOR_REMOVED, workspace.id, name)
     return [f"Removed the connector {name}."]
 
 
@@ -119,7 +119,7 @@ def sign_everyone_out(tx: Session, admin: Person, name: str) -> list[str]:
     if not ((access := load_access(tx, workspace, name, None)) and access.entry.oauth):
         raise NoSuchEntry("There is no connector of that name that uses OAuth.")
     grants.sign_everyone_out(tx, access)
-    log_activity(tx, admin, Act.CONNECTOR_SIGNED_OUT, workspace.id, name)
+    log_activity(tx, admin, AuditAction.CONNECTOR_SIGNED_OUT, workspace.id, name)
     return [f"Nobody is signed in to {name} any more."]
 
 

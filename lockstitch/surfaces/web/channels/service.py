@@ -7,17 +7,17 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
-from lockstitch.conversations.activity import log_activity
 from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import may_manage, membership_of, readable_by
 from lockstitch.db.answer_tables import Answer
 from lockstitch.db.channel_tables import Membership, WebChannel
 from lockstitch.db.conversation_tables import Conversation, Message, MessageState
-from lockstitch.db.knowledge_tables import Act
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run, RunState
 
@@ -65,7 +65,7 @@ def log_if_admin(tx: Session, person: Person, channel: WebChannel, part: str) ->
     """Logs a change by an admin, unless they are one of the channel's own managers."""
     if person.is_admin and not ((own := membership_of(tx, channel, person)) and own.is_manager):
         name = f"#{channel.public_name}" if channel.public_name else channel.key
-        log_activity(tx, person, Act.WEB_CHANNEL_CHANGED, channel.id, f"{name} ({part})")
+        log_activity(tx, person, AuditAction.WEB_CHANNEL_CHANGED, channel.id, f"{name} ({part})")
 
 
 def create_channel(

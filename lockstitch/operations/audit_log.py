@@ -3,20 +3,22 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.knowledge_tables import Act, Activity, Note, Skill
 from lockstitch.db.records import Record, person_record, time_record
+from lockstitch.features.memory.models import Note
+from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
+from lockstitch.operations.models import AuditAction, AuditEntry
 
 
 def log_activity(
-    tx: Session, admin: Person, act: Act, subject_id: int, name: str = "", owner_id: int | None = None
+    tx: Session, admin: Person, act: AuditAction, subject_id: int, name: str = "", owner_id: int | None = None
 ) -> None:
     """`name` must be fit for every admin to read. A person is given as `owner_id`, and never in `name`."""
     whose = {"workspace_id": admin.workspace_id, "person_id": admin.id, "owner_id": owner_id}
-    tx.add(Activity(act=act, subject_id=subject_id, name=name, **whose))
+    tx.add(AuditEntry(act=act, subject_id=subject_id, name=name, **whose))
 
 
-def log_saved(tx: Session, admin: Person, act: Act, saved: Note | Skill) -> None:
+def log_saved(tx: Session, admin: Person, act: AuditAction, saved: Note | Skill) -> None:
     """Logs a change to a note or a skill. Only a shared skill has a name that admins may read."""
     name = f"note {saved.id}"
     if isinstance(saved, Skill):
@@ -24,7 +26,7 @@ def log_saved(tx: Session, admin: Person, act: Act, saved: Note | Skill) -> None
     log_activity(tx, admin, act, saved.id, name, saved.author_id)
 
 
-def log_if_anothers(tx: Session, person: Person, act: Act, saved: Note | Skill) -> None:
+def log_if_anothers(tx: Session, person: Person, act: AuditAction, saved: Note | Skill) -> None:
     """In a chat, an admin acts as one only where they change what somebody else has saved."""
     if person.is_admin and saved.author_id != person.id:
         log_saved(tx, person, act, saved)
@@ -32,9 +34,11 @@ def log_if_anothers(tx: Session, person: Person, act: Act, saved: Note | Skill) 
 
 def activity_records(tx: Session, workspace_id: int, most: int, before: int | None = None) -> list[Record]:
     """The newest first."""
-    newest = select(Activity).filter_by(workspace_id=workspace_id).order_by(Activity.id.desc()).limit(most)
+    newest = (
+        select(AuditEntry).filter_by(workspace_id=workspace_id).order_by(AuditEntry.id.desc()).limit(most)
+    )
     if before:
-        newest = newest.where(Activity.id < before)
+        newest = newest.where(AuditEntry.id < before)
     return [
         {
             "id": each.id,
@@ -48,7 +52,7 @@ def activity_records(tx: Session, workspace_id: int, most: int, before: int | No
     ]
 
 
-def _subject_name(activity: Activity) -> str:
+def _subject_name(activity: AuditEntry) -> str:
     if activity.name and activity.owner:
         return f"{activity.name} ({activity.owner.name})"
     return activity.owner.name if activity.owner else activity.name or f"No. {activity.subject_id}"

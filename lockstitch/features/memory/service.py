@@ -3,12 +3,13 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.activity import log_saved
-from lockstitch.db.knowledge_tables import Act, Note
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.errors import LockstitchError
+from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.notes import kind_of, remove_note
 from lockstitch.identity.models import Person
+from lockstitch.operations.audit_log import log_saved
+from lockstitch.operations.models import AuditAction
 
 
 def note_records(
@@ -32,7 +33,7 @@ def delete_notes(tx: Session, admin: Person, note_ids: list[int]) -> None:
         if note is None or note.workspace_id != admin.workspace_id:
             raise LockstitchError(f"Nothing was deleted: there is no note {note_id}.")
         remove_note(tx, note, "I had noted something here, and an admin has deleted it.")
-        log_saved(tx, admin, Act.NOTE_DELETED, note)
+        log_saved(tx, admin, AuditAction.NOTE_DELETED, note)
 
 
 def _is_by(person: Person, wanted: str) -> bool:

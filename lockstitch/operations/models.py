@@ -1,61 +1,15 @@
-"""Notes, skills and files, and what admins did to them."""
+"""The table of the audit log, which records what admins did."""
 
-from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index
+from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 from lockstitch.identity.models import Person
 
 
-class Saved(Base):
-    """Something that a person had the agent keep, and where it may be recalled."""
-
-    __abstract__ = True
-
-    id: Mapped[Id]
-    workspace_id: Mapped[WorkspaceId]
-    author_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
-    # Where it was saved, and that place in words that anyone may read.
-    channel: Mapped[str]
-    source: Mapped[str]
-    # It is the whole workspace's. Otherwise it is recalled only in its channel.
-    is_shared: Mapped[bool]
-    created_at: Mapped[CreatedAt]
-
-
-class Note(Saved):
-    __tablename__ = "notes"
-    # The model and the Undo button name a note by its id, which must never come to mean another.
-    __table_args__ = (Index(None, "workspace_id", "is_pinned"), {"sqlite_autoincrement": True})
-
-    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"))
-    text: Mapped[str]
-    is_pinned: Mapped[bool]
-    is_todo: Mapped[bool]
-    done_at: Mapped[datetime | None]
-    is_unasked: Mapped[bool]
-    # Its conversation held outside content, which may have chosen its words.
-    is_outside_content: Mapped[bool]
-
-    author: Mapped[Person] = relationship(lazy="selectin")
-
-
-class Skill(Saved):
-    __tablename__ = "skills"
-    __table_args__ = (Index(None, "workspace_id"), {"sqlite_autoincrement": True})
-
-    name: Mapped[str]
-    description: Mapped[str]
-    instructions: Mapped[str]
-    updated_at: Mapped[CreatedAt]
-
-    author: Mapped[Person] = relationship(lazy="selectin")
-
-
-class Act(StrEnum):
+class AuditAction(StrEnum):
     NOTE_DELETED = "note_deleted"
     SKILL_SAVED = "skill_saved"
     SKILL_DELETED = "skill_deleted"
@@ -114,7 +68,7 @@ class Act(StrEnum):
     BACKUP_RESTORED = "backup_restored"
 
 
-class Activity(Base):
+class AuditEntry(Base):
     """What an admin did. It names what was touched, and holds none of its content."""
 
     __tablename__ = "activity"
@@ -122,7 +76,7 @@ class Activity(Base):
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
     person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
-    act: Mapped[Act]
+    act: Mapped[AuditAction]
     subject_id: Mapped[int]
     # What it was called then.
     name: Mapped[str] = mapped_column(default="", server_default="")
@@ -130,5 +84,5 @@ class Activity(Base):
     owner_id: Mapped[int | None] = mapped_column(ForeignKey("people.id"))
     created_at: Mapped[CreatedAt]
 
-    person: Mapped[Person] = relationship(lazy="selectin", foreign_keys="Activity.person_id")
+    person: Mapped[Person] = relationship(lazy="selectin", foreign_keys="AuditEntry.person_id")
     owner: Mapped[Person | None] = relationship(lazy="selectin", foreign_keys=owner_id)
