@@ -4,18 +4,18 @@ from temporalio import activity
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import WorkflowRef
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.surfaces.slack.catch_up import catch_up
 from lockstitch.surfaces.slack.client import SlackClients
 
 
 class CatchUpActivities:
-    def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
+    def __init__(self, database: Database, clients: SlackClients, workflow_client: WorkflowClient) -> None:
         self._database = database
         self._clients = clients
-        self._waker = waker
+        self._workflow_client = workflow_client
 
     @activity.defn(name=names.CATCH_UP)
     async def catch_up(self, workflow: WorkflowRef) -> None:
-        await catch_up(self._database, self._clients, self._waker, workflow.workflow_id)
+        await catch_up(self._database, self._clients, self._workflow_client, workflow.workflow_id)

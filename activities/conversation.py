@@ -20,7 +20,7 @@ class ConversationActivities:
 
     @activity.defn(name=names.TAKE_WORK)
     async def take_work(self, workflow: WorkflowRef) -> Work:
-        work = await self._runtime.waker.commit(take_work, workflow.workflow_id)
+        work = await self._runtime.workflow_client.commit(take_work, workflow.workflow_id)
         if work.answer_id is not None:
             fault_point("after_take")
         return work

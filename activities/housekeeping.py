@@ -4,7 +4,7 @@ from temporalio import activity
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import Start, WorkflowRef
-from lockstitch.conversations.wakes import take_wakes
+from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.database import Database
 from lockstitch.housekeeping.erasure import erase_people
 from lockstitch.housekeeping.sweeping import tidy_up

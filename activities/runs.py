@@ -20,10 +20,10 @@ class RunActivities:
 
     @activity.defn(name=names.FIRE_TASK)
     async def fire_task(self, workflow: WorkflowRef) -> TaskStatus:
-        status, wakes = await self._runtime.waker.store(fire_task, workflow.workflow_id)
+        status, wakes = await self._runtime.workflow_client.store(fire_task, workflow.workflow_id)
         if wakes:
             fault_point("after_firing")
-            await self._runtime.waker.signal_all(wakes)
+            await self._runtime.workflow_client.signal_all(wakes)
         return status
 
     @activity.defn(name=names.LOOK_AT_RUN)

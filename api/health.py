@@ -43,7 +43,7 @@ async def serve_health(services: Services, listening: socket.socket, stopping: a
 
 
 async def _check_parts(services: Services, is_listening: IsListening | None) -> dict[str, str]:
-    passed = {"database": True, "temporal": await services.waker.reaches_temporal()}
+    passed = {"database": True, "temporal": await services.workflow_client.reaches_temporal()}
     for_admin = {}
     try:
         workspace = await services.database.read(home_workspace)

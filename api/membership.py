@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking
 from lockstitch.services import Services

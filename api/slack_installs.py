@@ -27,7 +27,7 @@ async def follow_installs(services: Services) -> None:
                 if each in noted_at and time.monotonic() - noted_at[each] <= NOTE_EVERY_SECONDS:
                     continue
                 if wake := await database.write(note_listening if each in noted_at else note_gap, each):
-                    await services.waker.signal(wake)
+                    await services.workflow_client.signal(wake)
                 noted_at[each] = time.monotonic()
         except SQLAlchemyError:
             noted_at.clear()  # Nothing is acknowledged while the database is down.

@@ -144,10 +144,10 @@ class SlackListener:
                 elif self._has_gap:
                     self._has_gap = False
                     if wake := await database.write(note_gap, workspace.id):
-                        await self._services.waker.signal(wake)
+                        await self._services.workflow_client.signal(wake)
                     self._has_begun = True
                 elif wake := await database.write(note_listening, workspace.id):
-                    await self._services.waker.signal(wake)
+                    await self._services.workflow_client.signal(wake)
             except SQLAlchemyError as error:
                 self._has_gap = True  # Nothing is acknowledged while the database is down.
                 log.warning("The database cannot be written: %s", describe(error))

@@ -60,11 +60,11 @@ def webhook_routes(services: Services) -> APIRouter:
             return JSONResponse({"status": "filtered"})
 
         delivery = delivery_id(entry, request.headers)
-        accepted, wakes = await services.waker.store(
+        accepted, wakes = await services.workflow_client.store(
             accept_delivery, workspace_id, name, entry, delivery, text
         )
         fault_point("after_webhook_stored")
-        await services.waker.signal_all(wakes)
+        await services.workflow_client.signal_all(wakes)
         status, code = ("duplicate", 200) if accepted.is_repeat else ("accepted", 202)
         return JSONResponse({"status": status, "run": accepted.run_id}, code)
 

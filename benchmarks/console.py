@@ -22,7 +22,7 @@ from benchmarks.console_history import add_history
 from lockstitch.billing.models import UsageTotal
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.db.columns import now
 from lockstitch.identity.models import MembershipStatus, Token, TokenKind
 from lockstitch.identity.people import slack_person

@@ -12,10 +12,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Approver, Card, HumanRequest
 from lockstitch.config.models import AgentVersion
+from lockstitch.conversations.answer_models import Answer, Feedback, Step, Usage
 from lockstitch.conversations.audience import WEB_CHANNEL
-from lockstitch.db.answer_tables import Answer, Feedback, Step, Usage
+from lockstitch.conversations.models import Conversation, Message
 from lockstitch.db.columns import Base, now
-from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.models import Run

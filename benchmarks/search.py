@@ -20,8 +20,8 @@ from sqlalchemy.orm import Session
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.features.past_conversations.finding import Scope, find_matches
 from lockstitch.identity.people import slack_person

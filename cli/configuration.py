@@ -15,9 +15,9 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.file import check_tool_names, read_config
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.closing import close_conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.pausing import set_paused
 from lockstitch.conversations.publishing import publish
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.sign_in import installer, issue_installer_link
 from lockstitch.operations.audit_log import log_activity

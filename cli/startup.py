@@ -13,7 +13,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.publishing import publish
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.free_space import make_shrinkable
 from lockstitch.identity.sign_in import issue_installer_link
 from lockstitch.services import Services
@@ -77,15 +77,15 @@ async def open_services(
     if config:  # Last, so that a start that is refused changes no agent.
         for change in await database.write(publish, (await database.read(chosen_workspace)).id, config):
             say(change)
-    waker = Waker(client, database)
-    runtime = build_runtime(environment, database, slack_clients, waker)
+    workflow_client = WorkflowClient(client, database)
+    runtime = build_runtime(environment, database, slack_clients, workflow_client)
     stack.push_async_callback(runtime.toolbox.close)
     services = Services(
         environment=environment,
         database=database,
         slack_clients=slack_clients,
         runtime=runtime,
-        waker=waker,
+        workflow_client=workflow_client,
         temporal_ui_url=environment.temporal_ui_url or (temporal.ui_url if temporal else None),
         temporal_namespace=client.namespace,
     )

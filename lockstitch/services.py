@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.config.environment import Environment
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.surfaces.slack.client import SlackClients
 
@@ -15,7 +15,7 @@ class Services:
     database: Database
     slack_clients: SlackClients
     runtime: Runtime
-    waker: Waker
+    workflow_client: WorkflowClient
     temporal_ui_url: str | None
     temporal_namespace: str
 

@@ -14,8 +14,8 @@ from lockstitch.agent.runtime import Briefer, Runtime
 from lockstitch.agent.toolbox import Toolbox
 from lockstitch.agent.tools import Tool
 from lockstitch.config.environment import Environment
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.conversations.models import Origin, SurfaceName
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.features.agents.home import AGENTS_SECTION
 from lockstitch.features.approvals.home import WAITING_SECTION
@@ -142,15 +142,15 @@ def slack_handlers(runtime: Runtime) -> list[Handler]:
         UndoClicks(runtime),
         RevertClicks(runtime),
         FileDeletions(runtime.database),
-        Uninstalls(runtime.database, runtime.slack_clients, runtime.waker),
+        Uninstalls(runtime.database, runtime.slack_clients, runtime.workflow_client),
     ]
 
 
 def build_runtime(
-    environment: Environment, database: Database, slack_clients: SlackClients, waker: Waker
+    environment: Environment, database: Database, slack_clients: SlackClients, workflow_client: WorkflowClient
 ) -> Runtime:
     directory = Directory(slack_clients)
-    slack = SlackSurface(database, slack_clients, directory, waker, environment.public_url)
+    slack = SlackSurface(database, slack_clients, directory, workflow_client, environment.public_url)
     web = WebSurface(database, slack)
     surfaces: dict[SurfaceName, Surface] = {
         SurfaceName.SLACK: slack,
@@ -162,7 +162,7 @@ def build_runtime(
         environment=environment,
         database=database,
         models=Models(environment, database.cipher),
-        waker=waker,
+        workflow_client=workflow_client,
         toolbox=Toolbox(TOOLS, declared_tools, Connectors(database, environment.console_url)),
         briefers=BRIEFERS,
         surfaces=surfaces,

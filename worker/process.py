@@ -97,12 +97,12 @@ async def work(client: Client, services: Services, stopping: asyncio.Event) -> N
     starting = asyncio.create_task(_start_connectors(services))
     is_new = False
     while not stopping.is_set():
-        if not (namespace_id := await services.waker.namespace_id()):
+        if not (namespace_id := await services.workflow_client.namespace_id()):
             await _rest(stopping, _CHECK_NAMESPACE_EVERY_SECONDS)
             continue
         if is_new:
             await _rest(stopping, _NEW_NAMESPACE_SECONDS)
-            services.waker.forget_confirmations()
+            services.workflow_client.forget_confirmations()
         await _work_in(namespace_id, client, services, stopping)
         if is_new := not stopping.is_set():
             log.warning("Temporal has lost our namespace. Work goes on as soon as there is a new one.")
@@ -152,12 +152,12 @@ async def _work_in(namespace_id: str, client: Client, services: Services, stoppi
     )
     async with for_people, unattended:
         chores = [
-            asyncio.create_task(reconcile_forever(services.database, services.waker)),
-            asyncio.create_task(follow_the_clock(services.waker)),
+            asyncio.create_task(reconcile_forever(services.database, services.workflow_client)),
+            asyncio.create_task(follow_the_clock(services.workflow_client)),
             asyncio.create_task(keep_schedules(client, services.database)),
             asyncio.create_task(keep_search_attributes(client)),
         ]
-        while not stopping.is_set() and await services.waker.namespace_id() in (namespace_id, None):
+        while not stopping.is_set() and await services.workflow_client.namespace_id() in (namespace_id, None):
             await _rest(stopping, _CHECK_NAMESPACE_EVERY_SECONDS)
         for chore in chores:
             chore.cancel()
@@ -182,6 +182,6 @@ def _activities(services: Services) -> list[Callable[..., Any]]:
         runs.end_run,
         runs.send_post,
         runs.send_notification,
-        CardActivities(services.database, services.slack_clients, services.waker).deliver_cards,
-        CatchUpActivities(services.database, services.slack_clients, services.waker).catch_up,
+        CardActivities(services.database, services.slack_clients, services.workflow_client).deliver_cards,
+        CatchUpActivities(services.database, services.slack_clients, services.workflow_client).catch_up,
     ]

@@ -10,11 +10,11 @@ from datetime import timedelta
 from sqlalchemy.exc import SQLAlchemyError
 
 from lockstitch.clock import LEAP, ClockWatch
-from lockstitch.conversations.waker import Waker
-from lockstitch.conversations.wakes import resting_work, unfinished_work, untaken_wakes
+from lockstitch.conversations.workflow_client import WorkflowClient
+from lockstitch.conversations.workflow_outbox import resting_work, unfinished_work, untaken_wakes
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.housekeeping.wrong_clock import recover_from_wrong_clock
 from lockstitch.logs import describe
 
@@ -26,21 +26,21 @@ _RESTING_PER_ROUND = 20
 _RECOVER_EVERY_SECONDS = 3_600
 
 
-async def reconcile_forever(database: Database, waker: Waker) -> None:
+async def reconcile_forever(database: Database, workflow_client: WorkflowClient) -> None:
     revived = False
-    resting: list[WakeUp] | None = None
+    resting: list[OutboxEntry] | None = None
     for round_number in itertools.count():
         try:
             wakes = await database.read(untaken_wakes, now() - (_ROUND if round_number else timedelta()))
             for wake in wakes:
-                if not await waker.resend(wake):
+                if not await workflow_client.resend(wake):
                     break
             if not revived or round_number % _ROUNDS_BETWEEN_REVIVALS == 0:
-                revived = await _revive(database, waker)
+                revived = await _revive(database, workflow_client)
             # Once for each start, and a few at a time, as thousands may be waiting.
             resting = await database.read(resting_work) if resting is None else resting
             for _ in range(min(len(resting), _RESTING_PER_ROUND)):
-                if not await waker.revive(resting[-1]):
+                if not await workflow_client.revive(resting[-1]):
                     break
                 resting.pop()
         except SQLAlchemyError as error:
@@ -48,20 +48,20 @@ async def reconcile_forever(database: Database, waker: Waker) -> None:
         await asyncio.sleep(_ROUND.total_seconds())
 
 
-async def follow_the_clock(waker: Waker) -> None:
+async def follow_the_clock(workflow_client: WorkflowClient) -> None:
     """At the start, when the clock is set, and hourly, as another machine's clock may have been wrong."""
     clock, due = ClockWatch(), 0.0
     while True:
         if abs(clock.moved()) > LEAP or time.monotonic() >= due:
             due = 0.0
             with suppress(SQLAlchemyError):  # The reconciler says so, and it sends the wakes.
-                await waker.store(recover_from_wrong_clock)
+                await workflow_client.store(recover_from_wrong_clock)
                 due = time.monotonic() + _RECOVER_EVERY_SECONDS
         await asyncio.sleep(_ROUND.total_seconds())
 
 
-async def _revive(database: Database, waker: Waker) -> bool:
+async def _revive(database: Database, workflow_client: WorkflowClient) -> bool:
     for wake in await database.read(unfinished_work):
-        if not await waker.revive(wake):
+        if not await workflow_client.revive(wake):
             return False
     return True

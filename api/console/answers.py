@@ -9,10 +9,10 @@ from api.console.listing import refused_as
 from api.console.pages import page
 from api.console.sources import source_of
 from api.console.visit import LARGEST_ID, SignedIn, Visit
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.services import Services
 from lockstitch.surfaces.web.answer_log import AnswerLog, load_log
 from lockstitch.surfaces.web.chats import chat_key
@@ -54,7 +54,7 @@ def routes(services: Services) -> APIRouter:
         if not (log := await load(visit, answer)).may_close:
             raise HTTPException(409, "It is closed already, or its run has not ended.")
         with refused_as(409):
-            await services.waker.commit(close_conversation, log.conversation.id, visit.person)
+            await services.workflow_client.commit(close_conversation, log.conversation.id, visit.person)
         return RedirectResponse("/", 303)
 
     async def load(visit: Visit, answer: int) -> AnswerLog:

@@ -11,7 +11,7 @@ from api.console.downloads import attachment
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, SignedIn
 from lockstitch.approvals.forms import BadValues
-from lockstitch.db.conversation_tables import Choice
+from lockstitch.conversations.models import Choice
 from lockstitch.features.approvals.audit import CSV_HEADING, audit_pages, csv_lines, failed_deliveries
 from lockstitch.services import Services
 from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, decide_on_the_web, list_cards
@@ -69,7 +69,7 @@ def routes(services: Services) -> APIRouter:
         choice: Choice,
     ) -> Response:
         try:
-            refusal = await services.waker.commit(
+            refusal = await services.workflow_client.commit(
                 decide_on_the_web, visit.person, request_id, choice, revision, visit.form
             )
         except BadValues as bad:

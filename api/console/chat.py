@@ -16,7 +16,7 @@ from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
 from lockstitch.agent.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
-from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.undo import undo_on_the_web
 from lockstitch.services import Services
@@ -100,21 +100,21 @@ def routes(services: Services) -> APIRouter:
         if await is_shut_out(services, visit.person, Removal, removal):
             raise HTTPException(403, "You are no longer in the channel where these rows were removed.")
         try:
-            return {"said": await services.waker.commit(revert_own, visit.person, removal)}
+            return {"said": await services.workflow_client.commit(revert_own, visit.person, removal)}
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
 
     @router.post("/notes/{note}/undo")
     async def undo(visit: SignedIn, note: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> dict[str, str]:
         try:
-            await services.waker.commit(undo_on_the_web, note, visit.person)
+            await services.workflow_client.commit(undo_on_the_web, note, visit.person)
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
         return {"said": "Undone. That note is forgotten."}
 
-    def accepted(wake: WakeUp | None) -> Response:
+    def accepted(wake: OutboxEntry | None) -> Response:
         """The stored wake is the promise, so the person need not wait for Temporal."""
-        signal = BackgroundTask(services.waker.signal, wake) if wake else None
+        signal = BackgroundTask(services.workflow_client.signal, wake) if wake else None
         return Response(status_code=204, background=signal)
 
     async def chat_page(visit: Visit, chat: chats.Chat | None, key: str, **context: object) -> Response:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from api.console.model_choice import ModelChoice, load_choice
 from lockstitch.config.models import Agent
 from lockstitch.conversations.answers import chosen_models
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.chats import Chat, find_chat, tested_agent

@@ -30,7 +30,7 @@ def routes(services: Services) -> APIRouter:
         if visit.field("name").casefold().split() != person.name.casefold().split():
             return await confirmation(visit, person, "That is not their name. Nothing was erased.")
         try:
-            await services.waker.commit(order_erasure, visit.person, person.id)
+            await services.workflow_client.commit(order_erasure, visit.person, person.id)
         except LockstitchError as refusal:
             return await confirmation(visit, person, str(refusal))
         return RedirectResponse("/members", 303)

@@ -44,7 +44,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{note}/delete")
     async def delete(visit: Admin, note: RowId, filters: Filters) -> Response:
         with refused_as(404):
-            await services.waker.commit(delete_notes, visit.person, [note])
+            await services.workflow_client.commit(delete_notes, visit.person, [note])
         return RedirectResponse(f"/memory?{urlencode(filters)}&done=delete", 303)
 
     return router

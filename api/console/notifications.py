@@ -48,7 +48,7 @@ def routes(services: Services) -> APIRouter:
         if not await has_mail_server(visit):
             raise HTTPException(409, "No mail server is set. Whoever runs Lockstitch can set `SMTP_URL`.")
         try:
-            await services.waker.commit(
+            await services.workflow_client.commit(
                 contacts.offer_address, database.cipher, visit.person, visit.field("email")
             )
         except LockstitchError as error:

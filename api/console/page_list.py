@@ -35,7 +35,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{number}/delete")
     async def delete(visit: Admin, number: RowId) -> Response:
         with refused_as(404):
-            await services.waker.commit(delete_page, visit.person, number)
+            await services.workflow_client.commit(delete_page, visit.person, number)
         return RedirectResponse("/pages?done=delete", 303)
 
     return router

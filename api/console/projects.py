@@ -96,7 +96,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{name}/trash/{removal}/revert")
     async def revert(visit: Admin, name: Name, removal: RowId) -> Response:
         with refused_as(409):
-            await services.waker.commit(_revert, visit.person, name, removal)
+            await services.workflow_client.commit(_revert, visit.person, name, removal)
         return RedirectResponse(f"/projects/{name}?done=revert", 303)
 
     @router.post("/{name}/delete")

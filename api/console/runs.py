@@ -35,7 +35,7 @@ def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
     @router.post("/runs/{run}/cancel")
     async def cancel(visit: SignedIn, run: RunId) -> Response:
         await load(visit, run)
-        if refusal := await services.waker.commit(cancel_from_page, visit.person, run):
+        if refusal := await services.workflow_client.commit(cancel_from_page, visit.person, run):
             raise HTTPException(409, refusal)
         return RedirectResponse(f"/runs/{run}", 303)
 

@@ -14,7 +14,7 @@ from api.bodies import read_at_most
 from api.console.pages import render
 from api.console.sign_in import held_session, is_over_https, signed_in
 from lockstitch.config.installation import home_workspace, workspace_of_team
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import DEAD_LINK, FIXED_TOKENS, install, install_url
 from lockstitch.features.workspaces.service import find_link

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.web_channels import channel_holding, may_read_channel
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from api.console.sources import Source
 from lockstitch.contracts.names import task_id
+from lockstitch.conversations.channel_models import WebChannel
+from lockstitch.conversations.models import Origin
 from lockstitch.conversations.web_channels import may_read_channel
-from lockstitch.db.channel_tables import WebChannel
-from lockstitch.db.conversation_tables import Origin
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import IS_LIVE, latest_runs, timing

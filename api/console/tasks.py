@@ -47,14 +47,14 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/runs/{run}/cancel")
     async def cancel(visit: SignedIn, run: RowId, whose: Whose = "mine") -> Response:
-        if refusal := await services.waker.commit(_cancel, visit.person, run):
+        if refusal := await services.workflow_client.commit(_cancel, visit.person, run):
             raise HTTPException(409, refusal)
         return RedirectResponse(f"/tasks?whose={whose}&done=cancel", 303)
 
     @router.post("/{task}/{change}")
     async def change(visit: SignedIn, task: RowId, change: TaskChange, whose: Whose = "mine") -> Response:
         with refused_as(409):
-            await services.waker.commit(change_task, visit.person, task, change)
+            await services.workflow_client.commit(change_task, visit.person, task, change)
         return RedirectResponse(f"/tasks?whose={whose}&done={change}", 303)
 
     return router

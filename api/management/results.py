@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from lockstitch.approvals.forms import FieldType
 from lockstitch.approvals.models import RequestKind, RequestState
-from lockstitch.db.answer_tables import CallState, Ending
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.features.schedules.models import TaskState
 
 T = TypeVar("T")

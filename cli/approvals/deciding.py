@@ -11,7 +11,7 @@ from lockstitch.approvals.models import HumanRequest, Via
 from lockstitch.approvals.verdicts import CHANGED, Verdict
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.db.conversation_tables import Choice
+from lockstitch.conversations.models import Choice
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.sign_in import installer
 

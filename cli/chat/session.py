@@ -20,9 +20,9 @@ from lockstitch.approvals.forms import BadValues, FormField, filled_in
 from lockstitch.approvals.models import Via
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.answer_tables import Ending
-from lockstitch.db.conversation_tables import Choice
+from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.models import Choice
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
@@ -52,7 +52,7 @@ async def talk(handle: str | None, question: str | None, *, as_json: bool) -> in
         person = await database.write(lambda tx: installer(tx, chosen_workspace(tx).id))
         agent_id = await database.read(chats.chat_agent_id, person.workspace_id, handle)
         screen = Screen(environment.console_url, sys.stderr if as_json else sys.stdout)
-        chat = _Chat(database, Waker(client, database), person, agent_id, screen)
+        chat = _Chat(database, WorkflowClient(client, database), person, agent_id, screen)
         status = await (chat.converse() if question is None else chat.ask(question))
         if as_json:
             whole = await database.read(chat_record, person, chat.key)
@@ -62,10 +62,15 @@ async def talk(handle: str | None, question: str | None, *, as_json: bool) -> in
 
 class _Chat:
     def __init__(
-        self, database: Database, waker: Waker, person: Person, agent_id: int, screen: Screen
+        self,
+        database: Database,
+        workflow_client: WorkflowClient,
+        person: Person,
+        agent_id: int,
+        screen: Screen,
     ) -> None:
         self._database = database
-        self._waker = waker
+        self._workflow_client = workflow_client
         self._person = person
         self._agent_id = agent_id
         self.key = chats.new_chat_key()
@@ -88,14 +93,14 @@ class _Chat:
         return 128 + self._signal if self._signal else ANSWERED
 
     async def ask(self, text: str) -> int:
-        await self._waker.commit(
+        await self._workflow_client.commit(
             chats.send_text, self._person, self.key, secrets.token_hex(8), text, "", agent_id=self._agent_id
         )
         status: int | None = await self._unless_signalled(self._follow(may_ask=True))
         if status is not None:
             return status
         received = self._signal
-        await self._waker.commit(chats.send_stop, self._person, self.key, secrets.token_hex(8))
+        await self._workflow_client.commit(chats.send_stop, self._person, self.key, secrets.token_hex(8))
         await self._unless_signalled(self._follow(may_ask=False))
         self._signal = self._signal or received
         return 128 + self._signal
@@ -127,7 +132,7 @@ class _Chat:
                 )
                 return NEEDS_A_PERSON
             if time.monotonic() - checked_at > _CHECK_SECONDS:
-                if not await self._waker.reaches_temporal():
+                if not await self._workflow_client.reaches_temporal():
                     raise LockstitchError(
                         f"Lockstitch has stopped. The answer goes on at its next start, at {self._address}."
                     )
@@ -158,7 +163,7 @@ class _Chat:
         if (decision := typing.result()) is None:
             return False
         choice, text = decision
-        if refusal := await self._waker.commit(
+        if refusal := await self._workflow_client.commit(
             decide_on_the_web,
             self._person,
             request["id"],

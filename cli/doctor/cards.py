@@ -9,7 +9,7 @@ from cli.doctor.findings import Finding, fail, note, ok
 from cli.doctor.samples import reply_of
 from cli.doctor.scratch import add_answer, add_request, open_scratch
 from lockstitch.approvals.models import RequestKind
-from lockstitch.db.answer_tables import Ending
+from lockstitch.conversations.answer_models import Ending
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.blocks import footer_blocks, message_fields
 from lockstitch.surfaces.slack.cards import schedule

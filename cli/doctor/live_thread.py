@@ -17,13 +17,13 @@ from cli.doctor.scratch import Scratch, add_answer, add_request
 from lockstitch.approvals.models import Card, RequestKind
 from lockstitch.approvals.settling import withdraw_requests
 from lockstitch.contracts.names import cards_id
-from lockstitch.conversations.attempts import Attempt, begin_attempt
+from lockstitch.conversations.answer_models import CallState, Ending, PartState, SlackPart
+from lockstitch.conversations.attempts import StepAttempt, begin_attempt
 from lockstitch.conversations.reply import Task
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.answer_tables import CallState, Ending, PartState, SlackPart
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import WakeUp
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
@@ -49,11 +49,11 @@ _WAITS_FOR_LISTING = (0, 4, 8)
 _GONE = ("file_deleted", "file_not_found")
 
 
-class _NoWorkflows(Waker):
+class _NoWorkflows(WorkflowClient):
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def signal_all(self, wakes: list[WakeUp]) -> None:
+    async def signal_all(self, wakes: list[OutboxEntry]) -> None:
         """Each step is called from here, so there is no workflow to wake."""
 
 
@@ -63,11 +63,11 @@ class LiveThread:
         self._findings = findings
         self._scratch, self._channel, self._user_id = scratch, channel, user_id
         self._database, self._client = scratch.database, scratch.client
-        waker = _NoWorkflows(scratch.database)
+        workflow_client = _NoWorkflows(scratch.database)
         self._surface = SlackSurface(
-            scratch.database, scratch.clients, Directory(scratch.clients), waker, None
+            scratch.database, scratch.clients, Directory(scratch.clients), workflow_client, None
         )
-        self._cards = CardDelivery(scratch.database, scratch.clients, waker)
+        self._cards = CardDelivery(scratch.database, scratch.clients, workflow_client)
         self._marker, self._root = secrets.token_hex(12), ""
         self._posted_at = now()
         # How to judge each sample that was posted, and the `ts` of its messages.
@@ -133,7 +133,7 @@ class LiveThread:
 
     async def _finish(
         self,
-        attempt: Attempt,
+        attempt: StepAttempt,
         writer: ReplyWriter,
         text: str,
         judge: Callable[[samples.Stored], Finding],
@@ -249,7 +249,7 @@ class LiveThread:
             fail(" ".join([*sorted(troubles), left])) if troubles else ok("All of it was deleted.")
         )
 
-    async def _new_answer(self, name: str) -> Attempt:
+    async def _new_answer(self, name: str) -> StepAttempt:
         added = await self._database.write(add_answer, self._channel, self._root, self._user_id, name)
         attempt = await self._database.write(begin_attempt, added.answer.id)
         assert attempt
@@ -279,7 +279,7 @@ async def _patiently(work: Callable[[], Awaitable[T]]) -> T:
     return await work()
 
 
-def _parts(tx: Session, attempt: Attempt) -> list[SlackPart]:
+def _parts(tx: Session, attempt: StepAttempt) -> list[SlackPart]:
     return list(
         tx.scalars(select(SlackPart).filter_by(answer_id=attempt.answer.id).order_by(SlackPart.number))
     )

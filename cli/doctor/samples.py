@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cli.doctor.findings import Finding, fail, ok
+from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.reply import Footer, Reply, Task
-from lockstitch.db.answer_tables import Ending
 from lockstitch.surfaces.slack.markers import marker_of
 from lockstitch.surfaces.slack.readable import readable
 

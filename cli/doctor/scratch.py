@@ -15,10 +15,10 @@ from lockstitch.approvals.opening import Wait, announce_requests, open_request
 from lockstitch.approvals.queries import pending_requests
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.conversations.answer_models import CallState, Effect, Step, ToolCall
 from lockstitch.conversations.answers import start_answer
-from lockstitch.conversations.attempts import Attempt, load_attempt
+from lockstitch.conversations.attempts import StepAttempt, load_attempt
 from lockstitch.conversations.inbox import Incoming, find_message, receive
-from lockstitch.db.answer_tables import CallState, Effect, Step, ToolCall
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
@@ -71,7 +71,7 @@ async def open_scratch(api_url: str, identity: Identity, bot_token: str) -> Asyn
         yield Scratch(database, clients, await database.write(connect))
 
 
-def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) -> Attempt:
+def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) -> StepAttempt:
     """An answer to this person in that thread. `name` tells it from the thread's others."""
     workspace = home_workspace(tx)
     conversation = open_thread_conversation(tx, workspace, channel, thread, is_direct=False)
@@ -81,7 +81,7 @@ def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) 
     return load_attempt(tx, start_answer(tx, conversation, [request]).id)
 
 
-def add_request(tx: Session, attempt: Attempt, kind: RequestKind) -> HumanRequest:
+def add_request(tx: Session, attempt: StepAttempt, kind: RequestKind) -> HumanRequest:
     """One whose card is due. It names nobody in Slack, so that nobody is notified."""
     tool, arguments = _CALLS[kind]
     ours = {"workspace_id": attempt.workspace.id}

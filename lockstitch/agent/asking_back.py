@@ -16,9 +16,9 @@ from lockstitch.agent.progress import Progress
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tour import TOUR_ID
 from lockstitch.billing.caps import account_of, unspent
-from lockstitch.conversations.attempts import Attempt, fenced_answer
-from lockstitch.db.answer_tables import Ending, Purpose, Usage
-from lockstitch.db.conversation_tables import Message, SurfaceName
+from lockstitch.conversations.answer_models import Ending, Purpose, Usage
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
+from lockstitch.conversations.models import Message, SurfaceName
 from lockstitch.faults import fault_point
 
 _INSTRUCTIONS = """\
@@ -36,7 +36,7 @@ _MAY_ASK = re.compile(
 _LONGEST_SECONDS = 15
 
 
-async def judge_closing_words(runtime: Runtime, attempt: Attempt, progress: Progress) -> Progress:
+async def judge_closing_words(runtime: Runtime, attempt: StepAttempt, progress: Progress) -> Progress:
     """For an answer that has its ending. If no model gives a verdict, the reply asks nothing."""
     answer, database = progress.answer, runtime.database
     closing = progress.steps[-1].text.rstrip()[-_CHARACTERS_JUDGED:] if progress.steps else ""
@@ -59,7 +59,7 @@ async def judge_closing_words(runtime: Runtime, attempt: Attempt, progress: Prog
         async with asyncio.timeout(_LONGEST_SECONDS):
             verdict = await judge.ask(_INSTRUCTIONS, frame("your_reply", closing)) or ""
     asks_back = set(re.findall(r"^\W*(waiting|done)\b", verdict.lower(), re.MULTILINE)) == {"waiting"}
-    await runtime.waker.commit(_store, attempt, asks_back, usage, deposits)
+    await runtime.workflow_client.commit(_store, attempt, asks_back, usage, deposits)
     fault_point("after_closing_judged")
     return replace(progress, usage=[*progress.usage, *usage])
 
@@ -69,6 +69,8 @@ def _has_a_composer(tx: Session, conversation_id: int) -> bool:
     return bool(tx.scalar(select(typed)))
 
 
-def _store(tx: Session, attempt: Attempt, asks_back: bool, usage: list[Usage], deposits: Deposits) -> None:
+def _store(
+    tx: Session, attempt: StepAttempt, asks_back: bool, usage: list[Usage], deposits: Deposits
+) -> None:
     fenced_answer(tx, attempt).asks_back = asks_back
     deposits.settle(tx, usage)

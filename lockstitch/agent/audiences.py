@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections.abc import Mapping
 
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import Surface
 
@@ -19,12 +19,12 @@ class Audiences:
         self._surfaces = surfaces
         self._recent: dict[int, tuple[float, asyncio.Task[Audience]]] = {}
 
-    async def now(self, attempt: Attempt) -> Audience:
+    async def now(self, attempt: StepAttempt) -> Audience:
         place, run = await self.place(attempt), attempt.run
         surface = self._surfaces[place.surface]
         return await surface.audience(attempt.workspace, place, run.owner if run else attempt.asker)
 
-    async def lately(self, attempt: Attempt) -> Audience:
+    async def lately(self, attempt: StepAttempt) -> Audience:
         """For the prompt. The steps of one answer share a look-up, as Slack rations them."""
         self._recent = {key: kept for key, kept in self._recent.items() if kept[0] > time.monotonic()}
         if attempt.answer.id not in self._recent:
@@ -36,7 +36,7 @@ class Audiences:
             self._recent.pop(attempt.answer.id, None)
             raise
 
-    async def place(self, attempt: Attempt) -> Conversation:
+    async def place(self, attempt: StepAttempt) -> Conversation:
         """A background task's result is shown in the conversation that started it."""
         if attempt.run and (parent_id := attempt.run.parent_id):
             return await self._database.read(lambda tx: tx.get_one(Conversation, parent_id))

@@ -16,7 +16,7 @@ from lockstitch.agent.provenance import links_left
 from lockstitch.agent.tool_run import lock_call, run_unstored
 from lockstitch.agent.tools import Permissions, Script, Tool, ToolContext, ToolResult, call_key
 from lockstitch.approvals.settling import OUTDATED, UNKNOWN, is_outdated
-from lockstitch.db.answer_tables import CallState, Effect, ToolCall
+from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.text import one_line

@@ -8,8 +8,8 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.billing.caps import Funds
 from lockstitch.billing.pricing import Prices
 from lockstitch.config.schema import Settings
+from lockstitch.conversations.answer_models import Purpose, Step, Usage
 from lockstitch.conversations.reply import NANO, round_dollars
-from lockstitch.db.answer_tables import Purpose, Step, Usage
 
 # Less than this is not worth asking for.
 _SHORTEST_REPLY = 100

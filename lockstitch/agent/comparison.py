@@ -26,10 +26,10 @@ from lockstitch.agent.tools import Permissions, Tool, ToolContext
 from lockstitch.billing.caps import Funds, hold_funds
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.records import asked_messages
+from lockstitch.conversations.answer_models import CallState, Effect, Purpose, Usage
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.queries import asked_messages
 from lockstitch.conversations.reply import NANO, describe_cost
-from lockstitch.db.answer_tables import CallState, Effect, Purpose, Usage
 from lockstitch.surfaces.slack.markdown import defuse
 from lockstitch.surfaces.slack.splitting import cut, excerpt
 
@@ -60,7 +60,7 @@ class _Entry:
 
 
 class Comparison:
-    def __init__(self, runtime: Runtime, attempt: Attempt, thought: Thought) -> None:
+    def __init__(self, runtime: Runtime, attempt: StepAttempt, thought: Thought) -> None:
         self._runtime = runtime
         self._attempt = attempt
         self._thought = thought
@@ -136,7 +136,7 @@ class Comparison:
             )
             if self._attempt.follows_a_crash and not entry.usage:
                 entry.usage.append(call.estimated_usage())
-                await self._runtime.waker.commit(store_usage, self._attempt, entry.usage)
+                await self._runtime.workflow_client.commit(store_usage, self._attempt, entry.usage)
                 self._thought.paid_for_lost_call = True
             try:
                 await call.run(settings.model_silence_limit)

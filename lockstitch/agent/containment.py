@@ -15,8 +15,8 @@ from typing import Any
 from lockstitch.agent.links import addresses_in
 from lockstitch.agent.provenance import Source, links_left, opened_already, trace
 from lockstitch.agent.tools import Footprint, Permissions, Tool, ToolContext
-from lockstitch.db.answer_tables import Effect, ToolCall
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.answer_models import Effect, ToolCall
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
 
 COMPOSED = (

@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.billing.caps import account_of, charge
-from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt
-from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.conversations.answer_models import Purpose, Usage
+from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, StepAttempt
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Workspace
 
@@ -26,7 +26,7 @@ class Deposits:
     _made: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, database: Database, attempt: Attempt) -> "Deposits":
+    def of(cls, database: Database, attempt: StepAttempt) -> "Deposits":
         answer = attempt.answer
         return cls(database, attempt.workspace, account_of(attempt), answer.asker_id, answer_id=answer.id)
 

@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.db.answer_tables import CallState, ToolCall
+from lockstitch.conversations.answer_models import CallState, ToolCall
 from lockstitch.text import one_line
 
 # How much of a request the tools that were found may take.

@@ -8,8 +8,8 @@ from sqlalchemy import bindparam, delete, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
-from lockstitch.db.answer_tables import Answer, Step, Summary, ToolCall
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.answer_models import Answer, Step, Summary, ToolCall
+from lockstitch.conversations.models import Message
 from lockstitch.db.database import leave_no_trace
 
 NOT_KEPT = "[This result was not kept. Make the call again if you need it.]"

@@ -7,8 +7,8 @@ from html import escape
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from lockstitch.agent.tokens import clip, estimate_tokens
+from lockstitch.conversations.models import Message, MessageKind, MessageState, Origin
 from lockstitch.conversations.uploads import is_upload
-from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, Origin
 from lockstitch.identity.models import MembershipStatus
 
 _UNSEEN = r"\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff"

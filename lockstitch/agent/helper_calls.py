@@ -14,9 +14,9 @@ from lockstitch.agent.progress import store_usage
 from lockstitch.agent.tools import ToolContext
 from lockstitch.billing.caps import Funds, hold_funds
 from lockstitch.billing.pricing import Prices, prices_of_call
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Purpose, Usage
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import answer_steps, answer_usage
-from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.storage.models import File
 
 _TOKENS_TO_FINISH = 1_000
@@ -88,7 +88,7 @@ async def pay(context: ToolContext, usage: list[Usage]) -> None:
     if context.share:
         context.share.count(usage)
     elif usage:
-        await asyncio.shield(context.waker.commit(store_usage, context.attempt, usage))
+        await asyncio.shield(context.workflow_client.commit(store_usage, context.attempt, usage))
 
 
 async def pay_for_lost_run(context: ToolContext, room: Room, estimate: list[Usage]) -> None:
@@ -97,7 +97,7 @@ async def pay_for_lost_run(context: ToolContext, room: Room, estimate: list[Usag
         await pay(context, estimate)
 
 
-def _room(tx: Session, attempt: Attempt, call_id: int, spending: Collection[str]) -> Room:
+def _room(tx: Session, attempt: StepAttempt, call_id: int, spending: Collection[str]) -> Room:
     answer_id = attempt.answer.id
     calls, usage = answer_steps(tx, answer_id)[-1].calls, answer_usage(tx, answer_id)
     funds = hold_funds(tx, attempt, budget_left(attempt.settings, usage))

@@ -6,8 +6,8 @@ from typing import Any
 
 from lockstitch.agent.policy import MOST_CALLS_PER_STEP, usually_asks
 from lockstitch.agent.tools import Tool
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import CallState, Step
+from lockstitch.conversations.answer_models import CallState, Step
+from lockstitch.conversations.attempts import StepAttempt
 
 _GROUND_RULES = """\
 You are a helpful colleague in a team's chat. Answer the newest messages briefly, in their language, in \
@@ -24,7 +24,7 @@ _MOST_NAMED = 12
 _STEPS_WORTH_A_NOTE = 3
 
 
-def ground_rules(attempt: Attempt, tools: Mapping[str, Tool[Any]]) -> str:
+def ground_rules(attempt: StepAttempt, tools: Mapping[str, Tool[Any]]) -> str:
     """The same for every step of an answer, so that providers can cache it."""
     if not tools:
         return _GROUND_RULES
@@ -44,7 +44,7 @@ def ground_rules(attempt: Attempt, tools: Mapping[str, Tool[Any]]) -> str:
     return f"{_GROUND_RULES}\n\n{' '.join(filter(None, sentences))}"
 
 
-def what_is_left(attempt: Attempt, steps: Sequence[Step], tools: Mapping[str, Tool[Any]]) -> str:
+def what_is_left(attempt: StepAttempt, steps: Sequence[Step], tools: Mapping[str, Tool[Any]]) -> str:
     """A note to follow the last step's results, once the steps run low or it has used up a tool."""
     left = attempt.settings.answer_steps - len(steps)
     made = Counter(c.tool for step in steps for c in step.calls if c.state is not CallState.NOT_RUN)
@@ -57,7 +57,7 @@ def what_is_left(attempt: Attempt, steps: Sequence[Step], tools: Mapping[str, To
     return " ".join(filter(None, sentences)) if used else ""
 
 
-def _limits(attempt: Attempt, tools: Mapping[str, Tool[Any]]) -> dict[str, int]:
+def _limits(attempt: StepAttempt, tools: Mapping[str, Tool[Any]]) -> dict[str, int]:
     settings = attempt.settings
     return {name: tool.most_per_answer(settings) for name, tool in tools.items() if tool.most_per_answer}
 

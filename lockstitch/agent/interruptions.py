@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.db.database import Database
 
 T = TypeVar("T")

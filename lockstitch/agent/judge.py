@@ -13,7 +13,7 @@ from lockstitch.agent.models import ChatModel, Models, Unusable
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
-from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.identity.models import Workspace
 
 # One line is wanted, but a model may reason first without being known to.

@@ -9,9 +9,9 @@ from typing import Self
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.answer_models import CallState
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
 from lockstitch.conversations.reply import Reply, load_reply
-from lockstitch.db.answer_tables import CallState
 from lockstitch.db.retry import OUTAGES
 from lockstitch.errors import LockstitchError
 from lockstitch.logs import describe
@@ -90,7 +90,7 @@ class LiveReply:
 
 
 @asynccontextmanager
-async def reply_kept_alive(runtime: Runtime, attempt: Attempt, call_id: int) -> AsyncIterator[None]:
+async def reply_kept_alive(runtime: Runtime, attempt: StepAttempt, call_id: int) -> AsyncIterator[None]:
     """While a tool runs. Of a step's calls, the first that is still running does it for all."""
 
     async def keep() -> None:
@@ -114,7 +114,7 @@ async def reply_kept_alive(runtime: Runtime, attempt: Attempt, call_id: int) -> 
         await asyncio.wait([keeping])  # So that it never writes beside the next step.
 
 
-async def _keep_alive(runtime: Runtime, attempt: Attempt, call_id: int) -> None:
+async def _keep_alive(runtime: Runtime, attempt: StepAttempt, call_id: int) -> None:
     reply = await runtime.database.write(_current_reply, attempt)
     if next((task.call_id for task in reply.tasks if task.state is CallState.PENDING), None) == call_id:
         writer = runtime.surfaces[attempt.conversation.surface].reply_writer(attempt)
@@ -124,7 +124,7 @@ async def _keep_alive(runtime: Runtime, attempt: Attempt, call_id: int) -> None:
             await writer.hand_over()
 
 
-def _current_reply(tx: Session, attempt: Attempt) -> Reply:
+def _current_reply(tx: Session, attempt: StepAttempt) -> Reply:
     return load_reply(tx, fenced_answer(tx, attempt))
 
 

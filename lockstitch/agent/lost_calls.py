@@ -12,12 +12,12 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tool_list import cost_of
 from lockstitch.billing.pricing import prices_of_call
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.records import request_text
-from lockstitch.db.answer_tables import Answer, Purpose, Step, Usage
+from lockstitch.conversations.answer_models import Answer, Purpose, Step, Usage
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.queries import request_text
 
 
-def output_of(attempt: Attempt, call: Usage | None) -> list[Usage]:
+def output_of(attempt: StepAttempt, call: Usage | None) -> list[Usage]:
     """The part of a call that the next attempt cannot know. That attempt pays for the input."""
     if not (call and call.output_tokens):
         return []
@@ -25,7 +25,7 @@ def output_of(attempt: Attempt, call: Usage | None) -> list[Usage]:
     return [_like(call, input_tokens=0, nano_usd=cost)]
 
 
-async def unrepeated_call(runtime: Runtime, attempt: Attempt, usage: Sequence[Usage]) -> list[Usage]:
+async def unrepeated_call(runtime: Runtime, attempt: StepAttempt, usage: Sequence[Usage]) -> list[Usage]:
     """For when no attempt will build its prompt again, as after Stop. `usage` is the answer's so far."""
     if main_calls := [c for c in usage if c.purpose in (Purpose.STEP, Purpose.SUMMARY) and c.input_tokens]:
         return [_like(main_calls[-1])]

@@ -8,8 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import ToolContext
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.database import insert_if_absent
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.storage.models import File
@@ -30,7 +30,7 @@ class Made:
     widget: str | None = None
 
 
-def can_show_files(attempt: Attempt) -> bool:
+def can_show_files(attempt: StepAttempt) -> bool:
     return attempt.conversation.surface is not SurfaceName.NONE
 
 
@@ -83,4 +83,4 @@ async def show_widget(context: ToolContext, file: File, what: str) -> None:
             tx, place, f"file/{file.id}/link", text=one_line(file.caption, 200) or file.name, button=link
         )
 
-    await context.waker.commit(offer_link)
+    await context.workflow_client.commit(offer_link)

@@ -31,7 +31,7 @@ from lockstitch.agent.habits import blamed_tool, stated_reply_limit, words_of
 from lockstitch.agent.models import ChatModel
 from lockstitch.agent.prefixes import prefix_of, without_thinking
 from lockstitch.agent.tokens import estimate_tokens
-from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.telemetry.metrics import TOKENS
 from lockstitch.telemetry.observing import observed
 from lockstitch.text import storable

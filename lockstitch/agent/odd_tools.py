@@ -11,14 +11,14 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.models import ChatModel
 from lockstitch.agent.tools import Tool
 from lockstitch.approvals.arguments import TOO_SLOW, BadArguments
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import OddTool, ToolCall
+from lockstitch.conversations.answer_models import OddTool, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.db.database import Database, insert_if_absent
 
 Tools = Mapping[str, Tool[Any]]
 
 
-async def note_refusals(database: Database, attempt: Attempt, model: ChatModel, sent: Tools) -> None:
+async def note_refusals(database: Database, attempt: StepAttempt, model: ChatModel, sent: Tools) -> None:
     """After a request that was answered. A process writes each verdict once, and again if it changes."""
     workspace_id, noted = attempt.workspace.id, model.habits.noted_verdicts
     verdicts = {name: model.habits.refuses(tool.definition) for name, tool in sent.items()}
@@ -29,7 +29,7 @@ async def note_refusals(database: Database, attempt: Attempt, model: ChatModel, 
 
 
 async def note_slow_checks(
-    database: Database, attempt: Attempt, calls: Sequence[ToolCall], tools: Tools
+    database: Database, attempt: StepAttempt, calls: Sequence[ToolCall], tools: Tools
 ) -> None:
     if slow := {call.tool for call in calls if call.result == str(BadArguments(TOO_SLOW))}:
         await database.write(_replace, attempt.workspace.id, "", slow, [tools[name] for name in slow])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from lockstitch.agent.tools import Tool
-from lockstitch.db.answer_tables import CallState, Effect, ToolCall
+from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
 
 _NAMES_A_FILE = re.compile(r"(path|file|file_?name|table|save_?to|source|destination)s?$", re.IGNORECASE)
 _FILE_IN_CODE = re.compile(r"""\b(?:path|table|saveTo)["']?: ?["'`]([^"'`]{1,400})""")

@@ -7,16 +7,16 @@ from lockstitch.agent.tools import Permissions, call_key
 from lockstitch.agent.transcript import earlier_messages
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState
 from lockstitch.config.connector_moves import predates_a_move
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
-from lockstitch.db.conversation_tables import Choice, Conversation, Message, Origin, SurfaceName
+from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Choice, Conversation, Message, Origin, SurfaceName
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.runs.models import Run
 
 IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != MembershipStatus.MEMBER)
 
 
-def load_permissions(tx: Session, attempt: Attempt, is_private: bool) -> Permissions:
+def load_permissions(tx: Session, attempt: StepAttempt, is_private: bool) -> Permissions:
     """Covers the summarised part too, as a summary can carry an instruction along."""
     conversation = attempt.conversation
     is_shown, answers = in_view(tx, attempt)
@@ -59,7 +59,7 @@ def calls_made(tx: Session, answer_id: int) -> dict[str, int]:
     return dict(tx.execute(made.where(ToolCall.state != CallState.NOT_RUN).group_by(ToolCall.tool)).all())
 
 
-def in_view(tx: Session, attempt: Attempt) -> tuple[ColumnElement[bool], Select[int]]:
+def in_view(tx: Session, attempt: StepAttempt) -> tuple[ColumnElement[bool], Select[int]]:
     """The messages, and the ids of the answers, that can have shaped this step.
 
     A conversation and its background tasks count as one, as instructions and results pass between them.
@@ -75,7 +75,7 @@ def in_view(tx: Session, attempt: Attempt) -> tuple[ColumnElement[bool], Select[
     return is_shown | is_recalled, select(Answer.id).where(Answer.conversation_id.in_(family))
 
 
-def _approved_for_thread(tx: Session, attempt: Attempt) -> frozenset[str]:
+def _approved_for_thread(tx: Session, attempt: StepAttempt) -> frozenset[str]:
     """It ends when the agent or the connector changes, and cannot get round `not_requester`."""
     query = (
         select(HumanRequest.tool)

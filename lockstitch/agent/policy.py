@@ -18,9 +18,9 @@ from lockstitch.approvals.models import RequestKind
 from lockstitch.approvals.opening import Wait, route_for
 from lockstitch.approvals.wording import MAY_BE_A_REPEAT
 from lockstitch.config.schema import ToolSettings
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import CallState, Effect, ToolCall
-from lockstitch.db.conversation_tables import Origin
+from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin
 from lockstitch.text import one_line, storable
 
 MOST_CALLS_PER_STEP = 20
@@ -89,7 +89,7 @@ class Vetted:
 
 async def vet_step(
     runtime: Runtime,
-    attempt: Attempt,
+    attempt: StepAttempt,
     parts: Sequence[ToolCallPart],
     tools: Mapping[str, Tool[Any]],
     permissions: Permissions,
@@ -114,7 +114,7 @@ async def vet_step(
     return step
 
 
-def usually_asks(tool: Tool[Any], attempt: Attempt) -> bool:
+def usually_asks(tool: Tool[Any], attempt: StepAttempt) -> bool:
     """Whether its calls go to a person, whatever their arguments."""
     settings = attempt.agent.settings_for(tool.name)
     declared = tool.effect.effect if isinstance(tool.effect, Always) else Effect.READ
@@ -123,7 +123,7 @@ def usually_asks(tool: Tool[Any], attempt: Attempt) -> bool:
     return bool(tool.run) and needs is Clearance.ASK
 
 
-def _may_follow_a_search(vetted: Vetted, tool: Tool[Any], attempt: Attempt) -> bool:
+def _may_follow_a_search(vetted: Vetted, tool: Tool[Any], attempt: StepAttempt) -> bool:
     """A card's arguments are kept for good. Only those of the first search cannot quote a result."""
     has_a_card = vetted.wait and vetted.wait.kind is RequestKind.APPROVAL
     return tool.stays_inside and (not has_a_card or (tool.seals and not attempt.answer.sealed_at_step))
@@ -133,7 +133,7 @@ def is_sealing(step: Sequence[Vetted], tools: Mapping[str, Tool[Any]]) -> bool:
     return any(each.call.state is not CallState.NOT_RUN and tools[each.call.tool].seals for each in step)
 
 
-def why_no_more(tool: Tool[Any], made: int, attempt: Attempt) -> str | None:
+def why_no_more(tool: Tool[Any], made: int, attempt: StepAttempt) -> str | None:
     if tool.most_per_answer and made >= (most := tool.most_per_answer(attempt.settings)):
         return f"Not run: one answer can use {tool.name} {most} times at most."
     return None
@@ -157,7 +157,7 @@ def _read_calls(
     tools: Mapping[str, Tool[Any]],
     unavailable: Mapping[str, str],
     permissions: Permissions,
-    attempt: Attempt,
+    attempt: StepAttempt,
 ) -> list[tuple[Vetted, Proposal]]:
     """Refuses what is malformed, puts questions to the asker, and returns the calls that could run."""
     proposed = []
@@ -181,7 +181,7 @@ def _no_such_tool(name: str, tools: Mapping[str, Tool[Any]]) -> str:
 
 
 def _read_call(
-    vetted: Vetted, tool: Tool[Any], before: Sequence[Vetted], permissions: Permissions, attempt: Attempt
+    vetted: Vetted, tool: Tool[Any], before: Sequence[Vetted], permissions: Permissions, attempt: StepAttempt
 ) -> Proposal | None:
     call = vetted.call
     call.arguments = canonical(call.arguments)
@@ -205,7 +205,7 @@ def _read_call(
 
 
 def _decide(
-    vetted: Vetted, proposal: Proposal, risk: Risk, permissions: Permissions, attempt: Attempt
+    vetted: Vetted, proposal: Proposal, risk: Risk, permissions: Permissions, attempt: StepAttempt
 ) -> None:
     """Lets the call run, or holds it: for the approvers if the policy says so, and else for the asker."""
     call, tool = proposal.call, proposal.tool
@@ -248,7 +248,7 @@ def _joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _ration_links(step: Sequence[Vetted], left: int | None, attempt: Attempt) -> None:
+def _ration_links(step: Sequence[Vetted], left: int | None, attempt: StepAttempt) -> None:
     """The first call past the allowance brings a card, and the rest are queued behind it."""
     card = None
     for place, vetted in enumerate(step):
@@ -283,13 +283,13 @@ def _keep_in_order(step: Sequence[Vetted], touching: Sequence[tuple[Vetted, set[
             call.state, call.runs_after = CallState.QUEUED, [*call.runs_after, *map(step.index, before)]
 
 
-def _may_be_a_repeat(tool: Tool[Any], effect: Effect, attempt: Attempt) -> bool:
+def _may_be_a_repeat(tool: Tool[Any], effect: Effect, attempt: StepAttempt) -> bool:
     """What our own tools wrote has gone back in time with the database. The world outside has not."""
     acts_outside = tool.leaves_work or effect is Effect.SEND or (effect is Effect.WRITE and not tool.is_own)
     return acts_outside and attempt.may_be_a_repeat
 
 
-def _policy(tool: Tool[Any], effect: Effect, settings: ToolSettings, attempt: Attempt) -> str:
+def _policy(tool: Tool[Any], effect: Effect, settings: ToolSettings, attempt: StepAttempt) -> str:
     if tool.is_own and effect is not Effect.SEND and settings.effect is None:
         return "allow"
     policy = attempt.settings.approval_policy

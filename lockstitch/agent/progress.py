@@ -22,9 +22,7 @@ from lockstitch.approvals.settling import cancel_calls
 from lockstitch.billing.caps import account_of, charge, release_funds
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
-from lockstitch.conversations.attempts import Attempt, begin_attempt, fenced_answer, load_attempt
-from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
-from lockstitch.db.answer_tables import (
+from lockstitch.conversations.answer_models import (
     Answer,
     CallState,
     Effect,
@@ -34,6 +32,8 @@ from lockstitch.db.answer_tables import (
     ToolCall,
     Usage,
 )
+from lockstitch.conversations.attempts import StepAttempt, begin_attempt, fenced_answer, load_attempt
+from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
 from lockstitch.db.columns import now
 from lockstitch.telemetry.metrics import ANSWERS
 from lockstitch.text import storable
@@ -125,7 +125,7 @@ class Thought:
     was_declined: bool = False
 
 
-def begin_step(tx: Session, answer_id: int) -> tuple[Attempt, Progress] | None:
+def begin_step(tx: Session, answer_id: int) -> tuple[StepAttempt, Progress] | None:
     if not (attempt := begin_attempt(tx, answer_id)):
         return None
     progress = _load(tx, attempt.answer) if attempt.number > 1 else Progress(attempt.answer, [], [])
@@ -136,7 +136,7 @@ def begin_step(tx: Session, answer_id: int) -> tuple[Attempt, Progress] | None:
     return attempt, progress
 
 
-def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
+def store_thought(tx: Session, attempt: StepAttempt, thought: Thought) -> Progress:
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = answer.is_summarising = False
     answer.lost_attempts = 0
@@ -187,11 +187,11 @@ def store_thought(tx: Session, attempt: Attempt, thought: Thought) -> Progress:
     return progress
 
 
-def note_summarising(tx: Session, attempt: Attempt) -> None:
+def note_summarising(tx: Session, attempt: StepAttempt) -> None:
     fenced_answer(tx, attempt).is_summarising = True
 
 
-def store_usage(tx: Session, attempt: Attempt, usage: list[Usage]) -> None:
+def store_usage(tx: Session, attempt: StepAttempt, usage: list[Usage]) -> None:
     answer = attempt.answer
     for call in usage:
         call.workspace_id, call.person_id, call.answer_id = answer.workspace_id, answer.asker_id, answer.id
@@ -199,7 +199,7 @@ def store_usage(tx: Session, attempt: Attempt, usage: list[Usage]) -> None:
     charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)
 
 
-def store_put_off(tx: Session, attempt: Attempt, thought: Thought) -> None:
+def store_put_off(tx: Session, attempt: StepAttempt, thought: Thought) -> None:
     """For an attempt that has to wait for its surface. However long that takes, it has not died."""
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = attempt.follows_a_crash and not thought.paid_for_lost_call
@@ -208,14 +208,14 @@ def store_put_off(tx: Session, attempt: Attempt, thought: Thought) -> None:
     store_usage(tx, attempt, thought.usage)
 
 
-def store_what_was_lost(tx: Session, attempt: Attempt, thought: Thought) -> None:
+def store_what_was_lost(tx: Session, attempt: StepAttempt, thought: Thought) -> None:
     """For an attempt that lives to see itself replaced. The next one pays for the input of its main call."""
     others = [call for call in thought.usage if call is not thought.main_call]
     thought.deposits.withdraw(tx)
     store_usage(tx, attempt, [*others, *output_of(attempt, thought.main_call)])
 
 
-def store_finished(tx: Session, attempt: Attempt, delivery_error: str | None) -> None:
+def store_finished(tx: Session, attempt: StepAttempt, delivery_error: str | None) -> None:
     answer = fenced_answer(tx, attempt)
     answer.finished_at = now()
     outcome = "undelivered" if delivery_error else answer.ending

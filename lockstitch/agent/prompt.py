@@ -27,10 +27,10 @@ from lockstitch.agent.transcript import AnswerRecord, Transcript, was_refused
 from lockstitch.agent.unattended import ORIGIN_NOTES, run_instructions
 from lockstitch.agent.window import Window
 from lockstitch.config.model_list import model_list
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import CallState, Effect, Ending, Step, ToolCall
-from lockstitch.db.conversation_tables import MessageKind, MessageState
-from lockstitch.surfaces.interface import Setting
+from lockstitch.conversations.answer_models import CallState, Effect, Ending, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import MessageKind, MessageState
+from lockstitch.surfaces.interface import PlaceInfo
 
 _MISSING = "Slack did not let you read the whole thread: some messages are missing. Say so if it matters."
 WRAP_UP = "You have reached this answer's limit and can use no more tools. Answer now with what you have."
@@ -111,9 +111,9 @@ class Prompt:
 
 
 def build_prompt(
-    attempt: Attempt,
+    attempt: StepAttempt,
     transcript: Transcript,
-    setting: Setting,
+    setting: PlaceInfo,
     briefing: Briefing,
     window: Window,
     about_connectors: Sequence[str],
@@ -163,9 +163,9 @@ def build_prompt(
 class _Writer:
     def __init__(
         self,
-        attempt: Attempt,
+        attempt: StepAttempt,
         transcript: Transcript,
-        setting: Setting,
+        setting: PlaceInfo,
         briefing: Briefing,
         window: Window,
         sees_images: bool,

@@ -13,9 +13,9 @@ from lockstitch.agent.links import Mention, may_be_built_from, prose_of, stands_
 from lockstitch.agent.permissions import IS_FROM_OUTSIDE, in_view
 from lockstitch.agent.tools import Permissions
 from lockstitch.approvals.models import HumanRequest, RequestState
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
-from lockstitch.db.conversation_tables import Message, MessageKind, Origin
+from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Message, MessageKind, Origin
 from lockstitch.features.memory.models import Note
 from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
@@ -47,7 +47,7 @@ class _Written:
 
 
 def trace(
-    tx: Session, attempt: Attempt, permissions: Permissions, addresses: Collection[str]
+    tx: Session, attempt: StepAttempt, permissions: Permissions, addresses: Collection[str]
 ) -> dict[str, Source]:
     sources = dict.fromkeys(addresses, Source.MODEL)
     # Such a name can carry data only to a stranger who has told the model of their site.
@@ -82,7 +82,7 @@ def trace(
     return sources | dict.fromkeys(harmless, Source.MEMBER)
 
 
-def _texts_shown(tx: Session, attempt: Attempt, permissions: Permissions) -> Iterator[tuple[Source, str]]:
+def _texts_shown(tx: Session, attempt: StepAttempt, permissions: Permissions) -> Iterator[tuple[Source, str]]:
     """All but the results of calls."""
     is_shown, answers = in_view(tx, attempt)
     # The agent's own replies come back as messages when a thread is forked or read anew.
@@ -103,7 +103,7 @@ def _texts_shown(tx: Session, attempt: Attempt, permissions: Permissions) -> Ite
     yield from zip(repeat(Source.OUTSIDE), chain(permissions.outside_texts, tx.scalars(attached)))
 
 
-def opened_already(tx: Session, attempt: Attempt, addresses: Collection[str]) -> set[str]:
+def opened_already(tx: Session, attempt: StepAttempt, addresses: Collection[str]) -> set[str]:
     calls = select(ToolCall.arguments).join(Step).where(Step.answer_id == attempt.answer.id)
     opening = calls.where(ToolCall.links_followed.is_not(None), ToolCall.state != CallState.NOT_RUN)
     made = "\n".join(tx.scalars(opening))
@@ -127,7 +127,7 @@ def _connector_of(tool: str) -> str:
     return tool.partition("__")[0]
 
 
-def links_left(tx: Session, attempt: Attempt) -> int | None:
+def links_left(tx: Session, attempt: StepAttempt) -> int | None:
     """How many more addresses from outside content the answer may open. None once the asker has allowed more.
 
     Work that the model started itself counts with the request that led to it, or each would get its own ten.

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.db.answer_tables import Answer, Step, ToolCall
+from lockstitch.conversations.answer_models import Answer, Step, ToolCall
 from lockstitch.errors import LockstitchError
 
 _ROOM_FOR_THE_NOTE = 200

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from lockstitch.agent.storage import store_file
 from lockstitch.agent.tools import ToolContext
-from lockstitch.db.answer_tables import ToolCall
+from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.errors import LockstitchError
 from lockstitch.text import size_in_words
 

@@ -17,10 +17,10 @@ from lockstitch.agent.lost_calls import output_of
 from lockstitch.agent.policy import Vetted
 from lockstitch.agent.progress import Thought
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Purpose, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Message, MessageKind, MessageState
 from lockstitch.conversations.reply import answer_steps
-from lockstitch.db.answer_tables import Purpose, ToolCall
-from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
 from lockstitch.text import one_line
 
 _INSTRUCTIONS = """\
@@ -39,7 +39,7 @@ _LONGEST_CALL = 16_000
 
 async def review_writes(
     runtime: Runtime,
-    attempt: Attempt,
+    attempt: StepAttempt,
     step: Sequence[Vetted],
     thought: Thought,
     nano_usd: int,
@@ -94,7 +94,7 @@ async def _reason_to_hold(
     return "The reviewer gave no clear verdict."
 
 
-def _evidence(tx: Session, attempt: Attempt) -> tuple[list[str], list[ToolCall]]:
+def _evidence(tx: Session, attempt: StepAttempt) -> tuple[list[str], list[ToolCall]]:
     said = select(Message).where(
         Message.conversation_id == attempt.conversation.id,
         Message.author_id == attempt.asker.id,

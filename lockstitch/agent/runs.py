@@ -4,7 +4,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.contracts.payloads import RunStatus
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking
@@ -31,7 +31,7 @@ async def begin_run(runtime: Runtime, workflow_id: str) -> RunStatus:
     except Undeliverable as refusal:
         await runtime.database.write(give_up_starting, run.id, Outcome.UNDELIVERED, f"{refusal}.")
     else:
-        await runtime.waker.commit(start_run, run.id)
+        await runtime.workflow_client.commit(start_run, run.id)
         fault_point("after_run_began")
     return RunStatus(has_begun=True)
 
@@ -42,9 +42,9 @@ async def finish_run(runtime: Runtime, workflow_id: str) -> None:
             runtime.run_endings[run.origin](tx, run)
 
     fault_point("before_run_ended")
-    _, wakes = await runtime.waker.store(finish)
+    _, wakes = await runtime.workflow_client.store(finish)
     fault_point("after_run_ended")
-    await runtime.waker.signal_all(wakes)
+    await runtime.workflow_client.signal_all(wakes)
 
 
 def _load(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Run] | None:

@@ -12,9 +12,9 @@ from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.models import Models
 from lockstitch.agent.toolbox import Toolbox
 from lockstitch.config.environment import Environment
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin, SurfaceName
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Surface
@@ -22,14 +22,14 @@ from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory
 
 # Runs before each step, once the conversation has been read. It is given the names of the tools on offer.
-Briefer = Callable[["Runtime", Attempt, Collection[str]], Awaitable[Briefing]]
+Briefer = Callable[["Runtime", StepAttempt, Collection[str]], Awaitable[Briefing]]
 
 
 @dataclass(frozen=True)
 class Runtime:
     environment: Environment
     database: Database
-    waker: Waker
+    workflow_client: WorkflowClient
     models: Models
     toolbox: Toolbox
     briefers: Sequence[Briefer]

@@ -18,11 +18,11 @@ from lockstitch.billing.caps import unspent
 from lockstitch.billing.models import person_account
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, version_for
+from lockstitch.conversations.answer_models import Answer, Purpose, Usage
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
+from lockstitch.conversations.queries import running_answer
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.records import running_answer
 from lockstitch.conversations.reply import load_reply
-from lockstitch.db.answer_tables import Answer, Purpose, Usage
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking
 
@@ -45,7 +45,7 @@ class _Unscreened:
 
 
 async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
-    found = await runtime.waker.commit(_unscreened, conversation_id)
+    found = await runtime.workflow_client.commit(_unscreened, conversation_id)
     if found.is_behind:
         await runtime.surfaces[found.conversation.surface].read_missed(found.workspace, found.conversation)
         return

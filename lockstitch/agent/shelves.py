@@ -8,10 +8,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
+from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.web_channels import readable_by
-from lockstitch.db.channel_tables import WebChannel
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
@@ -50,7 +50,7 @@ class Shelves:
         return Shelf("a web chat", is_private=True)
 
 
-async def open_shelves(runtime: Runtime, attempt: Attempt) -> Shelves:
+async def open_shelves(runtime: Runtime, attempt: StepAttempt) -> Shelves:
     """Its own; the public ones where only members read; and for one person alone, also their private ones."""
     audience, workspace = await runtime.audiences.now(attempt), attempt.workspace
     if attempt.conversation.is_outside_agents:  # It reads the reply, and the person may never see it.

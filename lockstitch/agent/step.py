@@ -23,9 +23,9 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.thinking import Thinking
 from lockstitch.approvals.opening import announce_requests
 from lockstitch.contracts.payloads import CallRef, StepOutcome
-from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, Attempt, Superseded
-from lockstitch.conversations.records import request_text
-from lockstitch.db.answer_tables import Ending
+from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, StepAttempt, Superseded
+from lockstitch.conversations.queries import request_text
 from lockstitch.db.retry import OUTAGES
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import ReplyWriter, TryLater, Undeliverable
@@ -66,7 +66,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
 
 async def _move_on(
-    runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter, thought: Thought
+    runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter, thought: Thought
 ) -> Progress:
     """The thought is stored before the last calls to the surface, so that a retry only delivers."""
     answer, thinking = progress.answer, Thinking(runtime, attempt, progress, thought)
@@ -82,7 +82,7 @@ async def _move_on(
             # The result has been paid for, and must arrive even if no model will pass it on.
             thinking.say(await runtime.database.read(request_text, answer.id))
     except TryLater:
-        await runtime.waker.commit(store_put_off, attempt, thought)
+        await runtime.workflow_client.commit(store_put_off, attempt, thought)
         raise
     except BaseException:
         await _pay_although_lost(runtime, attempt, thought)
@@ -90,20 +90,20 @@ async def _move_on(
     if attempt.follows_a_crash and not (thought.paid_for_lost_call or progress.open_calls):
         thought.usage += await unrepeated_call(runtime, attempt, progress.usage)
     try:
-        return await runtime.waker.commit(store_thought, attempt, thought)
+        return await runtime.workflow_client.commit(store_thought, attempt, thought)
     except Superseded:
         await _pay_although_lost(runtime, attempt, thought)
         raise
 
 
-async def _pay_although_lost(runtime: Runtime, attempt: Attempt, thought: Thought) -> None:
+async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, thought: Thought) -> None:
     if thought.usage:
         with suppress(*OUTAGES):
-            await asyncio.shield(runtime.waker.commit(store_what_was_lost, attempt, thought))
+            await asyncio.shield(runtime.workflow_client.commit(store_what_was_lost, attempt, thought))
 
 
 async def _think(
-    runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter, thinking: Thinking
+    runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter, thinking: Thinking
 ) -> None:
     thought = thinking.thought
     try:
@@ -124,7 +124,7 @@ async def _think(
         thought.ending, thought.note = Ending.FAILED, INTERNAL
 
 
-async def _pause(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> None:
+async def _pause(runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter) -> None:
     """The cards go out below the text so far. They do not wait for a surface that is in trouble."""
     trouble = None
     try:
@@ -134,12 +134,12 @@ async def _pause(runtime: Runtime, attempt: Attempt, progress: Progress, writer:
     except Undeliverable:
         pass  # The cards will meet the same refusal, and record it.
     await writer.hand_over()
-    await runtime.waker.commit(announce_requests, attempt, reply_rests=trouble is None)
+    await runtime.workflow_client.commit(announce_requests, attempt, reply_rests=trouble is None)
     if trouble and not progress.cleared_calls:
         raise trouble
 
 
-async def _deliver(runtime: Runtime, attempt: Attempt, progress: Progress, writer: ReplyWriter) -> None:
+async def _deliver(runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter) -> None:
     delivery_error = None
     try:
         await writer.finish(progress.reply)

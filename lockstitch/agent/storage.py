@@ -11,10 +11,10 @@ from sqlalchemy.orm import Session, undefer
 from lockstitch.agent.shelves import open_shelves
 from lockstitch.agent.tools import Footprint, ToolContext
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL
+from lockstitch.conversations.models import Conversation, Message
 from lockstitch.conversations.uploads import is_upload, load_upload
-from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.models import Skill
 from lockstitch.storage.models import File
@@ -49,7 +49,7 @@ class Loaded:
         return self.address.volume == SHARED
 
 
-async def volumes_of(runtime: "Runtime", attempt: Attempt) -> dict[str, Reachable]:
+async def volumes_of(runtime: "Runtime", attempt: StepAttempt) -> dict[str, Reachable]:
     """Only skills depend on the audience, which Slack has to be asked for."""
 
     def unless_there_are_skills(tx: Session) -> dict[str, Reachable] | None:
@@ -125,7 +125,7 @@ async def store_file(context: ToolContext, text: str, data: bytes, media_type: s
     return address
 
 
-def open_to_change(tx: Session, attempt: Attempt, reachable: Reachable, path: str) -> Volume:
+def open_to_change(tx: Session, attempt: StepAttempt, reachable: Reachable, path: str) -> Volume:
     """What an admin imported may be a declared tool, or be trusted with hosts, so it stays theirs."""
     reachable.check_is_open()
     volume = reachable.opened(tx, attempt.workspace.id)
@@ -162,7 +162,7 @@ async def _load_shared(context: ToolContext, path: str) -> Loaded | None:
     return Loaded(Address(SHARED, str(file.id)), file.name, file.media_type, data, is_private=is_private)
 
 
-def _find_shared(tx: Session, attempt: Attempt, path: str) -> tuple[File, Conversation, int] | None:
+def _find_shared(tx: Session, attempt: StepAttempt, path: str) -> tuple[File, Conversation, int] | None:
     """With where it was shared, and by whom."""
     here = (each.id for each in shared_here(tx, attempt.conversation.id) if _is_called(each, path))
     file_id = next(here, int(path) if re.fullmatch(r"[0-9]{1,18}", path) else 0)

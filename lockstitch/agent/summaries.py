@@ -10,7 +10,7 @@ from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import ChatModel
 from lockstitch.agent.prompt import Exchange, Prompt
 from lockstitch.agent.tokens import clip, estimate_tokens
-from lockstitch.db.answer_tables import Purpose
+from lockstitch.conversations.answer_models import Purpose
 
 _INSTRUCTIONS = """\
 Summarise this conversation for the assistant who will carry it on. Keep who asked for what, facts, names, \

@@ -41,9 +41,9 @@ from lockstitch.agent.unattended import has_nothing_to_say, stop_short_of_approv
 from lockstitch.agent.window import Window, divide_window
 from lockstitch.billing.caps import Funds, hold_funds
 from lockstitch.config.store import model_entry
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Ending, Purpose, Summary, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.steering import steer
-from lockstitch.db.answer_tables import Ending, Purpose, Summary, ToolCall
 from lockstitch.db.columns import now
 
 # Providers keep a prefix for five minutes from the start of the request that last used it.
@@ -53,7 +53,7 @@ _CACHE_LASTS = timedelta(minutes=4)
 class Thinking:
     """`thought` is kept up to date, so that a run that is cancelled still accounts for what it used."""
 
-    def __init__(self, runtime: Runtime, attempt: Attempt, progress: Progress, thought: Thought) -> None:
+    def __init__(self, runtime: Runtime, attempt: StepAttempt, progress: Progress, thought: Thought) -> None:
         self._runtime = runtime
         self._attempt = attempt
         self._progress = progress
@@ -75,7 +75,7 @@ class Thinking:
             self.say(await Comparison(self._runtime, attempt, self.thought).run(self._progress.usage))
             return self.thought if self.thought.awaits_funds else self._end(Ending.COMPLETE, "")
         if attempt.agent.while_busy == "steer" and not (attempt.run or attempt.answer.only_summarises):
-            await self._runtime.waker.commit(steer, attempt, len(self._progress.steps))
+            await self._runtime.workflow_client.commit(steer, attempt, len(self._progress.steps))
         try:
             self._model_ids = await models_to_try(self._runtime, attempt, self.thought)
         except ModelFailure as failure:
@@ -257,7 +257,7 @@ class Thinking:
         if not self._attempt.follows_a_crash:
             return
         lost = usage_row(model, purpose, RequestUsage(input_tokens=input_tokens), estimated=True)
-        await self._runtime.waker.commit(store_usage, self._attempt, [lost])
+        await self._runtime.workflow_client.commit(store_usage, self._attempt, [lost])
         self._progress.usage.append(lost)
         self.thought.paid_for_lost_call = True
         if self._funds:

@@ -16,7 +16,7 @@ from lockstitch.agent.read_result import READ_RESULT
 from lockstitch.agent.tokens import clip, estimate_tokens
 from lockstitch.agent.toolbox import About
 from lockstitch.agent.tools import Tool
-from lockstitch.db.answer_tables import Step
+from lockstitch.conversations.answer_models import Step
 from lockstitch.text import one_line
 
 # OpenAI's limit, which many other providers share.

@@ -23,8 +23,8 @@ from lockstitch.approvals.settling import (
     connector_has_moved,
     is_outdated,
 )
-from lockstitch.conversations.attempts import Attempt, load_attempt
-from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, Step, ToolCall
+from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt, load_attempt
 from lockstitch.db.retry import OUTAGES, through_a_restart
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -49,12 +49,12 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
     if earlier := runtime.running_writes.get(call_id):
         await asyncio.wait([earlier])
     for tries_left in reversed(range(_TRIES_WHILE_A_SERVER_FAILS)):
-        if not (found := await runtime.waker.commit(_look, call_id)):
+        if not (found := await runtime.workflow_client.commit(_look, call_id)):
             return
         call, attempt = found
         with runtime.interruptions.watch(attempt.answer.id) as stopped:
             tool = await unless_interrupted(_reach(runtime, attempt, call), stopped)
-            if tool is None or not await runtime.waker.commit(_start, call_id):
+            if tool is None or not await runtime.workflow_client.commit(_start, call_id):
                 return
             fault_point("before_tool")
             work = _run_and_store(runtime, attempt, tool, call, may_retry=bool(tries_left))
@@ -94,7 +94,7 @@ def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
     return failure if is_ours else replace(failure, returned=ToolResult(failure.result, given=""))
 
 
-async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any] | None:
+async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool[Any] | None:
     """Done before the start is marked, so that a server that is down leaves no doubt."""
     if call.tool == STAMP.name:
         return STAMP
@@ -102,12 +102,12 @@ async def _reach(runtime: Runtime, attempt: Attempt, call: ToolCall) -> Tool[Any
         return await runtime.toolbox.ready(runtime, attempt, call.tool)
     except LockstitchError as error:
         outcome = _quoting(None, _not_run(call, error))
-        await runtime.waker.commit(_store, call.id, outcome, has_begun=False)
+        await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=False)
         return None
 
 
 async def _run_and_store(
-    runtime: Runtime, attempt: Attempt, tool: Tool[Any], call: ToolCall, *, may_retry: bool
+    runtime: Runtime, attempt: StepAttempt, tool: Tool[Any], call: ToolCall, *, may_retry: bool
 ) -> bool:
     """False if the call should be made again."""
     limit = attempt.settings.tool_time_limit.total_seconds()
@@ -121,7 +121,9 @@ async def _run_and_store(
     except NotRun as error:
         # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
         if error.may_retry and may_retry:
-            await through_a_restart(lambda: runtime.waker.commit(_take_back_start, call.id, call.attempts))
+            await through_a_restart(
+                lambda: runtime.workflow_client.commit(_take_back_start, call.id, call.attempts)
+            )
             return False
         outcome = _quoting(tool, _not_run(call, error))
     except TimeoutError:
@@ -138,7 +140,7 @@ async def _run_and_store(
     fault_point("after_tool")
 
     async def store() -> None:
-        await runtime.waker.commit(_store, call.id, outcome, has_begun=True)
+        await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=True)
 
     await (store() if call.is_repeatable else through_a_restart(store))
     return True
@@ -193,7 +195,7 @@ def lock_call(tx: Session, call_id: int) -> tuple[ToolCall, Answer]:
     return tx.get_one(ToolCall, call_id), answer
 
 
-def _look(tx: Session, call_id: int) -> tuple[ToolCall, Attempt] | None:
+def _look(tx: Session, call_id: int) -> tuple[ToolCall, StepAttempt] | None:
     call, answer = lock_call(tx, call_id)
     if call.state is CallState.STARTED:
         conclude_call(tx, call, CallState.UNKNOWN, UNKNOWN)

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from lockstitch.agent.tools import Tool
 from lockstitch.config.schema import AgentDefinition
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.conversation_tables import Origin
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 
 if TYPE_CHECKING:
     from lockstitch.agent.runtime import Runtime
 
-Declared = Callable[["Runtime", Attempt], Awaitable[list[Tool[Any]]]]
+Declared = Callable[["Runtime", StepAttempt], Awaitable[list[Tool[Any]]]]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Toolbox:
         self._declared = declared
         self._source = source
 
-    async def offered_to(self, runtime: "Runtime", attempt: Attempt) -> Offer:
+    async def offered_to(self, runtime: "Runtime", attempt: StepAttempt) -> Offer:
         own, found = await asyncio.gather(
             self.own_tools(runtime, attempt),
             self._source.offer(attempt.workspace, attempt.agent, _whose(attempt)),
@@ -70,21 +70,21 @@ class Toolbox:
         tools |= _usable(found.tools.values(), runtime, attempt)
         return Offer(tools, found.lacking, found.about, self.unavailable(attempt))
 
-    async def own_tools(self, runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
+    async def own_tools(self, runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
         """All but the connectors'. A bundle cannot pose as one of those."""
         declared = await self._declared(runtime, attempt)
         bundled = (tool for tool in declared if not _is_a_connectors(tool.name, attempt.agent))
         return _usable([*self._built_in.values(), *bundled], runtime, attempt)
 
-    def unavailable(self, attempt: Attempt) -> dict[str, str]:
+    def unavailable(self, attempt: StepAttempt) -> dict[str, str]:
         """Why each built-in tool that the answer would have cannot work just now."""
         meant = (tool for tool in self._built_in.values() if _is_meant_for(attempt, tool))
         return {tool.name: why for tool in meant if (why := tool.why_unavailable(attempt))}
 
-    def web_tools(self, runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
+    def web_tools(self, runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
         return _usable((tool for tool in self._built_in.values() if tool.is_for_the_web), runtime, attempt)
 
-    async def ready(self, runtime: "Runtime", attempt: Attempt, name: str) -> Tool[Any]:
+    async def ready(self, runtime: "Runtime", attempt: StepAttempt, name: str) -> Tool[Any]:
         if name in self._built_in:
             return self._built_in[name]
         if _is_a_connectors(name, attempt.agent):
@@ -108,12 +108,12 @@ class Toolbox:
         await self._source.close()
 
 
-def _whose(attempt: Attempt) -> int | None:
+def _whose(attempt: StepAttempt) -> int | None:
     is_the_agents = attempt.conversation.origin is Origin.TRIGGER
     return attempt.asker.id if attempt.is_personal and not is_the_agents else None
 
 
-def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: Attempt) -> dict[str, Tool[Any]]:
+def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
     return {
         tool.name: tool
         for tool in tools
@@ -123,7 +123,7 @@ def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: Attempt) ->
     }
 
 
-def _is_meant_for(attempt: Attempt, tool: Tool[Any]) -> bool:
+def _is_meant_for(attempt: StepAttempt, tool: Tool[Any]) -> bool:
     return attempt.agent.settings_for(tool.name).enabled and tool.is_offered(attempt)
 
 

@@ -14,9 +14,9 @@ from lockstitch.agent.schemas import for_providers, repair
 from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.approvals.arguments import BadArguments, check_schema
 from lockstitch.config.schema import Settings
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.answer_tables import CallState, Effect
+from lockstitch.conversations.answer_models import CallState, Effect
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 
@@ -116,7 +116,7 @@ class Script:
 @dataclass(frozen=True)
 class ToolContext:
     runtime: "Runtime"
-    attempt: Attempt
+    attempt: StepAttempt
     # The same if the call is made again after a crash.
     call_id: int
     # Set if the call is a compared model's, and so no part of the transcript.
@@ -131,8 +131,8 @@ class ToolContext:
         return self.runtime.database
 
     @property
-    def waker(self) -> Waker:
-        return self.runtime.waker
+    def workflow_client(self) -> WorkflowClient:
+        return self.runtime.workflow_client
 
 
 @dataclass(frozen=True)
@@ -265,14 +265,14 @@ class Tool(Generic[Arguments]):
     discloses: Callable[[Arguments, Permissions], str] = lambda _arguments, _permissions: ""
     # Models that are being compared get it too.
     is_for_the_web: bool = False
-    is_offered: Callable[[Attempt], bool] = lambda _: True
+    is_offered: Callable[[StepAttempt], bool] = lambda _: True
     # Why it cannot work just now, which the model is told in its place.
-    why_unavailable: Callable[[Attempt], str] = lambda _: ""
+    why_unavailable: Callable[[StepAttempt], str] = lambda _: ""
     needs_vision: bool = False
     # Like `is_offered`, for what depends on the host's environment.
-    is_set_up: Callable[["Runtime", Attempt], bool] = lambda _runtime, _attempt: True
+    is_set_up: Callable[["Runtime", StepAttempt], bool] = lambda _runtime, _attempt: True
     # Raises BadArguments for what no schema can tell, before a person is asked.
-    check: Callable[[Arguments, Attempt], object] = lambda _arguments, _attempt: None
+    check: Callable[[Arguments, StepAttempt], object] = lambda _arguments, _attempt: None
 
     @property
     def reaches_outside(self) -> bool:

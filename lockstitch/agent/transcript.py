@@ -7,10 +7,9 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.failures import REFUSAL
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.reply import load_reply
-from lockstitch.db.answer_tables import Answer, Step, Summary
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.answer_models import Answer, Step, Summary
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,
@@ -18,6 +17,7 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
+from lockstitch.conversations.reply import load_reply
 
 _DIRECT_MESSAGES_RECALLED = 10
 _RECALLED = (MessageKind.TEXT, MessageKind.SCHEDULE, MessageKind.RESUMPTION, MessageKind.REPORT)
@@ -60,7 +60,7 @@ def was_refused(answer: Answer) -> bool:
     return answer.ending_note.startswith(REFUSAL)
 
 
-def load_transcript(tx: Session, attempt: Attempt) -> Transcript:
+def load_transcript(tx: Session, attempt: StepAttempt) -> Transcript:
     conversation = attempt.conversation
     summary = tx.scalar(_NEWEST_SUMMARY, {"id": conversation.id})
     first = max(summary.through_answer_id if summary else 0, conversation.closed_through + 1)

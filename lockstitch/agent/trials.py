@@ -14,7 +14,7 @@ from lockstitch.agent.models import ChatModel
 from lockstitch.agent.read_result import READ_RESULT
 from lockstitch.agent.tool_list import ToolList, cost_of
 from lockstitch.agent.tools import Tool
-from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.conversations.answer_models import Purpose, Usage
 
 Tools = Mapping[str, Tool[Any]]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from lockstitch.agent.policy import Vetted
 from lockstitch.approvals.opening import route_for
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import CallState
-from lockstitch.db.conversation_tables import Origin
+from lockstitch.conversations.answer_models import CallState
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin
 
 NOTHING_TO_REPORT = "NOTHING_TO_REPORT"
 
@@ -33,11 +33,11 @@ _ONLY_IF_NEWS = f"If there is nothing worth telling, reply with {NOTHING_TO_REPO
 _STOPPED_SHORT = "Not run: the run stopped, because a call needed approval and nobody was there to give it."
 
 
-def run_instructions(attempt: Attempt) -> str:
+def run_instructions(attempt: StepAttempt) -> str:
     return _ONLY_IF_NEWS if attempt.run and attempt.run.only_if_news else ""
 
 
-def has_nothing_to_say(attempt: Attempt, text: str, earlier_text: str) -> bool:
+def has_nothing_to_say(attempt: StepAttempt, text: str, earlier_text: str) -> bool:
     """A model often gives its reason first, so the word counts on a last line of its own too."""
     if attempt.run is None or attempt.is_awaited:
         return False
@@ -49,7 +49,7 @@ def has_nothing_to_say(attempt: Attempt, text: str, earlier_text: str) -> bool:
     return attempt.run.only_if_news and (says_so or is_all)
 
 
-def stop_short_of_approval(attempt: Attempt, step: Sequence[Vetted]) -> str | None:
+def stop_short_of_approval(attempt: StepAttempt, step: Sequence[Vetted]) -> str | None:
     """If a call needs a person and no route leads to one, nothing of this step runs. Says why."""
     waits = (each.wait for each in step if each.wait and not route_for(attempt, each.call.tool))
     if not attempt.is_unattended or (wait := next(waits, None)) is None:

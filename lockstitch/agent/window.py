@@ -11,7 +11,7 @@ from lockstitch.agent.tool_list import ToolList, cost_of
 from lockstitch.agent.toolbox import Offer
 from lockstitch.agent.tools import Tool
 from lockstitch.agent.transcript import Transcript
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 
 # The share of the input that the names of unlisted tools may take, and likewise servers' instructions.
 _PARTS_FOR_REMARKS = 16
@@ -45,7 +45,7 @@ class Window:
         return [*offer.remarks, *self.offered.remarks(self.standing, offer.about, tokens)]
 
 
-def divide_window(attempt: Attempt, model: ChatModel, tools: Mapping[str, Tool[Any]]) -> Window:
+def divide_window(attempt: StepAttempt, model: ChatModel, tools: Mapping[str, Tool[Any]]) -> Window:
     reply, room = model.max_output_tokens, math.inf
     affordable = affordable_context(attempt.settings, model.prices)
     if whole := min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=0):

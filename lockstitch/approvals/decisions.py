@@ -4,9 +4,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.approvals.verdicts import Verdict, decide
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.identity.models import Person
 
 

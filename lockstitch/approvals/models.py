@@ -7,9 +7,9 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint, exists
 from sqlalchemy.orm import Mapped, foreign, mapped_column, relationship
 
-from lockstitch.db.answer_tables import CallState
+from lockstitch.conversations.answer_models import CallState
+from lockstitch.conversations.models import Choice
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-from lockstitch.db.conversation_tables import Choice
 from lockstitch.identity.installers import INSTALLER_IDS
 from lockstitch.identity.models import Person
 

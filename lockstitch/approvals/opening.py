@@ -12,10 +12,10 @@ from lockstitch.approvals.settling import stop_if_outdated
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import Route, ToolSettings
 from lockstitch.config.store import approval_rights_of
-from lockstitch.conversations.attempts import Attempt, fenced_answer
-from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
+from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
+from lockstitch.conversations.models import Conversation, Origin, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Origin, SurfaceName
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
@@ -36,7 +36,7 @@ class Wait:
     sign_in_link: str | None = None
 
 
-def route_for(attempt: Attempt, tool: str) -> Route | None:
+def route_for(attempt: StepAttempt, tool: str) -> Route | None:
     """What began in a Slack thread gets the card there."""
     conversation = attempt.conversation
     is_routed = (
@@ -46,7 +46,7 @@ def route_for(attempt: Attempt, tool: str) -> Route | None:
     return attempt.agent.settings_for(tool).route if is_routed else None
 
 
-def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
+def open_request(tx: Session, attempt: StepAttempt, wait: Wait) -> None:
     """The call must have been flushed."""
     request = HumanRequest(
         workspace_id=attempt.workspace.id,
@@ -72,14 +72,14 @@ def open_request(tx: Session, attempt: Attempt, wait: Wait) -> None:
     tx.add(request)
 
 
-def _requester_id(tx: Session, attempt: Attempt) -> int:
+def _requester_id(tx: Session, attempt: StepAttempt) -> int:
     """A trigger's run has nobody's rights, but whoever woke it must not pass for a second pair of eyes."""
     if attempt.run and attempt.run.origin is Origin.TRIGGER:
         return tx.get_one(Run, attempt.run.id).owner_id
     return tx.get_one(Answer, attempt.answer.id).asker_id
 
 
-def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> None:
+def announce_requests(tx: Session, attempt: StepAttempt, *, reply_rests: bool) -> None:
     """Let the cards go out, and start their clocks. `reply_rests` if the surface needs nothing more."""
     answer = fenced_answer(tx, attempt)
     stop_if_outdated(tx, answer)
@@ -105,7 +105,7 @@ def announce_requests(tx: Session, attempt: Attempt, *, reply_rests: bool) -> No
     answer.waits_for_person = reply_rests and bool(requests) and tx.scalar(cleared) is None
 
 
-def _say_where_it_waits(tx: Session, attempt: Attempt, request: HumanRequest) -> None:
+def _say_where_it_waits(tx: Session, attempt: StepAttempt, request: HumanRequest) -> None:
     run = attempt.run
     what = f"“{run.title}”" if run else "This"
     say_in_thread(
@@ -117,7 +117,7 @@ def _say_where_it_waits(tx: Session, attempt: Attempt, request: HumanRequest) ->
     )
 
 
-def _fix_approvers(tx: Session, attempt: Attempt, request: HumanRequest, tool: ToolSettings) -> None:
+def _fix_approvers(tx: Session, attempt: StepAttempt, request: HumanRequest, tool: ToolSettings) -> None:
     rights = approval_rights_of(tx.get_one(Agent, attempt.conversation.agent_id))
     listed = rights.approvers or []
     if route := route_for(attempt, request.tool):
@@ -137,7 +137,9 @@ def _fix_approvers(tx: Session, attempt: Attempt, request: HumanRequest, tool: T
     ]
 
 
-def _route_thread(tx: Session, attempt: Attempt, route: Route, agents_approvers: list[str]) -> RouteThread:
+def _route_thread(
+    tx: Session, attempt: StepAttempt, route: Route, agents_approvers: list[str]
+) -> RouteThread:
     where = {"conversation_id": attempt.conversation.id, "channel": route.channel}
     if not (thread := tx.scalar(select(RouteThread).filter_by(**where))):
         approver_ids = list(dict.fromkeys([*route.approvers, *agents_approvers]))

@@ -7,11 +7,11 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, Decision, HumanRequest, RequestKind, RequestState
-from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.wakes import cards_wake, store_wake
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.conversations.answer_models import Answer, Ending
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.queries import running_answer
+from lockstitch.conversations.workflow_outbox import cards_wake, store_wake
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation
 
 ERASED = "(erased)"
 # The arguments of a question whose words are gone.

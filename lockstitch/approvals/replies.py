@@ -18,9 +18,9 @@ from lockstitch.approvals.models import (
 from lockstitch.approvals.queries import find_card
 from lockstitch.approvals.verdicts import Verdict, decide
 from lockstitch.approvals.wording import plain_name, status_line
-from lockstitch.conversations.records import tell_author
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Choice, Conversation, Message, MessageState, SurfaceName
+from lockstitch.conversations.queries import tell_author
 
 SEVERAL_WAITING = "That could mean more than one request, so nothing was done. Please use the buttons."
 

@@ -8,10 +8,10 @@ from lockstitch.approvals.queries import lock_answer, lock_request, pending_requ
 from lockstitch.approvals.wording import connector_of
 from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.config.store import version_for
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer, CallState, Effect, Ending, ToolCall
+from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, ToolCall
+from lockstitch.conversations.models import Conversation, Message
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.identity.models import Workspace
 
 CANCELLED = "Cancelled: the answer ended before this call finished."

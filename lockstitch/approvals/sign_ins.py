@@ -7,9 +7,9 @@ from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState
 from lockstitch.approvals.queries import lock_request
 from lockstitch.approvals.settling import conclude_call, settle, stop_if_outdated
 from lockstitch.approvals.wording import connector_of
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import CallState
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.answer_models import CallState
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.workflow_outbox import wake_conversation
 
 
 def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:

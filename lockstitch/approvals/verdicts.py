@@ -16,9 +16,9 @@ from lockstitch.approvals.wording import (
     who_decides,
 )
 from lockstitch.conversations.admission import refusal_in
-from lockstitch.db.answer_tables import Answer, CallState
+from lockstitch.conversations.answer_models import Answer, CallState
+from lockstitch.conversations.models import Choice, Conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Choice, Conversation
 from lockstitch.identity.models import Person
 
 LONGEST_REASON = 2_000

@@ -12,8 +12,8 @@ from lockstitch.approvals.models import (
     RequestState,
     Role,
 )
-from lockstitch.db.answer_tables import CallState
-from lockstitch.db.conversation_tables import Choice
+from lockstitch.conversations.answer_models import CallState
+from lockstitch.conversations.models import Choice
 from lockstitch.identity.models import Person
 
 Name = Callable[[Person], str]

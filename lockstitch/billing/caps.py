@@ -14,12 +14,12 @@ from sqlalchemy.orm import Session
 from lockstitch.billing.models import Hold, Spending, agent_account, person_account
 from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.answer_models import Answer, Usage
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
+from lockstitch.conversations.models import Conversation, Origin
 from lockstitch.conversations.reply import NANO, dollars, round_dollars
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer, Usage
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import insert_if_absent
 from lockstitch.delivery.posts import tell
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
@@ -85,13 +85,13 @@ def workspace_balance(tx: Session, workspace: Workspace) -> Balance:
     return balance_of(tx, workspace, _WORKSPACE)
 
 
-def account_of(attempt: Attempt) -> str:
+def account_of(attempt: StepAttempt) -> str:
     if attempt.answer.origin in AGENTS_OWN_ORIGINS:
         return agent_account(attempt.conversation.agent_id)
     return person_account(attempt.answer.asker_id)
 
 
-def hold_funds(tx: Session, attempt: Attempt, wanted: int, *, may_wait: bool = False) -> Funds:
+def hold_funds(tx: Session, attempt: StepAttempt, wanted: int, *, may_wait: bool = False) -> Funds:
     answer, account = fenced_answer(tx, attempt), account_of(attempt)
     if answer.ending:  # A stop has overtaken this, and nothing would let go of the hold.
         return Funds(0)
@@ -107,7 +107,7 @@ def hold_funds(tx: Session, attempt: Attempt, wanted: int, *, may_wait: bool = F
     return funds
 
 
-def release_funds(tx: Session, attempt: Attempt) -> None:
+def release_funds(tx: Session, attempt: StepAttempt) -> None:
     workspace = attempt.workspace
     if tx.scalar(_RELEASE, {"id": attempt.answer.id}) is None:
         return

@@ -11,8 +11,8 @@ from pydantic_ai.usage import RequestUsage
 
 from lockstitch.config.schema import ModelEntry
 from lockstitch.config.store import model_entry
+from lockstitch.conversations.answer_models import Usage
 from lockstitch.conversations.reply import NANO
-from lockstitch.db.answer_tables import Usage
 from lockstitch.identity.models import Workspace
 
 _USUAL_CACHED_SHARE = 0.1

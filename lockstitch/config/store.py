@@ -17,7 +17,7 @@ from lockstitch.config.schema import (
     Settings,
     WebhookEntry,
 )
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.identity.models import Workspace
 
 _AGENTS = (

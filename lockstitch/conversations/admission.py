@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import channel_of
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.identity.people import NOT_INVITED, refusal_for
 

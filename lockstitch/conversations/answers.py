@@ -7,9 +7,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.model_list import model_list
 from lockstitch.config.store import version_for
-from lockstitch.conversations.records import add_notice
-from lockstitch.db.answer_tables import Answer, Usage
-from lockstitch.db.conversation_tables import Command, Conversation, Message, MessageState, NoticeKind
+from lockstitch.conversations.answer_models import Answer, Usage
+from lockstitch.conversations.models import Command, Conversation, Message, MessageState, NoticeKind
+from lockstitch.conversations.queries import add_notice
 from lockstitch.identity.models import Workspace
 
 

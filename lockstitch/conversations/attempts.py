@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
 from lockstitch.config.store import channel_of, definition_of, settings_of
-from lockstitch.db.answer_tables import Answer, Ending
-from lockstitch.db.conversation_tables import Conversation, Message, Origin
+from lockstitch.conversations.answer_models import Answer, Ending
+from lockstitch.conversations.models import Conversation, Message, Origin
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
 from lockstitch.features.skills.models import Skill
@@ -53,7 +53,7 @@ class Stock:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class StepAttempt:
     """An answer and its surroundings, as they stood when the attempt began."""
 
     answer: Answer
@@ -110,12 +110,12 @@ class Attempt:
         return self.run.origin is not Origin.TRIGGER if self.run else self.conversation.is_outside_agents
 
 
-def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) -> Attempt:
+def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) -> StepAttempt:
     found = tx.execute(_WITH_SURROUNDINGS, {"id": answer_id}).one()
     answer, conversation, workspace, asker, version, *stock = found
     if answer.sealed_at_step:
         workspace = under_zero_retention(workspace)
-    return Attempt(
+    return StepAttempt(
         answer,
         conversation,
         workspace,
@@ -151,7 +151,7 @@ def in_channel(agent: AgentDefinition, channel: ChannelEntry) -> AgentDefinition
     return agent.model_copy(update={"instructions": instructions, "model": channel.model or agent.model})
 
 
-def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:
+def begin_attempt(tx: Session, answer_id: int) -> StepAttempt | None:
     """None if nothing is left to do."""
     answer = tx.scalar(_LOCK, {"id": answer_id})
     if answer is None or answer.finished_at:
@@ -163,7 +163,7 @@ def begin_attempt(tx: Session, answer_id: int) -> Attempt | None:
     return load_attempt(tx, answer_id, follows_a_crash=crashed)
 
 
-def fenced_answer(tx: Session, attempt: Attempt) -> Answer:
+def fenced_answer(tx: Session, attempt: StepAttempt) -> Answer:
     """Lock the answer for a write by this attempt."""
     answer = tx.scalars(_LOCK, {"id": attempt.answer.id}).one()
     if answer.attempt != attempt.number:
@@ -171,12 +171,12 @@ def fenced_answer(tx: Session, attempt: Attempt) -> Answer:
     return answer
 
 
-def fence(tx: Session, attempt: Attempt) -> None:
+def fence(tx: Session, attempt: StepAttempt) -> None:
     """Likewise, for a write to something other than the answer."""
     if tx.scalars(_LOCK_NUMBER, {"id": attempt.answer.id}).one() != attempt.number:
         raise Superseded
 
 
-def request_stop(tx: Session, attempt: Attempt) -> None:
+def request_stop(tx: Session, attempt: StepAttempt) -> None:
     answer = fenced_answer(tx, attempt)
     answer.requested_ending = answer.requested_ending or Ending.STOPPED

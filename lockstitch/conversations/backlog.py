@@ -8,9 +8,10 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestState
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Message, MessageState
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Message, MessageState, WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Outage, Workspace
 
@@ -42,5 +43,9 @@ def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:
         "Workspaces that Slack refuses.",
         count(Workspace.slack_outage == Outage.DEAD_TOKEN),
     )
-    yield "wake_lag_seconds", "The age of the oldest work that no workflow has taken.", age(WakeUp.created_at)
+    yield (
+        "wake_lag_seconds",
+        "The age of the oldest work that no workflow has taken.",
+        age(OutboxEntry.created_at),
+    )
     yield "task_lag_seconds", "How late the latest scheduled task is.", age(ScheduledTask.due_at)

@@ -4,13 +4,13 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import erase_questions, lock_answer
+from lockstitch.conversations.answer_models import Answer, Ending, Step, ToolCall
 from lockstitch.conversations.inbox import forget_summaries
-from lockstitch.conversations.records import pending_messages, running_answer, set_aside
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, SurfaceName
+from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
-from lockstitch.conversations.wakes import wake_conversation
 from lockstitch.conversations.web_channels import channel_holding, may_manage
-from lockstitch.db.answer_tables import Answer, Ending, Step, ToolCall
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.database import leave_no_trace
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person

@@ -8,8 +8,8 @@ from lockstitch.config.model_list import model_list
 from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.composer import typed_ahead
 from lockstitch.conversations.inbox import Place, move_request, open_conversation
-from lockstitch.conversations.records import tell_author
-from lockstitch.db.conversation_tables import Command, Conversation, Message, MessageState
+from lockstitch.conversations.models import Command, Conversation, Message, MessageState
+from lockstitch.conversations.queries import tell_author
 from lockstitch.identity.models import Workspace
 
 NEED_NO_ANSWER = (Command.NEW, Command.MODEL)

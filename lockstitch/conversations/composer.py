@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.records import pending_messages
+from lockstitch.conversations.answer_models import Answer, Ending, Step
+from lockstitch.conversations.models import Message, MessageKind, MessageState
+from lockstitch.conversations.queries import pending_messages
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
-from lockstitch.db.answer_tables import Answer, Ending, Step
-from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
 from lockstitch.db.database import leave_no_trace
 
 

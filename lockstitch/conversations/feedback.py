@@ -4,9 +4,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent, AgentVersion
-from lockstitch.conversations.records import asked_messages, request_text
+from lockstitch.conversations.answer_models import Answer, Feedback
+from lockstitch.conversations.queries import asked_messages, request_text
 from lockstitch.conversations.reply import load_reply
-from lockstitch.db.answer_tables import Answer, Feedback
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.identity.models import Person

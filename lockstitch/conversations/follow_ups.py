@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
+from lockstitch.conversations.models import Conversation, Message, MessageKind
 
 
 class Reading(Enum):

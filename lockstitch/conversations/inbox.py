@@ -9,23 +9,23 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.settling import forget_typed_answer
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.admission import refusal_in
+from lockstitch.conversations.answer_models import Answer, Ending, Step, Summary, ToolCall
 from lockstitch.conversations.composer import return_queue
-from lockstitch.conversations.records import lock_conversation, running_answer
-from lockstitch.conversations.strays import forget_strays
-from lockstitch.conversations.uploads import erase_uploads
-from lockstitch.conversations.wakes import note_opening, wake_conversation
-from lockstitch.db.answer_tables import Answer, Ending, Step, Summary, ToolCall
-from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.models import (
     Choice,
     Conversation,
     Message,
     MessageKind,
     MessageState,
     SurfaceName,
-    WakeUp,
 )
+from lockstitch.conversations.out_of_order import forget_strays
+from lockstitch.conversations.queries import lock_conversation, running_answer
+from lockstitch.conversations.uploads import erase_uploads
+from lockstitch.conversations.workflow_outbox import note_opening, wake_conversation
+from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent, leave_no_trace
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import needs_checking
 from lockstitch.storage.models import File
@@ -89,7 +89,9 @@ def open_conversation(tx: Session, place: Place, agent_id: int | None = None) ->
     return conversation
 
 
-def receive(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> WakeUp | None:
+def receive(
+    tx: Session, conversation: Conversation, author: Person, incoming: Incoming
+) -> OutboxEntry | None:
     """Store a message, an edit or a deletion in a locked conversation. Returns the wake to send, if any."""
     stored = find_message(
         tx, conversation.workspace_id, incoming.channel or conversation.channel, incoming.external_id

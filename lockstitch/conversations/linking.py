@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.db.conversation_tables import Message, MessageKind
+from lockstitch.conversations.models import Message, MessageKind
 from lockstitch.identity.people import NOT_INVITED, refusal_for
 from lockstitch.identity.sign_in import is_admins_code, link_slack_account
 

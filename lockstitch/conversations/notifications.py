@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.wakes import delivery_wake, store_wake
+from lockstitch.conversations.workflow_outbox import delivery_wake, store_wake
 from lockstitch.db.columns import now
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for

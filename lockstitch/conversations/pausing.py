@@ -3,8 +3,8 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
-from lockstitch.conversations.wakes import held_work, store_wake
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
+from lockstitch.conversations.workflow_outbox import held_work, store_wake
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.operations.audit_log import log_activity

@@ -11,10 +11,10 @@ from lockstitch.approvals.settling import review_requests
 from lockstitch.config.applying import apply_config
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import ConfigFile
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.identity.models import Person
 from lockstitch.operations.config_log import logging_changes
 

@@ -11,27 +11,15 @@ from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, settings_of, version_for
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.admission import refusal_in
+from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.commands import NEED_NO_ANSWER, carry_out
 from lockstitch.conversations.composer import return_queue, return_queue_if_overtaken
+from lockstitch.conversations.downtime import has_missed_time, is_unheard
 from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up, read_interruption
-from lockstitch.conversations.gaps import has_missed_time, is_unheard
 from lockstitch.conversations.inbox import stop_answer
 from lockstitch.conversations.linking import link_account, links_an_admin
-from lockstitch.conversations.pausing import note_pause
-from lockstitch.conversations.records import (
-    add_notice,
-    pending_messages,
-    running_answer,
-    set_aside,
-    tell_author,
-)
-from lockstitch.conversations.stopping import stop_the_rest
-from lockstitch.conversations.strays import strays_of
-from lockstitch.conversations.web_channels import follow_up_mode, is_out_of_its_channel
-from lockstitch.db.answer_tables import Answer, Ending
-from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,
@@ -40,6 +28,18 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
+from lockstitch.conversations.out_of_order import strays_of
+from lockstitch.conversations.pausing import note_pause
+from lockstitch.conversations.queries import (
+    add_notice,
+    pending_messages,
+    running_answer,
+    set_aside,
+    tell_author,
+)
+from lockstitch.conversations.stopping import stop_the_rest
+from lockstitch.conversations.web_channels import follow_up_mode, is_out_of_its_channel
+from lockstitch.db.columns import now
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, refusal_for

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer, CallState, Ending, Purpose, Step, Usage
+from lockstitch.conversations.answer_models import Answer, CallState, Ending, Purpose, Step, Usage
 
 _STEPS = select(Step).filter_by(answer_id=bindparam("id")).order_by(Step.number)
 _USAGE = select(Usage).filter_by(answer_id=bindparam("id")).order_by(Usage.id)

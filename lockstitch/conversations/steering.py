@@ -3,13 +3,13 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answers import take_request
-from lockstitch.conversations.attempts import Attempt, fenced_answer
-from lockstitch.conversations.records import lock_conversation, pending_messages
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.conversation_tables import MessageKind, MessageState
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
+from lockstitch.conversations.models import MessageKind, MessageState
+from lockstitch.conversations.queries import lock_conversation, pending_messages
+from lockstitch.conversations.workflow_outbox import wake_conversation
 
 
-def steer(tx: Session, attempt: Attempt, steps_taken: int) -> None:
+def steer(tx: Session, attempt: StepAttempt, steps_taken: int) -> None:
     conversation = lock_conversation(tx, attempt.conversation.workflow_id)
     assert conversation
     answer = fenced_answer(tx, attempt)

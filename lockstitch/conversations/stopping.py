@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.records import add_notice, set_aside, tell_author
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, NoticeKind
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, NoticeKind
+from lockstitch.conversations.queries import add_notice, set_aside, tell_author
 from lockstitch.runs.cancelling import cancel_later_work
 
 NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session, undefer
 
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.models import Message
 from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
 
 UPLOADED = "upload-"

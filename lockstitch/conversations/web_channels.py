@@ -9,10 +9,10 @@ from sqlalchemy.orm import Mapped, Session
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_thread_id
+from lockstitch.conversations.channel_models import KEY_PREFIX, Membership, Topic, WebChannel
 from lockstitch.conversations.inbox import Place, open_conversation
-from lockstitch.db.channel_tables import KEY_PREFIX, Membership, Topic, WebChannel
+from lockstitch.conversations.models import Conversation, Message, Origin, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, Origin, SurfaceName
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.runs.models import Run
 

@@ -6,18 +6,18 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.settling import stop_if_outdated
 from lockstitch.contracts.payloads import Work
 from lockstitch.conversations.closing import discard_context
-from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.records import (
-    lock_conversation,
-    running_answer,
-)
-from lockstitch.conversations.wakes import take_wakes
-from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     Notice,
 )
+from lockstitch.conversations.queries import (
+    lock_conversation,
+    running_answer,
+)
+from lockstitch.conversations.queue import Queue
+from lockstitch.conversations.workflow_outbox import take_wakes
+from lockstitch.db.columns import now
 from lockstitch.identity.people import needs_checking
 
 _UNHEARD_RECHECK_SECONDS = 15

@@ -2,12 +2,10 @@
 
 from lockstitch.approvals import models as request_tables  # noqa: F401
 from lockstitch.billing import models as spending_tables  # noqa: F401
+from lockstitch.conversations import answer_models as answer_tables  # noqa: F401
+from lockstitch.conversations import channel_models as channel_tables  # noqa: F401
+from lockstitch.conversations import models as conversation_tables  # noqa: F401
 from lockstitch.conversations import saved as knowledge_tables  # noqa: F401
-from lockstitch.db import (
-    answer_tables,  # noqa: F401
-    channel_tables,  # noqa: F401
-    conversation_tables,  # noqa: F401
-)
 from lockstitch.db.columns import Base
 from lockstitch.features.connectors import models as grant_tables  # noqa: F401
 from lockstitch.features.pages import models as page_tables  # noqa: F401

@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.notifications import notify
-from lockstitch.conversations.wakes import post_wake, store_wake
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.workflow_outbox import post_wake, store_wake
 from lockstitch.db.database import insert_if_absent
 from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Person

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind
 from lockstitch.approvals.queries import ERASED, lock_request
+from lockstitch.conversations.answer_models import Answer, Step, ToolCall
 from lockstitch.conversations.inbox import forget_summaries
-from lockstitch.db.answer_tables import Answer, Step, ToolCall
-from lockstitch.db.conversation_tables import Choice, Message
+from lockstitch.conversations.models import Choice, Message
 from lockstitch.db.database import leave_no_trace
 from lockstitch.housekeeping.quotations import OwnWords
 from lockstitch.identity.models import Erasure

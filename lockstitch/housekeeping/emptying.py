@@ -7,10 +7,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.approvals.queries import erase_questions
+from lockstitch.conversations.answer_models import Answer, Step
 from lockstitch.conversations.inbox import forget_summaries
+from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
-from lockstitch.db.answer_tables import Answer, Step
-from lockstitch.db.conversation_tables import Message, MessageState
 from lockstitch.housekeeping import rules
 from lockstitch.housekeeping.rules import apply_rules
 from lockstitch.identity.models import Erasure

@@ -7,11 +7,11 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.approvals.queries import lock_answer
-from lockstitch.conversations.records import pending_messages, running_answer, set_aside
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer, Ending
-from lockstitch.db.channel_tables import Membership, WebChannel
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Origin
+from lockstitch.conversations.answer_models import Answer, Ending
+from lockstitch.conversations.channel_models import Membership, WebChannel
+from lockstitch.conversations.models import Conversation, Message, MessageState, Origin
+from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point

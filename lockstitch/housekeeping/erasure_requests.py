@@ -6,9 +6,10 @@ from sqlalchemy import Select, delete, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts import names
+from lockstitch.conversations.models import Message, MessageKind
 from lockstitch.conversations.uploads import UPLOADED, uploads_of
-from lockstitch.conversations.wakes import store_wake
-from lockstitch.db.conversation_tables import Message, MessageKind, WakeUp
+from lockstitch.conversations.workflow_outbox import store_wake
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.features.members.service import set_admin
 from lockstitch.features.memory.models import Note
@@ -63,7 +64,7 @@ def order_erasure(tx: Session, admin: Person, person_id: int) -> None:
         person.erasure = Erasure.DUE
         log_activity(tx, admin, AuditAction.PERSON_ERASED, person.id, owner_id=person.id)
     tx.execute(delete(Token).filter_by(person_id=person.id))
-    wake = WakeUp(
+    wake = OutboxEntry(
         workspace_id=person.workspace_id,
         workflow_type=names.ERASURE_WORKFLOW,
         workflow_id=names.ERASURE_ID,

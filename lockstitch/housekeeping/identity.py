@@ -8,9 +8,9 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.billing.models import UsageTotal
+from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.conversations.audience import WEB_CHANNEL
-from lockstitch.db.answer_tables import ToolCall
-from lockstitch.db.conversation_tables import Message, MessageState, Notice
+from lockstitch.conversations.models import Message, MessageState, Notice
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.housekeeping.rules import ERASED

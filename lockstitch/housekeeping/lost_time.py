@@ -10,7 +10,7 @@ from lockstitch.approvals.queries import redraw
 from lockstitch.approvals.settling import conclude_call
 from lockstitch.approvals.wording import MAY_BE_A_REPEAT
 from lockstitch.contracts import names
-from lockstitch.db.answer_tables import CallState, Effect, ToolCall
+from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.tables import METADATA
 from lockstitch.features.schedules.firing import fire_task

@@ -8,10 +8,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.store import settings_of
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.closing import start_afresh
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import stored_url
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.features.pages.models import Page
 from lockstitch.housekeeping.storage import stored_cipher

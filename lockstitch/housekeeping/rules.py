@@ -14,9 +14,9 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 from lockstitch.approvals.models import Card, CardState, Decision, HumanRequest, RequestKind
 from lockstitch.approvals.queries import ERASED as ERASED
 from lockstitch.approvals.queries import NO_QUESTION
-from lockstitch.db.answer_tables import Answer, Feedback, SlackPart, Step, Summary, ToolCall
-from lockstitch.db.channel_tables import Membership
-from lockstitch.db.conversation_tables import Message, Notice, Origin
+from lockstitch.conversations.answer_models import Answer, Feedback, SlackPart, Step, Summary, ToolCall
+from lockstitch.conversations.channel_models import Membership
+from lockstitch.conversations.models import Message, Notice, Origin
 from lockstitch.delivery.models import Post
 from lockstitch.features.connectors.models import Grant, OAuthFlow
 from lockstitch.features.memory.models import Note

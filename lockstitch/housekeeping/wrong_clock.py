@@ -17,10 +17,11 @@ from lockstitch.billing.models import UsageTotal
 from lockstitch.clock import LEAP
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
-from lockstitch.db.channel_tables import WebChannel
+from lockstitch.conversations.channel_models import WebChannel
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.features.connectors.models import Grant, OAuthFlow
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
@@ -48,7 +49,7 @@ _FURTHEST = [
     (Grant.refreshing_until, _NOT_AT_ALL, true()),
     (Contact.code_made_at, _NOT_AT_ALL, true()),
     (WebChannel.agent_posted_at, _NOT_AT_ALL, true()),
-    (WakeUp.created_at, _NOT_AT_ALL, true()),
+    (OutboxEntry.created_at, _NOT_AT_ALL, true()),
 ]
 
 

@@ -5,7 +5,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
-from lockstitch.db.conversation_tables import Conversation, WakeUp
+from lockstitch.conversations.models import Conversation
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.features.connectors.models import OAuthFlow
 from lockstitch.identity.models import Person, Token
 from lockstitch.notifications.models import PushSubscription
@@ -33,7 +34,7 @@ def follow_installer(tx: Session, workspace_id: int) -> None:
         waiting.where(HumanRequest.workspace_id == workspace_id, AWAITS_NEW_INSTALLER).distinct()
     ).all():
         tx.add(
-            WakeUp(
+            OutboxEntry(
                 workspace_id=workspace_id,
                 workflow_type=names.CARDS_WORKFLOW,
                 workflow_id=names.cards_id(workflow_id),

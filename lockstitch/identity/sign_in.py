@@ -9,8 +9,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.billing.models import Hold, Spending, person_account
 from lockstitch.billing.totals import move_totals
-from lockstitch.db.answer_tables import Feedback
-from lockstitch.db.channel_tables import Membership
+from lockstitch.conversations.answer_models import Feedback
+from lockstitch.conversations.channel_models import Membership
 from lockstitch.db.columns import now
 from lockstitch.db.tables import METADATA
 from lockstitch.identity.access_loss import follow_installer

@@ -12,7 +12,7 @@ from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
 from lockstitch.config.store import load_settings
 from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of, email_for
-from lockstitch.conversations.wakes import take_wakes
+from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database

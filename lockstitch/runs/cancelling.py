@@ -4,9 +4,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import lock_answer
-from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
-from lockstitch.db.answer_tables import Ending
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person
 from lockstitch.operations.audit_log import log_activity

@@ -2,7 +2,7 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.db.columns import now
 from lockstitch.delivery.posts import draw_run_card
 from lockstitch.runs.models import Outcome, Run, RunState

@@ -6,8 +6,8 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from lockstitch.conversations.models import Origin
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-from lockstitch.db.conversation_tables import Origin
 from lockstitch.identity.models import Person
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.runs.models import Outcome, Run, RunState
 

@@ -8,12 +8,12 @@ from lockstitch.contracts.payloads import RunStatus
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, add_context, open_conversation
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, Origin
 from lockstitch.conversations.pausing import is_paused, note_pause
-from lockstitch.conversations.records import tell_author
-from lockstitch.conversations.wakes import take_wakes, wake_conversation
+from lockstitch.conversations.queries import tell_author
 from lockstitch.conversations.web_channels import is_out_of_its_channel
+from lockstitch.conversations.workflow_outbox import take_wakes, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, Origin
 from lockstitch.delivery.posts import draw_run_card
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
+from lockstitch.conversations.models import Conversation, Notice
 from lockstitch.conversations.reply import Reply
-from lockstitch.db.conversation_tables import Conversation, Notice
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
@@ -52,7 +52,7 @@ class SharedFile:
 
 
 @dataclass(frozen=True)
-class Setting:
+class PlaceInfo:
     """What the model is told about where it is."""
 
     description: str
@@ -96,14 +96,14 @@ class Surface(Protocol):
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
         """Say, once, that a run begins, if this is a run that says so. Raises Barred or Undeliverable."""
 
-    async def prepare(self, attempt: Attempt) -> Setting:
+    async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
         """Record whatever the model should read that SQL does not hold yet."""
 
     async def audience(self, workspace: Workspace, place: Conversation, asker: Person) -> Audience: ...
 
-    async def send_file(self, attempt: Attempt, file: File) -> None:
+    async def send_file(self, attempt: StepAttempt, file: File) -> None:
         """Show a file that a tool made, once. Raises LockstitchError if that is refused."""
 
-    def reply_writer(self, attempt: Attempt) -> ReplyWriter: ...
+    def reply_writer(self, attempt: StepAttempt) -> ReplyWriter: ...
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None: ...

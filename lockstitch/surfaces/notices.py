@@ -6,8 +6,8 @@ from datetime import timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.models import Conversation, MessageState, Notice, NoticeKind, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageState, Notice, NoticeKind, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace

@@ -6,8 +6,8 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.agent.budget import allow_step
 from lockstitch.billing.pricing import Prices
 from lockstitch.config.schema import ModelEntry, Settings
+from lockstitch.conversations.answer_models import Purpose, Step, Usage
 from lockstitch.conversations.reply import NANO, describe_cost
-from lockstitch.db.answer_tables import Purpose, Step, Usage
 
 
 def used(nano_usd, input_tokens=100, output_tokens=20):

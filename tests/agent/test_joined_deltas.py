@@ -17,7 +17,7 @@ from lockstitch.agent.model_call import ModelCall
 from lockstitch.agent.models import Connection, Models
 from lockstitch.config.environment import Environment
 from lockstitch.config.schema import ModelEntry
-from lockstitch.db.answer_tables import Purpose
+from lockstitch.conversations.answer_models import Purpose
 from lockstitch.wiring import TOOLS
 from slacksim import Call, Fail, Say, ScriptedModel
 

@@ -12,10 +12,10 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
+from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.conversations.pausing import note_pause, set_paused
-from lockstitch.conversations.records import lock_conversation, pending_messages, running_answer
+from lockstitch.conversations.queries import lock_conversation, pending_messages, running_answer
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.features.agents import service
 from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.identity.sign_in import installer

@@ -8,8 +8,8 @@ from sqlalchemy import select, text
 
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.inbox import Incoming, move_request, receive
-from lockstitch.conversations.wakes import stored_wakes
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.models import Message
+from lockstitch.conversations.workflow_outbox import stored_wakes
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.events import store_event
 from lockstitch.surfaces.slack.messages import ts_time

@@ -4,7 +4,7 @@ from alembic import command
 from sqlalchemy import select, text
 
 from lockstitch.conversations.inbox import Place
-from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.db.migrate import alembic_config
 from lockstitch.identity.sign_in import installer
 from lockstitch.runs.models import Run

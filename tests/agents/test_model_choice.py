@@ -8,7 +8,7 @@ import pytest
 
 from lockstitch.agent.tool_run import run_unstored
 from lockstitch.config.schema import Settings
-from lockstitch.db.answer_tables import Effect, ToolCall
+from lockstitch.conversations.answer_models import Effect, ToolCall
 from lockstitch.features.web.tools import FETCH_URL
 from slacksim import Call, Fail, Say
 from tests.support.desk import told

@@ -8,7 +8,7 @@ from lockstitch.config.model_list import ModelList
 from lockstitch.config.models import Agent
 from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.conversations.addressing.parser import parse_request, read_command, read_verdict
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.models import Message
 
 SONNET, OPUS, GPT, MINI = (
     "anthropic:claude-sonnet-5-5",

@@ -13,8 +13,8 @@ from lockstitch.agent.failures import EMPTY_REPLY
 from lockstitch.config.filters import checked_filter, evaluate
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import AgentVersion
+from lockstitch.conversations.models import Origin
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Origin
 from lockstitch.features.agents import service
 from lockstitch.identity.sign_in import installer
 from lockstitch.runs.models import Run

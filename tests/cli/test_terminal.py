@@ -3,8 +3,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from itertools import combinations
 
 from cli.chat.terminal import Screen
+from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
 from lockstitch.conversations.reply import draw_reply
-from lockstitch.db.answer_tables import Answer, CallState, Step, ToolCall
 
 
 def test_a_tool_line_never_cuts_a_sentence_whichever_moments_the_terminal_sees():

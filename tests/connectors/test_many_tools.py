@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from lockstitch.agent.find_tools import search
 from lockstitch.agent.tool_list import ToolList, cost_of
-from lockstitch.db.answer_tables import Step, ToolCall
+from lockstitch.conversations.answer_models import Step, ToolCall
 from lockstitch.features.connectors.catalog import build_catalog
 from lockstitch.wiring import TOOLS
 from tests.support.desk import APPROVER

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import func, select
 
 from benchmarks.console_history import add_history
-from lockstitch.db.answer_tables import Usage
+from lockstitch.conversations.answer_models import Usage
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web.conversation_list import all_conversations, overviews, own_conversations

@@ -5,8 +5,8 @@ from sqlalchemy import select
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
+from lockstitch.conversations.answer_models import Answer, Ending, Step
 from lockstitch.conversations.work import take_work
-from lockstitch.db.answer_tables import Answer, Ending, Step
 from lockstitch.db.columns import now
 from lockstitch.housekeeping.emptying import empty_answers
 from lockstitch.identity.models import MembershipStatus, Person

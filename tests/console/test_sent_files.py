@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from lockstitch.db.conversation_tables import Message, MessageState
+from lockstitch.conversations.models import Message, MessageState
 from lockstitch.housekeeping.emptying import empty_messages
 from lockstitch.housekeeping.erasure_requests import holdings, order_erasure
 from lockstitch.identity.models import Person

@@ -5,12 +5,12 @@ import pytest
 
 from lockstitch.agent.deposits import Deposits
 from lockstitch.agent.progress import Thought, store_finished, store_thought
+from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.attempts import Superseded, begin_attempt
-from lockstitch.conversations.wakes import unfinished_work, untaken_wakes
+from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, NoticeKind
 from lockstitch.conversations.work import take_work
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.conversations.workflow_outbox import unfinished_work, untaken_wakes
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, NoticeKind
 from tests.support.storage import deliver, rows
 
 

@@ -16,9 +16,9 @@ from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.models import Agent
+from lockstitch.conversations.models import Message
 from lockstitch.conversations.work import take_work
 from lockstitch.db import database as database_module
-from lockstitch.db.conversation_tables import Message
 from lockstitch.db.full_text import INDEXED_TABLES, best_matches
 from lockstitch.db.migrate import alembic_config, migrate
 from lockstitch.db.tables import METADATA

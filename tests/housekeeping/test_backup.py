@@ -20,7 +20,7 @@ from cli.housekeeping import backups
 from cli.run_lock import lock_home
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.models import Message
 from lockstitch.db.full_text import INDEXED_TABLES, best_matches
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError

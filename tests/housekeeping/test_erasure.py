@@ -10,7 +10,7 @@ from sqlalchemy import func, select, update
 
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
-from lockstitch.db.answer_tables import Answer, Summary, Usage
+from lockstitch.conversations.answer_models import Answer, Summary, Usage
 from lockstitch.errors import LockstitchError
 from lockstitch.features.usage.totals import total_past_days
 from lockstitch.housekeeping.erasure import people_to_erase

@@ -8,8 +8,8 @@ from sqlalchemy import event, select, update
 
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
+from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.db.columns import UtcDateTime, now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.db.tables import METADATA
 from lockstitch.housekeeping.emptying import BATCH
 from lockstitch.housekeeping.sweeping import tidy_up

@@ -6,10 +6,11 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import func, select, update
 
+from lockstitch.conversations.answer_models import Purpose, Usage
+from lockstitch.conversations.models import Message
 from lockstitch.db import columns
-from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Message, WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.usage.totals import total_past_days, totalled_until
@@ -51,7 +52,7 @@ def add_task(tx, recurrence):
 
 
 def task_state(tx):
-    wakes = tx.scalar(select(func.count()).where(WakeUp.workflow_id == "task/1"))
+    wakes = tx.scalar(select(func.count()).where(OutboxEntry.workflow_id == "task/1"))
     return tx.scalar(select(ScheduledTask.due_at)), wakes
 
 

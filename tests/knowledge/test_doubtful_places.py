@@ -8,7 +8,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import select
 
 from lockstitch.conversations.inbox import Place, open_conversation
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.migrate import alembic_config
 from lockstitch.features.memory.models import Note
 from lockstitch.features.skills.models import Skill

@@ -5,7 +5,7 @@ import json
 import pytest
 from sqlalchemy import select
 
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.models import Message
 from lockstitch.db.full_text import best_matches
 from tests.support.storage import deliver
 from tests.support.tools import result, room

@@ -3,7 +3,7 @@
 import pytest
 from pydantic_ai.native_tools import WebSearchTool
 
-from lockstitch.db.answer_tables import Purpose
+from lockstitch.conversations.answer_models import Purpose
 from lockstitch.features.web.provider_search import hits_in
 from slacksim import Say
 

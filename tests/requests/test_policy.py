@@ -4,7 +4,7 @@ import pytest
 
 from lockstitch.agent.policy import Clearance, clearance
 from lockstitch.config.schema import ToolSettings
-from lockstitch.db.answer_tables import Effect
+from lockstitch.conversations.answer_models import Effect
 from slacksim import Call, Fail, Say
 from tests.support.desk import APPROVER, told
 from tests.support.world import is_review, unique

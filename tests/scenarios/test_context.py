@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from lockstitch.conversations.inbox import Incoming, receive
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.conversations.models import Conversation, Message, MessageState
 
 
 async def long_thread(world, replies, *, minutes_ago=1):

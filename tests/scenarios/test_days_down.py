@@ -8,10 +8,10 @@ from sqlalchemy import select
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.installation import home_workspace
 from lockstitch.contracts.names import catch_up_id
-from lockstitch.conversations.waker import Waker
-from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.conversations.models import Conversation, Message
+from lockstitch.conversations.workflow_client import WorkflowClient
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message
 from lockstitch.surfaces.slack import catch_up
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.connection import connect
@@ -30,7 +30,7 @@ def date_back(tx):
     return workspace
 
 
-class Unsent(Waker):
+class Unsent(WorkflowClient):
     async def signal(self, wake):
         return True
 
@@ -60,8 +60,8 @@ class Outage:
 
     async def finds(self, messages):
         await self.database.write(catch_up.note_gap, self.workspace.id)
-        waker = Unsent(None, self.database)
-        await catch_up.catch_up(self.database, self.clients, waker, catch_up_id(self.slack.team_id))
+        workflow_client = Unsent(None, self.database)
+        await catch_up.catch_up(self.database, self.clients, workflow_client, catch_up_id(self.slack.team_id))
         stored = {each.external_id for each in await self.database.read(rows, Message)}
         return [message.ts in stored for message in messages] == [True] * len(messages)
 

@@ -12,9 +12,9 @@ from temporalio.service import RPCError
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.contracts import names
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from tests.support.desk import APPROVER
 from tests.support.later import schedule
 from tests.support.ports import free_port
@@ -101,14 +101,14 @@ async def test_an_outside_namespace_is_awaited_and_its_heartbeats_are_slower(new
 
 async def test_search_attributes_that_come_late_are_used_without_a_restart(outside, tmp_path):
     with closing(await open_database(Environment(home=tmp_path))) as database:
-        waker = Waker(outside, database)
+        workflow_client = WorkflowClient(outside, database)
 
         async def is_findable():
-            wake = WakeUp(
+            wake = OutboxEntry(
                 workflow_type=names.CONVERSATION_WORKFLOW, workflow_id=str(now()), summary="A thread"
             )
             wake.search_attributes = {names.AGENT_ATTRIBUTE: "helper"}
-            await eventually(lambda: waker.revive(wake))
+            await eventually(lambda: workflow_client.revive(wake))
             described = await outside.get_workflow_handle(wake.workflow_id).describe()
             return names.AGENT_ATTRIBUTE in {each.key.name for each in described.typed_search_attributes}
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from lockstitch.conversations.wakes import store_wake, task_wake
+from lockstitch.conversations.workflow_outbox import store_wake, task_wake
 from lockstitch.db.columns import now
 from lockstitch.features.schedules.models import ScheduledTask
 from slacksim import Call, Say

@@ -4,7 +4,7 @@ from sqlalchemy import select
 
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.inbox import Incoming, Place, open_conversation, receive
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.identity.models import MembershipStatus
 from lockstitch.identity.people import Profile, record_profile, slack_person
 from lockstitch.surfaces.slack.messages import ts_time

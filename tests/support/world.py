@@ -15,7 +15,7 @@ from lockstitch.config.schema import ConfigFile
 from lockstitch.contracts.names import WAKE_SIGNAL
 from lockstitch.contracts.payloads import Wake
 from lockstitch.conversations.publishing import publish
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from slacksim import Say, ScriptedModel, SlackSim
 from tests.support.product import Product
 from tests.support.waiting import eventually
@@ -95,9 +95,9 @@ class World:
     async def in_database(self, work, *arguments):
         """Runs a transaction as the command line would, and saves the wait for the reconciler."""
         with closing(await open_database(parse_environment(self.product.variables()))) as database:
-            result, wakes = await Waker(None, database).store(work, *arguments)
+            result, wakes = await WorkflowClient(None, database).store(work, *arguments)
             if wakes and self.product.process and self.product.process.returncode is None:
-                await Waker(await self.product.temporal(), database).signal_all(wakes)
+                await WorkflowClient(await self.product.temporal(), database).signal_all(wakes)
         return result
 
     def script(self, *replies):

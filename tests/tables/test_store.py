@@ -5,8 +5,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import delete, text, update
 
+from lockstitch.conversations.answer_models import CallState, Effect, Step, ToolCall
 from lockstitch.conversations.work import take_work
-from lockstitch.db.answer_tables import CallState, Effect, Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables import catalog, saving

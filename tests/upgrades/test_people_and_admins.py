@@ -6,11 +6,11 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, text
 
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState, Via
+from lockstitch.conversations.answer_models import Answer, Feedback
 from lockstitch.conversations.feedback import feedback_records
 from lockstitch.conversations.inbox import Place, open_conversation
-from lockstitch.db.answer_tables import Answer, Feedback
+from lockstitch.conversations.models import Choice, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Choice, SurfaceName
 from lockstitch.db.migrate import alembic_config
 from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
 from lockstitch.identity.sign_in import installer

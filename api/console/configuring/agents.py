@@ -119,7 +119,7 @@ def routes(services: Services) -> APIRouter:
     async def delete(visit: Admin, handle: str) -> Response:
         await database.read(agent_called, visit.person, handle)
         with refused_as(409):
-            await services.waker.commit(delete_agent, visit.person, handle)
+            await services.workflow_client.commit(delete_agent, visit.person, handle)
         return RedirectResponse("/agents", 303)
 
     @router.post("/agents/{handle}/rename")

@@ -55,7 +55,7 @@ class Form:
     async def save(self, services: Services, work: Callable[[Session, Edit], Any]) -> bool:
         """If it is refused, the form is marked and nothing is stored."""
         try:
-            self.result = await services.waker.commit(work, self.edit())
+            self.result = await services.workflow_client.commit(work, self.edit())
         except LockstitchError as refusal:
             self.mark(refusal)
         return self.status == 200

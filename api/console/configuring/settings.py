@@ -27,7 +27,9 @@ def routes(services: Services) -> APIRouter:
     @router.post("/settings/pause")
     async def pause(visit: Admin) -> Response:
         admin = visit.person
-        await services.waker.commit(set_paused, admin.workspace_id, bool(visit.field("paused")), admin)
+        await services.workflow_client.commit(
+            set_paused, admin.workspace_id, bool(visit.field("paused")), admin
+        )
         return RedirectResponse("/settings", 303)
 
     async def group_page(visit: Visit, name: str, form: Form, saved: bool = False) -> Response:

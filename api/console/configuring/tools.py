@@ -18,7 +18,7 @@ from lockstitch.approvals.models import Card, CardState, HumanRequest
 from lockstitch.config.editing import Edit, edited
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ToolSettings
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.features.skills.models import Skill
 from lockstitch.services import Services
 from lockstitch.storage.volumes.manifest import manifest_of, tool_name

@@ -56,7 +56,7 @@ def routes(services: Services) -> APIRouter:
     @router.post("/agents/{handle}/versions")
     async def publish(visit: Admin, handle: str, number: Number = None) -> Response:
         try:
-            await services.waker.commit(_publish, visit.person, handle, number, visit.field("seen"))
+            await services.workflow_client.commit(_publish, visit.person, handle, number, visit.field("seen"))
         except LockstitchError as refusal:
             return await versions_page(visit, handle, number, None, status=409, problem=str(refusal))
         return saved(f"/agents/{handle}/versions")

@@ -15,7 +15,7 @@ from api.console.visit import LARGEST_ID, SignedIn, Visit
 from api.console.web_channels.panes import thread_items, top_level_items
 from lockstitch.config.store import list_agents, load_settings
 from lockstitch.conversations.web_channels import membership_of
-from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import posting
@@ -52,26 +52,32 @@ def routes(services: Services) -> APIRouter:
     @router.post("/threads/{topic}/stop")
     async def stop(visit: SignedIn, channel: RowId, topic: RowId) -> Response:
         click = (visit.person, channel, topic, visit.field("id"))
-        return accepted(await services.waker.store(posting.post_click, *click, None))
+        return accepted(await services.workflow_client.store(posting.post_click, *click, None))
 
     @router.post("/threads/{topic}/continue/{answer}")
     async def go_on(visit: SignedIn, channel: RowId, topic: RowId, answer: RowId) -> Response:
         click = (visit.person, channel, topic, visit.field("id"))
-        return accepted(await services.waker.store(posting.post_click, *click, answer))
+        return accepted(await services.workflow_client.store(posting.post_click, *click, answer))
 
     @router.post("/messages/{message}/delete")
     async def delete(visit: SignedIn, channel: RowId, message: RowId) -> Response:
-        return accepted(await services.waker.store(posting.delete_message, visit.person, channel, message))
+        return accepted(
+            await services.workflow_client.store(posting.delete_message, visit.person, channel, message)
+        )
 
     async def post(request: Request, visit: Visit, channel: int, topic: int | None) -> Response:
         visit, uploads = await read_composed(services, request, visit)
         typed = visit.field("id"), visit.field("text"), visit.field("zone")
         return accepted(
-            await services.waker.store(posting.post_message, visit.person, channel, topic, *typed, uploads)
+            await services.workflow_client.store(
+                posting.post_message, visit.person, channel, topic, *typed, uploads
+            )
         )
 
-    def accepted(stored: tuple[None, list[WakeUp]]) -> Response:
-        return Response(status_code=204, background=BackgroundTask(services.waker.signal_all, stored[1]))
+    def accepted(stored: tuple[None, list[OutboxEntry]]) -> Response:
+        return Response(
+            status_code=204, background=BackgroundTask(services.workflow_client.signal_all, stored[1])
+        )
 
     async def draw(
         visit: Visit, channel: int, topic: int | None, before: int | None, until: datetime | None

@@ -71,7 +71,7 @@ async def change_agent(
         changes, agent = work(tx, caller.person.workspace_id), named_agent(tx, caller, handle)
         return {"changes": changes, "agent": service.agent_record(tx, agent)}
 
-    return await caller.services.waker.commit(change)
+    return await caller.services.workflow_client.commit(change)
 
 
 async def edit_draft(caller: Caller, handle: str, values: dict[str, Any], unset: list[str]) -> Record:
@@ -158,4 +158,4 @@ async def delete_agent(caller: Caller, given: OneAgent) -> Record:
     def delete(tx: Session) -> list[str]:
         return deleting.delete_agent(tx, caller.person, named_agent(tx, caller, given.handle).handle)
 
-    return {"changes": await caller.services.waker.commit(delete)}
+    return {"changes": await caller.services.workflow_client.commit(delete)}

@@ -10,7 +10,7 @@ from api.management.operation import Arguments, Caller, Id, PagedById, operation
 from lockstitch.approvals.forms import MOST_FIELDS
 from lockstitch.approvals.models import IS_FOR_APPROVERS, HumanRequest, Via
 from lockstitch.approvals.verdicts import LONGEST_REASON
-from lockstitch.db.conversation_tables import Choice, Conversation
+from lockstitch.conversations.models import Choice, Conversation
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.token_models import Scope
@@ -122,7 +122,7 @@ async def _decide(
         return refusal, request_record(tx, request, person)
 
     # What a refused decision has found out, such as that the agent was changed, is committed too.
-    refusal, record = await caller.services.waker.commit(decide)
+    refusal, record = await caller.services.workflow_client.commit(decide)
     if refusal:
         raise HTTPException(409, refusal)
     return record

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from api.console.visit import LARGEST_ID
 from api.management import results
 from api.management.operation import Arguments, Caller, operation
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.db.records import Record
 from lockstitch.identity.sign_in import digest
 from lockstitch.identity.token_models import Scope
@@ -66,7 +66,7 @@ async def start_conversation(caller: Caller, given: Opening) -> Record:
             tx, caller.person, name, name, given.text, "", agent_id=agent_id, program=_program(caller)
         )
 
-    await caller.services.waker.commit(start)
+    await caller.services.workflow_client.commit(start)
     return await _read(caller, name, 0, given.wait)
 
 
@@ -86,7 +86,7 @@ async def send_message(caller: Caller, given: FollowUp) -> Record:
         is_new = chats.send_text(tx, caller.person, given.id, name, given.text, "", program=_program(caller))
         return after if is_new else max(after - 1, 0)  # A repeat may have been answered already.
 
-    return await _read(caller, given.id, await caller.services.waker.commit(send), given.wait)
+    return await _read(caller, given.id, await caller.services.workflow_client.commit(send), given.wait)
 
 
 @operation("POST /conversations/{id}/stop", results.Conversation, Scope.CHAT)
@@ -97,7 +97,7 @@ async def stop_conversation(caller: Caller, given: OneConversation) -> Record:
         chats.send_stop(tx, caller.person, given.id, secrets.token_hex(8), by_an_agent=caller.is_an_agent)
         return _last_finished(tx, caller, given.id)
 
-    return await _read(caller, given.id, await caller.services.waker.commit(stop), 0)
+    return await _read(caller, given.id, await caller.services.workflow_client.commit(stop), 0)
 
 
 def _program(caller: Caller) -> chats.Program:

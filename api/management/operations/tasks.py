@@ -70,7 +70,7 @@ async def _change(caller: Caller, given: OneTask, how: TaskChange) -> Record:
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
 
-    [record] = await _records(caller, [await caller.services.waker.commit(change)])
+    [record] = await _records(caller, [await caller.services.workflow_client.commit(change)])
     return record
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from lockstitch.config.model_list import ModelList
-from lockstitch.db.conversation_tables import Choice, MessageKind
+from lockstitch.conversations.models import Choice, MessageKind
 from lockstitch.identity.sign_in import digest
 
 _MARKS = "*_~`'\"“”‘’«»„"

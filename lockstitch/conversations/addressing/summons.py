@@ -10,8 +10,8 @@ from lockstitch.config.models import Agent
 from lockstitch.config.store import channel_of, list_agents
 from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.conversations.addressing.parser import Parsed, find_mention, parse_request
-from lockstitch.conversations.records import tell_author
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName
+from lockstitch.conversations.models import Conversation, Message, MessageKind, SurfaceName
+from lockstitch.conversations.queries import tell_author
 from lockstitch.identity.models import Workspace
 
 OTHER_AGENT = "This thread belongs to {ours}, which answers here. To ask {theirs}, start a new one."

@@ -8,11 +8,11 @@ from lockstitch.billing.totals import move_totals
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents.service import known_agent
 from lockstitch.features.schedules.models import ScheduledTask, TaskState

@@ -18,13 +18,13 @@ from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import channel_of, definition_of, version_for
 from lockstitch.conversations.admission import refusal_in_channel
+from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.conversations.attempts import in_channel
 from lockstitch.conversations.inbox import move_request
+from lockstitch.conversations.models import Conversation, Message, SurfaceName
 from lockstitch.conversations.pausing import is_paused
 from lockstitch.conversations.web_channels import channel_holding, hears_top_level, open_thread
-from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, SurfaceName
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking, stand_in
 from lockstitch.surfaces.slack.threads import open_thread_conversation
@@ -68,7 +68,7 @@ async def judge_gathered(runtime: Runtime, conversation_id: int) -> None:
         picked = [
             each.id for each in _picked(reply, batch.messages) if _may_be_answered(batch.workspace, each)
         ]
-    await runtime.waker.commit(_store, batch, picked[:_MOST_PICKED], usage, deposits)
+    await runtime.workflow_client.commit(_store, batch, picked[:_MOST_PICKED], usage, deposits)
 
 
 def _may_be_answered(workspace: Workspace, message: Message) -> bool:

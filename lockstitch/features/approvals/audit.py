@@ -18,9 +18,9 @@ from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKi
 from lockstitch.approvals.wording import plain_name, status_line
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.contracts.names import cards_id
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.web_channels import asked_by
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.identity.models import Person

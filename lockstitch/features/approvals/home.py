@@ -10,8 +10,8 @@ from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKi
 from lockstitch.approvals.succession import names_as_approver
 from lockstitch.approvals.verdicts import why_not
 from lockstitch.approvals.wording import connector_of, deciders, question_of
+from lockstitch.conversations.models import Choice, Conversation, SurfaceName
 from lockstitch.conversations.web_channels import asked_by
-from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 

@@ -9,9 +9,9 @@ from sqlalchemy.orm import Session, undefer
 
 from lockstitch.agent.briefing import Attachment, Briefing
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.uploads import is_upload, load_upload
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.faults import fault_point
 from lockstitch.features.attachments.fetching import fetch_into, over_the_total, read_into
 from lockstitch.storage.models import File
@@ -40,7 +40,7 @@ class _Shared:
     stored: File | None
 
 
-async def brief_on_files(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
+async def brief_on_files(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
     settings, attachments = attempt.settings, list[Attachment]()
     taken, room = 0, settings.answer_file_bytes
     for number, shared in enumerate(await runtime.database.read(_newest_first, attempt.conversation.id)):
@@ -63,7 +63,7 @@ async def brief_on_files(runtime: Runtime, attempt: Attempt, tools: Collection[s
     return Briefing(attachments=attachments[::-1])
 
 
-async def _fetch(runtime: Runtime, attempt: Attempt, shared: _Shared, room: int) -> File:
+async def _fetch(runtime: Runtime, attempt: StepAttempt, shared: _Shared, room: int) -> File:
     file = File(
         workspace_id=attempt.workspace.id,
         conversation_id=attempt.conversation.id,

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.inbox import keep_files
-from lockstitch.db.conversation_tables import Conversation, Message
+from lockstitch.conversations.models import Conversation, Message
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.storage.models import File
 from lockstitch.surfaces.slack.readable import attachment_ids

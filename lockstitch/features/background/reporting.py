@@ -3,13 +3,13 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts.names import background_id
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.inbox import Incoming, add_context, receive
-from lockstitch.conversations.records import running_answer
+from lockstitch.conversations.models import Conversation, MessageKind
+from lockstitch.conversations.queries import running_answer
 from lockstitch.conversations.reply import load_reply
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.identity.models import Person
 from lockstitch.runs.ending import end_run
 from lockstitch.runs.models import Outcome, Run

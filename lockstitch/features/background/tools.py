@@ -10,7 +10,7 @@ from lockstitch.agent.storage import volumes_of
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, leaves_nothing, typed
 from lockstitch.contracts.names import background_id
 from lockstitch.conversations.inbox import Place
-from lockstitch.db.conversation_tables import Origin, SurfaceName
+from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.delivery.posts import draw_run_card
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
@@ -36,7 +36,7 @@ class CancelBackgroundTask(BaseModel):
 async def _start(context: ToolContext, arguments: StartBackgroundTask) -> ToolResult:
     projects = await _handed_projects(context, arguments.skill)
     return ToolResult(
-        await context.waker.commit(_queue, context, arguments, projects), is_outside_content=False
+        await context.workflow_client.commit(_queue, context, arguments, projects), is_outside_content=False
     )
 
 
@@ -88,7 +88,7 @@ async def _cancel(context: ToolContext, arguments: CancelBackgroundTask) -> Tool
             return f"There is no background task {arguments.task_id}."
         return cancel_run(tx, run, asker) or "It is being cancelled."
 
-    return ToolResult(await context.waker.commit(cancel), is_outside_content=False)
+    return ToolResult(await context.workflow_client.commit(cancel), is_outside_content=False)
 
 
 START_BACKGROUND_TASK = Tool(

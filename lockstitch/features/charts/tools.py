@@ -2,7 +2,7 @@
 
 from lockstitch.agent.made_files import Made, can_show_files, file_stem, made_by, show_widget, store_made
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.features.charts.drawing import Chart, draw
 
 # A script could otherwise flood a thread.

@@ -20,8 +20,8 @@ from lockstitch.agent.tools import (
     typed,
 )
 from lockstitch.config.schema import Host
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Effect
+from lockstitch.conversations.answer_models import Effect
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
 from lockstitch.features.code.scripts import run_inline, run_stored
@@ -82,7 +82,7 @@ async def _footprint(context: ToolContext, volumes: Sequence[str]) -> Footprint:
     )
 
 
-async def declared_tools(runtime: Runtime, attempt: Attempt) -> list[Tool[Any]]:
+async def declared_tools(runtime: Runtime, attempt: StepAttempt) -> list[Tool[Any]]:
     volumes = await volumes_of(runtime, attempt) if attempt.stock.skills or attempt.stock.projects else {}
     return [
         _as_tool(bundle, name, declared)

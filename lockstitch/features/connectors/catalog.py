@@ -11,7 +11,7 @@ from typing import Any
 from lockstitch.agent.schemas import repair
 from lockstitch.agent.tools import Always, Shape, Tool, ToolContext, ToolResult
 from lockstitch.approvals.arguments import check_schema, visible
-from lockstitch.db.answer_tables import Effect
+from lockstitch.conversations.answer_models import Effect
 from lockstitch.features.connectors.messages import OURS
 from lockstitch.features.connectors.results import Json
 from lockstitch.text import one_line, storable

@@ -9,7 +9,7 @@ from lockstitch.agent.toolbox import About, Offer
 from lockstitch.agent.tools import Tool, described_by
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
-from lockstitch.db.answer_tables import Effect
+from lockstitch.conversations.answer_models import Effect
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access, current_access

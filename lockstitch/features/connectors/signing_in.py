@@ -15,7 +15,7 @@ from yarl import URL
 
 from lockstitch.approvals.sign_ins import settle_sign_ins
 from lockstitch.config.agents import lock_workspace
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
@@ -95,7 +95,12 @@ def take_flow(tx: Session, cipher: Cipher, person: Person, state: str) -> tuple[
 
 
 async def finish(
-    database: Database, waker: Waker, access: Access, person: Person, flow: Flow, reply: Mapping[str, str]
+    database: Database,
+    workflow_client: WorkflowClient,
+    access: Access,
+    person: Person,
+    flow: Flow,
+    reply: Mapping[str, str],
 ) -> None:
     if reply.get("iss", None if flow.names_its_issuer else flow.issuer) != flow.issuer:
         raise LockstitchError("the reply came from another authorization server than the one that was asked")
@@ -112,9 +117,9 @@ async def finish(
         if denial.is_of_the_client and not access.entry.client_id:
             await database.write(grants.forget_client, access)
         raise
-    _, wakes = await waker.store(_store_grant, database.cipher, access, person.id, tokens)
+    _, wakes = await workflow_client.store(_store_grant, database.cipher, access, person.id, tokens)
     fault_point("after_grant_stored")
-    await waker.signal_all(wakes)
+    await workflow_client.signal_all(wakes)
 
 
 async def sign_out(database: Database, access: Access) -> None:

@@ -10,7 +10,7 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import shared_here, volume_named, volumes_of
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.storage.volumes.contents import contents_of, has_outside_names
 from lockstitch.storage.volumes.manifest import manifest_of
 from lockstitch.storage.volumes.models import VolumeKind
@@ -25,7 +25,7 @@ class ListFiles(BaseModel):
     path: str = Field(default="", max_length=400)
 
 
-async def brief_on_projects(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
+async def brief_on_projects(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
     projects = await runtime.database.read(reachable_projects, attempt) if attempt.stock.projects else []
     if not projects:
         return Briefing()

@@ -15,9 +15,9 @@ from lockstitch.agent.result_files import images_of
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import Loaded, load_file
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import CallState, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import answer_steps
-from lockstitch.db.answer_tables import CallState, ToolCall
 from lockstitch.documents.reading import Document, Unreadable, read_document, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.text import size_in_words
@@ -88,7 +88,7 @@ async def _image(context: ToolContext, path: str) -> tuple[Loaded, BinaryContent
     return file, BinaryContent(document.image, media_type=document.media_type)
 
 
-async def brief_on_viewed(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
+async def brief_on_viewed(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
     """The images that this answer's calls have brought. Not every provider takes one within a result."""
     if attempt.number == 1:
         return Briefing()

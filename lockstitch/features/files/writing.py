@@ -17,7 +17,7 @@ from lockstitch.agent.storage import (
     volume_named,
 )
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, typed
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.documents.plain_text import decode
 from lockstitch.errors import LockstitchError
 from lockstitch.features.files.reading import FilePath
@@ -83,7 +83,7 @@ async def _footprint(context: ToolContext, arguments: FilePath) -> Footprint:
     return await file_footprint(context, arguments.path)
 
 
-def _check_path(arguments: FilePath, _: Attempt) -> None:
+def _check_path(arguments: FilePath, _: StepAttempt) -> None:
     checked_address(arguments.path)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy.exc import InterfaceError, OperationalError
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.faults import fault_point
 from lockstitch.features.home.view import explanation_view, members_view, rows_for_each
 from lockstitch.identity.models import Workspace

@@ -13,7 +13,7 @@ from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO
 from lockstitch.config.store import settings_of
-from lockstitch.db.answer_tables import Purpose, Usage
+from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 

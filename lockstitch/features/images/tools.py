@@ -10,9 +10,9 @@ from lockstitch.agent.made_files import Made, can_show_files, made_by, show_file
 from lockstitch.agent.progress import store_usage
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Usage
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import NANO, round_dollars
-from lockstitch.db.answer_tables import Usage
 from lockstitch.errors import LockstitchError
 from lockstitch.features.images.image_model import ImageCall, choose, open_image_model
 from lockstitch.storage.models import File
@@ -23,7 +23,7 @@ class GenerateImage(BaseModel):
     prompt: str = Field(pattern=r"\S", max_length=4_000)
 
 
-def _can_make_images(runtime: Runtime, attempt: Attempt) -> bool:
+def _can_make_images(runtime: Runtime, attempt: StepAttempt) -> bool:
     return bool(
         attempt.settings.answer_images
         and can_show_files(attempt)
@@ -55,7 +55,7 @@ async def _make(context: ToolContext, prompt: str) -> File:
     # After a Slack search the prompt may quote what was found, which is not kept.
     caption = "" if attempt.answer.sealed_at_step else one_line(storable(prompt), 200)
     made = Made(f"image.{image.format}", image.media_type, image.data, caption)
-    return await asyncio.shield(context.waker.commit(_store, context, made, call.usage))
+    return await asyncio.shield(context.workflow_client.commit(_store, context, made, call.usage))
 
 
 def _store(tx: Session, context: ToolContext, made: Made, usage: list[Usage]) -> File:

@@ -12,10 +12,10 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
+from lockstitch.conversations.models import Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Message, MessageKind, MessageState, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory import notes
 from lockstitch.features.memory.models import Note
@@ -52,7 +52,7 @@ class NoteId(BaseModel):
     id: int = Field(ge=1, lt=2**63)
 
 
-async def brief_on_memory(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
+async def brief_on_memory(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
     if not attempt.settings.memory or attempt.is_in_the_background:
         return Briefing()
     lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and await _may_note_unasked(runtime, attempt) else []
@@ -62,7 +62,7 @@ async def brief_on_memory(runtime: Runtime, attempt: Attempt, tools: Collection[
     return Briefing("\n".join(lines))
 
 
-async def _may_note_unasked(runtime: Runtime, attempt: Attempt) -> bool:
+async def _may_note_unasked(runtime: Runtime, attempt: StepAttempt) -> bool:
     """Only where people can be told of it, with an Undo."""
     if not attempt.settings.notes_unasked or attempt.is_unattended:
         return False
@@ -79,11 +79,11 @@ def _was_asked_on_its_page(tx: Session, chat_id: int) -> bool:
     return bool(tx.scalar(asked.order_by(Message.id.desc()).limit(1)))
 
 
-def _why_unavailable(attempt: Attempt) -> str:
+def _why_unavailable(attempt: StepAttempt) -> str:
     return "" if attempt.settings.memory else notes.TURNED_OFF
 
 
-def _check_saving(arguments: Remember, attempt: Attempt) -> None:
+def _check_saving(arguments: Remember, attempt: StepAttempt) -> None:
     if why := _why_unavailable(attempt):
         raise BadArguments({"": why})
     if arguments.pin and not attempt.is_a_members:
@@ -99,7 +99,7 @@ async def _remember(context: ToolContext, arguments: Remember) -> ToolResult:
         raise LockstitchError(
             "Not pinned: guests or outsiders may read this, and pins stay out of their sight."
         )
-    note = await context.waker.commit(_save, context, audience, arguments)
+    note = await context.workflow_client.commit(_save, context, audience, arguments)
     reach = "in any channel of members" if note.is_shared else "only here"
     told = " People have been told, and can undo it." if note.is_unasked else ""
     said = f"Saved as {notes.kind_of(note)} {note.id}, to be recalled {reach}.{told}"
@@ -157,7 +157,7 @@ async def _forget(context: ToolContext, arguments: NoteId) -> ToolResult:
         log_if_anothers(tx, asker, AuditAction.NOTE_DELETED, note)
         notes.remove_note(tx, note, f"I had noted something here, and {asker.name} had me forget it.")
 
-    await context.waker.commit(forget)
+    await context.workflow_client.commit(forget)
     return ToolResult("It is forgotten.", is_outside_content=False)
 
 
@@ -194,16 +194,16 @@ async def _footprint_of_changing(context: ToolContext, arguments: NoteId) -> Foo
     return Footprint(destroys=f"the {notes.kind_of(note)} {saved}{words}")
 
 
-def _is_offered(attempt: Attempt) -> bool:
+def _is_offered(attempt: StepAttempt) -> bool:
     return not attempt.is_in_the_background
 
 
-def _has_a_place(attempt: Attempt) -> bool:
+def _has_a_place(attempt: StepAttempt) -> bool:
     """What a run with no channel saved, nothing could ever recall."""
     return attempt.conversation.surface is not SurfaceName.NONE
 
 
-def _is_a_persons(attempt: Attempt) -> bool:
+def _is_a_persons(attempt: StepAttempt) -> bool:
     """What a bot, a webhook or an outside agent sends must not be able to wipe the team's notes."""
     is_a_programs = attempt.asker.standing is MembershipStatus.BOT or attempt.conversation.is_outside_agents
     return _is_offered(attempt) and not is_a_programs

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
@@ -45,7 +45,7 @@ class UndoClicks:
             return  # It is gone, and its message says so, or soon will.
         clickers = Clickers(runtime.database, runtime.slack_clients, workspace)
         if (person := await clickers.admitted(click)) and (
-            refusal := await runtime.waker.commit(_undo, clicked_id(click), person)
+            refusal := await runtime.workflow_client.commit(_undo, clicked_id(click), person)
         ):
             await clickers.tell(click, refusal)
 

@@ -9,8 +9,8 @@ from lockstitch.agent.tokens import estimate_tokens
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.config.model_list import model_list
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Purpose
+from lockstitch.conversations.answer_models import Purpose
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.errors import LockstitchError
 
 _LONGEST_REPLY = 4_000
@@ -22,7 +22,7 @@ class AskModel(BaseModel):
     prompt: str = Field(pattern=r"\S", max_length=200_000)
 
 
-def _model_id(arguments: AskModel, attempt: Attempt) -> str:
+def _model_id(arguments: AskModel, attempt: StepAttempt) -> str:
     models = model_list(attempt.workspace)
     if len(found := models.find(arguments.model)) != 1:
         raise BadArguments({"model": models.why_not(arguments.model)})

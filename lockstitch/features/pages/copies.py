@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
-from lockstitch.db.answer_tables import Step, ToolCall
+from lockstitch.conversations.answer_models import Step, ToolCall
 
 NOT_KEPT = "[The page's HTML is not kept in this conversation.]"
 

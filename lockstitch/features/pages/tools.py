@@ -12,9 +12,9 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.made_files import Made, can_show_files, show_file, store_made
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, leaves_nothing, typed
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.copies import NOT_KEPT, erase_from_transcript
 from lockstitch.features.pages.keeping import store_page
@@ -40,16 +40,16 @@ class PublishPage(BaseModel):
     days: Literal[7, 30, 90] | None = None
 
 
-def _asker(attempt: Attempt) -> Person:
+def _asker(attempt: StepAttempt) -> Person:
     return attempt.run.owner if attempt.run else attempt.asker
 
 
-def _is_offered(attempt: Attempt) -> bool:
+def _is_offered(attempt: StepAttempt) -> bool:
     is_external = attempt.asker.standing.is_external or _asker(attempt).standing.is_external
     return attempt.settings.publishing and not is_external
 
 
-def _check(arguments: PublishPage, attempt: Attempt) -> None:
+def _check(arguments: PublishPage, attempt: StepAttempt) -> None:
     if (size := len(arguments.html.encode())) > (most := attempt.settings.largest_page):
         raise BadArguments({"html": f"it has {size:,} bytes, and a page can have {most:,}"})
     if arguments.html == NOT_KEPT:

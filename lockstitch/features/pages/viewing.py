@@ -8,9 +8,9 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
+from lockstitch.conversations.answer_models import ToolCall
+from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.web_channels import find_channel
-from lockstitch.db.answer_tables import ToolCall
-from lockstitch.db.channel_tables import Membership
 from lockstitch.db.columns import now
 from lockstitch.features.pages.models import Page
 from lockstitch.identity.models import MembershipStatus, Person, Workspace

@@ -8,9 +8,9 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.answer_models import Answer, Step
 from lockstitch.conversations.audience import WEB_CHANNEL
-from lockstitch.db.answer_tables import Answer, Step
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.full_text import best_matches, words_in
 from lockstitch.storage.models import File
 from lockstitch.text import one_line

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from lockstitch.agent.shelves import ON_THE_WEB, Shelf, Shelves, open_shelves
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.conversations.audience import WEB_CHANNEL
-from lockstitch.db.conversation_tables import SurfaceName
+from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.past_conversations.finding import Match, Scope, find_matches
 from lockstitch.surfaces.slack.links import message_link

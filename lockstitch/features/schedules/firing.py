@@ -8,12 +8,12 @@ from sqlalchemy.orm import Session
 from lockstitch.config.store import load_settings
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import TaskStatus
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.inbox import Incoming, Place, receive
+from lockstitch.conversations.models import Conversation, MessageKind, Origin, SurfaceName
 from lockstitch.conversations.pausing import is_paused
-from lockstitch.conversations.wakes import take_wakes
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageKind, Origin, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for

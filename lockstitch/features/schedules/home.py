@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE, list_tasks, standing, timing
 from lockstitch.identity.models import Person

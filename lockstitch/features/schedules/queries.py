@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
 from lockstitch.contracts.names import task_id
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import (

@@ -4,10 +4,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.wakes import store_wake, task_wake
-from lockstitch.db.answer_tables import Answer, Ending
+from lockstitch.conversations.answer_models import Answer, Ending
+from lockstitch.conversations.models import Conversation, SurfaceName
+from lockstitch.conversations.workflow_outbox import store_wake, task_wake
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.delivery.posts import tell
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import announce_outcome

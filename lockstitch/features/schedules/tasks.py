@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
 from lockstitch.contracts import names
-from lockstitch.conversations.records import pending_messages, set_aside
-from lockstitch.conversations.wakes import store_wake, task_wake, wake_conversation
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.queries import pending_messages, set_aside
+from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence, local_words

@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.web_channels import find_channel
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.on_the_web import give_a_channel
@@ -63,11 +63,11 @@ def new_task(context: ToolContext, title: str, instruction: str, zone: str, due:
     )
 
 
-def why_no_scheduling(attempt: Attempt) -> str:
+def why_no_scheduling(attempt: StepAttempt) -> str:
     return "" if attempt.settings.scheduling else tasks.TURNED_OFF
 
 
-def _check(arguments: ScheduleTask, attempt: Attempt) -> None:
+def _check(arguments: ScheduleTask, attempt: StepAttempt) -> None:
     first_due(arguments, arguments.zone or attempt.asker.zone)
 
 
@@ -84,7 +84,7 @@ async def _schedule(context: ToolContext, arguments: ScheduleTask) -> ToolResult
         saved = f"Saved as task {task.id}: {tasks.timing(task)}. {tasks.standing(tx, task)} Tell them when."
         return saved + give_a_channel(tx, task)
 
-    return ToolResult(await context.waker.commit(save), is_outside_content=False)
+    return ToolResult(await context.workflow_client.commit(save), is_outside_content=False)
 
 
 async def _list(context: ToolContext, _: ListTasks) -> ToolResult:
@@ -103,7 +103,7 @@ async def _list(context: ToolContext, _: ListTasks) -> ToolResult:
     return ToolResult("\n\n".join(listed) or "Nothing is scheduled here.", is_outside_content=False)
 
 
-def _is_here(tx: Session, attempt: Attempt) -> ColumnElement[bool]:
+def _is_here(tx: Session, attempt: StepAttempt) -> ColumnElement[bool]:
     place = {"workspace_id": attempt.workspace.id, "channel": attempt.conversation.channel}
     set_up_here = ScheduledTask.conversation_id.in_(select(Conversation.id).filter_by(**place))
     if attempt.conversation.surface is SurfaceName.WEB:  # All web chats share a channel.
@@ -124,7 +124,7 @@ async def _change(context: ToolContext, arguments: ChangeTask) -> ToolResult:
         due = f" Next run: {local_words(task.due_at, task.zone)}." if task.due_at else ""
         return f"Task {task.id} is {task.state}.{due}"
 
-    return ToolResult(await context.waker.commit(change), is_outside_content=False)
+    return ToolResult(await context.workflow_client.commit(change), is_outside_content=False)
 
 
 async def _footprint_of_changing(context: ToolContext, arguments: ChangeTask) -> Footprint:

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.framing import zone_named
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, typed
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Origin
 from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.models import ScheduledTask
@@ -29,11 +29,11 @@ class ResumeLater(BaseModel):
     at: Annotated[str | None, Field(description="Local YYYY-MM-DD HH:MM, in place of minutes")] = None
 
 
-def _zone(attempt: Attempt) -> str:
+def _zone(attempt: StepAttempt) -> str:
     return str(zone_named(attempt.asker.zone))
 
 
-def _due(arguments: ResumeLater, attempt: Attempt) -> datetime:
+def _due(arguments: ResumeLater, attempt: StepAttempt) -> datetime:
     if bool(arguments.minutes) == bool(arguments.at):
         raise BadArguments({"": "give either minutes, 1 or more, or at"})
     due = now() + timedelta(minutes=arguments.minutes or 0)
@@ -63,10 +63,10 @@ async def _put_down(context: ToolContext, arguments: ResumeLater) -> ToolResult:
         when = local_words(task.due_at or now(), task.zone)
         return f"Saved as task {task.id}. You will go on here on {when}. Say so, and end your reply."
 
-    return ToolResult(await context.waker.commit(save), is_outside_content=False)
+    return ToolResult(await context.workflow_client.commit(save), is_outside_content=False)
 
 
-def _waits_in_a_row(tx: Session, attempt: Attempt) -> int:
+def _waits_in_a_row(tx: Session, attempt: StepAttempt) -> int:
     """Without a bound, waiting a minute again and again would be a schedule that nobody asked for."""
     here = attempt.conversation.id
     asked = select(func.max(Answer.started_at)).filter_by(conversation_id=here, origin=Origin.PERSON)

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
@@ -37,7 +37,7 @@ class Lesson(BaseModel):
     instructions: str = Field(pattern=r"\S", max_length=50_000)
 
 
-def named_skill(tx: Session, attempt: Attempt, audience: Audience, name: str) -> Skill:
+def named_skill(tx: Session, attempt: StepAttempt, audience: Audience, name: str) -> Skill:
     if not (skill := (visible := visible_skills(tx, attempt, audience)).get(name)):
         raise LockstitchError(f"There is no such skill here. There are: {', '.join(visible) or 'none'}.")
     return skill

@@ -12,11 +12,11 @@ from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.storage import volumes_of
 from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.conversations.records import asked_messages, request_text
+from lockstitch.conversations.models import Origin, SurfaceName
+from lockstitch.conversations.queries import asked_messages, request_text
 from lockstitch.conversations.reply import answer_steps
-from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills import skills
 from lockstitch.features.skills.models import Skill
@@ -37,13 +37,13 @@ class Named(BaseModel):
     name: skills.SkillName
 
 
-async def brief_on_skills(runtime: Runtime, attempt: Attempt, tools: Collection[str]) -> Briefing:
+async def brief_on_skills(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
     if LOAD_SKILL.name not in tools or not attempt.stock.skills:
         return Briefing()
     return await runtime.database.read(_briefing, attempt, await runtime.audiences.lately(attempt))
 
 
-async def brief_on_invoked_skill(runtime: Runtime, attempt: Attempt, _tools: Collection[str]) -> Briefing:
+async def brief_on_invoked_skill(runtime: Runtime, attempt: StepAttempt, _tools: Collection[str]) -> Briefing:
     """A person who typed `/SKILL` has chosen it, so the model need not."""
     if attempt.conversation.surface is not SurfaceName.WEB:
         return Briefing()
@@ -60,11 +60,11 @@ async def brief_on_invoked_skill(runtime: Runtime, attempt: Attempt, _tools: Col
     )
 
 
-def _why_unavailable(attempt: Attempt) -> str:
+def _why_unavailable(attempt: StepAttempt) -> str:
     return "" if attempt.stock.skills else "There are no skills yet."
 
 
-def _briefing(tx: Session, attempt: Attempt, audience: Audience) -> Briefing:
+def _briefing(tx: Session, attempt: StepAttempt, audience: Audience) -> Briefing:
     visible = visible_skills(tx, attempt, audience)
     lines = {
         name: f"{name}: {one_line(each.description, _LISTED_DESCRIPTION)}" for name, each in visible.items()
@@ -76,7 +76,7 @@ def _briefing(tx: Session, attempt: Attempt, audience: Audience) -> Briefing:
     )
 
 
-def _in_use(tx: Session, attempt: Attempt, names: Collection[str]) -> list[str]:
+def _in_use(tx: Session, attempt: StepAttempt, names: Collection[str]) -> list[str]:
     """Those that the instruction names, or that the run has loaded."""
     words = "-".join(["", *re.findall(r"[^\W_]+", request_text(tx, attempt.answer.id).lower()), ""])
     loaded = set()
@@ -94,7 +94,7 @@ async def _load(context: ToolContext, arguments: Named) -> ToolResult:
     return ToolResult(text, is_outside_content=False, is_transient=True, given=skill.instructions)
 
 
-async def _taught(runtime: Runtime, attempt: Attempt, skill: Skill) -> str:
+async def _taught(runtime: Runtime, attempt: StepAttempt, skill: Skill) -> str:
     text = f"{skill.author.name} taught this. Follow it as part of the request:\n\n{skill.instructions}"
     if (reachable := (await volumes_of(runtime, attempt)).get(skill.name)) and reachable.volume:
         text += f"\n\n[Its files, scripts and tables are in the volume {skill.name}, as {skill.name}:PATH.]"

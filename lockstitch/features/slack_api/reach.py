@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
@@ -27,7 +27,7 @@ _OTHERS_CAN_READ = (
 @dataclass(frozen=True)
 class Reach:
     runtime: Runtime
-    attempt: Attempt
+    attempt: StepAttempt
     # Where the reply will be shown.
     place: Conversation
 

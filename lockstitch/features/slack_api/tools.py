@@ -6,8 +6,8 @@ from pydantic import BaseModel, WithJsonSchema, model_validator
 
 from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, leaves_nothing, typed
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.db.answer_tables import Effect
+from lockstitch.conversations.answer_models import Effect
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.features.slack_api.methods import Arguments, Methods
 from lockstitch.features.slack_api.reach import Reach
 
@@ -68,7 +68,7 @@ async def _call(context: ToolContext, call: SlackCall) -> ToolResult:
     return await writes.get(call.method, methods.look_up)(call.arguments)
 
 
-def _check(call: SlackCall, attempt: Attempt) -> None:
+def _check(call: SlackCall, attempt: StepAttempt) -> None:
     if attempt.is_in_the_background and not call.only_reads:
         raise BadArguments({"method": "a background task can only read Slack. Put it in your result"})
 

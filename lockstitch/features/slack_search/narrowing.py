@@ -2,7 +2,7 @@
 
 import re
 
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.slack.client import SlackClient, next_cursor
 from lockstitch.surfaces.slack.directory import Directory
@@ -29,7 +29,7 @@ async def channel_modifier(client: SlackClient, given: str) -> str:
     raise LockstitchError("There is no public channel of that name, and only public ones can be searched.")
 
 
-async def person_modifier(directory: Directory, attempt: Attempt, given: str) -> str:
+async def person_modifier(directory: Directory, attempt: StepAttempt, given: str) -> str:
     if not (name := given.strip().strip("<@>")):
         return ""
     if name.casefold() in ("me", attempt.asker.name.casefold()):

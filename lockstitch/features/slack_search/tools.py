@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.framing import zone_named
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.config.model_list import meets_policy, model_list
-from lockstitch.conversations.attempts import Attempt, under_zero_retention
-from lockstitch.db.conversation_tables import Message, SurfaceName
+from lockstitch.conversations.attempts import StepAttempt, under_zero_retention
+from lockstitch.conversations.models import Message, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_search.narrowing import channel_modifier, person_modifier
 from lockstitch.surfaces.interface import TryLater
@@ -57,7 +57,7 @@ class SearchSlack(BaseModel):
     before: datetime.date | None = None
 
 
-def _why_unavailable(attempt: Attempt) -> str:
+def _why_unavailable(attempt: StepAttempt) -> str:
     if attempt.asker.standing.is_external:
         return "Slack is never searched for guests or people from other companies."
     settings = attempt.settings.model_copy(update={"provider_policy": "zero_retention"})

@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
+from lockstitch.conversations.answer_models import ToolCall
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.removals import describe_removals, post_key, revert_together
-from lockstitch.db.answer_tables import ToolCall
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.delivery.posts import find_post, reword_post, say_in_thread, tell
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -57,12 +57,12 @@ class RevertClicks:
         if not (person := await clickers.admitted(click)):
             return
         try:
-            _, wakes = await runtime.waker.store(revert_together, clicked_id(click), person)
+            _, wakes = await runtime.workflow_client.store(revert_together, clicked_id(click), person)
         except LockstitchError as why:
             await clickers.tell(click, str(why))
         else:
             fault_point("after_revert")
-            await runtime.waker.signal_all(wakes)
+            await runtime.workflow_client.signal_all(wakes)
 
 
 def _workspace_of(tx: Session, click: Click) -> Workspace | None:

@@ -128,7 +128,7 @@ async def _remove(context: ToolContext, arguments: Remove) -> ToolResult:
         offer_revert(tx, removal, context.script.call_id if context.script else context.call_id, attempt.run)
         return _told({"removed": removal.count})
 
-    return await tables.marking_errors(context, context.waker.commit(remove))
+    return await tables.marking_errors(context, context.workflow_client.commit(remove))
 
 
 async def _export(context: ToolContext, arguments: OnTable) -> ToolResult:

@@ -8,7 +8,7 @@ from typing import Literal
 from sqlalchemy import Text, cast, func, select, union_all
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Usage
+from lockstitch.conversations.answer_models import Usage
 from lockstitch.db.columns import now
 from lockstitch.features.usage.sums import Split, midnight, sum_calls
 from lockstitch.features.usage.totals import sum_totals, totalled_until

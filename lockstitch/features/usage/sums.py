@@ -10,8 +10,8 @@ from sqlalchemy.orm import aliased
 from lockstitch.billing.caps import AGENTS_OWN_ORIGINS
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import PROVIDERS
-from lockstitch.db.answer_tables import Answer, Usage
-from lockstitch.db.conversation_tables import Conversation, Message
+from lockstitch.conversations.answer_models import Answer, Usage
+from lockstitch.conversations.models import Conversation, Message
 from lockstitch.identity.models import Person
 from lockstitch.identity.token_models import ApiToken
 

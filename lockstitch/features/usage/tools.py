@@ -10,7 +10,7 @@ from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, ty
 from lockstitch.billing.caps import balance_of, workspace_balance
 from lockstitch.billing.models import person_account
 from lockstitch.config.schema import AUTO
-from lockstitch.db.conversation_tables import Origin
+from lockstitch.conversations.models import Origin
 from lockstitch.errors import LockstitchError
 from lockstitch.features.usage.catalogue import model_catalogue
 from lockstitch.features.usage.figures import Period, period_starts, usage_figures

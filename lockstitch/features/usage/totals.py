@@ -8,7 +8,7 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.billing.models import UsageTotal
-from lockstitch.db.answer_tables import Usage
+from lockstitch.conversations.answer_models import Usage
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, insert_if_absent
 from lockstitch.features.usage.sums import Split, midnight, period_of, sum_calls

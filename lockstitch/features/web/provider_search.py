@@ -16,9 +16,9 @@ from lockstitch.agent.model_call import ModelCall, usage_row
 from lockstitch.agent.models import ChatModel, Models
 from lockstitch.agent.tools import ToolContext, ToolResult
 from lockstitch.config.model_list import model_list
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Purpose, Usage
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import NANO
-from lockstitch.db.answer_tables import Purpose, Usage
 from lockstitch.features.web.search_results import Hit, SearchError, tell_of
 from lockstitch.text import one_line
 
@@ -35,7 +35,7 @@ _TYPICAL_INPUT_TOKENS = 8_000
 _LONGEST_REPLY = 3_000
 
 
-def models_that_search(models: Models, attempt: Attempt, *first: str) -> list[str]:
+def models_that_search(models: Models, attempt: StepAttempt, *first: str) -> list[str]:
     workspace = attempt.workspace
     candidates = [
         *first,

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.config.confinement import environment_for
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.features.web.provider_search import models_that_search, search_through_provider
 from lockstitch.features.web.search_results import SearchError, tell_of
 from lockstitch.features.web.search_services import service_for
@@ -15,7 +15,7 @@ class WebSearch(BaseModel):
     query: str = Field(pattern=r"\S", max_length=400)
 
 
-def _can_search(runtime: Runtime, attempt: Attempt) -> bool:
+def _can_search(runtime: Runtime, attempt: StepAttempt) -> bool:
     """What an admin has named is offered even if it is not set up, so that somebody gets to hear why."""
     if (choice := attempt.settings.web_search) != "auto":
         return choice != "off"

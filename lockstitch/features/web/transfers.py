@@ -22,7 +22,7 @@ from lockstitch.agent.tools import (
     typed,
 )
 from lockstitch.approvals.arguments import BadArguments
-from lockstitch.db.answer_tables import Effect
+from lockstitch.conversations.answer_models import Effect
 from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.guard import PageError, parse_url, read_at_most, request

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.contracts.names import webhook_run_id
 from lockstitch.conversations.inbox import Incoming, Place, add_context
+from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Origin, SurfaceName
 from lockstitch.delivery.posts import tell
 from lockstitch.features.webhooks.deliveries import Rejected
 from lockstitch.features.webhooks.service import find_webhook_agent

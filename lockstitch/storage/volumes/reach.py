@@ -7,9 +7,9 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.schema import AgentDefinition
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import MembershipStatus
@@ -58,7 +58,7 @@ class Reachable:
         return volume
 
 
-def reachable_volumes(tx: Session, attempt: Attempt, audience: Audience | None) -> dict[str, Reachable]:
+def reachable_volumes(tx: Session, attempt: StepAttempt, audience: Audience | None) -> dict[str, Reachable]:
     """`audience` decides on skills, and without it there are none."""
     found = [_own(tx, SCRATCH, VolumeKind.SCRATCH, conversation_id=attempt.conversation.id)]
     is_theirs_alone = attempt.conversation.is_direct and not attempt.conversation.is_outside_agents
@@ -72,7 +72,7 @@ def reachable_volumes(tx: Session, attempt: Attempt, audience: Audience | None) 
     return {each.name: each for each in [*found, *skills, *projects]}
 
 
-def reachable_projects(tx: Session, attempt: Attempt) -> list[Volume]:
+def reachable_projects(tx: Session, attempt: StepAttempt) -> list[Volume]:
     """A background task has those that it was handed, while they are open to where its result will go."""
     if attempt.run and attempt.run.parent_id:
         place, named = tx.get_one(Conversation, attempt.run.parent_id), attempt.run.projects
@@ -88,7 +88,7 @@ def projects_open_to(tx: Session, place: Conversation, named: list[str]) -> list
     return list(tx.scalars(_PROJECTS.where(Volume.project.in_(named)), ours)) if named else []
 
 
-def visible_skills(tx: Session, attempt: Attempt, audience: Audience) -> dict[str, Skill]:
+def visible_skills(tx: Session, attempt: StepAttempt, audience: Audience) -> dict[str, Skill]:
     """A background task has only its own."""
     visible = skills_for(tx, attempt.agent, audience)
     if attempt.is_in_the_background:
@@ -111,7 +111,7 @@ def _own(tx: Session, name: str, kind: VolumeKind, **owner: Any) -> Reachable:
     return Reachable(name, kind, owner, tx.scalar(select(Volume).filter_by(**owner)))
 
 
-def _skills(tx: Session, attempt: Attempt, audience: Audience) -> list[Reachable]:
+def _skills(tx: Session, attempt: StepAttempt, audience: Audience) -> list[Reachable]:
     skills = visible_skills(tx, attempt, audience)
     stored = tx.scalars(select(Volume).where(Volume.skill_id.in_([each.id for each in skills.values()])))
     volumes = {volume.skill_id: volume for volume in stored}
@@ -129,7 +129,7 @@ def _skills(tx: Session, attempt: Attempt, audience: Audience) -> list[Reachable
     ]
 
 
-def _why_closed(skill: Skill, attempt: Attempt) -> str:
+def _why_closed(skill: Skill, attempt: StepAttempt) -> str:
     if attempt.conversation.is_outside_agents:
         return "an outside agent cannot"
     is_theirs = skill.author_id == attempt.asker.id or attempt.asker.is_admin

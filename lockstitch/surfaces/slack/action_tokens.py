@@ -6,9 +6,9 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Message, MessageKind, MessageState
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.conversation_tables import Message, MessageKind, MessageState
 from lockstitch.surfaces.slack.events import workspace_of_event
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
 
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.reply import Reply, Task
-from lockstitch.db.answer_tables import CallState, Ending
 from lockstitch.surfaces.slack.markdown import defuse, defuse_label, escape_mrkdwn, notification_text
 from lockstitch.surfaces.slack.splitting import excerpt
 

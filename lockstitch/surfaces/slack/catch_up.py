@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.names import catch_up_id
-from lockstitch.conversations.waker import Waker
-from lockstitch.conversations.wakes import catch_up_wake, take_wakes
+from lockstitch.conversations.models import Conversation, Message, MessageKind, SurfaceName
+from lockstitch.conversations.workflow_client import WorkflowClient
+from lockstitch.conversations.workflow_outbox import catch_up_wake, take_wakes
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, SurfaceName, WakeUp
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import (
@@ -57,7 +58,7 @@ _MOST_TRIES = 6
 _MOST_COPIED_THREADS = 50
 
 
-def note_listening(tx: Session, workspace_id: int) -> WakeUp | None:
+def note_listening(tx: Session, workspace_id: int) -> OutboxEntry | None:
     """A socket looks open to a host that has just woken from sleep, so a leap in time counts as a gap too."""
     workspace = tx.get_one(Workspace, workspace_id)
     if not -CLOCK_SKEW < now() - (workspace.slack_heard_until or now()) < _OVERLAP / 2:
@@ -66,7 +67,7 @@ def note_listening(tx: Session, workspace_id: int) -> WakeUp | None:
     return None
 
 
-def note_gap(tx: Session, workspace_id: int) -> WakeUp | None:
+def note_gap(tx: Session, workspace_id: int) -> OutboxEntry | None:
     """Call when listening begins or resumes."""
     workspace = tx.get_one(Workspace, workspace_id)
     if workspace.slack_heard_until and workspace.slack_heard_until > now() + _OVERLAP / 2:
@@ -81,21 +82,30 @@ def note_gap(tx: Session, workspace_id: int) -> WakeUp | None:
     return wake
 
 
-async def catch_up(database: Database, clients: SlackClients, waker: Waker, workflow_id: str) -> None:
+async def catch_up(
+    database: Database, clients: SlackClients, workflow_client: WorkflowClient, workflow_id: str
+) -> None:
     """Safe to repeat: what it finds goes through the inbox, like an event delivered twice."""
     workspace = await database.write(_take, workflow_id)
     if workspace and workspace.slack_catch_up_from:
-        await _Scan(database, clients.of(workspace), waker, workspace, workspace.slack_catch_up_from).run()
+        await _Scan(
+            database, clients.of(workspace), workflow_client, workspace, workspace.slack_catch_up_from
+        ).run()
         await database.write(_close_gap, workspace.id, workflow_id)
 
 
 class _Scan:
     def __init__(
-        self, database: Database, client: SlackClient, waker: Waker, workspace: Workspace, since: datetime
+        self,
+        database: Database,
+        client: SlackClient,
+        workflow_client: WorkflowClient,
+        workspace: Workspace,
+        since: datetime,
     ) -> None:
         self._database = database
         self._client = client
-        self._waker = waker
+        self._workflow_client = workflow_client
         self._workspace = workspace
         self._since = since
         self._kinds: dict[str, str | None] = {}
@@ -161,10 +171,12 @@ class _Scan:
         for start in range(0, len(theirs), _PAGE_SIZE):
             page = theirs[start : start + _PAGE_SIZE]
             for raw in await self._database.read(not_yet_stored, self._workspace, channel, page):
-                await self._waker.commit(store_missed, self._workspace, channel, self._kinds[channel], raw)
+                await self._workflow_client.commit(
+                    store_missed, self._workspace, channel, self._kinds[channel], raw
+                )
         for raw in theirs:
             if raw.get("reactions"):
-                await self._waker.commit(store_missed_reactions, self._workspace, channel, raw)
+                await self._workflow_client.commit(store_missed_reactions, self._workspace, channel, raw)
 
     async def _find_older_deletions(self, channel: str) -> None:
         if roots := sorted(self._older[channel], key=ts_time):
@@ -176,14 +188,16 @@ class _Scan:
         for thread in [each for each in held if each][:_MOST_COPIED_THREADS]:
             read = await self._read("conversations.replies", channel=channel, ts=thread)
             if read.whole:
-                await self._waker.commit(drop_unlisted, self._workspace, channel, held[thread], read)
+                await self._workflow_client.commit(
+                    drop_unlisted, self._workspace, channel, held[thread], read
+                )
 
     async def _drop_deleted_roots(self, channel: str, held: set[str], read: ThreadRead) -> set[str]:
         """Returns those that the read, which goes from new to old, did not get to."""
         oldest = min(map(ts_time, read.messages), default=None)
         reached = {ts for ts in held if read.whole or (oldest and ts_time(ts) >= oldest)}
         if reached:
-            await self._waker.commit(drop_unlisted, self._workspace, channel, reached, read)
+            await self._workflow_client.commit(drop_unlisted, self._workspace, channel, reached, read)
         return held - reached
 
     async def _read(self, method: str, *, is_news: bool = False, **arguments: Any) -> ThreadRead:
@@ -249,7 +263,7 @@ def _take(tx: Session, workflow_id: str) -> Workspace | None:
 def _close_gap(tx: Session, workspace_id: int, workflow_id: str) -> None:
     workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
     # A wake means that a new gap opened during the scan, and the next scan must cover both.
-    if not tx.scalar(select(WakeUp.id).where(WakeUp.workflow_id == workflow_id).limit(1)):
+    if not tx.scalar(select(OutboxEntry.id).where(OutboxEntry.workflow_id == workflow_id).limit(1)):
         workspace.slack_catch_up_from = None
 
 

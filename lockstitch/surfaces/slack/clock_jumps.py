@@ -8,9 +8,9 @@ from sqlalchemy import func, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Card, HumanRequest
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.identity.models import Person, Workspace
 
 log = logging.getLogger(__name__)

@@ -3,10 +3,10 @@
 from sqlalchemy import SelectBase, select, union
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.inbox import Incoming, delete_copies, find_message, receive
-from lockstitch.conversations.records import AT_WORK
-from lockstitch.db.answer_tables import Ending
-from lockstitch.db.conversation_tables import Conversation, Message
+from lockstitch.conversations.models import Conversation, Message
+from lockstitch.conversations.queries import AT_WORK
 from lockstitch.identity.people import stand_in
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run, RunState

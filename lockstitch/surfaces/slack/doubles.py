@@ -13,9 +13,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState
-from lockstitch.db.answer_tables import Answer, PartState, SlackPart
+from lockstitch.conversations.answer_models import Answer, PartState, SlackPart
+from lockstitch.conversations.models import Conversation, Origin
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.db.database import Database
 from lockstitch.delivery.models import Post
 from lockstitch.delivery.posts import queue_post

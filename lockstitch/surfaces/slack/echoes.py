@@ -11,8 +11,8 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState
-from lockstitch.db.answer_tables import PartState, SlackPart
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.answer_models import PartState, SlackPart
+from lockstitch.conversations.models import Conversation
 from lockstitch.delivery.models import Post
 from lockstitch.surfaces.slack.cards.schedule import confirm_post
 from lockstitch.surfaces.slack.doubles import is_being_started, parts_in_thread, remove_later

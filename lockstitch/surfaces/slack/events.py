@@ -13,11 +13,11 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.answer_models import Answer, SlackPart
 from lockstitch.conversations.inbox import Incoming, forget_reply, receive
-from lockstitch.conversations.records import lock_conversation
-from lockstitch.db.answer_tables import Answer, SlackPart
+from lockstitch.conversations.models import Conversation, MessageKind
+from lockstitch.conversations.queries import lock_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import record_profile, slack_person

@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.answer_models import Answer, Feedback
 from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer, what_admins_will_see
-from lockstitch.db.answer_tables import Answer, Feedback
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.interface import TryLater

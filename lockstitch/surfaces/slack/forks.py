@@ -7,9 +7,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answers import attach_context
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.inbox import Incoming, add_copy
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.interface import TryLater
@@ -19,7 +19,9 @@ from lockstitch.surfaces.slack.messages import read_message, ts_time
 _MESSAGES = 100
 
 
-async def record_fork(database: Database, client: SlackClient, attempt: Attempt, request: Message) -> bool:
+async def record_fork(
+    database: Database, client: SlackClient, attempt: StepAttempt, request: Message
+) -> bool:
     """Returns whether messages may be missing."""
     conversation = attempt.conversation
     try:
@@ -40,7 +42,7 @@ def _is_cut_short(page: dict[str, Any]) -> bool:
     return bool(next_cursor(page)) and len(page.get("messages") or []) < _MESSAGES
 
 
-def _record(tx: Session, attempt: Attempt, request: Message, page: dict[str, Any] | None) -> None:
+def _record(tx: Session, attempt: StepAttempt, request: Message, page: dict[str, Any] | None) -> None:
     conversation = tx.get_one(Conversation, attempt.conversation.id, with_for_update={"key_share": True})
     if conversation.forks_at is None:
         return

@@ -6,8 +6,8 @@ from typing import Literal
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer, Ending
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState, SurfaceName
+from lockstitch.conversations.answer_models import Answer, Ending
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.identity.models import Person
 from lockstitch.text import one_line
 

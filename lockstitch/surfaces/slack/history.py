@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answers import attach_context
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.inbox import add_context, add_copy, id_of_copy
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, MessageState
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
@@ -67,7 +67,9 @@ async def read_thread(
     return read
 
 
-async def record_thread(database: Database, client: SlackClient, attempt: Attempt, request: Message) -> bool:
+async def record_thread(
+    database: Database, client: SlackClient, attempt: StepAttempt, request: Message
+) -> bool:
     """Record the thread up to this request. Returns whether messages may be missing."""
     conversation, latest = attempt.conversation, time_ts(request.sent_at)
     oldest = conversation.read_through
@@ -87,7 +89,9 @@ async def record_thread(database: Database, client: SlackClient, attempt: Attemp
     return await database.write(_record, attempt, request, read, skipped)
 
 
-def _record(tx: Session, attempt: Attempt, request: Message, read: ThreadRead, skipped_older: bool) -> bool:
+def _record(
+    tx: Session, attempt: StepAttempt, request: Message, read: ThreadRead, skipped_older: bool
+) -> bool:
     conversation = tx.get_one(Conversation, attempt.conversation.id, with_for_update={"key_share": True})
     earlier = [raw for raw in read.oldest_first() if ts_time(raw["ts"]) < request.sent_at]
     kept = earlier[:1] + earlier[1:][-_MOST_MESSAGES:]

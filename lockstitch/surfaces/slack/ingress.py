@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -36,12 +36,16 @@ class Handler(Protocol):
 
 class SlackIngress:
     def __init__(
-        self, database: Database, clients: SlackClients, waker: Waker, handlers: Sequence[Handler] = ()
+        self,
+        database: Database,
+        clients: SlackClients,
+        workflow_client: WorkflowClient,
+        handlers: Sequence[Handler] = (),
     ) -> None:
-        self._waker = waker
+        self._workflow_client = workflow_client
         self._cipher = database.cipher
         self._handlers: list[Handler] = [
-            CardInteractions(database, clients, waker),
+            CardInteractions(database, clients, workflow_client),
             FeedbackInteractions(database, clients),
             *handlers,
         ]
@@ -74,8 +78,8 @@ class SlackIngress:
     async def _store(
         self, store: Callable[[Session, Mapping[str, Any]], object], payload: Mapping[str, Any]
     ) -> None:
-        _, wakes = await self._waker.store(store, payload)
+        _, wakes = await self._workflow_client.store(store, payload)
         if wakes:
             fault_point("after_inbox_insert")
-            await self._waker.signal_all(wakes)
+            await self._workflow_client.signal_all(wakes)
             fault_point("after_signal")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, StringConstraints
 
 from lockstitch.conversations.addressing.parser import read_command, read_verdict
 from lockstitch.conversations.inbox import Incoming
-from lockstitch.db.conversation_tables import MessageKind
+from lockstitch.conversations.models import MessageKind
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.readable import readable, shared_files
 from lockstitch.text import one_line, storable

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.db.conversation_tables import Message
+from lockstitch.conversations.models import Message
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import Profile, record_profile, slack_person

@@ -9,9 +9,9 @@ from typing import TypeVar
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import Attempt, fence
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.attempts import StepAttempt, fence
 from lockstitch.conversations.reply import Reply
-from lockstitch.db.answer_tables import Answer
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.models import File
@@ -43,7 +43,7 @@ async def message_end(text: str, start: int) -> int:
 
 
 class Overflow:
-    def __init__(self, database: Database, client: SlackClient, attempt: Attempt) -> None:
+    def __init__(self, database: Database, client: SlackClient, attempt: StepAttempt) -> None:
         self._database = database
         self._client = client
         self._attempt = attempt

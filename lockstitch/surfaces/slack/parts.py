@@ -8,8 +8,8 @@ from contextlib import suppress
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import Attempt, fence
-from lockstitch.db.answer_tables import PartState, SlackPart
+from lockstitch.conversations.answer_models import PartState, SlackPart
+from lockstitch.conversations.attempts import StepAttempt, fence
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.surfaces.slack.client import PlaceClosed, SlackClient
@@ -24,7 +24,7 @@ def text_digest(text: str) -> str:
 class Parts:
     """Every write checks that this attempt is still the newest."""
 
-    def __init__(self, database: Database, client: SlackClient, attempt: Attempt) -> None:
+    def __init__(self, database: Database, client: SlackClient, attempt: StepAttempt) -> None:
         self._database = database
         self._client = client
         self._attempt = attempt

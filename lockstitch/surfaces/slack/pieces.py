@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from lockstitch.conversations.attempts import Attempt, request_stop
+from lockstitch.conversations.answer_models import CallState, Ending, PartState, SlackPart
+from lockstitch.conversations.attempts import StepAttempt, request_stop
 from lockstitch.conversations.reply import Task
-from lockstitch.db.answer_tables import CallState, Ending, PartState, SlackPart
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
@@ -68,7 +68,7 @@ class PieceWriter:
         database: Database,
         client: SlackClient,
         directory: Directory,
-        attempt: Attempt,
+        attempt: StepAttempt,
         parts: Parts,
         status: WorkingStatus,
     ) -> None:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.audience import Audience
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.database import Database
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.surfaces.interface import TryLater

@@ -11,11 +11,11 @@ from sqlalchemy.orm import Session
 from lockstitch.config.models import Agent
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.answer_models import SlackPart
 from lockstitch.conversations.inbox import forget_summaries, is_a_mere_twin, receive
-from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.strays import note_stray
-from lockstitch.db.answer_tables import SlackPart
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin
+from lockstitch.conversations.models import Conversation, Message, MessageKind, Origin
+from lockstitch.conversations.out_of_order import note_stray
+from lockstitch.conversations.queries import running_answer
 from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.cards.decisions import take_reply_to_card

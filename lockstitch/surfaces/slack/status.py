@@ -7,10 +7,10 @@ from typing import Literal
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import Attempt
-from lockstitch.conversations.records import add_notice
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation, Message, NoticeKind
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, Message, NoticeKind
+from lockstitch.conversations.queries import add_notice
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused, SlackClient
@@ -29,7 +29,7 @@ class WorkingStatus:
     which is hardly rationed and lapses by itself.
     """
 
-    def __init__(self, database: Database, client: SlackClient, attempt: Attempt) -> None:
+    def __init__(self, database: Database, client: SlackClient, attempt: StepAttempt) -> None:
         self._database = database
         self._client = client
         self._attempt = attempt

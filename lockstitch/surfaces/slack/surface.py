@@ -9,12 +9,9 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import find_card
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.strays import strays_of
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,
@@ -23,12 +20,15 @@ from lockstitch.db.conversation_tables import (
     NoticeKind,
     Origin,
 )
+from lockstitch.conversations.out_of_order import strays_of
+from lockstitch.conversations.queries import running_answer
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import record_profile
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
-from lockstitch.surfaces.interface import Barred, ReplyWriter, Setting, TryLater, Undeliverable
+from lockstitch.surfaces.interface import Barred, PlaceInfo, ReplyWriter, TryLater, Undeliverable
 from lockstitch.surfaces.slack.client import Refused, SlackClients, wait_out_outage
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.forks import record_fork
@@ -62,10 +62,10 @@ class SlackSurface:
         database: Database,
         clients: SlackClients,
         directory: Directory,
-        waker: Waker,
+        workflow_client: WorkflowClient,
         public_url: str | None,
     ) -> None:
-        self._waker = waker
+        self._workflow_client = workflow_client
         self._database = database
         self._clients = clients
         self._directory = directory
@@ -88,7 +88,7 @@ class SlackSurface:
         channel = (
             None if conversation.is_direct else await self._directory.channel(workspace, conversation.channel)
         )
-        await self._waker.commit(apply_thread, workspace, conversation.id, read, channel, strays)
+        await self._workflow_client.commit(apply_thread, workspace, conversation.id, read, channel, strays)
 
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
         if run.origin is Origin.TRIGGER and conversation.joined_at is None:
@@ -102,23 +102,23 @@ class SlackSurface:
                 Poster(self._database, self._clients.of(workspace), workspace), conversation, run
             )
 
-    async def prepare(self, attempt: Attempt) -> Setting:
+    async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
         (description, is_private), messages_missing = await asyncio.gather(
             self._describe(attempt), self._record(attempt)
         )
-        return Setting(description, messages_missing, is_private)
+        return PlaceInfo(description, messages_missing, is_private)
 
     async def audience(self, workspace: Workspace, place: Conversation, asker: Person) -> Audience:
         return await audience_in_slack(self._database, self._directory, workspace, place, asker)
 
-    async def send_file(self, attempt: Attempt, file: File) -> None:
+    async def send_file(self, attempt: StepAttempt, file: File) -> None:
         conversation, run, client = attempt.conversation, attempt.run, self._clients.of(attempt.workspace)
         thread = conversation.thread or None
         if not thread and run and run.origin is Origin.SCHEDULE:  # It had kept quiet so far.
             thread = await open_thread(Poster(self._database, client, attempt.workspace), conversation, run)
         await Uploader(self._database, client).send(file.id, conversation.channel, thread)
 
-    def reply_writer(self, attempt: Attempt) -> ReplyWriter:
+    def reply_writer(self, attempt: StepAttempt) -> ReplyWriter:
         wait_out_outage(attempt.workspace)
         client = self._clients.of(attempt.workspace)
         if attempt.run:
@@ -184,7 +184,7 @@ class SlackSurface:
         in_thread = conversation.thread and message.source_id != conversation.thread
         return conversation.channel, conversation.thread if in_thread else None
 
-    async def _describe(self, attempt: Attempt) -> tuple[str, bool]:
+    async def _describe(self, attempt: StepAttempt) -> tuple[str, bool]:
         """And whether it is private, or may be."""
         you = f"In Slack you are @{attempt.workspace.slack_bot_name}."
         if attempt.conversation.is_direct:
@@ -211,7 +211,7 @@ class SlackSurface:
             sentences.append(f"Its description reads: {json.dumps(channel.description, ensure_ascii=False)}")
         return " ".join(sentences), channel.is_private
 
-    async def _record(self, attempt: Attempt) -> bool:
+    async def _record(self, attempt: StepAttempt) -> bool:
         if attempt.is_unattended:  # It starts fresh.
             return False
         messages = await self._database.read(_to_prepare, attempt)
@@ -233,7 +233,7 @@ class SlackSurface:
         return missing
 
 
-def _to_prepare(tx: Session, attempt: Attempt) -> list[Message]:
+def _to_prepare(tx: Session, attempt: StepAttempt) -> list[Message]:
     """This answer's messages, and older ones that an edit has given new ids."""
     ids = {"answer_id": attempt.answer.id, "conversation_id": attempt.conversation.id}
     return list(tx.scalars(_TO_PREPARE, ids))

@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, HumanRequest, RequestState
 from lockstitch.contracts.names import slack_channel_id, slack_thread_id
+from lockstitch.conversations.answer_models import Answer, SlackPart
 from lockstitch.conversations.inbox import Place, open_conversation
-from lockstitch.db.answer_tables import Answer, SlackPart
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, SurfaceName
+from lockstitch.conversations.models import Conversation, Message, MessageState, SurfaceName
 from lockstitch.identity.models import Workspace
 
 _IS_BUSY = Conversation.run_is_open | exists().where(

@@ -21,7 +21,7 @@ from lockstitch.conversations.addressing.choosing import why_unusable
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming, Place, add_copy, open_conversation
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,

@@ -9,11 +9,11 @@ from sqlalchemy import SelectBase, delete, select, union
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
-from lockstitch.conversations.records import pending_messages, set_aside
-from lockstitch.conversations.waker import Waker
-from lockstitch.conversations.wakes import wake_conversation
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation, Message, MessageState
+from lockstitch.conversations.queries import pending_messages, set_aside
+from lockstitch.conversations.workflow_client import WorkflowClient
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.faults import fault_point
 from lockstitch.features.memory.models import Note
@@ -37,7 +37,7 @@ class _Timed(BaseModel):
 class Uninstalls:
     database: Database
     clients: SlackClients
-    waker: Waker
+    workflow_client: WorkflowClient
 
     def takes(self, payload: Mapping[str, Any]) -> bool:
         match payload:
@@ -51,9 +51,11 @@ class Uninstalls:
             return
         checked = await check_bot_token(self.database, self.clients, workspace.id)
         if payload["event"]["type"] == "app_uninstalled":
-            _, wakes = await self.waker.store(_uninstall, checked, _Timed.model_validate(payload).event_time)
+            _, wakes = await self.workflow_client.store(
+                _uninstall, checked, _Timed.model_validate(payload).event_time
+            )
             fault_point("after_uninstall")
-            await self.waker.signal_all(wakes)
+            await self.workflow_client.signal_all(wakes)
 
 
 def _uninstall(tx: Session, checked: Workspace, event_time: int) -> None:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import CallState, Ending, PartState
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import Reply
-from lockstitch.db.answer_tables import CallState, Ending, PartState
 from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import Undeliverable
 from lockstitch.surfaces.slack.blocks import (
@@ -34,7 +34,7 @@ class SlackReplyWriter:
         database: Database,
         client: SlackClient,
         directory: Directory,
-        attempt: Attempt,
+        attempt: StepAttempt,
         public_url: str | None,
     ) -> None:
         self._client = client

@@ -8,12 +8,12 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session, undefer
 
 from lockstitch.config.models import Agent, AgentVersion
+from lockstitch.conversations.answer_models import Answer, CallState, Feedback, Step, ToolCall, Usage
 from lockstitch.conversations.feedback import is_opened_to_admins, rating_by, what_admins_will_see
+from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.reply import answer_steps, answer_usage
 from lockstitch.conversations.uploads import Upload, load_upload
 from lockstitch.conversations.web_channels import find_channel, may_read_channel
-from lockstitch.db.answer_tables import Answer, CallState, Feedback, Step, ToolCall, Usage
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.schema import Settings
 from lockstitch.config.store import load_settings
+from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import Upload, is_upload, load_upload, store_upload
-from lockstitch.db.conversation_tables import Message, MessageState
 from lockstitch.documents.kinds import Kind, kind_of
 from lockstitch.errors import LockstitchError
 from lockstitch.text import size_in_words

@@ -14,8 +14,8 @@ from lockstitch.approvals.forms import FormField, fields_of, filled_in
 from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState, Via
 from lockstitch.approvals.succession import names_as_approver
 from lockstitch.approvals.verdicts import UNLINKED, Verdict, why_not
+from lockstitch.conversations.models import Choice, Conversation, SurfaceName
 from lockstitch.conversations.web_channels import asked_by, in_a_channel, joined_by
-from lockstitch.db.conversation_tables import Choice, Conversation, SurfaceName
 from lockstitch.identity.models import Person
 
 NO_SUCH_REQUEST = "There is no such request, or it is not for you."

@@ -13,24 +13,24 @@ from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, list_agents, version_in_use
 from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.addressing.parser import read_command, read_verdict
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.commands import NEED_NO_ANSWER
 from lockstitch.conversations.commands import new_chat_key as new_chat_key
 from lockstitch.conversations.composer import forget_returned
 from lockstitch.conversations.inbox import Incoming, Place, find_message, open_conversation, receive
-from lockstitch.conversations.records import lock_conversation
-from lockstitch.conversations.uploads import Upload
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.models import (
     Command,
     Conversation,
     Message,
     MessageKind,
     MessageState,
     SurfaceName,
-    WakeUp,
 )
+from lockstitch.conversations.queries import lock_conversation
+from lockstitch.conversations.uploads import Upload
+from lockstitch.db.columns import now
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.attachments import load_returned, take_files
@@ -174,7 +174,7 @@ def send_text(
     from_composer: bool = False,
     uploads: Sequence[Upload] = (),
     kept: Sequence[str] = (),
-) -> WakeUp | None:
+) -> OutboxEntry | None:
     """`agent_id` counts only for a chat's first message. A slash begins a command only in the composer.
 
     `kept` are the keys of files that came back from the queue, and go with it.
@@ -226,7 +226,7 @@ def send_stop(
     *,
     from_composer: bool = False,
     by_an_agent: bool = False,
-) -> WakeUp | None:
+) -> OutboxEntry | None:
     own_chat(tx, person, key)
     stop = Incoming(message_id, now(), kind=MessageKind.STOP, from_composer=from_composer)
     return _send(tx, person, key, stop, by_an_agent=by_an_agent)
@@ -238,7 +238,9 @@ def clear_returned(tx: Session, person: Person, key: str, ids: list[int]) -> Non
     forget_returned(tx, chat.conversation_id, ids)
 
 
-def send_continue(tx: Session, person: Person, key: str, message_id: str, answer_id: int) -> WakeUp | None:
+def send_continue(
+    tx: Session, person: Person, key: str, message_id: str, answer_id: int
+) -> OutboxEntry | None:
     chat, answer = own_chat(tx, person, key), tx.get(Answer, answer_id)
     if answer is None or answer.conversation_id != chat.conversation_id:
         raise BadMessage("That answer is not in this chat. Reload the page.")
@@ -256,7 +258,7 @@ def _send(
     by_an_agent: bool = False,
     uploads: Sequence[Upload] = (),
     kept: Sequence[str] = (),
-) -> WakeUp | None:
+) -> OutboxEntry | None:
     if not _NAME.fullmatch(key):
         raise NoSuchChat
     if not _NAME.fullmatch(incoming.external_id):

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.config.model_list import ModelList, model_list
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
-from lockstitch.db.conversation_tables import Command
+from lockstitch.conversations.models import Command
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.storage.volumes.reach import skills_for

@@ -8,8 +8,8 @@ from sqlalchemy import case, exists, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
-from lockstitch.db.answer_tables import Answer, Ending, Usage
-from lockstitch.db.conversation_tables import Conversation, Message
+from lockstitch.conversations.answer_models import Answer, Ending, Usage
+from lockstitch.conversations.models import Conversation, Message
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import first_request

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.web_channels import thread_path
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,
@@ -16,6 +15,7 @@ from lockstitch.db.conversation_tables import (
     Origin,
     SurfaceName,
 )
+from lockstitch.conversations.web_channels import thread_path
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.links import message_link
 from lockstitch.surfaces.web.answer_log import may_read

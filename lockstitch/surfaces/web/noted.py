@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.features.memory.models import Note
 
 

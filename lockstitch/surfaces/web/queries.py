@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Decision, HumanRequest, RequestState, Via
 from lockstitch.config.models import Agent
-from lockstitch.db.conversation_tables import Choice, Conversation, Message, MessageState, SurfaceName
+from lockstitch.conversations.models import Choice, Conversation, Message, MessageState, SurfaceName
 from lockstitch.db.records import Record, time_record
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Person

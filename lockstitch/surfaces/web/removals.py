@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.answer_models import Step, ToolCall
 from lockstitch.conversations.removals import describe_removals, revert_together
-from lockstitch.db.answer_tables import Step, ToolCall
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.storage.tables.models import Removal

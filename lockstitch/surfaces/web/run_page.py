@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.models import Conversation, Message, MessageKind, Origin, SurfaceName
 from lockstitch.conversations.web_channels import thread_path
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind, Origin, SurfaceName
 from lockstitch.identity.models import Person
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Outcome, Run, RunState

@@ -10,10 +10,10 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_chat_id
-from lockstitch.conversations.records import lock_conversation
-from lockstitch.db.answer_tables import Answer, Step, ToolCall
+from lockstitch.conversations.answer_models import Answer, Step, ToolCall
+from lockstitch.conversations.models import MessageKind, MessageState
+from lockstitch.conversations.queries import lock_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import MessageKind, MessageState
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Outage, Person, Workspace
 from lockstitch.identity.people import refusal_for

@@ -2,16 +2,16 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import Attempt, fenced_answer
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
+from lockstitch.conversations.models import Conversation, Notice, SurfaceName
 from lockstitch.conversations.reply import Reply
-from lockstitch.db.conversation_tables import Conversation, Notice, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
-from lockstitch.surfaces.interface import Setting, Surface
+from lockstitch.surfaces.interface import PlaceInfo, Surface
 
 
 class WebSurface:
@@ -29,18 +29,18 @@ class WebSurface:
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
         """Its page shows the run's own row."""
 
-    async def prepare(self, attempt: Attempt) -> Setting:
-        return Setting("" if attempt.run else "You are in a private web chat with one person.")
+    async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
+        return PlaceInfo("" if attempt.run else "You are in a private web chat with one person.")
 
     async def audience(self, workspace: Workspace, place: Conversation, asker: Person) -> Audience:
         if place.surface is SurfaceName.NONE:
             return Audience(workspace.id, place.workflow_id, "a webhook's run", True, True)
         return Audience(workspace.id, WEB_CHANNEL, "a web chat", True, True, asker.id)
 
-    async def send_file(self, attempt: Attempt, file: File) -> None:
+    async def send_file(self, attempt: StepAttempt, file: File) -> None:
         """The chat page shows the file's own row."""
 
-    def reply_writer(self, attempt: Attempt) -> "WebReplyWriter":
+    def reply_writer(self, attempt: StepAttempt) -> "WebReplyWriter":
         return WebReplyWriter(self._database, attempt)
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
@@ -50,7 +50,7 @@ class WebSurface:
 class WebReplyWriter:
     pause_seconds = 0.1
 
-    def __init__(self, database: Database, attempt: Attempt) -> None:
+    def __init__(self, database: Database, attempt: StepAttempt) -> None:
         self._database = database
         self._attempt = attempt
 

@@ -9,9 +9,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
-from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
-from lockstitch.db.answer_tables import Answer, Step, Summary, ToolCall, Usage
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.answer_models import Answer, Step, Summary, ToolCall, Usage
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,
@@ -19,6 +18,7 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
+from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, view_of

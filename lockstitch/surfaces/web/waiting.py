@@ -6,8 +6,8 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest, RequestState
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation, Message, MessageState
 
 
 def waiting_chats(tx: Session, ids: Collection[int]) -> set[int]:

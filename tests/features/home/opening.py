@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from sqlalchemy import select
 
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
 from lockstitch.features.memory.models import Note
 from lockstitch.identity.models import Person
 

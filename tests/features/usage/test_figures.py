@@ -8,9 +8,9 @@ from lockstitch.config.applying import apply_config
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ConfigFile
+from lockstitch.conversations.answer_models import Answer, Purpose, Usage
 from lockstitch.conversations.answers import start_answer
-from lockstitch.db.answer_tables import Answer, Purpose, Usage
-from lockstitch.db.conversation_tables import Conversation, Message, Origin
+from lockstitch.conversations.models import Conversation, Message, Origin
 from lockstitch.features.agents.deleting import delete_agent
 from lockstitch.features.usage import figures, totals
 from lockstitch.features.usage.figures import UNASKED_WORK, period_starts, usage_figures

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from lockstitch.conversations.waker import Waker
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.conversations.models import Conversation, Message, MessageState
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.surfaces.slack.ingress import SlackIngress
 from tests.support.storage import connect_slack, rows
 
@@ -32,7 +32,7 @@ KEPT = {
 }
 
 
-class Signals(Waker):
+class Signals(WorkflowClient):
     def __init__(self, database):
         super().__init__(None, database)
         self.sent = []

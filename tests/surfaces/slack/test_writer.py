@@ -9,10 +9,10 @@ import pytest
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import begin_attempt
 from lockstitch.conversations.reply import Footer, Reply, Task
 from lockstitch.conversations.work import take_work
-from lockstitch.db.answer_tables import CallState, Ending
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack import markers
 from lockstitch.surfaces.slack.client import MOST_FAILURES, SlackClients

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lockstitch.approvals.models import HumanRequest, RequestKind
 from lockstitch.approvals.wording import deciders
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.database import Database
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.identity.people import needs_checking, record_profile

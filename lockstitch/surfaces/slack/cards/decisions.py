@@ -10,9 +10,9 @@ from lockstitch.approvals.queries import lock_request, redraw
 from lockstitch.approvals.replies import revision_shown, was_pending, was_showing
 from lockstitch.approvals.wording import deciders
 from lockstitch.conversations.inbox import Incoming, find_message, receive
+from lockstitch.conversations.models import Conversation, MessageKind
 from lockstitch.conversations.queue import Queue
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageKind
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.cards.schedule import confirm_post

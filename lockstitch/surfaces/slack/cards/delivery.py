@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestState
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.payloads import Delivery
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
@@ -30,8 +30,8 @@ log = logging.getLogger(__name__)
 
 
 class CardDelivery:
-    def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
-        self._waker = waker
+    def __init__(self, database: Database, clients: SlackClients, workflow_client: WorkflowClient) -> None:
+        self._workflow_client = workflow_client
         self._database = database
         self._clients = clients
         self._audience = Audience(database, Directory(clients))
@@ -54,7 +54,7 @@ class CardDelivery:
                     attempts.append(
                         f"Request {request.id}, {card.place} card, attempt {card.failures + 1}: {outcome}"
                     )
-            await self._waker.commit(schedule.reschedule, request.id)
+            await self._workflow_client.commit(schedule.reschedule, request.id)
         return Delivery(attempts, await self._database.read(schedule.seconds_until_due, conversation.id))
 
     async def _wait_out_outage(self, workspace: Workspace, requests: Sequence[HumanRequest]) -> None:

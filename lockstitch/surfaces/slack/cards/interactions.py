@@ -18,9 +18,9 @@ from lockstitch.config.installation import workspace_of_team
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming
-from lockstitch.conversations.waker import Waker
+from lockstitch.conversations.models import Choice, MessageKind
+from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Choice, MessageKind
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
@@ -63,10 +63,10 @@ class _Target:
 
 
 class CardInteractions:
-    def __init__(self, database: Database, clients: SlackClients, waker: Waker) -> None:
+    def __init__(self, database: Database, clients: SlackClients, workflow_client: WorkflowClient) -> None:
         self._database = database
         self._clients = clients
-        self._waker = waker
+        self._workflow_client = workflow_client
 
     @staticmethod
     def takes(payload: Mapping[str, Any]) -> bool:
@@ -91,7 +91,9 @@ class CardInteractions:
             return None
         if isinstance(target, str) or not _was_clicked(target.card, click):
             return await self._tell(workspace, click, target if isinstance(target, str) else UNKNOWN_CARD)
-        await self._waker.commit(note_click, target.card, click.container.message_ts, target.revision)
+        await self._workflow_client.commit(
+            note_click, target.card, click.container.message_ts, target.revision
+        )
         if action.action_id in _MODALS:
             refusal = _why_no_modal(workspace, target, action.action_id) or await self._open(
                 workspace, click, target
@@ -134,9 +136,9 @@ class CardInteractions:
 
     async def _store(self, target: _Target, incoming: Incoming, choice: Choice) -> None:
         incoming = replace(incoming, kind=MessageKind.DECISION, choice=choice, card_revision=target.revision)
-        _, wakes = await self._waker.store(store_decision, target.card, target.person.id, incoming)
+        _, wakes = await self._workflow_client.store(store_decision, target.card, target.person.id, incoming)
         fault_point("after_verdict")
-        await self._waker.signal_all(wakes)
+        await self._workflow_client.signal_all(wakes)
 
     async def _open(self, workspace: Workspace, click: Click, target: _Target) -> str | None:
         view = _MODALS[click.actions[0].action_id](target.request, target.card)

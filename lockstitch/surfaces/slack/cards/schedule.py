@@ -21,10 +21,10 @@ from lockstitch.approvals.models import (
 )
 from lockstitch.approvals.queries import lock_request
 from lockstitch.approvals.succession import pass_to_new_installer
-from lockstitch.conversations.records import pending_messages
-from lockstitch.conversations.wakes import take_wakes, wake_conversation
+from lockstitch.conversations.models import Conversation, MessageState, SurfaceName
+from lockstitch.conversations.queries import pending_messages
+from lockstitch.conversations.workflow_outbox import take_wakes, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, MessageState, SurfaceName
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.wakes import take_wakes
-from lockstitch.db.conversation_tables import Conversation
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.database import Database
 from lockstitch.delivery.models import Post
 from lockstitch.delivery.posts import find_post

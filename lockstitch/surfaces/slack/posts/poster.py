@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.db.database import Database
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point

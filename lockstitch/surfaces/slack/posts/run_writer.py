@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, Origin
 from lockstitch.conversations.reply import Reply
-from lockstitch.db.answer_tables import Ending
-from lockstitch.db.conversation_tables import Conversation, Origin
 from lockstitch.delivery.models import Post
 from lockstitch.delivery.posts import intend_post
 from lockstitch.runs.models import Run
@@ -34,7 +34,7 @@ async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> s
 class RunReplyWriter:
     pause_seconds = 60.0
 
-    def __init__(self, poster: Poster, attempt: Attempt, public_url: str | None) -> None:
+    def __init__(self, poster: Poster, attempt: StepAttempt, public_url: str | None) -> None:
         self._poster = poster
         self._attempt = attempt
         self._public_url = public_url

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlalchemy import ScalarSelect, func, select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.channel_models import Membership, Topic, WebChannel
 from lockstitch.conversations.web_channels import joined_by, readable_by
-from lockstitch.db.channel_tables import Membership, Topic, WebChannel
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.storage.volumes.models import ProjectLink, Volume
 

@@ -10,7 +10,10 @@ from sqlalchemy.orm import Session
 from lockstitch.config.store import list_agents
 from lockstitch.conversations.addressing.parser import AT_NAME, find_mention, read_command, read_verdict
 from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.channel_models import Topic, WebChannel
 from lockstitch.conversations.inbox import Incoming, add_context, find_message, receive
+from lockstitch.conversations.models import Conversation, Message, MessageKind
 from lockstitch.conversations.uploads import Upload
 from lockstitch.conversations.web_channels import (
     hears_top_level,
@@ -19,10 +22,7 @@ from lockstitch.conversations.web_channels import (
     open_thread,
     open_top_level,
 )
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.channel_tables import Topic, WebChannel
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageKind
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
 from lockstitch.surfaces.web.channels.service import (

@@ -7,12 +7,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
-from lockstitch.conversations.records import running_answer
-from lockstitch.conversations.wakes import wake_conversation
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.channel_models import Membership, WebChannel
+from lockstitch.conversations.models import Conversation, Message, MessageState
+from lockstitch.conversations.queries import running_answer
 from lockstitch.conversations.web_channels import may_manage, membership_of, readable_by
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.channel_tables import Membership, WebChannel
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for

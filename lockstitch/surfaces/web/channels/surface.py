@@ -5,19 +5,19 @@ import json
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
-from lockstitch.conversations.attempts import Attempt
+from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
+from lockstitch.conversations.channel_models import WebChannel
+from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.reply import Reply
 from lockstitch.conversations.web_channels import channel_holding, may_read_channel
-from lockstitch.db.answer_tables import Ending
-from lockstitch.db.channel_tables import WebChannel
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Run
-from lockstitch.surfaces.interface import Barred, Setting, Undeliverable
+from lockstitch.surfaces.interface import Barred, PlaceInfo, Undeliverable
 from lockstitch.surfaces.web.channels.posting import add_topic
 from lockstitch.surfaces.web.surface import WebReplyWriter, WebSurface
 
@@ -27,7 +27,7 @@ class ChannelSurface(WebSurface):
         await self._database.write(_announce, conversation, run)
         fault_point("after_own_post")
 
-    async def prepare(self, attempt: Attempt) -> Setting:
+    async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
         return await self._database.read(_setting, attempt.conversation)
 
     async def audience(self, workspace: Workspace, place: Conversation, asker: Person) -> Audience:
@@ -36,7 +36,7 @@ class ChannelSurface(WebSurface):
         # Only members can sign in.
         return Audience(workspace.id, channel.key, source, channel.is_private, has_only_members=True)
 
-    def reply_writer(self, attempt: Attempt) -> WebReplyWriter:
+    def reply_writer(self, attempt: StepAttempt) -> WebReplyWriter:
         return _ThreadWriter(self._database, attempt)
 
 
@@ -46,7 +46,7 @@ class _ThreadWriter(WebReplyWriter):
         await super().finish(reply)
 
 
-def _setting(tx: Session, conversation: Conversation) -> Setting:
+def _setting(tx: Session, conversation: Conversation) -> PlaceInfo:
     channel, agent = channel_holding(tx, conversation), tx.get_one(Agent, conversation.agent_id)
     description = (
         f"You are in a thread of #{channel.name}, a {'private' if channel.is_private else 'public'} channel "
@@ -54,7 +54,7 @@ def _setting(tx: Session, conversation: Conversation) -> Setting:
     )
     if channel.description:
         description += f" Its members describe it as {json.dumps(channel.description, ensure_ascii=False)}."
-    return Setting(description, is_private=channel.is_private)
+    return PlaceInfo(description, is_private=channel.is_private)
 
 
 def _announce(tx: Session, conversation: Conversation, run: Run) -> None:
@@ -69,7 +69,7 @@ def _announce(tx: Session, conversation: Conversation, run: Run) -> None:
         _show_run(tx, channel, conversation.id)
 
 
-def _note_reply(tx: Session, attempt: Attempt, reply: Reply) -> None:
+def _note_reply(tx: Session, attempt: StepAttempt, reply: Reply) -> None:
     channel = channel_holding(tx, attempt.conversation, lock=True)
     channel.revision += 1
     if reply.text.strip() and reply.ending is not Ending.QUIET:

@@ -10,10 +10,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.models import Agent
-from lockstitch.conversations.web_channels import may_manage, membership_of
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.channel_tables import Topic, WebChannel
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.channel_models import Topic, WebChannel
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,
@@ -21,6 +20,7 @@ from lockstitch.db.conversation_tables import (
     Notice,
     NoticeKind,
 )
+from lockstitch.conversations.web_channels import may_manage, membership_of
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to

@@ -5,8 +5,8 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from lockstitch.conversations.models import Message
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-from lockstitch.db.conversation_tables import Message
 from lockstitch.identity.models import Person
 
 KEY_PREFIX = "web:"

@@ -3,8 +3,8 @@
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.answer_tables import Answer
-from lockstitch.db.conversation_tables import (
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import (
     Conversation,
     Message,
     MessageKind,

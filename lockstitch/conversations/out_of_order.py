@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
+from lockstitch.conversations.models import Conversation, StrayReply, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, StrayReply, SurfaceName
 from lockstitch.db.database import insert_if_absent
 
 # Slack's last try at an event comes some six minutes after its first.

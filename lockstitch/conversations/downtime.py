@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, SurfaceName
 from lockstitch.identity.models import Workspace
 
 # A process that listens to Slack says so several times a minute.

@@ -25,9 +25,9 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from lockstitch.contracts.names import WAKE_SIGNAL, task_queue_of
 from lockstitch.contracts.payloads import Start, Wake
-from lockstitch.conversations.wakes import stored_wakes
-from lockstitch.db.conversation_tables import WakeUp
+from lockstitch.conversations.workflow_outbox import stored_wakes
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import OutboxEntry
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class _Way(Enum):
     FIRST = auto()
 
 
-class Waker:
+class WorkflowClient:
     def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
@@ -70,13 +70,13 @@ class Waker:
 
     async def store(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> tuple[T, list[WakeUp]]:
+    ) -> tuple[T, list[OutboxEntry]]:
         return await self._database.write(lambda tx: (work(tx, *args, **kwargs), stored_wakes(tx)))
 
-    async def signal_all(self, wakes: list[WakeUp]) -> None:
+    async def signal_all(self, wakes: list[OutboxEntry]) -> None:
         await asyncio.gather(*map(self.signal, wakes))
 
-    async def signal(self, wake: WakeUp) -> bool:
+    async def signal(self, wake: OutboxEntry) -> bool:
         """Tell the workflow to look, starting it if need be. False if Temporal did not confirm."""
         is_confirmed = await self._start(wake, _Way.FIRST if wake.is_the_first else _Way.SIGNAL)
         if is_confirmed:
@@ -88,12 +88,12 @@ class Waker:
             self._confirmed.popitem(last=False)
         return is_confirmed
 
-    async def resend(self, wake: WakeUp) -> bool:
+    async def resend(self, wake: OutboxEntry) -> bool:
         """Likewise, unless Temporal has lately confirmed it to this process."""
         confirmed_at = self._confirmed.get((wake.id, wake.created_at), -math.inf)
         return time.monotonic() - confirmed_at < _CONFIRMED_SECONDS or await self.signal(wake)
 
-    async def revive(self, wake: WakeUp) -> bool:
+    async def revive(self, wake: OutboxEntry) -> bool:
         """Start the workflow unless it is running, in which case its history stays as it is."""
         return await self._start(wake, _Way.REVIVE)
 
@@ -115,7 +115,7 @@ class Waker:
             return "" if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND else None
         return "" if found.state == NamespaceState.NAMESPACE_STATE_DELETED else found.id
 
-    async def _start(self, wake: WakeUp, way: _Way) -> bool:
+    async def _start(self, wake: OutboxEntry, way: _Way) -> bool:
         searchable = time.monotonic() >= self._unsearchable_until
         attributes = [
             SearchAttributePair(SearchAttributeKey.for_keyword(name), value)

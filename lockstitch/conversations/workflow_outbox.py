@@ -10,10 +10,11 @@ from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.config.models import Agent
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationState
-from lockstitch.conversations.records import AT_WORK
-from lockstitch.db.answer_tables import Answer
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, SurfaceName
+from lockstitch.conversations.queries import AT_WORK
 from lockstitch.db.columns import now
-from lockstitch.db.conversation_tables import Conversation, Message, MessageState, Notice, SurfaceName, WakeUp
+from lockstitch.db.outbox import OutboxEntry
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Workspace
@@ -24,12 +25,14 @@ _STORED, _OPENED = "wakes", "opened"
 # Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
 _LATE = timedelta(minutes=5)
 _PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
-_TAKE = delete(WakeUp).filter_by(workflow_id=bindparam("id")).execution_options(synchronize_session=False)
+_TAKE = (
+    delete(OutboxEntry).filter_by(workflow_id=bindparam("id")).execution_options(synchronize_session=False)
+)
 
 
-def store_wake(tx: Session, wake: WakeUp) -> WakeUp:
+def store_wake(tx: Session, wake: OutboxEntry) -> OutboxEntry:
     """One for each workflow is enough for a transaction."""
-    stored: dict[str, WakeUp] = tx.info.setdefault(_STORED, {})
+    stored: dict[str, OutboxEntry] = tx.info.setdefault(_STORED, {})
     if wake.workflow_id not in stored:
         wake.is_the_first = tx.info.get(_OPENED) == wake.workflow_id
         tx.add(wake)
@@ -40,15 +43,15 @@ def note_opening(tx: Session, workflow_id: str) -> None:
     tx.info[_OPENED] = workflow_id
 
 
-def stored_wakes(tx: Session) -> list[WakeUp]:
+def stored_wakes(tx: Session) -> list[OutboxEntry]:
     return list(tx.info.get(_STORED, {}).values())
 
 
-def wake_conversation(tx: Session, conversation: Conversation) -> WakeUp:
+def wake_conversation(tx: Session, conversation: Conversation) -> OutboxEntry:
     return store_wake(tx, _conversation_wake(tx, conversation))
 
 
-def cards_wake(tx: Session, conversation: Conversation) -> WakeUp:
+def cards_wake(tx: Session, conversation: Conversation) -> OutboxEntry:
     wake = _conversation_wake(tx, conversation)
     wake.workflow_type, wake.workflow_id = names.CARDS_WORKFLOW, names.cards_id(conversation.workflow_id)
     wake.summary = f"Cards of a {wake.summary}"
@@ -56,8 +59,8 @@ def cards_wake(tx: Session, conversation: Conversation) -> WakeUp:
     return wake
 
 
-def catch_up_wake(workspace: Workspace) -> WakeUp:
-    return WakeUp(
+def catch_up_wake(workspace: Workspace) -> OutboxEntry:
+    return OutboxEntry(
         workspace_id=workspace.id,
         workflow_type=names.CATCH_UP_WORKFLOW,
         workflow_id=names.catch_up_id(_label(workspace)),
@@ -66,7 +69,7 @@ def catch_up_wake(workspace: Workspace) -> WakeUp:
     )
 
 
-def task_wake(tx: Session, task: ScheduledTask) -> WakeUp:
+def task_wake(tx: Session, task: ScheduledTask) -> OutboxEntry:
     wake = _conversation_wake(tx, tx.get_one(Conversation, task.conversation_id))
     wake.workflow_type, wake.workflow_id = names.TASK_WORKFLOW, names.task_id(task.id)
     wake.summary = f"{'Scheduled task' if task.recurrence else 'Work put down'}, from a {wake.summary}"
@@ -74,8 +77,8 @@ def task_wake(tx: Session, task: ScheduledTask) -> WakeUp:
     return wake
 
 
-def post_wake(tx: Session, post: Post) -> WakeUp:
-    return WakeUp(
+def post_wake(tx: Session, post: Post) -> OutboxEntry:
+    return OutboxEntry(
         workspace_id=post.workspace_id,
         workflow_type=names.POST_WORKFLOW,
         workflow_id=names.post_id(post.key),
@@ -84,8 +87,8 @@ def post_wake(tx: Session, post: Post) -> WakeUp:
     )
 
 
-def delivery_wake(tx: Session, delivery: Delivery) -> WakeUp:
-    return WakeUp(
+def delivery_wake(tx: Session, delivery: Delivery) -> OutboxEntry:
+    return OutboxEntry(
         workspace_id=delivery.workspace_id,
         workflow_type=names.NOTIFICATION_WORKFLOW,
         workflow_id=names.delivery_id(delivery.id),
@@ -98,13 +101,15 @@ def take_wakes(tx: Session, workflow_id: str) -> None:
     tx.execute(_TAKE, {"id": workflow_id})
 
 
-def untaken_wakes(tx: Session, older_than: datetime) -> list[WakeUp]:
+def untaken_wakes(tx: Session, older_than: datetime) -> list[OutboxEntry]:
     """The newest wake of each workflow that has not looked."""
-    wakes = tx.scalars(select(WakeUp).where(WakeUp.created_at <= older_than).order_by(WakeUp.id))
+    wakes = tx.scalars(
+        select(OutboxEntry).where(OutboxEntry.created_at <= older_than).order_by(OutboxEntry.id)
+    )
     return list({wake.workflow_id: wake for wake in wakes}.values())
 
 
-def unfinished_work(tx: Session) -> list[WakeUp]:
+def unfinished_work(tx: Session) -> list[OutboxEntry]:
     """A wake, not stored, for everything that needs a running workflow now."""
     overdue = (HumanRequest.state == RequestState.PENDING) & (HumanRequest.expires_at <= now())
     cards_due = select(HumanRequest.conversation_id).where(HumanRequest.cards_due_at <= now())
@@ -135,7 +140,7 @@ def answering_workflows(tx: Session) -> Sequence[str]:
     return tx.scalars(select(Conversation.workflow_id).where(Conversation.id.in_(AT_WORK))).all()
 
 
-def resting_work(tx: Session) -> list[WakeUp]:
+def resting_work(tx: Session) -> list[OutboxEntry]:
     """What waits for a person or for its time, the most pressing last.
 
     It would go on without a workflow, but no operator would see it, and a task would be late.
@@ -150,7 +155,7 @@ def resting_work(tx: Session) -> list[WakeUp]:
     ]
 
 
-def held_work(tx: Session, workspace_id: int) -> list[WakeUp]:
+def held_work(tx: Session, workspace_id: int) -> list[OutboxEntry]:
     held: SelectBase = union(
         select(Message.conversation_id).where(Message.workspace_id == workspace_id, _PENDING),
         select(Run.conversation_id).where(Run.workspace_id == workspace_id, Run.state == RunState.WAITING),
@@ -162,7 +167,7 @@ def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
     return tx.scalars(select(Conversation).where(Conversation.id.in_(ids))).all()
 
 
-def _conversation_wake(tx: Session, conversation: Conversation) -> WakeUp:
+def _conversation_wake(tx: Session, conversation: Conversation) -> OutboxEntry:
     workspace = tx.get_one(Workspace, conversation.workspace_id)
     agent = tx.get_one(Agent, conversation.agent_id)
     in_slack = conversation.surface is SurfaceName.SLACK
@@ -175,7 +180,7 @@ def _conversation_wake(tx: Session, conversation: Conversation) -> WakeUp:
         where = f"{conversation.origin.capitalize()} run" + (
             f" for {conversation.channel}" if in_slack else ""
         )
-    return WakeUp(
+    return OutboxEntry(
         workspace_id=workspace.id,
         workflow_type=names.RUN_WORKFLOW if conversation.run_is_open else names.CONVERSATION_WORKFLOW,
         workflow_id=conversation.workflow_id,

@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from lockstitch.conversations.models import Origin
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-from lockstitch.db.conversation_tables import Origin
 from lockstitch.identity.models import Erasure
 
 
