@@ -5,7 +5,7 @@ from temporalio import activity
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.screening import screen_messages
 from lockstitch.agent.step import take_step
-from lockstitch.agent.tool_run import run_tool
+from lockstitch.agent.tools.execution import run_tool
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import AnswerRef, CallRef, ConversationRef, StepOutcome, Work, WorkflowRef
 from lockstitch.conversations.work import take_work

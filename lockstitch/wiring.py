@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.audiences import Audiences
-from lockstitch.agent.find_tools import FIND_TOOLS
 from lockstitch.agent.interruptions import Interruptions
-from lockstitch.agent.models import Models
-from lockstitch.agent.read_result import READ_RESULT
-from lockstitch.agent.runtime import Briefer, Runtime
-from lockstitch.agent.toolbox import Toolbox
-from lockstitch.agent.tools import Tool
+from lockstitch.agent.llm.chat_models import Models
+from lockstitch.agent.runtime import ContextProvider, Runtime
+from lockstitch.agent.tools.definition import Tool
+from lockstitch.agent.tools.find_tools import FIND_TOOLS
+from lockstitch.agent.tools.read_result import READ_RESULT
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.environment import Environment
 from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.conversations.workflow_client import WorkflowClient
@@ -119,7 +119,7 @@ TOOLS: list[Tool[Any]] = [
     DOWNLOAD,
     UPLOAD,
 ]
-BRIEFERS: list[Briefer] = [
+BRIEFERS: list[ContextProvider] = [
     brief_on_memory,
     brief_on_skills,
     brief_on_invoked_skill,

@@ -21,7 +21,7 @@ from activities.guard import Guard
 from activities.heartbeats import Heartbeats
 from activities.housekeeping import HousekeepingActivities
 from activities.runs import RunActivities
-from lockstitch.agent.models import Unusable
+from lockstitch.agent.llm.chat_models import Unusable
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import published_agents

@@ -13,7 +13,7 @@ from api.console.model_form import ModelForm
 from api.console.pages import page, render
 from api.console.sources import is_shut_out
 from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
-from lockstitch.agent.tour import TOUR_SUGGESTIONS
+from lockstitch.agent.llm.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
 from lockstitch.db.outbox import OutboxEntry

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.models import display_name
-from lockstitch.agent.tour import TOUR_ID
+from lockstitch.agent.llm.chat_models import display_name
+from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, list_agents, model_entry, settings_of, version_in_use

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 from pydantic_ai import exceptions as provider
 
 from api.console.visit import Visit
-from lockstitch.agent.failures import ModelFailure, Remedy
-from lockstitch.agent.models import ChatModel, Connection
-from lockstitch.agent.trials import Trial
+from lockstitch.agent.llm.chat_models import ChatModel, Connection
+from lockstitch.agent.llm.failures import ModelFailure, Remedy
+from lockstitch.agent.llm.trials import Trial
 from lockstitch.config.confinement import ASK_FOR_TRUST
 from lockstitch.config.environment import is_http_url
 from lockstitch.config.schema import ModelEntry, lacks_its_maker

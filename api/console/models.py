@@ -15,9 +15,9 @@ from api.console.configuring.setting_groups import MODEL_SETTINGS
 from api.console.model_choice import load_choice
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
-from lockstitch.agent.models import Unusable, display_name
-from lockstitch.agent.odd_tools import tools_refused_by
-from lockstitch.agent.tour import TOUR_ID
+from lockstitch.agent.llm.chat_models import Unusable, display_name
+from lockstitch.agent.llm.tour import TOUR_ID
+from lockstitch.agent.tools.odd_tools import tools_refused_by
 from lockstitch.billing.pricing import Prices
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.editing import Edit, checked, fingerprint

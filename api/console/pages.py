@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from api.console.temporal_passes import may_open_temporal
 from api.console.visit import Visit
-from lockstitch.agent.tour import TOUR_ID
+from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.billing.caps import near_caps
 from lockstitch.conversations.reply import describe_cost, dollars
 from lockstitch.identity.models import Person, Workspace

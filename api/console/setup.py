@@ -12,7 +12,7 @@ from api.console.model_choice import load_choice
 from api.console.model_form import FieldError, ModelForm, hear, prove
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.agent.models import store_connection
+from lockstitch.agent.llm.chat_models import store_connection
 from lockstitch.errors import LockstitchError
 from lockstitch.features.workspaces.installing import FIXED_TOKENS
 from lockstitch.identity.models import Workspace

@@ -39,7 +39,7 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
 
     from cli.model_probe import probe_model
     from cli.stored import Stored, read_stored
-    from lockstitch.agent.models import Models
+    from lockstitch.agent.llm.chat_models import Models
     from lockstitch.config.store import model_entry
 
     stored = await read_stored(environment) if reads_home else Stored()

@@ -10,9 +10,9 @@ import typer
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.model_probe import begin_trial, explained, quoted
 from cli.stored import Stored
-from lockstitch.agent.models import Connection, Models
-from lockstitch.agent.tools import Tool
-from lockstitch.agent.trials import Trial
+from lockstitch.agent.llm.chat_models import Connection, Models
+from lockstitch.agent.llm.trials import Trial
+from lockstitch.agent.tools.definition import Tool
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO, AgentDefinition
 from lockstitch.config.store import settings_of

@@ -13,16 +13,16 @@ from typing import Any
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart
 
 from lockstitch.agent.budget import budget_left, tokens_left
-from lockstitch.agent.failures import EMPTY_REPLY, ModelFailure
-from lockstitch.agent.helper_calls import Room, Share
-from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.models import ChatModel, Unusable
-from lockstitch.agent.policy import Vetted, vet_step
-from lockstitch.agent.progress import Thought, store_usage
+from lockstitch.agent.llm.chat_models import ChatModel, Unusable
+from lockstitch.agent.llm.failures import EMPTY_REPLY, ModelFailure
+from lockstitch.agent.llm.model_call import ModelCall
+from lockstitch.agent.prompt.tokens import clip, estimate_tokens
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tokens import clip, estimate_tokens
-from lockstitch.agent.tool_run import run_unstored
-from lockstitch.agent.tools import Permissions, Tool, ToolContext
+from lockstitch.agent.step_store import StepResult, store_usage
+from lockstitch.agent.tools.definition import Permissions, Tool, ToolContext
+from lockstitch.agent.tools.execution import run_unstored
+from lockstitch.agent.tools.helper_calls import Room, Share
+from lockstitch.agent.tools.policy import Vetted, vet_step
 from lockstitch.billing.caps import Funds, hold_funds
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
@@ -60,7 +60,7 @@ class _Entry:
 
 
 class Comparison:
-    def __init__(self, runtime: Runtime, attempt: StepAttempt, thought: Thought) -> None:
+    def __init__(self, runtime: Runtime, attempt: StepAttempt, thought: StepResult) -> None:
         self._runtime = runtime
         self._attempt = attempt
         self._thought = thought

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.audiences import Audiences
-from lockstitch.agent.briefing import Briefing
 from lockstitch.agent.interruptions import Interruptions
-from lockstitch.agent.models import Models
-from lockstitch.agent.toolbox import Toolbox
+from lockstitch.agent.llm.chat_models import Models
+from lockstitch.agent.prompt.context import PromptContext
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.environment import Environment
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Origin, SurfaceName
@@ -22,7 +22,7 @@ from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory
 
 # Runs before each step, once the conversation has been read. It is given the names of the tools on offer.
-Briefer = Callable[["Runtime", StepAttempt, Collection[str]], Awaitable[Briefing]]
+ContextProvider = Callable[["Runtime", StepAttempt, Collection[str]], Awaitable[PromptContext]]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Runtime:
     workflow_client: WorkflowClient
     models: Models
     toolbox: Toolbox
-    briefers: Sequence[Briefer]
+    briefers: Sequence[ContextProvider]
     surfaces: Mapping[SurfaceName, Surface]
     audiences: Audiences
     slack_clients: SlackClients

@@ -7,11 +7,11 @@ from datetime import UTC
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.deposits import Deposits
-from lockstitch.agent.framing import frame, frame_message, note
-from lockstitch.agent.judge import Judge
+from lockstitch.agent.llm.deposits import Deposits
+from lockstitch.agent.llm.judge import Judge
+from lockstitch.agent.prompt.message_format import frame, frame_message, note
+from lockstitch.agent.prompt.tokens import clip
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tokens import clip
 from lockstitch.agent.unattended import ORIGIN_NOTES
 from lockstitch.approvals.queries import pending_requests
 from lockstitch.billing.caps import unspent

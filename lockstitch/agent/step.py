@@ -4,23 +4,23 @@ import asyncio
 import logging
 from contextlib import suppress
 
-from lockstitch.agent.asking_back import judge_closing_words
-from lockstitch.agent.deposits import Deposits
-from lockstitch.agent.failures import INTERNAL, LOST
+from lockstitch.agent.closing_question import judge_closing_words
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import LiveReply
-from lockstitch.agent.lost_calls import unrepeated_call
-from lockstitch.agent.progress import (
-    Progress,
-    Thought,
+from lockstitch.agent.llm.deposits import Deposits
+from lockstitch.agent.llm.failures import INTERNAL, LOST
+from lockstitch.agent.llm.lost_calls import unrepeated_call
+from lockstitch.agent.model_turn import ModelTurn
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.step_store import (
+    StepResult,
+    StepStore,
     begin_step,
     store_finished,
     store_put_off,
     store_thought,
     store_what_was_lost,
 )
-from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.thinking import Thinking
 from lockstitch.approvals.opening import announce_requests
 from lockstitch.contracts.payloads import CallRef, StepOutcome
 from lockstitch.conversations.answer_models import Ending
@@ -44,7 +44,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
     attempt, progress = begun
     writer = runtime.surfaces[attempt.conversation.surface].reply_writer(attempt)
 
-    thought = Thought(Deposits.of(runtime.database, attempt))
+    thought = StepResult(Deposits.of(runtime.database, attempt))
     if progress.answer.ending is None:
         progress = await _move_on(runtime, attempt, progress, writer, thought)
         fault_point("after_summary" if thought.summary else "after_step_stored")
@@ -66,10 +66,10 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
 
 async def _move_on(
-    runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter, thought: Thought
-) -> Progress:
+    runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter, thought: StepResult
+) -> StepStore:
     """The thought is stored before the last calls to the surface, so that a retry only delivers."""
-    answer, thinking = progress.answer, Thinking(runtime, attempt, progress, thought)
+    answer, thinking = progress.answer, ModelTurn(runtime, attempt, progress, thought)
     try:
         if progress.needs_the_model and answer.lost_attempts >= MOST_LOST_ATTEMPTS:
             log.error("Answer %s is given up, as %s attempts in a row died.", answer.id, answer.lost_attempts)
@@ -96,14 +96,14 @@ async def _move_on(
         raise
 
 
-async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, thought: Thought) -> None:
+async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, thought: StepResult) -> None:
     if thought.usage:
         with suppress(*OUTAGES):
             await asyncio.shield(runtime.workflow_client.commit(store_what_was_lost, attempt, thought))
 
 
 async def _think(
-    runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter, thinking: Thinking
+    runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter, thinking: ModelTurn
 ) -> None:
     thought = thinking.thought
     try:
@@ -124,7 +124,7 @@ async def _think(
         thought.ending, thought.note = Ending.FAILED, INTERNAL
 
 
-async def _pause(runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter) -> None:
+async def _pause(runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter) -> None:
     """The cards go out below the text so far. They do not wait for a surface that is in trouble."""
     trouble = None
     try:
@@ -139,7 +139,7 @@ async def _pause(runtime: Runtime, attempt: StepAttempt, progress: Progress, wri
         raise trouble
 
 
-async def _deliver(runtime: Runtime, attempt: StepAttempt, progress: Progress, writer: ReplyWriter) -> None:
+async def _deliver(runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter) -> None:
     delivery_error = None
     try:
         await writer.finish(progress.reply)

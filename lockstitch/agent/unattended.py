@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lockstitch.agent.policy import Vetted
+from lockstitch.agent.tools.policy import Vetted
 from lockstitch.approvals.opening import route_for
 from lockstitch.conversations.answer_models import CallState
 from lockstitch.conversations.attempts import StepAttempt

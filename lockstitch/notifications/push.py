@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from yarl import URL
 
 from lockstitch.addresses import Resolver, is_listed, look_up
-from lockstitch.agent.tools import CutOff
+from lockstitch.agent.tools.definition import CutOff
 from lockstitch.config.environment import Environment
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.database import insert_if_absent

@@ -11,10 +11,10 @@ import httpx2
 import pytest
 from pydantic_ai.messages import ModelRequest
 
-from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.joined_deltas import join_piled_deltas, joined
-from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.models import Connection, Models
+from lockstitch.agent.llm.chat_models import Connection, Models
+from lockstitch.agent.llm.failures import ModelFailure
+from lockstitch.agent.llm.joined_deltas import join_piled_deltas, joined
+from lockstitch.agent.llm.model_call import ModelCall
 from lockstitch.config.environment import Environment
 from lockstitch.config.schema import ModelEntry
 from lockstitch.conversations.answer_models import Purpose

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lockstitch.agent.links import addresses_in, may_be_built_from, stands_in, unescaped
+from lockstitch.agent.tools.links import addresses_in, may_be_built_from, stands_in, unescaped
 
 
 @pytest.mark.parametrize(

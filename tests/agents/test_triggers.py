@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import delete
 
-from lockstitch.agent.failures import EMPTY_REPLY
+from lockstitch.agent.llm.failures import EMPTY_REPLY
 from lockstitch.config.filters import checked_filter, evaluate
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import AgentVersion

@@ -15,15 +15,15 @@ def _finding_lost_posts():
 
 def _marking_writes():
     """A write that was cut off is made again."""
-    from lockstitch.agent import tool_run
+    from lockstitch.agent.tools import execution
 
-    start = tool_run._start
+    start = execution._start
 
     def start_unmarked(tx, call_id):
-        tool_run.lock_call(tx, call_id)[0].is_repeatable = True
+        execution.lock_call(tx, call_id)[0].is_repeatable = True
         return start(tx, call_id)
 
-    tool_run._start = start_unmarked
+    execution._start = start_unmarked
 
 
 def _redrawing_cards():

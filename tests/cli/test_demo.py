@@ -12,7 +12,7 @@ from cli.demo.play import play
 from cli.demo.product import Product
 from cli.demo.scenes import Scene
 from cli.demo.thread import Thread
-from lockstitch.agent.models import Connection, store_connection
+from lockstitch.agent.llm.chat_models import Connection, store_connection
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.errors import LockstitchError

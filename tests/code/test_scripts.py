@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from lockstitch.agent.policy import SEALED
+from lockstitch.agent.tools.policy import SEALED
 from slacksim import Say
 from tests.support.later import start_background
 from tests.support.tools import attempts, confirm, in_a_script, ran, result, results, room, step

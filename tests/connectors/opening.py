@@ -3,7 +3,7 @@
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
-from lockstitch.agent.tools import CutOff, NotRun, ToolContext
+from lockstitch.agent.tools.definition import CutOff, NotRun, ToolContext
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.features.connectors.access import Access
 from lockstitch.features.connectors.session import Session

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from lockstitch.agent.schemas import repair
-from lockstitch.agent.tools import described_by
+from lockstitch.agent.tools.definition import described_by
+from lockstitch.agent.tools.schemas import repair
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.features.connectors.catalog import build_catalog
 from slacksim.model import tool_rules

@@ -12,7 +12,7 @@ full = pytest.mark.full
 DAILY = {"title": "Digest", "instruction": "Sum up.", "repeat": "daily", "time": "09:00"}
 
 NEW_TOOLS = """
-from lockstitch.agent.tools import Tool, ToolResult, described_by, only_reads
+from lockstitch.agent.tools.definition import Tool, ToolResult, described_by, only_reads
 from lockstitch.wiring import TOOLS
 
 async def run(context, arguments):

@@ -11,7 +11,7 @@ from cryptography.fernet import Fernet
 from sqlalchemy import MetaData, select, text
 from sqlalchemy.exc import InternalError, OperationalError
 
-from lockstitch.agent.models import Connection, store_connection
+from lockstitch.agent.llm.chat_models import Connection, store_connection
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lockstitch.agent.policy import SEALED
+from lockstitch.agent.tools.policy import SEALED
 from lockstitch.conversations.closing import close_conversation
 from lockstitch.identity.sign_in import installer
 from lockstitch.wiring import TOOLS

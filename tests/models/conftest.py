@@ -4,8 +4,8 @@ import pytest
 from cryptography.fernet import Fernet
 from pydantic_ai.messages import ModelRequest
 
-from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.models import Connection, Models
+from lockstitch.agent.llm.chat_models import Connection, Models
+from lockstitch.agent.llm.model_call import ModelCall
 from lockstitch.config.environment import Environment
 from lockstitch.config.schema import ModelEntry
 from lockstitch.conversations.answer_models import Purpose

@@ -14,7 +14,7 @@ from pydantic_ai.messages import (
 )
 from pydantic_ai.tools import ToolDefinition
 
-from lockstitch.agent.failures import ModelFailure, Remedy
+from lockstitch.agent.llm.failures import ModelFailure, Remedy
 from slacksim import Fail, Say, Stream
 
 GPT = (

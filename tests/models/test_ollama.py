@@ -1,7 +1,7 @@
 import pytest
 from pydantic_ai.tools import ToolDefinition
 
-from lockstitch.agent.models import Connection
+from lockstitch.agent.llm.chat_models import Connection
 from lockstitch.config.environment import parse_environment
 from slacksim import Call, Say
 from tests.support.world import unique

@@ -7,7 +7,7 @@ import unicodedata
 
 import pytest
 
-from lockstitch.agent.framing import defused, restored
+from lockstitch.agent.prompt.message_format import defused, restored
 from slacksim import Call, Fail, Say
 from tests.support.tools import step
 from tests.support.world import unique

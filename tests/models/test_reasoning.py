@@ -6,7 +6,7 @@ import pytest
 from pydantic_ai.messages import ModelRequest, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
-from lockstitch.agent.failures import ModelFailure
+from lockstitch.agent.llm.failures import ModelFailure
 from lockstitch.conversations.answer_models import Purpose
 from slacksim import Call, Fail, Say
 from tests.support.world import is_judgement, is_summary, unique

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lockstitch.agent.policy import Clearance, clearance
+from lockstitch.agent.tools.policy import Clearance, clearance
 from lockstitch.config.schema import ToolSettings
 from lockstitch.conversations.answer_models import Effect
 from slacksim import Call, Fail, Say

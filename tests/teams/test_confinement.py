@@ -2,7 +2,7 @@
 
 import pytest
 
-from lockstitch.agent.models import Connection, Models, Unusable, store_connection
+from lockstitch.agent.llm.chat_models import Connection, Models, Unusable, store_connection
 from lockstitch.config.applying import apply_config
 from lockstitch.config.confinement import PRIVATE_HOSTS, environment_for
 from lockstitch.config.editing import BadValues

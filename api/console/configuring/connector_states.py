@@ -10,8 +10,8 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.odd_tools import troubles_of
-from lockstitch.agent.tools import Tool
+from lockstitch.agent.tools.definition import Tool
+from lockstitch.agent.tools.odd_tools import troubles_of
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database

@@ -7,11 +7,11 @@ from datetime import UTC, timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.deposits import Deposits
-from lockstitch.agent.framing import frame_message, note
-from lockstitch.agent.judge import Judge
+from lockstitch.agent.llm.deposits import Deposits
+from lockstitch.agent.llm.judge import Judge
+from lockstitch.agent.prompt.message_format import frame_message, note
+from lockstitch.agent.prompt.tokens import clip
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tokens import clip
 from lockstitch.billing.caps import unspent
 from lockstitch.billing.models import agent_account
 from lockstitch.config.models import Agent

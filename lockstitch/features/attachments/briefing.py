@@ -7,7 +7,7 @@ from pydantic_ai.messages import BinaryContent
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session, undefer
 
-from lockstitch.agent.briefing import Attachment, Briefing
+from lockstitch.agent.prompt.context import Attachment, PromptContext
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, Message, MessageState
@@ -40,7 +40,7 @@ class _Shared:
     stored: File | None
 
 
-async def brief_on_files(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
+async def brief_on_files(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
     settings, attachments = attempt.settings, list[Attachment]()
     taken, room = 0, settings.answer_file_bytes
     for number, shared in enumerate(await runtime.database.read(_newest_first, attempt.conversation.id)):
@@ -60,7 +60,7 @@ async def brief_on_files(runtime: Runtime, attempt: StepAttempt, tools: Collecti
         elif attachment := await runtime.database.read(_whole, shared, file.id, "read_file" in tools):
             attachments.append(attachment)
             taken, room = taken + 1, room - file.size
-    return Briefing(attachments=attachments[::-1])
+    return PromptContext(attachments=attachments[::-1])
 
 
 async def _fetch(runtime: Runtime, attempt: StepAttempt, shared: _Shared, room: int) -> File:

@@ -6,8 +6,16 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.storage import volumes_of
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, leaves_nothing, typed
+from lockstitch.agent.tools.definition import (
+    Footprint,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves,
+    leaves_nothing,
+    typed,
+)
+from lockstitch.agent.tools.file_access import volumes_of
 from lockstitch.contracts.names import background_id
 from lockstitch.conversations.inbox import Place
 from lockstitch.conversations.models import Origin, SurfaceName

@@ -1,7 +1,14 @@
 """The `draw_chart` tool."""
 
-from lockstitch.agent.made_files import Made, can_show_files, file_stem, made_by, show_widget, store_made
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools.made_files import (
+    Made,
+    can_show_files,
+    file_stem,
+    made_by,
+    show_widget,
+    store_made,
+)
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.features.charts.drawing import Chart, draw
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from lockstitch.agent.bridge import Bridge
 from lockstitch.agent.interruptions import unless_interrupted
-from lockstitch.agent.storage import load_file, volume_named
-from lockstitch.agent.tools import CutOff, Script, ToolContext, ToolResult
+from lockstitch.agent.tools.definition import CutOff, Script, ToolContext, ToolResult
+from lockstitch.agent.tools.file_access import load_file, volume_named
+from lockstitch.agent.tools.script_calls import ScriptCalls
 from lockstitch.documents.reading import Unreadable, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.running import CallFailed, Limits, run_script
@@ -53,7 +53,7 @@ async def run_stored(
 
 
 async def _run(context: ToolContext, code: str, given: object, script: Script) -> ToolResult:
-    bridge, settings = await Bridge.open(context, script), context.attempt.settings
+    bridge, settings = await ScriptCalls.open(context, script), context.attempt.settings
     limits = Limits(
         settings.script_time_limit.total_seconds(), settings.script_output_characters, settings.script_calls
     )

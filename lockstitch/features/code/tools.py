@@ -8,8 +8,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.storage import volume_footprint, volume_named, volumes_of
-from lockstitch.agent.tools import (
+from lockstitch.agent.tools.definition import (
     Always,
     Footprint,
     Permissions,
@@ -19,6 +18,7 @@ from lockstitch.agent.tools import (
     described_by,
     typed,
 )
+from lockstitch.agent.tools.file_access import volume_footprint, volume_named, volumes_of
 from lockstitch.config.schema import Host
 from lockstitch.conversations.answer_models import Effect
 from lockstitch.conversations.attempts import StepAttempt

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from lockstitch.agent.schemas import repair
-from lockstitch.agent.tools import Always, Shape, Tool, ToolContext, ToolResult
+from lockstitch.agent.tools.definition import Always, Shape, Tool, ToolContext, ToolResult
+from lockstitch.agent.tools.schemas import repair
 from lockstitch.approvals.arguments import check_schema, visible
 from lockstitch.conversations.answer_models import Effect
 from lockstitch.features.connectors.messages import OURS

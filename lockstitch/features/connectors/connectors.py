@@ -5,8 +5,8 @@ import importlib
 import logging
 from typing import TYPE_CHECKING, Any
 
-from lockstitch.agent.toolbox import About, Offer
-from lockstitch.agent.tools import Tool, described_by
+from lockstitch.agent.tools.definition import Tool, described_by
+from lockstitch.agent.tools.toolbox import About, Offer
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.answer_models import Effect

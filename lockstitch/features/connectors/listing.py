@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lockstitch.agent.tools import Tool
+from lockstitch.agent.tools.definition import Tool
 from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, version_in_use
 from lockstitch.db.database import Database

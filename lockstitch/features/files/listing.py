@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.briefing import Briefing
+from lockstitch.agent.prompt.context import PromptContext
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.storage import shared_here, volume_named, volumes_of
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.file_access import shared_here, volume_named, volumes_of
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.storage.volumes.contents import contents_of, has_outside_names
 from lockstitch.storage.volumes.manifest import manifest_of
@@ -25,14 +25,14 @@ class ListFiles(BaseModel):
     path: str = Field(default="", max_length=400)
 
 
-async def brief_on_projects(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
+async def brief_on_projects(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
     projects = await runtime.database.read(reachable_projects, attempt) if attempt.stock.projects else []
     if not projects:
-        return Briefing()
+        return PromptContext()
     lines = (
         f"{each.project}: {one_line(manifest_of(each).description, _LISTED_DESCRIPTION)}" for each in projects
     )
-    return Briefing("\n- ".join(["Projects, whose files and tables list_files shows:", *lines]))
+    return PromptContext("\n- ".join(["Projects, whose files and tables list_files shows:", *lines]))
 
 
 async def _list(context: ToolContext, arguments: ListFiles) -> ToolResult:

@@ -10,11 +10,11 @@ from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai.messages import BinaryContent
 
-from lockstitch.agent.briefing import Attachment, Briefing
-from lockstitch.agent.result_files import images_of
+from lockstitch.agent.prompt.context import Attachment, PromptContext
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.storage import Loaded, load_file
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.file_access import Loaded, load_file
+from lockstitch.agent.tools.result_files import images_of
 from lockstitch.conversations.answer_models import CallState, ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import answer_steps
@@ -88,10 +88,10 @@ async def _image(context: ToolContext, path: str) -> tuple[Loaded, BinaryContent
     return file, BinaryContent(document.image, media_type=document.media_type)
 
 
-async def brief_on_viewed(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
+async def brief_on_viewed(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
     """The images that this answer's calls have brought. Not every provider takes one within a result."""
     if attempt.number == 1:
-        return Briefing()
+        return PromptContext()
     calls = (
         call for step in await runtime.database.read(answer_steps, attempt.answer.id) for call in step.calls
     )
@@ -105,7 +105,7 @@ async def brief_on_viewed(runtime: Runtime, attempt: StepAttempt, tools: Collect
             attachments.append(replace(about, text=f"[{why}]"))
         else:
             attachments.append(replace(about, image=image))
-    return Briefing(attachments=attachments)
+    return PromptContext(attachments=attachments)
 
 
 def _images_brought_by(call: ToolCall) -> list[str]:

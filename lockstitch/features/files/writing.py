@@ -7,8 +7,8 @@ import binascii
 from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.made_files import Made, can_show_files, made_by, show_file, store_made
-from lockstitch.agent.storage import (
+from lockstitch.agent.tools.definition import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.agent.tools.file_access import (
     checked_address,
     file_footprint,
     load_file,
@@ -16,7 +16,7 @@ from lockstitch.agent.storage import (
     store_file,
     volume_named,
 )
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.agent.tools.made_files import Made, can_show_files, made_by, show_file, store_made
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.documents.plain_text import decode
 from lockstitch.errors import LockstitchError

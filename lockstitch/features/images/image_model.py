@@ -6,10 +6,10 @@ from pydantic_ai import exceptions as provider
 from pydantic_ai.messages import BinaryImage
 from pydantic_ai.usage import RequestUsage
 
-from lockstitch.agent.failures import failure_of
-from lockstitch.agent.model_call import usage_row
-from lockstitch.agent.models import ChatModel, Models, Unusable
-from lockstitch.agent.tokens import estimate_tokens
+from lockstitch.agent.llm.chat_models import ChatModel, Models, Unusable
+from lockstitch.agent.llm.failures import failure_of
+from lockstitch.agent.llm.model_call import usage_row
+from lockstitch.agent.prompt.tokens import estimate_tokens
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO
 from lockstitch.config.store import settings_of

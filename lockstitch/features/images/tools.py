@@ -5,11 +5,11 @@ import asyncio
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.helper_calls import pay, pay_for_lost_run, room_for
-from lockstitch.agent.made_files import Made, can_show_files, made_by, show_file, store_made
-from lockstitch.agent.progress import store_usage
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.step_store import store_usage
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools.helper_calls import pay, pay_for_lost_run, room_for
+from lockstitch.agent.tools.made_files import Made, can_show_files, made_by, show_file, store_made
 from lockstitch.conversations.answer_models import Usage
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import NANO, round_dollars

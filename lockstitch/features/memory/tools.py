@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.briefing import Briefing
+from lockstitch.agent.prompt.context import PromptContext
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
@@ -52,14 +52,14 @@ class NoteId(BaseModel):
     id: int = Field(ge=1, lt=2**63)
 
 
-async def brief_on_memory(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
+async def brief_on_memory(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
     if not attempt.settings.memory or attempt.is_in_the_background:
-        return Briefing()
+        return PromptContext()
     lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and await _may_note_unasked(runtime, attempt) else []
     pins = await runtime.database.read(notes.pins, attempt.workspace.id) if attempt.stock.pins else []
     if pins and (await runtime.audiences.lately(attempt)).has_only_members:
         lines += ["Members have pinned these notes:", *map(_line, pins)]
-    return Briefing("\n".join(lines))
+    return PromptContext("\n".join(lines))
 
 
 async def _may_note_unasked(runtime: Runtime, attempt: StepAttempt) -> bool:

@@ -3,10 +3,10 @@
 from pydantic import BaseModel, Field
 from pydantic_ai.messages import ModelRequest
 
-from lockstitch.agent.helper_calls import pay, pay_for_lost_run, room_for
-from lockstitch.agent.model_call import ModelCall
-from lockstitch.agent.tokens import estimate_tokens
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.llm.model_call import ModelCall
+from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.config.model_list import model_list
 from lockstitch.conversations.answer_models import Purpose

@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.made_files import Made, can_show_files, show_file, store_made
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.agent.tools.made_files import Made, can_show_files, show_file, store_made
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, SurfaceName

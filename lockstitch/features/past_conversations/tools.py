@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from lockstitch.agent.shelves import ON_THE_WEB, Shelf, Shelves, open_shelves
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.search_scope import ON_THE_WEB, SearchableChannel, SearchScope, open_shelves
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
@@ -52,7 +52,7 @@ async def _search(context: ToolContext, arguments: SearchConversations) -> ToolR
     )
 
 
-def _channel_id(shelves: Shelves, given: str) -> str | None:
+def _channel_id(shelves: SearchScope, given: str) -> str | None:
     if not (name := given.strip().strip("<#>").partition("|")[0]):
         return None
     if name.casefold() == "here":
@@ -64,11 +64,11 @@ def _channel_id(shelves: Shelves, given: str) -> str | None:
     raise LockstitchError(_OUT_OF_REACH if shelves.is_whole else _NOT_ALL)
 
 
-def _shelf(shelves: Shelves, match: Match) -> Shelf:
+def _shelf(shelves: SearchScope, match: Match) -> SearchableChannel:
     return shelves.of(match.conversation.channel) or shelves.own_chats
 
 
-def _line(match: Match, shelf: Shelf) -> str:
+def _line(match: Match, shelf: SearchableChannel) -> str:
     conversation = match.conversation
     line: dict[str, object] = {"in": shelf.name, "from": match.author or "you", "at": f"{match.at:%Y-%m-%d}"}
     if match.file:

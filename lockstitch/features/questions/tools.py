@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, WithJsonSchema, model_validator
 
-from lockstitch.agent.tools import Tool, typed
+from lockstitch.agent.tools.definition import Tool, typed
 from lockstitch.approvals.forms import MOST_FIELDS, FormField
 
 _FORM = {

@@ -7,7 +7,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
+from lockstitch.agent.tools.definition import (
+    Footprint,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves,
+    only_reads,
+    typed,
+)
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, SurfaceName

@@ -7,8 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.framing import zone_named
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, typed
+from lockstitch.agent.prompt.message_format import zone_named
+from lockstitch.agent.tools.definition import Footprint, Tool, ToolContext, ToolResult, leaves, typed
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.attempts import StepAttempt

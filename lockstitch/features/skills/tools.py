@@ -8,10 +8,18 @@ from typing import Annotated
 from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.briefing import Briefing
+from lockstitch.agent.prompt.context import PromptContext
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.storage import volumes_of
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves, only_reads, typed
+from lockstitch.agent.tools.definition import (
+    Footprint,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves,
+    only_reads,
+    typed,
+)
+from lockstitch.agent.tools.file_access import volumes_of
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.models import Origin, SurfaceName
@@ -37,23 +45,25 @@ class Named(BaseModel):
     name: skills.SkillName
 
 
-async def brief_on_skills(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> Briefing:
+async def brief_on_skills(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
     if LOAD_SKILL.name not in tools or not attempt.stock.skills:
-        return Briefing()
+        return PromptContext()
     return await runtime.database.read(_briefing, attempt, await runtime.audiences.lately(attempt))
 
 
-async def brief_on_invoked_skill(runtime: Runtime, attempt: StepAttempt, _tools: Collection[str]) -> Briefing:
+async def brief_on_invoked_skill(
+    runtime: Runtime, attempt: StepAttempt, _tools: Collection[str]
+) -> PromptContext:
     """A person who typed `/SKILL` has chosen it, so the model need not."""
     if attempt.conversation.surface is not SurfaceName.WEB:
-        return Briefing()
+        return PromptContext()
     asked = await runtime.database.read(asked_messages, attempt.answer.id)
     if not (name := asked and asked[0].skill):
-        return Briefing()
+        return PromptContext()
     visible = await runtime.database.read(visible_skills, attempt, await runtime.audiences.lately(attempt))
     if not (skill := visible.get(name)):
-        return Briefing(f"The asker has invoked the skill {name}, which no longer exists. Say so.")
-    return Briefing(
+        return PromptContext(f"The asker has invoked the skill {name}, which no longer exists. Say so.")
+    return PromptContext(
         f"With /{name} the asker has invoked that skill, so it is loaded. "
         + await _taught(runtime, attempt, skill),
         skills_in_use=[f"{name}: {one_line(skill.description, _LISTED_DESCRIPTION)}"],
@@ -64,13 +74,13 @@ def _why_unavailable(attempt: StepAttempt) -> str:
     return "" if attempt.stock.skills else "There are no skills yet."
 
 
-def _briefing(tx: Session, attempt: StepAttempt, audience: Audience) -> Briefing:
+def _briefing(tx: Session, attempt: StepAttempt, audience: Audience) -> PromptContext:
     visible = visible_skills(tx, attempt, audience)
     lines = {
         name: f"{name}: {one_line(each.description, _LISTED_DESCRIPTION)}" for name, each in visible.items()
     }
     in_use = _in_use(tx, attempt, visible) if attempt.answer.origin is Origin.SCHEDULE else []
-    return Briefing(
+    return PromptContext(
         "\n- ".join([_HEADING, *lines.values()]) if lines else "",
         skills_in_use=[lines[name] for name in in_use],
     )

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
-from lockstitch.agent.tools import ToolContext, ToolResult
+from lockstitch.agent.tools.definition import ToolContext, ToolResult
 from lockstitch.delivery.models import Post
 from lockstitch.delivery.posts import intend_post
 from lockstitch.errors import LockstitchError

@@ -4,7 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, WithJsonSchema, model_validator
 
-from lockstitch.agent.tools import Permissions, Tool, ToolContext, ToolResult, leaves_nothing, typed
+from lockstitch.agent.tools.definition import (
+    Permissions,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves_nothing,
+    typed,
+)
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.answer_models import Effect
 from lockstitch.conversations.attempts import StepAttempt

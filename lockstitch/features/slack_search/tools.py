@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.framing import zone_named
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.prompt.message_format import zone_named
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.conversations.attempts import StepAttempt, under_zero_retention
 from lockstitch.conversations.models import Message, SurfaceName

@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from lockstitch.agent.storage import load_file
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.file_access import load_file
 from lockstitch.documents.reading import Kind, Unreadable, kind_of
 from lockstitch.errors import LockstitchError
 from lockstitch.features.tables.parsing import parse_table

@@ -7,8 +7,8 @@ from typing import Self
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.storage import volumes_of
-from lockstitch.agent.tools import ToolContext, ToolResult
+from lockstitch.agent.tools.definition import ToolContext, ToolResult
+from lockstitch.agent.tools.file_access import volumes_of
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.models import DataTable
 from lockstitch.storage.volumes.paths import SCRATCH, parse_address

@@ -8,8 +8,8 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
-from lockstitch.agent.made_files import Made, can_show_files, file_stem, show_widget, store_made
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
+from lockstitch.agent.tools.made_files import Made, can_show_files, file_stem, show_widget, store_made
 from lockstitch.storage.tables.csv_writing import inert
 
 _MOST_TABLES = 10

@@ -7,8 +7,16 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.storage import store_file, volume_footprint
-from lockstitch.agent.tools import Footprint, Tool, ToolContext, ToolResult, leaves_nothing, only_reads, typed
+from lockstitch.agent.tools.definition import (
+    Footprint,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves_nothing,
+    only_reads,
+    typed,
+)
+from lockstitch.agent.tools.file_access import store_file, volume_footprint
 from lockstitch.features.tables.finding import Tables
 from lockstitch.features.tables.reverting import offer_revert
 from lockstitch.storage.tables import store

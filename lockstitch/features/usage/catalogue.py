@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from lockstitch.agent.models import Models, Unusable
+from lockstitch.agent.llm.chat_models import Models, Unusable
 from lockstitch.config.model_list import model_list
 from lockstitch.config.store import model_entry, settings_of
 from lockstitch.identity.models import Workspace

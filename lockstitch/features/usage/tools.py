@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.billing.caps import balance_of, workspace_balance
 from lockstitch.billing.models import person_account
 from lockstitch.config.schema import AUTO

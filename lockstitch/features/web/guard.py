@@ -10,7 +10,7 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from lockstitch.addresses import Address, Resolver, addresses_of, look_up, may_reach, needs_certificate
-from lockstitch.agent.tools import CutOff
+from lockstitch.agent.tools.definition import CutOff
 from lockstitch.errors import LockstitchError
 from lockstitch.proxies.for_aiohttp import client_session
 from lockstitch.proxies.rules import proxy_for

@@ -10,11 +10,11 @@ from pydantic_ai.messages import (
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.usage import RequestUsage
 
-from lockstitch.agent.failures import ModelFailure
-from lockstitch.agent.helper_calls import Room, pay, pay_for_lost_run, room_for
-from lockstitch.agent.model_call import ModelCall, usage_row
-from lockstitch.agent.models import ChatModel, Models
-from lockstitch.agent.tools import ToolContext, ToolResult
+from lockstitch.agent.llm.chat_models import ChatModel, Models
+from lockstitch.agent.llm.failures import ModelFailure
+from lockstitch.agent.llm.model_call import ModelCall, usage_row
+from lockstitch.agent.tools.definition import ToolContext, ToolResult
+from lockstitch.agent.tools.helper_calls import Room, pay, pay_for_lost_run, room_for
 from lockstitch.config.model_list import model_list
 from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.conversations.attempts import StepAttempt

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from lockstitch.agent.tools import ToolResult
+from lockstitch.agent.tools.definition import ToolResult
 from lockstitch.config.environment import is_http_url
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line, storable

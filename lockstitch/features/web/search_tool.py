@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.config.confinement import environment_for
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.features.web.provider_search import models_that_search, search_through_provider

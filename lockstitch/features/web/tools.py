@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel, Field
 
-from lockstitch.agent.links import host_of
-from lockstitch.agent.tools import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.links import host_of
 from lockstitch.features.web.pages import read_page
 
 

@@ -10,9 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from yarl import URL
 
 from lockstitch.addresses import is_listed
-from lockstitch.agent.links import host_of
-from lockstitch.agent.storage import checked_address, file_footprint, load_file, store_file
-from lockstitch.agent.tools import (
+from lockstitch.agent.tools.definition import (
     Footprint,
     Permissions,
     Tool,
@@ -21,6 +19,8 @@ from lockstitch.agent.tools import (
     leaves_nothing,
     typed,
 )
+from lockstitch.agent.tools.file_access import checked_address, file_footprint, load_file, store_file
+from lockstitch.agent.tools.links import host_of
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.answer_models import Effect
 from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type

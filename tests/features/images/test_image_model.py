@@ -5,7 +5,7 @@ import json
 import pytest
 from cryptography.fernet import Fernet
 
-from lockstitch.agent.models import Connection, Models
+from lockstitch.agent.llm.chat_models import Connection, Models
 from lockstitch.config.environment import parse_environment
 from lockstitch.db.cipher import Cipher
 from lockstitch.features.images.image_model import choose, open_image_model

@@ -1,0 +1,1 @@
+"""Chooses a model, calls it, and explains its failures."""

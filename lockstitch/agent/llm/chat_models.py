@@ -1,0 +1,262 @@
+"""The models that an answer may use, and the clients that reach them."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from urllib.parse import urlsplit
+
+from pydantic_ai.models import Model
+from pydantic_ai.tools import ToolDefinition
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.llm import ollama
+from lockstitch.agent.llm.clients import CHAT_PROVIDERS, open_client
+from lockstitch.agent.llm.quirks import ModelQuirks
+from lockstitch.agent.llm.tour import TOUR_ID, TOUR_NAME, tour_model
+from lockstitch.billing.pricing import Prices
+from lockstitch.config.confinement import environment_for
+from lockstitch.config.environment import Environment
+from lockstitch.config.model_list import meets_policy, model_list, name_of
+from lockstitch.config.schema import AUTO, AgentDefinition, ModelEntry
+from lockstitch.config.store import model_entry, settings_of
+from lockstitch.db.cipher import Cipher
+from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
+
+_HOSTED_AT = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com/v1",
+    "openai-responses": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+_LONGEST_REPLY = 8_192
+_LONGEST_REASONED_REPLY = 32_000
+_ROOM_TO_REASON = 4_000
+_LEAST_THINKING_BUDGET = 1_024
+
+
+class Unusable(LockstitchError):
+    """Says why a model cannot be used, in words that follow "because"."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    """A model with the key and address to use for it. They stay together, so no key goes to another host."""
+
+    model_id: str
+    api_key: str | None = field(default=None, repr=False)
+    base_url: str | None = None
+
+    @property
+    def provider(self) -> str:
+        return self.model_id.partition(":")[0]
+
+    @property
+    def is_set_up(self) -> bool:
+        return bool(self.api_key or self.base_url)
+
+    @property
+    def speaks_chat(self) -> bool:
+        return self.provider in CHAT_PROVIDERS
+
+    @property
+    def is_ollama(self) -> bool:
+        """Also when it is connected as any OpenAI-compatible server, on its usual port."""
+        is_at_its_port = urlsplit(self.base_url or "").netloc.endswith(f":{ollama.PORT}")
+        return self.provider == "ollama" or (self.provider == "openai-chat" and is_at_its_port)
+
+    @property
+    def key_variable(self) -> str:
+        return f"{self.provider.partition('-')[0].upper()}_API_KEY"
+
+    @property
+    def address_variable(self) -> str:
+        return self.key_variable.replace("API_KEY", "BASE_URL")
+
+
+@dataclass(frozen=True)
+class ChatModel:
+    id: str
+    name: str
+    client: Model
+    connection: Connection
+    prices_by_name: Prices
+    context_window: int | None
+    entry: ModelEntry
+    habits: ModelQuirks
+    # OpenRouter is asked with each request to use only providers that keep nothing.
+    asks_for_zero_retention: bool = False
+    # Ollama has not said what its window is, so the smallest that it uses stands in.
+    is_window_assumed: bool = False
+
+    @property
+    def prices(self) -> Prices:
+        by_name = self.prices_by_name
+        return replace(by_name, is_self_hosted=True) if self.habits.is_self_hosted else by_name
+
+    @property
+    def is_claude(self) -> bool:
+        return self.connection.provider == "anthropic" or "claude" in self.id.lower()
+
+    @property
+    def reasons(self) -> bool:
+        """Whether it is set to, does by default, or has been seen to."""
+        profile = self.client.profile
+        by_default = profile.get("thinking_enabled_by_default") or profile.get("thinking_always_enabled")
+        return bool(self.entry.reasoning_effort or by_default or self.habits.reasons)
+
+    @property
+    def max_output_tokens(self) -> int:
+        most = self.entry.max_output_tokens or (_LONGEST_REASONED_REPLY if self.reasons else _LONGEST_REPLY)
+        return min(most, self.habits.longest_reply or most)
+
+    def can_reason_within(self, max_tokens: int) -> bool:
+        """Older Claude models take a budget for it, and refuse a limit that the least one would fill."""
+        takes_a_budget = self.is_claude and not self.client.profile.get(
+            "anthropic_supports_adaptive_thinking"
+        )
+        return max_tokens > _LEAST_THINKING_BUDGET or not takes_a_budget
+
+    def room_for(self, reply_tokens: int, *, was_cut: bool = False) -> int:
+        """The limit to ask for, so that reasoning, which counts against it, leaves room for such a reply."""
+        return min(reply_tokens + (_ROOM_TO_REASON if self.reasons or was_cut else 0), self.max_output_tokens)
+
+    def accepted(self, tools: Sequence[ToolDefinition]) -> list[ToolDefinition]:
+        return [tool for tool in tools if not self.habits.refuses(tool)]
+
+
+def store_connection(tx: Session, cipher: Cipher, workspace_id: int, connection: Connection) -> None:
+    """Keep a model that an admin connected in the console. It is the default unless another is configured."""
+    workspace = tx.get_one(Workspace, workspace_id)
+    workspace.sealed_model_connection = cipher.seal(json.dumps(asdict(connection)))
+    workspace.connected_model = connection.model_id
+
+
+def display_name(model_id: str, entry: ModelEntry) -> str:
+    return TOUR_NAME if model_id == TOUR_ID else name_of(model_id, entry)
+
+
+class Models:
+    def __init__(self, environment: Environment, cipher: Cipher) -> None:
+        self._environment = environment
+        self._cipher = cipher
+        self._opened: dict[tuple[Connection, ModelEntry], ChatModel] = {}
+        self._ollama_windows = ollama.OllamaWindows()
+
+    def default_id(self, workspace: Workspace) -> str | None:
+        configured = (
+            environment_for(workspace, self._environment).model or settings_of(workspace).default_model
+        )
+        if configured is None and (stored := self._stored_connection(workspace)):
+            return stored.model_id
+        return configured
+
+    def is_auto(self, workspace: Workspace, agent: AgentDefinition) -> bool:
+        return (agent.model or self.default_id(workspace)) == AUTO
+
+    def for_answers(
+        self, workspace: Workspace, agent: AgentDefinition, auto_pick: str | None = None
+    ) -> list[str]:
+        """The agent's model, then its fallbacks. Empty if there is no model at all."""
+        fallbacks = agent.fallback_models
+        if fallbacks is None:
+            fallbacks = settings_of(workspace).fallback_models
+        first = agent.model or self.default_id(workspace)
+        if first == AUTO:
+            first = auto_pick or next(iter(model_list(workspace).allowed), None)
+        return _distinct([first, *fallbacks])
+
+    def for_judgements(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
+        return _distinct([settings_of(workspace).fast_model, *self.for_answers(workspace, agent)])
+
+    def prices(self, workspace: Workspace, model_id: str) -> Prices:
+        """Without opening the model."""
+        connection, entry = self.connection(workspace, model_id), model_entry(workspace, model_id)
+        opened = self._opened.get((connection, entry))
+        return opened.prices if opened else Prices(model_id, entry, connection.is_ollama)
+
+    def can_open(self, workspace: Workspace, model_id: str) -> bool:
+        is_permitted = meets_policy(settings_of(workspace), model_id)
+        return is_permitted and self.connection(workspace, model_id).is_set_up
+
+    async def open(self, workspace: Workspace, model_id: str, *, account_of: str | None = None) -> ChatModel:
+        """The one way to a model for what people wrote, so the one place that holds the policy.
+
+        `account_of` names another model of the same provider, whose key and address are to be used.
+        """
+        settings = settings_of(workspace)
+        if model_id != TOUR_ID and not meets_policy(settings, model_id):
+            raise Unusable(
+                "the workspace allows only providers that retain no data, and its provider is not marked so"
+            )
+        connection = replace(self.connection(workspace, account_of or model_id), model_id=model_id)
+        if workspace.is_confined and model_id != TOUR_ID and not connection.is_set_up:
+            raise Unusable("no admin has connected a key for its provider in Set up")
+        model = await self.open_connection(connection, model_entry(workspace, model_id))
+        asks = settings.provider_policy == "zero_retention" and connection.provider == "openrouter"
+        return replace(model, asks_for_zero_retention=asks)
+
+    async def open_connection(self, connection: Connection, entry: ModelEntry) -> ChatModel:
+        if (connection, entry) not in self._opened:
+            # A provider's library takes seconds to import, which would stall every other answer.
+            self._opened.setdefault((connection, entry), await asyncio.to_thread(_open, connection, entry))
+        model = self._opened[connection, entry]
+        if not (connection.is_ollama and connection.base_url):
+            return model
+        name = connection.model_id.partition(":")[2]
+        found = await self._ollama_windows.of(connection.base_url, connection.api_key, name)
+        window = min(filter(None, [found, entry.context_window]), default=None)
+        return replace(model, context_window=window or ollama.SMALLEST_WINDOW, is_window_assumed=not window)
+
+    def connection(self, workspace: Workspace, model_id: str) -> Connection:
+        stored = self._stored_connection(workspace)
+        if workspace.is_confined and stored and stored.provider == Connection(model_id).provider:
+            stored = replace(stored, model_id=model_id)  # It has no other key for that provider's models.
+        own = stored if stored and stored.model_id == model_id else Connection(model_id)
+        return self.completed(workspace, own)
+
+    def completed(self, workspace: Workspace, connection: Connection) -> Connection:
+        """The environment fills in only for a connection that has neither a key nor an address of its own."""
+        if workspace.is_confined:
+            # Spelt out, or the provider's library would take the host's address from the environment.
+            address = _HOSTED_AT.get(connection.provider)
+            is_usable = address and connection.api_key and not connection.base_url
+            return replace(connection, base_url=address) if is_usable else Connection(connection.model_id)
+        if not connection.is_set_up:
+            given = self._environment.providers
+            key, address = given.get(connection.key_variable), given.get(connection.address_variable)
+            connection = Connection(connection.model_id, key, address)
+        if connection.provider == "ollama":
+            root = (connection.base_url or ollama.ADDRESS).rstrip("/").removesuffix("/v1")
+            return replace(connection, base_url=f"{root}/v1")
+        return connection
+
+    def _stored_connection(self, workspace: Workspace) -> Connection | None:
+        sealed = workspace.sealed_model_connection
+        return Connection(**json.loads(self._cipher.unseal(sealed))) if sealed else None
+
+
+def _distinct(model_ids: Iterable[str | None]) -> list[str]:
+    return list(dict.fromkeys(filter(None, model_ids)))
+
+
+def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
+    habits = ModelQuirks()
+    client = tour_model() if connection.model_id == TOUR_ID else _client(connection, habits)
+    return ChatModel(
+        id=connection.model_id,
+        name=display_name(connection.model_id, entry),
+        client=client,
+        connection=connection,
+        prices_by_name=Prices(connection.model_id, entry, connection.is_ollama),
+        context_window=entry.context_window or client.context_window,
+        entry=entry,
+        habits=habits,
+    )
+
+
+def _client(connection: Connection, habits: ModelQuirks) -> Model:
+    if not connection.is_set_up:
+        raise Unusable(f"{connection.key_variable} is not set")
+    return open_client(connection.model_id, connection.api_key, connection.base_url, habits)

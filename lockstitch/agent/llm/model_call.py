@@ -1,0 +1,279 @@
+"""One streamed request to a model, and what it cost even if it was cut short."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from typing import cast
+
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+    ThinkingPart,
+)
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.native_tools import AbstractNativeTool
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
+
+from lockstitch.agent.llm.chat_models import ChatModel
+from lockstitch.agent.llm.failures import REFUSAL, BrokenOff, ModelFailure, Remedy, failure_of
+from lockstitch.agent.llm.quirks import blamed_tool, stated_reply_limit, words_of
+from lockstitch.agent.prompt.prefixes import prefix_of, without_thinking
+from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.conversations.answer_models import Purpose, Usage
+from lockstitch.telemetry.metrics import TOKENS
+from lockstitch.telemetry.observing import observed
+from lockstitch.text import storable
+
+log = logging.getLogger(__name__)
+
+_SMALL_JOBS = (Purpose.JUDGEMENT, Purpose.REVIEW, Purpose.SUMMARY)
+TRIAL = "Reply with the word OK, and call no tool."
+TRIAL_TOKENS = 32
+# At the start or end of a line, unlike a tag that a reply speaks of.
+_END_OF_REASONING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE)
+# A reply that opens the tag after its first words is showing an example.
+_OPENING = re.compile(r"(?<=\n)<think>")
+
+
+class ModelCall:
+    def __init__(
+        self,
+        model: ChatModel,
+        purpose: Purpose,
+        messages: Sequence[ModelMessage],
+        *,
+        input_tokens: int,
+        max_tokens: int,
+        tools: Sequence[ToolDefinition] = (),
+        may_call_tools: bool = True,
+        native_tools: Sequence[AbstractNativeTool] = (),
+    ) -> None:
+        self.model = model
+        self.text = ""
+        self.response: ModelResponse | None = None
+        self.input_tokens = input_tokens
+        self.max_tokens = max_tokens
+        self._purpose = purpose
+        self._messages = list(messages)
+        # Ollama ignores `tool_choice`.
+        self._tools = model.accepted(tools) if may_call_tools or not model.connection.is_ollama else []
+        self._may_call_tools = may_call_tools
+        self._native_tools = list(native_tools)
+        self._written = ""
+        self._reasoned = 0
+        self._may_be_billed = False
+        self._trials: list[ModelCall] = []
+
+    @property
+    def was_cut(self) -> bool:
+        return bool(self.response and self.response.finish_reason == "length")
+
+    @property
+    def has_listed_tools(self) -> bool:
+        return bool(self._tools)
+
+    async def run(
+        self, silence_limit: timedelta, on_text: Callable[[str], None] | None = None
+    ) -> ModelResponse:
+        """Raises ModelFailure. Cancelling it closes the connection, which tells the provider to stop."""
+        with observed("model_call", self.model.id):
+            response = await self._stream_what_it_takes(silence_limit, on_text)
+        TOKENS.labels(self.model.id, "input").inc(max(response.usage.input_tokens, 0))
+        TOKENS.labels(self.model.id, "output").inc(max(response.usage.output_tokens, 0))
+        if response.finish_reason == "content_filter":
+            self.text = ""  # What came before a refusal is incomplete, and is not to be used.
+            raise ModelFailure(REFUSAL, Remedy.ANOTHER_MODEL)
+        return response
+
+    def usage(self) -> Usage | None:
+        """None if the provider cannot have billed anything. The caller says whom it is for."""
+        calls = [call for call in (self, *self._trials) if call._may_be_billed]
+        if not calls:
+            return None
+        used = [call._reported or call._guessed for call in calls]
+        is_estimate = not all(call._reported for call in calls)
+        return usage_row(self.model, self._purpose, sum(used[1:], used[0]), estimated=is_estimate)
+
+    def estimated_usage(self) -> Usage:
+        return usage_row(self.model, self._purpose, self._guessed, estimated=True)
+
+    @property
+    def _reported(self) -> RequestUsage | None:
+        return self.response.usage if self.response and self.response.usage.input_tokens else None
+
+    @property
+    def _guessed(self) -> RequestUsage:
+        calls = "".join(call.args_as_json_str() for call in self.response.tool_calls) if self.response else ""
+        written = estimate_tokens(self._written + calls) + self._reasoned
+        return RequestUsage(input_tokens=self.input_tokens, output_tokens=written)
+
+    async def _stream_what_it_takes(
+        self, silence_limit: timedelta, on_text: Callable[[str], None] | None
+    ) -> ModelResponse:
+        """A limit that is too high, or one odd tool, must not cost the answer. A refused request is free."""
+        habits, refused = self.model.habits, dict[str, tuple[ToolDefinition, str]]()
+        while True:
+            try:
+                response = await self._stream(silence_limit, on_text)
+                break
+            except ModelFailure as failure:
+                if self._may_be_billed or not failure.is_about_the_request:
+                    raise
+                words = words_of(failure.cause)
+                if limit := stated_reply_limit(words, self.max_tokens):
+                    self.max_tokens = habits.longest_reply = limit
+                    continue
+                if self.model.is_claude and "`thinking`" in words and self._drop_thinking():
+                    continue
+                async with habits.investigating:
+                    if (accepted := self.model.accepted(self._tools)) == self._tools:
+                        tool = await blamed_tool(words, accepted, partial(self._are_refused, silence_limit))
+                        if tool is None or len(accepted) == 1:
+                            raise
+                        accepted.remove(tool)
+                        refused[tool.name] = tool, words
+                    self._tools = accepted
+        # Only now is it clear that the tools were to blame.
+        for name in refused.keys() - habits.refused_tools.keys():
+            log.warning("%s refuses the schema of %s. `lockstitch doctor` says why.", self.model.id, name)
+        habits.refused_tools |= refused
+        return response
+
+    def _drop_thinking(self) -> bool:
+        """For a change that only the provider sees, as when a router has moved to another host."""
+        before = self._messages
+        self._messages = [without_thinking(m) if isinstance(m, ModelResponse) else m for m in before]
+        return self._messages != before
+
+    async def _are_refused(self, silence_limit: timedelta, tools: Sequence[ToolDefinition]) -> bool:
+        asking = [ModelRequest.user_text_prompt(TRIAL)]
+        trial = ModelCall(
+            self.model, self._purpose, asking, input_tokens=50, max_tokens=TRIAL_TOKENS, tools=tools
+        )
+        self._trials.append(trial)
+        try:
+            await trial._stream(silence_limit, None)
+        except ModelFailure as failure:
+            if not failure.is_about_the_request:
+                raise
+            return True
+        return False
+
+    async def _stream(self, silence_limit: timedelta, on_text: Callable[[str], None] | None) -> ModelResponse:
+        messages = self._messages
+        if self.model.is_claude and len(messages) > 1:
+            messages = prefix_of(self.model, messages, self._tools).messages
+        parameters = ModelRequestParameters(function_tools=list(self._tools), native_tools=self._native_tools)
+        self._may_be_billed = True
+        responded = False
+        try:
+            async with (
+                asyncio.timeout(silence_limit.total_seconds()) as deadline,
+                model_request_stream(
+                    self.model.client,
+                    messages,
+                    model_request_parameters=parameters,
+                    model_settings=self._settings(),
+                ) as stream,
+            ):
+                async for event in stream:
+                    responded = True
+                    _extend(deadline, silence_limit)
+                    if added := self._text_in(event):
+                        self._written += storable(added)
+                        self._show(added, on_text)
+                response = stream.get()
+            if response.state != "complete" or response.finish_reason == "error":
+                raise BrokenOff
+        except Exception as error:
+            self._may_be_billed = responded
+            raise failure_of(error, self.model) from None
+        self.response = self._finished(response)
+        return self.response
+
+    def _settings(self) -> ModelSettings:
+        model = self.model
+        settings = ModelSettings(max_tokens=self.max_tokens, cache=self._purpose is Purpose.STEP)
+        if self._tools and not self._may_call_tools:
+            settings["tool_choice"] = "none"
+        is_brief = self._purpose in _SMALL_JOBS or not model.can_reason_within(self.max_tokens)
+        if effort := "none" if is_brief and model.reasons else model.entry.reasoning_effort:
+            settings["thinking"] = False if effort == "none" else effort
+        if self._native_tools:
+            # Claude would otherwise search from a sandbox, which cites nothing and keeps data.
+            settings["citations"] = True
+            settings |= cast(ModelSettings, {"openai_include_web_search_sources": True})
+        if model.asks_for_zero_retention:
+            settings |= cast(ModelSettings, {"openrouter_provider": {"zdr": True, "data_collection": "deny"}})
+        return settings
+
+    def _text_in(self, event: object) -> str:
+        if isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
+            return event.delta.content_delta
+        if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
+            resumes = self._written and event.previous_part_kind != "text"
+            return f"\n\n{event.part.content}" if resumes else event.part.content
+        if isinstance(event, PartDeltaEvent):
+            self._reasoned += estimate_tokens(getattr(event.delta, "content_delta", None) or "")
+        return ""
+
+    def _show(self, added: str, on_text: Callable[[str], None] | None) -> None:
+        """Of a model that is known to reason untagged, nothing is shown before the closing tag."""
+        if self.text or not self.model.habits.reasons_untagged:
+            self.text += storable(added)
+        elif "</think>" in self._written:
+            self.text = _after_reasoning(self._written) or ""
+        if on_text and self.text:
+            on_text(self.text)
+
+    def _finished(self, response: ModelResponse) -> ModelResponse:
+        habits, self.text = self.model.habits, self._written
+        has_thinking = any(isinstance(part, ThinkingPart) for part in response.parts)
+        may_be_untagged = self.model.connection.speaks_chat and not (has_thinking or self.model.is_claude)
+        if may_be_untagged and (said := _after_reasoning(self._written)) is not None:
+            self.text, habits.reasons_untagged = said, True
+            response = replace(response, parts=[TextPart(said), *response.tool_calls])
+        if has_thinking or habits.reasons_untagged or response.usage.details.get("reasoning_tokens"):
+            habits.reasons = True
+        if response.tool_calls:
+            return prefix_of(self.model, self._messages, self._tools).stamp(response)
+        return response
+
+
+def usage_row(model: ChatModel, purpose: Purpose, usage: RequestUsage, *, estimated: bool) -> Usage:
+    return Usage(
+        purpose=purpose,
+        model=model.id,
+        model_name=model.name,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        nano_usd=model.prices.nano_usd(usage),
+        estimated=estimated,
+    )
+
+
+def _after_reasoning(text: str) -> str | None:
+    """Where a chat template opens `<think>` itself, the reasoning comes as text with only the closing tag."""
+    end = _END_OF_REASONING.search(text)
+    if not end or (before := text[: end.start()].lstrip()).count("```") % 2 or _OPENING.search(before):
+        return None
+    return text[end.end() :]
+
+
+def _extend(deadline: asyncio.Timeout, limit: timedelta) -> None:
+    when = asyncio.get_running_loop().time() + limit.total_seconds()
+    # Moving a timer for every token would cost more than the token.
+    if when - (deadline.when() or 0) > limit.total_seconds() / 100:
+        deadline.reschedule(when)

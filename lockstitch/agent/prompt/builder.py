@@ -1,0 +1,352 @@
+"""Turns a transcript into messages that every provider accepts, byte for byte the same each time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic_ai.messages import (
+    BinaryContent,
+    ModelMessage,
+    ModelMessagesTypeAdapter,
+    ModelRequest,
+    ModelRequestPart,
+    ModelResponse,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from lockstitch.agent.prompt.attachments import TOKENS_PER_IMAGE, show_attachments
+from lockstitch.agent.prompt.context import PromptContext
+from lockstitch.agent.prompt.instructions import ground_rules
+from lockstitch.agent.prompt.message_format import (
+    defused,
+    frame,
+    frame_message,
+    frame_thread,
+    local_time,
+    note,
+    zone_named,
+)
+from lockstitch.agent.prompt.prefixes import without_thinking
+from lockstitch.agent.prompt.tokens import clip, estimate_tokens
+from lockstitch.agent.prompt.transcript import AnswerRecord, Transcript, was_refused
+from lockstitch.agent.prompt.window import Window
+from lockstitch.agent.tools.read_result import excerpt_of
+from lockstitch.agent.unattended import ORIGIN_NOTES, run_instructions
+from lockstitch.config.model_list import model_list
+from lockstitch.conversations.answer_models import CallState, Effect, Ending, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import MessageKind, MessageState
+from lockstitch.surfaces.interface import PlaceInfo
+
+_MISSING = "Slack did not let you read the whole thread: some messages are missing. Say so if it matters."
+WRAP_UP = "You have reached this answer's limit and can use no more tools. Answer now with what you have."
+_REFUSED = "A request is left out here, because the model declined it."
+_EMPTY_RESULT = "The tool returned an empty result."
+_ENDINGS = {
+    Ending.STOPPED: "A person stopped your previous answer before it was finished.",
+    Ending.WITHDRAWN: "The previous request was deleted.",
+    Ending.FAILED: "Your previous answer failed.",
+    Ending.LIMIT: "Your previous answer ended at its limit.",
+    Ending.SET_ASIDE: "What you had asked approval for was withdrawn, and has not run.",
+    Ending.UNAPPROVED: "Your run stopped at a call that needed approval. Now you can ask for that.",
+    Ending.QUIET: "Your run had nothing to report.",
+}
+_UNASKED = "Nobody has addressed you, but you may be able to help. Keep it to a few sentences."
+_UNREPORTED = "A background task has been cancelled since you last wrote. Mention that in your reply."
+_SUMMARISED = "[Shared earlier, and no longer in view. Open it by its path if you need it.]"
+_CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)
+
+Position = tuple[int, int]  # An answer's id and a step's number, where 0 is the answer's prompt.
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """The unit that a summary takes or leaves whole: a prompt, or a step with all its results."""
+
+    position: Position
+    messages: list[ModelMessage]
+    plain_text: str
+    # The size of the conversation up to here, when a provider has counted it since the last summary.
+    counted_tokens: int = 0
+    images: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.plain_text) + self.images * TOKENS_PER_IMAGE
+
+
+@dataclass(frozen=True)
+class Prompt:
+    instructions: str
+    summary: str | None
+    exchanges: list[Exchange]
+    # The running answer's request, when the summary has swallowed it.
+    request: Exchange | None
+    summarised_files: str = ""
+    # What the asker has added since the last step.
+    steering: str = ""
+
+    @property
+    def tokens(self) -> int:
+        fixed = estimate_tokens(
+            self.instructions + (self.summary or "") + self.summarised_files + self.steering
+        )
+        fixed += self.request.tokens if self.request else 0
+        estimated = counted = fixed
+        for exchange in self.exchanges:
+            estimated += exchange.tokens
+            counted = exchange.counted_tokens or counted + exchange.tokens
+        return max(estimated, counted)
+
+    @property
+    def has_images(self) -> bool:
+        return any(each and each.images for each in [self.request, *self.exchanges])
+
+    def messages(self, closing_note: str | None = None) -> list[ModelMessage]:
+        messages = [
+            *([_user(frame("summary", self.summary))] if self.summary else []),
+            *([_user(self.summarised_files)] if self.summarised_files else []),
+            *(self.request.messages if self.request else []),
+            *(message for exchange in self.exchanges for message in exchange.messages),
+            *([_user(self.steering)] if self.steering else []),
+            *([_user(note(closing_note))] if closing_note else []),
+        ]
+        *before, last = _merge_requests(messages)
+        assert isinstance(last, ModelRequest)
+        return [*before, replace(last, instructions=self.instructions)]
+
+
+def build_prompt(
+    attempt: StepAttempt,
+    transcript: Transcript,
+    setting: PlaceInfo,
+    briefing: PromptContext,
+    window: Window,
+    about_connectors: Sequence[str],
+    *,
+    sees_images: bool,
+) -> Prompt:
+    summary = transcript.summary
+    covered = (summary.through_answer_id, summary.through_step) if summary else (0, 0)
+    writer = _Writer(attempt, transcript, setting, briefing, window, sees_images)
+    exchanges = list(writer.exchanges(after=covered))
+    remarks = list(about_connectors)
+    if (
+        "ask_model" in window.standing
+        and len(names := list(model_list(attempt.workspace).allowed.values())) > 1
+    ):
+        remarks.insert(0, f"The models that you can ask are: {', '.join(names)}.")
+    swallowed = covered >= (attempt.answer.id, 0)
+    return Prompt(
+        instructions="\n\n".join(
+            filter(
+                None,
+                [
+                    ground_rules(attempt, window.offered.tools),
+                    attempt.agent.instructions,
+                    *map(defused, [setting.description, briefing.instructions]),
+                    run_instructions(attempt),
+                    *map(defused, remarks),
+                ],
+            )
+        ),
+        summary=summary.text if summary else None,
+        exchanges=exchanges,
+        request=writer.opening(len(transcript.answers) - 1, window.conversation_tokens // 5)
+        if swallowed
+        else None,
+        summarised_files="\n".join(
+            frame("shared_file", _SUMMARISED, **each.facts)
+            for each in briefing.attachments
+            if (each.answer_id, 0) <= covered
+            and each.answer_id != attempt.answer.id
+            and "left_out" not in each.facts
+        ),
+        steering="".join(writer.steering(last, len(last.steps)) for last in transcript.answers[-1:]),
+    )
+
+
+class _Writer:
+    def __init__(
+        self,
+        attempt: StepAttempt,
+        transcript: Transcript,
+        setting: PlaceInfo,
+        briefing: PromptContext,
+        window: Window,
+        sees_images: bool,
+    ) -> None:
+        self._attempt = attempt
+        self._transcript = transcript
+        self._setting = setting
+        self._attachments = briefing.attachments
+        self._sees_images = sees_images
+        # No one exchange may fill the window, or a summary could not make room.
+        self._share = window.conversation_tokens // 2
+        self._tool_tokens = window.tool_tokens
+        self._call_ids: set[str] = set()
+
+    def exchanges(self, after: Position) -> Iterator[Exchange]:
+        for index, record in enumerate(self._transcript.answers):
+            if was_refused(record.answer):
+                yield from [self._in_place_of_refused(index)] if (record.answer.id, 0) > after else []
+                continue
+            if (record.answer.id, 0) > after:
+                yield self.opening(index, self._share)
+            yield from (
+                self._step(record, step) for step in record.steps if (step.answer_id, step.number) > after
+            )
+
+    def _in_place_of_refused(self, index: int) -> Exchange:
+        """A provider goes on refusing a conversation that holds what it refused.
+
+        What others had said stays, unless the next request was refused as well.
+        """
+        record, *following = self._transcript.answers[index : index + 2]
+        others = [message for message in record.messages if message.state is MessageState.CONTEXT]
+        zone, thread = zone_named(record.answer.asker_zone), self._attempt.conversation.thread
+        lines = (
+            []
+            if any(was_refused(each.answer) for each in following)
+            else frame_thread(others, thread, zone, self._share)
+        )
+        calls = (call for step in record.steps for call in step.calls)
+        done = {c.tool: None for c in calls if c.state is CallState.DONE and c.effect is not Effect.READ}
+        lines.append(note(_REFUSED + (f" For it, these had already run: {', '.join(done)}." if done else "")))
+        return Exchange((record.answer.id, len(record.steps)), [_user(text := "\n".join(lines))], text)
+
+    def opening(self, index: int, tokens: int) -> Exchange:
+        """An answer's messages, and the files that came with them."""
+        answer_id = self._transcript.answers[index].answer.id
+        attachments = [each for each in self._attachments if each.answer_id == answer_id and not each.call_id]
+        # The messages are given the first claim, but never all of the room.
+        text = self._prompt_text(index, tokens * 2 // 3 if attachments else tokens)
+        files = show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self._sees_images)
+        text = "\n".join(filter(None, [text, files.text]))
+        return Exchange((answer_id, 0), [_user(text, files.images)], text, images=len(files.images))
+
+    def _prompt_text(self, index: int, tokens: int) -> str:
+        record = self._transcript.answers[index]
+        zone = zone_named(record.answer.asker_zone)
+        lines = self._earlier(record, tokens // 3) if index == 0 else []
+        if index and (
+            ending := _ENDINGS.get(self._transcript.answers[index - 1].answer.ending or Ending.COMPLETE)
+        ):
+            lines.append(note(ending))
+        if self._setting.messages_missing and record.answer.id == self._attempt.answer.id:
+            lines.append(note(_MISSING))
+        lines.append(
+            note(
+                f"The asker's local time is {local_time(record.answer.started_at, record.answer.asker_zone)}."
+            )
+        )
+        # What joined an answer that then took no further step has no other place.
+        last_step = len(record.steps) if record.answer.ending else None
+        opening = [message for message in record.messages if message.after_step in (0, last_step)]
+        if any(message.is_ambient for message in opening):
+            lines.append(note(_UNASKED))
+        if origin := ORIGIN_NOTES.get(record.answer.origin):
+            lines.append(note(origin))
+        if any(m.kind is MessageKind.REPORT and m.state is MessageState.CONTEXT for m in record.messages):
+            lines.append(note(_UNREPORTED))
+        tokens -= sum(map(estimate_tokens, lines))
+        lines += frame_thread(opening, self._attempt.conversation.thread, zone, tokens)
+        return "\n".join(lines if opening else [*lines, note("A deleted message stood here.")])
+
+    def steering(self, record: AnswerRecord, after_step: int) -> str:
+        joined = [message for message in record.messages if message.after_step == after_step]
+        zone = zone_named(record.answer.asker_zone)
+        return "\n".join(frame_thread(joined, "", zone, self._share // 2)) if after_step and joined else ""
+
+    def _earlier(self, record: AnswerRecord, tokens: int) -> list[str]:
+        zone, lines, left = zone_named(record.answer.asker_zone), list[str](), tokens
+        for message, reply in reversed(self._transcript.earlier):
+            exchange = [frame_message(message, zone, tokens // 3, is_request=False)]
+            exchange += [frame("your_reply", clip(reply, tokens // 3))] if reply else []
+            if (left := left - sum(map(estimate_tokens, exchange))) < 0:
+                break
+            lines[:0] = exchange
+        return [note("The latest exchanges of this direct message come first."), *lines] if lines else []
+
+    def _step(self, record: AnswerRecord, step: Step) -> Exchange:
+        (stored,) = ModelMessagesTypeAdapter.validate_json(step.response)
+        assert isinstance(stored, ModelResponse)
+        parts = [
+            self._with_own_id(part, step) if isinstance(part, ToolCallPart) else part for part in stored.parts
+        ]
+        response = replace(stored, parts=parts)
+        if record.answer.id != self._attempt.answer.id:
+            response = without_thinking(response)
+        shown = [defused(self._shown(call, self._share // len(step.calls))) for call in step.calls]
+        results = [
+            ToolReturnPart(part.tool_name, result, part.tool_call_id)
+            for part, result in zip(response.tool_calls, shown, strict=True)
+        ]
+        calls = [
+            f"{call.tool}({call.arguments}) returned:\n{text}"
+            for call, text in zip(step.calls, shown, strict=True)
+        ]
+        brought = [each for each in self._attachments if each.call_id in {call.id for call in step.calls}]
+        files = show_attachments(brought, self._share, sees_images=self._sees_images)
+        summary = self._transcript.summary
+        is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
+        counted = max(step.context_tokens - self._tool_tokens, 0) + sum(map(estimate_tokens, shown))
+        steering = self.steering(record, step.number - 1)
+        return Exchange(
+            position=(step.answer_id, step.number),
+            messages=[
+                *([_user(steering)] if steering else []),
+                response,
+                *([ModelRequest(results)] if results else []),
+                *([_user(files.text, files.images)] if brought else []),
+                *([_user(note(step.note))] if step.note else []),
+            ],
+            plain_text="\n".join(
+                filter(None, [steering, frame("your_reply", "\n".join([step.text, *calls]))])
+            ),
+            counted_tokens=counted + len(files.images) * TOKENS_PER_IMAGE if is_counted else 0,
+            images=len(files.images),
+        )
+
+    def _with_own_id(self, part: ToolCallPart, step: Step) -> ToolCallPart:
+        """Some servers reuse call ids, or make ones that the next provider would refuse."""
+        if part.tool_call_id in self._call_ids or not _CALL_ID.fullmatch(part.tool_call_id):
+            part = replace(part, tool_call_id=f"call_{step.id}_{len(self._call_ids)}")
+        self._call_ids.add(part.tool_call_id)
+        return part
+
+    def _shown(self, call: ToolCall, tokens: int) -> str:
+        remark = f"{clip(call.remark, tokens // 4)}\n" if call.remark else ""
+        if not call.result.strip():
+            return remark + _EMPTY_RESULT
+        limit = self._attempt.settings.tool_result_characters
+        return remark + excerpt_of(call, 0, len(clip(call.result[:limit], tokens - estimate_tokens(remark))))
+
+
+def _user(text: str, images: Sequence[BinaryContent] = ()) -> ModelRequest:
+    return ModelRequest([UserPromptPart([text, *images] if images else text)])
+
+
+def _joined(one: UserPromptPart, other: UserPromptPart) -> UserPromptPart:
+    if isinstance(one.content, str) and isinstance(other.content, str):
+        return UserPromptPart(f"{one.content}\n{other.content}")
+    contents = ([each] if isinstance(each, str) else each for each in (one.content, other.content))
+    return UserPromptPart([piece for content in contents for piece in content])
+
+
+def _merge_requests(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """Many local models' templates refuse two user turns in a row."""
+    merged: list[ModelMessage] = []
+    for message in messages:
+        if not (
+            merged and isinstance(previous := merged[-1], ModelRequest) and isinstance(message, ModelRequest)
+        ):
+            merged.append(message)
+            continue
+        parts: list[ModelRequestPart] = [*previous.parts, *message.parts]
+        if isinstance(one := parts[-2], UserPromptPart) and isinstance(other := parts[-1], UserPromptPart):
+            parts[-2:] = [_joined(one, other)]
+        merged[-1] = ModelRequest(parts)
+    return merged

@@ -1,0 +1,113 @@
+"""A conversation's record, as far as the next step needs it."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from sqlalchemy import bindparam, func, select
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.llm.failures import REFUSAL
+from lockstitch.conversations.answer_models import Answer, Step, Summary
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import (
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    Origin,
+    SurfaceName,
+)
+from lockstitch.conversations.reply import load_reply
+
+_DIRECT_MESSAGES_RECALLED = 10
+_RECALLED = (MessageKind.TEXT, MessageKind.SCHEDULE, MessageKind.RESUMPTION, MessageKind.REPORT)
+
+_NEWEST_SUMMARY = (
+    select(Summary).filter_by(conversation_id=bindparam("id")).order_by(Summary.id.desc()).limit(1)
+)
+_IN_VIEW = (
+    Answer.conversation_id == bindparam("id"),
+    Answer.id >= bindparam("first"),
+    ~Answer.only_summarises,
+)
+_ANSWERS = select(Answer).where(*_IN_VIEW).order_by(Answer.id)
+_STEPS = select(Step).join(Answer).where(*_IN_VIEW).order_by(Step.number)
+_MESSAGES = (
+    select(Message)
+    .join(Answer, Answer.id == Message.answer_id)
+    .where(*_IN_VIEW, Message.state.in_([MessageState.ASKED, MessageState.CONTEXT]))
+    .order_by(Message.sent_at, Message.id)
+)
+
+
+@dataclass(frozen=True)
+class AnswerRecord:
+    answer: Answer
+    messages: list[Message]
+    steps: list[Step]
+
+
+@dataclass(frozen=True)
+class Transcript:
+    summary: Summary | None
+    # From the answer that the summary ends in, to the running one.
+    answers: list[AnswerRecord]
+    # What was last said in other threads of the same direct message, with the reply to each.
+    earlier: list[tuple[Message, str]]
+
+
+def was_refused(answer: Answer) -> bool:
+    return answer.ending_note.startswith(REFUSAL)
+
+
+def load_transcript(tx: Session, attempt: StepAttempt) -> Transcript:
+    conversation = attempt.conversation
+    summary = tx.scalar(_NEWEST_SUMMARY, {"id": conversation.id})
+    first = max(summary.through_answer_id if summary else 0, conversation.closed_through + 1)
+    in_view = {"id": conversation.id, "first": first}
+
+    messages, steps = defaultdict(list), defaultdict(list)
+    for message in tx.scalars(_MESSAGES, in_view):
+        messages[message.answer_id].append(message)
+    for step in tx.scalars(_STEPS, in_view):
+        steps[step.answer_id].append(step)
+    answers = tx.scalars(_ANSWERS, in_view).all()
+    return Transcript(
+        summary=summary,
+        answers=[AnswerRecord(answer, messages[answer.id], steps[answer.id]) for answer in answers],
+        earlier=[] if summary else _earlier_exchanges(tx, conversation),
+    )
+
+
+def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
+    if not (conversation.is_direct and conversation.surface is SurfaceName.SLACK):
+        return []
+    if conversation.starts_fresh:
+        return []
+    # A task that runs every hour would crowd out all that the person said, so only the last run counts.
+    ours = select(func.max(Conversation.id)).filter_by(
+        workspace_id=conversation.workspace_id, channel=conversation.channel
+    )
+    last_run = ours.where(
+        Conversation.origin == Origin.SCHEDULE, Conversation.thread != "", Conversation.id < conversation.id
+    )
+    query = select(Message).where(
+        Message.workspace_id == conversation.workspace_id,
+        Message.channel == conversation.channel,
+        Message.conversation_id != conversation.id,
+        Message.sent_at < (conversation.joined_at or conversation.created_at),
+        Message.kind.in_(_RECALLED),
+        (Message.kind != MessageKind.SCHEDULE) | Message.conversation_id.in_(last_run),
+        Message.state.not_in([MessageState.DELETED, MessageState.CLOSED]),
+        Message.copy_of.is_(None),
+    )
+    return list(tx.scalars(query.order_by(Message.sent_at.desc()).limit(_DIRECT_MESSAGES_RECALLED)))[::-1]
+
+
+def _earlier_exchanges(tx: Session, conversation: Conversation) -> list[tuple[Message, str]]:
+    messages = earlier_messages(tx, conversation)
+    last_requests = {m.answer_id: m for m in messages if m.state is MessageState.ASKED}
+    answers = {answer_id: tx.get_one(Answer, answer_id) for answer_id in last_requests}
+    replies = {m.id: load_reply(tx, answers[answer_id]).text for answer_id, m in last_requests.items()}
+    refused = {answer_id for answer_id, answer in answers.items() if was_refused(answer)}
+    return [(m, replies.get(m.id, "")) for m in messages if m.answer_id not in refused]

@@ -1,0 +1,247 @@
+"""Stores what an attempt has achieved, in one transaction, before anything more is shown."""
+
+from dataclasses import dataclass, field, replace
+
+from pydantic_ai.messages import (
+    ModelMessagesTypeAdapter,
+    ModelResponse,
+    ModelResponsePart,
+    TextPart,
+    ToolCallPart,
+)
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.llm.deposits import Deposits
+from lockstitch.agent.llm.lost_calls import output_of
+from lockstitch.agent.llm.retries import Retry
+from lockstitch.agent.prompt.message_format import restored
+from lockstitch.agent.tools.ordering import release_queued
+from lockstitch.agent.tools.transient_results import forget_what_was_lent
+from lockstitch.approvals.opening import Wait, open_request
+from lockstitch.approvals.settling import cancel_calls
+from lockstitch.billing.caps import account_of, charge, release_funds
+from lockstitch.config.model_list import name_of
+from lockstitch.config.store import model_entry
+from lockstitch.conversations.answer_models import (
+    Answer,
+    CallState,
+    Effect,
+    Ending,
+    Step,
+    Summary,
+    ToolCall,
+    Usage,
+)
+from lockstitch.conversations.attempts import StepAttempt, begin_attempt, fenced_answer, load_attempt
+from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
+from lockstitch.db.columns import now
+from lockstitch.telemetry.metrics import ANSWERS
+from lockstitch.text import storable
+
+_ENDING_NOTES = {
+    Ending.STOPPED: "Stopped.",
+    Ending.WITHDRAWN: "Stopped, as the message was deleted.",
+    Ending.SET_ASIDE: "I have withdrawn my request, to take up the newer message.",
+    Ending.UNANSWERED: "My question has expired. Write to me when you want to go on.",
+    Ending.OUTDATED: "I stopped, as an admin changed my set-up. Ask again if you still need this.",
+}
+
+
+@dataclass(frozen=True)
+class StepStore:
+    """An answer as SQL holds it."""
+
+    answer: Answer
+    steps: list[Step]
+    usage: list[Usage]
+
+    @property
+    def reply(self) -> Reply:
+        return draw_reply(self.answer, self.steps, self.usage)
+
+    @property
+    def last_calls(self) -> list[ToolCall]:
+        return self.steps[-1].calls if self.steps else []
+
+    @property
+    def cleared_calls(self) -> list[ToolCall]:
+        return [call for call in self.last_calls if call.state.is_running]
+
+    @property
+    def waiting_calls(self) -> list[ToolCall]:
+        return [call for call in self.last_calls if call.state is CallState.WAITING]
+
+    @property
+    def open_calls(self) -> list[ToolCall]:
+        return [call for call in self.last_calls if call.state.is_running or call.state.is_held]
+
+    @property
+    def needs_the_model(self) -> bool:
+        return not (self.answer.requested_ending or self.answer.ending_after_calls or self.open_calls)
+
+    @property
+    def is_sealed_in_vain(self) -> bool:
+        """Every search has failed, as all do where the app lacks the scope, so there is nothing to guard."""
+        searches = [call for step in self.steps for call in step.calls if call.seals]
+        return bool(self.answer.sealed_at_step and searches) and all(
+            call.state in (CallState.FAILED, CallState.NOT_RUN) for call in searches
+        )
+
+    def next_step(self, response: ModelResponse, text: str, calls: list[ToolCall]) -> Step:
+        usage = response.usage
+        return Step(
+            answer_id=self.answer.id,
+            number=len(self.steps) + 1,
+            text=restored(text),
+            response=ModelMessagesTypeAdapter.dump_json([_storable(response)]).decode(),
+            context_tokens=usage.input_tokens + usage.output_tokens if usage.input_tokens else 0,
+            cached_tokens=usage.cache_read_tokens + usage.cache_write_tokens,
+            calls=calls,
+        )
+
+
+@dataclass
+class StepResult:
+    """What one attempt adds to an answer."""
+
+    # They stand for its judgements until `usage` is stored.
+    deposits: Deposits
+    step: Step | None = None
+    waits: list[Wait] = field(default_factory=list)
+    summary: Summary | None = None
+    usage: list[Usage] = field(default_factory=list)
+    ending: Ending | None = None
+    note: str = ""
+    retry: Retry | None = None
+    broken_text: str = ""
+    delivery_error: str | None = None
+    auto_pick: str | None = None
+    has_read_outside: bool = False
+    awaits_funds: bool = False
+    # The row of `usage` for the step or summary itself.
+    main_call: Usage | None = None
+    paid_for_lost_call: bool = False
+    out_of_credit: bool = False
+    was_declined: bool = False
+
+
+def begin_step(tx: Session, answer_id: int) -> tuple[StepAttempt, StepStore] | None:
+    if not (attempt := begin_attempt(tx, answer_id)):
+        return None
+    progress = _load(tx, attempt.answer) if attempt.number > 1 else StepStore(attempt.answer, [], [])
+    release_queued(progress.last_calls)
+    if progress.is_sealed_in_vain:
+        attempt.answer.sealed_at_step = None
+        attempt = load_attempt(tx, answer_id, follows_a_crash=attempt.follows_a_crash)
+    return attempt, progress
+
+
+def store_thought(tx: Session, attempt: StepAttempt, thought: StepResult) -> StepStore:
+    answer = fenced_answer(tx, attempt)
+    answer.attempt_open = answer.is_summarising = False
+    answer.lost_attempts = 0
+    answer.delivery_error = thought.delivery_error
+    answer.auto_pick = answer.auto_pick or thought.auto_pick
+    chosen = filter(None, [answer.auto_pick, *answer.models])
+    answer.model_names = {each: name_of(each, model_entry(attempt.workspace, each)) for each in chosen}
+    answer.has_read_outside = answer.has_read_outside or thought.has_read_outside
+    answer.was_declined = answer.was_declined or thought.was_declined
+    thought.deposits.withdraw(tx)
+    store_usage(tx, attempt, thought.usage)
+    if thought.summary:
+        tx.add(thought.summary)
+    step = None if answer.requested_ending is Ending.WITHDRAWN else thought.step
+    if step:
+        step.workspace_id = answer.workspace_id
+        for call in step.calls:
+            call.workspace_id = answer.workspace_id
+        tx.add(step)
+        answer.model_failures = 0
+        if any(call.seals for call in step.calls) and not answer.sealed_at_step:
+            # Other models may have to take over.
+            answer.sealed_at_step, answer.model_index = step.number, 0
+        tx.flush()
+        for wait in thought.waits:
+            open_request(tx, attempt, wait)
+    if retry := thought.retry:
+        answer.model_index, answer.model_failures = retry.model_index, retry.failures
+        answer.context_tokens, answer.omits_images = retry.context_tokens, retry.omits_images
+
+    if attempt.number == 1:  # No step can have come before its own.
+        progress = StepStore(answer, [step] if step else [], answer_usage(tx, answer.id))
+    else:
+        progress = _load(tx, answer)
+    open_calls = progress.open_calls
+    if imposed := answer.requested_ending or (None if open_calls else answer.ending_after_calls):
+        answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)
+    else:
+        answer.ending, answer.ending_note = thought.ending, thought.note
+        answer.out_of_credit = thought.out_of_credit
+    answer.broken_text = "" if answer.ending or thought.step else thought.broken_text or answer.broken_text
+    if answer.ending and open_calls:
+        cancel_calls(tx, answer, open_calls)
+    if answer.ending:
+        forget_what_was_lent(tx, answer, progress.steps)
+    if answer.ending or progress.waiting_calls:
+        release_funds(tx, attempt)
+    return progress
+
+
+def note_summarising(tx: Session, attempt: StepAttempt) -> None:
+    fenced_answer(tx, attempt).is_summarising = True
+
+
+def store_usage(tx: Session, attempt: StepAttempt, usage: list[Usage]) -> None:
+    answer = attempt.answer
+    for call in usage:
+        call.workspace_id, call.person_id, call.answer_id = answer.workspace_id, answer.asker_id, answer.id
+    tx.add_all(usage)
+    charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)
+
+
+def store_put_off(tx: Session, attempt: StepAttempt, thought: StepResult) -> None:
+    """For an attempt that has to wait for its surface. However long that takes, it has not died."""
+    answer = fenced_answer(tx, attempt)
+    answer.attempt_open = attempt.follows_a_crash and not thought.paid_for_lost_call
+    answer.lost_attempts -= answer.attempt_open
+    thought.deposits.withdraw(tx)
+    store_usage(tx, attempt, thought.usage)
+
+
+def store_what_was_lost(tx: Session, attempt: StepAttempt, thought: StepResult) -> None:
+    """For an attempt that lives to see itself replaced. The next one pays for the input of its main call."""
+    others = [call for call in thought.usage if call is not thought.main_call]
+    thought.deposits.withdraw(tx)
+    store_usage(tx, attempt, [*others, *output_of(attempt, thought.main_call)])
+
+
+def store_finished(tx: Session, attempt: StepAttempt, delivery_error: str | None) -> None:
+    answer = fenced_answer(tx, attempt)
+    answer.finished_at = now()
+    outcome = "undelivered" if delivery_error else answer.ending
+    ANSWERS.labels(answer.origin, outcome).observe((answer.finished_at - answer.started_at).total_seconds())
+    answer.delivery_error = delivery_error or answer.delivery_error
+
+
+def _already_run(progress: StepStore) -> str:
+    """The model will not get to report these."""
+    calls = (call for step in progress.steps for call in step.calls)
+    ran = {f"`{c.tool}`": None for c in calls if c.state is CallState.DONE and c.effect is not Effect.READ}
+    return f" Already done: {', '.join(ran)}." if ran else ""
+
+
+def _load(tx: Session, answer: Answer) -> StepStore:
+    return StepStore(answer, answer_steps(tx, answer.id), answer_usage(tx, answer.id))
+
+
+def _storable(response: ModelResponse) -> ModelResponse:
+    """Providers refuse blank text in a transcript, and JSON cannot hold a lone surrogate."""
+    parts: list[ModelResponsePart] = []
+    for part in response.parts:
+        if isinstance(part, ToolCallPart) and isinstance(part.args, str):
+            parts.append(replace(part, args=storable(part.args)))
+        elif not isinstance(part, TextPart):
+            parts.append(part)
+        elif part.content.strip():
+            parts.append(replace(part, content=storable(part.content)))
+    return replace(response, parts=parts)

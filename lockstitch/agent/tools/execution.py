@@ -1,0 +1,243 @@
+"""The one place where tools run. A call that cannot be repeated is marked as started before it is made."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.interruptions import unless_interrupted
+from lockstitch.agent.live_reply import reply_kept_alive
+from lockstitch.agent.llm.tour import STAMP
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.tools.definition import CutOff, NotRun, Tool, ToolContext, ToolResult
+from lockstitch.approvals.models import HumanRequest
+from lockstitch.approvals.queries import lock_answer
+from lockstitch.approvals.settling import (
+    OUTDATED,
+    UNKNOWN,
+    conclude_call,
+    connector_has_moved,
+    is_outdated,
+)
+from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, Step, ToolCall
+from lockstitch.conversations.attempts import StepAttempt, load_attempt
+from lockstitch.db.retry import OUTAGES, through_a_restart
+from lockstitch.errors import LockstitchError
+from lockstitch.faults import fault_point
+from lockstitch.telemetry.observing import observed
+
+log = logging.getLogger(__name__)
+
+_MOST_ATTEMPTS = 5
+_TRIES_WHILE_A_SERVER_FAILS = 3
+_LONGEST_RESULT = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    state: CallState
+    result: str
+    returned: ToolResult | None = None
+
+
+async def run_tool(runtime: Runtime, call_id: int) -> None:
+    # Temporal also retries when it only lost touch with us, and then the outcome need not be unknown.
+    if earlier := runtime.running_writes.get(call_id):
+        await asyncio.wait([earlier])
+    for tries_left in reversed(range(_TRIES_WHILE_A_SERVER_FAILS)):
+        if not (found := await runtime.workflow_client.commit(_look, call_id)):
+            return
+        call, attempt = found
+        with runtime.interruptions.watch(attempt.answer.id) as stopped:
+            tool = await unless_interrupted(_reach(runtime, attempt, call), stopped)
+            if tool is None or not await runtime.workflow_client.commit(_start, call_id):
+                return
+            fault_point("before_tool")
+            work = _run_and_store(runtime, attempt, tool, call, may_retry=bool(tries_left))
+            # A stopped read gets its result when the answer ends. Anything else finishes, and is reported.
+            async with reply_kept_alive(runtime, attempt, call_id):
+                if call.effect is Effect.READ:
+                    is_over = await unless_interrupted(work, stopped) is not False
+                else:
+                    is_over = await _to_the_end(runtime, call, work)
+        if is_over:
+            return
+
+
+async def run_unstored(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolResult:
+    """For a call that has been vetted, and is no part of the transcript."""
+    try:
+        async with asyncio.timeout(context.attempt.settings.tool_time_limit.total_seconds()):
+            return await _call(context, tool, call)
+    except (CutOff, TimeoutError) as error:
+        outcome = _quoting(tool, _cut_off(call, str(error) or "The tool did not finish in time."))
+    except LockstitchError as error:
+        outcome = _quoting(tool, _Outcome(CallState.FAILED, str(error)))
+    except OUTAGES:
+        raise
+    except Exception:
+        log.exception("The tool %s failed in answer %s.", call.tool, context.attempt.answer.id)
+        outcome = _cut_off(call, "The tool failed unexpectedly.")
+    is_unknown = outcome.state is CallState.UNKNOWN
+    return ToolResult(
+        outcome.result, bool(outcome.returned), is_error=True, may_have_run=is_unknown, given=""
+    )
+
+
+def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
+    """An error can quote whatever the tool was talking to."""
+    is_ours = tool and not tool.may_quote_in_errors
+    return failure if is_ours else replace(failure, returned=ToolResult(failure.result, given=""))
+
+
+async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool[Any] | None:
+    """Done before the start is marked, so that a server that is down leaves no doubt."""
+    if call.tool == STAMP.name:
+        return STAMP
+    try:
+        return await runtime.toolbox.ready(runtime, attempt, call.tool)
+    except LockstitchError as error:
+        outcome = _quoting(None, _not_run(call, error))
+        await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=False)
+        return None
+
+
+async def _run_and_store(
+    runtime: Runtime, attempt: StepAttempt, tool: Tool[Any], call: ToolCall, *, may_retry: bool
+) -> bool:
+    """False if the call should be made again."""
+    limit = attempt.settings.tool_time_limit.total_seconds()
+    try:
+        async with asyncio.timeout(limit):
+            outcome = await _run(ToolContext(runtime, attempt, call.id), tool, call)
+    except CutOff as error:
+        if call.is_repeatable and may_retry:
+            return False
+        outcome = _quoting(tool, _cut_off(call, str(error)))
+    except NotRun as error:
+        # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
+        if error.may_retry and may_retry:
+            await through_a_restart(
+                lambda: runtime.workflow_client.commit(_take_back_start, call.id, call.attempts)
+            )
+            return False
+        outcome = _quoting(tool, _not_run(call, error))
+    except TimeoutError:
+        outcome = _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
+    except LockstitchError as error:
+        outcome = _quoting(tool, _Outcome(CallState.FAILED, str(error)))
+    except OUTAGES:
+        if call.is_repeatable:
+            raise  # It is made again once the database is back.
+        outcome = _cut_off(call, "The database failed during the call.")
+    except Exception:
+        log.exception("The tool %s failed in call %s.", call.tool, call.id)
+        outcome = _cut_off(call, "The tool failed unexpectedly.")
+    fault_point("after_tool")
+
+    async def store() -> None:
+        await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=True)
+
+    await (store() if call.is_repeatable else through_a_restart(store))
+    return True
+
+
+async def _call(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolResult:
+    assert tool.run
+    context = replace(context, follows_outside_content=call.follows_outside_content)
+    with observed("tool_call", tool.name) as seen:
+        result = await tool.run(context, tool.arguments.read(call.arguments))
+        seen.outcome = "ok" if result.state is CallState.DONE else result.state
+    return result
+
+
+async def _run(context: ToolContext, tool: Tool[Any], call: ToolCall) -> _Outcome:
+    result = await _call(context, tool, call)
+    text = result.text
+    if (excess := len(text) - _LONGEST_RESULT) > 0:
+        text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
+    return _Outcome(result.state, text, result)
+
+
+def _not_run(call: ToolCall, why: LockstitchError) -> _Outcome:
+    """`call` is as it was before this try. An earlier one may have got through."""
+    if call.attempts and call.effect is not Effect.READ:
+        return _Outcome(CallState.UNKNOWN, UNKNOWN)
+    return _Outcome(CallState.NOT_RUN, f"Not run. {why}")
+
+
+def _cut_off(call: ToolCall, cause: str) -> _Outcome:
+    if call.effect is Effect.READ:
+        return _Outcome(CallState.FAILED, cause)
+    return _Outcome(CallState.UNKNOWN, f"{cause} {UNKNOWN}")
+
+
+async def _to_the_end(runtime: Runtime, call: ToolCall, work: Coroutine[Any, Any, bool]) -> bool:
+    """Not even a shutdown cuts a write short, as that would leave its outcome unknown."""
+    runtime.running_writes[call.id] = task = asyncio.create_task(work)
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            log.info("Waiting for %s to finish.", call.tool)
+    runtime.running_writes.pop(call.id, None)
+    return task.result()
+
+
+def lock_call(tx: Session, call_id: int) -> tuple[ToolCall, Answer]:
+    answer = lock_answer(
+        tx, tx.scalars(select(Step.answer_id).join(ToolCall).where(ToolCall.id == call_id)).one()
+    )
+    return tx.get_one(ToolCall, call_id), answer
+
+
+def _look(tx: Session, call_id: int) -> tuple[ToolCall, StepAttempt] | None:
+    call, answer = lock_call(tx, call_id)
+    if call.state is CallState.STARTED:
+        conclude_call(tx, call, CallState.UNKNOWN, UNKNOWN)
+    elif call.state is CallState.PENDING and call.attempts >= _MOST_ATTEMPTS:
+        given_up = _cut_off(call, "The tool was interrupted again and again, and has been given up.")
+        conclude_call(tx, call, given_up.state, given_up.result)
+    elif call.state is CallState.PENDING and not answer.requested_ending:
+        return call, load_attempt(tx, answer.id)
+    return None
+
+
+def _start(tx: Session, call_id: int) -> bool:
+    """The last check before a call is made. Of any number of workers, one passes it for a write."""
+    call, answer = lock_call(tx, call_id)
+    if call.state is not CallState.PENDING or answer.requested_ending:
+        return False
+    is_write = call.effect is not Effect.READ
+    if (is_write and is_outdated(tx, answer)) or connector_has_moved(
+        tx, answer, HumanRequest.call_id == call.id
+    ):
+        tried = is_write and call.attempts > 0
+        conclude_call(
+            tx, call, CallState.UNKNOWN if tried else CallState.NOT_RUN, UNKNOWN if tried else OUTDATED
+        )
+        answer.ending_after_calls = Ending.OUTDATED
+        return False
+    call.attempts += 1
+    call.state = CallState.PENDING if call.is_repeatable else CallState.STARTED
+    return True
+
+
+def _take_back_start(tx: Session, call_id: int, attempts_before: int) -> None:
+    call, _ = lock_call(tx, call_id)
+    if call.state in (CallState.PENDING, CallState.STARTED) and call.attempts == attempts_before + 1:
+        call.state, call.attempts = CallState.PENDING, attempts_before
+
+
+def _store(tx: Session, call_id: int, outcome: _Outcome, *, has_begun: bool) -> None:
+    call, _ = lock_call(tx, call_id)
+    if call.state is CallState.PENDING or (has_begun and call.state is CallState.STARTED):
+        if returned := outcome.returned:
+            call.is_outside_content, call.is_private = returned.is_outside_content, returned.is_private
+            call.is_transient, call.given = returned.is_transient, returned.given
+            call.remark = " ".join(filter(None, [call.remark, returned.remark]))
+        conclude_call(tx, call, outcome.state, outcome.result)

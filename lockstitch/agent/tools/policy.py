@@ -1,0 +1,308 @@
+"""Decides whether each of a step's tool calls runs, waits for a person, or goes back to the model."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from enum import Enum, auto
+from typing import Any
+
+from pydantic_ai.messages import ToolCallPart
+
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.tools.containment import COMPOSED, Proposal, Risk, assess, link_allowance
+from lockstitch.agent.tools.definition import Always, Permissions, Script, Tool, ToolContext, call_key
+from lockstitch.agent.tools.ordering import files_touched, must_follow
+from lockstitch.approvals.arguments import BadArguments, canonical, check_length
+from lockstitch.approvals.models import RequestKind
+from lockstitch.approvals.opening import Wait, route_for
+from lockstitch.approvals.wording import MAY_BE_A_REPEAT
+from lockstitch.config.schema import ToolSettings
+from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin
+from lockstitch.text import one_line, storable
+
+MOST_CALLS_PER_STEP = 20
+_TITLE_CHARACTERS = 100
+_MOST_SUGGESTED = 10
+_WAS_REJECTED = "The same call was rejected earlier in this conversation."
+_MAY_HAVE_RUN = "The same call was cut off earlier in this conversation, and may have run already."
+SEALED = (
+    "Not run: this answer has searched Slack, and what it finds may go nowhere but into your reply. "
+    "Tell the person that they can ask for this in a new message."
+)
+_MANY_LINKS = (
+    "This conversation is private, and the agent has opened as many links from outside content as it may "
+    "unasked. Its choice of links could carry data out. Approving lets this answer open any number."
+)
+NO_MORE_LINKS = "Not run: this answer has opened as many links from outside content as it may unasked."
+_AFTER_A_CARD = "Not run: an earlier call on that file waits for approval. Make this one after it."
+
+
+class Clearance(Enum):
+    RUN = auto()
+    REVIEW = auto()
+    ASK = auto()
+
+
+def clearance(effect: Effect, tool: ToolSettings, policy: str, *, approved_for_thread: bool) -> Clearance:
+    if approved_for_thread and tool.approve_for_thread:
+        return Clearance.RUN
+    if tool.always_asks:
+        return Clearance.ASK
+    if effect is Effect.READ or tool.approval == "never" or policy == "allow":
+        return Clearance.RUN
+    return Clearance.REVIEW if policy == "review" and effect is Effect.WRITE else Clearance.ASK
+
+
+@dataclass(eq=False)
+class Vetted:
+    call: ToolCall
+    schema: dict[str, Any] = field(default_factory=dict)
+    needs_review: bool = False
+    wait: Wait | None = None
+    # It counts towards the links that a private answer may follow.
+    is_rationed: bool = False
+
+    def hold(self, reason: str, *, only_requester: bool = False) -> None:
+        try:
+            check_length(self.call.arguments)
+        except BadArguments as problem:
+            self.refuse(str(problem))
+        else:
+            self._wait(Wait(self.call, RequestKind.APPROVAL, self.schema, reason, only_requester))
+
+    def put_to_the_asker(self) -> None:
+        self._wait(Wait(self.call, RequestKind.QUESTION))
+
+    def await_sign_in(self, link: str) -> None:
+        self._wait(Wait(self.call, RequestKind.SIGN_IN, sign_in_link=link))
+
+    def refuse(self, explanation: str) -> None:
+        self.call.state, self.call.result = CallState.NOT_RUN, explanation
+        self.wait, self.needs_review = None, False
+
+    def _wait(self, wait: Wait) -> None:
+        self.call.state, self.wait = CallState.WAITING, wait
+
+
+async def vet_step(
+    runtime: Runtime,
+    attempt: StepAttempt,
+    parts: Sequence[ToolCallPart],
+    tools: Mapping[str, Tool[Any]],
+    permissions: Permissions,
+    script: Script | None = None,
+) -> list[Vetted]:
+    """The gate. The model's calls and a script's pass it alike, and none has begun before all are judged."""
+    context = ToolContext(runtime, attempt, call_id=0, script=script)
+    step = [Vetted(_new_call(part, permissions)) for part in parts]
+    unavailable = runtime.toolbox.unavailable(attempt)
+    proposed = await asyncio.to_thread(_read_calls, step, tools, unavailable, permissions, attempt)
+    risks = await assess(context, [proposal for _, proposal in proposed], permissions)
+    for (vetted, proposal), risk in zip(proposed, risks, strict=True):
+        _decide(vetted, proposal, risk, permissions, attempt)
+    if attempt.answer.sealed_at_step or is_sealing(step, tools):
+        for vetted in step:
+            if (tool := tools.get(vetted.call.tool)) and not _may_follow_a_search(vetted, tool, attempt):
+                vetted.refuse(SEALED)
+    if any(each.is_rationed for each in step):
+        _ration_links(step, await link_allowance(context, permissions), attempt)
+    if len(proposed) > 1:
+        _keep_in_order(step, [(vetted, files_touched(each.call, each.tool)) for vetted, each in proposed])
+    return step
+
+
+def usually_asks(tool: Tool[Any], attempt: StepAttempt) -> bool:
+    """Whether its calls go to a person, whatever their arguments."""
+    settings = attempt.agent.settings_for(tool.name)
+    declared = tool.effect.effect if isinstance(tool.effect, Always) else Effect.READ
+    effect = Effect(settings.effect or declared)
+    needs = clearance(effect, settings, _policy(tool, effect, settings, attempt), approved_for_thread=False)
+    return bool(tool.run) and needs is Clearance.ASK
+
+
+def _may_follow_a_search(vetted: Vetted, tool: Tool[Any], attempt: StepAttempt) -> bool:
+    """A card's arguments are kept for good. Only those of the first search cannot quote a result."""
+    has_a_card = vetted.wait and vetted.wait.kind is RequestKind.APPROVAL
+    return tool.stays_inside and (not has_a_card or (tool.seals and not attempt.answer.sealed_at_step))
+
+
+def is_sealing(step: Sequence[Vetted], tools: Mapping[str, Tool[Any]]) -> bool:
+    return any(each.call.state is not CallState.NOT_RUN and tools[each.call.tool].seals for each in step)
+
+
+def why_no_more(tool: Tool[Any], made: int, attempt: StepAttempt) -> str | None:
+    if tool.most_per_answer and made >= (most := tool.most_per_answer(attempt.settings)):
+        return f"Not run: one answer can use {tool.name} {most} times at most."
+    return None
+
+
+def _new_call(part: ToolCallPart, permissions: Permissions) -> ToolCall:
+    return ToolCall(
+        tool=part.tool_name,
+        arguments=storable(part.args if isinstance(part.args, str) else part.args_as_json_str()),
+        title=one_line(part.tool_name, _TITLE_CHARACTERS),
+        state=CallState.PENDING,
+        effect=Effect.READ,
+        is_repeatable=True,
+        follows_outside_content=permissions.holds_outside_content,
+        runs_after=[],
+    )
+
+
+def _read_calls(
+    step: Sequence[Vetted],
+    tools: Mapping[str, Tool[Any]],
+    unavailable: Mapping[str, str],
+    permissions: Permissions,
+    attempt: StepAttempt,
+) -> list[tuple[Vetted, Proposal]]:
+    """Refuses what is malformed, puts questions to the asker, and returns the calls that could run."""
+    proposed = []
+    for place, vetted in enumerate(step):
+        if place >= MOST_CALLS_PER_STEP:
+            vetted.refuse(f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
+        elif not (tool := tools.get(vetted.call.tool)):
+            vetted.refuse(unavailable.get(vetted.call.tool) or _no_such_tool(vetted.call.tool, tools))
+        else:
+            try:
+                if proposal := _read_call(vetted, tool, step[:place], permissions, attempt):
+                    proposed.append((vetted, proposal))
+            except BadArguments as problem:
+                vetted.refuse(str(problem))
+    return proposed
+
+
+def _no_such_tool(name: str, tools: Mapping[str, Tool[Any]]) -> str:
+    nearest = get_close_matches(name[:100], tools, _MOST_SUGGESTED, cutoff=0)
+    return f"There is no such tool. The nearest are: {', '.join(nearest) or 'none'}."
+
+
+def _read_call(
+    vetted: Vetted, tool: Tool[Any], before: Sequence[Vetted], permissions: Permissions, attempt: StepAttempt
+) -> Proposal | None:
+    call = vetted.call
+    call.arguments = canonical(call.arguments)
+    arguments = tool.arguments.read(call.arguments)
+    tool.check(arguments, attempt)
+    call.title, vetted.schema = one_line(tool.title(arguments), _TITLE_CHARACTERS), tool.arguments.schema
+    beside = sum(each.call.tool == tool.name and each.call.state is not CallState.NOT_RUN for each in before)
+    if refusal := why_no_more(tool, permissions.calls_made.get(tool.name, 0) + beside, attempt):
+        vetted.refuse(refusal)
+    elif tool.sign_in_link and beside:
+        vetted.refuse("Not asked: once is enough.")
+    elif tool.sign_in_link:
+        vetted.await_sign_in(tool.sign_in_link)
+    elif tool.run is None:
+        _vet_question(vetted, before, permissions, attempt.settings.answer_questions)
+    else:
+        call.effect = tool.effect(arguments, permissions)
+        call.links_followed = 0 if tool.reaches_outside else None
+        return Proposal(call, tool, arguments)
+    return None
+
+
+def _decide(
+    vetted: Vetted, proposal: Proposal, risk: Risk, permissions: Permissions, attempt: StepAttempt
+) -> None:
+    """Lets the call run, or holds it: for the approvers if the policy says so, and else for the asker."""
+    call, tool = proposal.call, proposal.tool
+    if risk.refusal:
+        vetted.refuse(risk.refusal)
+        return
+    settings = attempt.agent.settings_for(tool.name)
+    call.effect = Effect.SEND if risk.composes_an_address else Effect(settings.effect or call.effect)
+    call.is_repeatable = call.effect is Effect.READ or tool.is_idempotent
+
+    def needs_for(effect: Effect) -> Clearance:
+        policy = _policy(tool, effect, settings, attempt)
+        granted = tool.name in permissions.approved_for_thread
+        return clearance(effect, settings, policy, approved_for_thread=granted)
+
+    needs, key = needs_for(call.effect), call_key(call.tool, call.arguments)
+    to_confirm = _joined(
+        tool.discloses(proposal.arguments, permissions), risk.reason if settings.approval != "never" else ""
+    )
+    composed = COMPOSED if risk.composes_an_address else ""
+    is_the_askers = attempt.run is None and needs is not Clearance.ASK and bool(to_confirm or tool.is_own)
+    if key in permissions.unknown_outcomes and (tool.runs_a_script or not call.is_repeatable):
+        vetted.hold(_joined(_MAY_HAVE_RUN, composed, to_confirm))
+    elif key in permissions.rejected:
+        vetted.hold(_joined(_WAS_REJECTED, composed, to_confirm), only_requester=is_the_askers)
+    elif _may_be_a_repeat(tool, call.effect, attempt):
+        vetted.hold(_joined(MAY_BE_A_REPEAT, composed, to_confirm))
+    elif needs is Clearance.ASK:
+        vetted.hold(_joined(composed, to_confirm) or tool.why_it_asks)
+    elif to_confirm:
+        vetted.hold(to_confirm, only_requester=is_the_askers)
+    else:
+        vetted.needs_review = needs is Clearance.REVIEW
+        # Where a composed address would leave unasked, there is no point in counting the given ones.
+        if risk.links and not vetted.needs_review and needs_for(Effect.SEND) is Clearance.ASK:
+            call.links_followed, vetted.is_rationed = risk.links, True
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _ration_links(step: Sequence[Vetted], left: int | None, attempt: StepAttempt) -> None:
+    """The first call past the allowance brings a card, and the rest are queued behind it."""
+    card = None
+    for place, vetted in enumerate(step):
+        call = vetted.call
+        if left is None or call.state is not CallState.PENDING:
+            vetted.is_rationed = False
+        if left is None or not vetted.is_rationed or (left := left - (call.links_followed or 0)) >= 0:
+            continue
+        if attempt.is_unattended and not route_for(attempt, call.tool):
+            vetted.refuse(f"{NO_MORE_LINKS} Go on with what you have.")
+        elif card is None:
+            card = place
+            vetted.hold(_MANY_LINKS, only_requester=attempt.run is None)
+        else:
+            call.state, call.runs_after = CallState.QUEUED, [card]
+
+
+def _keep_in_order(step: Sequence[Vetted], touching: Sequence[tuple[Vetted, set[str]]]) -> None:
+    """A call that has a card runs when that is approved, so people decide the order of those."""
+    for place, (vetted, files) in enumerate(touching):
+        call = vetted.call
+        before = [
+            earlier
+            for earlier, theirs in touching[:place]
+            if earlier.call.state is not CallState.NOT_RUN and must_follow(call, files, earlier.call, theirs)
+        ]
+        if not before or call.state not in (CallState.PENDING, CallState.QUEUED):
+            continue
+        if call.effect is not Effect.READ and any(each.wait for each in before):
+            vetted.refuse(_AFTER_A_CARD)  # It was judged by what is stored now, which that call will change.
+        else:
+            call.state, call.runs_after = CallState.QUEUED, [*call.runs_after, *map(step.index, before)]
+
+
+def _may_be_a_repeat(tool: Tool[Any], effect: Effect, attempt: StepAttempt) -> bool:
+    """What our own tools wrote has gone back in time with the database. The world outside has not."""
+    acts_outside = tool.leaves_work or effect is Effect.SEND or (effect is Effect.WRITE and not tool.is_own)
+    return acts_outside and attempt.may_be_a_repeat
+
+
+def _policy(tool: Tool[Any], effect: Effect, settings: ToolSettings, attempt: StepAttempt) -> str:
+    if tool.is_own and effect is not Effect.SEND and settings.effect is None:
+        return "allow"
+    policy = attempt.settings.approval_policy
+    # A reviewer compares a call with a person's own words, and these runs have none.
+    has_no_words = attempt.answer.origin in (Origin.BACKGROUND, Origin.WEBHOOK, Origin.TRIGGER)
+    has_no_words |= attempt.conversation.is_outside_agents
+    return "ask" if policy == "review" and has_no_words else policy
+
+
+def _vet_question(vetted: Vetted, before: Sequence[Vetted], permissions: Permissions, most: int) -> None:
+    if permissions.questions_asked >= most:
+        vetted.refuse(f"Not asked: one answer can ask {most} questions at most. Go on with what you know.")
+    elif any(each.wait and each.wait.kind is RequestKind.QUESTION for each in before):
+        vetted.refuse("Not asked: ask one question at a time.")
+    else:
+        vetted.put_to_the_asker()

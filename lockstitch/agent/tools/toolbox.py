@@ -1,0 +1,131 @@
+"""The tools that an answer is offered: the built-in ones, its bundles' and its connectors'."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from lockstitch.agent.tools.definition import Tool
+from lockstitch.config.schema import AgentDefinition
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Origin
+from lockstitch.errors import LockstitchError
+from lockstitch.identity.models import Workspace
+
+if TYPE_CHECKING:
+    from lockstitch.agent.runtime import Runtime
+
+Declared = Callable[["Runtime", StepAttempt], Awaitable[list[Tool[Any]]]]
+
+
+@dataclass(frozen=True)
+class About:
+    """What a connector is for, and how its server says that its tools should be used."""
+
+    purpose: str = ""
+    instructions: str = ""
+
+
+@dataclass(frozen=True)
+class Offer:
+    tools: Mapping[str, Tool[Any]]
+    # For each connector whose tools are missing, why, in words that follow its name.
+    lacking: Mapping[str, str] = field(default_factory=dict)
+    # For each connector that has tools here.
+    about: Mapping[str, About] = field(default_factory=dict)
+    # For each built-in tool that cannot work just now, why.
+    unavailable: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def remarks(self) -> list[str]:
+        of_connectors = (f"The connector {name} {why}." for name, why in self.lacking.items())
+        return [*dict.fromkeys(self.unavailable.values()), *of_connectors]
+
+
+class ToolSource(Protocol):
+    """Tools that are known only while the product runs. Personal ones are those of `person_id`."""
+
+    async def offer(self, workspace: Workspace, agent: AgentDefinition, person_id: int | None) -> Offer: ...
+
+    async def ready(
+        self, workspace: Workspace, agent: AgentDefinition, person_id: int | None, name: str
+    ) -> Tool[Any]:
+        """The tool, just checked to be within reach. Raises LockstitchError if it is not."""
+
+    async def close(self) -> None: ...
+
+
+class Toolbox:
+    def __init__(self, built_in: Iterable[Tool[Any]], declared: Declared, source: ToolSource) -> None:
+        self._built_in = {tool.name: tool for tool in built_in}
+        self._declared = declared
+        self._source = source
+
+    async def offered_to(self, runtime: "Runtime", attempt: StepAttempt) -> Offer:
+        own, found = await asyncio.gather(
+            self.own_tools(runtime, attempt),
+            self._source.offer(attempt.workspace, attempt.agent, _whose(attempt)),
+        )
+        tools = {name: tool for name, tool in own.items() if not tool.is_script_only}
+        tools |= _usable(found.tools.values(), runtime, attempt)
+        return Offer(tools, found.lacking, found.about, self.unavailable(attempt))
+
+    async def own_tools(self, runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
+        """All but the connectors'. A bundle cannot pose as one of those."""
+        declared = await self._declared(runtime, attempt)
+        bundled = (tool for tool in declared if not _is_a_connectors(tool.name, attempt.agent))
+        return _usable([*self._built_in.values(), *bundled], runtime, attempt)
+
+    def unavailable(self, attempt: StepAttempt) -> dict[str, str]:
+        """Why each built-in tool that the answer would have cannot work just now."""
+        meant = (tool for tool in self._built_in.values() if _is_meant_for(attempt, tool))
+        return {tool.name: why for tool in meant if (why := tool.why_unavailable(attempt))}
+
+    def web_tools(self, runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
+        return _usable((tool for tool in self._built_in.values() if tool.is_for_the_web), runtime, attempt)
+
+    async def ready(self, runtime: "Runtime", attempt: StepAttempt, name: str) -> Tool[Any]:
+        if name in self._built_in:
+            return self._built_in[name]
+        if _is_a_connectors(name, attempt.agent):
+            return await self._source.ready(attempt.workspace, attempt.agent, _whose(attempt), name)
+        if not (tool := (await self.own_tools(runtime, attempt)).get(name)):
+            raise LockstitchError("That tool can no longer be used here.")
+        return tool
+
+    async def unknown_names(self, workspace: Workspace, agent: AgentDefinition) -> list[str]:
+        """The tools that the agent has settings for, and that its connectors are known not to have."""
+        found = await self._source.offer(workspace, agent, None)
+        return [
+            name
+            for name in agent.tools
+            if _is_a_connectors(name, agent)
+            and name not in found.tools
+            and name.partition("__")[0] not in found.lacking
+        ]
+
+    async def close(self) -> None:
+        await self._source.close()
+
+
+def _whose(attempt: StepAttempt) -> int | None:
+    is_the_agents = attempt.conversation.origin is Origin.TRIGGER
+    return attempt.asker.id if attempt.is_personal and not is_the_agents else None
+
+
+def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
+    return {
+        tool.name: tool
+        for tool in tools
+        if _is_meant_for(attempt, tool)
+        and not tool.why_unavailable(attempt)
+        and tool.is_set_up(runtime, attempt)
+    }
+
+
+def _is_meant_for(attempt: StepAttempt, tool: Tool[Any]) -> bool:
+    return attempt.agent.settings_for(tool.name).enabled and tool.is_offered(attempt)
+
+
+def _is_a_connectors(name: str, agent: AgentDefinition) -> bool:
+    return "__" in name and name.partition("__")[0] in agent.connectors
