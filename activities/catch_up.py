@@ -6,8 +6,8 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import WorkflowRef
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
-from lockstitch.surfaces.slack.catch_up import catch_up
 from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.inbound.catch_up import catch_up
 
 
 class CatchUpActivities:

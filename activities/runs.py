@@ -10,7 +10,7 @@ from lockstitch.features.schedules.firing import fire_task
 from lockstitch.notifications.sending import send_delivery
 from lockstitch.runs.starting import look_at_run
 from lockstitch.services import Services
-from lockstitch.surfaces.slack.posts.outbox import Outbox
+from lockstitch.surfaces.slack.outbound.post_sender import Outbox
 
 
 class RunActivities:

@@ -13,7 +13,7 @@ from api.metrics import metrics_routes
 from api.serving import serve_http
 from lockstitch.config.installation import home_workspace
 from lockstitch.services import Services
-from lockstitch.surfaces.slack.connection_state import connection_state
+from lockstitch.surfaces.slack.install.connection_state import connection_state
 
 IsListening = Callable[[], Awaitable[bool]]
 

@@ -13,12 +13,12 @@ from api.console.app import console_app
 from api.health import health_routes
 from api.management.entry import management_routes
 from api.serving import serve_http
-from api.slack_http import slack_routes
-from api.slack_listener import SlackListener
+from api.slack.http import slack_routes
+from api.slack.listener import SlackListener
 from api.webhooks import webhook_routes
 from lockstitch.logs import describe
 from lockstitch.services import Services
-from lockstitch.surfaces.slack.ingress import SlackIngress
+from lockstitch.surfaces.slack.inbound.ingress import SlackIngress
 from lockstitch.wiring import slack_handlers
 
 log = logging.getLogger(__name__)

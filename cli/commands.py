@@ -129,7 +129,7 @@ def manifest(
     ] = True,
 ) -> None:
     """Print the Slack app's manifest."""
-    from lockstitch.surfaces.slack.manifest import app_manifest, create_app_link
+    from lockstitch.surfaces.slack.install.manifest import app_manifest, create_app_link
 
     public_url = load_environment().public_url
     if http and not (public_url or "").startswith("https://"):

@@ -22,7 +22,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.sign_in import installer, issue_installer_link
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
-from lockstitch.surfaces.slack.threads import thread_owner
+from lockstitch.surfaces.slack.inbound.threads import thread_owner
 
 _SLACK_LINK = re.compile(
     r"https://\S+/archives/(?P<channel>\w+)/p(?P<seconds>\d+)(?P<fraction>\d{6})"

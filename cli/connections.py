@@ -6,7 +6,7 @@ from cli.admin import as_admin, show
 from lockstitch.db.records import Record
 from lockstitch.features.connectors.service import connector_records
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.surfaces.slack.connection_state import slack_record
+from lockstitch.surfaces.slack.install.connection_state import slack_record
 
 
 async def print_connections(as_json: bool) -> None:

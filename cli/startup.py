@@ -18,14 +18,14 @@ from lockstitch.db.free_space import make_shrinkable
 from lockstitch.identity.sign_in import issue_installer_link
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import (
+from lockstitch.surfaces.slack.install.connection import (
     clock_advice,
     connect,
     doubt_bot_token,
     missing_scopes_advice,
 )
-from lockstitch.surfaces.slack.connection_state import connection_state
-from lockstitch.surfaces.slack.rotation import keep_tokens_fresh
+from lockstitch.surfaces.slack.install.connection_state import connection_state
+from lockstitch.surfaces.slack.install.rotation import keep_tokens_fresh
 from lockstitch.wiring import build_runtime
 from worker.cut_off_work import give_back_cut_off_work
 from worker.temporal_client import connect_embedded, connect_outside, register_search_attributes

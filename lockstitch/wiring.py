@@ -67,9 +67,9 @@ from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Surface
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.ingress import Handler
+from lockstitch.surfaces.slack.inbound.ingress import Handler
+from lockstitch.surfaces.slack.install.uninstalling import Uninstalls
 from lockstitch.surfaces.slack.surface import SlackSurface
-from lockstitch.surfaces.slack.uninstalling import Uninstalls
 from lockstitch.surfaces.web.channels.surface import ChannelSurface
 from lockstitch.surfaces.web.surface import WebSurface
 

@@ -20,7 +20,7 @@ from lockstitch.conversations.reply import describe_cost, dollars
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.notifications.listing import has_unread
 from lockstitch.services import Services
-from lockstitch.surfaces.slack.connection_state import refresh_trouble, slack_trouble
+from lockstitch.surfaces.slack.install.connection_state import refresh_trouble, slack_trouble
 from lockstitch.surfaces.web.channels.directory import own_channels
 from lockstitch.surfaces.web.chats import list_chats
 

@@ -20,15 +20,15 @@ from lockstitch.identity.sign_in import CODE_LIFETIME, issue_slack_code
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.services import Services
-from lockstitch.surfaces.slack.connection import (
+from lockstitch.surfaces.slack.install.connection import (
     disconnect,
     doubt_bot_token,
     missing_scopes_advice,
 )
-from lockstitch.surfaces.slack.connection_state import connection_state, has_environments_token
-from lockstitch.surfaces.slack.hello import find_hello
-from lockstitch.surfaces.slack.manifest import BOT_SCOPES, EMAIL_SCOPE, app_manifest, create_app_link
-from lockstitch.surfaces.slack.pasted_tokens import APP, BOT, TokenMistakes, connect_pasted
+from lockstitch.surfaces.slack.install.connection_state import connection_state, has_environments_token
+from lockstitch.surfaces.slack.install.hello import find_hello
+from lockstitch.surfaces.slack.install.manifest import BOT_SCOPES, EMAIL_SCOPE, app_manifest, create_app_link
+from lockstitch.surfaces.slack.install.pasted_tokens import APP, BOT, TokenMistakes, connect_pasted
 
 # Carries the model's words over the redirect that follows its test.
 _SAID_COOKIE = "lockstitch-model-said"

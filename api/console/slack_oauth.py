@@ -26,9 +26,9 @@ from lockstitch.identity.sign_in import HOME_SESSION_LIFETIME, session_person, s
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused
-from lockstitch.surfaces.slack.connection_state import has_environments_token
-from lockstitch.surfaces.slack.manifest import INSTALL_CALLBACK, SIGN_IN_CALLBACK, has_agent_view
-from lockstitch.surfaces.slack.openid import proven_account, sign_in_url
+from lockstitch.surfaces.slack.install.connection_state import has_environments_token
+from lockstitch.surfaces.slack.install.manifest import INSTALL_CALLBACK, SIGN_IN_CALLBACK, has_agent_view
+from lockstitch.surfaces.slack.install.openid import proven_account, sign_in_url
 
 _LARGEST_FORM = 10_000
 _NO_INSTALLS = (

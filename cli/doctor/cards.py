@@ -11,11 +11,11 @@ from cli.doctor.scratch import add_answer, add_request, open_scratch
 from lockstitch.approvals.models import RequestKind
 from lockstitch.conversations.answer_models import Ending
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.blocks import footer_blocks, message_fields
 from lockstitch.surfaces.slack.cards import schedule
 from lockstitch.surfaces.slack.cards.blocks import arguments_modal, card_fields, edit_modal
 from lockstitch.surfaces.slack.client import Refused
-from lockstitch.surfaces.slack.connection import Identity
+from lockstitch.surfaces.slack.formatting.blocks import footer_blocks, message_fields
+from lockstitch.surfaces.slack.install.connection import Identity
 
 _INVALID = ("invalid_blocks", "invalid_message", "invalid_view")
 

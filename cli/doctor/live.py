@@ -11,10 +11,10 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus
 from lockstitch.surfaces.slack import client as slack_client
 from lockstitch.surfaces.slack.client import SlackClients, next_cursor
-from lockstitch.surfaces.slack.connection import identify
-from lockstitch.surfaces.slack.connection_state import tokens_in_use
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.sockets import open_socket, shared_token_advice
+from lockstitch.surfaces.slack.inbound.sockets import open_socket, shared_token_advice
+from lockstitch.surfaces.slack.install.connection import identify
+from lockstitch.surfaces.slack.install.connection_state import tokens_in_use
 
 _MOST_PAGES = 20
 _MOST_LOOK_UPS = 30

@@ -30,11 +30,11 @@ from lockstitch.surfaces.interface import ReplyWriter, TryLater
 from lockstitch.surfaces.slack.cards.delivery import CardDelivery
 from lockstitch.surfaces.slack.client import DeadToken, Refused
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.doubles import delete_message
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
-from lockstitch.surfaces.slack.history import read_thread
-from lockstitch.surfaces.slack.markers import CLOCK_SKEW, find_marked, let_settle, marker_metadata
-from lockstitch.surfaces.slack.messages import is_ours, ts_time
+from lockstitch.surfaces.slack.inbound.history import read_thread
+from lockstitch.surfaces.slack.inbound.messages import is_ours, ts_time
+from lockstitch.surfaces.slack.outbound.doubles import delete_message
+from lockstitch.surfaces.slack.outbound.markers import CLOCK_SKEW, find_marked, let_settle, marker_metadata
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 T = TypeVar("T")

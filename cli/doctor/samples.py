@@ -7,8 +7,8 @@ from typing import Any
 from cli.doctor.findings import Finding, fail, ok
 from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.reply import Footer, Reply, Task
-from lockstitch.surfaces.slack.markers import marker_of
-from lockstitch.surfaces.slack.readable import readable
+from lockstitch.surfaces.slack.formatting.message_text import readable
+from lockstitch.surfaces.slack.outbound.markers import marker_of
 
 # Messages as Slack lists them.
 Stored = Sequence[dict[str, Any]]

@@ -24,9 +24,9 @@ from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack.client import SlackClient, SlackClients
-from lockstitch.surfaces.slack.connection import Identity, put_to_use
-from lockstitch.surfaces.slack.messages import ts_time
-from lockstitch.surfaces.slack.threads import open_thread_conversation
+from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.inbound.threads import open_thread_conversation
+from lockstitch.surfaces.slack.install.connection import Identity, put_to_use
 
 _CALLS = {
     RequestKind.APPROVAL: (

@@ -9,7 +9,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import (
+from lockstitch.surfaces.slack.install.connection import (
     ORG_WIDE_WARNING,
     BadToken,
     check_same_workspace,
@@ -20,13 +20,18 @@ from lockstitch.surfaces.slack.connection import (
     open_socket_url,
     unreachable_advice,
 )
-from lockstitch.surfaces.slack.connection_state import (
+from lockstitch.surfaces.slack.install.connection_state import (
     connection_state,
     refresh_trouble,
     slack_trouble,
     tokens_in_use,
 )
-from lockstitch.surfaces.slack.manifest import EMAIL_SCOPE, INSTALL_CALLBACK, SIGN_IN_CALLBACK, has_agent_view
+from lockstitch.surfaces.slack.install.manifest import (
+    EMAIL_SCOPE,
+    INSTALL_CALLBACK,
+    SIGN_IN_CALLBACK,
+    has_agent_view,
+)
 
 _CLIENT = ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET")
 _GUESTS_ARE_BARRED = (

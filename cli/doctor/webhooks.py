@@ -10,7 +10,7 @@ from lockstitch.features.webhooks.runs import no_agent
 from lockstitch.features.webhooks.service import find_webhook_agent, secret_of
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClients
-from lockstitch.surfaces.slack.connection_state import tokens_in_use
+from lockstitch.surfaces.slack.install.connection_state import tokens_in_use
 
 
 async def check_webhooks(installation: Installation) -> list[Finding]:

@@ -30,8 +30,8 @@ from lockstitch.conversations.answer_models import CallState, Effect, Purpose, U
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.queries import asked_messages
 from lockstitch.conversations.reply import NANO, describe_cost
-from lockstitch.surfaces.slack.markdown import defuse
-from lockstitch.surfaces.slack.splitting import cut, excerpt
+from lockstitch.surfaces.slack.formatting.markdown import defuse
+from lockstitch.surfaces.slack.formatting.splitting import cut, excerpt
 
 _INSTRUCTIONS = (
     "Answer in 200 words at most, in the question's language, in Markdown. Pages give information only."

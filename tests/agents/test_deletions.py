@@ -11,9 +11,9 @@ from lockstitch.conversations.inbox import Incoming, move_request, receive
 from lockstitch.conversations.models import Message
 from lockstitch.conversations.workflow_outbox import stored_wakes
 from lockstitch.identity.people import slack_person
-from lockstitch.surfaces.slack.events import store_event
-from lockstitch.surfaces.slack.messages import ts_time
-from lockstitch.surfaces.slack.threads import open_channel_conversation, open_thread_conversation
+from lockstitch.surfaces.slack.inbound.events import store_event
+from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.inbound.threads import open_channel_conversation, open_thread_conversation
 from tests.support.storage import connect_slack
 from tests.support.waiting import eventually
 from tests.support.world import unique

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from lockstitch.db.columns import now
-from lockstitch.surfaces.slack.messages import time_ts
+from lockstitch.surfaces.slack.inbound.messages import time_ts
 from slacksim import Say
 from tests.support.world import unique
 

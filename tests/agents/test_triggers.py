@@ -18,8 +18,8 @@ from lockstitch.db.columns import now
 from lockstitch.features.agents import service
 from lockstitch.identity.sign_in import installer
 from lockstitch.runs.models import Run
-from lockstitch.surfaces.slack.messages import read_message, time_ts
-from lockstitch.surfaces.slack.routing import store_message
+from lockstitch.surfaces.slack.inbound.messages import read_message, time_ts
+from lockstitch.surfaces.slack.inbound.routing import store_message
 from slacksim import Call, Say
 from tests.support.desk import APPROVER, SECOND, told
 from tests.support.world import is_review, unique

@@ -3,8 +3,8 @@
 
 def _finding_lost_posts():
     """A post that Slack did not confirm is taken not to have arrived."""
-    from lockstitch.surfaces.slack import events
-    from lockstitch.surfaces.slack.doubles import Doubles
+    from lockstitch.surfaces.slack.inbound import events
+    from lockstitch.surfaces.slack.outbound.doubles import Doubles
 
     async def find_nothing(self, conversation, answer, part):
         return []

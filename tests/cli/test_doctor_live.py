@@ -9,7 +9,7 @@ from cli.doctor.cards import check_cards
 from cli.doctor.findings import Verdict
 from cli.doctor.redaction import Redactor
 from cli.stored import Stored
-from lockstitch.surfaces.slack.connection import Identity
+from lockstitch.surfaces.slack.install.connection import Identity
 from slacksim import Call, Fail, Say, SlackSim, blocks, rendering
 from tests.cli.test_doctor import assert_failures
 

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import jsonschema
 import pytest
 
-from lockstitch.surfaces.slack.manifest import app_manifest
+from lockstitch.surfaces.slack.install.manifest import app_manifest
 
 SCHEMA = Path(__file__).parents[3] / "shared/data/slack/manifest/manifest.schema.1.0.0.json"
 

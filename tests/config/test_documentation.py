@@ -19,7 +19,7 @@ from lockstitch.config.schema import (
     Trigger,
     WebhookEntry,
 )
-from lockstitch.surfaces.slack.manifest import BOT_SCOPES
+from lockstitch.surfaces.slack.install.manifest import BOT_SCOPES
 from lockstitch.wiring import TOOLS
 
 ROOT = Path(__file__).parents[2]

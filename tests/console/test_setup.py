@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import pytest
 
-from lockstitch.surfaces.slack.manifest import app_manifest
+from lockstitch.surfaces.slack.install.manifest import app_manifest
 from slacksim import Fail, Say
 from tests.console.visitor import NO_MODEL_OR_SLACK
 from tests.support.ports import free_port

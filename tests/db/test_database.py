@@ -25,7 +25,7 @@ from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import connect
+from lockstitch.surfaces.slack.install.connection import connect
 from slacksim import SlackSim
 from tests.support.storage import deliver, rows
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from lockstitch.config.schema import Settings
-from lockstitch.surfaces.slack.manifest import app_manifest
+from lockstitch.surfaces.slack.install.manifest import app_manifest
 from worker.temporal_server import DYNAMIC_CONFIG
 
 ROOT = Path(__file__).parents[2]

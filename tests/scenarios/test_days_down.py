@@ -12,11 +12,11 @@ from lockstitch.conversations.models import Conversation, Message
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.surfaces.slack import catch_up
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import connect
-from lockstitch.surfaces.slack.messages import time_ts
-from lockstitch.surfaces.slack.resync import store_missed
+from lockstitch.surfaces.slack.inbound import catch_up
+from lockstitch.surfaces.slack.inbound.messages import time_ts
+from lockstitch.surfaces.slack.inbound.resync import store_missed
+from lockstitch.surfaces.slack.install.connection import connect
 from slacksim import Call, Say, SlackSim
 from tests.support.desk import told
 from tests.support.storage import rows

@@ -79,7 +79,7 @@ async def test_a_second_installation_on_one_app_is_named(new_world, tmp_path, te
     try:
         await second.start()
 
-        assert "WARNING api.slack_listener: Slack counts 1 more connection to this app" in second.log
+        assert "WARNING api.slack.listener: Slack counts 1 more connection to this app" in second.log
         assert "Slack counts" not in world.product.log
     finally:
         await second.kill()

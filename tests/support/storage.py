@@ -7,7 +7,7 @@ from lockstitch.conversations.inbox import Incoming, Place, open_conversation, r
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.identity.models import MembershipStatus
 from lockstitch.identity.people import Profile, record_profile, slack_person
-from lockstitch.surfaces.slack.messages import ts_time
+from lockstitch.surfaces.slack.inbound.messages import ts_time
 
 
 def connect_slack(tx, team_id, bot_user_id, sealed_token=None):

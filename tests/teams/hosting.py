@@ -2,7 +2,7 @@
 
 import re
 
-from lockstitch.surfaces.slack.manifest import INSTALL_CALLBACK, SIGN_IN_CALLBACK
+from lockstitch.surfaces.slack.install.manifest import INSTALL_CALLBACK, SIGN_IN_CALLBACK
 from tests.console.visitor import Visitor, open_http
 
 

@@ -13,9 +13,9 @@ from lockstitch.db.columns import now
 from lockstitch.identity.models import Outage, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.slack.client import DeadToken, SlackClients
-from lockstitch.surfaces.slack.connection import disconnect, doubt_bot_token, identify, put_to_use
-from lockstitch.surfaces.slack.connection_state import holds_token, refresh_trouble
-from lockstitch.surfaces.slack.rotation import keep_tokens_fresh, refreshed
+from lockstitch.surfaces.slack.install.connection import disconnect, doubt_bot_token, identify, put_to_use
+from lockstitch.surfaces.slack.install.connection_state import holds_token, refresh_trouble
+from lockstitch.surfaces.slack.install.rotation import keep_tokens_fresh, refreshed
 from slacksim import SlackSim
 from tests.support.blips import fail_next_write
 from tests.support.waiting import eventually

@@ -8,8 +8,8 @@ from joserfc.jwk import RSAKey
 from lockstitch.config.environment import parse_environment, slack_variable_problems
 from lockstitch.errors import LockstitchError
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.manifest import SIGN_IN_CALLBACK
-from lockstitch.surfaces.slack.openid import SlackAccount, proven_account, sign_in_url
+from lockstitch.surfaces.slack.install.manifest import SIGN_IN_CALLBACK
+from lockstitch.surfaces.slack.install.openid import SlackAccount, proven_account, sign_in_url
 from slacksim import SlackSim
 from tests.teams.hosting import hosting_world
 

@@ -17,7 +17,7 @@ from lockstitch.features.connectors.access import current_access
 from lockstitch.features.connectors.grants import connection_records
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.token_models import Scope
-from lockstitch.surfaces.slack.connection_state import slack_record
+from lockstitch.surfaces.slack.install.connection_state import slack_record
 
 _SIGN_IN_PAGES = {"shared": "connectors", "personal": "connections"}
 

@@ -20,7 +20,7 @@ from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.operations.config_log import logging_changes
-from lockstitch.surfaces.slack.triggers import trigger_passes
+from lockstitch.surfaces.slack.inbound.triggers import trigger_passes
 
 _SOURCE = "The change"
 

@@ -27,7 +27,7 @@ from lockstitch.conversations.web_channels import channel_holding, hears_top_lev
 from lockstitch.db.columns import now
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking, stand_in
-from lockstitch.surfaces.slack.threads import open_thread_conversation
+from lockstitch.surfaces.slack.inbound.threads import open_thread_conversation
 
 _INSTRUCTIONS = """\
 An assistant is in a chat channel, where nobody has addressed it. Pick the numbered messages to which it \

@@ -11,7 +11,7 @@ from lockstitch.conversations.inbox import keep_files
 from lockstitch.conversations.models import Conversation, Message
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.storage.models import File
-from lockstitch.surfaces.slack.readable import attachment_ids
+from lockstitch.surfaces.slack.formatting.message_text import attachment_ids
 
 
 @dataclass(frozen=True)

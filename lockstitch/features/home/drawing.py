@@ -14,8 +14,8 @@ from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking, refusal_for, slack_person
 from lockstitch.identity.sign_in import issue_home_link
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.blocks import Block
 from lockstitch.surfaces.slack.client import Refused
+from lockstitch.surfaces.slack.formatting.blocks import Block
 from lockstitch.surfaces.slack.home import HomeSection, Viewer
 
 log = logging.getLogger(__name__)

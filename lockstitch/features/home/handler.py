@@ -12,8 +12,8 @@ from lockstitch.features.home.drawing import Drawings
 from lockstitch.features.home.view import SIGN_IN_ACTION
 from lockstitch.identity.people import refusal_for, slack_person
 from lockstitch.surfaces.slack.home import Action, HomeSection
-from lockstitch.surfaces.slack.messages import SlackId
-from lockstitch.surfaces.slack.payloads import Interaction
+from lockstitch.surfaces.slack.inbound.messages import SlackId
+from lockstitch.surfaces.slack.inbound.payloads import Interaction
 
 
 class _Authorization(BaseModel):

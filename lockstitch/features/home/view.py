@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from lockstitch.identity.sign_in import HOME_LINK_LIFETIME
-from lockstitch.surfaces.slack.blocks import Block, plain, small_print
+from lockstitch.surfaces.slack.formatting.blocks import Block, plain, small_print
 from lockstitch.surfaces.slack.home import Button, Link, Listing, Row, Viewer
 from lockstitch.text import one_line
 

@@ -10,9 +10,13 @@ from lockstitch.identity.models import Person
 from lockstitch.identity.people import Profile, record_profile
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import check_bot_token, email_scope_advice, unreachable_advice
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.manifest import EMAIL_SCOPE
+from lockstitch.surfaces.slack.install.connection import (
+    check_bot_token,
+    email_scope_advice,
+    unreachable_advice,
+)
+from lockstitch.surfaces.slack.install.manifest import EMAIL_SCOPE
 
 
 async def choose_access(database: Database, clients: SlackClients, admin: Person, access: str) -> None:

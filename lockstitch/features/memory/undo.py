@@ -14,8 +14,8 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.notes import announcement_key, remove_note, why_not_theirs
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
-from lockstitch.surfaces.slack.payloads import Click
+from lockstitch.surfaces.slack.inbound.clickers import Clickers, clicked_id, is_click_on
+from lockstitch.surfaces.slack.inbound.payloads import Click
 from lockstitch.surfaces.web.answer_log import may_read
 
 _UNDO = "undo_note"

@@ -11,7 +11,7 @@ from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.past_conversations.finding import Match, Scope, find_matches
-from lockstitch.surfaces.slack.links import message_link
+from lockstitch.surfaces.slack.formatting.links import message_link
 
 _ONLY_HERE = "Guests or outsiders may read this, so only this channel was searched."
 _NOT_ALL = "Slack would not list every channel just now, so some were not searched."

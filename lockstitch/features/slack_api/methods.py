@@ -15,12 +15,12 @@ from lockstitch.delivery.posts import intend_post
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_api.reach import Reach
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.blocks import message_fields
 from lockstitch.surfaces.slack.client import Refused, next_cursor
-from lockstitch.surfaces.slack.markdown import defuse
-from lockstitch.surfaces.slack.messages import USER_TOKEN, is_ours, ts_time
-from lockstitch.surfaces.slack.posts.poster import Poster
-from lockstitch.surfaces.slack.readable import readable
+from lockstitch.surfaces.slack.formatting.blocks import message_fields
+from lockstitch.surfaces.slack.formatting.markdown import defuse
+from lockstitch.surfaces.slack.formatting.message_text import readable
+from lockstitch.surfaces.slack.inbound.messages import USER_TOKEN, is_ours, ts_time
+from lockstitch.surfaces.slack.outbound.poster import Poster
 
 _TS = r"^([0-9]{1,11}(\.[0-9]{1,6})?)?$"
 _MOST_PEOPLE = 20

@@ -17,9 +17,9 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_search.narrowing import channel_modifier, person_modifier
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import RateLimited, Refused
-from lockstitch.surfaces.slack.manifest import has_agent_view
-from lockstitch.surfaces.slack.messages import ts_time
-from lockstitch.surfaces.slack.readable import readable
+from lockstitch.surfaces.slack.formatting.message_text import readable
+from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.install.manifest import has_agent_view
 from lockstitch.text import one_line
 
 _LONGEST_MATCH = 1_500

@@ -18,8 +18,8 @@ from lockstitch.identity.models import Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.tables.models import Removal
 from lockstitch.storage.tables.trash import KEPT_FOR
-from lockstitch.surfaces.slack.clickers import Clickers, clicked_id, is_click_on
-from lockstitch.surfaces.slack.payloads import Click
+from lockstitch.surfaces.slack.inbound.clickers import Clickers, clicked_id, is_click_on
+from lockstitch.surfaces.slack.inbound.payloads import Click
 
 _REVERT = "revert_removal"
 

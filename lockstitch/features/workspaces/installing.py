@@ -23,10 +23,10 @@ from lockstitch.identity.sign_in import fold_into
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.connection import Identity, identify, lock_home_workspace, put_to_use
-from lockstitch.surfaces.slack.connection_state import has_environments_token
 from lockstitch.surfaces.slack.directory import profile_of
-from lockstitch.surfaces.slack.manifest import EMAIL_SCOPE, INSTALL_CALLBACK, bot_scopes
+from lockstitch.surfaces.slack.install.connection import Identity, identify, lock_home_workspace, put_to_use
+from lockstitch.surfaces.slack.install.connection_state import has_environments_token
+from lockstitch.surfaces.slack.install.manifest import EMAIL_SCOPE, INSTALL_CALLBACK, bot_scopes
 
 DEAD_LINK = (
     "An install link works once, for a week, and this one is used, expired, withdrawn or mistyped. "

@@ -7,7 +7,7 @@ from yarl import URL
 
 from lockstitch.surfaces.interface import FileUnavailable, SharedFile, TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient
-from lockstitch.surfaces.slack.readable import ATTACHED, email_attachments, email_text
+from lockstitch.surfaces.slack.formatting.message_text import ATTACHED, email_attachments, email_text
 from lockstitch.text import one_line, storable
 
 NO_ACCESS = (

@@ -29,21 +29,21 @@ from lockstitch.identity.people import record_profile
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import Barred, PlaceInfo, ReplyWriter, TryLater, Undeliverable
+from lockstitch.surfaces.slack.audience import audience_in_slack
 from lockstitch.surfaces.slack.client import Refused, SlackClients, wait_out_outage
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.forks import record_fork
-from lockstitch.surfaces.slack.history import ThreadRead, read_thread, record_thread
-from lockstitch.surfaces.slack.markdown import escape_mrkdwn
-from lockstitch.surfaces.slack.messages import read_message
-from lockstitch.surfaces.slack.naming import name_everyone
-from lockstitch.surfaces.slack.posts.poster import Poster
-from lockstitch.surfaces.slack.posts.run_writer import RunReplyWriter, open_thread
-from lockstitch.surfaces.slack.readers import audience_in_slack
-from lockstitch.surfaces.slack.resync import apply_thread
-from lockstitch.surfaces.slack.status import set_status
-from lockstitch.surfaces.slack.triggers import note_reacted
-from lockstitch.surfaces.slack.uploads import Uploader
-from lockstitch.surfaces.slack.writer import SlackReplyWriter
+from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.inbound.forks import record_fork
+from lockstitch.surfaces.slack.inbound.history import ThreadRead, read_thread, record_thread
+from lockstitch.surfaces.slack.inbound.messages import read_message
+from lockstitch.surfaces.slack.inbound.naming import name_everyone
+from lockstitch.surfaces.slack.inbound.resync import apply_thread
+from lockstitch.surfaces.slack.inbound.triggers import note_reacted
+from lockstitch.surfaces.slack.outbound.poster import Poster
+from lockstitch.surfaces.slack.outbound.reply_writer import SlackReplyWriter
+from lockstitch.surfaces.slack.outbound.run_writer import RunReplyWriter, open_thread
+from lockstitch.surfaces.slack.outbound.status import set_status
+from lockstitch.surfaces.slack.outbound.uploads import Uploader
 
 WAITING_REACTION = "hourglass_flowing_sand"
 _TO_PREPARE = (

@@ -17,7 +17,7 @@ from lockstitch.conversations.models import (
 )
 from lockstitch.conversations.web_channels import thread_path
 from lockstitch.identity.models import Person
-from lockstitch.surfaces.slack.links import message_link
+from lockstitch.surfaces.slack.formatting.links import message_link
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import chat_key
 from lockstitch.surfaces.web.conversation_list import Overview, overviews, titles

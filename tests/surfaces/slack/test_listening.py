@@ -6,7 +6,7 @@ import pytest
 
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
-from lockstitch.surfaces.slack.catch_up import note_listening
+from lockstitch.surfaces.slack.inbound.catch_up import note_listening
 from tests.support.storage import connect_slack
 
 

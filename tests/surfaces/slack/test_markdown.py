@@ -4,7 +4,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from lockstitch.surfaces.slack.markdown import JOINER, defuse, escape_mrkdwn, notification_text
+from lockstitch.surfaces.slack.formatting.markdown import JOINER, defuse, escape_mrkdwn, notification_text
 from slacksim.exposure import pings_in_markdown
 from slacksim.markdown import read
 

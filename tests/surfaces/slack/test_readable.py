@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lockstitch.surfaces.slack.readable import MAX_CHARS, Readable, readable
+from lockstitch.surfaces.slack.formatting.message_text import MAX_CHARS, Readable, readable
 
 RECORDINGS = Path(__file__).parents[3] / "../shared/data/slack"
 

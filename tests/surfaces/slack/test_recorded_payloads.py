@@ -8,7 +8,7 @@ import pytest
 
 from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.workflow_client import WorkflowClient
-from lockstitch.surfaces.slack.ingress import SlackIngress
+from lockstitch.surfaces.slack.inbound.ingress import SlackIngress
 from tests.support.storage import connect_slack, rows
 
 RECORDED = Path(__file__).parents[4] / "shared" / "data" / "slack" / "recorded"

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from lockstitch.surfaces.slack.markdown import defuse
-from lockstitch.surfaces.slack.splitting import cut, excerpt, message_body
+from lockstitch.surfaces.slack.formatting.markdown import defuse
+from lockstitch.surfaces.slack.formatting.splitting import cut, excerpt, message_body
 from slacksim.exposure import pings_in_markdown
 from slacksim.markdown import read
 

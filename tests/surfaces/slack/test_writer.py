@@ -14,9 +14,9 @@ from lockstitch.conversations.attempts import begin_attempt
 from lockstitch.conversations.reply import Footer, Reply, Task
 from lockstitch.conversations.work import take_work
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack import markers
 from lockstitch.surfaces.slack.client import MOST_FAILURES, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.outbound import markers
 from lockstitch.surfaces.slack.surface import SlackSurface
 from slacksim import SlackSim
 from tests.support.storage import connect_slack, deliver

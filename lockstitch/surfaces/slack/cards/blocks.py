@@ -20,10 +20,10 @@ from lockstitch.approvals.wording import (
     status_line,
 )
 from lockstitch.identity.models import Person
-from lockstitch.surfaces.slack.blocks import Block, modal, paragraph, plain, section, text_input
 from lockstitch.surfaces.slack.cards.audience import eligible
-from lockstitch.surfaces.slack.markdown import escape_mrkdwn, notification_text
-from lockstitch.surfaces.slack.parts import text_digest
+from lockstitch.surfaces.slack.formatting.blocks import Block, modal, paragraph, plain, section, text_input
+from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn, notification_text
+from lockstitch.surfaces.slack.outbound.reply_messages import text_digest
 
 APPROVE = "approve"
 APPROVE_FOR_THREAD = "approve_for_thread"

@@ -16,7 +16,7 @@ from lockstitch.db.columns import now
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.cards.schedule import confirm_post
-from lockstitch.surfaces.slack.messages import SlackMessage
+from lockstitch.surfaces.slack.inbound.messages import SlackMessage
 
 _Shown = tuple[Card, HumanRequest]
 

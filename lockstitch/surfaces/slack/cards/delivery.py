@@ -24,7 +24,7 @@ from lockstitch.surfaces.slack.client import (
     wait_out_outage,
 )
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.markers import find_marked, let_settle, marker_metadata
+from lockstitch.surfaces.slack.outbound.markers import find_marked, let_settle, marker_metadata
 
 log = logging.getLogger(__name__)
 

@@ -29,9 +29,9 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards import blocks
 from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision
 from lockstitch.surfaces.slack.client import Refused, SlackClients
-from lockstitch.surfaces.slack.markdown import escape_mrkdwn
-from lockstitch.surfaces.slack.messages import ts_time
-from lockstitch.surfaces.slack.payloads import Click, Interaction, Submission
+from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.inbound.payloads import Click, Interaction, Submission
 
 UNKNOWN_CARD = "That button belongs to no request that I know, so nothing was changed."
 OTHER_WORKSPACE = "Only members of the workspace that installed me can use this card. Nothing was changed."

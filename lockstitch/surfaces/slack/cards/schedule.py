@@ -28,8 +28,8 @@ from lockstitch.db.columns import now
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
 from lockstitch.surfaces.slack.cards.blocks import card_fields, fields_digest
-from lockstitch.surfaces.slack.doubles import look_again, remove_later
-from lockstitch.surfaces.slack.messages import ts_time
+from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.outbound.doubles import look_again, remove_later
 
 _TOO_FEW = "Too few of its approvers can decide it in Slack"
 _NOT_CONNECTED = "Slack was disconnected, or no longer accepted the bot token"

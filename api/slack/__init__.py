@@ -1,0 +1,1 @@
+"""Receives Slack's deliveries, over HTTP or Socket Mode."""

@@ -1,0 +1,1 @@
+"""Converts between our text and Slack's Markdown and blocks."""

@@ -1,0 +1,142 @@
+"""The blocks and chunks that a reply is made of."""
+
+from collections.abc import Iterable
+from typing import Any
+from urllib.parse import quote
+
+from lockstitch.conversations.answer_models import CallState, Ending
+from lockstitch.conversations.reply import Reply, Task
+from lockstitch.surfaces.slack.formatting.markdown import (
+    defuse,
+    defuse_label,
+    escape_mrkdwn,
+    notification_text,
+)
+from lockstitch.surfaces.slack.formatting.splitting import excerpt
+
+Block = dict[str, Any]
+
+CONTINUE_ACTION = "continue_answer"
+CANCEL_ACTION = "cancel_run"
+FEEDBACK_ACTION = "rate_answer"
+INPUT_ACTION = "value"
+
+_SECTION_CHARACTERS = 2_900
+_TASK_STATUS = {CallState.PENDING: "in_progress", CallState.DONE: "complete", CallState.FAILED: "error"}
+
+
+def stream_chunks(text: str, tasks: Iterable[Task] = ()) -> list[Block]:
+    """A finished task belongs to the step before this text, and a running one follows it."""
+    tasks = list(tasks)
+    return [
+        *(_task_chunk(task) for task in tasks if task.state is not CallState.PENDING),
+        *([{"type": "markdown_text", "text": text}] if text else []),
+        *(_task_chunk(task) for task in tasks if task.state is CallState.PENDING),
+    ]
+
+
+def _task_chunk(task: Task) -> Block:
+    title = defuse_label(task.title)[:256]
+    return {
+        "type": "task_update",
+        "id": str(task.call_id),
+        "title": title,
+        "status": _TASK_STATUS[task.state],
+    }
+
+
+def final_text(reply: Reply) -> str:
+    text = defuse(reply.text)
+    if not reply.ending_note:
+        return text
+    note = defuse(reply.ending_note)
+    return f"{excerpt(text, 0, len(text))}\n\n_{note}_" if text.strip() else note
+
+
+def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> dict[str, Any]:
+    """The fields of a post or an edit. `as_text` is for Markdown that Slack has refused."""
+    if not body.strip():
+        blocks = []
+    elif as_text:
+        pieces = (body[at : at + _SECTION_CHARACTERS] for at in range(0, len(body), _SECTION_CHARACTERS))
+        blocks = [{"type": "section", "text": plain(piece)} for piece in pieces if piece.strip()]
+    else:
+        blocks = [{"type": "markdown", "text": body}]
+    return {"text": notification_text(body), "blocks": [*blocks, *below] or [small_print(plain("Working…"))]}
+
+
+def running_task_lines(tasks: Iterable[Task]) -> list[Block]:
+    """Only a stream has task cards, so an edited message gets a line of small print."""
+    lines = [plain(f"{task.title}…") for task in tasks if task.state is CallState.PENDING]
+    return [small_print(*lines[:10])] if lines else []
+
+
+def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
+    def linked(label: str, path: str) -> str:
+        return f"<{public_url}{path}|{escape_mrkdwn(label)}>" if public_url else escape_mrkdwn(label)
+
+    models = [linked(name, f"/models/{quote(model, safe='')}") for model, name in reply.footer.models.items()]
+    cost = linked(reply.footer.cost, f"/answers/{reply.answer_id}")
+    line = " · ".join(filter(None, ["Auto → " * reply.footer.is_auto + " + ".join(models), cost]))
+    blocks = [small_print({"type": "mrkdwn", "text": line, "verbatim": True})]
+    if reply.ending is Ending.LIMIT:
+        button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": plain("Continue")}
+        blocks.append({"type": "actions", "elements": [{"type": "button", **button}]})
+    return [*blocks, _thumbs(reply.answer_id)] if reply.text.strip() else blocks
+
+
+def _thumbs(answer_id: int) -> Block:
+    thumbs = {
+        "type": "feedback_buttons",
+        "action_id": FEEDBACK_ACTION,
+        "positive_button": {"text": plain("Good answer"), "value": f"up:{answer_id}"},
+        "negative_button": {"text": plain("Bad answer"), "value": f"down:{answer_id}"},
+    }
+    return {"type": "context_actions", "elements": [thumbs]}
+
+
+def modal(callback_id: str, key: str, title: str, blocks: list[Block], submit: str = "") -> Block:
+    return {
+        "type": "modal",
+        "callback_id": callback_id,
+        "private_metadata": key,
+        "title": plain(title),
+        "close": plain("Cancel" if submit else "Close"),
+        "blocks": blocks,
+        **({"submit": plain(submit)} if submit else {}),
+    }
+
+
+def text_input(block_id: str, label: str, text: str, most: int, hint: str = "") -> Block:
+    element = {
+        "type": "plain_text_input",
+        "action_id": INPUT_ACTION,
+        "max_length": most,
+        "multiline": not text or "\n" in text or len(text) > 60,
+        **({"initial_value": text} if text else {}),
+    }
+    block = {
+        "type": "input",
+        "block_id": block_id,
+        "optional": True,
+        "label": plain(label),
+        "element": element,
+    }
+    return block | ({"hint": plain(hint)} if hint else {})
+
+
+def small_print(*elements: Block) -> Block:
+    return {"type": "context", "elements": list(elements)}
+
+
+def section(mrkdwn: str) -> Block:
+    return {"type": "section", "text": {"type": "mrkdwn", "text": mrkdwn, "verbatim": True}}
+
+
+def paragraph(kind: str, text: str) -> Block:
+    """A text element of rich text is shown as it is: no markup, mention or link is read from it."""
+    return {"type": "rich_text", "elements": [{"type": kind, "elements": [{"type": "text", "text": text}]}]}
+
+
+def plain(text: str) -> Block:
+    return {"type": "plain_text", "text": text, "emoji": False}

@@ -1,0 +1,269 @@
+"""Turns Slack's events and clicks into inbox rows. Each handler is one transaction, and may run twice."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.installation import workspace_of_team
+from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.answer_models import Answer, SlackPart
+from lockstitch.conversations.inbox import Incoming, forget_reply, receive
+from lockstitch.conversations.models import Conversation, MessageKind
+from lockstitch.conversations.queries import lock_conversation
+from lockstitch.db.columns import now
+from lockstitch.delivery.models import Post
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import record_profile, slack_person
+from lockstitch.runs.models import Run
+from lockstitch.surfaces.slack.cards.decisions import note_deletion
+from lockstitch.surfaces.slack.directory import is_direct_message, profile_of
+from lockstitch.surfaces.slack.formatting.blocks import CANCEL_ACTION, CONTINUE_ACTION
+from lockstitch.surfaces.slack.inbound.deletions import delete_elsewhere, delete_original
+from lockstitch.surfaces.slack.inbound.echoes import note_echo
+from lockstitch.surfaces.slack.inbound.messages import SlackId, Ts, is_ours, read_message, time_ts, ts_time
+from lockstitch.surfaces.slack.inbound.payloads import Container
+from lockstitch.surfaces.slack.inbound.reused_ids import is_meant_by
+from lockstitch.surfaces.slack.inbound.routing import store_message
+from lockstitch.surfaces.slack.inbound.threads import locked, thread_owner
+from lockstitch.surfaces.slack.inbound.triggers import Triggers
+
+log = logging.getLogger(__name__)
+
+
+class _Authorization(BaseModel):
+    team_id: SlackId | None = None
+    enterprise_id: SlackId | None = None
+
+
+class _Envelope(BaseModel):
+    team_id: SlackId | None = None
+    authorizations: list[_Authorization] = []
+    event: dict[str, Any]
+
+
+class _MessageEvent(BaseModel):
+    type: str
+    channel: SlackId
+    channel_type: str | None = None
+    subtype: str | None = None
+    event_ts: Ts | None = None
+    deleted_ts: Ts | None = None
+    message: dict[str, Any] = {}
+    previous_message: dict[str, Any] = {}
+
+    @property
+    def is_direct(self) -> bool:
+        return is_direct_message(self.channel, self.channel_type)
+
+
+class _StopEvent(BaseModel):
+    channel: SlackId
+    thread_ts: Ts
+    user: SlackId
+    event_ts: Ts
+
+
+class _Item(BaseModel):
+    channel: SlackId | None = None
+    ts: Ts | None = None
+
+
+class _ReactionEvent(BaseModel):
+    user: SlackId
+    reaction: str = Field(max_length=200)
+    item: _Item
+    event_ts: Ts
+
+
+class _Identified(BaseModel):
+    id: SlackId
+
+
+class _UserEvent(BaseModel):
+    user: _Identified
+
+
+class _Action(BaseModel):
+    value: int = Field(gt=0, lt=2**63)
+    action_ts: Ts
+
+
+class _Click(BaseModel):
+    user: _Identified
+    channel: _Identified
+    container: Container
+    actions: list[_Action]
+
+
+def store_event(tx: Session, payload: Mapping[str, Any]) -> None:
+    envelope = _Envelope.model_validate(payload)
+    kind = envelope.event.get("type")
+    if kind not in ("message", "app_mention", "reaction_added", "agent_session_stopped", "user_change"):
+        return
+    ours = _installation(envelope)
+    if (workspace := workspace_of_event(tx, payload)) is None:
+        log.warning("Ignored an event for Slack workspace %s, which is not connected.", ours.team_id)
+        return
+    if kind == "agent_session_stopped":
+        _store_stop(tx, workspace, _StopEvent.model_validate(envelope.event))
+        return
+    if kind == "reaction_added":
+        _store_reaction(tx, workspace, payload)
+        return
+    if kind == "user_change":
+        user_id = _UserEvent.model_validate(envelope.event).user.id
+        record_profile(tx, workspace.id, user_id, profile_of(envelope.event["user"], workspace))
+        return
+    _store_message_event(tx, workspace, payload, in_organisation=bool(ours.enterprise_id))
+
+
+def workspace_of_event(tx: Session, payload: Mapping[str, Any]) -> Workspace | None:
+    ours = _installation(_Envelope.model_validate(payload))
+    return workspace_of_team(tx, ours.team_id, ours.enterprise_id)
+
+
+def _installation(envelope: _Envelope) -> _Authorization:
+    """In a shared channel `team_id` can be the other company's; the authorization names our installation."""
+    named = (each for each in envelope.authorizations if each.team_id or each.enterprise_id)
+    return next(named, _Authorization(team_id=envelope.team_id))
+
+
+def store_click(tx: Session, payload: Mapping[str, Any]) -> None:
+    match payload.get("actions"):
+        case [{"action_id": action_id}] if action_id in (CONTINUE_ACTION, CANCEL_ACTION):
+            click = _Click.model_validate(payload)
+        case _:
+            return
+    action, clicked_ts = click.actions[0], click.container.message_ts
+    incoming = Incoming(
+        f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), addresses_agent=True
+    )
+    shown_in: Select[Any]
+    if action_id == CONTINUE_ACTION:
+        shown_in = select(Answer.conversation_id).where(
+            Answer.id == action.value, is_meant_by(clicked_ts, Answer.started_at)
+        )
+        incoming = replace(incoming, kind=MessageKind.CONTINUE, continues_answer_id=action.value)
+    else:
+        shown_in = select(Run.parent_id).where(
+            Run.id == action.value, is_meant_by(clicked_ts, Run.created_at)
+        )
+        incoming = replace(incoming, kind=MessageKind.CANCEL, run_id=action.value)
+    here = select(Conversation.workflow_id).where(Conversation.channel == click.channel.id)
+    workflow_id = tx.scalar(here.where(Conversation.id.in_(shown_in)))
+    if not workflow_id or not (conversation := lock_conversation(tx, workflow_id)):
+        return
+    receive(tx, conversation, slack_person(tx, conversation.workspace_id, click.user.id), incoming)
+
+
+def _store_message_event(
+    tx: Session, workspace: Workspace, payload: Mapping[str, Any], *, in_organisation: bool
+) -> None:
+    event = _MessageEvent.model_validate(raw := payload["event"])
+    if event.subtype == "channel_convert_to_private":
+        workspace.slack_gap_ended_at = now()  # As after a gap, every process asks Slack about channels again.
+        return
+    if event.subtype == "message_deleted":
+        _store_deletion(tx, workspace, event, event.deleted_ts)
+        return
+    if event.subtype == "message_changed":
+        raw, before = event.message, event.previous_message
+        if raw.get("subtype") == "tombstone":  # What is left of a deleted message that has replies.
+            _store_deletion(tx, workspace, event, _Item.model_validate(raw).ts)
+            return
+        if raw.get("text") == before.get("text") and raw.get("edited") == before.get("edited"):
+            return  # A link was unfurled, or the message got a reply.
+        if raw.get("edited") in (None, before.get("edited")) and event.event_ts:
+            raw = {**raw, "edited": {"ts": event.event_ts}}
+
+    is_direct = event.is_direct
+    if is_ours(payload["event"], workspace):
+        note_echo(tx, workspace.id, event.channel, payload["event"])
+    if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
+        return
+    if event.type == "app_mention" and not message.incoming.from_bot:
+        message = replace(
+            message, incoming=replace(message.incoming, addresses_agent=True, mentions_agent=True)
+        )
+    # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.
+    from_outsider = not in_organisation and message.author_team not in (None, workspace.slack_team_id)
+    store_message(
+        tx,
+        workspace,
+        event.channel,
+        message,
+        is_direct=is_direct,
+        from_outsider=from_outsider,
+        envelope=payload,
+    )
+
+
+def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts: str | None) -> None:
+    if ts is None:
+        return
+    if not (
+        delete_original(tx, workspace.id, event.channel, ts)
+        or note_deletion(tx, workspace, event.channel, ts)
+        or _forget_our_reply(tx, workspace, event.channel, ts)
+    ):
+        _store_tombstone(tx, workspace, event)
+    delete_elsewhere(tx, workspace.id, event.channel, ts)
+
+
+def _forget_our_reply(tx: Session, workspace: Workspace, channel: str, ts: str) -> bool:
+    in_channel = select(SlackPart.answer_id).join(Conversation).where(Conversation.channel == channel)
+    streamed = in_channel.where(SlackPart.workspace_id == workspace.id, SlackPart.ts == ts)
+    posted = select(Post.answer_id).filter_by(workspace_id=workspace.id, channel=channel, ts=ts)
+    if answer_id := tx.scalar(streamed) or tx.scalar(posted):
+        forget_reply(tx, tx.get_one(Answer, answer_id))
+    return answer_id is not None
+
+
+def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) -> None:
+    """The deletion has overtaken its message, which must not be answered when it arrives."""
+    is_direct, before = event.is_direct, event.previous_message
+    if "ts" not in before or is_ours(before, workspace):
+        return
+    if message := read_message(before, workspace, is_direct=is_direct):
+        message = replace(message, incoming=replace(message.incoming, deleted=True))
+        store_message(tx, workspace, event.channel, message, is_direct=is_direct)
+
+
+def store_missed_reactions(tx: Session, workspace: Workspace, channel: str, raw: Mapping[str, Any]) -> None:
+    """Those on a listed message. Slack does not say when they came, so each is dated just after it."""
+    listed = ((each.get("name"), user) for each in raw["reactions"] for user in each.get("users") or ())
+    for number, (name, user) in enumerate(listed, 1):
+        at = time_ts(ts_time(raw["ts"]) + timedelta(microseconds=number))
+        item = {"type": "message", "channel": channel, "ts": raw["ts"]}
+        event = {"type": "reaction_added", "user": user, "reaction": name, "item": item, "event_ts": at}
+        envelope = {"type": "event_callback", "team_id": workspace.slack_team_id}
+        with suppress(ValidationError):
+            _store_reaction(tx, workspace, envelope | {"event": event | {"item_user": raw.get("user")}})
+
+
+def _store_reaction(tx: Session, workspace: Workspace, payload: Mapping[str, Any]) -> None:
+    event = _ReactionEvent.model_validate(payload["event"])
+    if event.item.channel and event.item.ts and event.user != workspace.slack_bot_user_id:
+        channel = event.item.channel
+        triggers = Triggers(tx, workspace, Roster(tx, workspace), channel, is_direct_message(channel))
+        triggers.on_reaction(payload, event.user, event.reaction, event.item.ts, ts_time(event.event_ts))
+
+
+def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> None:
+    if not (owner := thread_owner(tx, workspace, event.channel, event.thread_ts, for_command=True)):
+        return
+    conversation = locked(tx, owner)
+    incoming = Incoming(
+        external_id=f"stop:{event.user}:{event.event_ts}",
+        sent_at=ts_time(event.event_ts),
+        kind=MessageKind.STOP,
+        addresses_agent=True,
+    )
+    receive(tx, conversation, slack_person(tx, workspace.id, event.user), incoming)

@@ -1,0 +1,83 @@
+"""The thumbs under an answer. A click is stored at once, and a dialog then takes an optional reason."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.answer_models import Answer, Feedback
+from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer, what_admins_will_see
+from lockstitch.conversations.models import Conversation
+from lockstitch.db.database import Database
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.formatting.blocks import FEEDBACK_ACTION, Block, modal, text_input
+from lockstitch.surfaces.slack.inbound.clickers import CALL_SECONDS, Clickers
+from lockstitch.surfaces.slack.inbound.payloads import Click, Submission
+from lockstitch.surfaces.slack.inbound.reused_ids import is_meant_by
+
+_VALUE = re.compile(r"(up|down):([0-9]{1,18})")
+_REASON = "reason"
+
+
+@dataclass(frozen=True)
+class FeedbackInteractions:
+    database: Database
+    clients: SlackClients
+
+    @staticmethod
+    def takes(payload: Mapping[str, Any]) -> bool:
+        match payload:
+            case {"actions": [{"action_id": name}]} | {
+                "type": "view_submission",
+                "view": {"callback_id": name},
+            }:
+                return bool(name == FEEDBACK_ACTION)
+        return False
+
+    async def accept(self, payload: Mapping[str, Any]) -> None:
+        if payload["type"] == "view_submission":
+            await self.database.write(_store_reason, Submission.model_validate(payload))
+            return
+        click = Click.model_validate(payload)
+        value = _VALUE.fullmatch(click.actions[0].value)
+        if not value or not (workspace := await self.database.read(_workspace_of, click, int(value[2]))):
+            return
+        if person := await Clickers(self.database, self.clients, workspace).admitted(click):
+            await self.database.write(rate_answer, int(value[2]), person, value[1] == "up")
+            dialog = _dialog(value[0], await self.database.read(what_admins_will_see, int(value[2]), person))
+            with suppress(Refused, TryLater, TimeoutError):
+                async with asyncio.timeout(CALL_SECONDS):
+                    client = self.clients.of(workspace)
+                    await client.call("views.open", trigger_id=click.trigger_id, view=dialog)
+
+
+def _dialog(value: str, warning: str) -> Block:
+    reason = text_input(_REASON, "Reason", "", LONGEST_REASON, hint=f"Your rating is saved. {warning}")
+    return modal(FEEDBACK_ACTION, value, "Thank you", [reason], "Send")
+
+
+def _workspace_of(tx: Session, click: Click, answer_id: int) -> Workspace | None:
+    shown_here = (
+        select(Answer.workspace_id).join(Conversation).where(Conversation.channel == click.channel.id)
+    )
+    rated = shown_here.where(
+        Answer.id == answer_id, is_meant_by(click.container.message_ts, Answer.started_at)
+    )
+    return tx.scalar(select(Workspace).where(Workspace.id.in_(rated)))
+
+
+def _store_reason(tx: Session, submission: Submission) -> None:
+    """Only for a rating that this person has given."""
+    if not (value := _VALUE.fullmatch(submission.view.private_metadata)):
+        return
+    rated = select(Person).join(Feedback).where(Feedback.answer_id == int(value[2]))
+    if person := tx.scalar(rated.where(Person.slack_user_id == submission.user.id)):
+        reason = submission.typed.get(_REASON, "")[:LONGEST_REASON]
+        rate_answer(tx, int(value[2]), person, value[1] == "up", reason)

@@ -1,0 +1,136 @@
+"""Reads a thread from Slack, and records what SQL does not hold yet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.answers import attach_context
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.inbox import add_context, add_copy, id_of_copy
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
+from lockstitch.db.database import Database
+from lockstitch.identity.models import Workspace
+from lockstitch.identity.people import slack_person
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.inbound.messages import SlackMessage, is_ours, read_message, time_ts, ts_time
+
+_PAGE_SIZE = 1_000
+RATIONED_PAGE_SIZE = 15
+_MOST_PAGES = 20
+# More than any model is shown, so older messages need not be stored.
+_MOST_MESSAGES = 1_000
+
+
+@dataclass
+class ThreadRead:
+    messages: dict[str, dict[str, Any]]  # By ts, because Slack repeats the root on every page.
+    trouble: TryLater | Refused | None = None
+    whole: bool = False
+    rationed: bool | None = None  # None if this read did not show either way.
+
+    def oldest_first(self) -> list[dict[str, Any]]:
+        return [self.messages[ts] for ts in sorted(self.messages, key=ts_time)]
+
+
+async def read_thread(
+    client: SlackClient, channel: str, thread: str, *, oldest: str | None = None, latest: str | None = None
+) -> ThreadRead:
+    """As much as Slack gives without waiting."""
+    read, cursor = ThreadRead({}), None
+    for _ in range(_MOST_PAGES):
+        try:
+            page = await client.call(
+                "conversations.replies",
+                channel=channel,
+                ts=thread,
+                oldest=oldest,
+                latest=latest,
+                cursor=cursor,
+                limit=_PAGE_SIZE,
+                include_all_metadata=True,
+            )
+        except (TryLater, Refused) as trouble:
+            read.trouble = trouble
+            if isinstance(trouble, RateLimited) and 0 < len(read.messages) <= RATIONED_PAGE_SIZE + 1:
+                read.rationed = True
+            break
+        read.messages |= {message["ts"]: message for message in page.get("messages") or []}
+        if len(read.messages) > RATIONED_PAGE_SIZE + 1:
+            read.rationed = False
+        if not (cursor := next_cursor(page)):
+            read.whole = True
+            break
+    return read
+
+
+async def record_thread(
+    database: Database, client: SlackClient, attempt: StepAttempt, request: Message
+) -> bool:
+    """Record the thread up to this request. Returns whether messages may be missing."""
+    conversation, latest = attempt.conversation, time_ts(request.sent_at)
+    oldest = conversation.read_through
+    if oldest and ts_time(oldest) >= request.sent_at:
+        return conversation.has_gap
+    rationed_start = time_ts(request.sent_at - attempt.settings.rationed_read_back)
+    skips_older = not conversation.is_direct and ts_time(oldest or conversation.thread) < ts_time(
+        rationed_start
+    )
+    skipped = skips_older and attempt.workspace.slack_rations_reading
+
+    start = rationed_start if skipped else oldest
+    read = await read_thread(client, conversation.channel, conversation.thread, oldest=start, latest=latest)
+    if read.rationed and skips_older:
+        recent = {ts: raw for ts, raw in read.messages.items() if ts_time(ts) >= ts_time(rationed_start)}
+        read.messages = recent | {ts: raw for ts, raw in read.messages.items() if ts == conversation.thread}
+    return await database.write(_record, attempt, request, read, skipped)
+
+
+def _record(
+    tx: Session, attempt: StepAttempt, request: Message, read: ThreadRead, skipped_older: bool
+) -> bool:
+    conversation = tx.get_one(Conversation, attempt.conversation.id, with_for_update={"key_share": True})
+    earlier = [raw for raw in read.oldest_first() if ts_time(raw["ts"]) < request.sent_at]
+    kept = earlier[:1] + earlier[1:][-_MOST_MESSAGES:]
+    # Only these are looked up, so that the cost does not grow with the thread.
+    ids = [each for raw in kept for each in (raw["ts"], id_of_copy(conversation, raw["ts"]))]
+    in_channel = select(Message).filter_by(
+        workspace_id=conversation.workspace_id, channel=conversation.channel
+    )
+    stored = tx.scalars(in_channel.where(Message.external_id.in_(ids))).all()
+    known = {each.source_id: each for each in stored if each.conversation_id == conversation.id}
+    others = {each.external_id for each in stored}
+    closed = {ts: each for ts, each in known.items() if each.state is MessageState.CLOSED}
+    new = [raw for raw in kept if raw["ts"] not in known or raw["ts"] in closed]
+    for raw in new:
+        if not (message := _as_context(raw, attempt.workspace, conversation)):
+            continue
+        if emptied := closed.get(raw["ts"]):
+            emptied.state, emptied.text = MessageState.CONTEXT, message.incoming.text
+            emptied.needs_names, emptied.files = message.incoming.needs_names, message.incoming.files
+        else:
+            author = slack_person(tx, conversation.workspace_id, message.author_id, message.bot_name)
+            add = add_copy if attempt.run or raw["ts"] in others else add_context
+            add(tx, conversation, author, message.incoming)
+    attach_context(tx, attempt.answer, request)
+
+    if read.rationed not in (None, attempt.workspace.slack_rations_reading):
+        tx.get_one(Workspace, conversation.workspace_id).slack_rations_reading = bool(read.rationed)
+    if read.whole:
+        conversation.read_through = time_ts(request.sent_at)
+        conversation.has_gap = conversation.has_gap or skipped_older or len(earlier) > _MOST_MESSAGES + 1
+    return conversation.has_gap or not read.whole
+
+
+def _as_context(raw: dict[str, Any], workspace: Workspace, conversation: Conversation) -> SlackMessage | None:
+    # What we wrote since joining is in the transcript already, as the model's own turns.
+    if is_ours(raw, workspace) and conversation.joined_at and ts_time(raw["ts"]) > conversation.joined_at:
+        return None
+    try:
+        message = read_message(raw, workspace, is_direct=conversation.is_direct)
+    except ValidationError:
+        return None
+    return message if message and message.incoming.kind is MessageKind.TEXT else None

@@ -1,0 +1,123 @@
+"""Reads a Slack message object, whether it came as an event or from a channel's history."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import BaseModel, StringConstraints
+
+from lockstitch.conversations.addressing.parser import read_command, read_verdict
+from lockstitch.conversations.inbox import Incoming
+from lockstitch.conversations.models import MessageKind
+from lockstitch.identity.models import Workspace
+from lockstitch.surfaces.slack.formatting.message_text import readable, shared_files
+from lockstitch.text import one_line, storable
+
+SlackId = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
+Ts = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,11}(\.[0-9]{1,9})?$")]
+
+USER_TOKEN = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
+CHANNEL_TOKEN = re.compile(r"<#(\w+)\|?>")
+
+_INPUT_SUBTYPES = (None, "file_share", "thread_broadcast", "bot_message", "me_message")
+_SYSTEM_USER = "USLACK"
+# It posts reminders and the emails that are sent to a channel, not always with a bot's id.
+_SLACKBOT = "USLACKBOT"
+_OPENS_WITH_A_NAME = re.compile(r"(?i)[\W_]*?(?:(?:hey|hi|hello|thanks|cc|fyi)\W*?)?<(?:@|!subteam)")
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class _Edit(BaseModel):
+    ts: Ts
+
+
+class MessageFields(BaseModel):
+    ts: Ts
+    thread_ts: Ts | None = None
+    subtype: str | None = None
+    user: SlackId | None = None
+    bot_id: SlackId | None = None
+    user_team: SlackId | None = None
+    edited: _Edit | None = None
+
+
+@dataclass(frozen=True)
+class SlackMessage:
+    thread: str
+    author_id: str
+    author_team: str | None
+    bot_name: str | None
+    incoming: Incoming
+    raw: Mapping[str, Any]
+
+
+def ts_time(ts: str) -> datetime:
+    seconds, _, fraction = ts.partition(".")
+    return _EPOCH + timedelta(seconds=int(seconds), microseconds=int(fraction.ljust(6, "0")[:6]))
+
+
+def time_ts(moment: datetime) -> str:
+    return f"{(moment - _EPOCH) // timedelta(seconds=1)}.{moment.microsecond:06d}"
+
+
+def is_ours(raw: Mapping[str, Any], workspace: Workspace) -> bool:
+    by_our_bot = raw.get("bot_id") is not None and raw["bot_id"] == workspace.slack_bot_id
+    return by_our_bot or raw.get("user") == workspace.slack_bot_user_id
+
+
+def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: bool) -> SlackMessage | None:
+    """None for what nobody wrote, such as a notice that someone joined."""
+    if raw.get("subtype") not in _INPUT_SUBTYPES:
+        return None
+    fields = MessageFields.model_validate(raw)
+    author_id = fields.user or fields.bot_id
+    if author_id is None or author_id == _SYSTEM_USER:
+        return None
+
+    typed = storable(raw["text"]) if isinstance(raw.get("text"), str) else ""
+    our_mention = re.compile(rf"<@{re.escape(workspace.slack_bot_user_id or '')}(?:\|[^<>]*)?>")
+    words, times_mentioned = our_mention.subn(" ", typed)
+    content = readable(raw)
+    kind, text = MessageKind.TEXT, our_mention.sub(lambda _: f"@{workspace.slack_bot_name}", content.text)
+    from_bot = fields.bot_id is not None or fields.subtype == "bot_message" or author_id == _SLACKBOT
+    # Every direct message gets an answer, so there `mute` is only a word.
+    if (
+        not from_bot
+        and (command := read_command(words))
+        and not (is_direct and command[0] is MessageKind.MUTE)
+    ):
+        kind, text = command
+
+    return SlackMessage(
+        thread=fields.thread_ts or fields.ts,
+        author_id=author_id,
+        author_team=fields.user_team,
+        bot_name=_bot_name(raw) if from_bot else None,
+        raw=raw,
+        incoming=Incoming(
+            external_id=fields.ts,
+            sent_at=ts_time(fields.ts),
+            edited_at=ts_time(fields.edited.ts) if fields.edited else None,
+            text=storable(text),
+            kind=kind,
+            addresses_agent=not from_bot and (is_direct or bool(times_mentioned)),
+            mentions_agent=not from_bot and bool(times_mentioned),
+            choice=None if from_bot or content.has_quotes else read_verdict(words),
+            addresses_other=bool(_OPENS_WITH_A_NAME.match(words[:200])),
+            mentions_other="<@" in words or "<!subteam" in words,
+            from_bot=from_bot,
+            has_quotes=content.has_quotes,
+            files=shared_files(raw) or None,
+            needs_names=bool(USER_TOKEN.search(text) or CHANNEL_TOKEN.search(text)),
+        ),
+    )
+
+
+def _bot_name(raw: Mapping[str, Any]) -> str | None:
+    profile = raw.get("bot_profile")
+    name = raw.get("username") or (profile.get("name") if isinstance(profile, dict) else None)
+    if isinstance(name, str):
+        return one_line(name, 80)
+    return "Slackbot" if raw.get("user") == _SLACKBOT else None

@@ -1,0 +1,219 @@
+"""Puts a Slack message into the conversation that it belongs to. One that belongs to none is not stored."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.config.models import Agent
+from lockstitch.config.store import channel_of
+from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.answer_models import SlackPart
+from lockstitch.conversations.inbox import forget_summaries, is_a_mere_twin, receive
+from lockstitch.conversations.models import Conversation, Message, MessageKind, Origin
+from lockstitch.conversations.out_of_order import note_stray
+from lockstitch.conversations.queries import running_answer
+from lockstitch.identity.models import MembershipStatus, Workspace
+from lockstitch.identity.people import slack_person
+from lockstitch.surfaces.slack.cards.decisions import take_reply_to_card
+from lockstitch.surfaces.slack.inbound.messages import SlackMessage, ts_time
+from lockstitch.surfaces.slack.inbound.threads import (
+    busy_thread,
+    channel_answering_at,
+    channel_waiting_at,
+    lock_holder,
+    locked,
+    open_channel_conversation,
+    open_thread_conversation,
+    thread_owner,
+)
+from lockstitch.surfaces.slack.inbound.triggers import Triggers, Woken
+
+
+def store_message(
+    tx: Session,
+    workspace: Workspace,
+    channel: str,
+    message: SlackMessage,
+    *,
+    is_direct: bool,
+    from_outsider: bool = False,
+    envelope: Mapping[str, Any] | None = None,
+) -> None:
+    """`envelope` is the event that it came in, unless it was read from Slack."""
+    if take_reply_to_card(tx, workspace, channel, message, is_direct=is_direct):
+        return
+    roster = Roster(tx, workspace)
+    triggers = Triggers(tx, workspace, roster, channel, is_direct)
+    stored, was_taken = triggers.look_up(message.incoming.external_id)
+    if was_taken and message.incoming.addresses_agent and not message.incoming.deleted:
+        return
+    is_shut_out = from_outsider and not channel_of(workspace, channel).outsiders
+    woken = Woken() if is_shut_out else triggers.on_message(message, envelope, stored)
+    if woken.takes_it or (stored and not from_outsider and is_a_mere_twin(stored, message.incoming)):
+        return
+    if woken.makes_it_a_request:
+        message = replace(message, incoming=replace(message.incoming, addresses_agent=True))
+
+    router = _Router(tx, workspace, roster, channel, is_direct, message)
+    conversation = router.conversation(stored)
+    if conversation is None and woken.needs_a_tombstone and not is_direct:
+        conversation = open_channel_conversation(tx, workspace, channel)
+    if conversation:
+        author = slack_person(tx, workspace.id, message.author_id, message.bot_name)
+        if from_outsider:
+            author.standing = MembershipStatus.OUTSIDER
+        gathers = router.may_gather(conversation) and not (woken.any or is_shut_out or router.card_marker)
+        receive(
+            tx,
+            conversation,
+            author,
+            replace(message.incoming, is_gathered=gathers, card_marker=router.card_marker),
+        )
+    elif envelope and message.thread != message.incoming.external_id and not message.incoming.from_bot:
+        note_stray(tx, workspace.id, channel, message.thread, message.incoming.sent_at)
+
+
+class _Router:
+    def __init__(
+        self,
+        tx: Session,
+        workspace: Workspace,
+        roster: Roster,
+        channel: str,
+        is_direct: bool,
+        message: SlackMessage,
+    ) -> None:
+        self._tx = tx
+        self._workspace = workspace
+        self._roster = roster
+        self._channel = channel
+        self._is_direct = is_direct
+        self._incoming = message.incoming
+        self._thread = message.thread
+        self._is_top_level = message.thread == message.incoming.external_id
+        self._settings = channel_of(workspace, channel)
+        # Set if the message goes to a shared context from under one of its cards.
+        self.card_marker: str | None = None
+
+    def conversation(self, stored: Message | None) -> Conversation | None:
+        """Locked."""
+        if stored is None:
+            return self._destination()
+        holder = lock_holder(self._tx, stored)
+        gains_a_mention = self._incoming.addresses_agent and not stored.addresses_agent
+        return self._moved(stored, holder) if holder.is_channel and gains_a_mention else holder
+
+    def may_gather(self, conversation: Conversation) -> bool:
+        incoming = self._incoming
+        is_plain = incoming.kind is MessageKind.TEXT and not (incoming.from_bot or incoming.deleted)
+        if not (conversation.is_channel and self._settings.ambient and is_plain) or incoming.addresses_agent:
+            return False
+        return self._default_agent() is not None
+
+    def _moved(self, stored: Message, holder: Conversation) -> Conversation:
+        destination = self._destination() or holder
+        if destination is not holder:
+            forget_summaries(self._tx, holder.id, stored.answer_id)
+            stored.conversation_id, stored.answer_id = destination.id, None
+        return destination
+
+    def _destination(self) -> Conversation | None:
+        incoming = self._incoming
+        if self._is_top_level and not self._is_direct and self._is_for_the_channel():
+            return self._channels_own()
+        thread = self._thread
+        if self._is_direct and self._is_top_level and incoming.kind is MessageKind.STOP:
+            thread = busy_thread(self._tx, self._workspace, self._channel) or thread
+        is_command = incoming.kind is MessageKind.STOP or incoming.choice is not None
+        owner = thread_owner(self._tx, self._workspace, self._channel, thread, for_command=is_command)
+        if shared := self._channel_to_stop(owner) or self._channel_to_reply_to(owner):
+            return locked(self._tx, shared)
+        if owner and not (self._is_top_level and owner.origin is Origin.TRIGGER and thread == self._thread):
+            owner = locked(self._tx, owner)
+            return owner if incoming.addresses_agent or owner.joined_at or incoming.edited_at else None
+        if fork := self._fork_under_a_reply():
+            return fork
+        return self._summoned(thread) if incoming.addresses_agent else None
+
+    def _channel_to_stop(self, owner: Conversation | None) -> Conversation | None:
+        """A shared context answers at the top level, so a thread under its answer is not its own."""
+        if self._incoming.kind is not MessageKind.STOP or (owner and running_answer(self._tx, owner.id)):
+            return None
+        return channel_answering_at(self._tx, self._workspace, self._channel, self._thread)
+
+    def _channel_to_reply_to(self, owner: Conversation | None) -> Conversation | None:
+        """Likewise, a thread under its card is where people naturally answer that."""
+        is_a_persons_reply = not (self._is_top_level or self._incoming.from_bot)
+        if owner or not is_a_persons_reply or self._settings.context != "shared":
+            return None
+        if not (waiting := channel_waiting_at(self._tx, self._workspace, self._channel, self._thread)):
+            return None
+        shared, marker = waiting
+        handle = self._roster.parse(self._incoming.text, is_top_level=False).handle
+        if self._incoming.addresses_agent and handle not in (
+            None,
+            self._tx.get_one(Agent, shared.agent_id).handle,
+        ):
+            return None
+        self.card_marker = marker
+        return shared
+
+    def _is_for_the_channel(self) -> bool:
+        incoming, is_shared = self._incoming, self._settings.context == "shared"
+        if incoming.kind not in (MessageKind.TEXT, MessageKind.STOP):
+            return False
+        if not incoming.addresses_agent:
+            return is_shared or self._settings.ambient
+        if not is_shared:
+            return False
+        parsed, default = self._roster.parse(incoming.text, is_top_level=True), self._default_agent()
+        return default is not None and parsed.opening is None and parsed.handle in (None, default.handle)
+
+    def _default_agent(self) -> Agent | None:
+        agent = self._roster.choose(None, self._channel)
+        return None if isinstance(agent, str) else agent
+
+    def _channels_own(self) -> Conversation:
+        conversation = open_channel_conversation(self._tx, self._workspace, self._channel)
+        default = self._default_agent()
+        if default and default.id != conversation.agent_id and not running_answer(self._tx, conversation.id):
+            conversation.agent_id = default.id
+        return conversation
+
+    def _summoned(self, thread: str) -> Conversation:
+        """Its agent is a guess, for operators to search by, until the author has been checked."""
+        parsed = self._roster.parse(self._incoming.text, is_top_level=self._is_top_level)
+        agent = self._roster.choose(parsed.handle, self._channel)
+        agent_id = self._roster.agents[0].id if isinstance(agent, str) else agent.id
+        conversation = open_thread_conversation(
+            self._tx, self._workspace, self._channel, thread, self._is_direct, agent_id
+        )
+        if self._is_top_level and self._settings.context == "shared" and not conversation.is_bound:
+            conversation.forks_at = thread  # Another agent than the channel's is shown the channel too.
+        return conversation
+
+    def _fork_under_a_reply(self) -> Conversation | None:
+        if self._is_top_level or self._incoming.from_bot or self._settings.context != "shared":
+            return None
+        replied = (
+            select(Conversation.agent_id)
+            .join(SlackPart)
+            .where(Conversation.is_channel, SlackPart.ts == self._thread)
+        )
+        here = replied.where(
+            Conversation.workspace_id == self._workspace.id, Conversation.channel == self._channel
+        )
+        if (agent_id := self._tx.scalar(here)) is None:
+            return None
+        fork = open_thread_conversation(
+            self._tx, self._workspace, self._channel, self._thread, False, agent_id
+        )
+        if not fork.is_bound:
+            # Just after that reply, so that it is read as part of the thread.
+            fork.joined_at = ts_time(self._thread) + timedelta(microseconds=1)
+            fork.is_bound, fork.forks_at = True, self._thread
+        return fork

@@ -1,0 +1,1 @@
+"""Connects a workspace to Slack, and keeps its tokens working."""

@@ -1,0 +1,1 @@
+"""Writes replies and other messages to Slack, each exactly once."""

@@ -1,0 +1,359 @@
+"""Makes one Slack message show its piece of a reply.
+
+A piece is appended to its stream when the stream is known to hold the start of it. In every other case (a
+crash, an unclear append, a retried step) the stream is ended and the message is rewritten, which is safe to
+repeat.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from lockstitch.conversations.answer_models import CallState, Ending, PartState, SlackPart
+from lockstitch.conversations.attempts import StepAttempt, request_stop
+from lockstitch.conversations.reply import Task
+from lockstitch.db.columns import now
+from lockstitch.db.database import Database
+from lockstitch.faults import fault_point
+from lockstitch.surfaces.interface import TryLater, Undeliverable
+from lockstitch.surfaces.slack.client import (
+    THREAD_GONE,
+    PlaceClosed,
+    RateLimited,
+    Refused,
+    SlackClient,
+    is_top_level,
+)
+from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.formatting.blocks import (
+    Block,
+    message_fields,
+    running_task_lines,
+    stream_chunks,
+)
+from lockstitch.surfaces.slack.formatting.splitting import message_body
+from lockstitch.surfaces.slack.outbound.doubles import remove_later
+from lockstitch.surfaces.slack.outbound.markers import marker_metadata
+from lockstitch.surfaces.slack.outbound.reply_messages import Parts, text_digest
+from lockstitch.surfaces.slack.outbound.roots import thread_is_gone
+from lockstitch.surfaces.slack.outbound.status import WorkingStatus
+
+# Slack ends a stream after about five minutes, however well it is fed.
+_ROLL_OVER_AFTER = timedelta(minutes=4)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """What one message should show."""
+
+    text: str  # The whole reply, of which this message holds `start` to `end`.
+    start: int
+    end: int
+    tasks: tuple[Task, ...]
+    is_last: bool
+    footer: list[Block]
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.footer) or not self.is_last
+
+    def body(self, *, closed: bool) -> str:
+        return message_body(self.text, self.start, self.end, closed=closed)
+
+
+class PieceWriter:
+    def __init__(
+        self,
+        database: Database,
+        client: SlackClient,
+        directory: Directory,
+        attempt: StepAttempt,
+        parts: Parts,
+        status: WorkingStatus,
+    ) -> None:
+        self._database = database
+        self._client = client
+        self._directory = directory
+        self._attempt = attempt
+        self._parts = parts
+        self._status = status
+        self.stopped_in_slack = False
+        self.ending: Ending | None = None
+
+    def holds(self, part: SlackPart, text: str, start: int) -> bool:
+        """Whether the part is known to show the text from `start`, as far as it goes."""
+        return (
+            self._parts.is_exact(part)
+            and part.start == start
+            and part.digest == text_digest(text[: part.end])
+        )
+
+    def can_feed(self, part: SlackPart, piece: Piece) -> bool:
+        is_open = part.state is PartState.STREAMING
+        return is_open and part.end <= piece.end and self.holds(part, piece.text, piece.start)
+
+    async def write(self, part: SlackPart | None, piece: Piece) -> bool:
+        """Take one step toward showing the piece. True if it now shows."""
+        if part is None:
+            if part := await self._start_stream(piece):
+                return await self._feed(part, piece)
+            if not piece.is_complete:
+                # Where streams are rationed, edits would be next, and the last words would wait for one.
+                if seconds := self._seconds_without_streams:
+                    raise RateLimited("Slack rations streams", seconds)
+                self._client.claim_preview()
+            return await self._post(piece)
+        if part.state is not PartState.STREAMING:
+            return await self._edit(part, piece)
+        if self.can_feed(part, piece):
+            return await self._feed(part, piece)
+        await self.end_stream(part)
+        return False
+
+    async def nudge(self, part: SlackPart, tasks: tuple[Task, ...]) -> bool:
+        """Send a stream's last task card again, which changes nothing. False if it cannot be kept so."""
+        cards = [task for task in tasks if str(task.call_id) in part.tasks]
+        if not (cards and self._parts.is_exact(part)) or now() - part.created_at > _ROLL_OVER_AFTER:
+            return False
+        card = replace(cards[-1], state=CallState(part.tasks[str(cards[-1].call_id)]))
+        try:
+            await self._call("chat.appendStream", ts=part.ts, chunks=stream_chunks("", [card]))
+        except Refused:
+            return False
+        return True
+
+    @property
+    def _seconds_without_streams(self) -> float:
+        return self._client.seconds_without_streams if self._attempt.conversation.thread else 0
+
+    async def _start_stream(self, piece: Piece) -> SlackPart | None:
+        """None if Slack will not stream just now."""
+        if (
+            self._seconds_without_streams
+            or self._parts.has_lost_a_post
+            or not self._attempt.conversation.thread
+        ):
+            return None
+        if piece.text[
+            piece.end :
+        ].strip():  # It is full already, and one long answer could use up the ration.
+            return None
+        conversation, asker = self._attempt.conversation, self._attempt.asker
+        recipient = {
+            "recipient_user_id": asker.slack_user_id,
+            "recipient_team_id": asker.slack_team_id or self._attempt.workspace.slack_team_id,
+        }
+        part = await self._parts.intend(PartState.STREAMING, piece.start)
+        chunks = stream_chunks(piece.body(closed=False), self._new_tasks(part, piece))
+        was_on, self._status.session_is_on = self._status.session_is_on, True  # A stream turns it on.
+        try:
+            fields = {"chunks": chunks or None} | ({} if conversation.is_direct else recipient)
+            await self._create(part, "chat.startStream", fields)
+        except PlaceClosed:
+            raise
+        except (Refused, TryLater) as trouble:
+            if isinstance(trouble, TryLater) and trouble.may_have_happened:
+                raise
+            self._status.session_is_on = was_on
+            return None
+        fault_point("after_stream_start")
+        self._note_shown(part, piece)
+        await self._parts.save(part)
+        return part
+
+    async def _post(self, piece: Piece) -> bool:
+        if seconds := self._client.seconds_blocked("chat.postMessage", self._attempt.conversation.channel):
+            raise RateLimited("Slack rations chat.postMessage", seconds)
+        for as_text in (False, True):
+            part = await self._parts.intend(PartState.EDITABLE, piece.start)
+            fields = {"metadata": marker_metadata(part.marker), "unfurl_links": False, "unfurl_media": False}
+            try:
+                await self._create(part, "chat.postMessage", fields | _fields(piece, as_text=as_text))
+                break
+            except Refused as refusal:
+                if as_text or not refusal.is_about_content:
+                    raise Undeliverable(str(refusal)) from None
+        fault_point("after_post")
+        await self._note_written(part, piece)
+        await self._parts.save(part)
+        return True
+
+    async def _create(self, part: SlackPart, method: str, fields: dict[str, Any]) -> None:
+        try:
+            thread = self._attempt.conversation.thread or None
+            part.ts = (await self._call(method, thread_ts=thread, **fields))["ts"]
+        except (Refused, TryLater) as trouble:
+            if not (isinstance(trouble, TryLater) and trouble.may_have_happened):
+                await self._parts.drop(part)
+            raise
+
+    async def _feed(self, part: SlackPart, piece: Piece) -> bool:
+        shown = message_body(piece.text[: part.end], part.start, part.end, closed=False)
+        if not piece.is_complete and now() - part.created_at > _ROLL_OVER_AFTER:
+            # One that holds only task cards is not worth a message of its own.
+            await (self._go_on_elsewhere(part, piece) if shown.strip() else self.end_stream(part))
+            return False
+        if piece.is_complete and self._client.seconds_blocked("chat.stopStream"):
+            # The stream cannot be ended yet, but people need not wait to read the rest.
+            with suppress(TryLater):
+                if not await self._send(part, piece, shown, stop=False):
+                    return False
+            raise RateLimited(
+                "Slack rations chat.stopStream", self._client.seconds_blocked("chat.stopStream")
+            )
+        return await self._send(part, piece, shown, stop=piece.is_complete)
+
+    async def _send(self, part: SlackPart, piece: Piece, shown: str, *, stop: bool) -> bool:
+        body = piece.body(closed=stop)
+        if not body.startswith(shown):
+            self._parts.set_exact(part, False)
+            return False
+        chunks = stream_chunks(body[len(shown) :], self._new_tasks(part, piece))
+        try:
+            if stop:
+                await self._call(
+                    "chat.stopStream",
+                    ts=part.ts,
+                    chunks=chunks or None,
+                    blocks=piece.footer or None,
+                    session_status="active" if piece.footer else "processing",
+                )
+            elif chunks:
+                await self._call("chat.appendStream", ts=part.ts, chunks=chunks)
+                fault_point("mid_stream")
+        except TryLater as trouble:
+            # An append has no offset, so one that may have arrived is never sent again.
+            self._parts.set_exact(part, not trouble.may_have_happened)
+            if isinstance(trouble, RateLimited) and stop:
+                return False
+            raise
+        except PlaceClosed:
+            raise
+        except Refused as refusal:
+            await self._after_refusal(part, piece, refusal.code)
+            return False
+        if stop:
+            self._status.session_is_on = not piece.footer
+            await self._note_written(part, piece)
+        else:
+            self._note_shown(part, piece)
+        return True
+
+    async def _after_refusal(self, part: SlackPart, piece: Piece, code: str) -> None:
+        # Slack's stop button ends the stream too, and then the same message should say so.
+        has_expired = code == "message_not_in_streaming_state" and self.ending is not Ending.STOPPED
+        if has_expired and piece.text[part.start : part.end].strip():
+            await self._go_on_elsewhere(part, piece, has_expired=True)
+            return
+        self._parts.set_exact(part, False)
+        if code == "stopped_by_user" and not piece.footer:
+            self.stopped_in_slack = True
+            # The event that names who pressed Stop is on its way. It matters only where outsiders can press.
+            channel = await self._directory.channel(
+                self._attempt.workspace, self._attempt.conversation.channel
+            )
+            if channel and not channel.has_outsiders:
+                await self._database.write(request_stop, self._attempt)
+
+    async def _go_on_elsewhere(self, part: SlackPart, piece: Piece, *, has_expired: bool = False) -> None:
+        """Close a stream that is too old where it stands, so that the rest follows in a new one."""
+        has_expired = has_expired or not await self.end_stream(part)
+        so_far = Piece(piece.text, part.start, part.end, tasks=(), is_last=False, footer=[])
+        # An expired stream looks broken until it is edited, and running tasks have been marked as failed.
+        looks_wrong = has_expired or CallState.PENDING in part.tasks.values()
+        if looks_wrong or so_far.body(closed=True) != so_far.body(closed=False):  # A code fence may be open.
+            self._parts.set_exact(part, False)
+            await self._edit(part, so_far)
+        else:
+            await self._note_written(part, so_far)
+        if not piece.footer:
+            await self._status.show()
+
+    async def end_stream(self, part: SlackPart) -> bool:
+        """False if it had ended already."""
+        if part.state is not PartState.STREAMING:
+            return False
+        self._parts.set_exact(part, False)
+        await self._parts.save(part)
+        was_open = True
+        try:
+            await self._call("chat.stopStream", ts=part.ts, session_status="processing")
+        except PlaceClosed:
+            raise
+        except Refused:
+            was_open = False
+        part.state = PartState.EDITABLE
+        return was_open
+
+    async def _edit(self, part: SlackPart, piece: Piece) -> bool:
+        up_to_date = part.end == piece.end and not self._new_tasks(part, piece)
+        if up_to_date and not piece.is_complete and self.holds(part, piece.text, piece.start):
+            return True
+        if not piece.is_complete and self._parts.is_exact(part):
+            self._client.claim_preview()
+        # Saving first proves that no newer attempt has taken over, and unseals the part before it changes.
+        part.state = PartState.EDITABLE
+        self._parts.set_exact(part, False)
+        await self._parts.save(part)
+        for as_text in (False, True):
+            try:
+                await self._call("chat.update", ts=part.ts, **_fields(piece, as_text=as_text))
+            except PlaceClosed:
+                raise
+            except Refused as refusal:
+                if not refusal.is_about_content:
+                    break
+            else:
+                fault_point("mid_stream")
+                await self._note_written(part, piece)
+                return True
+        # Slack will not let this message be changed, so it and those after it make way for new ones.
+        await self.remove_from(self._parts.showing.index(part))
+        return await self._post(piece)
+
+    async def remove_from(self, index: int) -> None:
+        for part in reversed(self._parts.showing[index:]):
+            await self.end_stream(part)
+            if part.state is PartState.SEALED:
+                part.state = PartState.EDITABLE
+                await self._parts.save(part)
+            with suppress(Refused):
+                await self._call("chat.delete", ts=part.ts)
+            await self._parts.drop(part)
+
+    def _new_tasks(self, part: SlackPart, piece: Piece) -> list[Task]:
+        """Tasks that this part shows in an older state, and running ones that it does not show yet."""
+        return [
+            task
+            for task in piece.tasks
+            if part.tasks.get(str(task.call_id), task.state) != task.state
+            or (task.state is CallState.PENDING and str(task.call_id) not in part.tasks)
+        ]
+
+    def _note_shown(self, part: SlackPart, piece: Piece) -> None:
+        part.tasks = part.tasks | {str(task.call_id): task.state for task in self._new_tasks(part, piece)}
+        part.start, part.end, part.digest = piece.start, piece.end, text_digest(piece.text[: piece.end])
+        self._parts.set_exact(part, True)
+
+    async def _note_written(self, part: SlackPart, piece: Piece) -> None:
+        self._note_shown(part, piece)
+        part.state = PartState.EDITABLE if piece.is_last else PartState.SEALED
+        if not piece.is_last:
+            await self._parts.save(part)
+
+    async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        place = self._attempt.conversation
+        reply = await self._client.call(method, channel=place.channel, **arguments)
+        # The reply to a stream's start does not say where it has landed.
+        may_have_strayed = method == "chat.stopStream" and is_top_level(reply)
+        if may_have_strayed and await thread_is_gone(self._client, place.channel, place.thread):
+            await self._database.write(remove_later, place.workspace_id, place.channel, reply["ts"])
+            raise PlaceClosed(method, THREAD_GONE)
+        return reply
+
+
+def _fields(piece: Piece, *, as_text: bool) -> dict[str, Any]:
+    return message_fields(
+        piece.body(closed=True), piece.footer or running_task_lines(piece.tasks), as_text=as_text
+    )

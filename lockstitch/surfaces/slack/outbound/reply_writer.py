@@ -1,0 +1,162 @@
+"""Makes a Slack thread show a reply, in pieces of one message each, whatever earlier attempts left there."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from lockstitch.conversations.answer_models import CallState, Ending, PartState
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.reply import Reply
+from lockstitch.db.database import Database
+from lockstitch.surfaces.interface import Undeliverable
+from lockstitch.surfaces.slack.client import SlackClient
+from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.formatting.blocks import (
+    Block,
+    final_text,
+    footer_blocks,
+)
+from lockstitch.surfaces.slack.formatting.layout import open_fence
+from lockstitch.surfaces.slack.formatting.markdown import defuse
+from lockstitch.surfaces.slack.outbound.message_writer import Piece, PieceWriter
+from lockstitch.surfaces.slack.outbound.overflow import MOST_MESSAGES, Overflow, message_end, showable
+from lockstitch.surfaces.slack.outbound.reply_messages import Parts
+from lockstitch.surfaces.slack.outbound.status import WorkingStatus, set_status
+
+_PAUSE_SECONDS = 1.0
+_PAUSE_BETWEEN_EDITS = 3.0  # As Slack advises.
+# Slack promises a workspace 50 edits a minute, and more appends. Some are kept for finished answers.
+_SECONDS_PER_RATIONED_WRITE = 1.5
+
+
+class SlackReplyWriter:
+    def __init__(
+        self,
+        database: Database,
+        client: SlackClient,
+        directory: Directory,
+        attempt: StepAttempt,
+        public_url: str | None,
+    ) -> None:
+        self._client = client
+        self._attempt = attempt
+        self._public_url = public_url
+        self._parts = Parts(database, client, attempt)
+        self._status = WorkingStatus(database, client, attempt)
+        self._pieces = PieceWriter(database, client, directory, attempt, self._parts, self._status)
+        self._overflow = Overflow(database, client, attempt)
+
+    @property
+    def pause_seconds(self) -> float:
+        share = len(self._client.live_replies) * _SECONDS_PER_RATIONED_WRITE if self._client.is_tight else 0
+        edits = any(part.state is PartState.EDITABLE for part in self._parts.showing[-1:])
+        return max(_PAUSE_BETWEEN_EDITS if edits else _PAUSE_SECONDS, share)
+
+    async def show_working(self) -> None:
+        """An open stream keeps the status on by itself."""
+        await self._parts.load()
+        last = self._parts.showing[-1:]
+        if not any(part.state is PartState.STREAMING and self._parts.is_exact(part) for part in last):
+            await self._status.show()
+
+    async def show(self, reply: Reply) -> None:
+        self._client.live_replies.add(self)
+        if self._pieces.stopped_in_slack:
+            return
+        text = await showable(reply, _growing_text)
+        # A task card would end the code early, and Slack would read the rest of it as prose.
+        is_in_code = reply.tasks != _ended(reply).tasks and open_fence(text)
+        await self._reconcile(_ended(reply) if is_in_code else reply, text, footer=[])
+
+    async def keep_alive(self, reply: Reply) -> None:
+        """A stream that cannot be kept open is ended before Slack ends it, and edited from then on."""
+        await self._parts.load(after_hand_over=True)
+        if (
+            not self._parts.showing
+            or not (part := self._parts.showing[-1]).ts
+            or self._pieces.stopped_in_slack
+        ):
+            return
+        if part.state is PartState.STREAMING and not await self._pieces.nudge(part, reply.tasks):
+            await self._pieces.end_stream(part)
+        if not self._parts.is_exact(part):
+            await self.show(reply)
+            await self.show_working()
+
+    async def pause(self, reply: Reply) -> None:
+        text = await showable(reply, lambda shown: defuse(shown.text))
+        await self._reconcile(_ended(reply), text, footer=[], seals=True)
+        await set_status(self._client, self._attempt.conversation, "suspended")
+
+    async def finish(self, reply: Reply) -> None:
+        self._pieces.stopped_in_slack, self._pieces.ending = False, reply.ending
+        await self._parts.load()
+        await self._parts.settle_unconfirmed()
+        try:
+            if self._parts.showing or reply.ending is not Ending.WITHDRAWN:
+                text = await showable(reply, final_text)
+                await self._reconcile(reply, text, footer_blocks(reply, self._public_url))
+        except Undeliverable:
+            await self._leave_tidy()
+            raise
+        await self._status.clear()
+
+    async def hand_over(self) -> None:
+        self._client.live_replies.discard(self)
+        await self._parts.hand_over()
+
+    async def _leave_tidy(self) -> None:
+        for part in self._parts.showing:
+            with suppress(Undeliverable):
+                await self._pieces.end_stream(part)
+        await self._status.clear()
+
+    async def _reconcile(self, reply: Reply, text: str, footer: list[Block], *, seals: bool = False) -> None:
+        """With `seals`, the last message is closed too, so that what follows goes below a card."""
+        await self._parts.load()
+        await self._parts.settle_unconfirmed()
+        tasks = reply.tasks
+        has_running_task = any(task.state is CallState.PENDING for task in tasks)
+        if not (text.strip() or has_running_task or (tasks and self._parts.showing)):
+            return
+        index = start = 0
+        while not self._pieces.stopped_in_slack:
+            part = self._parts.showing[index] if index < len(self._parts.showing) else None
+            if part and part.state is PartState.SEALED and self._pieces.holds(part, text, start):
+                has_task_lines = has_running_task or (not footer and part is not self._parts.showing[-1])
+                goes_on = text[part.end :].strip() or has_task_lines
+                if goes_on and index + 1 < MOST_MESSAGES:
+                    index, start = index + 1, part.end
+                    continue
+                if not (footer or goes_on):
+                    return
+            end = await message_end(text, start)
+            is_left = bool(text[end:].strip())
+            is_last = not is_left or await self._overflow.begins_after(
+                index + 1, already_posted=len(self._parts.showing)
+            )
+            below = footer if is_last else []
+            if below:
+                thread = self._attempt.conversation.thread or None
+                below = [*await self._overflow.attach(reply, thread, text_is_left=is_left), *footer]
+            piece = Piece(text, start, end, tasks if is_last else (), is_last and not seals, below)
+            if is_last:
+                await self._pieces.remove_from(index + 1)
+            if seals and not text[start:].strip() and not (part and self._pieces.can_feed(part, piece)):
+                await self._pieces.remove_from(
+                    index
+                )  # It holds no text, and only a stream keeps its task lines.
+                return
+            if await self._pieces.write(part, piece) and is_last:
+                return
+
+
+def _ended(reply: Reply) -> Reply:
+    return replace(reply, tasks=tuple(task for task in reply.tasks if task.state is not CallState.PENDING))
+
+
+def _growing_text(reply: Reply) -> str:
+    """Slack reads the text on each side of a task card apart, so nothing is held back past a step's end."""
+    text = defuse(reply.text, complete=False)
+    if any(task.at == len(reply.text) for task in reply.tasks) and text != defuse(reply.text):
+        return defuse(reply.text + "\n\n", complete=False)
+    return text

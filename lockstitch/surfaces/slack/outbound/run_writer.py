@@ -1,0 +1,106 @@
+"""Shows an unattended run in Slack.
+
+Its reply is posted when it is whole. Nobody is watching it grow, and Slack's small ration of streams and
+status lines is left to people.
+"""
+
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.models import Conversation, Origin
+from lockstitch.conversations.reply import Reply
+from lockstitch.delivery.models import Post
+from lockstitch.delivery.posts import intend_post
+from lockstitch.runs.models import Run
+from lockstitch.surfaces.interface import Undeliverable
+from lockstitch.surfaces.slack.client import Refused
+from lockstitch.surfaces.slack.formatting.blocks import final_text, footer_blocks, message_fields
+from lockstitch.surfaces.slack.formatting.post_blocks import line_fields
+from lockstitch.surfaces.slack.formatting.splitting import message_body
+from lockstitch.surfaces.slack.outbound.overflow import Overflow, message_end, showable
+from lockstitch.surfaces.slack.outbound.poster import Poster
+
+
+async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> str:
+    """Returns the `ts` of the line under which a scheduled run answers."""
+    forms = [line_fields(f"Scheduled: {run.title}")]
+    return await _post(poster, conversation, None, f"run/{run.id}/line", forms)
+
+
+class RunReplyWriter:
+    pause_seconds = 60.0
+
+    def __init__(self, poster: Poster, attempt: StepAttempt, public_url: str | None) -> None:
+        self._poster = poster
+        self._attempt = attempt
+        self._public_url = public_url
+
+    async def show_working(self) -> None: ...
+
+    async def show(self, reply: Reply) -> None: ...
+
+    async def keep_alive(self, reply: Reply) -> None: ...
+
+    async def pause(self, reply: Reply) -> None: ...
+
+    async def hand_over(self) -> None: ...
+
+    async def finish(self, reply: Reply) -> None:
+        conversation, run = self._attempt.conversation, self._attempt.run
+        assert run
+        thread: str | None = conversation.thread
+        has_announced_itself = run.origin is Origin.SCHEDULE and not run.only_if_news
+        owes_a_word = has_announced_itself or self._attempt.is_awaited
+        if reply.ending is Ending.WITHDRAWN or (
+            reply.ending in (Ending.QUIET, Ending.STOPPED) and not owes_a_word
+        ):
+            return
+        if not thread and run.origin is Origin.SCHEDULE:
+            thread = await open_thread(self._poster, conversation, run)
+
+        overflow = Overflow(self._poster.database, self._poster.client, self._attempt)
+        text, start, messages = await showable(reply, final_text), 0, 0
+        posted = await self._poster.database.read(_count_posted, conversation.id, reply.answer_id)
+        while text[start:].strip():
+            end, messages, below = await message_end(text, start), messages + 1, []
+            is_left = bool(text[end:].strip())
+            if not is_left or await overflow.begins_after(messages, already_posted=posted):
+                note = await overflow.attach(reply, thread or None, text_is_left=is_left)
+                below = [*note, *footer_blocks(reply, self._public_url)]
+            forms = [
+                message_fields(message_body(text, start, end), below, as_text=plain)
+                for plain in (False, True)
+            ]
+            key = f"answer/{reply.answer_id}/{start}"
+            ts = await _post(self._poster, conversation, thread or None, key, forms, reply.answer_id)
+            thread, start = thread or ts, len(text) if below else end
+
+
+def _count_posted(tx: Session, conversation_id: int, answer_id: int) -> int:
+    return len(
+        tx.scalars(select(Post.id).filter_by(conversation_id=conversation_id, answer_id=answer_id)).all()
+    )
+
+
+async def _post(
+    poster: Poster,
+    conversation: Conversation,
+    thread: str | None,
+    key: str,
+    forms: list[dict[str, Any]],
+    answer_id: int | None = None,
+) -> str:
+    """In the first form whose content Slack takes."""
+    post = await poster.database.write(
+        intend_post, conversation.workspace_id, key, conversation_id=conversation.id, answer_id=answer_id
+    )
+    try:
+        return (await poster.send(post, conversation.channel, thread, forms[0])).ts or ""
+    except Refused as refusal:
+        if not (refusal.is_about_content and forms[1:]):
+            raise Undeliverable(str(refusal)) from None
+    return await _post(poster, conversation, thread, key, forms[1:], answer_id)

@@ -1,1 +1,0 @@
-"""Messages that are posted whole, and once."""
