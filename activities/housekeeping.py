@@ -6,9 +6,9 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import Start, WorkflowRef
 from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.database import Database
-from lockstitch.housekeeping.erasure import erase_people
-from lockstitch.housekeeping.sweeping import tidy_up
-from lockstitch.housekeeping.wrong_clock import may_sweep
+from lockstitch.maintenance.erasure import erase_people
+from lockstitch.maintenance.sweeping import tidy_up
+from lockstitch.maintenance.wrong_clock import may_sweep
 
 
 class HousekeepingActivities:

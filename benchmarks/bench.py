@@ -12,7 +12,7 @@ import psutil
 
 from cli.demo.product import Product
 from slacksim import Message, ScriptedModel, SlackSim
-from worker.temporal_server import temporal_program
+from worker.embedded.server import temporal_program
 
 
 @dataclass(frozen=True)

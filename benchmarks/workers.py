@@ -14,7 +14,7 @@ from cryptography.fernet import Fernet
 from benchmarks.bench import Bench, variables_for
 from cli.demo.product import Product, free_ports
 from slacksim import Say, ScriptedModel, SlackSim
-from worker.temporal_server import EmbeddedTemporal, temporal_program
+from worker.embedded.server import EmbeddedTemporal, temporal_program
 
 BURST = 200
 WARM_UP_SECONDS = 10

@@ -11,8 +11,8 @@ import typer
 from cli.agents.commands import agents
 from cli.approvals.commands import approvals
 from cli.chat.commands import chat
-from cli.housekeeping.commands import backup, housekeeping, keys, restore
 from cli.knowledge.commands import activity, memory, skills
+from cli.maintenance.commands import backup, housekeeping, keys, restore
 from cli.members.commands import members
 from cli.output import AsJson, say
 from cli.pages.commands import pages

@@ -16,7 +16,7 @@ from lockstitch.contracts.names import SEARCH_ATTRIBUTES
 from lockstitch.errors import LockstitchError
 from lockstitch.logs import configure_logging
 from lockstitch.ports import bind
-from worker.temporal_server import EmbeddedTemporal, temporal_program
+from worker.embedded.server import EmbeddedTemporal, temporal_program
 
 # An answer makes tens of thousands of objects, nearly all freed without the collector.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000

@@ -27,9 +27,9 @@ from lockstitch.surfaces.slack.install.connection import (
 from lockstitch.surfaces.slack.install.connection_state import connection_state
 from lockstitch.surfaces.slack.install.rotation import keep_tokens_fresh
 from lockstitch.wiring import build_runtime
-from worker.cut_off_work import give_back_cut_off_work
+from worker.embedded.cut_off_work import give_back_cut_off_work
+from worker.embedded.server import EmbeddedTemporal
 from worker.temporal_client import connect_embedded, connect_outside, register_search_attributes
-from worker.temporal_server import EmbeddedTemporal
 
 log = logging.getLogger("lockstitch")
 

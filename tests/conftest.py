@@ -15,7 +15,7 @@ from tests.support.hooks import SECRET
 from tests.support.postgres import Postgres
 from tests.support.site import open_site
 from tests.support.world import open_world, unique
-from worker import temporal_server
+from worker.embedded import server as temporal_server
 
 SHARED_CONFIG = """
 [settings]

@@ -21,8 +21,8 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import Start
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.housekeeping.erasure import people_to_erase
 from lockstitch.logs import describe
+from lockstitch.maintenance.erasure import people_to_erase
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from lockstitch.conversations.workflow_outbox import resting_work, unfinished_wo
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.outbox import OutboxEntry
-from lockstitch.housekeeping.wrong_clock import recover_from_wrong_clock
 from lockstitch.logs import describe
+from lockstitch.maintenance.wrong_clock import recover_from_wrong_clock
 
 log = logging.getLogger(__name__)
 

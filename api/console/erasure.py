@@ -8,8 +8,8 @@ from fastapi.responses import RedirectResponse
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
 from lockstitch.errors import LockstitchError
-from lockstitch.housekeeping.erasure_requests import NoSuchPerson, erasable, holdings, order_erasure
 from lockstitch.identity.models import Person
+from lockstitch.maintenance.erasure_requests import NoSuchPerson, erasable, holdings, order_erasure
 from lockstitch.services import Services
 
 PersonId = Annotated[int, Path(ge=1, le=LARGEST_ID)]

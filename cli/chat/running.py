@@ -5,8 +5,8 @@ from temporalio.client import Client
 from cli.run_lock import is_locked
 from lockstitch.config.environment import Environment
 from lockstitch.errors import LockstitchError
+from worker.embedded.server import HOST
 from worker.temporal_client import connect_embedded, connect_outside, count_workers
-from worker.temporal_server import HOST
 
 
 async def reach_temporal(environment: Environment) -> Client:

@@ -15,7 +15,7 @@ from cli.demo.stage import MANAGER, Stage, Stalled
 from lockstitch.config.environment import Environment
 from lockstitch.errors import LockstitchError
 from slacksim import ScriptedModel, SlackSim
-from worker.temporal_server import temporal_program
+from worker.embedded.server import temporal_program
 
 _INSTRUCTIONS = "Use ask_user only when you are told to ask, and deploy only when you are told to."
 

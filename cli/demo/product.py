@@ -14,7 +14,7 @@ import tomli_w
 
 from lockstitch.config.environment import PROVIDER_VARIABLES
 from lockstitch.errors import LockstitchError
-from worker import tether
+from worker.embedded import child_process
 
 _PORT_VARIABLES = ("LOCKSTITCH_PORT", "LOCKSTITCH_TEMPORAL_PORT", "LOCKSTITCH_TEMPORAL_UI_PORT")
 # Whatever could lead the child to the person's own Slack, data or Temporal.
@@ -36,7 +36,7 @@ class Product:
         """Returns its process id, without waiting for it to be ready. The variables hold for this start."""
         ports = free_ports(len(_PORT_VARIABLES))
         self.url = f"http://127.0.0.1:{ports[0]}"
-        self._child = await tether.spawn(
+        self._child = await child_process.spawn(
             [sys.executable, "-m", "cli", *command],
             cwd=self._folder,  # Where there is no .env.
             env=self._variables | variables | dict(zip(_PORT_VARIABLES, map(str, ports), strict=True)),
@@ -66,8 +66,8 @@ class Product:
     async def close(self) -> None:
         await self.kill()
         for orphan in self._orphans:
-            await tether.end(orphan)
-        await tether.end_leftover(self.home / "temporal" / "temporal.pid")
+            await child_process.end(orphan)
+        await child_process.end_leftover(self.home / "temporal" / "temporal.pid")
 
     def check_alive(self) -> None:
         if self._child and self._child.returncode is not None:

@@ -15,8 +15,8 @@ from lockstitch.config.environment import Environment
 from lockstitch.contracts.names import SEARCH_ATTRIBUTES
 from lockstitch.errors import LockstitchError
 from lockstitch.ports import bind
+from worker.embedded.server import HOST, temporal_program
 from worker.temporal_client import connect_embedded, connect_outside, count_workers, missing_search_attributes
-from worker.temporal_server import HOST, temporal_program
 
 _SECONDS = 15
 

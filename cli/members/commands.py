@@ -50,7 +50,7 @@ def remove_admin(person: PersonId, as_json: AsJson = False) -> None:
 @members.command()
 def erase(person: PersonId, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Erase a person's words, files, notes, chats, tasks, tokens and identity, for good."""
-    from cli.housekeeping import erasing
+    from cli.maintenance import erasing
 
     name, holdings = run_until_signalled(erasing.describe(person))
     if not yes:

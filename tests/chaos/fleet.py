@@ -10,7 +10,7 @@ from tests.chaos.safeguards import SAFEGUARDS
 from tests.support.forks import Fork
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 _START_SECONDS = 300
 

@@ -25,7 +25,7 @@ from tests.chaos.people import Conversation, Team, plan_conversations
 from tests.chaos.slack_faults import break_slack
 from tests.support.desk import APPROVER, SECOND
 from tests.support.postgres import Postgres
-from worker.temporal_server import temporal_program
+from worker.embedded.server import temporal_program
 
 
 @dataclass(frozen=True)

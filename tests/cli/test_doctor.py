@@ -7,7 +7,7 @@ from cryptography.fernet import Fernet
 
 from slacksim import Fail
 from tests.support.ports import free_port
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 MODELS = """
 [settings]

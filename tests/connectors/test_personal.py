@@ -3,8 +3,8 @@
 import aiohttp
 import pytest
 
-from lockstitch.housekeeping.erasure_requests import order_erasure
 from lockstitch.identity.sign_in import installer
+from lockstitch.maintenance.erasure_requests import order_erasure
 from slacksim import Call, Say
 from tests.api.client import client
 from tests.connectors.signing_in import (

@@ -8,8 +8,8 @@ from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Answer, Ending, Step
 from lockstitch.conversations.work import take_work
 from lockstitch.db.columns import now
-from lockstitch.housekeeping.emptying import empty_answers
 from lockstitch.identity.models import MembershipStatus, Person
+from lockstitch.maintenance.redaction import empty_answers
 from lockstitch.surfaces.web.chats import own_chat, send_text
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, latest_page_start, load_earlier, load_tail
 

@@ -21,7 +21,7 @@ from tests.api.client import client
 from tests.console.test_members import known
 from tests.features.home.opening import change, open_home
 from tests.support.desk import APPROVER
-from worker.temporal_server import discard_store
+from worker.embedded.server import discard_store
 
 ADDRESS = "leaver@example.com"
 

@@ -6,10 +6,10 @@ import pytest
 from playwright.async_api import expect
 
 from lockstitch.conversations.models import Message, MessageState
-from lockstitch.housekeeping.emptying import empty_messages
-from lockstitch.housekeeping.erasure_requests import holdings, order_erasure
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
+from lockstitch.maintenance.erasure_requests import holdings, order_erasure
+from lockstitch.maintenance.redaction import empty_messages
 from slacksim import png
 from tests.console.chatting import busy, has_read, slow
 from tests.console.test_chat_browser import tab  # noqa: F401

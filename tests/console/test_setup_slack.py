@@ -12,7 +12,7 @@ from tests.support.later import held, schedule, start_background, use
 from tests.support.ports import free_port
 from tests.support.product import Product
 from tests.support.world import unique
-from worker import temporal_server
+from worker.embedded import server
 
 NO_TOKENS = dict.fromkeys(["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])
 
@@ -256,7 +256,7 @@ async def test_an_uninstall_ends_waiting_work_once(connected, order):
 
 @pytest.mark.full
 async def test_every_process_follows_the_tokens(new_world, sign_in, postgres, temporal_program, tmp_path):
-    async with temporal_server.EmbeddedTemporal(
+    async with server.EmbeddedTemporal(
         temporal_program, tmp_path, port=free_port(), ui_port=free_port()
     ) as temporal:
         await temporal.ready()

@@ -8,7 +8,7 @@ import pytest
 from playwright.async_api import Error, expect
 
 from tests.console.visitor import link_for
-from worker.temporal_server import PORTS_THAT_BROWSERS_REFUSE
+from worker.embedded.server import PORTS_THAT_BROWSERS_REFUSE
 
 WORKFLOWS = "/api/v1/namespaces/default/workflows"
 

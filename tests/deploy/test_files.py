@@ -9,7 +9,7 @@ import yaml
 
 from lockstitch.config.schema import Settings
 from lockstitch.surfaces.slack.install.manifest import app_manifest
-from worker.temporal_server import DYNAMIC_CONFIG
+from worker.embedded.server import DYNAMIC_CONFIG
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

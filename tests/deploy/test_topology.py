@@ -14,7 +14,7 @@ from tests.deploy.test_files import DEPLOY
 from tests.support.ports import free_port
 from tests.support.product import Product
 from tests.support.tls import tls_door
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 pytestmark = pytest.mark.full
 

@@ -16,7 +16,7 @@ import pytest
 from cryptography.fernet import Fernet
 from sqlalchemy import delete, select, text
 
-from cli.housekeeping import backups
+from cli.maintenance import backups
 from cli.run_lock import lock_home
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
@@ -25,10 +25,10 @@ from lockstitch.db.full_text import INDEXED_TABLES, best_matches
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
-from lockstitch.housekeeping import backup as backup_module
-from lockstitch.housekeeping.backup import back_up
-from lockstitch.housekeeping.restore import check_backup
 from lockstitch.identity.models import Person
+from lockstitch.maintenance import backup as backup_module
+from lockstitch.maintenance.backup import back_up
+from lockstitch.maintenance.restore import check_backup
 from tests.housekeeping.tables import ID, contents
 from tests.support.storage import deliver
 

@@ -11,12 +11,12 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.columns import now
 from lockstitch.features.approvals.audit import audit_records
-from lockstitch.housekeeping import rules
-from lockstitch.housekeeping.erasure import erase_people
-from lockstitch.housekeeping.erasure_requests import order_erasure
-from lockstitch.housekeeping.quotations import OwnWords
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
+from lockstitch.maintenance import rules
+from lockstitch.maintenance.erasure import erase_people
+from lockstitch.maintenance.erasure_requests import order_erasure
+from lockstitch.maintenance.quotations import OwnWords
 from tests.support.desk import APPROVER, told
 from tests.support.tools import member
 from tests.support.world import unique

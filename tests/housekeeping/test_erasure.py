@@ -13,11 +13,11 @@ from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Answer, Summary, Usage
 from lockstitch.errors import LockstitchError
 from lockstitch.features.usage.totals import total_past_days
-from lockstitch.housekeeping.erasure import people_to_erase
-from lockstitch.housekeeping.erasure_requests import order_erasure
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
+from lockstitch.maintenance.erasure import people_to_erase
+from lockstitch.maintenance.erasure_requests import order_erasure
 from lockstitch.notifications.models import Contact, Notification
 from tests.console.visitor import Visitor, link_for, open_http
 from tests.housekeeping.tables import places_of
@@ -26,7 +26,7 @@ from tests.support.later import daily, held
 from tests.support.ports import free_port
 from tests.support.tools import step
 from tests.support.world import unique
-from worker.temporal_server import discard_store
+from worker.embedded.server import discard_store
 
 # One word, and its own stem, so that a search index holds it as it is.
 PLANTED, NAME, ADDRESS, USER = "qzxplantix", "Vrbkname", "vrbk@example.com", "U0VRBK"

@@ -8,15 +8,15 @@ import pytest
 from cryptography.fernet import Fernet
 
 import lockstitch
-from cli.housekeeping.rotation import retire, rotate
+from cli.maintenance.rotation import retire, rotate
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.cipher import Cipher
 from lockstitch.errors import LockstitchError
-from lockstitch.housekeeping import keys
-from lockstitch.housekeeping.backup import back_up
-from lockstitch.housekeeping.restore import check_backup
 from lockstitch.identity.sign_in import cookie_name
+from lockstitch.maintenance import keys
+from lockstitch.maintenance.backup import back_up
+from lockstitch.maintenance.restore import check_backup
 from tests.console.visitor import Visitor, open_http
 from tests.housekeeping.tables import SECRET, cells
 

@@ -12,7 +12,7 @@ from tests.support.desk import APPROVER, told
 from tests.support.later import Task, held, schedule, start_background, use
 from tests.support.ports import free_port
 from tests.support.tools import step
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(600)]
 

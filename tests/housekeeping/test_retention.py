@@ -11,10 +11,10 @@ from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.db.columns import UtcDateTime, now
 from lockstitch.db.tables import METADATA
-from lockstitch.housekeeping.emptying import BATCH
-from lockstitch.housekeeping.sweeping import tidy_up
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
+from lockstitch.maintenance.redaction import BATCH
+from lockstitch.maintenance.sweeping import tidy_up
 from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web.channels.posting import post_message
 from lockstitch.surfaces.web.channels.service import create_channel
@@ -24,7 +24,7 @@ from tests.support.desk import APPROVER
 from tests.support.later import schedule, start_background, use
 from tests.support.storage import deliver, rows
 from tests.support.tools import step
-from worker.temporal_server import discard_store
+from worker.embedded.server import discard_store
 
 OLD, WAITING, RECENT = "qzxoldix", "qzxwaitingix", "qzxrecentix"
 _WHEN_IT_HAPPENED = ("created_at", "sent_at", "finished_at", "ended_at")

@@ -5,12 +5,12 @@ import asyncio
 import pytest
 from sqlalchemy import select
 
-from cli.housekeeping import backups
+from cli.maintenance import backups
 from lockstitch.config.environment import Environment
 from lockstitch.features.pages.viewing import Access, find_page, set_link_access
-from lockstitch.housekeeping.backup import back_up
 from lockstitch.identity.models import Person
 from lockstitch.identity.tokens import create_token, find_token, revoke_token
+from lockstitch.maintenance.backup import back_up
 from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.sharing import load_offer, load_shared, revoke_share, share_chat
 from tests.console.records import add_page

@@ -1,7 +1,7 @@
 """Whoever adds a table decides, in `housekeeping/rules.py`, what retention and erasure do to it."""
 
 from lockstitch.db.tables import METADATA
-from lockstitch.housekeeping import rules
+from lockstitch.maintenance import rules
 
 RULES = [
     rule for name, listed in vars(rules).items() if name.isupper() and type(listed) is list for rule in listed

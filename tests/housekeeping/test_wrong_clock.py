@@ -14,9 +14,9 @@ from lockstitch.db.outbox import OutboxEntry
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
 from lockstitch.features.usage.totals import total_past_days, totalled_until
-from lockstitch.housekeeping.wrong_clock import may_sweep, recover_from_wrong_clock
 from lockstitch.identity.models import Token
 from lockstitch.identity.sign_in import LINK_LIFETIME, installer, issue_installer_link
+from lockstitch.maintenance.wrong_clock import may_sweep, recover_from_wrong_clock
 from tests.support.storage import connect_slack, deliver
 
 HOUR, DAY, MONTH = timedelta(hours=1), timedelta(days=1), timedelta(days=30)

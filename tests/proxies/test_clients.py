@@ -26,8 +26,8 @@ from tests.support.post_office import Browser
 from tests.support.proxy import NAME, PASSWORD, open_outside
 from tests.support.search_services import Brave
 from tests.teams.hosting import hosting_world
-from worker.programs import install_program
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.programs import install_program
+from worker.embedded.server import EmbeddedTemporal
 
 pytestmark = pytest.mark.full
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from worker.programs import install_program
+from worker.embedded.programs import install_program
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 NAME = "smollm2"

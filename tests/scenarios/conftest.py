@@ -2,13 +2,13 @@ import pytest
 
 from tests.support.ports import free_port
 from tests.support.product import Product
-from worker import temporal_server
+from worker.embedded import server
 
 
 @pytest.fixture
 async def cluster(new_world, postgres, temporal_program, tmp_path, monkeypatch):
     """A running `api` on PostgreSQL and a Temporal server of its own, and a way to add workers."""
-    monkeypatch.setitem(temporal_server.DYNAMIC_CONFIG, "limit.historyCount.suggestContinueAsNew", 40)
+    monkeypatch.setitem(server.DYNAMIC_CONFIG, "limit.historyCount.suggestContinueAsNew", 40)
     workers = []
 
     async def add_worker():
@@ -17,7 +17,7 @@ async def cluster(new_world, postgres, temporal_program, tmp_path, monkeypatch):
         await workers[-1].start("worker")
         return workers[-1]
 
-    async with temporal_server.EmbeddedTemporal(
+    async with server.EmbeddedTemporal(
         temporal_program, tmp_path, port=free_port(), ui_port=free_port()
     ) as temporal:
         await temporal.ready()

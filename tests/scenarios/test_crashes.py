@@ -10,7 +10,7 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from slacksim import Call, Say
 from tests.support.world import is_summary
-from worker.cut_off_work import give_back_cut_off_work
+from worker.embedded.cut_off_work import give_back_cut_off_work
 
 TEXT = "One, two, three, four, five, six, seven, eight, nine, ten."
 SLOW = Say(TEXT, chunk_size=5, delay=0.15)

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support.ports import free_port
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 
 async def is_ready(world):

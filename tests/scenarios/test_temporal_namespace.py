@@ -19,8 +19,8 @@ from tests.support.desk import APPROVER
 from tests.support.later import schedule
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
+from worker.embedded.server import EmbeddedTemporal
 from worker.temporal_client import register_search_attributes
-from worker.temporal_server import EmbeddedTemporal
 
 pytestmark = pytest.mark.full
 

@@ -16,7 +16,7 @@ from pathlib import Path
 import psycopg
 
 from tests.support.ports import free_port
-from worker.programs import install_program
+from worker.embedded.programs import install_program
 
 PACKAGE = "postgresql==18.6"
 USER = "lockstitch"

@@ -16,7 +16,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.free_space import make_shrinkable
 from lockstitch.db.migrate import MIGRATIONS, alembic_config
 from lockstitch.errors import LockstitchError
-from lockstitch.housekeeping.sweeping import tidy_up
+from lockstitch.maintenance.sweeping import tidy_up
 from lockstitch.storage.tables import querying, store
 from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.models import DataRow, Removal, RemovedRow

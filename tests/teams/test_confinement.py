@@ -13,9 +13,9 @@ from lockstitch.config.store import settings_of
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.search_services import service_for
 from lockstitch.features.workspaces.service import link_records, make_link, set_trusted
-from lockstitch.housekeeping.lost_time import allow_for_lost_time
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
+from lockstitch.maintenance.after_restore import allow_for_lost_time
 
 HOST = parse_environment(
     {

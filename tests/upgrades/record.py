@@ -21,7 +21,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.contracts.names import WAKE_SIGNAL
 from lockstitch.contracts.payloads import Wake
 from lockstitch.db.columns import now
-from lockstitch.housekeeping.backup import back_up
+from lockstitch.maintenance.backup import back_up
 from slacksim import Call, Say
 from tests.support.later import schedule
 from tests.upgrades.stored import FILES, MESSAGE_FIELDS, check_out, open_old_desk

@@ -11,7 +11,7 @@ from tests.support.desk import APPROVER
 from tests.support.ports import free_port
 from tests.support.product import Product
 from tests.upgrades.stored import check_out, open_old_desk
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 COMMIT = max(Path(__file__).parent.glob("*/commit")).read_text().strip()
 

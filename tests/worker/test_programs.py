@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from lockstitch.errors import LockstitchError
-from worker.programs import install_program
-from worker.temporal_server import TEMPORAL_PACKAGE, temporal_program
+from worker.embedded.programs import install_program
+from worker.embedded.server import TEMPORAL_PACKAGE, temporal_program
 
 SMALL_PACKAGE = "zstd==1.5.7"
 
@@ -24,7 +24,7 @@ async def test_an_installed_program_is_found_without_the_installer():
     program = await temporal_program(None, progress=quiet)
     script = f"""
 import asyncio, sys
-from worker.programs import install_program
+from worker.embedded.programs import install_program
 sys.executable = "/no/child/can/start"
 print(asyncio.run(install_program({TEMPORAL_PACKAGE!r}, "temporal", progress=print)))
 assert "rattler" not in sys.modules

@@ -21,14 +21,15 @@ from temporalio.service import RPCError, RPCStatusCode
 from lockstitch import clock
 from lockstitch.errors import LockstitchError
 from tests.support.ports import free_port
-from worker import temporal_server, tether
-from worker.temporal_server import STORE_NAME, EmbeddedTemporal, temporal_program
+from worker.embedded import child_process
+from worker.embedded import server as temporal_server
+from worker.embedded.server import STORE_NAME, EmbeddedTemporal, temporal_program
 
 PARENT = """
 import asyncio, sys, uvloop
 from pathlib import Path
 from worker import tether
-from worker.temporal_server import EmbeddedTemporal
+from worker.embedded.server import EmbeddedTemporal
 
 program, folder, port, ui_port, loop, death_signal = sys.argv[1:]
 tether.HAS_PARENT_DEATH_SIGNAL = death_signal == "True"
@@ -68,7 +69,7 @@ def embedded(program, folder, ports):
 def run_in_another_process(program, folder, ports):
     with contextlib.ExitStack() as stack:
 
-        def run(loop="asyncio", death_signal=tether.HAS_PARENT_DEATH_SIGNAL):
+        def run(loop="asyncio", death_signal=child_process.HAS_PARENT_DEATH_SIGNAL):
             arguments = map(str, [program, folder, *ports.values(), loop, death_signal])
             command = [sys.executable, "-c", PARENT, *arguments]
             parent = stack.enter_context(
@@ -170,7 +171,7 @@ async def test_a_store_takes_new_ports_and_search_attributes(embedded):
         await start_workflow(server, Agent="support", Channel="C1")
 
 
-@pytest.mark.skipif(not tether.HAS_PARENT_DEATH_SIGNAL, reason="needs Linux")
+@pytest.mark.skipif(not child_process.HAS_PARENT_DEATH_SIGNAL, reason="needs Linux")
 @pytest.mark.parametrize("loop", ["asyncio", "uvloop"])
 async def test_it_dies_with_a_killed_parent(run_in_another_process, loop):
     parent, child = run_in_another_process(loop)
@@ -209,7 +210,7 @@ async def test_a_leftover_that_is_still_dying_is_waited_for(tmp_path):
         record = {"pid": child.pid, "parent": 0, "started": dying.create_time(), "arguments": command[1:]}
         (tmp_path / "pid").write_text(json.dumps(record))
 
-        await tether.end_leftover(tmp_path / "pid")
+        await child_process.end_leftover(tmp_path / "pid")
         socket.create_server(("127.0.0.1", port)).close()
 
 
@@ -219,7 +220,7 @@ async def test_a_stranger_named_in_the_pid_file_is_left_alone(tmp_path, differen
         started = psutil.Process(stranger.pid).create_time()
         record = {"pid": stranger.pid, "parent": 0, "started": started, "arguments": ["-"]}
         (tmp_path / "pid").write_text(json.dumps(record | difference))
-        await tether.end_leftover(tmp_path / "pid")
+        await child_process.end_leftover(tmp_path / "pid")
     assert stranger.returncode == 0
 
 

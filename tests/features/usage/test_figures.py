@@ -16,10 +16,10 @@ from lockstitch.features.usage import figures, totals
 from lockstitch.features.usage.figures import UNASKED_WORK, period_starts, usage_figures
 from lockstitch.features.usage.sums import NO_TOKEN
 from lockstitch.features.usage.totals import total_past_days, totalled_until
-from lockstitch.housekeeping.sweeping import tidy_up
 from lockstitch.identity.people import slack_person, stand_in
 from lockstitch.identity.sign_in import fold_into, installer
 from lockstitch.identity.token_models import ApiToken
+from lockstitch.maintenance.sweeping import tidy_up
 from tests.support.storage import connect_slack, deliver
 
 MARCH, FEBRUARY = date(2026, 3, 1), date(2026, 2, 1)

@@ -10,7 +10,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.cipher import KEY_FILE
 from lockstitch.errors import LockstitchError
-from lockstitch.housekeeping.keys import changing_keys, reseal, store_keys
+from lockstitch.maintenance.keys import changing_keys, reseal, store_keys
 from lockstitch.operations.models import AuditAction
 
 

@@ -10,10 +10,10 @@ from cli.output import say
 from lockstitch.approvals.arguments import visible
 from lockstitch.config.environment import Environment, load_environment
 from lockstitch.config.installation import open_database
-from lockstitch.housekeeping.erasure import erase_people
-from lockstitch.housekeeping.erasure_requests import erasable, holdings, order_erasure
-from lockstitch.housekeeping.sweeping import tidy_up
 from lockstitch.identity.models import Person
+from lockstitch.maintenance.erasure import erase_people
+from lockstitch.maintenance.erasure_requests import erasable, holdings, order_erasure
+from lockstitch.maintenance.sweeping import tidy_up
 
 _SECONDS_FOR_WORK_TO_STOP = 20
 

@@ -13,9 +13,9 @@ from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import Message, MessageState, Notice
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
-from lockstitch.housekeeping.rules import ERASED
 from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person
 from lockstitch.identity.token_models import ApiToken
+from lockstitch.maintenance.rules import ERASED
 from lockstitch.notifications.models import Notification
 from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.models import Run

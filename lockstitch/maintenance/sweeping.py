@@ -7,10 +7,10 @@ from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.free_space import release_some
 from lockstitch.features.pages.keeping import purge_expired
 from lockstitch.features.usage.totals import total_past_days
-from lockstitch.housekeeping.emptying import BATCH
-from lockstitch.housekeeping.retention import apply_retention
-from lockstitch.housekeeping.rules import ON_EXPIRY
 from lockstitch.identity.models import Workspace
+from lockstitch.maintenance.redaction import BATCH
+from lockstitch.maintenance.retention import apply_retention
+from lockstitch.maintenance.rules import ON_EXPIRY
 from lockstitch.storage.tables.trash import empty_trash
 
 

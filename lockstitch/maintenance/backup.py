@@ -16,11 +16,11 @@ from lockstitch.db.database import Database
 from lockstitch.db.migrate import known_revisions
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
-from lockstitch.housekeeping.archive import FORMAT, Entry, Heading, Section, write_archive
-from lockstitch.housekeeping.drafts import draft_of
-from lockstitch.housekeeping.id_counters import last_id
-from lockstitch.housekeeping.storage import explaining_failure, stored_cipher, stored_tables
 from lockstitch.identity.models import Workspace
+from lockstitch.maintenance.archive import FORMAT, Entry, Heading, Section, write_archive
+from lockstitch.maintenance.atomic_files import draft_of
+from lockstitch.maintenance.id_counters import last_id
+from lockstitch.maintenance.raw_database import explaining_failure, stored_cipher, stored_tables
 
 _ROWS_AT_ONCE = 200
 _FILES_AT_ONCE = 2

@@ -20,16 +20,16 @@ from lockstitch.features.pages.keeping import erase_pages
 from lockstitch.features.pages.models import Page
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
-from lockstitch.housekeeping import rules
-from lockstitch.housekeeping.audit_erasure import (
+from lockstitch.identity.models import Erasure, Person, Workspace
+from lockstitch.maintenance import rules
+from lockstitch.maintenance.anonymising import forget_identity
+from lockstitch.maintenance.audit_erasure import (
     erase_due_texts,
     erase_from_approvals,
     holds_words_of,
     next_with_due_texts,
 )
-from lockstitch.housekeeping.emptying import HAS_WORDS, empty_answers, empty_messages, empty_requests
-from lockstitch.housekeeping.identity import forget_identity
-from lockstitch.identity.models import Erasure, Person, Workspace
+from lockstitch.maintenance.redaction import HAS_WORDS, empty_answers, empty_messages, empty_requests
 from lockstitch.runs.cancelling import cancel_run, discard_task
 from lockstitch.runs.models import Run, RunState
 from lockstitch.runs.queries import lock_task

@@ -17,8 +17,8 @@ from lockstitch.features.pages.models import Page
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.features.skills.models import Skill
-from lockstitch.housekeeping.emptying import HAS_WORDS
 from lockstitch.identity.models import Erasure, MembershipStatus, Person, Token
+from lockstitch.maintenance.redaction import HAS_WORDS
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.storage.models import File

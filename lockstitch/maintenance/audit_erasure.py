@@ -13,8 +13,8 @@ from lockstitch.conversations.answer_models import Answer, Step, ToolCall
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.models import Choice, Message
 from lockstitch.db.database import leave_no_trace
-from lockstitch.housekeeping.quotations import OwnWords
 from lockstitch.identity.models import Erasure
+from lockstitch.maintenance.quotations import OwnWords
 
 # A string in JSON. The group is set if it is a key.
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?')

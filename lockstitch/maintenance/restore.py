@@ -18,11 +18,11 @@ from lockstitch.db.database import APPLICATION_NAME, Database
 from lockstitch.db.migrate import alembic_config, hold_off_starts, known_revisions, migrate
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
-from lockstitch.housekeeping.archive import Damaged, Entry, Heading, Section, TooNew, decoder, open_archive
-from lockstitch.housekeeping.drafts import draft_of
-from lockstitch.housekeeping.id_counters import count_on_from
-from lockstitch.housekeeping.keys import SEALED_PREFIX
-from lockstitch.housekeeping.storage import explaining_failure, stored_cipher, stored_tables
+from lockstitch.maintenance.archive import Damaged, Entry, Heading, Section, TooNew, decoder, open_archive
+from lockstitch.maintenance.atomic_files import draft_of
+from lockstitch.maintenance.id_counters import count_on_from
+from lockstitch.maintenance.keys import SEALED_PREFIX
+from lockstitch.maintenance.raw_database import explaining_failure, stored_cipher, stored_tables
 
 _ROWS_AT_ONCE = 1_000
 _CHARACTERS_AT_ONCE = 4_000_000

@@ -18,8 +18,8 @@ from typing import Self
 from lockstitch.clock import LEAP, ClockWatch
 from lockstitch.errors import LockstitchError
 from lockstitch.ports import bind
-from worker import tether
-from worker.programs import install_program
+from worker.embedded import child_process
+from worker.embedded.programs import install_program
 
 logger = logging.getLogger(__name__)
 
@@ -114,13 +114,13 @@ class EmbeddedTemporal:
                 await asyncio.wait([supervisor])
         finally:
             self.ui_socket.close()
-            await tether.stop(self._child, grace_seconds=STOP_GRACE_SECONDS)
+            await child_process.stop(self._child, grace_seconds=STOP_GRACE_SECONDS)
             self._pid_file.unlink(missing_ok=True)
 
     async def ready(self) -> None:
         """Waits until the default namespace serves. Called again, it waits out a restart."""
         # Imported late, so that the server starts up while the SDK loads.
-        from worker.temporal_namespace import prepare_namespace
+        from worker.embedded.namespace import prepare_namespace
 
         deadline = time.monotonic() + START_TIMEOUT_SECONDS
         while not await prepare_namespace(self.address, self._search_attributes):
@@ -135,7 +135,7 @@ class EmbeddedTemporal:
     async def _start(self, *, hold_ui_port: bool = False) -> None:
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            await tether.end_leftover(self._pid_file)
+            await child_process.end_leftover(self._pid_file)
             # Both are held at once, which also catches the two being the same.
             with bind(HOST, self._port, variable="LOCKSTITCH_TEMPORAL_PORT"):
                 if hold_ui_port:
@@ -145,7 +145,7 @@ class EmbeddedTemporal:
             self.hidden_ui_url = f"http://{ui_host}:{ui_port}"
             with contextlib.suppress(FileNotFoundError):
                 self._log.replace(self._log.with_suffix(".previous.log"))
-            self._child = await tether.spawn(
+            self._child = await child_process.spawn(
                 self._command(ui_host, ui_port),
                 cwd=self._folder,
                 env=ENVIRONMENT,
@@ -180,7 +180,7 @@ class EmbeddedTemporal:
         ]
 
     async def _supervise(self) -> None:
-        from worker.temporal_namespace import prepare_namespace
+        from worker.embedded.namespace import prepare_namespace
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_running())
@@ -188,7 +188,7 @@ class EmbeddedTemporal:
                 await asyncio.sleep(CHECK_EVERY_SECONDS)
                 if self._clock.moved() < -LEAP:
                     self._clock_went_back = True
-                    await tether.stop(self._child, grace_seconds=0)
+                    await child_process.stop(self._child, grace_seconds=0)
                 try:
                     await prepare_namespace(self.address, self._search_attributes)
                 except LockstitchError as error:
@@ -218,7 +218,7 @@ class EmbeddedTemporal:
 
 async def discard_store(folder: Path) -> None:
     """Ends every workflow of a server that is not running."""
-    await tether.end_leftover(folder / "temporal.pid")
+    await child_process.end_leftover(folder / "temporal.pid")
     _remove(folder / STORE_NAME)
 
 

@@ -15,9 +15,9 @@ from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
-from lockstitch.housekeeping.drafts import draft_of
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import cookie_name
+from lockstitch.maintenance.atomic_files import draft_of
 
 SEALED_PREFIX = "sealed_"
 _ROWS_AT_ONCE = 200

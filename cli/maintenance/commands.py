@@ -19,7 +19,7 @@ def backup(
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a file of that name.")] = False,
 ) -> None:
     """Save the whole database to one file. Lockstitch can keep running."""
-    from cli.housekeeping import backups
+    from cli.maintenance import backups
 
     backups.backup(load_environment(), file or Path(), replace=replace)
 
@@ -33,7 +33,7 @@ def restore(
     check: Annotated[bool, typer.Option("--check", help="Only check the file and the key.")] = False,
 ) -> None:
     """Load a backup into SQLite, or into DATABASE_URL. Stop Lockstitch first."""
-    from cli.housekeeping import backups
+    from cli.maintenance import backups
 
     if check:
         backups.check(load_environment(), file)
@@ -43,7 +43,7 @@ def restore(
 
 def housekeeping() -> None:
     """Apply the retention and delete what has expired now, and not within the hour."""
-    from cli.housekeeping import erasing
+    from cli.maintenance import erasing
 
     run_until_signalled(erasing.tidy_up_now(load_environment()))
 
@@ -59,7 +59,7 @@ def new() -> None:
 @keys.command()
 def rotate() -> None:
     """Encrypt everything anew: with a new key in the key file, or the first in LOCKSTITCH_ENCRYPTION_KEY."""
-    from cli.housekeeping import rotation
+    from cli.maintenance import rotation
 
     run_until_signalled(rotation.rotate(load_environment()))
 
@@ -67,7 +67,7 @@ def rotate() -> None:
 @keys.command()
 def retire(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Take the old keys out of the key file. Backups from before the rotation need them."""
-    from cli.housekeeping import rotation
+    from cli.maintenance import rotation
 
     if not yes:
         typer.confirm(

@@ -12,14 +12,14 @@ from lockstitch.config.installation import database_place, make_home, stored_url
 from lockstitch.db.cipher import KEY_FILE
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
-from lockstitch.housekeeping.archive import Heading
-from lockstitch.housekeeping.backup import back_up
-from lockstitch.housekeeping.lost_time import allow_for_lost_time
-from lockstitch.housekeeping.restore import check_backup, restoring
-from lockstitch.housekeeping.revocations import Revocations, read_revocations, revoke_again
+from lockstitch.maintenance.after_restore import allow_for_lost_time
+from lockstitch.maintenance.archive import Heading
+from lockstitch.maintenance.backup import back_up
+from lockstitch.maintenance.restore import check_backup, restoring
+from lockstitch.maintenance.revocations import Revocations, read_revocations, revoke_again
 from lockstitch.operations.models import AuditAction
 from lockstitch.text import size_in_words
-from worker.temporal_server import discard_store
+from worker.embedded.server import discard_store
 
 
 def backup(environment: Environment, path: Path, *, replace: bool) -> None:

@@ -16,9 +16,9 @@ from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
-from lockstitch.housekeeping import rules
-from lockstitch.housekeeping.emptying import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages
 from lockstitch.identity.models import Workspace
+from lockstitch.maintenance import rules
+from lockstitch.maintenance.redaction import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages
 from lockstitch.runs.models import Run, RunState
 
 _CONVERSATIONS_AT_ONCE = 20

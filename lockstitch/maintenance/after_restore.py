@@ -16,8 +16,8 @@ from lockstitch.db.tables import METADATA
 from lockstitch.features.schedules.firing import fire_task
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.workspaces.models import InstallLink
-from lockstitch.housekeeping.id_counters import count_on_from, last_id
 from lockstitch.identity.models import Token, TokenKind, Workspace
+from lockstitch.maintenance.id_counters import count_on_from, last_id
 from lockstitch.notifications.models import Delivery, DeliveryState
 
 _RESTORED = "Lockstitch was restored from a backup"

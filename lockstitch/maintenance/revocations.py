@@ -15,9 +15,9 @@ from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.features.pages.models import Page
-from lockstitch.housekeeping.storage import stored_cipher
 from lockstitch.identity.models import Token, TokenKind
 from lockstitch.identity.token_models import ApiToken
+from lockstitch.maintenance.raw_database import stored_cipher
 from lockstitch.surfaces.web.models import ChatShare
 
 
