@@ -43,7 +43,7 @@ lint: set-up-dev
 	$(BIN)/lint-imports
 
 histories: set-up-dev
-	$(BIN)/pytest tests/histories/record.py
+	$(BIN)/pytest tests/compat/histories/record.py
 
 # Keeps the pins that still fit; ARGS=--upgrade moves them all. uv can resolve for every platform at
 # once, and gets an environment of its own because .venv cannot be set up while the pins are stale.

@@ -10,12 +10,14 @@ from lockstitch.features.projects import service
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.volumes.folders import read_folder
 from slacksim.settings import Settings
+from tests.support.all_tables import fill
 from tests.support.desk import open_desk
 from tests.support.hooks import SECRET
+from tests.support.oauth_server import open_authority
 from tests.support.postgres import Postgres
 from tests.support.site import open_site
 from tests.support.world import open_world, unique
-from worker.embedded import server as temporal_server
+from worker.embedded import server
 
 SHARED_CONFIG = """
 [settings]
@@ -37,7 +39,7 @@ instructions = "Be of use to the team."
 
 @pytest.fixture(scope="session")
 async def temporal_program():
-    return await temporal_server.temporal_program(None, progress=print)
+    return await server.temporal_program(None, progress=print)
 
 
 @pytest.fixture(scope="session")
@@ -55,6 +57,22 @@ def database_url(request):
 async def database(tmp_path, database_url):
     with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as database:
         yield database
+
+
+@pytest.fixture
+async def filled(tmp_path, database_url):
+    """An installation with a row in every table, which nothing has open."""
+    environment = Environment(home=tmp_path / "home", database_url=database_url)
+    with closing(await open_database(environment)) as database:
+        await database.write(fill, database.cipher)
+    return environment
+
+
+@pytest.fixture
+async def authority():
+    """An MCP server with OAuth of its own."""
+    async with open_authority() as authority:
+        yield authority
 
 
 @pytest.fixture(scope="session")

@@ -6,12 +6,7 @@ from typing import Any
 from sqlalchemy import JSON, ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-# SQLAlchemy can write a row only once it knows the tables that the row, or its volume, points to.
-from lockstitch.conversations import answer_models as answer_tables  # noqa: F401
-from lockstitch.conversations import models as conversation_tables  # noqa: F401
-from lockstitch.conversations import saved as knowledge_tables  # noqa: F401
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
-from lockstitch.storage.volumes import models as volume_tables  # noqa: F401
 
 
 class DataTable(Base):

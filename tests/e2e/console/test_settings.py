@@ -1,0 +1,147 @@
+import json
+
+import pytest
+
+from api.console.configuring import wording
+from api.console.configuring.setting_groups import GROUPS, MODEL_SETTINGS
+from lockstitch.config.schema import AgentEntry, ChannelEntry, ModelEntry, Settings, ToolSettings, Trigger
+from tests.support.console.filling import open_form, save
+
+MARKUP = "<img src=x>"
+
+
+@pytest.fixture
+async def admin(world, sign_in):
+    world.is_reconfigured = True
+    return await sign_in(world.product, admin=True)
+
+
+def stored(world, section):
+    return json.loads(world.product.sql(f"select {section} from workspaces")[0][0])
+
+
+def acts(world):
+    return [act.lower() for (act,) in world.product.sql("select act from activity order by id")]
+
+
+def test_every_key_of_the_schema_is_explained_on_one_page():
+    groups = [MODEL_SETTINGS, *(group.wording for name, group in GROUPS.items() if name != "other")]
+    assert sorted(key for group in groups for key in group) == sorted(Settings.model_fields)
+    elsewhere = {"tools", "triggers", "publish"}
+    assert {*wording.BEHAVIOUR, *wording.AT_ONCE, *elsewhere} == set(AgentEntry.model_fields)
+    forms = {
+        ToolSettings: wording.TOOL,
+        Trigger: wording.TRIGGER,
+        ChannelEntry: wording.CHANNEL,
+        ModelEntry: wording.MODEL,
+    }
+    for section, keys in forms.items():
+        assert {key.partition(".")[0] for key in keys} == set(section.model_fields)
+
+
+async def test_saving_an_untouched_form_changes_nothing(world, admin):
+    await world.reconfigure(
+        largest_page=100_001, idle_time="90s", answer_budget_usd=0.1, approval_reminder="1h"
+    )
+    before = stored(world, "settings"), acts(world)
+    for path in ["/models", *(f"/settings/{name}" for name in GROUPS)]:
+        assert "Saved" in (await save(admin, path)).text
+    assert (stored(world, "settings"), acts(world)) == before
+
+
+async def test_settings_are_stored_in_the_schemas_units_and_logged(world, admin):
+    await save(admin, "/settings/pages", {"largest_page": "1.5", "page_days": "7", "page_links": None})
+    await save(admin, "/settings/approvals", {"card_retry_waits": "5s, 5s 1m", "approval_reminder": "2h"})
+    expected = {"largest_page": 1_572_864, "page_days": 7, "page_links": False, "approval_reminder": "2h"}
+    assert stored(world, "settings").items() >= (expected | {"card_retry_waits": ["5s", "5s", "1m"]}).items()
+    assert "The default is “30 days”" in (await admin.get("/settings/pages")).text
+    assert acts(world)[-1] == "settings_saved"
+
+
+@pytest.mark.parametrize(
+    ("name", "typed", "said"),
+    [
+        ("answer_steps", "1", "This should be greater than or equal to 2."),
+        ("answer_steps", "2.5", "Write a whole number."),
+        ("answer_steps", "1e999", "Write a number"),
+        ("tool_time_limit", MARKUP, "Write a duration above zero"),
+        ("tool_time_limit", "5\0s", "NUL"),
+    ],
+)
+async def test_a_bad_value_is_marked_and_all_that_was_typed_is_kept(world, admin, name, typed, said):
+    form = await (await open_form(admin, "/settings/limits")).refused({name: typed, "model_attempts": "7"})
+    assert form.marked == [name]
+    assert said in form.page.text
+    assert MARKUP not in form.page.html
+    assert (form.values[name], form.values["model_attempts"]) == (typed, "7")
+    assert "model_attempts" not in stored(world, "settings")
+
+
+async def test_two_admins_keep_each_others_changes_and_are_told_of_a_clash(world, admin, sign_in):
+    other = await sign_in(world.product, admin=True)
+    first, second = [await open_form(admin, "/settings/caps") for _ in range(2)]
+    await save(other, "/settings/caps", {"person_cap_usd": "70"})
+
+    await first.submit({"agent_cap_usd": "60"})
+    clash = await second.refused({"person_cap_usd": "90"}, 409)
+    assert clash.marked == ["person_cap_usd"]
+    assert "Their value: 70" in clash.page.text
+    assert stored(world, "settings").items() >= {"person_cap_usd": 70, "agent_cap_usd": 60}.items()
+
+    await clash.submit()
+    assert stored(world, "settings").items() >= {"person_cap_usd": 90, "agent_cap_usd": 60}.items()
+
+
+async def test_the_workspace_is_paused_and_resumed(world, admin):
+    try:
+        assert "Lockstitch is paused" in (await admin.post("/settings/pause", paused="1")).text
+    finally:
+        resumed = await admin.post("/settings/pause")
+    assert "Lockstitch is paused" not in resumed.text
+    assert acts(world)[-2:] == ["workspace_paused", "workspace_resumed"]
+
+
+async def test_a_model_is_added_priced_used_in_a_channel_and_removed(world, admin):
+    listing = await open_form(admin, "/models", "/models/new")
+    assert "LOCKSTITCH_MODEL is set to openai-chat:scripted" in listing.page.text
+    assert (await listing.refused({"model": "small"})).marked == ["model"]
+    await listing.submit({"model": "openai-chat:org/small"})
+    path = "/models/openai-chat%3Aorg%2Fsmall"
+    half = await (await open_form(admin, path)).refused({"name": "Small", "input_usd_per_mtok": "2"})
+    assert half.marked == ["output_usd_per_mtok"]
+    assert "$2.00 in, $8.00 out" in (await half.submit({"output_usd_per_mtok": "8"})).text
+
+    channel = f"/channels/{world.channel}"
+    await save(admin, channel, {"model": "openai-chat:org/small", "instructions": f"Rhyme {MARKUP}"})
+    assert MARKUP not in (await admin.get("/channels")).html
+    asked = await world.ask(world.script("Done."))
+    [reply] = await world.answered(asked)
+    assert "Small" in reply.footer
+    assert "Rhyme" in world.requests(asked)[0].system
+
+    await save(admin, channel, {"remove": "1"})
+    await save(admin, path, {"remove": "1"})
+    assert (stored(world, "channels"), list(stored(world, "models"))) == ({}, ["openai-chat:scripted"])
+
+
+async def test_pricing_the_fast_model_does_not_let_people_choose_it(world, admin):
+    prices = {"input_usd_per_mtok": "1", "output_usd_per_mtok": "2"}
+    await save(admin, "/models/openai-chat%3Aquick", prices)
+    assert stored(world, "models")["openai-chat:quick"]["allowed"] is False
+    await save(admin, "/models", {"model": "openai-chat:quick"}, "/models/new")
+    assert stored(world, "models")["openai-chat:quick"] == {"input_usd_per_mtok": 1, "output_usd_per_mtok": 2}
+
+
+async def test_a_member_sees_none_of_it_and_changes_nothing(world, member):
+    agent = "/agents/helper"
+    forms = ["/agents", agent, f"{agent}/slack", f"{agent}/versions", f"{agent}/tools/fetch_url", "/models"]
+    forms += [f"{agent}/triggers/new", "/channels", "/channels/C012", "/settings/caps"]
+    for path in [*forms, "/settings", "/pickers/people", f"{agent}/tools", f"{agent}/triggers"]:
+        assert (await member.get(path)).status == 403, path
+    actions = ["/settings/pause", "/models/new", "/models/openai-chat:spare", f"{agent}/triggers/new/try"]
+    for path in forms + actions:
+        assert (await member.post(path)).status == 403, path
+    page = await member.get("/models/openai-chat:scripted")
+    assert 'name="seen"' not in page.html
+    assert 'href="/tasks"' in page.html
+    assert 'href="/agents"' not in page.html
