@@ -119,7 +119,7 @@ TOOLS: list[Tool[Any]] = [
     DOWNLOAD,
     UPLOAD,
 ]
-BRIEFERS: list[ContextProvider] = [
+CONTEXT_PROVIDERS: list[ContextProvider] = [
     brief_on_memory,
     brief_on_skills,
     brief_on_invoked_skill,
@@ -164,7 +164,7 @@ def build_runtime(
         models=Models(environment, database.cipher),
         workflow_client=workflow_client,
         toolbox=Toolbox(TOOLS, declared_tools, Connectors(database, environment.console_url)),
-        briefers=BRIEFERS,
+        context_providers=CONTEXT_PROVIDERS,
         surfaces=surfaces,
         audiences=Audiences(database, surfaces),
         slack_clients=slack_clients,

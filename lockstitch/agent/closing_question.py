@@ -14,7 +14,7 @@ from lockstitch.agent.llm.judge import Judge
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.agent.prompt.message_format import frame
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import StepStore
+from lockstitch.agent.step_store import AnswerProgress
 from lockstitch.billing.caps import account_of, unspent
 from lockstitch.conversations.answer_models import Ending, Purpose, Usage
 from lockstitch.conversations.attempts import StepAttempt, fenced_answer
@@ -36,7 +36,9 @@ _MAY_ASK = re.compile(
 _LONGEST_SECONDS = 15
 
 
-async def judge_closing_words(runtime: Runtime, attempt: StepAttempt, progress: StepStore) -> StepStore:
+async def judge_closing_words(
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress
+) -> AnswerProgress:
     """For an answer that has its ending. If no model gives a verdict, the reply asks nothing."""
     answer, database = progress.answer, runtime.database
     closing = progress.steps[-1].text.rstrip()[-_CHARACTERS_JUDGED:] if progress.steps else ""

@@ -32,7 +32,7 @@ from lockstitch.agent.prompt.summaries import due_for_summary, summarising
 from lockstitch.agent.prompt.transcript import load_transcript
 from lockstitch.agent.prompt.window import Window, divide_window
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import StepResult, StepStore, note_summarising, store_usage
+from lockstitch.agent.step_store import AnswerProgress, StepResult, note_summarising, store_usage
 from lockstitch.agent.tools.definition import Tool
 from lockstitch.agent.tools.odd_tools import note_refusals, note_slow_checks
 from lockstitch.agent.tools.permissions import load_permissions
@@ -54,7 +54,7 @@ class ModelTurn:
     """`thought` is kept up to date, so that a run that is cancelled still accounts for what it used."""
 
     def __init__(
-        self, runtime: Runtime, attempt: StepAttempt, progress: StepStore, thought: StepResult
+        self, runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, thought: StepResult
     ) -> None:
         self._runtime = runtime
         self._attempt = attempt
@@ -199,7 +199,9 @@ class ModelTurn:
     async def _brief(self, tools: Mapping[str, Tool[Any]]) -> PromptContext:
         runtime = self._runtime
         return combined(
-            await asyncio.gather(*(brief(runtime, self._attempt, tools) for brief in runtime.briefers))
+            await asyncio.gather(
+                *(brief(runtime, self._attempt, tools) for brief in runtime.context_providers)
+            )
         )
 
     async def _conclude(self, response: ModelResponse, text: str, allowance: Allowance) -> None:

@@ -32,7 +32,7 @@ class Runtime:
     workflow_client: WorkflowClient
     models: Models
     toolbox: Toolbox
-    briefers: Sequence[ContextProvider]
+    context_providers: Sequence[ContextProvider]
     surfaces: Mapping[SurfaceName, Surface]
     audiences: Audiences
     slack_clients: SlackClients

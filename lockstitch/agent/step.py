@@ -13,12 +13,12 @@ from lockstitch.agent.llm.lost_calls import unrepeated_call
 from lockstitch.agent.model_turn import ModelTurn
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.step_store import (
+    AnswerProgress,
     StepResult,
-    StepStore,
     begin_step,
     store_finished,
     store_put_off,
-    store_thought,
+    store_step_result,
     store_what_was_lost,
 )
 from lockstitch.approvals.opening import announce_requests
@@ -66,8 +66,8 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
 
 async def _move_on(
-    runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter, thought: StepResult
-) -> StepStore:
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, thought: StepResult
+) -> AnswerProgress:
     """The thought is stored before the last calls to the surface, so that a retry only delivers."""
     answer, thinking = progress.answer, ModelTurn(runtime, attempt, progress, thought)
     try:
@@ -90,7 +90,7 @@ async def _move_on(
     if attempt.follows_a_crash and not (thought.paid_for_lost_call or progress.open_calls):
         thought.usage += await unrepeated_call(runtime, attempt, progress.usage)
     try:
-        return await runtime.workflow_client.commit(store_thought, attempt, thought)
+        return await runtime.workflow_client.commit(store_step_result, attempt, thought)
     except Superseded:
         await _pay_although_lost(runtime, attempt, thought)
         raise
@@ -103,7 +103,7 @@ async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, thought: St
 
 
 async def _think(
-    runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter, thinking: ModelTurn
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, thinking: ModelTurn
 ) -> None:
     thought = thinking.thought
     try:
@@ -124,7 +124,9 @@ async def _think(
         thought.ending, thought.note = Ending.FAILED, INTERNAL
 
 
-async def _pause(runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter) -> None:
+async def _pause(
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter
+) -> None:
     """The cards go out below the text so far. They do not wait for a surface that is in trouble."""
     trouble = None
     try:
@@ -139,7 +141,9 @@ async def _pause(runtime: Runtime, attempt: StepAttempt, progress: StepStore, wr
         raise trouble
 
 
-async def _deliver(runtime: Runtime, attempt: StepAttempt, progress: StepStore, writer: ReplyWriter) -> None:
+async def _deliver(
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter
+) -> None:
     delivery_error = None
     try:
         await writer.finish(progress.reply)

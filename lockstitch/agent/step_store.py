@@ -16,7 +16,7 @@ from lockstitch.agent.llm.lost_calls import output_of
 from lockstitch.agent.llm.retries import Retry
 from lockstitch.agent.prompt.message_format import restored
 from lockstitch.agent.tools.ordering import release_queued
-from lockstitch.agent.tools.transient_results import forget_what_was_lent
+from lockstitch.agent.tools.transient_results import erase_transient_results
 from lockstitch.approvals.opening import Wait, open_request
 from lockstitch.approvals.settling import cancel_calls
 from lockstitch.billing.caps import account_of, charge, release_funds
@@ -48,7 +48,7 @@ _ENDING_NOTES = {
 
 
 @dataclass(frozen=True)
-class StepStore:
+class AnswerProgress:
     """An answer as SQL holds it."""
 
     answer: Answer
@@ -125,10 +125,10 @@ class StepResult:
     was_declined: bool = False
 
 
-def begin_step(tx: Session, answer_id: int) -> tuple[StepAttempt, StepStore] | None:
+def begin_step(tx: Session, answer_id: int) -> tuple[StepAttempt, AnswerProgress] | None:
     if not (attempt := begin_attempt(tx, answer_id)):
         return None
-    progress = _load(tx, attempt.answer) if attempt.number > 1 else StepStore(attempt.answer, [], [])
+    progress = _load(tx, attempt.answer) if attempt.number > 1 else AnswerProgress(attempt.answer, [], [])
     release_queued(progress.last_calls)
     if progress.is_sealed_in_vain:
         attempt.answer.sealed_at_step = None
@@ -136,7 +136,7 @@ def begin_step(tx: Session, answer_id: int) -> tuple[StepAttempt, StepStore] | N
     return attempt, progress
 
 
-def store_thought(tx: Session, attempt: StepAttempt, thought: StepResult) -> StepStore:
+def store_step_result(tx: Session, attempt: StepAttempt, thought: StepResult) -> AnswerProgress:
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = answer.is_summarising = False
     answer.lost_attempts = 0
@@ -168,7 +168,7 @@ def store_thought(tx: Session, attempt: StepAttempt, thought: StepResult) -> Ste
         answer.context_tokens, answer.omits_images = retry.context_tokens, retry.omits_images
 
     if attempt.number == 1:  # No step can have come before its own.
-        progress = StepStore(answer, [step] if step else [], answer_usage(tx, answer.id))
+        progress = AnswerProgress(answer, [step] if step else [], answer_usage(tx, answer.id))
     else:
         progress = _load(tx, answer)
     open_calls = progress.open_calls
@@ -181,7 +181,7 @@ def store_thought(tx: Session, attempt: StepAttempt, thought: StepResult) -> Ste
     if answer.ending and open_calls:
         cancel_calls(tx, answer, open_calls)
     if answer.ending:
-        forget_what_was_lent(tx, answer, progress.steps)
+        erase_transient_results(tx, answer, progress.steps)
     if answer.ending or progress.waiting_calls:
         release_funds(tx, attempt)
     return progress
@@ -223,15 +223,15 @@ def store_finished(tx: Session, attempt: StepAttempt, delivery_error: str | None
     answer.delivery_error = delivery_error or answer.delivery_error
 
 
-def _already_run(progress: StepStore) -> str:
+def _already_run(progress: AnswerProgress) -> str:
     """The model will not get to report these."""
     calls = (call for step in progress.steps for call in step.calls)
     ran = {f"`{c.tool}`": None for c in calls if c.state is CallState.DONE and c.effect is not Effect.READ}
     return f" Already done: {', '.join(ran)}." if ran else ""
 
 
-def _load(tx: Session, answer: Answer) -> StepStore:
-    return StepStore(answer, answer_steps(tx, answer.id), answer_usage(tx, answer.id))
+def _load(tx: Session, answer: Answer) -> AnswerProgress:
+    return AnswerProgress(answer, answer_steps(tx, answer.id), answer_usage(tx, answer.id))
 
 
 def _storable(response: ModelResponse) -> ModelResponse:

@@ -9,7 +9,7 @@ from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session, undefer
 
 from lockstitch.agent.tools.definition import Footprint, ToolContext
-from lockstitch.agent.tools.search_scope import open_shelves
+from lockstitch.agent.tools.search_scope import load_search_scope
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL
@@ -149,7 +149,7 @@ async def _load_shared(context: ToolContext, path: str) -> Loaded | None:
         return None
     file, conversation, sender_id = found
     if conversation.id != attempt.conversation.id:
-        shelves = await open_shelves(context.runtime, attempt)
+        shelves = await load_search_scope(context.runtime, attempt)
         is_in_own_chat = conversation.channel == WEB_CHANNEL and sender_id == shelves.chats_owner_id
         shelf = shelves.own_chats if is_in_own_chat else shelves.of(conversation.channel)
         if shelf is None or attempt.is_in_the_background:

@@ -50,7 +50,7 @@ class SearchScope:
         return SearchableChannel("a web chat", is_private=True)
 
 
-async def open_shelves(runtime: Runtime, attempt: StepAttempt) -> SearchScope:
+async def load_search_scope(runtime: Runtime, attempt: StepAttempt) -> SearchScope:
     """Its own; the public ones where only members read; and for one person alone, also their private ones."""
     audience, workspace = await runtime.audiences.now(attempt), attempt.workspace
     if attempt.conversation.is_outside_agents:  # It reads the reply, and the person may never see it.

@@ -21,7 +21,7 @@ _DROP_ACTION_TOKENS = (
 )
 
 
-def forget_what_was_lent(tx: Session, answer: Answer, steps: Sequence[Step]) -> None:
+def erase_transient_results(tx: Session, answer: Answer, steps: Sequence[Step]) -> None:
     """By the next answer the source may be deleted, or the conversation may have other readers."""
     tx.execute(_DROP_ACTION_TOKENS, {"answer": answer.id})
     lent = [call for step in steps for call in step.calls if call.is_transient]

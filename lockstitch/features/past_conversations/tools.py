@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.agent.tools.search_scope import ON_THE_WEB, SearchableChannel, SearchScope, open_shelves
+from lockstitch.agent.tools.search_scope import ON_THE_WEB, SearchableChannel, SearchScope, load_search_scope
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
@@ -29,7 +29,7 @@ class SearchConversations(BaseModel):
 
 async def _search(context: ToolContext, arguments: SearchConversations) -> ToolResult:
     attempt = context.attempt
-    shelves = await open_shelves(context.runtime, attempt)
+    shelves = await load_search_scope(context.runtime, attempt)
     audience, wanted = shelves.audience, _channel_id(shelves, arguments.channel)
     scope = Scope(
         attempt.workspace.id,

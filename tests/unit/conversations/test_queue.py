@@ -4,7 +4,7 @@ import random
 import pytest
 
 from lockstitch.agent.llm.deposits import Deposits
-from lockstitch.agent.step_store import StepResult, store_finished, store_thought
+from lockstitch.agent.step_store import StepResult, store_finished, store_step_result
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.attempts import Superseded, begin_attempt
 from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, NoticeKind
@@ -16,7 +16,7 @@ from tests.support.storage import deliver, rows
 
 def finish(tx, answer_id):
     attempt = begin_attempt(tx, answer_id)
-    store_thought(tx, attempt, StepResult(Deposits.of(None, attempt), ending=Ending.COMPLETE))
+    store_step_result(tx, attempt, StepResult(Deposits.of(None, attempt), ending=Ending.COMPLETE))
     store_finished(tx, attempt, None)
 
 
@@ -45,7 +45,7 @@ async def test_an_attempt_that_was_overtaken_cannot_store_anything(database):
 
     with pytest.raises(Superseded):
         await database.write(
-            store_thought, late, StepResult(Deposits.of(database, late), ending=Ending.COMPLETE)
+            store_step_result, late, StepResult(Deposits.of(database, late), ending=Ending.COMPLETE)
         )
 
 
