@@ -1,5 +1,6 @@
 """Stores what an attempt has achieved, in one transaction, before anything more is shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from pydantic_ai.messages import (
@@ -32,7 +33,13 @@ from lockstitch.conversations.answer_models import (
     ToolCall,
     Usage,
 )
-from lockstitch.conversations.attempts import StepAttempt, begin_attempt, fenced_answer, load_attempt
+from lockstitch.conversations.attempts import (
+    StepAttempt,
+    WorkspaceHas,
+    begin_attempt,
+    fenced_answer,
+    load_attempt,
+)
 from lockstitch.conversations.reply import Reply, answer_steps, answer_usage, draw_reply
 from lockstitch.db.columns import now
 from lockstitch.telemetry.metrics import ANSWERS
@@ -125,14 +132,16 @@ class StepResult:
     was_declined: bool = False
 
 
-def begin_step(tx: Session, answer_id: int) -> tuple[StepAttempt, AnswerProgress] | None:
-    if not (attempt := begin_attempt(tx, answer_id)):
+def begin_step(
+    tx: Session, answer_id: int, checks: Sequence[WorkspaceHas] = ()
+) -> tuple[StepAttempt, AnswerProgress] | None:
+    if not (attempt := begin_attempt(tx, answer_id, checks)):
         return None
     progress = _load(tx, attempt.answer) if attempt.number > 1 else AnswerProgress(attempt.answer, [], [])
     release_queued(progress.last_calls)
     if progress.is_sealed_in_vain:
         attempt.answer.sealed_at_step = None
-        attempt = load_attempt(tx, answer_id, follows_a_crash=attempt.follows_a_crash)
+        attempt = load_attempt(tx, answer_id, checks, follows_a_crash=attempt.follows_a_crash)
     return attempt, progress
 
 

@@ -1,15 +1,18 @@
 """Attempts at an answer's next step. Only the newest may write."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
-from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
 from lockstitch.config.store import channel_of, definition_of, settings_of
 from lockstitch.conversations.answer_models import Answer, Ending
-from lockstitch.conversations.models import Conversation, Message, Origin
+from lockstitch.conversations.models import Conversation, Message, Origin, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
 from lockstitch.features.skills.models import Skill
@@ -43,6 +46,17 @@ class Superseded(LockstitchError):
         super().__init__("A newer attempt has taken this answer over.")
 
 
+class WorkspaceHas:
+    """The question whether a workspace has any row of a table that meets some conditions.
+
+    A feature lists these as its `row_checks`, and reads the answer with `StepAttempt.has`. All are answered
+    by the query that loads the step, so a feature that a workspace does not use costs it no statement.
+    """
+
+    def __init__(self, table: type[Any], *conditions: ColumnElement[bool]) -> None:
+        self.column = exists().where(table.workspace_id == Workspace.id, *conditions)
+
+
 @dataclass(frozen=True)
 class Stock:
     """What the workspace has any of, so that a step need not look for the rest."""
@@ -68,10 +82,25 @@ class StepAttempt:
     follows_a_crash: bool = False
     # It may have been given already, in the time that a restored backup lacked.
     may_be_a_repeat: bool = False
+    # The row checks that found nothing.
+    lacks: Collection[WorkspaceHas] = ()
+
+    def has(self, check: WorkspaceHas) -> bool:
+        """Whether the workspace has such rows. A check that no feature lists is taken to be true."""
+        return check not in self.lacks
 
     @property
     def number(self) -> int:
         return self.answer.attempt
+
+    @property
+    def has_a_place(self) -> bool:
+        """Whether the reply is shown anywhere. A background task's is not, and a webhook's may not be."""
+        return self.conversation.surface is not SurfaceName.NONE
+
+    @property
+    def is_in_web_chat(self) -> bool:
+        return self.conversation.surface is SurfaceName.WEB
 
     @property
     def is_asked_in_person(self) -> bool:
@@ -110,9 +139,12 @@ class StepAttempt:
         return self.run.origin is not Origin.TRIGGER if self.run else self.conversation.is_outside_agents
 
 
-def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) -> StepAttempt:
-    found = tx.execute(_WITH_SURROUNDINGS, {"id": answer_id}).one()
-    answer, conversation, workspace, asker, version, *stock = found
+def load_attempt(
+    tx: Session, answer_id: int, checks: Sequence[WorkspaceHas] = (), *, follows_a_crash: bool = False
+) -> StepAttempt:
+    row = tx.execute(_with_checks(*checks), {"id": answer_id}).one()
+    answer, conversation, workspace, asker, version, *found = row
+    stock, found = found[:3], found[3:]
     if answer.sealed_at_step:
         workspace = under_zero_retention(workspace)
     return StepAttempt(
@@ -126,7 +158,13 @@ def load_attempt(tx: Session, answer_id: int, *, follows_a_crash: bool = False) 
         tx.scalar(select(Run).filter_by(conversation_id=conversation.id)) if answer.origin.is_a_run else None,
         follows_a_crash,
         _predates_restore(tx, answer, workspace),
+        [check for check, is_there in zip(checks, found, strict=True) if not is_there],
     )
+
+
+@cache
+def _with_checks(*checks: WorkspaceHas) -> Select[*tuple[Any, ...]]:
+    return _WITH_SURROUNDINGS.add_columns(*(check.column for check in checks))
 
 
 def _predates_restore(tx: Session, answer: Answer, workspace: Workspace) -> bool:
@@ -151,7 +189,7 @@ def in_channel(agent: AgentDefinition, channel: ChannelEntry) -> AgentDefinition
     return agent.model_copy(update={"instructions": instructions, "model": channel.model or agent.model})
 
 
-def begin_attempt(tx: Session, answer_id: int) -> StepAttempt | None:
+def begin_attempt(tx: Session, answer_id: int, checks: Sequence[WorkspaceHas] = ()) -> StepAttempt | None:
     """None if nothing is left to do."""
     answer = tx.scalar(_LOCK, {"id": answer_id})
     if answer is None or answer.finished_at:
@@ -160,7 +198,7 @@ def begin_attempt(tx: Session, answer_id: int) -> StepAttempt | None:
     answer.attempt += 1
     answer.lost_attempts += crashed
     answer.attempt_open = answer.ending is None
-    return load_attempt(tx, answer_id, follows_a_crash=crashed)
+    return load_attempt(tx, answer_id, checks, follows_a_crash=crashed)
 
 
 def fenced_answer(tx: Session, attempt: StepAttempt) -> Answer:

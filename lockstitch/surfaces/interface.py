@@ -1,5 +1,6 @@
 """What the agent needs from a place where people talk."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +12,9 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
+
+# Tells a web channel from a Slack channel of the same name.
+ON_THE_WEB = " (web)"
 
 
 class TryLater(LockstitchError):
@@ -59,6 +63,23 @@ class PlaceInfo:
     messages_missing: bool = False
     # Or may be.
     is_private: bool = True
+
+
+@dataclass(frozen=True)
+class SearchableChannel:
+    """A channel whose stored conversations and files an answer may draw on."""
+
+    name: str
+    # It is closed to some people, and is not where the reply will be shown.
+    is_private: bool = False
+
+
+@dataclass(frozen=True)
+class ChannelListing:
+    # By Slack's id, or by a web channel's key.
+    channels: Mapping[str, SearchableChannel]
+    # False if the surface could not list every channel just now.
+    is_whole: bool = True
 
 
 class ReplyWriter(Protocol):

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,7 @@ from lockstitch.approvals.settling import (
     is_outdated,
 )
 from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, Step, ToolCall
-from lockstitch.conversations.attempts import StepAttempt, load_attempt
+from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas, load_attempt
 from lockstitch.db.retry import OUTAGES, through_a_restart
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -49,7 +49,7 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
     if earlier := runtime.running_writes.get(call_id):
         await asyncio.wait([earlier])
     for tries_left in reversed(range(_TRIES_WHILE_A_SERVER_FAILS)):
-        if not (found := await runtime.workflow_client.commit(_look, call_id)):
+        if not (found := await runtime.workflow_client.commit(_look, call_id, runtime.row_checks)):
             return
         call, attempt = found
         with runtime.interruptions.watch(attempt.answer.id) as stopped:
@@ -195,7 +195,7 @@ def lock_call(tx: Session, call_id: int) -> tuple[ToolCall, Answer]:
     return tx.get_one(ToolCall, call_id), answer
 
 
-def _look(tx: Session, call_id: int) -> tuple[ToolCall, StepAttempt] | None:
+def _look(tx: Session, call_id: int, checks: Sequence[WorkspaceHas]) -> tuple[ToolCall, StepAttempt] | None:
     call, answer = lock_call(tx, call_id)
     if call.state is CallState.STARTED:
         conclude_call(tx, call, CallState.UNKNOWN, UNKNOWN)
@@ -203,7 +203,7 @@ def _look(tx: Session, call_id: int) -> tuple[ToolCall, StepAttempt] | None:
         given_up = _cut_off(call, "The tool was interrupted again and again, and has been given up.")
         conclude_call(tx, call, given_up.state, given_up.result)
     elif call.state is CallState.PENDING and not answer.requested_ending:
-        return call, load_attempt(tx, answer.id)
+        return call, load_attempt(tx, answer.id, checks)
     return None
 
 

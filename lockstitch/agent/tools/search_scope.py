@@ -13,20 +13,12 @@ from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.web_channels import readable_by
 from lockstitch.identity.models import Person
-from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.interface import ON_THE_WEB, SearchableChannel, TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.directory import is_public
 
-# Tells a web channel from a Slack channel of the same name.
-ON_THE_WEB = " (web)"
+__all__ = ["ON_THE_WEB", "SearchScope", "SearchableChannel", "load_search_scope"]
 _MOST_PAGES = 10
-
-
-@dataclass(frozen=True)
-class SearchableChannel:
-    name: str
-    # It is closed to some, and is not where the reply will be shown.
-    is_private: bool = False
 
 
 @dataclass(frozen=True)
