@@ -1,6 +1,6 @@
 """What the agent needs from a place where people talk."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -80,6 +80,11 @@ class ChannelListing:
     channels: Mapping[str, SearchableChannel]
     # False if the surface could not list every channel just now.
     is_whole: bool = True
+
+    @staticmethod
+    def joined(listings: Sequence["ChannelListing"]) -> "ChannelListing":
+        channels = {key: channel for each in listings for key, channel in each.channels.items()}
+        return ChannelListing(channels, all(each.is_whole for each in listings))
 
 
 class ReplyWriter(Protocol):
