@@ -1,17 +1,20 @@
 """The web chat and a run's page as a surface. They draw themselves from SQL, so writing there is enough."""
 
+from collections.abc import Sequence
+
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.attempts import StepAttempt, fenced_answer
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.models import Conversation, Notice, SurfaceName
 from lockstitch.conversations.reply import Reply
+from lockstitch.conversations.uploads import load_upload
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
-from lockstitch.surfaces.interface import PlaceInfo, Surface
+from lockstitch.surfaces.interface import ChannelListing, FileUnavailable, PlaceInfo, Surface
 
 
 class WebSurface:
@@ -39,6 +42,21 @@ class WebSurface:
 
     async def send_file(self, attempt: StepAttempt, file: File) -> None:
         """The chat page shows the file's own row."""
+
+    async def fetch_file(self, workspace: Workspace, key: str, most_bytes: int) -> bytes | None:
+        """Loads an upload, which was held to the size limit when it was sent."""
+        if not (upload := await self._database.read(load_upload, key)):
+            raise FileUnavailable("it has been deleted.")
+        return upload.data
+
+    async def searchable_channels(
+        self, workspace: Workspace, audience: Audience, reader: Person
+    ) -> ChannelListing:
+        """Lists nothing, as a web chat is in no channel."""
+        return ChannelListing({})
+
+    def side_by_side(self, answers: Sequence[tuple[str, str]]) -> str:
+        return "\n\n".join(f"{heading}\n\n{body}" for heading, body in answers)
 
     def reply_writer(self, attempt: StepAttempt) -> "WebReplyWriter":
         return WebReplyWriter(self._database, attempt)

@@ -2,6 +2,7 @@
 
 import json
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
@@ -11,13 +12,20 @@ from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.reply import Reply
-from lockstitch.conversations.web_channels import channel_holding, may_read_channel
+from lockstitch.conversations.web_channels import channel_holding, may_read_channel, readable_by
 from lockstitch.db.columns import now
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Run
-from lockstitch.surfaces.interface import Barred, PlaceInfo, Undeliverable
+from lockstitch.surfaces.interface import (
+    ON_THE_WEB,
+    Barred,
+    ChannelListing,
+    PlaceInfo,
+    SearchableChannel,
+    Undeliverable,
+)
 from lockstitch.surfaces.web.channels.posting import add_topic
 from lockstitch.surfaces.web.surface import WebReplyWriter, WebSurface
 
@@ -35,6 +43,11 @@ class ChannelSurface(WebSurface):
         source = "a private channel" if channel.is_private else f"#{channel.name}"
         # Only members can sign in.
         return Audience(workspace.id, channel.key, source, channel.is_private, has_only_members=True)
+
+    async def searchable_channels(
+        self, workspace: Workspace, audience: Audience, reader: Person
+    ) -> ChannelListing:
+        return await self._database.read(_searchable, audience, reader)
 
     def reply_writer(self, attempt: StepAttempt) -> WebReplyWriter:
         return _ThreadWriter(self._database, attempt)
@@ -85,3 +98,14 @@ def _show_run(tx: Session, channel: WebChannel, conversation_id: int) -> None:
         conversation.thread, conversation.joined_at = conversation.workflow_id, now()
         add_topic(tx, channel, conversation.thread)
         channel.revision += 1
+
+
+def _searchable(tx: Session, audience: Audience, reader: Person) -> ChannelListing:
+    channels = {
+        each.key: SearchableChannel(
+            f"#{each.name}{ON_THE_WEB}", each.is_private and each.key != audience.channel
+        )
+        for each in tx.scalars(select(WebChannel).where(readable_by(reader)))
+        if not each.is_private or audience.sole_reader_id or each.key == audience.channel
+    }
+    return ChannelListing(channels)
