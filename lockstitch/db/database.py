@@ -58,7 +58,9 @@ class Database:
         self.cipher = cipher
         is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(url) if is_sqlite else _postgres_engine(url)
-        self._read_engine = self.engine.execution_options(read_only=True)
+        # A read sees one moment. By default PostgreSQL would show each of its queries newer rows.
+        snapshot = {"read_only": True} if is_sqlite else {"isolation_level": "REPEATABLE READ"}
+        self._read_engine = self.engine.execution_options(**snapshot)
         self._readers = ThreadPoolExecutor(_THREADS, "db-read")
         self._scanners = ThreadPoolExecutor(_SCAN_THREADS, "db-scan")
         # SQLite has one writer; waiting in line here is faster and fairer than its busy handler.

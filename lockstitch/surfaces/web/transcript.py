@@ -108,7 +108,6 @@ def last_activity(tx: Session, conversation_id: int) -> datetime:
 
 
 def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
-    # On PostgreSQL each query sees newer rows, so read in the order that work moves, and none slips between.
     active_at = last_activity(tx, conversation_id)
     untaken = tx.scalars(
         select(Message)
@@ -174,8 +173,7 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
         return []
     said, steps, usage = defaultdict(list), defaultdict(list), defaultdict(list)
     messages = select(Message).where(Message.answer_id.in_(ids)).order_by(Message.id)
-    # A message that was just read as waiting may have been taken since.
-    for message in tx.scalars(messages.execution_options(populate_existing=True)):
+    for message in tx.scalars(messages):
         # A card shows the reply to its question, but not the files that came with that.
         if message.state in (MessageState.ASKED, MessageState.CONTEXT) or attached_to(message):
             said[message.answer_id].append(_said(message))

@@ -164,3 +164,16 @@ async def test_a_process_that_freezes_in_a_transaction_loses_its_locks(database,
             await frozen
 
     assert (await database.read(home_workspace)).name == "In time"
+
+
+@pytest.mark.parametrize("way", ["read", "scan"])
+async def test_a_read_sees_one_moment_whatever_commits_between_its_queries(database, way):
+    loop = asyncio.get_running_loop()
+
+    def count_around_a_commit(tx):
+        before = len(rows(tx, Message))
+        asyncio.run_coroutine_threadsafe(database.write(deliver, "1.0"), loop).result()
+        return before, len(rows(tx, Message))
+
+    assert await getattr(database, way)(count_around_a_commit) == (0, 0)
+    assert len(await database.read(rows, Message)) == 1

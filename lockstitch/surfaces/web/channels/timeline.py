@@ -112,7 +112,6 @@ class Pulse:
 
 def take_pulse(tx: Session, reader: Person, channel_id: int) -> Pulse:
     channel = readable_channel(tx, reader, channel_id)
-    # In the order in which work moves, so that none slips between the two.
     untaken = select(Message.id, Message.channel).where(Message.state.in_(_PENDING))
     pending = {message for message, where in tx.execute(untaken) if where == channel.key}
     may_write = not channel.is_archived and membership_of(tx, channel, reader) is not None
