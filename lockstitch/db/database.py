@@ -8,7 +8,7 @@ import asyncio
 import contextvars
 import shutil
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
@@ -26,6 +26,7 @@ from lockstitch.errors import DISK_FULL, LockstitchError, database_trouble
 
 P = ParamSpec("P")
 T = TypeVar("T")
+CommitListener = Callable[[Mapping[str, Any]], Awaitable[object]]
 
 _THREADS = 4
 _SCAN_THREADS = 2
@@ -66,9 +67,20 @@ class Database:
         # SQLite has one writer; waiting in line here is faster and fairer than its busy handler.
         self._writers = ThreadPoolExecutor(1 if is_sqlite else _THREADS, "db-write")
         self._full_until = 0.0
+        self._listeners: list[CommitListener] = []
+
+    def on_commit(self, listener: CommitListener) -> None:
+        """Call `listener` with `tx.info` after each write has committed. `write` waits for it."""
+        self._listeners.append(listener)
 
     async def write(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self._writers, self.engine, lambda tx: work(tx, *args, **kwargs))
+        """Run a transaction that may change rows, and then the commit listeners."""
+        result, info = await self._run(
+            self._writers, self.engine, lambda tx: (work(tx, *args, **kwargs), tx.info)
+        )
+        for listener in self._listeners:
+            await listener(info)
+        return result
 
     async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._run(self._readers, self._read_engine, lambda tx: work(tx, *args, **kwargs))

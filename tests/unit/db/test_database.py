@@ -177,3 +177,24 @@ async def test_a_read_sees_one_moment_whatever_commits_between_its_queries(datab
 
     assert await getattr(database, way)(count_around_a_commit) == (0, 0)
     assert len(await database.read(rows, Message)) == 1
+
+
+async def test_a_commit_listener_hears_of_each_write_that_committed(database):
+    heard = []
+
+    async def listen(info):
+        heard.append((info["said"], len(await database.read(rows, Message))))
+
+    def say(tx, word, fails=False):
+        tx.info["said"] = word
+        deliver(tx, f"{len(heard) + 1}.0")
+        if fails:
+            raise LockstitchError("midway")
+
+    database.on_commit(listen)
+    await database.write(say, "first")
+    with pytest.raises(LockstitchError):
+        await database.write(say, "lost", fails=True)
+    await database.write(say, "second")
+
+    assert heard == [("first", 1), ("second", 2)]
