@@ -15,7 +15,8 @@ from lockstitch.agent.llm.failures import ModelFailure, Remedy
 from lockstitch.agent.llm.trials import Trial
 from lockstitch.config.confinement import ASK_FOR_TRUST
 from lockstitch.config.environment import is_http_url
-from lockstitch.config.schema import ModelEntry, lacks_its_maker
+from lockstitch.config.schema import ModelEntry
+from lockstitch.config.values import lacks_its_maker
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services

@@ -10,7 +10,8 @@ from lockstitch.config.connector_moves import note_moves
 from lockstitch.config.credentials import forget_unbound
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConfigFile
-from lockstitch.config.store import list_agents, settings_of
+from lockstitch.config.settings import settings_type
+from lockstitch.config.store import list_agents
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 
@@ -21,7 +22,7 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
     """Store what differs, and say what changed. Sections and agents that the file omits are left alone."""
     workspace = lock_workspace(tx, workspace_id)
     changes = []
-    if config.settings is not None and config.settings != settings_of(workspace):
+    if config.settings is not None and stored_form(config.settings) != workspace.settings:
         check_may_have(workspace, config.settings)
         workspace.settings = stored_form(config.settings)
         changes.append("Stored the settings.")
@@ -74,7 +75,10 @@ def export_config(tx: Session, workspace_id: int) -> dict[str, Any]:
     if not agents[0].is_default:
         entries = {handle: {"default": False} | entry for handle, entry in entries.items()}
     sections = {section: getattr(workspace, section) for section in _NAMED_ENTRIES}
-    return {"settings": workspace.settings, **sections, "agents": entries}
+    # A key of a package that has been uninstalled is left out, or the file could not be applied.
+    declared = settings_type(workspace.settings).model_fields
+    settings = {key: value for key, value in workspace.settings.items() if key in declared}
+    return {"settings": settings, **sections, "agents": entries}
 
 
 def _refusal(problem: str) -> LockstitchError:

@@ -4,15 +4,16 @@ from dataclasses import replace
 
 from lockstitch.config.editing import BadValues
 from lockstitch.config.environment import Environment
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.identity.models import Workspace
 
 ASK_FOR_TRUST = "Whoever runs Lockstitch can allow that by trusting this workspace."
-PRIVATE_HOSTS = [name for name in Settings.model_fields if name.endswith("_private_hosts")]
+# A setting whose key ends so, a feature's too, lists hosts on the operator's own network.
+PRIVATE_HOSTS = "_private_hosts"
 
 
 def check_may_have(workspace: Workspace, settings: Settings) -> None:
-    listed = [name for name in PRIVATE_HOSTS if getattr(settings, name)]
+    listed = [key for key, hosts in settings if key.endswith(PRIVATE_HOSTS) and hosts]
     if listed and workspace.is_confined:
         problem = "private hosts are closed to this workspace, unless whoever runs Lockstitch trusts it"
         raise BadValues(dict.fromkeys(listed, problem))

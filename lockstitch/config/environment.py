@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from dotenv.parser import parse_stream
 from platformdirs import user_data_path
 
-from lockstitch.config.schema import check_model_or_auto
 from lockstitch.config.smtp import SmtpServer, parse_sender, parse_server
+from lockstitch.config.values import check_model_or_auto
 from lockstitch.errors import LockstitchError
 from lockstitch.proxies.rules import BadProxy, proxies_in_use
 

@@ -17,16 +17,15 @@ from lockstitch.config.schema import (
     ConnectorEntry,
     ModelEntry,
     Route,
-    Settings,
     ToolSettings,
     Trigger,
     WebhookEntry,
 )
+from lockstitch.config.settings import settings_type
 from lockstitch.errors import LockstitchError
 
 _MAX_BYTES = 1_000_000
 _SECTIONS: dict[str, type[BaseModel]] = {
-    "settings": Settings,
     "models": ModelEntry,
     "connectors": ConnectorEntry,
     "channels": ChannelEntry,
@@ -103,6 +102,8 @@ def _explain(problem: ErrorDetails) -> str:
 def _section_at(where: Sequence[str]) -> type[BaseModel]:
     if not where:
         return ConfigFile
+    if where[0] == "settings":
+        return settings_type()
     if where[0] == "agents":
         if len(where) == 2:
             return AgentEntry

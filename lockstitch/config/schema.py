@@ -1,271 +1,141 @@
-"""What an admin can configure. The same shapes are read from a file and kept in the database."""
+"""The sections of the configuration other than `[settings]`, and the file that holds them all."""
 
-import re
-from datetime import timedelta
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 from yarl import URL
 
-from lockstitch.config.filters import checked_filter
+from lockstitch.config.declaring import Clash, Section, setting
+from lockstitch.config.settings import Settings, settings_type
+from lockstitch.config.values import (
+    AUTO,
+    PROVIDERS,
+    ConnectorName,
+    Filter,
+    Handle,
+    Host,
+    ModelId,
+    ModelOrAuto,
+    ProjectName,
+    SlackChannel,
+    SlackUser,
+    VariableName,
+    WebhookName,
+    matching,
+)
 
-PROVIDERS = ("anthropic", "ollama", "openai", "openai-chat", "openai-responses", "openrouter")
-AUTO = "auto"
-_MB = 1_024 * 1_024
-
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-
-
-def check_model_id(text: str) -> str:
-    provider, _, name = text.partition(":")
-    if provider not in PROVIDERS or not re.fullmatch(r"\S{1,200}", name):
-        raise ValueError(f"write a model as PROVIDER:NAME, where PROVIDER is one of {', '.join(PROVIDERS)}")
-    if lacks_its_maker(provider, name):
-        raise ValueError("write an OpenRouter model as openrouter:MAKER/NAME")
-    return text
-
-
-def check_model_or_auto(text: str) -> str:
-    return text if text == AUTO else check_model_id(text)
-
-
-def lacks_its_maker(provider: str, name: str) -> bool:
-    return provider == "openrouter" and not re.fullmatch(r"[^/]+/.+", name)
-
-
-def _check_handle(text: str) -> str:
-    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{1,31}", text):
-        raise ValueError("a handle is 2 to 32 of a-z, 0-9, _ and -, and starts with a letter or digit")
-    if text in ("task", "fork", "with", "compare", "stop", "mute", "link", "approve", "reject"):
-        raise ValueError(f"{text} is a word of its own after a mention, so it cannot be a handle")
-    return text
-
-
-def _check_host(text: str) -> str:
-    if not re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", text):
-        raise ValueError('write a host as "wiki.internal" or "wiki.internal:8080", with no scheme or path')
-    return text.lower()
-
-
-def _has_a_host(url: str) -> bool:
-    try:
-        return url.isprintable() and len(url) <= 2_000 and bool(URL(url).host and URL(url).port)
-    except ValueError:
-        return False
-
-
-def _parse_duration(value: object) -> timedelta:
-    match = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(ms|s|m|h|d)", value) if isinstance(value, str) else None
-    if not match or float(match[1]) * _SECONDS[match[2]] < 0.001:
-        raise ValueError('write a duration above zero with its unit, such as "500ms", "30s", "5m" or "1h"')
-    return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
-
-
-def _format_duration(value: timedelta) -> str:
-    unit = next(unit for unit, size in _SECONDS.items() if value.total_seconds() >= size)
-    return f"{value.total_seconds() / _SECONDS[unit]:.12g}{unit}"
-
-
-def matching(pattern: str, advice: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(advice)
-        return text
-
-    return AfterValidator(check)
-
-
-SlackUser = Annotated[str, matching(r"[UW][A-Z0-9]{2,30}", 'write a Slack member id, such as "U0123ABCD"')]
-SlackChannel = Annotated[
-    str, matching(r"[CG][A-Z0-9]{2,30}", 'write a Slack channel id, such as "C0123ABCD"')
+__all__ = [
+    "AUTO",
+    "PROVIDERS",
+    "ConnectorName",
+    "Handle",
+    "Host",
+    "ModelId",
+    "ProjectName",
+    "Section",
+    "Settings",
+    "SlackChannel",
+    "VariableName",
+    "WebhookName",
+    "matching",
 ]
-VariableName = Annotated[
-    str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "write the name of an environment variable")
+
+_Price = Annotated[float, Field(ge=0, le=1_000_000)]
+_Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+_Address = Annotated[
+    str, matching(r"https?://[^\s/@]+(/\S*)?", "write an http:// or https:// address, with no password")
 ]
-ConnectorName = Annotated[
-    str,
-    matching(
-        r"(?=.{1,24}$)[a-z0-9]+([_-][a-z0-9]+)*",
-        "a connector's name is up to 24 of a-z and 0-9, with single _ or - between them",
-    ),
-]
-WebhookName = Annotated[
-    str, matching(r"[a-z0-9][a-z0-9_-]{0,63}", "a webhook's name is up to 64 of a-z, 0-9, _ and -")
-]
-ProjectName = Annotated[
-    str,
-    matching(
-        r"(?=.{1,32}$)(?!(scratch|home|shared)$)[a-z0-9]+(-[a-z0-9]+)*",
-        "a project's name is up to 32 of a-z and 0-9, with single - between them, "
-        "and not scratch, home or shared",
-    ),
-]
-Host = Annotated[str, AfterValidator(_check_host)]
-ModelId = Annotated[str, AfterValidator(check_model_id)]
-ModelOrAuto = Annotated[str, AfterValidator(check_model_or_auto)]
-Filter = Annotated[str, AfterValidator(checked_filter)]
-Handle = Annotated[str, AfterValidator(_check_handle)]
-Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(_format_duration)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
-
-
-class Settings(Section):
-    default_model: ModelOrAuto | None = None
-    fallback_models: list[ModelId] = []
-    fast_model: ModelId | None = None
-    model_attempts: int = Field(default=3, ge=1, le=10)
-    model_retry_wait: Duration = timedelta(seconds=1)
-    model_silence_limit: Duration = timedelta(minutes=5)
-    model_choice: bool = True
-    other_model_asks: int = Field(default=3, ge=1)
-    provider_policy: Literal["any", "zero_retention"] = "any"
-    zero_retention_providers: list[
-        Literal["anthropic", "ollama", "openai", "openai-chat", "openai-responses"]
-    ] = []
-
-    answer_budget_usd: float = Field(default=0.50, gt=0, le=10_000)
-    answer_budget_tokens: int = Field(default=400_000, ge=1_000)
-    answer_steps: int = Field(default=12, ge=2, le=200)
-    context_tokens: int = Field(default=64_000, ge=1_000)
-    tool_result_characters: int = Field(default=32_000, ge=1_000)
-
-    follow_up_messages: int = Field(default=20, ge=1)
-    waiting_follow_ups: int = Field(default=5, ge=0)
-    idle_time: Duration = timedelta(hours=1)
-    ambient_wait: Duration = timedelta(seconds=2)
-    web_ambient_time: Duration = timedelta(days=10)
-    bot_turns: int = Field(default=3, ge=1)
-    rationed_read_back: Duration = timedelta(minutes=30)
-    catch_up_limit: Duration = timedelta(days=7)
-    fetch_private_hosts: list[Host] = []
-    private_links: int = Field(default=10, ge=0)
-    push_private_hosts: list[Host] = []
-
-    approval_policy: Literal["ask", "review", "allow"] = "ask"
-    approval_reminder: Duration | None = None
-    approval_escalation: Duration | None = None
-    card_retry_waits: list[Duration] = Field(
-        default=[timedelta(seconds=10), timedelta(minutes=2), timedelta(minutes=13), timedelta(minutes=45)],
-        min_length=1,
-    )
-    question_wait: Duration = timedelta(hours=1)
-    answer_questions: int = Field(default=3, ge=1)
-    tool_time_limit: Duration = timedelta(minutes=2)
-    connector_start_limit: Duration = timedelta(seconds=15)
-    connector_private_hosts: list[Host] = []
-
-    workspace_cap_usd: float = Field(default=500, gt=0, le=10**9)
-    person_cap_usd: float = Field(default=50, gt=0, le=10**9)
-    agent_cap_usd: float = Field(default=50, gt=0, le=10**9)
-    cap_warning_percent: int = Field(default=80, ge=1, le=100)
-
-    scheduling: bool = True
-    tasks_per_person: int = Field(default=10, ge=1)
-    tasks_per_workspace: int = Field(default=1_000, ge=1)
-    task_failures: int = Field(default=3, ge=1)
-    task_spacing: Duration = timedelta(milliseconds=400)
-    longest_wait: Duration = timedelta(days=90)
-    waits_in_a_row: int = Field(default=20, ge=1)
-    background_tasks_per_person: int = Field(default=10, ge=1)
-
-    retention_days: int = Field(default=0, ge=0, le=36_500)
-
-    memory: bool = True
-    notes_unasked: bool = True
-    notes_per_workspace: int = Field(default=500, ge=1)
-    pins_per_workspace: int = Field(default=25, ge=1)
-    skills_per_workspace: int = Field(default=100, ge=1)
-
-    answer_files: int = Field(default=4, ge=0, le=20)
-    answer_file_bytes: int = Field(default=12 * _MB, ge=1, le=100 * _MB)
-    largest_image: int = Field(default=5 * _MB, ge=1, le=100 * _MB)
-    largest_file: int = Field(default=10 * _MB, ge=1, le=100 * _MB)
-
-    volume_files: int = Field(default=1_000, ge=1)
-    volume_bytes: int = Field(default=100 * _MB, ge=1)
-    script_time_limit: Duration = timedelta(minutes=1)
-    script_calls: int = Field(default=1_000, ge=0)
-    script_output_characters: int = Field(default=100_000, ge=100, le=1_000_000)
-    script_file_bytes: int = Field(default=3 * _MB, ge=1, le=5 * _MB)
-
-    slack_search: bool = True
-    answer_slack_searches: int = Field(default=4, ge=1)
-    search_results: int = Field(default=10, ge=1, le=20)
-    web_search: Literal["auto", "provider", "searxng", "brave", "off"] = "auto"
-
-    image_model: ModelId | None = None
-    answer_images: int = Field(default=2, ge=0)
-    image_reserve_usd: float = Field(default=0.15, ge=0, le=10_000)
-
-    publishing: bool = True
-    page_access: Literal["members", "link"] = "members"
-    page_links: bool = True
-    page_days: Literal[7, 30, 90] = 30
-    answer_pages: int = Field(default=3, ge=1)
-    largest_page: int = Field(default=512 * 1_024, ge=1, le=10 * _MB)
-    pages_per_workspace: int = Field(default=200, ge=1)
+_ClientId = Annotated[str, matching(r"[!-~]{1,2000}", "a client id has no spaces")]
+_Scope = Annotated[str, matching(r"[!#-\[\]-~]{1,500}", "a scope has no spaces or quotes")]
+_Issuer = Annotated[str, matching(r"https?://[!-~]{1,2000}", "write an https:// address")]
+_Task = Annotated[str, matching(r"(?s)\s*\S.*", "say what the agent should do")]
+_Header = Annotated[str, matching(r"[A-Za-z0-9-]{1,100}", "write a header's name")]
 
 
 class ModelEntry(Section):
-    name: str | None = Field(default=None, min_length=1, max_length=80)
-    allowed: bool = True
-    good_for: str = Field(default="", max_length=300)
-    input_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
-    output_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
-    cached_input_usd_per_mtok: float | None = Field(default=None, ge=0, le=1_000_000)
-    context_window: int | None = Field(default=None, ge=1_000)
-    max_output_tokens: int | None = Field(default=None, ge=16)
-    reasoning_effort: Literal["none", "low", "medium", "high", "max"] | None = None
-    vision: bool = True
+    name: str | None = setting(None, "Name", unset="Automatic", min_length=1, max_length=80)
+    """This is shown under answers, and typed to choose the model. Without it, the catalogue's name is used,
+    or else the provider's."""
+    allowed: bool = setting(True, "People and Auto may choose it")
+    """People, Auto and `ask_model` may choose it. A setting that names it works either way."""
+    good_for: str = setting("", "Good for", max_length=300)
+    """These few words help Auto to pick."""
+    input_usd_per_mtok: _Price | None = setting(None, "Dollars for a million input tokens", unset="Automatic")
+    """A million input tokens cost this many dollars. Give both prices, or neither to use the catalogue's."""
+    output_usd_per_mtok: _Price | None = setting(
+        None, "Dollars for a million output tokens", unset="Automatic"
+    )
+    """A million output tokens cost this many dollars."""
+    cached_input_usd_per_mtok: _Price | None = setting(
+        None, "Dollars for a million cached input tokens", unset="Automatic"
+    )
+    """This is the price of input that the provider reads from its cache. Without it, the catalogue's discount
+    for the model applies, or else a tenth of the input price."""
+    context_window: int | None = setting(None, "Window, in tokens", unset="Automatic", ge=1_000)
+    """The model's window holds this many tokens. Set it for a local model, except on Ollama, which is
+    asked."""
+    max_output_tokens: int | None = setting(None, "Longest reply, in tokens", unset="Automatic", ge=16)
+    """One step may write this many tokens, reasoning included. Without it, the limit is 8,192, or 32,000 for
+    a model that reasons."""
+    reasoning_effort: Literal["none", "low", "medium", "high", "max"] | None = setting(
+        None,
+        "Reasoning effort",
+        {"none": "As little as it can", "low": "Low", "medium": "Medium", "high": "High", "max": "Most"},
+        unset="The provider's default",
+    )
+    """The model reasons this hard in answers, or else as its provider chooses. Judgements and summaries
+    always use the lowest effort."""
+    vision: bool = setting(True, "Send it images")
+    """A model that refuses images is asked again without them, so turning this off only saves that try."""
 
     @model_validator(mode="after")
     def _both_prices_or_none(self) -> Self:
         if (self.input_usd_per_mtok is None) != (self.output_usd_per_mtok is None):
-            raise ValueError("give both input_usd_per_mtok and output_usd_per_mtok, or neither")
+            problem = "give both input_usd_per_mtok and output_usd_per_mtok, or neither"
+            raise Clash(problem, "output_usd_per_mtok", "Give both prices, or neither.")
         if self.cached_input_usd_per_mtok is not None and self.input_usd_per_mtok is None:
             raise ValueError("the price of cached input needs the prices of input and output beside it")
         return self
 
 
 class ConnectorEntry(Section):
-    description: str = Field(default="", max_length=300)
-    command: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] | None = Field(default=None, min_length=1)
+    description: str = setting("", "What it is for", unset="What the server says", max_length=300)
+    """This sentence tells the model when to use it. Without one, the server's own description is used."""
+    command: list[_Argument] | None = Field(default=None, min_length=1)
+    """This list holds the program and its arguments. No shell reads it."""
     folder: str | None = None
-    env: dict[VariableName, str] = {}
-    pass_env: list[VariableName] = []
-    url: (
-        Annotated[
-            str,
-            matching(r"https?://[^\s/@]+(/\S*)?", "write an http:// or https:// address, with no password"),
-        ]
-        | None
-    ) = None
+    """The command runs in this folder, or else beside the config file."""
+    env: dict[VariableName, str] = Field(default={})
+    """The command gets these variables. They are stored and exported as they are, so put no secret here."""
+    pass_env: list[VariableName] = Field(default=[])
+    """The command also gets Lockstitch's own variables of these names. Use them for secrets."""
+    url: _Address | None = setting(None, "Address", unset="https://…")
+    """The server at this address has to speak Streamable HTTP."""
     token_env: VariableName | None = None
-    oauth: Literal["shared", "personal"] | None = None
-    client_id: Annotated[str, matching(r"[!-~]{1,2000}", "a client id has no spaces")] | None = None
-    client_secret_env: VariableName | None = None
-    scopes: list[Annotated[str, matching(r"[!#-\[\]-~]{1,500}", "a scope has no spaces or quotes")]] = Field(
-        default=[], max_length=100
+    """The variable of this name holds the server's bearer token."""
+    oauth: Literal["shared", "personal"] | None = setting(
+        None,
+        "Sign-in",
+        {"shared": "OAuth, one account for everybody", "personal": "OAuth, each person's own account"},
+        unset="A token, or none",
     )
-    issuer: Annotated[str, matching(r"https?://[!-~]{1,2000}", "write an https:// address")] | None = None
+    """Lockstitch can sign in by OAuth. Personal accounts are used only in direct messages and web chats."""
+    client_id: _ClientId | None = setting(None, "Client id", unset="Automatic")
+    """A client id is needed only if the server does not register clients itself."""
+    client_secret_env: VariableName | None = None
+    """The variable of this name holds that client's secret."""
+    scopes: list[_Scope] = setting([], "Scopes", unset="Those that the server asks for", max_length=100)
+    """These scopes are asked for, in place of those that the server suggests."""
+    issuer: _Issuer | None = setting(None, "Issuer", unset="The one that the server names")
+    """This is the name by which the authorization server calls itself. Give it only if a sign-in says that
+    the server claims to be another."""
     from_console: bool = False
+    """The console and the API set this. The address must then pass the private-address check, and a file that
+    omits the connector leaves it alone."""
 
     @property
     def host(self) -> str | None:
-        """Without the path and the query, which can hold secrets."""
+        """The address without its path and query, which can hold secrets."""
         return self.url and self.url.split("/")[2].partition("?")[0]
 
     @model_validator(mode="after")
@@ -289,23 +159,60 @@ class ConnectorEntry(Section):
         if self.client_secret_env and not self.client_id:
             raise ValueError("client_secret_env needs a client_id")
         if self.url and (self.oauth or self.from_console) and not _has_a_host(self.url):
-            raise ValueError("the address has a host or a port that cannot be read")
+            problem = "the address has a host or a port that cannot be read"
+            raise Clash(problem, "url", f"{problem.capitalize()}.")
         return self
 
 
+def _has_a_host(url: str) -> bool:
+    try:
+        return url.isprintable() and len(url) <= 2_000 and bool(URL(url).host and URL(url).port)
+    except ValueError:
+        return False
+
+
 class Route(Section):
-    channel: SlackChannel
-    approvers: list[SlackUser] = Field(default=[], max_length=8)
+    channel: SlackChannel = setting(..., "Send its cards to", picker="channels")
+    """This Slack channel gets the cards of conversations that began outside Slack or on a schedule. Invite
+    the app there."""
+    approvers: list[SlackUser] = setting([], "Approvers in that channel", picker="people", max_length=8)
+    """Up to 8 people can approve there, besides the agent's own approvers."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_a_channel(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.keys() <= {"approvers"}:
+            raise Clash(
+                "give a channel", "route.channel", "Choose the channel in which these people approve."
+            )
+        return given
 
 
 class ToolSettings(Section):
-    enabled: bool = True
-    effect: Literal["read", "write", "send"] | None = None
-    approval: Literal["policy", "always", "never"] = "policy"
-    two_approvers: bool = False
-    not_requester: bool = False
-    approve_for_thread: bool = False
+    enabled: bool = setting(True, "Offer this tool to the agent")
+    """The agent is offered this tool."""
+    effect: Literal["read", "write", "send"] | None = setting(
+        None,
+        "Counts as",
+        {"read": "A read", "write": "A write", "send": "A send"},
+        unset="What the tool declares",
+    )
+    """This replaces the effect that the tool declares. The policy asks about writes and sends."""
+    approval: Literal["policy", "always", "never"] = setting(
+        "policy",
+        "Approval",
+        {"policy": "As the workspace's policy says", "always": "Always ask a person", "never": "Never ask"},
+    )
+    """This can override the workspace's approval policy for this tool."""
+    two_approvers: bool = setting(False, "Two different people must approve")
+    """A call runs only after two different people have approved it."""
+    not_requester: bool = setting(False, "Whoever asked cannot approve")
+    """A call needs the approval of someone other than the person who asked."""
+    approve_for_thread: bool = setting(False, "It can be approved for the rest of a conversation")
+    """An approver may approve all further calls in a conversation. That cannot go with always asking, or with
+    two approvers."""
     route: Route | None = None
+    """This table sends the tool's cards to another channel. Its keys follow."""
 
     @property
     def always_asks(self) -> bool:
@@ -314,34 +221,87 @@ class ToolSettings(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.approval == "never" and (self.always_asks or self.route or self.approve_for_thread):
-            raise ValueError('approval = "never" cannot go with settings for how the tool is approved')
+            raise Clash(
+                'approval = "never" cannot go with settings for how the tool is approved',
+                "approval",
+                "A tool that never asks cannot have rules for who approves it, or where.",
+            )
         if self.approve_for_thread and (self.approval == "always" or self.two_approvers):
-            raise ValueError('approve_for_thread cannot go with approval = "always" or two_approvers')
+            raise Clash(
+                'approve_for_thread cannot go with approval = "always" or two_approvers',
+                "approve_for_thread",
+                "This cannot go with always asking, or with two approvers.",
+            )
         return self
 
 
 class Trigger(Section):
-    event: Literal["app_mention", "message", "reaction_added"]
-    filter: Filter | None = None
-    instructions: str = Field(default="", max_length=10_000)
-    auto_archive: bool = True
+    event: Literal["app_mention", "message", "reaction_added"] = setting(
+        ...,
+        "Wake on",
+        {"app_mention": "A mention of the app", "message": "A message", "reaction_added": "A reaction"},
+    )
+    """The trigger hears Slack's events of this kind."""
+    filter: Filter | None = setting(None, "Filter", widget="long")
+    """Only events that pass this JSONLogic rule wake the agent. It is JSON text over Slack's payload, such as
+    `{"==": [{"var": "event.channel"}, "C0123ABCD"]}`. Without one, all pass."""
+    instructions: str = setting("", "What to do", widget="long", max_length=10_000)
+    """This says what to do with the event, and is added to the agent's own instructions."""
+    auto_archive: bool = setting(True, "End the conversation with its answer")
+    """The conversation ends with its answer. While this is off, replies in the thread continue it."""
 
 
 _UNSET = ToolSettings()
 
 
 class AgentDefinition(Section):
-    instructions: str = Field(default="", max_length=50_000)
-    model: ModelOrAuto | None = None
-    fallback_models: list[ModelId] | None = None
-    follow_ups: Literal["smart", "mention", "always"] = "smart"
-    connectors: list[ConnectorName] = []
-    skills: list[str] | None = None
-    projects: list[ProjectName] = []
-    while_busy: Literal["queue", "steer"] = "queue"
-    capabilities: list[Literal["slack"]] = []
-    tools: dict[str, ToolSettings] = {}
+    """The part of an agent that has a draft and numbered versions."""
+
+    instructions: str = setting("", "Instructions", widget="long", max_length=50_000)
+    """These give the agent its job, its tone and its limits. They are added to every system prompt."""
+    model: ModelOrAuto | None = setting(
+        None, "Model", unset="The workspace's default", picker="models-or-auto"
+    )
+    """The agent uses this model in place of the default. With `auto`, one is picked for each request."""
+    fallback_models: list[ModelId] | None = setting(
+        None, "Fallbacks", unset="The workspace's fallbacks", given="Its own, or none", picker="models"
+    )
+    """These are tried in order when its model fails, in place of the workspace's. An empty list means
+    none."""
+    follow_ups: Literal["smart", "mention", "always"] = setting(
+        "smart",
+        "Replies in its threads",
+        {
+            "smart": "Answer those that are meant for it",
+            "mention": "Answer only mentions",
+            "always": "Answer every one",
+        },
+    )
+    """This decides which replies in its threads the agent answers."""
+    while_busy: Literal["queue", "steer"] = setting(
+        "queue",
+        "Messages that come while it works",
+        {"queue": "Wait for their turn", "steer": "Steer the running answer, if they are the asker's"},
+    )
+    """A new message either waits, or joins the running answer at its next step."""
+    connectors: list[ConnectorName] = setting(
+        [], "Connectors", unset="There is none yet. Add one under Connectors.", widget="checks"
+    )
+    """The agent is offered the tools of these connectors."""
+    skills: list[str] | None = setting(
+        None, "Skills", unset="All of the workspace's", given="Only these", picker="skills"
+    )
+    """The agent may use only these of the workspace's skills. Without a list, it may use all."""
+    projects: list[ProjectName] = setting([], "Projects", picker="projects")
+    """The agent can reach these projects in direct messages, the web chat and webhooks without a channel."""
+    capabilities: list[Literal["slack"]] = setting(
+        [], "Capabilities", {"slack": "Slack as a tool: post, read history, react, and wake on triggers"}
+    )
+    """The Slack capability gives the agent the tool `slack_api`, and allows triggers."""
+    tools: dict[str, ToolSettings] = Field(default={})
+    """This holds the settings of single tools, by each tool's name."""
     triggers: list[Trigger] = Field(default=[], max_length=20)
+    """These events in Slack wake the agent."""
 
     def settings_for(self, tool: str) -> ToolSettings:
         return self.tools.get(tool, _UNSET)
@@ -350,55 +310,103 @@ class AgentDefinition(Section):
     @classmethod
     def _need_slack(cls, triggers: list[Trigger], info: ValidationInfo) -> list[Trigger]:
         if triggers and "slack" not in info.data.get("capabilities", ["slack"]):
-            raise ValueError('a trigger needs capabilities = ["slack"]; add that, or remove the triggers')
+            raise Clash(
+                'a trigger needs capabilities = ["slack"]; add that, or remove the triggers',
+                "capabilities",
+                "Triggers need the capability “Slack as a tool”, under Behaviour.",
+            )
         return triggers
 
 
 class ApprovalRights(Section):
-    approvers: list[SlackUser] | None = Field(default=None, max_length=50)
-    backup_approvers: list[SlackUser] = Field(default=[], max_length=50)
+    """Who decides an agent's requests. It is not part of a version, so changing it closes no approval."""
+
+    approvers: list[SlackUser] | None = setting(
+        None, "Approvers", unset="Not chosen yet", given="These people", picker="people", max_length=50
+    )
+    """These Slack members decide the agent's requests. With an empty list, any member who can see a card may
+    decide it. An agent with connectors needs this choice made."""
+    backup_approvers: list[SlackUser] = setting([], "Backup approvers", picker="people", max_length=50)
+    """These people are called on when a request has waited for the time that the approval settings give."""
 
 
 class AgentEntry(AgentDefinition, ApprovalRights):
-    # Where these two are left out, what a command has set stays.
-    default: bool | None = None
-    slack: bool | None = None
-    channels: list[SlackChannel] = []
+    """An agent as a config file holds it."""
+
+    default: bool | None = setting(None, "Default agent")
+    """The default agent answers when no handle is given, and in the web chat. It must be published."""
+    slack: bool | None = setting(None, "On in Slack")
+    """While the agent is off in Slack, nobody can summon it and replies in its threads wait. Running answers
+    finish."""
+    channels: list[SlackChannel] = setting([], "Only in these channels", picker="channels")
+    """The agent can be summoned only in these channels. With none, it works wherever the app is, in direct
+    messages too."""
     publish: bool = True
+    """A change is published at once. With `false`, it goes to the agent's draft."""
 
     @model_validator(mode="after")
     def _states_approvers(self) -> Self:
         if self.connectors and self.approvers is None:
-            raise ValueError(
+            raise Clash(
                 'an agent with connectors must state who approves its tools: approvers = ["U0123ABCD"], '
-                "or approvers = [] for anyone who can see the card"
+                "or approvers = [] for anyone who can see the card",
+                "connectors",
+                "An agent with connectors needs its approvers chosen, under Access.",
             )
         return self
 
 
 class ChannelEntry(Section):
-    agent: Handle | None = None
-    instructions: str = Field(default="", max_length=10_000)
-    model: ModelOrAuto | None = None
-    context: Literal["thread", "shared"] = "thread"
-    ambient: bool = False
-    guests: bool = False
-    outsiders: bool = False
+    agent: Handle | None = setting(None, "Default agent", unset="The workspace's default", widget="choice")
+    """This agent answers here when no handle is given."""
+    instructions: str = setting("", "Instructions", widget="long", max_length=10_000)
+    """These are added to the instructions of any agent here."""
+    model: ModelOrAuto | None = setting(None, "Model", unset="The agent's", picker="models-or-auto")
+    """This model, or `auto`, is used here in place of any agent's own."""
+    context: Literal["thread", "shared"] = setting(
+        "thread",
+        "Context",
+        {
+            "thread": "Each mention opens a thread of its own",
+            "shared": "Mentions continue one conversation, in the channel",
+        },
+    )
+    """This decides where a plain mention is answered."""
+    ambient: bool = setting(False, "Ambient replies")
+    """The default agent may answer a need that addresses nobody. Messages here are then stored, and judged by
+    a model."""
+    guests: bool = setting(False, "Guests may use the agent here")
+    """Guests of the workspace may use the agent in this channel."""
+    outsiders: bool = setting(False, "People from other companies may use it here")
+    """People from other companies may use the agent in this channel."""
 
 
 class WebhookEntry(Section):
     secret_env: VariableName | None = None
-    instructions: Annotated[
-        str, matching(r"(?s)\s*\S.*", "say what the agent should do"), Field(max_length=50_000)
-    ]
-    agent: Handle | None = None
-    channel: SlackChannel | None = None
-    owner: SlackUser | None = None
-    filter: Filter | None = None
-    delivery_header: Annotated[str, matching(r"[A-Za-z0-9-]{1,100}", "write a header's name")] | None = None
-    runs_per_minute: int = Field(default=30, ge=1)
-    largest_body: int = Field(default=1_000_000, ge=1, le=25_000_000)
+    """The variable of this name holds its secret. It is required, unless the console keeps the secret."""
+    instructions: _Task = setting(..., "What to do", widget="long", max_length=50_000)
+    """The agent gets these instructions, and then the body that was sent."""
+    agent: Handle | None = setting(None, "Agent", unset="The default agent", widget="choice")
+    """This agent does the work, or else the default one."""
+    channel: SlackChannel | None = setting(None, "Post the result to", unset="Nowhere", picker="channels")
+    """This Slack channel gets the result. Invite the app there."""
+    owner: SlackUser | None = setting(None, "Owner", unset="The admin", picker="people")
+    """This Slack member, or else the admin, can read its runs and is told of trouble."""
+    filter: Filter | None = setting(None, "Filter", widget="long")
+    """Only a body that passes this JSONLogic rule starts a run. It is JSON text, such as
+    `{"==": [{"var": "action"}, "opened"]}`. Without one, all pass."""
+    delivery_header: _Header | None = setting(
+        None, "Header with a delivery's id", unset="X-GitHub-Delivery or Idempotency-Key"
+    )
+    """A delivery whose id is repeated runs once. The id is read from this header, or else from
+    `X-GitHub-Delivery` or `Idempotency-Key`."""
+    runs_per_minute: int = setting(30, "Runs in a minute, at most", ge=1)
+    """Deliveries beyond this many in a minute get status 429. Repeated and filtered ones do not count."""
+    largest_body: int = setting(1_000_000, "Largest body, in bytes", ge=1, le=25_000_000)
+    """A body of more bytes than this is refused."""
     from_console: bool = False
+    """The console and the API set this, and keep the secret. A file that omits the webhook leaves it
+    alone."""
 
     @model_validator(mode="after")
     def _has_a_secret(self) -> Self:
@@ -408,12 +416,19 @@ class WebhookEntry(Section):
 
 
 class ConfigFile(Section):
+    """A whole config file. A section that it does not mention is None."""
+
     settings: Settings | None = None
     models: dict[ModelId, ModelEntry] | None = None
     connectors: dict[ConnectorName, ConnectorEntry] | None = None
-    agents: dict[Handle, AgentEntry] = {}
+    agents: dict[Handle, AgentEntry] = Field(default={})
     channels: dict[SlackChannel, ChannelEntry] | None = None
     webhooks: dict[WebhookName, WebhookEntry] | None = None
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _only_declared_settings(cls, given: object) -> object:
+        return settings_type(given).model_validate(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _one_default_agent(self) -> Self:

@@ -14,9 +14,9 @@ from lockstitch.config.schema import (
     ChannelEntry,
     ConnectorEntry,
     ModelEntry,
-    Settings,
     WebhookEntry,
 )
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.models import Conversation
 from lockstitch.identity.models import Workspace
 
@@ -33,13 +33,16 @@ _DRAFT_OR_PUBLISHED = _OF_AGENT.join(
 
 
 def settings_of(workspace: Workspace) -> Settings:
-    withheld: dict[str, list[str]] = {name: [] for name in PRIVATE_HOSTS} if workspace.is_confined else {}
-    return _settings_from(json.dumps(workspace.settings | withheld))
+    """Returns the settings that are in force, which for a confined workspace list no private hosts."""
+    stored = workspace.settings
+    if workspace.is_confined:
+        stored = {key: value for key, value in stored.items() if not key.endswith(PRIVATE_HOSTS)}
+    return _settings_from(json.dumps(stored))
 
 
 @lru_cache
 def _settings_from(stored: str) -> Settings:
-    """An answer asks for them about ten times before it reaches the model."""
+    """Parses them once, as an answer asks for them about ten times before it reaches the model."""
     return Settings.model_validate(json.loads(stored))
 
 

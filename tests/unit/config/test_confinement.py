@@ -4,11 +4,11 @@ import pytest
 
 from lockstitch.agent.llm.chat_models import Connection, Models, Unusable, store_connection
 from lockstitch.config.applying import apply_config
-from lockstitch.config.confinement import PRIVATE_HOSTS, environment_for
+from lockstitch.config.confinement import environment_for
 from lockstitch.config.editing import BadValues
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import add_workspace
-from lockstitch.config.schema import ConfigFile, Settings
+from lockstitch.config.schema import ConfigFile
 from lockstitch.config.store import settings_of
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.search_services import service_for
@@ -63,20 +63,17 @@ async def test_it_has_only_its_own_key_and_only_at_the_providers_own_address(dat
 
 
 async def test_search_mail_and_private_hosts_come_and_go_with_trust(database, tenant):
-    listing = ConfigFile(settings=Settings(**{name: ["wiki.test"] for name in PRIVATE_HOSTS}))
+    keys = ["fetch_private_hosts", "connector_private_hosts", "push_private_hosts"]
+    listing = ConfigFile(settings={key: ["wiki.test"] for key in keys})
 
     def reach(workspace):
         environment, settings = environment_for(workspace, HOST), settings_of(workspace)
-        hosts = [getattr(settings, name) for name in PRIVATE_HOSTS]
+        hosts = [dict(settings).get(key) for key in keys]
         return [bool(each) for each in (service_for("auto", environment), environment.smtp_server, *hosts)]
 
     with pytest.raises(BadValues) as refusal:
         await database.write(apply_config, tenant.id, listing)
-    assert {
-        "fetch_private_hosts",
-        "connector_private_hosts",
-        "push_private_hosts",
-    } <= refusal.value.problems.keys()
+    assert refusal.value.problems.keys() == set(keys)
     await trusting(database, tenant, True)
     await database.write(apply_config, tenant.id, listing)
 
