@@ -24,6 +24,7 @@ from lockstitch.features.attachments.deletions import FileDeletions
 from lockstitch.features.background.reporting import end_background_run
 from lockstitch.features.background.tools import CANCEL_BACKGROUND_TASK, START_BACKGROUND_TASK
 from lockstitch.features.channel_info.tools import CHANNEL_INFO
+from lockstitch.features.charts.table_tool import SHOW_TABLE
 from lockstitch.features.charts.tools import DRAW_CHART
 from lockstitch.features.code.tools import RUN_CODE, declared_tools
 from lockstitch.features.connectors.connectors import Connectors
@@ -54,7 +55,6 @@ from lockstitch.features.slack_api.tools import SLACK_API
 from lockstitch.features.slack_search.tools import SEARCH_SLACK
 from lockstitch.features.tables.csv_tool import PARSE_CSV
 from lockstitch.features.tables.reverting import RevertClicks
-from lockstitch.features.tables.showing import SHOW_TABLE
 from lockstitch.features.tables.tools import CREATE_TABLE, DROP_TABLE, EXPORT_TABLE, QUERY, REMOVE, SAVE
 from lockstitch.features.usage.home import USAGE_SECTION
 from lockstitch.features.usage.tools import USAGE

@@ -20,14 +20,14 @@ from lockstitch.identity.models import Token, TokenKind, Workspace
 from lockstitch.maintenance.id_counters import count_on_from, last_id
 from lockstitch.notifications.models import Delivery, DeliveryState
 
-_RESTORED = "Lockstitch was restored from a backup"
+RESTORED = "Lockstitch was restored from a backup"
 _UNKNOWN = (
-    f"The outcome is unknown: {_RESTORED} that was made before this call had finished, so it may or may not "
+    f"The outcome is unknown: {RESTORED} that was made before this call had finished, so it may or may not "
     "have had its effect. Do not repeat it: check, if you can, and say that the outcome is unknown."
 )
-_MAY_BE_ANSWERED = f"{_RESTORED} after this was asked, so it may have been answered already."
-_SKIPPED = f"{_RESTORED} that was made before its time, so it may have run already."
-_WAIT_NOTE = f"[{_RESTORED}, so this may have been done already. Check the thread first.]"
+_MAY_BE_ANSWERED = f"{RESTORED} after this was asked, so it may have been answered already."
+_SKIPPED = f"{RESTORED} that was made before its time, so it may have run already."
+_WAIT_NOTE = f"[{RESTORED}, so this may have been done already. Check the thread first.]"
 # Buttons in Slack name notes and removals by id, also those that were made in the lost time.
 _IDS_PASSED_OVER = 100_000
 

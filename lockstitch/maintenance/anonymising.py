@@ -48,7 +48,12 @@ def _forget_name(tx: Session, person: Person) -> None:
     decided = select(HumanRequest.call_id).join(Decision).where(Decision.person_id == person.id)
     _replace(tx, person, ToolCall.result, ToolCall.id.in_(decided))
     for column in (Notice.text, Post.text, Notification.text, Run.reason, ScheduledTask.pause_reason):
-        _replace(tx, person, column, column.class_.workspace_id == person.workspace_id)
+        forget_name_in(tx, person, column)
+
+
+def forget_name_in(tx: Session, person: Person, column: InstrumentedAttribute[Any]) -> None:
+    """Replaces a person's name wherever this column holds it in their workspace."""
+    _replace(tx, person, column, column.class_.workspace_id == person.workspace_id)
 
 
 def _replace(

@@ -1,7 +1,11 @@
 """The counters from which tables take their next id: PostgreSQL's sequences, and SQLite's AUTOINCREMENT."""
 
 from sqlalchemy import Connection, Table, column, delete, func, insert, inspect, select, table, text
+from sqlalchemy.orm import Session
 
+from lockstitch.db.columns import Base
+
+_IDS_SKIPPED = 100_000
 _SQLITE = table("sqlite_sequence", column("name"), column("seq"))
 
 
@@ -29,3 +33,9 @@ def count_on_from(connection: Connection, counted: Table, last: int) -> None:
     ):
         connection.execute(delete(_SQLITE).where(_SQLITE.c.name == counted.name))
         connection.execute(insert(_SQLITE).values(name=counted.name, seq=last))
+
+
+def skip_ids(tx: Session, model: type[Base]) -> None:
+    """After a restore, passes over every id that may have been given out since the backup."""
+    counted, connection = model.metadata.tables[model.__tablename__], tx.connection()
+    count_on_from(connection, counted, (last_id(connection, counted) or 0) + _IDS_SKIPPED)

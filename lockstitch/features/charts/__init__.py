@@ -1,1 +1,1 @@
-"""Drawing charts."""
+"""Shows data in a reply, as a chart or a table."""

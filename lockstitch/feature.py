@@ -1,0 +1,65 @@
+"""What a feature is: one capability, with everything that it adds to Lockstitch.
+
+Each folder under `features` exports one `Feature` from its `feature.py`, and so does an installed package.
+Only `name` is required. The fields for tables, settings, retention and erasure are in `hooks.py`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.runtime import ContextProvider, Runtime, TrustedTexts, VolumeSource
+from lockstitch.agent.tools import Tool
+from lockstitch.agent.tools.toolbox import Declared, ToolSource
+from lockstitch.config.environment import Environment
+from lockstitch.conversations.attempts import WorkspaceHas
+from lockstitch.conversations.models import Origin
+from lockstitch.db.database import Database
+from lockstitch.hooks import Hooks
+from lockstitch.runs.models import Run
+from lockstitch.surfaces.slack.home import HomeSection
+from lockstitch.surfaces.slack.inbound.ingress import Handler
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConsolePage:
+    """A page of the console at `/NAME`, with a link in the sidebar for those who may call `shows`.
+
+    `template` is a Jinja file, which is given what `shows` returned as `result`. A form that is posted to
+    `/NAME/OPERATION` runs that one of the `actions`, with the form's fields as its arguments.
+    """
+
+    name: str
+    label: str
+    template: Path
+    shows: Any
+    actions: Sequence[Any] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature(Hooks):
+    # The model's tools. If a context window is too small for all, the later ones are not listed.
+    tools: Sequence[Tool[Any]] = ()
+    # Each gives tools that depend on the answer, such as the scripts of the projects within its reach.
+    declared_tools: Sequence[Declared] = ()
+    # Makes the source of connectors' tools. Only one feature can have it.
+    tool_source: Callable[[Database, Environment], ToolSource] | None = None
+
+    # Each adds to the prompt of a step. `agent/runtime.py` describes the other three.
+    prompt_parts: Sequence[ContextProvider] = ()
+    row_checks: Sequence[WorkspaceHas] = ()
+    trusted_texts: Sequence[TrustedTexts] = ()
+    volume_sources: Sequence[VolumeSource] = ()
+    # Each ends a run of its origin, and sees to what follows from the outcome.
+    run_endings: Mapping[Origin, Callable[[Session, Run], object]] = field(default_factory=dict)
+
+    # What people can do with it in the console, over REST and MCP, and on the command line.
+    operations: Sequence[Any] = ()
+    pages: Sequence[ConsolePage] = ()
+
+    # Each makes a handler for some of Slack's clicks, dialogs or events.
+    slack_handlers: Sequence[Callable[[Runtime], Handler]] = ()
+    home_sections: Sequence[HomeSection] = ()

@@ -1,0 +1,7 @@
+"""Runs the agent's scripts."""
+
+from lockstitch.feature import Feature
+from lockstitch.features.code.settings import ScriptSettings
+from lockstitch.features.code.tools import RUN_CODE, declared_tools
+
+FEATURE = Feature(name="code", settings=[ScriptSettings], tools=[RUN_CODE], declared_tools=[declared_tools])

@@ -1,0 +1,84 @@
+"""How code that has only a transaction calls on the features, without naming any.
+
+`Hooks` is the half of a `Feature` that speaks of nothing but SQL and ids, so every layer may import it:
+
+    for feature in features():
+        feature.on_uninstall(tx, workspace.id)
+"""
+
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+
+from sqlalchemy import ColumnElement
+from sqlalchemy.orm import Session
+
+from lockstitch.config.declaring import SettingGroup
+from lockstitch.db.columns import Base
+from lockstitch.db.database import Database
+from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.rules import Rule
+
+
+async def _do_nothing(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hooks:
+    """What a feature stores, and what happens to that. An `int` is the id that the comment names."""
+
+    name: str
+    tables: Sequence[type[Base]] = ()
+    settings: Sequence[type[SettingGroup]] = ()
+
+    # Rules whose column is a time: for when that has come, and for when it is older than the retention.
+    expiry_rules: Sequence[Rule] = ()
+    retention_rules: Sequence[Rule] = ()
+    # Rules whose column is a person: for when they are signed out everywhere, leave, and are erased.
+    sign_out_rules: Sequence[Rule] = ()
+    departure_rules: Sequence[Rule] = ()
+    erasure_rules: Sequence[Rule] = ()
+    # Conditions on `Conversation`. Retention does not empty one that is needed, or close one kept open.
+    needs_conversation: Sequence[ColumnElement[bool]] = ()
+    keeps_conversation_open: Sequence[ColumnElement[bool]] = ()
+    # Runs for each workspace every hour.
+    sweep: Callable[[Database, int], Awaitable[object]] = _do_nothing
+
+    # Counts what a person has, such as {"Notes": 3}, for the admin who is about to erase them.
+    holdings: Callable[[Session, int], Mapping[str, int]] = lambda *_: {}
+    # Runs before anything of a person's is erased, and may use the network. It can run twice.
+    before_erasure: Callable[[Database, int], Awaitable[object]] = _do_nothing
+    # Erases what no rule can of a person's, just before the rules. It can run twice.
+    on_erasure: Callable[[Session, int], object] = lambda *_: None
+
+    # Reads the keys of what has been revoked, from the database that a restore is about to replace.
+    revoked_keys: Callable[[Session], Iterable[str]] = lambda _: ()
+    # Is given those keys in the restored database. Returns counts for the report: "links" or "tasks".
+    after_restore: Callable[[Session, Collection[str]], Mapping[str, int]] = lambda *_: {}
+    # Mends the times that a wrong clock may have stored. It runs every few minutes.
+    repair_times: Callable[[Session], object] = lambda _: None
+
+    # Runs when a workspace's connectors or webhooks have changed.
+    on_config_change: Callable[[Session, int], object] = lambda *_: None
+    # Runs when a workspace has uninstalled the Slack app, before any conversation is locked.
+    on_uninstall: Callable[[Session, int], object] = lambda *_: None
+    # Runs when, in a conversation where no answer runs, a person says `stop`. Returns sentences for them.
+    on_stop: Callable[[Session, int, int], Iterable[str]] = lambda *_: ()
+
+    # Unstored outbox entries for work that needs a workflow now, and for work that waits for its time.
+    unfinished_work: Callable[[Session], Iterable[OutboxEntry]] = lambda _: ()
+    waiting_work: Callable[[Session], Iterable[OutboxEntry]] = lambda _: ()
+    # The name, meaning and value of each gauge that it adds to /metrics.
+    gauges: Callable[[Session], Iterable[tuple[str, str, float]]] = lambda _: ()
+
+
+def features() -> Sequence[Hooks]:
+    """Every feature. The first call imports them all, which a quick command should avoid."""
+    listed: Sequence[Hooks] = import_module("lockstitch.wiring").FEATURES
+    return listed
+
+
+def tool_names() -> list[str]:
+    """The names of the tools that come with Lockstitch and its features. It is as slow as `features`."""
+    return [tool.name for tool in import_module("lockstitch.wiring").TOOLS]
