@@ -16,6 +16,7 @@ from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database
 from lockstitch.features.connectors.access import Access, load_access
+from lockstitch.features.connectors.settings import ConnectorSettings
 from lockstitch.identity.models import Person, Workspace
 
 _TRUSTED_SECONDS = 60
@@ -65,7 +66,9 @@ class ConnectorStates:
         def read(tx: Session) -> tuple[list[Access], float]:
             workspace = tx.get_one(Workspace, admin.workspace_id)
             found = filter(None, (load_access(tx, workspace, name, admin.id) for name in names))
-            return list(found), settings_of(workspace).connector_start_limit.total_seconds()
+            return list(found), settings_of(workspace).of(
+                ConnectorSettings
+            ).connector_start_limit.total_seconds()
 
         accesses, limit = await self._database.read(read)
         checks = [self._check(access, limit) for access in accesses]

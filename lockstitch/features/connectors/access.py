@@ -15,6 +15,7 @@ from lockstitch.config.store import connectors_of, settings_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.models import Grant
+from lockstitch.features.connectors.settings import ConnectorSettings
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.tokens import DECIDING_TOKEN
 
@@ -82,7 +83,7 @@ def private_hosts(workspace: Workspace, entry: ConnectorEntry) -> tuple[str, ...
         return ()
     settings, url = settings_of(workspace), URL(entry.url)
     own = [] if entry.from_console and not entry.token_env else [f"{url.host_subcomponent}:{url.port}"]
-    return (*settings.connector_private_hosts, *settings.fetch_private_hosts, *own)
+    return (*settings.of(ConnectorSettings).connector_private_hosts, *settings.fetch_private_hosts, *own)
 
 
 def variable(name: str) -> str:

@@ -15,6 +15,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access, current_access
 from lockstitch.features.connectors.catalog import tool_name
 from lockstitch.features.connectors.grants import SignedOut
+from lockstitch.features.connectors.settings import ConnectorSettings
 from lockstitch.identity.models import Workspace
 
 if TYPE_CHECKING:
@@ -201,4 +202,4 @@ class _Connector:
 
 
 def _start_limit(workspace: Workspace) -> float:
-    return settings_of(workspace).connector_start_limit.total_seconds()
+    return settings_of(workspace).of(ConnectorSettings).connector_start_limit.total_seconds()
