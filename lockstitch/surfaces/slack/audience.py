@@ -10,9 +10,11 @@ from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.models import Conversation
 from lockstitch.db.database import Database
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
-from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused
-from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.interface import ChannelListing, SearchableChannel, TryLater
+from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.directory import Directory, is_public
+
+_MOST_PAGES = 10
 
 _INSIDERS = (MembershipStatus.MEMBER, MembershipStatus.BOT)
 
@@ -46,3 +48,31 @@ def _known_externals(tx: Session, workspace_id: int) -> set[str | None]:
     return set(
         tx.scalars(people.where(Person.standing.in_([MembershipStatus.GUEST, MembershipStatus.OUTSIDER])))
     )
+
+
+async def searchable_in_slack(client: SlackClient, audience: Audience, reader: Person) -> ChannelListing:
+    """Lists the public channels that the app is in and, for one person alone, their private ones too."""
+    listings = [_list(client, audience, types="public_channel")]
+    if audience.sole_reader_id and reader.slack_user_id:
+        # For another user, Slack lists only the private places that the app shares with them.
+        listings.append(_list(client, audience, types="private_channel,mpim,im", user=reader.slack_user_id))
+    return ChannelListing.joined(await asyncio.gather(*listings))
+
+
+async def _list(client: SlackClient, audience: Audience, **which: str) -> ChannelListing:
+    channels: dict[str, SearchableChannel] = {}
+    cursor = None
+    for _ in range(_MOST_PAGES):
+        try:
+            page = await client.call("users.conversations", cursor=cursor, limit=999, **which)
+        except (TryLater, Refused):
+            break
+        for each in page.get("channels") or []:
+            kind = (
+                "a direct message" if each.get("is_im") else "a group message" if each.get("is_mpim") else ""
+            )
+            is_private = not is_public(each) and each["id"] != audience.channel
+            channels[each["id"]] = SearchableChannel(kind or f"#{each.get('name')}", is_private)
+        if not (cursor := next_cursor(page)):
+            return ChannelListing(channels)
+    return ChannelListing(channels, is_whole=False)

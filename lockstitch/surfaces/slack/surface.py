@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,11 +29,20 @@ from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import record_profile
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
-from lockstitch.surfaces.interface import Barred, PlaceInfo, ReplyWriter, TryLater, Undeliverable
-from lockstitch.surfaces.slack.audience import audience_in_slack
+from lockstitch.surfaces.interface import (
+    Barred,
+    ChannelListing,
+    PlaceInfo,
+    ReplyWriter,
+    TryLater,
+    Undeliverable,
+)
+from lockstitch.surfaces.slack.audience import audience_in_slack, searchable_in_slack
 from lockstitch.surfaces.slack.client import Refused, SlackClients, wait_out_outage
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.downloads import describe_file, download_file
+from lockstitch.surfaces.slack.formatting.markdown import defuse, escape_mrkdwn
+from lockstitch.surfaces.slack.formatting.splitting import cut, excerpt
 from lockstitch.surfaces.slack.inbound.forks import record_fork
 from lockstitch.surfaces.slack.inbound.history import ThreadRead, read_thread, record_thread
 from lockstitch.surfaces.slack.inbound.messages import read_message
@@ -46,6 +56,7 @@ from lockstitch.surfaces.slack.outbound.status import set_status
 from lockstitch.surfaces.slack.outbound.uploads import Uploader
 
 WAITING_REACTION = "hourglass_flowing_sand"
+_LONGEST_COMPARED = 4_000
 _TO_PREPARE = (
     select(Message)
     .where(
@@ -67,13 +78,13 @@ class SlackSurface:
     ) -> None:
         self._workflow_client = workflow_client
         self._database = database
-        self._clients = clients
-        self._directory = directory
+        self.clients = clients
+        self.directory = directory
         self._public_url = public_url
 
     async def check_person(self, workspace: Workspace, person: Person) -> None:
         assert person.slack_user_id
-        profile = await self._directory.profile(workspace, person.slack_user_id)
+        profile = await self.directory.profile(workspace, person.slack_user_id)
         await self._database.write(record_profile, workspace.id, person.slack_user_id, profile)
 
     async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
@@ -81,12 +92,12 @@ class SlackSurface:
         strays = {stray.sent_at for stray in await self._database.read(strays_of, conversation)}
         # Where reading is rationed, the answer needs that one read a minute more.
         if strays or not workspace.slack_rations_reading:
-            read = await read_thread(self._clients.of(workspace), conversation.channel, conversation.thread)
+            read = await read_thread(self.clients.of(workspace), conversation.channel, conversation.thread)
         # Catching up finds what was missed in any case, but nothing else would look for these.
         if strays and isinstance(read.trouble, TryLater) and not read.messages:
             raise read.trouble
         channel = (
-            None if conversation.is_direct else await self._directory.channel(workspace, conversation.channel)
+            None if conversation.is_direct else await self.directory.channel(workspace, conversation.channel)
         )
         await self._workflow_client.commit(apply_thread, workspace, conversation.id, read, channel, strays)
 
@@ -99,7 +110,7 @@ class SlackSurface:
             raise Barred(f"{run.owner.name} is no longer in that private channel")
         if not run.only_if_news:
             await open_thread(
-                Poster(self._database, self._clients.of(workspace), workspace), conversation, run
+                Poster(self._database, self.clients.of(workspace), workspace), conversation, run
             )
 
     async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
@@ -109,26 +120,50 @@ class SlackSurface:
         return PlaceInfo(description, messages_missing, is_private)
 
     async def audience(self, workspace: Workspace, place: Conversation, asker: Person) -> Audience:
-        return await audience_in_slack(self._database, self._directory, workspace, place, asker)
+        return await audience_in_slack(self._database, self.directory, workspace, place, asker)
 
     async def send_file(self, attempt: StepAttempt, file: File) -> None:
-        conversation, run, client = attempt.conversation, attempt.run, self._clients.of(attempt.workspace)
+        conversation, run, client = attempt.conversation, attempt.run, self.clients.of(attempt.workspace)
         thread = conversation.thread or None
         if not thread and run and run.origin is Origin.SCHEDULE:  # It had kept quiet so far.
             thread = await open_thread(Poster(self._database, client, attempt.workspace), conversation, run)
         await Uploader(self._database, client).send(file.id, conversation.channel, thread)
 
+    async def fetch_file(self, workspace: Workspace, key: str, most_bytes: int) -> bytes | None:
+        shared = await describe_file(client := self.clients.of(workspace), key)
+        return await download_file(client, shared, most_bytes) if shared.size <= most_bytes else None
+
+    async def searchable_channels(
+        self, workspace: Workspace, audience: Audience, reader: Person
+    ) -> ChannelListing:
+        if not workspace.slack_team_id:
+            return ChannelListing({})
+        return await searchable_in_slack(self.clients.of(workspace), audience, reader)
+
+    def side_by_side(self, answers: Sequence[tuple[str, str]]) -> str:
+        """Joins headed answers, and cuts each until all fit into one Slack message."""
+        longest = _LONGEST_COMPARED
+        while True:
+            text = "\n\n".join(
+                f"{heading}\n\n{excerpt(body, 0, min(longest, len(body)))}"
+                + ("\n\n_Cut to fit._" if len(body) > longest else "")
+                for heading, body in answers
+            )
+            if cut(safe := defuse(text), 0) >= len(safe) or not longest:
+                return text
+            longest = longest * 4 // 5
+
     def reply_writer(self, attempt: StepAttempt) -> ReplyWriter:
         wait_out_outage(attempt.workspace)
-        client = self._clients.of(attempt.workspace)
+        client = self.clients.of(attempt.workspace)
         if attempt.run:
             return RunReplyWriter(
                 Poster(self._database, client, attempt.workspace), attempt, self._public_url
             )
-        return SlackReplyWriter(self._database, client, self._directory, attempt, self._public_url)
+        return SlackReplyWriter(self._database, client, self.directory, attempt, self._public_url)
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
-        client, message = self._clients.of(workspace), notice.message
+        client, message = self.clients.of(workspace), notice.message
         reaction = {
             "channel": conversation.channel,
             "timestamp": message.external_id,
@@ -156,7 +191,7 @@ class SlackSurface:
 
     async def _find_reacted(self, workspace: Workspace, conversation: Conversation) -> None:
         """A reaction names only its message, which may stand in any thread."""
-        client, ts = self._clients.of(workspace), conversation.thread
+        client, ts = self.clients.of(workspace), conversation.thread
         try:
             page = await client.call(
                 "conversations.replies", channel=conversation.channel, ts=ts, latest=ts, inclusive=True
@@ -169,10 +204,10 @@ class SlackSurface:
         await self._database.write(note_reacted, conversation.id, message)
 
     async def _has_left(self, workspace: Workspace, channel_id: str, person: Person) -> bool:
-        channel = await self._directory.channel(workspace, channel_id)
+        channel = await self.directory.channel(workspace, channel_id)
         if not (channel and channel.is_private):
             return False
-        members, is_whole = await self._directory.members(workspace, channel_id)
+        members, is_whole = await self.directory.members(workspace, channel_id)
         return is_whole and person.slack_user_id not in members
 
     async def _place_for_note(
@@ -190,7 +225,7 @@ class SlackSurface:
         if attempt.conversation.is_direct:
             return f"{you} This is a direct message with one person.", True
         # For an agent that can post elsewhere, it matters at once that a channel was made private.
-        channel = await self._directory.channel(
+        channel = await self.directory.channel(
             attempt.workspace, attempt.conversation.channel, fresh="slack" in attempt.agent.capabilities
         )
         if channel is None:
@@ -216,7 +251,7 @@ class SlackSurface:
             return False
         messages = await self._database.read(_to_prepare, attempt)
         requests = [m for m in messages if m.answer_id == attempt.answer.id and m.state is MessageState.ASKED]
-        conversation, client = attempt.conversation, self._clients.of(attempt.workspace)
+        conversation, client = attempt.conversation, self.clients.of(attempt.workspace)
         missing = conversation.has_gap
         forks = requests and conversation.forks_at
         if forks:
@@ -229,7 +264,7 @@ class SlackSurface:
         if forks or reads:
             messages = await self._database.read(_to_prepare, attempt)
         written = [message for message in messages if message.kind is MessageKind.TEXT]
-        await name_everyone(self._database, self._directory, attempt.workspace, written)
+        await name_everyone(self._database, self.directory, attempt.workspace, written)
         return missing
 
 
