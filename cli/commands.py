@@ -2,44 +2,43 @@
 
 import json
 import logging
+from contextlib import suppress
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cli.agents.commands import agents
-from cli.approvals.commands import approvals
 from cli.chat.commands import chat
-from cli.knowledge.commands import activity, memory, skills
+from cli.feature_commands import RootGroup
 from cli.maintenance.commands import backup, housekeeping, keys, restore
-from cli.members.commands import members
 from cli.output import AsJson, say
-from cli.pages.commands import pages
-from cli.projects.commands import projects
 from cli.signals import run_until_signalled
-from cli.tasks.commands import tasks
-from cli.tokens.commands import tokens
-from cli.workspaces.commands import workspaces
 from lockstitch.config.environment import load_environment
 from lockstitch.errors import LockstitchError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.add_typer(approvals, name="approvals")
-app.add_typer(tasks, name="tasks")
-app.add_typer(agents, name="agents")
-app.add_typer(memory, name="memory")
-app.add_typer(skills, name="skills")
-app.add_typer(projects, name="projects")
-app.add_typer(members, name="members")
-app.add_typer(pages, name="pages")
-app.add_typer(tokens, name="tokens")
+app = typer.Typer(cls=RootGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(keys, name="keys")
+for _name in (
+    "approvals",
+    "agents",
+    "memory",
+    "skills",
+    "projects",
+    "members",
+    "pages",
+    "tokens",
+    "workspaces",
+):
+    with suppress(ImportError, AttributeError):
+        _module = import_module(f"cli.{'knowledge' if _name in ('memory', 'skills') else _name}.commands")
+        app.add_typer(getattr(_module, _name), name=_name)
+with suppress(ImportError, AttributeError):
+    app.command()(import_module("cli.knowledge.commands").activity)
 app.command()(backup)
 app.command()(restore)
 app.command()(housekeeping)
-app.add_typer(workspaces, name="workspaces")
-app.command()(activity)
 app.command()(chat)
 
 

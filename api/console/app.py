@@ -42,6 +42,7 @@ from api.console.refusals import REFUSED, refuse
 from api.console.web_channels import details as channel_details
 from api.console.web_channels import stream as channel_stream
 from api.console.web_channels import talking
+from api.runner import runner_for
 from lockstitch.services import Services
 
 _PAGES = (
@@ -56,7 +57,7 @@ _PAGES = (
 
 def console_app(services: Services, stopping: asyncio.Event) -> FastAPI:
     app = FastAPI(openapi_url=None, exception_handlers=dict.fromkeys(REFUSED, refuse))
-    app.add_middleware(Guard, services=services)
+    app.add_middleware(Guard, services=services, runner=runner_for(services, stopping))
     for page in _PAGES:
         app.include_router(page.routes(services))
     app.include_router(chat_sharing.routes(services))

@@ -18,6 +18,7 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.features.pages.viewing import PAGES_PATH
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import cookie_name, csrf_token, session_person
+from lockstitch.operations.runner import Runner
 from lockstitch.services import Services
 from lockstitch.surfaces.web.sharing import SHARED_PATH
 
@@ -44,7 +45,8 @@ _FOREIGN_HOST = (
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, services: Services) -> None:
+    def __init__(self, app: ASGIApp, services: Services, runner: Runner) -> None:
+        self._runner = runner
         self._app = app
         self._services = services
         self._cookie_name = ""
@@ -99,7 +101,7 @@ class Guard:
             offered = request.headers.get("x-csrf-token") or form.get("csrf", "")
             if not secrets.compare_digest(offered.encode(), csrf_token(session).encode()):
                 raise HTTPException(403, "The CSRF token is missing or out of date. Reload the page.")
-        request.state.visit = Visit(person, session, form)
+        request.state.visit = Visit(person, session, form, self._runner)
         return body
 
     async def _holder_of(self, session: str) -> Person | None:

@@ -9,7 +9,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from starlette.exceptions import HTTPException
 
 from api.console.pages import render
-from lockstitch.errors import database_trouble
+from lockstitch.errors import Refusal, database_trouble
 from lockstitch.surfaces.web.attachments import BadFiles
 from lockstitch.surfaces.web.channels.service import NoSuchChannel, NotAllowed
 from lockstitch.surfaces.web.chats import BadMessage, NoSuchChat
@@ -19,6 +19,7 @@ DATABASE_DOWN = (OperationalError, InterfaceError)
 REFUSED = (
     HTTPException,
     RequestValidationError,
+    Refusal,
     NoSuchChat,
     NoSuchChannel,
     NotAllowed,
@@ -27,6 +28,7 @@ REFUSED = (
     BadFiles,
     *DATABASE_DOWN,
 )
+STATUSES = {"forbidden": 403, "not_found": 404, "conflict": 409, "invalid": 422}
 
 _TITLES = {
     401: "Sign in to Lockstitch",
@@ -73,6 +75,8 @@ def _explain(error: Exception) -> tuple[int, str]:
             return 404, "There is no page at this address."
         case HTTPException():
             return error.status_code, error.detail
+        case Refusal():
+            return STATUSES[error.code], str(error)
         case NoSuchChat() | NoSuchChannel():
             return 404, str(error)
         case NotAllowed():

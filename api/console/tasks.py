@@ -1,19 +1,21 @@
-"""Scheduled tasks, waits and background runs."""
+"""The page of scheduled tasks, waits and background runs."""
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
-from api.console.listing import ROWS, Before, RowId, Whose, next_key, refused_as, wants_everyones
+from api.console.listing import ROWS, Before, RowId, Whose, next_key, wants_everyones
 from api.console.pages import page
-from api.console.sources import sources_of
-from api.console.task_list import live_tasks, run_rows, task_rows, unscheduled_runs
 from api.console.visit import LARGEST_ID, SignedIn
-from lockstitch.features.schedules.service import TaskChange, change_task
-from lockstitch.identity.models import Person
-from lockstitch.runs.cancelling import cancel_run
-from lockstitch.runs.models import Run
+from lockstitch.features.schedules import operations, queries
+from lockstitch.features.schedules.service import TaskChange
 from lockstitch.services import Services
+
+_CHANGES = {
+    "pause": operations.pause_task,
+    "resume": operations.resume_task,
+    "run": operations.run_task,
+    "delete": operations.delete_task,
+}
 
 
 def routes(services: Services) -> APIRouter:
@@ -28,10 +30,9 @@ def routes(services: Services) -> APIRouter:
         done: str = "",
     ) -> Response:
         person, is_everyones = visit.person, wants_everyones(visit, whose)
-        tasks = await database.read(live_tasks, person, is_everyones, before, ROWS + 1)
-        runs = await database.read(unscheduled_runs, person, is_everyones, runs_before, ROWS + 1)
-        places = {task.conversation_id for task in tasks} | {run.conversation_id or 0 for run in runs}
-        sources = await sources_of(services, person, places)
+        tasks = await database.read(queries.live_tasks, person, is_everyones, before, ROWS + 1)
+        runs = await database.read(queries.unscheduled_runs, person, is_everyones, runs_before, ROWS + 1)
+        reader = await queries.reader_of(database, visit.runner.slack_directory(), person, tasks, runs)
         return await page(
             services,
             visit,
@@ -39,31 +40,20 @@ def routes(services: Services) -> APIRouter:
             section="tasks",
             chosen={"whose": whose},
             done=done,
-            tasks=await database.read(task_rows, person, tasks[:ROWS], sources),
-            runs=await database.read(run_rows, person, runs[:ROWS], sources),
+            cards=await database.read(lambda tx: [queries.task_card(tx, reader, t) for t in tasks[:ROWS]]),
+            runs=await database.read(lambda tx: [queries.describe_run(tx, reader, r) for r in runs[:ROWS]]),
             older=next_key([task.id for task in tasks]),
             older_runs=next_key([run.id for run in runs]),
         )
 
     @router.post("/runs/{run}/cancel")
     async def cancel(visit: SignedIn, run: RowId, whose: Whose = "mine") -> Response:
-        if refusal := await services.workflow_client.commit(_cancel, visit.person, run):
-            raise HTTPException(409, refusal)
+        await visit.run(operations.cancel_run, id=run)
         return RedirectResponse(f"/tasks?whose={whose}&done=cancel", 303)
 
     @router.post("/{task}/{change}")
     async def change(visit: SignedIn, task: RowId, change: TaskChange, whose: Whose = "mine") -> Response:
-        with refused_as(409):
-            await services.workflow_client.commit(change_task, visit.person, task, change)
+        await visit.run(_CHANGES[change], id=task)
         return RedirectResponse(f"/tasks?whose={whose}&done={change}", 303)
 
     return router
-
-
-def _cancel(tx: Session, person: Person, run_id: int) -> str | None:
-    run = tx.get(Run, run_id)
-    if not (
-        run and run.workspace_id == person.workspace_id and (person.is_admin or run.owner_id == person.id)
-    ):
-        raise HTTPException(404, "There is no such run, or it is somebody else's.")
-    return cancel_run(tx, run, person)

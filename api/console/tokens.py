@@ -20,6 +20,7 @@ _SCOPES = {
     Scope.MANAGE: "Change agents, connections, webhooks and tasks.",
     Scope.CHAT: "Start, read and continue your chats.",
     Scope.APPROVALS: "Approve and reject in your name. Never give this to an agent.",
+    Scope.ADMIN: "Manage members, workspaces and tokens, and read the activity log. It must speak in person.",
 }
 _BLANK_FORM = {"name": "", "read": "on", "days": "90"}
 

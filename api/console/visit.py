@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import csrf_token
+from lockstitch.operations.definition import A, Actor, Interface, Operation, R
+from lockstitch.operations.runner import Runner
+from lockstitch.operations.schemas import LARGEST_ID as LARGEST_ID
 
-LARGEST_ID = 2**63 - 1
 SIGNED_OUT = (
     "In Slack, open this app's Home tab and press its sign-in button. Then open this address again. "
     "If you run Lockstitch, use the link that it printed when it started, "
@@ -22,6 +24,7 @@ class Visit:
     person: Person
     session: str = field(repr=False)
     form: Mapping[str, str] = field(repr=False)
+    runner: Runner = field(repr=False)
 
     @property
     def csrf_token(self) -> str:
@@ -29,6 +32,10 @@ class Visit:
 
     def field(self, name: str) -> str:
         return self.form.get(name, "")
+
+    async def run(self, operation: Operation[A, R], /, **arguments: Any) -> R:
+        """Runs an operation as this person. A refusal that is not caught becomes a page of its own."""
+        return await self.runner.run(operation, Actor(self.person, Interface.CONSOLE), arguments)
 
 
 async def _maybe_signed_in(request: Request) -> Visit | None:

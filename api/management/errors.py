@@ -5,7 +5,8 @@ from http import HTTPStatus
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
 
-from api.console.refusals import DATABASE_DOWN
+from api.console.refusals import DATABASE_DOWN, STATUSES
+from lockstitch import errors
 from lockstitch.approvals.forms import BadValues
 from lockstitch.config import editing
 from lockstitch.errors import LockstitchError
@@ -63,6 +64,9 @@ def explain(error: Exception) -> Refusal:
                 for each in error.errors()[:_MOST_FIELDS]
             ]
             status, message = 422, "; ".join(f"{each.field}: {each.message}" for each in fields)
+        case errors.Refusal():
+            fields = [FieldProblem(field=key, message=why) for key, why in error.fields.items() if key]
+            status, message = STATUSES[error.code], str(error)
         case BadValues():
             fields = [
                 FieldProblem(field=one_line(f"values.{label}", 200), message=problem)

@@ -15,6 +15,7 @@ class Scope(StrEnum):
     MANAGE = "manage"
     CHAT = "chat"
     APPROVALS = "approvals"
+    ADMIN = "admin"
 
 
 class ApiToken(Base):

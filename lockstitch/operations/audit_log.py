@@ -7,15 +7,22 @@ from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.features.memory.models import Note
 from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
-from lockstitch.operations.models import AuditAction, AuditEntry
+from lockstitch.operations.models import LONGEST_ACTION, AuditAction, AuditEntry
+
+_HAS_LOGGED = "has_logged"
 
 
 def log_activity(
-    tx: Session, admin: Person, act: AuditAction, subject_id: int, name: str = "", owner_id: int | None = None
+    tx: Session, admin: Person, act: str, subject_id: int, name: str = "", owner_id: int | None = None
 ) -> None:
     """`name` must be fit for every admin to read. A person is given as `owner_id`, and never in `name`."""
     whose = {"workspace_id": admin.workspace_id, "person_id": admin.id, "owner_id": owner_id}
-    tx.add(AuditEntry(act=act, subject_id=subject_id, name=name, **whose))
+    tx.add(AuditEntry(act=act[:LONGEST_ACTION], subject_id=subject_id, name=name, **whose))
+    tx.info[_HAS_LOGGED] = True
+
+
+def has_logged(tx: Session) -> bool:
+    return _HAS_LOGGED in tx.info
 
 
 def log_saved(tx: Session, admin: Person, act: AuditAction, saved: Note | Skill) -> None:

@@ -2,11 +2,13 @@
 
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, String
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 from lockstitch.identity.models import Person
+
+LONGEST_ACTION = 32
 
 
 class AuditAction(StrEnum):
@@ -76,7 +78,8 @@ class AuditEntry(Base):
     id: Mapped[Id]
     workspace_id: Mapped[WorkspaceId]
     person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
-    act: Mapped[AuditAction]
+    # An `AuditAction`, or a word of an installed feature's own.
+    act: Mapped[str] = mapped_column(String(LONGEST_ACTION))
     subject_id: Mapped[int]
     # What it was called then.
     name: Mapped[str] = mapped_column(default="", server_default="")

@@ -14,7 +14,7 @@ from lockstitch.conversations.models import Conversation, MessageKind, Origin, S
 from lockstitch.conversations.pausing import is_paused
 from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.columns import now
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Conflict
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.run_outcomes import tell_of_skip
@@ -51,9 +51,9 @@ def run_now(tx: Session, task: ScheduledTask) -> Run:
     """Beside its schedule, which stays as it is."""
     check_is_recurring(task)
     if running := unended_run(tx, task):
-        raise LockstitchError(f"Run {running.id} of this task has not ended, and runs never overlap.")
+        raise Conflict(f"Run {running.id} of this task has not ended, and runs never overlap.")
     if obstacle := _obstacle(tx, task):
-        raise LockstitchError(obstacle)
+        raise Conflict(obstacle)
     return _start(tx, task, now())
 
 

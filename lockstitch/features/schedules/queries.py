@@ -1,80 +1,218 @@
-"""Tasks and runs as plain records, for admins and their scripts."""
+"""Lists tasks and runs, and shows their words only to those who can read the place where they were set up."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
 from lockstitch.contracts.names import task_id
-from lockstitch.conversations.models import Conversation
-from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.features.schedules.models import ScheduledTask
-from lockstitch.features.schedules.tasks import (
-    latest_runs,
-    standing,
-    timing,
-)
-from lockstitch.runs.models import Run
+from lockstitch.conversations.channel_models import WebChannel
+from lockstitch.conversations.models import Conversation, Origin
+from lockstitch.conversations.web_channels import may_read_channel
+from lockstitch.db.database import Database
+from lockstitch.errors import NotFound
+from lockstitch.features.schedules.models import ScheduledTask, TaskState
+from lockstitch.features.schedules.on_the_web import channel_for
+from lockstitch.features.schedules.tasks import IS_LIVE, latest_runs, list_tasks, standing, timing
+from lockstitch.identity.models import Person
+from lockstitch.operations.schemas import LARGEST_ID, PersonName, Result, Time
+from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import status_line, status_word
+from lockstitch.surfaces.sources import Source, find_sources
+from lockstitch.surfaces.web.answer_log import may_read
+
+if TYPE_CHECKING:
+    from lockstitch.surfaces.slack.directory import Directory
+
+_RUNS_ON_A_CARD = 5
 
 
-def task_record(tx: Session, task: ScheduledTask) -> Record:
-    home = tx.get_one(Conversation, task.conversation_id)
-    return {
-        "id": task.id,
-        "title": task.title,
-        "instruction": task.instruction,
-        "creator": person_record(task.creator),
-        "agent": tx.get_one(Agent, home.agent_id).handle,
-        "channel": home.channel,
-        "recurrence": task.recurrence,
-        "zone": task.zone,
-        "timing": timing(task),
-        "only_if_news": task.only_if_news,
-        "state": task.state,
-        "pause_reason": task.pause_reason,
-        "status": standing(tx, task),
-        "due_at": time_record(task.due_at),
-        "failures_in_a_row": task.failures_in_a_row,
-        "last_run": next((run_record(tx, run) for run in latest_runs(tx, task, 1)), None),
-        "workflow_id": task_id(task.id),
-    }
+class RunSummary(Result):
+    id: int
+    origin: Origin
+    task: int | None
+    title: str | None = Field(description="Null, as is `reason`, unless you can read where it was set up.")
+    owner: PersonName
+    state: RunState
+    outcome: Outcome | None
+    reason: str | None
+    status: str
+    created_at: Time
+    ended_at: Time | None
+    workflow_id: str | None
+    status_word: str = Field(default="", exclude=True)
 
 
-def wordless_task_record(tx: Session, task: ScheduledTask) -> Record:
-    """For someone who cannot read where it was set up."""
-    runs = (
-        run_record(tx, run) | {"title": None, "reason": None, "status": status_word(run)}
-        for run in latest_runs(tx, task, 1)
+class Task(Result):
+    id: int
+    title: str | None = Field(description="Null, as is `instruction`, unless you can read its channel.")
+    instruction: str | None
+    creator: PersonName
+    agent: str
+    channel: str
+    recurrence: dict[str, Any] | None = Field(description="Null for work that was put down in a thread.")
+    zone: str
+    timing: str
+    only_if_news: bool
+    state: TaskState
+    pause_reason: str | None
+    status: str
+    due_at: Time | None
+    failures_in_a_row: int
+    last_run: RunSummary | None
+    workflow_id: str
+
+
+@dataclass(frozen=True)
+class TaskCard:
+    """A task as the console shows it."""
+
+    task: Task
+    place: str
+    web_channel: WebChannel | None
+    runs: list[RunSummary]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Someone who is shown tasks and runs, with what they can read of the places that those came from."""
+
+    person: Person
+    # By conversation id. None on the host, whose operator can read the database anyway.
+    sources: Mapping[int, Source] | None
+    # An outside agent is shown only what every member can read.
+    is_an_agent: bool = False
+
+    def may_read_task(self, task: ScheduledTask) -> bool:
+        if self.sources is None:
+            return True
+        source = self.sources[task.conversation_id]
+        if self.is_an_agent:
+            return source.is_public
+        return source.is_open or (task.creator_id == self.person.id and not source.is_shut_out)
+
+    def may_read_run(self, tx: Session, run: Run) -> bool:
+        if self.sources is None:
+            return True
+        if run.task_id:
+            return self.may_read_task(tx.get_one(ScheduledTask, run.task_id))
+        is_own = run.owner_id == self.person.id
+        if run.conversation_id is None:
+            return is_own and not self.is_an_agent
+        source = self.sources[run.conversation_id]
+        if source.is_shut_out or (self.is_an_agent and not source.is_public):
+            return False
+        return is_own or may_read(tx, self.person, run.conversation_id, run.answer_id)
+
+
+async def reader_of(
+    database: Database,
+    directory: "Directory",
+    person: Person,
+    tasks: Sequence[ScheduledTask],
+    runs: Sequence[Run],
+    is_an_agent: bool = False,
+) -> Reader:
+    """Asks Slack which of the channels of these tasks and runs the person can read."""
+    of_runs = ScheduledTask.id.in_({run.task_id for run in runs})
+    tasks = [*tasks, *await database.read(list_tasks, person.workspace_id, of_runs)]
+    places = {task.conversation_id for task in tasks} | {run.conversation_id or 0 for run in runs}
+    return Reader(person, await find_sources(database, directory, person, places), is_an_agent)
+
+
+def tasks_after(
+    tx: Session, person: Person, after: int, most: int, everything: bool
+) -> Sequence[ScheduledTask]:
+    """The person's tasks, or everyone's for an admin, the oldest first."""
+    whose = {"workspace_id": person.workspace_id} if person.is_admin else {"creator_id": person.id}
+    query = select(ScheduledTask).filter_by(**whose).where(ScheduledTask.id > after)
+    query = query if everything else query.where(IS_LIVE)
+    return tx.scalars(query.order_by(ScheduledTask.id).limit(most)).all()
+
+
+def runs_before(
+    tx: Session, person: Person, of_task: int | None, before: int | None, most: int
+) -> Sequence[Run]:
+    """The person's runs, or everyone's for an admin, the newest first."""
+    whose = {"workspace_id": person.workspace_id} if person.is_admin else {"owner_id": person.id}
+    if of_task:
+        task = tx.get(ScheduledTask, of_task)
+        is_ours = task and task.workspace_id == person.workspace_id
+        if not (task and is_ours and (person.is_admin or task.creator_id == person.id)):
+            raise NotFound(f"There is no task {of_task}.")
+        whose["task_id"] = of_task
+    query = select(Run).filter_by(**whose).where(Run.id < (before or LARGEST_ID))
+    return tx.scalars(query.order_by(Run.id.desc()).limit(most)).all()
+
+
+def live_tasks(
+    tx: Session, person: Person, is_everyones: bool, before: int, most: int
+) -> Sequence[ScheduledTask]:
+    whose = {"workspace_id": person.workspace_id} if is_everyones else {"creator_id": person.id}
+    live = select(ScheduledTask).filter_by(**whose).where(IS_LIVE, ScheduledTask.id < before)
+    return tx.scalars(live.order_by(ScheduledTask.id.desc()).limit(most)).all()
+
+
+def unscheduled_runs(
+    tx: Session, person: Person, is_everyones: bool, before: int, most: int
+) -> Sequence[Run]:
+    whose = {"workspace_id": person.workspace_id} if is_everyones else {"owner_id": person.id}
+    runs = select(Run).filter_by(**whose, task_id=None).where(Run.id < before)
+    return tx.scalars(runs.order_by(Run.id.desc()).limit(most)).all()
+
+
+def describe_task(tx: Session, reader: Reader, task: ScheduledTask) -> Task:
+    home, is_shown = tx.get_one(Conversation, task.conversation_id), reader.may_read_task(task)
+    return Task(
+        id=task.id,
+        title=task.title if is_shown else None,
+        instruction=task.instruction if is_shown else None,
+        creator=PersonName.model_validate(task.creator),
+        agent=tx.get_one(Agent, home.agent_id).handle,
+        channel=home.channel,
+        recurrence=task.recurrence,
+        zone=task.zone,
+        timing=timing(task),
+        only_if_news=task.only_if_news,
+        state=task.state,
+        pause_reason=task.pause_reason if is_shown else None,
+        status=standing(tx, task) if is_shown else f"{task.state.capitalize()}.",
+        due_at=task.due_at,
+        failures_in_a_row=task.failures_in_a_row,
+        last_run=next((describe_run(tx, reader, run) for run in latest_runs(tx, task, 1)), None),
+        workflow_id=task_id(task.id),
     )
-    return task_record(tx, task) | {
-        "title": None,
-        "instruction": None,
-        "pause_reason": None,
-        "status": f"{task.state.capitalize()}.",
-        "last_run": next(runs, None),
-    }
 
 
-def run_records(tx: Session, workspace_id: int, of_task: int | None, most: int) -> list[Record]:
-    """The newest first."""
-    runs = select(Run).filter_by(workspace_id=workspace_id, **({"task_id": of_task} if of_task else {}))
-    return [run_record(tx, run) for run in tx.scalars(runs.order_by(Run.id.desc()).limit(most)).all()]
+def describe_run(tx: Session, reader: Reader, run: Run) -> RunSummary:
+    is_shown = reader.may_read_run(tx, run)
+    conversation = tx.get_one(Conversation, run.conversation_id) if run.conversation_id else None
+    return RunSummary(
+        id=run.id,
+        origin=run.origin,
+        task=run.task_id,
+        title=run.title if is_shown else None,
+        owner=PersonName.model_validate(run.owner),
+        state=run.state,
+        outcome=run.outcome,
+        reason=run.reason if is_shown else None,
+        status=status_line(run) if is_shown else status_word(run),
+        created_at=run.created_at,
+        ended_at=run.ended_at,
+        workflow_id=conversation.workflow_id if conversation else None,
+        status_word=status_word(run),
+    )
 
 
-def run_record(tx: Session, run: Run) -> Record:
-    return {
-        "id": run.id,
-        "origin": run.origin,
-        "task": run.task_id,
-        "title": run.title,
-        "owner": person_record(run.owner),
-        "state": run.state,
-        "outcome": run.outcome,
-        "reason": run.reason,
-        "status": status_line(run),
-        "created_at": time_record(run.created_at),
-        "ended_at": time_record(run.ended_at),
-        "workflow_id": tx.get_one(Conversation, run.conversation_id).workflow_id
-        if run.conversation_id
-        else None,
-    }
+def task_card(tx: Session, reader: Reader, task: ScheduledTask) -> TaskCard:
+    channel = channel_for(tx, task)
+    return TaskCard(
+        task=describe_task(tx, reader, task),
+        place=reader.sources[task.conversation_id].name if reader.sources else "",
+        web_channel=channel if channel and may_read_channel(tx, channel, reader.person) else None,
+        runs=[describe_run(tx, reader, run) for run in latest_runs(tx, task, _RUNS_ON_A_CARD)],
+    )

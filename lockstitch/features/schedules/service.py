@@ -4,12 +4,15 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
+from lockstitch.errors import Conflict, NotFound
 from lockstitch.features.schedules.firing import run_now
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.tasks import delete_task, own_task, pause_task, resume_task
 from lockstitch.identity.models import Person
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run
 
 TaskChange = Literal["pause", "resume", "run", "delete"]
 
@@ -36,3 +39,15 @@ def change_task(tx: Session, person: Person, number: int, change: TaskChange) ->
     if person.is_admin:
         log_activity(tx, person, _ACTS[change], task.id, f"task {task.id}", task.creator_id)
     return task
+
+
+def stop_run(tx: Session, person: Person, run_id: int) -> Run:
+    """Cancels a run, for its owner or an admin."""
+    run = tx.get(Run, run_id)
+    if not (
+        run and run.workspace_id == person.workspace_id and (person.is_admin or run.owner_id == person.id)
+    ):
+        raise NotFound(f"There is no run {run_id}, or it is somebody else's.")
+    if why_not := cancel_run(tx, run, person):
+        raise Conflict(why_not)
+    return run

@@ -13,7 +13,7 @@ from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.queries import pending_messages, set_aside
 from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Conflict, Forbidden, LockstitchError, NotFound
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
 from lockstitch.identity.models import Person, Workspace
@@ -74,9 +74,9 @@ def own_task(tx: Session, person: Person, task_id: int) -> ScheduledTask:
     """Locked, for a change by this person."""
     task = lock_task(tx, task_id)
     if task is None or task.workspace_id != person.workspace_id:
-        raise LockstitchError(f"There is no task {task_id}.")
+        raise NotFound(f"There is no task {task_id}.")
     if not (task.creator_id == person.id or person.is_admin):
-        raise LockstitchError(f"Only its creator or an admin can change task {task_id}.")
+        raise Forbidden(f"Only its creator or an admin can change task {task_id}.")
     return task
 
 
@@ -108,11 +108,9 @@ def delete_task(tx: Session, task: ScheduledTask, person: Person) -> None:
 
 def check_is_recurring(task: ScheduledTask) -> None:
     if task.state in (TaskState.DONE, TaskState.DELETED):
-        raise LockstitchError(f"Task {task.id} is {task.state}.")
+        raise Conflict(f"Task {task.id} is {task.state}.")
     if task.recurrence is None:
-        raise LockstitchError(
-            f"Task {task.id} is work that was put down in a thread. It can only be deleted."
-        )
+        raise Conflict(f"Task {task.id} is work that was put down in a thread. It can only be deleted.")
 
 
 def timing(task: ScheduledTask) -> str:

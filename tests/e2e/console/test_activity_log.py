@@ -133,6 +133,7 @@ API = [
     ("pause_task", {}, "task_paused task {task} (asker)"),
     ("resume_task", {}, "task_resumed task {task} (asker)"),
     ("run_task", {}, "task_run task {task} (asker)"),
+    ("cancel_run", {}, "run_cancelled run"),
     ("delete_task", None, "task_deleted task {task} (asker)"),
 ]
 
@@ -256,6 +257,8 @@ def steps_of_commands():
 
 
 def command_names(group, before=""):
+    for word in list(group.commands) if not before else ():
+        group.load(word)
     for name, command in group.commands.items():
         yield from command_names(command, f"{name} ") if hasattr(command, "commands") else [before + name]
 

@@ -1,0 +1,19 @@
+"""The runner of operations in the API process, which the console, REST and MCP share."""
+
+import asyncio
+
+from lockstitch.operations.runner import Runner
+from lockstitch.services import Services
+from lockstitch.wiring import TOOLS
+
+
+def runner_for(services: Services, stopping: asyncio.Event) -> Runner:
+    return Runner(
+        services.environment,
+        services.database,
+        services.workflow_client.commit,
+        slack_clients=lambda: services.slack_clients,
+        slack_directory=lambda: services.runtime.slack_directory,
+        tools=lambda: TOOLS,
+        stopping=stopping,
+    )
