@@ -21,6 +21,7 @@ from lockstitch.conversations.inbox import Place
 from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.delivery.posts import draw_run_card
 from lockstitch.errors import LockstitchError
+from lockstitch.features.background.settings import BackgroundSettings
 from lockstitch.identity.models import Person
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run
@@ -63,7 +64,7 @@ def _queue(tx: Session, context: ToolContext, arguments: StartBackgroundTask, pr
     owner = tx.get_one(Person, attempt.asker.id, with_for_update={"key_share": True})
     unended = unended_background_runs(tx, owner.id)
     if not (run := tx.scalar(select(Run).where(Run.call_id == context.call_id))):
-        if len(unended) >= (most := attempt.settings.background_tasks_per_person):
+        if len(unended) >= (most := attempt.settings.of(BackgroundSettings).background_tasks_per_person):
             raise LockstitchError(
                 f"Not started: {owner.name} has {most} background tasks that have not ended."
             )

@@ -18,6 +18,7 @@ from lockstitch.errors import Conflict
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.run_outcomes import tell_of_skip
+from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.features.schedules.tasks import (
     TURNED_OFF,
     check_is_recurring,
@@ -60,7 +61,7 @@ def run_now(tx: Session, task: ScheduledTask) -> Run:
 def _its_turn(tx: Session, task: ScheduledTask) -> timedelta:
     """Everyone picks 9:00. Firing in turn keeps both the first run and people's answers quick."""
     ahead = select(func.count()).where(ScheduledTask.due_at == task.due_at, ScheduledTask.id < task.id)
-    return (tx.scalar(ahead) or 0) * load_settings(tx, task.workspace_id).task_spacing
+    return (tx.scalar(ahead) or 0) * load_settings(tx, task.workspace_id).of(ScheduleSettings).task_spacing
 
 
 def _fire(tx: Session, task: ScheduledTask, due: datetime, skip_because: str | None) -> bool:
@@ -85,7 +86,7 @@ def _fire(tx: Session, task: ScheduledTask, due: datetime, skip_because: str | N
 def _obstacle(tx: Session, task: ScheduledTask) -> str | None:
     if is_paused(tx, tx.get_one(Conversation, task.conversation_id)):
         return PAUSED
-    return None if load_settings(tx, task.workspace_id).scheduling else TURNED_OFF
+    return None if load_settings(tx, task.workspace_id).of(ScheduleSettings).scheduling else TURNED_OFF
 
 
 def _new_run(task: ScheduledTask) -> Run:

@@ -11,6 +11,7 @@ from lockstitch.db.columns import now
 from lockstitch.delivery.posts import tell
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import announce_outcome
+from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.features.schedules.tasks import next_due, pause_task
 from lockstitch.runs.ending import end_run
 from lockstitch.runs.models import Outcome, Run
@@ -47,7 +48,7 @@ def tell_of_skip(tx: Session, task: ScheduledTask, run: Run) -> None:
 
 def _count_failure(tx: Session, task: ScheduledTask, run: Run) -> None:
     task.failures_in_a_row += 1
-    most = load_settings(tx, task.workspace_id).task_failures
+    most = load_settings(tx, task.workspace_id).of(ScheduleSettings).task_failures
     if task.failures_in_a_row >= most:
         _give_up(tx, task, run, f"Failures in a row: {task.failures_in_a_row}. The last: {run.reason}")
     elif tx.get_one(Answer, run.answer_id).ending is Ending.UNAPPROVED or task.state is TaskState.DONE:

@@ -16,6 +16,7 @@ from lockstitch.db.columns import now
 from lockstitch.errors import Conflict, Forbidden, LockstitchError, NotFound
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
+from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.runs.cancelling import cancel_run, discard_task
 from lockstitch.runs.models import Run, RunState
@@ -38,7 +39,8 @@ def saved_by(tx: Session, call_id: int) -> ScheduledTask | None:
 
 def save_task(tx: Session, task: ScheduledTask) -> ScheduledTask:
     # The lock makes those who save at once count in turn.
-    settings = settings_of(tx.get_one(Workspace, task.workspace_id, with_for_update={"key_share": True}))
+    workspace = tx.get_one(Workspace, task.workspace_id, with_for_update={"key_share": True})
+    settings = settings_of(workspace).of(ScheduleSettings)
     if not settings.scheduling:
         raise LockstitchError(f"Nothing was saved. {TURNED_OFF}")
     live = select(func.count()).where(ScheduledTask.workspace_id == task.workspace_id, IS_LIVE)

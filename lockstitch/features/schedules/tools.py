@@ -26,6 +26,7 @@ from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.on_the_web import give_a_channel
 from lockstitch.features.schedules.recurrence import Recurrence, local_words, zone_of
 from lockstitch.features.schedules.service import TaskChange, change_task
+from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.text import one_line
 
 _LONGEST_TITLE = 80
@@ -72,7 +73,7 @@ def new_task(context: ToolContext, title: str, instruction: str, zone: str, due:
 
 
 def why_no_scheduling(attempt: StepAttempt) -> str:
-    return "" if attempt.settings.scheduling else tasks.TURNED_OFF
+    return "" if attempt.settings.of(ScheduleSettings).scheduling else tasks.TURNED_OFF
 
 
 def _check(arguments: ScheduleTask, attempt: StepAttempt) -> None:

@@ -18,6 +18,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.schedules import tasks
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
+from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.features.schedules.tools import first_due, new_task, why_no_scheduling
 
 
@@ -43,7 +44,7 @@ def _due(arguments: ResumeLater, attempt: StepAttempt) -> datetime:
             due = first_due(Recurrence(repeat="once", date=date, time=time), _zone(attempt))
         except ValidationError:
             raise BadArguments({"at": "write a real date and time, as YYYY-MM-DD HH:MM"}) from None
-    if due - now() > (longest := attempt.settings.longest_wait):
+    if due - now() > (longest := attempt.settings.of(ScheduleSettings).longest_wait):
         raise BadArguments({"": f"work can wait {longest / timedelta(days=1):g} days at most"})
     return due
 
@@ -53,9 +54,9 @@ async def _put_down(context: ToolContext, arguments: ResumeLater) -> ToolResult:
 
     def save(tx: Session) -> str:
         if not (task := tasks.saved_by(tx, context.call_id)):
-            if _waits_in_a_row(tx, attempt) >= attempt.settings.waits_in_a_row:
+            if _waits_in_a_row(tx, attempt) >= (most := attempt.settings.of(ScheduleSettings).waits_in_a_row):
                 raise LockstitchError(
-                    f"Nothing was saved: you have put work down {attempt.settings.waits_in_a_row} times "
+                    f"Nothing was saved: you have put work down {most} times "
                     "since a person last wrote to you here. Say how it stands, and leave the rest to them."
                 )
             due = _due(arguments, attempt)
