@@ -40,6 +40,8 @@ EXPECTED = {
     "POST /tasks/{id}/resume": (MANAGE, ANYONE, 404),
     "POST /tasks/{id}/run": (MANAGE, ANYONE, 404),
     "DELETE /tasks/{id}": (MANAGE, ANYONE, 404),
+    "GET /runs": (LOOK, ANYONE, 200),
+    "POST /runs/{id}/cancel": (MANAGE, ANYONE, 404),
     "GET /approvals": ({"read", "approvals"}, ANYONE, 200),
     "GET /approvals/{id}": ({"read", "approvals"}, ANYONE, 404),
     "POST /approvals/{id}/approve": ({"approvals"}, ANYONE, 422),

@@ -13,7 +13,7 @@ async def test_a_task_is_changed_by_its_creator_and_its_private_words_stay_their
     assert task.instruction in (await own.get("/tasks")).text
     assert "Nothing is scheduled" in (await stranger.get("/tasks")).text
     assert (await stranger.get("/tasks?whose=all")).status == 403
-    assert ((await stranger.post(f"/tasks/{task.id}/delete")).status, task.row.state) == (409, "active")
+    assert ((await stranger.post(f"/tasks/{task.id}/delete")).status, task.row.state) == (404, "active")
     paused = (await admin.post(f"/tasks/{task.id}/pause?whose=all")).text
     assert f"Private task {task.id} Paused" in paused and "paused it." not in paused
     assert f"/workflows/task%2F{task.id}" in (await admin.get("/tasks?whose=all")).html
