@@ -8,7 +8,7 @@ from pydantic_ai import exceptions as provider
 from lockstitch.agent.llm.chat_models import ChatModel, Connection, Models, Unusable
 from lockstitch.agent.llm.failures import ModelFailure, Remedy
 from lockstitch.agent.llm.quirks import TOOLS_AND_REASONING, words_of
-from lockstitch.agent.llm.trials import Trial
+from lockstitch.agent.trials import Trial
 from lockstitch.config.store import settings_of
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace

@@ -37,12 +37,13 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
     if not (environment.model or reads_home):
         return None  # Before the imports, which take seconds.
 
+    from cli.chosen import chosen_workspace
     from cli.model_probe import probe_model
-    from cli.stored import Stored, read_stored
     from lockstitch.agent.llm.chat_models import Models
     from lockstitch.config.store import model_entry
+    from lockstitch.maintenance.stored import Stored, read_stored
 
-    stored = await read_stored(environment) if reads_home else Stored()
+    stored = await read_stored(environment, chosen_workspace) if reads_home else Stored()
     models = Models(environment, stored.cipher)
     default_agent = next(iter(stored.agents.values()), None)
     own = AgentDefinition(

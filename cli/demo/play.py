@@ -6,12 +6,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 from cli.demo.model import choose_model
-from cli.demo.page import StatusPage
 from cli.demo.product import Product
 from cli.demo.releases import Releases
 from cli.demo.scenes import SCENES, Scene
 from cli.demo.screen import Screen
-from cli.demo.stage import MANAGER, Stage, Stalled
+from cli.demo.stage import MANAGER, Stage, Stalled, StatusPage
 from lockstitch.config.environment import Environment
 from lockstitch.errors import LockstitchError
 from slacksim import ScriptedModel, SlackSim

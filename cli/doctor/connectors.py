@@ -3,7 +3,7 @@
 import tempfile
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
-from lockstitch.agent.tools.odd_tools import troubles_of
+from lockstitch.agent.tools.schema_problems import troubles_of
 from lockstitch.approvals.arguments import visible
 from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 
-from cli.stored import Stored
 from lockstitch.config.environment import Environment
+from lockstitch.maintenance.stored import Stored
 
 
 class Verdict(Enum):

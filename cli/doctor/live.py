@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.doctor.live_thread import LiveThread
-from cli.doctor.scratch import Scratch, open_scratch
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus
+from lockstitch.maintenance.scratch import Scratch, open_scratch
 from lockstitch.surfaces.slack import client as slack_client
 from lockstitch.surfaces.slack.client import SlackClients, next_cursor
 from lockstitch.surfaces.slack.directory import Directory

@@ -7,17 +7,12 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from cli.doctor import samples
 from cli.doctor.findings import Finding, fail, note, ok
-from cli.doctor.samples import reply_of
-from cli.doctor.scratch import Scratch, add_answer, add_request
 from lockstitch.approvals.models import Card, RequestKind
 from lockstitch.approvals.settling import withdraw_requests
 from lockstitch.contracts.names import cards_id
-from lockstitch.conversations.answer_models import CallState, Ending, PartState, SlackPart
+from lockstitch.conversations.answer_models import CallState, Ending, PartState
 from lockstitch.conversations.attempts import StepAttempt, begin_attempt
 from lockstitch.conversations.reply import Task
 from lockstitch.conversations.workflow_client import WorkflowClient
@@ -25,6 +20,16 @@ from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.outbox import OutboxEntry
 from lockstitch.errors import LockstitchError
+from lockstitch.maintenance.scratch import (
+    Scratch,
+    add_answer,
+    add_request,
+    only_card,
+    posted_files,
+    posted_messages,
+    reply_of,
+    reply_parts,
+)
 from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
 from lockstitch.surfaces.slack.cards.delivery import CardDelivery
@@ -118,7 +123,9 @@ class LiveThread:
             await writer.show_working()
             await writer.show(reply_of(first))
             await writer.show(reply_of(first + second, running))
-        if not any(part.state is PartState.STREAMING for part in await self._database.read(_parts, attempt)):
+        if not any(
+            part.state is PartState.STREAMING for part in await self._database.read(reply_parts, attempt)
+        ):
             self._findings.append(note("Slack would not stream, so replies are posted and then edited."))
         else:
             self._findings.append(ok("Slack streams a reply."))
@@ -141,7 +148,7 @@ class LiveThread:
     ) -> None:
         await _patiently(partial(writer.finish, reply_of(text, *tasks, ending=Ending.COMPLETE)))
         self._to_judge.append(
-            (judge, [part.ts for part in await self._database.read(_parts, attempt) if part.ts])
+            (judge, [part.ts for part in await self._database.read(reply_parts, attempt) if part.ts])
         )
 
     async def _card(self) -> None:
@@ -149,7 +156,7 @@ class LiveThread:
 
         async def deliver() -> Card:
             due_in = (await self._cards.run(cards_id(attempt.conversation.workflow_id))).next_seconds
-            card = await self._database.read(lambda tx: tx.scalars(select(Card)).one())
+            card = await self._database.read(only_card)
             if due_in is not None:
                 raise TryLater(card.error or "Slack put it off", due_in)
             if card.error and card.failed_at:
@@ -174,7 +181,7 @@ class LiveThread:
         )
         await self._database.write(lambda tx: tx.add(file))
         await _patiently(partial(self._surface.send_file, attempt, file))
-        [slack_id] = await self._database.read(_file_ids)
+        [slack_id] = await self._database.read(posted_files)
         for _ in range(_SECONDS_TO_SHARE):
             with suppress(TryLater, Refused):
                 shares = (await self._client.call("files.info", file=slack_id))["file"].get("shares") or {}
@@ -226,11 +233,11 @@ class LiveThread:
         if not self._root:
             return
         ours = {ts for ts, raw in self._listed.items() if is_ours(raw, workspace)}
-        ours |= {self._root, *self._shares, *await self._database.read(_posted)}
+        ours |= {self._root, *self._shares, *await self._database.read(posted_messages)}
         deletions: list[Callable[[], Awaitable[object]]] = [
             *(
                 partial(self._client.call, "files.delete", file=each)
-                for each in await self._database.read(_file_ids)
+                for each in await self._database.read(posted_files)
             ),
             *(
                 partial(delete_message, self._client, self._channel, ts)
@@ -277,17 +284,3 @@ async def _patiently(work: Callable[[], Awaitable[T]]) -> T:
                 raise
             await asyncio.sleep(trouble.seconds or 1)
     return await work()
-
-
-def _parts(tx: Session, attempt: StepAttempt) -> list[SlackPart]:
-    return list(
-        tx.scalars(select(SlackPart).filter_by(answer_id=attempt.answer.id).order_by(SlackPart.number))
-    )
-
-
-def _posted(tx: Session) -> list[str]:
-    return [ts for column in (SlackPart.ts, Card.ts) for ts in tx.scalars(select(column)) if ts]
-
-
-def _file_ids(tx: Session) -> list[str]:
-    return [each for each in tx.scalars(select(File.slack_file_id)) if each]

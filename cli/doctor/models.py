@@ -9,10 +9,9 @@ import typer
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.model_probe import begin_trial, explained, quoted
-from cli.stored import Stored
 from lockstitch.agent.llm.chat_models import Connection, Models
-from lockstitch.agent.llm.trials import Trial
 from lockstitch.agent.tools.definition import Tool
+from lockstitch.agent.trials import Trial
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO, AgentDefinition
 from lockstitch.config.store import settings_of
@@ -20,6 +19,7 @@ from lockstitch.conversations.reply import describe_cost
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.tools import every_declared_tool
 from lockstitch.features.connectors.connectors import Connectors
+from lockstitch.maintenance.stored import Stored
 from lockstitch.wiring import TOOLS
 
 _ROOMY_WINDOW = 16_000
@@ -131,9 +131,10 @@ async def _try_agents(trial: Trial, tool_set: _ToolSet, steps: int) -> list[Find
     model, whose = trial.model, ", ".join(tool_set.handles)
     await trial.greet(tool_set.tools, tool_set.connectors)
     taken = len(model.accepted([tool.definition for tool in tool_set.tools]))
-    findings = [
-        ok(f"{model.id} takes {taken} tools of {whose}, of which a request lists {len(trial.listed)}.")
-    ]
+    said = f"For {whose}, {model.id} accepts {taken} tools."
+    if (listed := len(trial.listed)) < taken:
+        said += f" Each request lists {listed} of them, and the model can look up the others."
+    findings = [ok(said)]
     if steps > 1:
         problem = await trial.round_trip()
         said = f"For {whose}, {model.id} {problem or 'called a tool and used its result'}."
@@ -148,9 +149,9 @@ def _about_its_habits(trial: Trial) -> list[Finding]:
             f"{model.id} refuses the schema of {name}, so it is not sent that tool: "
             + quoted(words, model.connection)
         )
-        for name, (_, words) in model.habits.refused_tools.items()
+        for name, (_, words) in model.quirks.refused_tools.items()
     ]
-    return [*refused, *(note(f"The server of {model.id} {habit}.") for habit in model.habits.amendments)]
+    return [*refused, *(note(f"The server of {model.id} {habit}.") for habit in model.quirks.amendments)]
 
 
 def _about_its_window(trial: Trial) -> list[Finding]:

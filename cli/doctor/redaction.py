@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
 
-from cli.stored import Stored
 from lockstitch.config.store import connectors_of
+from lockstitch.maintenance.stored import Stored
 
 _HIDDEN = "[hidden]"
 _SECRET_NAME = re.compile(r"(TOKEN|KEY|SECRET|PASSWORD|PASSWD|CREDENTIALS?|HEADERS)S?$", re.IGNORECASE)

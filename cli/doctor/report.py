@@ -14,6 +14,7 @@ from pathlib import Path
 
 import typer
 
+from cli.chosen import chosen_workspace
 from cli.doctor.connectors import check_connectors
 from cli.doctor.console import check_console
 from cli.doctor.database import check_database
@@ -27,11 +28,11 @@ from cli.doctor.temporal import check_temporal
 from cli.doctor.web_search import check_web_search
 from cli.doctor.webhooks import check_webhooks
 from cli.run_lock import is_locked
-from cli.stored import Stored, read_stored
 from lockstitch.config.environment import BadVariable, Environment, load_env_file, parse_environment
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.errors import LockstitchError
 from lockstitch.logs import describe
+from lockstitch.maintenance.stored import Stored, read_stored
 
 CHECKS: dict[str, Callable[[Installation], Awaitable[list[Finding]]]] = {
     "Slack": check_slack,
@@ -55,7 +56,7 @@ async def report(*, live: bool = False, channel: str | None = None) -> bool:
     environment, problems = _read_environment()
     stored, database_problem = Stored(), None
     try:
-        stored = await read_stored(environment)
+        stored = await read_stored(environment, chosen_workspace)
     except Exception as error:
         database_problem = _in_words(error)
     if stored.schema == "none":  # The first start will make it.

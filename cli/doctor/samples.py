@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cli.doctor.findings import Finding, fail, ok
-from lockstitch.conversations.answer_models import Ending
-from lockstitch.conversations.reply import Footer, Reply, Task
 from lockstitch.surfaces.slack.formatting.message_text import readable
 from lockstitch.surfaces.slack.outbound.markers import marker_of
 
@@ -21,11 +19,6 @@ _HEADING = ("Row", "Square")
 _ROWS = [(f"row {number}", str(number**2)) for number in range(1, 151)]
 TABLE = "\n".join(f"| {' | '.join(row)} |" for row in (_HEADING, ("---", "---"), *_ROWS))
 FILE = "name,amount\ncafé,1\n".encode()
-
-
-def reply_of(text: str, *tasks: Task, ending: Ending | None = None) -> Reply:
-    """No real answer has its id, so a click on its buttons reaches none."""
-    return Reply(0, text, tasks, Footer({"doctor": "lockstitch doctor"}, "no model"), ending, "")
 
 
 def judge_stream(messages: Stored) -> Finding:

@@ -1,10 +1,11 @@
 """How much of an answer's limits the next step may use. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pydantic_ai.usage import RequestUsage
 
+from lockstitch.agent.llm.chat_models import ChatModel
 from lockstitch.billing.caps import Funds
 from lockstitch.billing.pricing import Prices
 from lockstitch.config.schema import Settings
@@ -13,6 +14,7 @@ from lockstitch.conversations.reply import NANO, round_dollars
 
 # Less than this is not worth asking for.
 _SHORTEST_REPLY = 100
+_SHORTEST_HELPER_REPLY = 200
 _TYPICAL_REPLY = 500
 _SMALLEST_CONTEXT = 2_000
 
@@ -117,3 +119,54 @@ class _Pot:
 
     def cost(self, reply_tokens: int) -> float:
         return self.reading + self.per_token * reply_tokens
+
+
+@dataclass(frozen=True)
+class Room:
+    # Those of the model that made the call, and will read its result.
+    caller: Prices
+    funds: Funds
+    # What can be spared, once enough is kept for the caller's last step.
+    nano_usd: int
+    tokens: int
+    # The step's calls that may yet spend, and those of the same tool that go before this one.
+    at_once: int = 1
+    ahead: int = 0
+    # The call is being run again, so a request of its last run may have been billed and never counted.
+    follows_a_crash: bool = False
+
+    @property
+    def why_not(self) -> str:
+        return self.funds.shortfall or "what is left of this answer's budget is needed to finish it."
+
+    def has_left(self, nano_usd: int) -> bool:
+        """After as much again for each call that goes before."""
+        return self.funds.nano_usd >= nano_usd * (self.ahead + 1)
+
+    def reply_tokens(self, model: ChatModel, input_tokens: int, longest: int, *, fee: int = 0) -> int:
+        """The longest reply that can be paid for, or 0 if that is too short to be worth asking for."""
+        longest = model.room_for(longest)
+        shortest = min(longest, _SHORTEST_HELPER_REPLY)
+        to_write = (model.prices.nano_usd(RequestUsage(output_tokens=1_000)) or 0) / 1_000
+        to_read = (self.caller.nano_usd(RequestUsage(input_tokens=1_000)) or 0) / 1_000
+        fixed = fee + (model.prices.nano_usd(RequestUsage(input_tokens=input_tokens)) or 0)
+        limits = [(self.nano_usd, fixed, to_write + to_read)]
+        if not to_write:
+            limits.append((self.tokens, input_tokens, 1))
+        for spare, at_first, per_token in limits:
+            if not (least := at_first + per_token * shortest):
+                continue
+            # If there is not enough for all, the first ones get it.
+            if spare < least * (self.ahead + 1):
+                return 0
+            if per_token:
+                longest = min(longest, max(shortest, int((spare / self.at_once - at_first) / per_token)))
+        return longest
+
+
+@dataclass(frozen=True)
+class Share:
+    """A compared model's calls are paid from its share, and stored with the comparison."""
+
+    room: Room
+    count: Callable[[Sequence[Usage]], None]

@@ -9,16 +9,16 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.budget import budget_left
-from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.llm.judge import Judge
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.agent.prompt.message_format import frame
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.step_store import AnswerProgress
 from lockstitch.billing.caps import account_of, unspent
+from lockstitch.billing.deposits import Deposits
 from lockstitch.conversations.answer_models import Ending, Purpose, Usage
 from lockstitch.conversations.attempts import StepAttempt, fenced_answer
-from lockstitch.conversations.models import Message, SurfaceName
+from lockstitch.conversations.models import Message
 from lockstitch.faults import fault_point
 
 _INSTRUCTIONS = """\
@@ -43,7 +43,7 @@ async def judge_closing_words(
     answer, database = progress.answer, runtime.database
     closing = progress.steps[-1].text.rstrip()[-_CHARACTERS_JUDGED:] if progress.steps else ""
     if (
-        attempt.conversation.surface is not SurfaceName.WEB
+        not attempt.is_in_web_chat
         or answer.ending is not Ending.COMPLETE
         or answer.asks_back is not None
         or not _MAY_ASK.search(closing)

@@ -5,25 +5,24 @@ whole comparison is simply made again.
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart
 
-from lockstitch.agent.budget import budget_left, tokens_left
+from lockstitch.agent.budget import Room, Share, budget_left, tokens_left
 from lockstitch.agent.llm.chat_models import ChatModel, Unusable
 from lockstitch.agent.llm.failures import EMPTY_REPLY, ModelFailure
 from lockstitch.agent.llm.model_call import ModelCall
-from lockstitch.agent.prompt.tokens import clip, estimate_tokens
+from lockstitch.agent.llm.tokens import clip, estimate_tokens
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import StepResult, store_usage
-from lockstitch.agent.tools.definition import Permissions, Tool, ToolContext
+from lockstitch.agent.step_store import StepResult
+from lockstitch.agent.tools.definition import Permissions, ToolContext
 from lockstitch.agent.tools.execution import run_unstored
-from lockstitch.agent.tools.helper_calls import Room, Share
 from lockstitch.agent.tools.policy import Vetted, vet_step
-from lockstitch.billing.caps import Funds, hold_funds
+from lockstitch.agent.tools.toolbox import Offer
+from lockstitch.billing.caps import Funds, hold_funds, store_usage
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.answer_models import CallState, Effect, Purpose, Usage
@@ -59,46 +58,55 @@ class _Entry:
         return sum(call.nano_usd or 0 for call in self.usage)
 
 
-class Comparison:
-    def __init__(self, runtime: Runtime, attempt: StepAttempt, thought: StepResult) -> None:
-        self._runtime = runtime
-        self._attempt = attempt
-        self._thought = thought
-        self._tools: Mapping[str, Tool[Any]] = {}
-        self._question = ""
-        self._vetting, self._links = asyncio.Lock(), 0
-        self._quotes_others = False
+async def compare_models(
+    runtime: Runtime, attempt: StepAttempt, usage: Sequence[Usage], result: StepResult
+) -> str:
+    """Returns the text of the step, which is empty if the answer has to wait for funds."""
+    surface = runtime.surface_of(attempt)
+    await surface.prepare(attempt)
+    asked = await runtime.database.read(asked_messages, attempt.answer.id)
+    wanted = budget_left(attempt.settings, usage)
+    funds = await runtime.database.write(hold_funds, attempt, wanted, may_wait=True)
+    if funds.is_awaited:
+        result.awaits_funds = True
+        return ""
+    comparison = _Comparison(
+        runtime,
+        attempt,
+        result,
+        runtime.toolbox.web_tools(runtime, attempt),
+        question="\n\n".join(message.request for message in asked),
+        quotes_others=any(message.has_quotes for message in asked),
+    )
+    entries = [
+        _Entry(each, name_of(each, model_entry(attempt.workspace, each))) for each in attempt.answer.models
+    ]
+    share = Funds(funds.nano_usd // len(entries), funds.shortfall)
+    async with asyncio.TaskGroup() as together:
+        for entry in entries:
+            together.create_task(comparison.ask(entry, share))
+    return _side_by_side(entries)
 
-    async def run(self, usage: Sequence[Usage]) -> str:
-        """Empty if it has to wait for funds."""
-        attempt, runtime = self._attempt, self._runtime
-        await runtime.surfaces[attempt.conversation.surface].prepare(attempt)
-        asked = await runtime.database.read(asked_messages, attempt.answer.id)
-        self._question = "\n\n".join(message.request for message in asked)
-        self._quotes_others = any(message.has_quotes for message in asked)
-        self._tools = runtime.toolbox.web_tools(runtime, attempt)
-        wanted = budget_left(attempt.settings, usage)
-        funds = await runtime.database.write(hold_funds, attempt, wanted, may_wait=True)
-        if funds.is_awaited:
-            self._thought.awaits_funds = True
-            return ""
-        entries = [
-            _Entry(each, name_of(each, model_entry(attempt.workspace, each)))
-            for each in attempt.answer.models
-        ]
-        share = Funds(funds.nano_usd // len(entries), funds.shortfall)
-        async with asyncio.TaskGroup() as together:
-            for entry in entries:
-                together.create_task(self._ask(entry, share))
-        return _side_by_side(entries)
 
-    async def _ask(self, entry: _Entry, share: Funds) -> None:
+@dataclass
+class _Comparison:
+    runtime: Runtime
+    attempt: StepAttempt
+    result: StepResult
+    offer: Offer
+    question: str
+    quotes_others: bool
+    # The models share the links that one answer may follow, so their calls are vetted in turn.
+    vetting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    links_followed: int = 0
+
+    async def ask(self, entry: _Entry, share: Funds) -> None:
         if share.nano_usd < _SMALLEST_SHARE:
             entry.problem = f"Not asked: its share of the budget is under $0.02. {share.shortfall}".strip()
             return
         try:
             await self._converse(
-                entry, await self._runtime.models.open(self._attempt.workspace, entry.model_id), share
+                entry, await self.runtime.models.open(self.attempt.workspace, entry.model_id), share
             )
         except Unusable as why:
             entry.problem = f"It cannot be used, because {why}."
@@ -107,7 +115,7 @@ class Comparison:
 
     async def _converse(self, entry: _Entry, model: ChatModel, share: Funds) -> None:
         messages: list[ModelMessage] = [
-            ModelRequest.user_text_prompt(self._question, instructions=_INSTRUCTIONS)
+            ModelRequest.user_text_prompt(self.question, instructions=_INSTRUCTIONS)
         ]
         for steps_left in reversed(range(_MOST_STEPS)):
             may_read = bool(steps_left) and entry.spent < share.nano_usd / 2
@@ -123,21 +131,21 @@ class Comparison:
     async def _call(
         self, entry: _Entry, model: ChatModel, messages: list[ModelMessage], may_read: bool
     ) -> ModelCall:
-        settings, failures = self._attempt.settings, 0
+        settings, failures = self.attempt.settings, 0
         while True:
             call = ModelCall(
                 model,
                 Purpose.STEP,
                 messages,
-                input_tokens=estimate_tokens(self._question + "".join(entry.pages)),
+                input_tokens=estimate_tokens(self.question + "".join(entry.pages)),
                 max_tokens=model.room_for(_REPLY_TOKENS),
-                tools=[tool.definition for tool in self._tools.values()],
+                tools=[tool.definition for tool in self.offer.tools.values()],
                 may_call_tools=may_read,
             )
-            if self._attempt.follows_a_crash and not entry.usage:
+            if self.attempt.follows_a_crash and not entry.usage:
                 entry.usage.append(call.estimated_usage())
-                await self._runtime.workflow_client.commit(store_usage, self._attempt, entry.usage)
-                self._thought.paid_for_lost_call = True
+                await self.runtime.workflow_client.commit(store_usage, self.attempt, entry.usage)
+                self.result.paid_for_lost_call = True
             try:
                 await call.run(settings.model_silence_limit)
                 return call
@@ -151,35 +159,35 @@ class Comparison:
 
     def _count(self, entry: _Entry, usage: Sequence[Usage]) -> None:
         entry.usage += usage
-        self._thought.usage += usage
+        self.result.usage += usage
 
     async def _read(
         self, entry: _Entry, model: ChatModel, share: Funds, parts: list[ToolCallPart]
     ) -> list[ToolReturnPart]:
         """Half of what is left of its share may go on searches, and half on reading what it has found."""
-        attempt, left = self._attempt, share.nano_usd - entry.spent
+        attempt, left = self.attempt, share.nano_usd - entry.spent
         readable = model.prices.readable_tokens(left // 2) - estimate_tokens("".join(entry.pages))
-        tokens = tokens_left(attempt.settings, self._thought.usage) // len(attempt.answer.models)
+        tokens = tokens_left(attempt.settings, self.result.usage) // len(attempt.answer.models)
         room = Room(model.prices, Funds(left, share.shortfall), left // 2, tokens, at_once=len(parts))
 
         async def result_of(place: int, vetted: Vetted) -> ToolReturnPart:
             call, text = vetted.call, vetted.call.result or "Not run: that would need approval."
             if call.state is CallState.PENDING and call.effect is Effect.READ:
-                self._thought.has_read_outside = True
+                self.result.has_read_outside = True
                 ahead = sum(part.tool_name == call.tool for part in parts[:place])
                 its_share = Share(replace(room, ahead=ahead), partial(self._count, entry))
-                context = ToolContext(self._runtime, attempt, call_id=0, share=its_share)
-                result = await run_unstored(context, self._tools[call.tool], call)
+                context = ToolContext(self.runtime, attempt, call_id=0, share=its_share)
+                result = await run_unstored(context, self.offer.tools[call.tool], call)
                 text = clip(result.text[:_LONGEST_PAGE], readable // len(parts)) or "The page is empty."
                 entry.pages.append(text)
                 entry.given.append(text if result.given is None else result.given)
             return ToolReturnPart(call.tool, text, parts[place].tool_call_id)
 
-        async with self._vetting:  # The models share the links that one answer may follow.
-            is_marked = bool(entry.pages) or self._quotes_others
-            permissions = Permissions(is_marked, (self._question,), (*entry.given,), self._links)
-            step = await vet_step(self._runtime, attempt, parts, self._tools, permissions)
-            self._links += sum(each.call.links_followed or 0 for each in step)
+        async with self.vetting:
+            is_marked = bool(entry.pages) or self.quotes_others
+            permissions = Permissions(is_marked, (self.question,), (*entry.given,), self.links_followed)
+            step = await vet_step(self.runtime, attempt, parts, self.offer, permissions)
+            self.links_followed += sum(each.call.links_followed or 0 for each in step)
         return await asyncio.gather(*(result_of(place, vetted) for place, vetted in enumerate(step)))
 
 

@@ -117,7 +117,7 @@ async def reply_kept_alive(runtime: Runtime, attempt: StepAttempt, call_id: int)
 async def _keep_alive(runtime: Runtime, attempt: StepAttempt, call_id: int) -> None:
     reply = await runtime.database.write(_current_reply, attempt)
     if next((task.call_id for task in reply.tasks if task.state is CallState.PENDING), None) == call_id:
-        writer = runtime.surfaces[attempt.conversation.surface].reply_writer(attempt)
+        writer = runtime.surface_of(attempt).reply_writer(attempt)
         try:
             await writer.keep_alive(reply)
         finally:

@@ -1,373 +1,294 @@
-"""The model's part of a step: build the prompt, call the model, and say what came of it."""
+"""The model's part of a step. It has four stages:
+
+1. Load: choose the model, hold funds, and build the prompt. That gives a `TurnInput`.
+2. Plan: `plan_turn`, which is pure, decides whether to end the answer, to summarise, or to take a step.
+3. Execute: call the model, and put the tool calls of its reply to the policy.
+4. Commit: `step.py` stores the `StepResult`, in one transaction.
+
+Stop can cancel a turn at any `await`. So the `StepResult`, which is its only changing state, is filled in as
+it goes, and always holds what has been spent and said.
+"""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from datetime import timedelta
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from pydantic_ai.messages import (
-    ModelResponse,
-    TextPart,
-    ToolCallPart,
-)
-from pydantic_ai.tools import ToolDefinition
-from pydantic_ai.usage import RequestUsage
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
 
-from lockstitch.agent.budget import Allowance, allow_step, budget_left
-from lockstitch.agent.comparison import Comparison
+from lockstitch.agent.budget import budget_left
+from lockstitch.agent.comparison import compare_models
 from lockstitch.agent.llm.chat_models import ChatModel, Unusable
-from lockstitch.agent.llm.failures import EMPTY_REPLY, REFUSAL, ModelFailure, Remedy
-from lockstitch.agent.llm.last_step import Restraint, restraints
-from lockstitch.agent.llm.model_call import ModelCall, usage_row
-from lockstitch.agent.llm.retries import Retry, retry_after
-from lockstitch.agent.llm.selection import models_to_try
-from lockstitch.agent.llm.tour import STAMP, TOUR_ID
-from lockstitch.agent.prompt.builder import WRAP_UP, Exchange, Prompt, build_prompt
-from lockstitch.agent.prompt.context import PromptContext, combined
+from lockstitch.agent.llm.failures import REFUSAL, ModelFailure, Remedy, Retry, retry_after
+from lockstitch.agent.llm.judge import Judge
+from lockstitch.agent.llm.model_call import ModelCall
+from lockstitch.agent.llm.tour import TOUR_ID
+from lockstitch.agent.lost_calls import output_of
+from lockstitch.agent.model_choice import models_to_try, needs_a_pick, pick_model
+from lockstitch.agent.prompt.builder import build_prompt
 from lockstitch.agent.prompt.instructions import what_is_left
 from lockstitch.agent.prompt.message_format import restored
-from lockstitch.agent.prompt.prefixes import prefix_of
-from lockstitch.agent.prompt.summaries import due_for_summary, summarising
+from lockstitch.agent.prompt.summaries import SummaryRequest, due_for_summary
 from lockstitch.agent.prompt.transcript import load_transcript
-from lockstitch.agent.prompt.window import Window, divide_window
+from lockstitch.agent.prompt.window import divide_window
+from lockstitch.agent.prompt_context import combined
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import AnswerProgress, StepResult, note_summarising, store_usage
-from lockstitch.agent.tools.definition import Tool
-from lockstitch.agent.tools.odd_tools import note_refusals, note_slow_checks
+from lockstitch.agent.step_store import AnswerProgress, StepResult, note_summarising
 from lockstitch.agent.tools.permissions import load_permissions
-from lockstitch.agent.tools.policy import is_sealing, vet_step
+from lockstitch.agent.tools.policy import is_sealing, stop_short_of_approval, vet_step, written_arguments
 from lockstitch.agent.tools.reviewer import review_writes
-from lockstitch.agent.unattended import has_nothing_to_say, stop_short_of_approval
-from lockstitch.billing.caps import Funds, hold_funds
-from lockstitch.config.store import model_entry
+from lockstitch.agent.tools.schema_problems import note_refusals, note_slow_checks
+from lockstitch.agent.turn_plan import (
+    End,
+    Plan,
+    StepRequest,
+    TurnInput,
+    current_try,
+    ending_after_failure,
+    ending_after_reply,
+    plan_turn,
+)
+from lockstitch.billing.caps import Funds, account_of, hold_funds, store_usage, unspent
 from lockstitch.conversations.answer_models import Ending, Purpose, Summary, ToolCall
+from lockstitch.conversations.answers import steer
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.steering import steer
+from lockstitch.conversations.queries import request_text
 from lockstitch.db.columns import now
 
-# Providers keep a prefix for five minutes from the start of the request that last used it.
-_CACHE_LASTS = timedelta(minutes=4)
+OnText = Callable[[str], None]
 
 
+@dataclass(frozen=True)
 class ModelTurn:
-    """`thought` is kept up to date, so that a run that is cancelled still accounts for what it used."""
+    runtime: Runtime
+    attempt: StepAttempt
+    progress: AnswerProgress
+    result: StepResult
 
-    def __init__(
-        self, runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, thought: StepResult
-    ) -> None:
-        self._runtime = runtime
-        self._attempt = attempt
-        self._progress = progress
-        self._tools: Mapping[str, Tool[Any]] = {}
-        self._model_ids: list[str] = []
-        self._model_index = 0
-        self._is_private = True
-        self._briefing = PromptContext()
-        self._sent_images = False
-        self._paid_before_hold = 0
-        self._prompt_tokens = 0
-        self._funds: Funds | None = None
-        self._step_call: ModelCall | None = None
-        self.thought = thought
+    @property
+    def thought(self) -> StepResult:
+        return self.result
 
-    async def run(self, on_text: Callable[[str], None]) -> StepResult:
-        attempt = self._attempt
+    async def run(self, on_text: OnText) -> StepResult:
+        """Takes the turn. `on_text` is given the whole text so far, whenever that grows."""
+        attempt = self.attempt
         if len(attempt.answer.models) > 1:
-            self.say(await Comparison(self._runtime, attempt, self.thought).run(self._progress.usage))
-            return self.thought if self.thought.awaits_funds else self._end(Ending.COMPLETE, "")
+            return await self._compare()
         if attempt.agent.while_busy == "steer" and not (attempt.run or attempt.answer.only_summarises):
-            await self._runtime.workflow_client.commit(steer, attempt, len(self._progress.steps))
+            await self.runtime.workflow_client.commit(steer, attempt, len(self.progress.steps))
         try:
-            self._model_ids = await models_to_try(self._runtime, attempt, self.thought)
+            model_ids = await self._choose_models()
         except ModelFailure as failure:
-            return self._end(Ending.FAILED, str(failure))
-        self._model_index = min(attempt.answer.model_index, len(self._model_ids) - 1)
+            return self._end(End(Ending.FAILED, str(failure)))
+
+        trying, turn = current_try(attempt, model_ids), None
         try:
-            await self._think(await self._open(self._model_ids[self._model_index]), on_text)
+            if turn := await self._load(model_ids[trying.model_index], trying):
+                await self._execute(turn, plan_turn(turn), trying, model_ids, on_text)
         except ModelFailure as failure:
-            self.thought.broken_text = self._text_so_far
-            self._recover_from(failure)
-        return self.thought
+            self._recover(failure, turn, trying, has_another_model=trying.model_index + 1 < len(model_ids))
+        return self.result
 
     def keep_partial_text(self) -> None:
-        """What this attempt had written, or else the one before it that broke off."""
-        self.say(self._text_so_far or self._attempt.answer.broken_text)
+        """Makes a step of what this attempt had written, or else the one before it that broke off."""
+        self.say(self.result.broken_text or self.attempt.answer.broken_text)
 
     def say(self, text: str) -> None:
-        """Make this the step, unless there is one."""
-        if text and not self.thought.step:
-            self.thought.step = self._progress.next_step(ModelResponse([TextPart(text)]), text, [])
+        """Makes a step of this text, unless the turn has one already."""
+        if text and not self.result.step:
+            self.result.step = self.progress.next_step(ModelResponse([TextPart(text)]), text, [])
 
-    @property
-    def _as_before(self) -> Retry:
-        answer = self._attempt.answer
-        return Retry(0, self._model_index, answer.model_failures, answer.context_tokens, answer.omits_images)
+    # Load
 
-    @property
-    def _text_so_far(self) -> str:
-        return self._step_call.text if self._step_call and self._step_call.text.strip() else ""
+    async def _choose_models(self) -> list[str]:
+        attempt, models, database = self.attempt, self.runtime.models, self.runtime.database
+        if needs_a_pick(models, attempt):
+            left = await database.read(unspent, attempt.workspace, account_of(attempt))
+            request = await database.read(request_text, attempt.answer.id)
+            self.result.auto_pick = await pick_model(self._judge(Purpose.JUDGEMENT, left), request)
+        return models_to_try(models, attempt, attempt.answer.auto_pick or self.result.auto_pick)
 
-    async def _think(self, model: ChatModel, on_text: Callable[[str], None]) -> None:
-        attempt, database = self._attempt, self._runtime.database
-        setting, offer, _ = await asyncio.gather(
-            self._runtime.surfaces[attempt.conversation.surface].prepare(attempt),
-            self._runtime.toolbox.offered_to(self._runtime, attempt),
-            self._hold_funds(model, may_wait=True),
+    async def _load(self, model_id: str, trying: Retry) -> TurnInput | None:
+        """Gathers the turn's input. None if the answer has to wait for funds that others hold."""
+        runtime, attempt = self.runtime, self.attempt
+        model = await self._open(model_id)
+        place, offer, funds = await asyncio.gather(
+            runtime.surface_of(attempt).prepare(attempt),
+            runtime.toolbox.offered_to(runtime, attempt),
+            self._hold_funds_for(model, may_wait=True),
         )
-        if self._funds and self._funds.is_awaited:
-            self.thought.awaits_funds = True
-            return
-        self._is_private = setting.is_private
-        tools = {**offer.tools, STAMP.name: STAMP} if model.id == TOUR_ID else offer.tools
-        sees_images = model_entry(attempt.workspace, model.id).vision and not attempt.answer.omits_images
-        tools = {name: tool for name, tool in tools.items() if sees_images or not tool.needs_vision}
-        window = divide_window(attempt, model, tools)
-        self._tools = tools  # Listed or not, any of them can be called.
-        transcript, self._briefing = await asyncio.gather(
-            database.read(load_transcript, attempt), self._brief(window.standing)
-        )
-        window = window.with_found_tools(transcript)
-        prompt = build_prompt(
-            attempt,
-            transcript,
-            setting,
-            self._briefing,
-            window,
-            window.remarks(offer),
-            sees_images=sees_images,
-        )
-        self._prompt_tokens = prompt.tokens + window.tool_tokens
-        if attempt.answer.only_summarises and (model.id == TOUR_ID or not prompt.exchanges):
-            self._end(Ending.COMPLETE, self._how_it_compacted(model, transcript.summary))
-            return
-        is_asked_for = attempt.answer.only_summarises
-        if older := prompt.exchanges if is_asked_for else due_for_summary(prompt, window.conversation_tokens):
-            await self._summarise(model, prompt, older, window.input_tokens)
-            return
+        if funds and funds.is_awaited:
+            self.result.awaits_funds = True
+            return None
 
-        await self._take_step(model, prompt, window, on_text)
-
-    async def _take_step(
-        self, model: ChatModel, prompt: Prompt, window: Window, on_text: Callable[[str], None]
-    ) -> None:
-        tools = model.accepted([tool.definition for tool in window.tools.values()])
-        size, reply_tokens = self._prompt_tokens, window.reply_tokens
-        await self._pay_for_lost_call(model, Purpose.STEP, size)
-        cached = self._cached_tokens(model, prompt, tools)
-        allowance = self._allowance(model, size, reply_tokens, cached)
-        if allowance.is_spent:
-            self._end_at_limit(allowance)
-            return
-        restraint, firmer = restraints(model, is_cached=bool(cached))
-        uncached = allowance.limit and self._as_before.failures and self._allowance(model, size, reply_tokens)
-        if uncached and not uncached.is_spent:
-            restraint, allowance = firmer, replace(allowance, max_tokens=uncached.max_tokens)
-        self._sent_images = prompt.has_images
-        self._step_call = call = ModelCall(
-            model,
-            Purpose.STEP,
-            prompt.messages(WRAP_UP if allowance.limit else None),
-            input_tokens=size,
-            max_tokens=allowance.max_tokens,
-            tools=[] if allowance.limit and restraint is Restraint.NO_TOOLS else tools,
-            may_call_tools=not allowance.limit or restraint is Restraint.NOTE,
+        window = divide_window(attempt, model, offer.for_model(attempt, model.id))
+        transcript, contexts = await asyncio.gather(
+            runtime.database.read(load_transcript, attempt),
+            asyncio.gather(*(each(runtime, attempt, window.standing) for each in runtime.context_providers)),
         )
-        response = await self._call(call, on_text)
-        if call.has_listed_tools:
-            await note_refusals(self._runtime.database, self._attempt, model, window.tools)
-        only_calls = response.tool_calls and not call.text.strip()
-        if allowance.limit and only_calls and restraint is not firmer and not self._as_before.failures:
-            self.thought.retry = replace(self._as_before, failures=1)
+        context, window = combined(contexts), window.with_found_tools(transcript)
+        sees_images = attempt.shows_images_to(model.id)
+        prompt = build_prompt(attempt, transcript, place, context, window, sees_images=sees_images)
+
+        if attempt.answer.only_summarises:
+            to_summarise = [] if model.id == TOUR_ID else prompt.exchanges
         else:
-            await self._conclude(response, call.text, allowance)
-
-    def _cached_tokens(self, model: ChatModel, prompt: Prompt, tools: Sequence[ToolDefinition]) -> int:
-        """After a pause, or a change to what came before, the whole prompt is paid for again."""
-        last = self._progress.steps[-1] if self._progress.steps else None
-        if not (last and last.cached_tokens and now() - last.created_at < _CACHE_LASTS):
-            return 0
-        return last.cached_tokens if prefix_of(model, prompt.messages(), tools).is_unchanged else 0
-
-    def _how_it_compacted(self, model: ChatModel, summary: Summary | None) -> str:
-        if model.id == TOUR_ID:
-            return "The tour is a script, and cannot summarise. Connect a model first."
-        if summary and summary.created_at >= self._attempt.answer.started_at:
-            return "Summarised. The chat itself stays whole."
-        return "There is nothing new to summarise."
-
-    async def _brief(self, tools: Mapping[str, Tool[Any]]) -> PromptContext:
-        runtime = self._runtime
-        return combined(
-            await asyncio.gather(
-                *(brief(runtime, self._attempt, tools) for brief in runtime.context_providers)
-            )
-        )
-
-    async def _conclude(self, response: ModelResponse, text: str, allowance: Allowance) -> None:
-        was_cut = response.finish_reason == "length"
-        is_whole = not (allowance.limit or was_cut)
-        calls: list[ToolCall] = []
-        if response.tool_calls and is_whole:
-            calls = await self._vet(response.tool_calls)
-        elif is_whole and has_nothing_to_say(self._attempt, text, self._progress.reply.text):
-            self._end(Ending.QUIET, "Nothing to report.")
-            return
-        elif response.tool_calls:
-            # A call that will never run must not enter the transcript, where it would lack a result.
-            response = replace(response, parts=[TextPart(text)])
-        if calls or text.strip():
-            self.thought.step = step = self._progress.next_step(response, text, calls)
-            step.note = what_is_left(self._attempt, [*self._progress.steps, step], self._tools)
-
-        if allowance.limit:
-            self._end_at_limit(allowance)
-        elif was_cut:
-            self._end(Ending.LIMIT, allowance.shortfall or "I hit the limit on the length of one reply.")
-        elif not calls:
-            has_spoken = text.strip() or not self._attempt.is_awaited
-            self._end(*((Ending.COMPLETE, "") if has_spoken else (Ending.FAILED, EMPTY_REPLY)))
-
-    async def _vet(self, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
-        attempt, usage = self._attempt, self.thought.usage
-        permissions = await self._runtime.database.read(load_permissions, attempt, self._is_private)
-        meant = [replace(part, args=restored(_written_arguments(part))) for part in parts]
-        vetted = await vet_step(self._runtime, attempt, meant, self._tools, permissions)
-        await note_slow_checks(self._runtime.database, attempt, [each.call for each in vetted], self._tools)
-        if any(each.needs_review for each in vetted):
-            funds = self._funds or await self._hold()  # The reviewer may cost, though this model does not.
-            left = funds.nano_usd - sum(call.nano_usd or 0 for call in usage[self._paid_before_hold :])
-            await review_writes(
-                self._runtime, attempt, vetted, self.thought, left, self._briefing.skills_in_use
-            )
-        if why := stop_short_of_approval(attempt, vetted):
-            self._end(Ending.UNAPPROVED, why)
-        for each in vetted:
-            each.call.seals = is_sealing([each], self._tools)
-        self.thought.waits = [each.wait for each in vetted if each.wait]
-        return [each.call for each in vetted]
-
-    async def _hold_funds(self, model: ChatModel, *, may_wait: bool = False) -> None:
-        if model.prices.may_cost:
-            self._funds = await self._hold(may_wait=may_wait)
-
-    async def _hold(self, *, may_wait: bool = False) -> Funds:
-        self._paid_before_hold = len(self.thought.usage)
-        wanted = budget_left(self._attempt.settings, [*self._progress.usage, *self.thought.usage])
-        return await self._runtime.database.write(hold_funds, self._attempt, wanted, may_wait=may_wait)
-
-    async def _pay_for_lost_call(self, model: ChatModel, purpose: Purpose, input_tokens: int) -> None:
-        """The attempt before has died, probably in the same call. It is stored now, as this one may too."""
-        if not self._attempt.follows_a_crash:
-            return
-        lost = usage_row(model, purpose, RequestUsage(input_tokens=input_tokens), estimated=True)
-        await self._runtime.workflow_client.commit(store_usage, self._attempt, [lost])
-        self._progress.usage.append(lost)
-        self.thought.paid_for_lost_call = True
-        if self._funds:
-            self._funds = replace(self._funds, nano_usd=self._funds.nano_usd - (lost.nano_usd or 0))
-
-    async def _summarise(
-        self, model: ChatModel, prompt: Prompt, older: Sequence[Exchange], context: int
-    ) -> None:
-        """A summary is an attempt of its own, so that it is stored before the step that needs it."""
-        fast_model = self._attempt.settings.fast_model
-        if fast_model and not self._attempt.answer.model_failures and not self._model_index:
+            to_summarise = due_for_summary(prompt, window.conversation_tokens)
+        fast_model = attempt.settings.fast_model
+        if to_summarise and fast_model and not (trying.failures or trying.model_index):
             model = await self._open(fast_model, or_else=model)
-            await self._hold_funds(model)
-        failures = self._attempt.answer.model_failures
-        summary = summarising(model, prompt.summary, older, context, is_a_retry=bool(failures))
-        call = summary.call
-        await self._pay_for_lost_call(model, Purpose.SUMMARY, call.input_tokens)
-        if (allowance := self._allowance(model, call.input_tokens, call.max_tokens)).is_spent:
-            self._end_at_limit(allowance)
-            return
-        call.max_tokens = allowance.max_tokens
-        await self._runtime.database.write(note_summarising, self._attempt)
-        try:
-            await self._call(call)
-        except ModelFailure as failure:
-            if model.id == fast_model and fast_model != self._model_ids[self._model_index]:
-                failure.remedy, failure.retry_after = Remedy.RETRY, None  # The retry uses the main model.
-            raise
-        # Most of a summary, which says that it is cut, is better than a thread that cannot go on.
-        if not call.text.strip() or not (
-            summary.is_whole or failures + 1 >= self._attempt.settings.model_attempts
-        ):
-            raise ModelFailure(
-                "I could not summarise this long conversation. Please try again.", Remedy.RETRY
-            )
-        self.thought.summary = Summary(
-            workspace_id=self._attempt.workspace.id,
-            conversation_id=self._attempt.conversation.id,
-            through_answer_id=summary.last.position[0],
-            through_step=summary.last.position[1],
-            text=summary.text,
+            funds = await self._hold_funds_for(model) or funds
+        return TurnInput(
+            attempt,
+            self.progress,
+            model,
+            window,
+            prompt,
+            loaded_at=now(),
+            funds=funds,
+            to_summarise=to_summarise,
+            summarised_at=transcript.summary.created_at if transcript.summary else None,
+            is_private=place.is_private,
+            skills_in_use=context.skills_in_use,
         )
 
     async def _open(self, model_id: str, or_else: ChatModel | None = None) -> ChatModel:
         try:
-            return await self._runtime.models.open(self._attempt.workspace, model_id)
+            return await self.runtime.models.open(self.attempt.workspace, model_id)
         except Unusable as why:
             if or_else:
                 return or_else
             explanation = f"I cannot use {model_id}, because {why}. An admin can mend that."
             raise ModelFailure(explanation, Remedy.ANOTHER_MODEL) from None
 
-    async def _call(self, call: ModelCall, on_text: Callable[[str], None] | None = None) -> ModelResponse:
+    async def _hold_funds_for(self, model: ChatModel, *, may_wait: bool = False) -> Funds | None:
+        return await self._hold_funds(may_wait=may_wait) if model.prices.may_cost else None
+
+    async def _hold_funds(self, *, may_wait: bool = False) -> Funds:
+        wanted = budget_left(self.attempt.settings, [*self.progress.usage, *self.result.usage])
+        return await self.runtime.database.write(hold_funds, self.attempt, wanted, may_wait=may_wait)
+
+    # Execute
+
+    async def _execute(
+        self, turn: TurnInput, plan: Plan, trying: Retry, model_ids: Sequence[str], on_text: OnText
+    ) -> None:
+        if lost := plan.lost_call:  # It is stored at once, as this attempt may die too.
+            await self.runtime.workflow_client.commit(store_usage, self.attempt, [lost])
+            self.progress.usage.append(lost)
+            self.result.paid_for_lost_call = True
+            turn = replace(turn, funds=turn.funds and turn.funds.after([lost]))
+        match plan.action:
+            case End() as end:
+                self._end(end)
+            case SummaryRequest() as request:
+                await self._summarise(
+                    request, is_by_main_model=turn.model.id == model_ids[trying.model_index]
+                )
+            case StepRequest() as request:
+                await self._take_step(turn, request, trying, on_text)
+
+    async def _summarise(self, request: SummaryRequest, *, is_by_main_model: bool) -> None:
+        attempt = self.attempt
+        await self.runtime.database.write(note_summarising, attempt)
         try:
-            return await call.run(self._attempt.settings.model_silence_limit, on_text)
+            await self._call(request.call)
+        except ModelFailure as failure:
+            if not is_by_main_model:
+                failure.remedy, failure.retry_after = Remedy.RETRY, None  # The retry uses the main model.
+            raise
+        # Most of a summary, which says that it is cut, is better than a thread that cannot go on.
+        is_last_try = attempt.answer.model_failures + 1 >= attempt.settings.model_attempts
+        if not (request.call.text.strip() and (request.is_whole or is_last_try)):
+            raise ModelFailure(
+                "I could not summarise this long conversation. Please try again.", Remedy.RETRY
+            )
+        self.result.summary = Summary(
+            workspace_id=attempt.workspace.id,
+            conversation_id=attempt.conversation.id,
+            through_answer_id=request.last.position[0],
+            through_step=request.last.position[1],
+            text=request.text,
+        )
+
+    async def _take_step(self, turn: TurnInput, request: StepRequest, trying: Retry, on_text: OnText) -> None:
+        attempt, progress, call = self.attempt, self.progress, request.call
+        try:
+            reply = await self._call(call, on_text)
         finally:
-            self.thought.main_call = call.usage()
-            self.thought.usage += filter(None, [self.thought.main_call])
+            self.result.broken_text = call.text if call.text.strip() else ""
+        if call.has_listed_tools:
+            await note_refusals(self.runtime.database, attempt, turn.model, turn.window.tools)
+        if request.can_insist and reply.tool_calls and not call.text.strip():
+            self.result.retry = replace(trying, failures=1)
+            return
 
-    def _allowance(self, model: ChatModel, input_tokens: int, max_tokens: int, cached: int = 0) -> Allowance:
-        settings, steps, usage = self._attempt.settings, self._progress.steps, self._progress.usage
-        return allow_step(
-            settings,
-            model.prices,
-            steps,
-            usage,
-            input_tokens=input_tokens,
-            max_tokens=max_tokens,
-            funds=self._funds,
-            cached_tokens=cached,
-        )
-
-    def _recover_from(self, failure: ModelFailure) -> None:
-        self.thought.retry = retry_after(
-            failure,
-            self._as_before,
-            self._attempt.settings,
-            prompt_tokens=self._prompt_tokens,
-            sent_images=self._sent_images,
-            has_another_model=self._model_index + 1 < len(self._model_ids),
-        )
-        self.thought.was_declined = str(failure) == REFUSAL
-        if not self.thought.retry:
-            follows_a_refusal = self._attempt.answer.was_declined and not self.thought.was_declined
-            self._end(
-                Ending.FAILED,
-                f"{REFUSAL} Its fallback failed: {failure}" if follows_a_refusal else str(failure),
-            )
-            self.thought.out_of_credit = failure.out_of_credit
-
-    def _end_at_limit(self, allowance: Allowance) -> None:
-        if allowance.shortfall:
-            has_begun = self._progress.steps or not allowance.is_spent
-            self._end(Ending.LIMIT if has_begun else Ending.FAILED, allowance.shortfall)
-        elif allowance.is_spent and not self._progress.steps and not self._progress.usage:
-            advice = "Start a new thread, or ask an admin to raise it."
-            self._end(
-                Ending.FAILED, f"This request would pass my limit of {allowance.limit} an answer. {advice}"
-            )
+        calls: list[ToolCall] = []
+        if not (end := ending_after_reply(attempt, progress, request.allowance, reply, call.text)):
+            calls = await self._vet(turn, reply.tool_calls)
         else:
-            self._end(Ending.LIMIT, f"I hit the limit of {allowance.limit} for one answer.")
+            self._end(end)
+            if reply.tool_calls:  # They will never run, and in the transcript they would lack a result.
+                reply = replace(reply, parts=[TextPart(call.text)])
+        if calls or (call.text.strip() and self.result.ending is not Ending.QUIET):
+            self.result.step = step = progress.next_step(reply, call.text, calls)
+            step.note = what_is_left(attempt, [*progress.steps, step], turn.window.offer.tools)
 
-    def _end(self, ending: Ending, note: str) -> StepResult:
-        self.thought.ending, self.thought.note = ending, note
-        return self.thought
+    async def _vet(self, turn: TurnInput, parts: Sequence[ToolCallPart]) -> list[ToolCall]:
+        """Puts the reply's calls to the policy, and then to the reviewer if the policy says so."""
+        attempt, result, database, offer = self.attempt, self.result, self.runtime.database, turn.window.offer
+        permissions = await database.read(load_permissions, attempt, turn.is_private)
+        meant = [replace(part, args=restored(written_arguments(part))) for part in parts]
+        vetted = await vet_step(self.runtime, attempt, meant, offer, permissions)
+        await note_slow_checks(database, attempt, [each.call for each in vetted], offer.tools)
+        if reviews := sum(each.needs_review for each in vetted):
+            # The reviewer may cost money although the answering model does not.
+            funds = (
+                turn.funds.after(filter(None, [result.main_call])) if turn.funds else await self._hold_funds()
+            )
+            for written in output_of(attempt, result.main_call):  # A crash from here on loses the reply too.
+                await result.deposits.make(written)
+            judge = self._judge(Purpose.REVIEW, funds.nano_usd // reviews)
+            await review_writes(database, attempt, vetted, judge, turn.skills_in_use)
+        if why := stop_short_of_approval(attempt, vetted):
+            self._end(End(Ending.UNAPPROVED, why))
+        for each in vetted:
+            each.call.seals = is_sealing([each], offer.tools)
+        result.waits = [each.wait for each in vetted if each.wait]
+        return [each.call for each in vetted]
 
+    async def _compare(self) -> StepResult:
+        self.say(await compare_models(self.runtime, self.attempt, self.progress.usage, self.result))
+        return self.result if self.result.awaits_funds else self._end(End(Ending.COMPLETE))
 
-def _written_arguments(part: ToolCallPart) -> str:
-    return part.args if isinstance(part.args, str) else part.args_as_json_str()
+    async def _call(self, call: ModelCall, on_text: OnText | None = None) -> ModelResponse:
+        try:
+            return await call.run(self.attempt.settings.model_silence_limit, on_text)
+        finally:
+            self.result.main_call = call.usage()
+            self.result.usage += filter(None, [self.result.main_call])
+
+    def _judge(self, purpose: Purpose, nano_usd: int) -> Judge:
+        attempt, result = self.attempt, self.result
+        models, workspace = self.runtime.models, attempt.workspace
+        return Judge(models, workspace, attempt.agent, purpose, result.usage, nano_usd, result.deposits)
+
+    def _recover(
+        self, failure: ModelFailure, turn: TurnInput | None, trying: Retry, *, has_another_model: bool
+    ) -> None:
+        """Says what the next attempt is to try, or ends the answer if nothing is left."""
+        self.result.was_declined = str(failure) == REFUSAL
+        self.result.retry = retry_after(
+            failure,
+            trying,
+            self.attempt.settings,
+            prompt_tokens=turn.prompt_tokens if turn else 0,
+            sent_images=bool(turn and turn.prompt.has_images and not turn.to_summarise),
+            has_another_model=has_another_model,
+        )
+        if not self.result.retry:
+            self._end(ending_after_failure(self.attempt, failure))
+            self.result.out_of_credit = failure.out_of_credit
+
+    def _end(self, end: End) -> StepResult:
+        self.result.ending, self.result.note = end.ending, end.note
+        return self.result

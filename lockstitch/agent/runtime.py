@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.audiences import Audiences
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.llm.chat_models import Models
-from lockstitch.agent.prompt.context import PromptContext
-from lockstitch.agent.tools.toolbox import Toolbox
+from lockstitch.agent.prompt_context import PromptContext
 from lockstitch.config.environment import Environment
 from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
 from lockstitch.conversations.models import Origin, SurfaceName
@@ -22,6 +21,9 @@ from lockstitch.storage.volumes.reach import Reachable
 from lockstitch.surfaces.interface import Surface
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory
+
+if TYPE_CHECKING:  # A tool is given the runtime, which holds the tools.
+    from lockstitch.agent.tools.toolbox import Toolbox
 
 # Runs before each step, once the conversation has been read. It is given the names of the tools on offer.
 ContextProvider = Callable[["Runtime", StepAttempt, Collection[str]], Awaitable[PromptContext]]
@@ -39,7 +41,7 @@ class Runtime:
     database: Database
     workflow_client: WorkflowClient
     models: Models
-    toolbox: Toolbox
+    toolbox: "Toolbox"
     context_providers: Sequence[ContextProvider]
     surfaces: Mapping[SurfaceName, Surface]
     audiences: Audiences

@@ -7,14 +7,14 @@ from datetime import UTC
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.llm.judge import Judge
+from lockstitch.agent.llm.tokens import clip
+from lockstitch.agent.prompt.instructions import ORIGIN_NOTES
 from lockstitch.agent.prompt.message_format import frame, frame_message, note
-from lockstitch.agent.prompt.tokens import clip
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.unattended import ORIGIN_NOTES
 from lockstitch.approvals.queries import pending_requests
 from lockstitch.billing.caps import unspent
+from lockstitch.billing.deposits import Deposits
 from lockstitch.billing.models import person_account
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, version_for

@@ -12,15 +12,16 @@ from pydantic_ai.messages import (
 )
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.llm.deposits import Deposits
-from lockstitch.agent.llm.lost_calls import output_of
-from lockstitch.agent.llm.retries import Retry
+from lockstitch.agent.llm.failures import Retry
+from lockstitch.agent.lost_calls import output_of
 from lockstitch.agent.prompt.message_format import restored
 from lockstitch.agent.tools.ordering import release_queued
 from lockstitch.agent.tools.transient_results import erase_transient_results
 from lockstitch.approvals.opening import Wait, open_request
 from lockstitch.approvals.settling import cancel_calls
-from lockstitch.billing.caps import account_of, charge, release_funds
+from lockstitch.billing.caps import release_funds
+from lockstitch.billing.caps import store_usage as store_usage
+from lockstitch.billing.deposits import Deposits
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
 from lockstitch.conversations.answer_models import (
@@ -145,21 +146,21 @@ def begin_step(
     return attempt, progress
 
 
-def store_step_result(tx: Session, attempt: StepAttempt, thought: StepResult) -> AnswerProgress:
+def store_step_result(tx: Session, attempt: StepAttempt, result: StepResult) -> AnswerProgress:
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = answer.is_summarising = False
     answer.lost_attempts = 0
-    answer.delivery_error = thought.delivery_error
-    answer.auto_pick = answer.auto_pick or thought.auto_pick
+    answer.delivery_error = result.delivery_error
+    answer.auto_pick = answer.auto_pick or result.auto_pick
     chosen = filter(None, [answer.auto_pick, *answer.models])
     answer.model_names = {each: name_of(each, model_entry(attempt.workspace, each)) for each in chosen}
-    answer.has_read_outside = answer.has_read_outside or thought.has_read_outside
-    answer.was_declined = answer.was_declined or thought.was_declined
-    thought.deposits.withdraw(tx)
-    store_usage(tx, attempt, thought.usage)
-    if thought.summary:
-        tx.add(thought.summary)
-    step = None if answer.requested_ending is Ending.WITHDRAWN else thought.step
+    answer.has_read_outside = answer.has_read_outside or result.has_read_outside
+    answer.was_declined = answer.was_declined or result.was_declined
+    result.deposits.withdraw(tx)
+    store_usage(tx, attempt, result.usage)
+    if result.summary:
+        tx.add(result.summary)
+    step = None if answer.requested_ending is Ending.WITHDRAWN else result.step
     if step:
         step.workspace_id = answer.workspace_id
         for call in step.calls:
@@ -170,9 +171,9 @@ def store_step_result(tx: Session, attempt: StepAttempt, thought: StepResult) ->
             # Other models may have to take over.
             answer.sealed_at_step, answer.model_index = step.number, 0
         tx.flush()
-        for wait in thought.waits:
+        for wait in result.waits:
             open_request(tx, attempt, wait)
-    if retry := thought.retry:
+    if retry := result.retry:
         answer.model_index, answer.model_failures = retry.model_index, retry.failures
         answer.context_tokens, answer.omits_images = retry.context_tokens, retry.omits_images
 
@@ -184,9 +185,9 @@ def store_step_result(tx: Session, attempt: StepAttempt, thought: StepResult) ->
     if imposed := answer.requested_ending or (None if open_calls else answer.ending_after_calls):
         answer.ending, answer.ending_note = imposed, _ENDING_NOTES[imposed] + _already_run(progress)
     else:
-        answer.ending, answer.ending_note = thought.ending, thought.note
-        answer.out_of_credit = thought.out_of_credit
-    answer.broken_text = "" if answer.ending or thought.step else thought.broken_text or answer.broken_text
+        answer.ending, answer.ending_note = result.ending, result.note
+        answer.out_of_credit = result.out_of_credit
+    answer.broken_text = "" if answer.ending or result.step else result.broken_text or answer.broken_text
     if answer.ending and open_calls:
         cancel_calls(tx, answer, open_calls)
     if answer.ending:
@@ -200,28 +201,20 @@ def note_summarising(tx: Session, attempt: StepAttempt) -> None:
     fenced_answer(tx, attempt).is_summarising = True
 
 
-def store_usage(tx: Session, attempt: StepAttempt, usage: list[Usage]) -> None:
-    answer = attempt.answer
-    for call in usage:
-        call.workspace_id, call.person_id, call.answer_id = answer.workspace_id, answer.asker_id, answer.id
-    tx.add_all(usage)
-    charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)
-
-
-def store_put_off(tx: Session, attempt: StepAttempt, thought: StepResult) -> None:
+def store_put_off(tx: Session, attempt: StepAttempt, result: StepResult) -> None:
     """For an attempt that has to wait for its surface. However long that takes, it has not died."""
     answer = fenced_answer(tx, attempt)
-    answer.attempt_open = attempt.follows_a_crash and not thought.paid_for_lost_call
+    answer.attempt_open = attempt.follows_a_crash and not result.paid_for_lost_call
     answer.lost_attempts -= answer.attempt_open
-    thought.deposits.withdraw(tx)
-    store_usage(tx, attempt, thought.usage)
+    result.deposits.withdraw(tx)
+    store_usage(tx, attempt, result.usage)
 
 
-def store_what_was_lost(tx: Session, attempt: StepAttempt, thought: StepResult) -> None:
+def store_what_was_lost(tx: Session, attempt: StepAttempt, result: StepResult) -> None:
     """For an attempt that lives to see itself replaced. The next one pays for the input of its main call."""
-    others = [call for call in thought.usage if call is not thought.main_call]
-    thought.deposits.withdraw(tx)
-    store_usage(tx, attempt, [*others, *output_of(attempt, thought.main_call)])
+    others = [call for call in result.usage if call is not result.main_call]
+    result.deposits.withdraw(tx)
+    store_usage(tx, attempt, [*others, *output_of(attempt, result.main_call)])
 
 
 def store_finished(tx: Session, attempt: StepAttempt, delivery_error: str | None) -> None:

@@ -4,7 +4,7 @@ One that finds the money held by others waits in line, and is woken when they ha
 Whoever holds or spends first locks the workspace's row for the month.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -14,10 +14,17 @@ from sqlalchemy.orm import Session
 from lockstitch.billing.models import Hold, Spending, agent_account, person_account
 from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
-from lockstitch.conversations.answer_models import Answer, Usage
+from lockstitch.conversations.answer_models import (
+    Answer,
+    Usage,
+)
 from lockstitch.conversations.attempts import StepAttempt, fenced_answer
 from lockstitch.conversations.models import Conversation, Origin
-from lockstitch.conversations.reply import NANO, dollars, round_dollars
+from lockstitch.conversations.reply import (
+    NANO,
+    dollars,
+    round_dollars,
+)
 from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
@@ -59,6 +66,9 @@ class Funds:
     is_held_by_others: bool = False
     # It has been put in line, and is to spend nothing yet.
     is_awaited: bool = False
+
+    def after(self, usage: Iterable[Usage]) -> "Funds":
+        return replace(self, nano_usd=self.nano_usd - sum(call.nano_usd or 0 for call in usage))
 
 
 @dataclass(frozen=True)
@@ -242,3 +252,11 @@ def _warn_admins(tx: Session, cap: Cap, spending: Spending) -> None:
     for admin in tx.scalars(admins.where(Person.standing == MembershipStatus.MEMBER)).all():
         key = f"cap/{spending.month}/{cap.account}/{cap.nano_usd}/{admin.id}"
         tell(tx, admin, key, _warning(cap, spending))
+
+
+def store_usage(tx: Session, attempt: StepAttempt, usage: list[Usage]) -> None:
+    answer = attempt.answer
+    for call in usage:
+        call.workspace_id, call.person_id, call.answer_id = answer.workspace_id, answer.asker_id, answer.id
+    tx.add_all(usage)
+    charge(tx, attempt.workspace, account_of(attempt), usage, answer.id)

@@ -3,9 +3,13 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import channel_of
-from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.models import Conversation, Message, MessageKind
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.identity.people import NOT_INVITED, refusal_for
+from lockstitch.identity.sign_in import is_admins_code, link_slack_account
+
+LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
+BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."
 
 
 def refusal_in(tx: Session, conversation: Conversation, person: Person) -> str | None:
@@ -19,3 +23,18 @@ def refusal_in_channel(workspace: Workspace, channel: str, person: Person) -> st
         if entry.guests if person.standing is MembershipStatus.GUEST else entry.outsiders:
             return NOT_INVITED if person.is_uninvited else None
     return refusal_for(person)
+
+
+def links_an_admin(tx: Session, message: Message) -> bool:
+    """An admin needs no invitation, so neither does the account that is about to be theirs."""
+    is_shut_out = message.kind is MessageKind.LINK and refusal_for(message.author) == NOT_INVITED
+    return is_shut_out and is_admins_code(tx, message.text, message.workspace_id)
+
+
+def link_account(tx: Session, message: Message) -> str:
+    """Returns what to tell its author."""
+    if not link_slack_account(tx, message.text, message.author):
+        return BAD_CODE
+    tx.flush()
+    tx.refresh(message.author)
+    return LINKED

@@ -8,8 +8,17 @@ from sqlalchemy.orm import Session
 from lockstitch.config.model_list import model_list
 from lockstitch.config.store import version_for
 from lockstitch.conversations.answer_models import Answer, Usage
-from lockstitch.conversations.models import Command, Conversation, Message, MessageState, NoticeKind
-from lockstitch.conversations.queries import add_notice
+from lockstitch.conversations.attempts import StepAttempt, fenced_answer
+from lockstitch.conversations.models import (
+    Command,
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    NoticeKind,
+)
+from lockstitch.conversations.queries import add_notice, lock_conversation, pending_messages
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.identity.models import Workspace
 
 
@@ -62,3 +71,23 @@ def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:
         Message.sent_at <= (last_request.edited_at or last_request.sent_at),
     )
     tx.execute(unseen.values(answer_id=answer.id))
+
+
+def steer(tx: Session, attempt: StepAttempt, steps_taken: int) -> None:
+    conversation = lock_conversation(tx, attempt.conversation.workflow_id)
+    assert conversation
+    answer = fenced_answer(tx, attempt)
+    for message in pending_messages(tx, conversation.id):
+        if message.author_id != answer.asker_id or answer.requested_ending:
+            continue
+        # A command or a choice of model is taken singly, and what follows it keeps its place.
+        if (
+            message.state is not MessageState.WAITING
+            or message.kind is not MessageKind.TEXT
+            or message.models
+            or message.command
+        ):
+            return
+        take_request(tx, answer, message)
+        message.after_step = steps_taken
+        wake_conversation(tx, conversation)

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
-from lockstitch.config.store import channel_of, definition_of, settings_of
+from lockstitch.config.store import channel_of, definition_of, model_entry, settings_of
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.models import Conversation, Message, Origin, SurfaceName
 from lockstitch.errors import LockstitchError
@@ -88,6 +88,9 @@ class StepAttempt:
     def has(self, check: WorkspaceHas) -> bool:
         """Whether the workspace has such rows. A check that no feature lists is taken to be true."""
         return check not in self.lacks
+
+    def shows_images_to(self, model_id: str) -> bool:
+        return model_entry(self.workspace, model_id).vision and not self.answer.omits_images
 
     @property
     def number(self) -> int:

@@ -1,6 +1,6 @@
 """Look-ups that every change to a conversation starts from."""
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answer_models import Answer
@@ -11,7 +11,13 @@ from lockstitch.conversations.models import (
     MessageState,
     Notice,
     NoticeKind,
+    Origin,
+    SurfaceName,
 )
+
+_RECALLED = (MessageKind.TEXT, MessageKind.SCHEDULE, MessageKind.RESUMPTION, MessageKind.REPORT)
+
+_DIRECT_MESSAGES_RECALLED = 10
 
 # The conversations whose answer is neither finished nor waiting for a person.
 AT_WORK = select(Answer.conversation_id).where(Answer.finished_at.is_(None), ~Answer.waits_for_person)
@@ -76,3 +82,28 @@ def set_aside(tx: Session, message: Message) -> None:
 
 def tell_author(tx: Session, message: Message, text: str) -> None:
     add_notice(tx, message, NoticeKind.PRIVATE_NOTE, text)
+
+
+def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
+    if not (conversation.is_direct and conversation.surface is SurfaceName.SLACK):
+        return []
+    if conversation.starts_fresh:
+        return []
+    # A task that runs every hour would crowd out all that the person said, so only the last run counts.
+    ours = select(func.max(Conversation.id)).filter_by(
+        workspace_id=conversation.workspace_id, channel=conversation.channel
+    )
+    last_run = ours.where(
+        Conversation.origin == Origin.SCHEDULE, Conversation.thread != "", Conversation.id < conversation.id
+    )
+    query = select(Message).where(
+        Message.workspace_id == conversation.workspace_id,
+        Message.channel == conversation.channel,
+        Message.conversation_id != conversation.id,
+        Message.sent_at < (conversation.joined_at or conversation.created_at),
+        Message.kind.in_(_RECALLED),
+        (Message.kind != MessageKind.SCHEDULE) | Message.conversation_id.in_(last_run),
+        Message.state.not_in([MessageState.DELETED, MessageState.CLOSED]),
+        Message.copy_of.is_(None),
+    )
+    return list(tx.scalars(query.order_by(Message.sent_at.desc()).limit(_DIRECT_MESSAGES_RECALLED)))[::-1]

@@ -38,3 +38,11 @@ def gather(pieces: Iterable[str], separator: str = "\n") -> tuple[str, list[str]
             remark = f"The text was cut after its first {MAX_CHARACTERS:,} characters."
             return separator.join(taken)[:MAX_CHARACTERS], [remark]
     return separator.join(taken), []
+
+
+def table_row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(_cell(text) for text in cells) + " |"
+
+
+def _cell(text: str) -> str:
+    return "<br>".join(line.strip() for line in text.splitlines() if line.strip()).replace("|", "\\|")

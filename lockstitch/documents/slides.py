@@ -9,7 +9,7 @@ from pptx.shapes.group import GroupShape
 from pptx.shapes.picture import Picture
 
 from lockstitch.documents.cell_formats import plain_number
-from lockstitch.documents.tables import table_row
+from lockstitch.documents.document import table_row
 
 
 def slide_lines(file: BytesIO, remarks: list[str]) -> Iterator[str]:

@@ -14,10 +14,10 @@ from docx.opc.constants import CONTENT_TYPE
 from docx.oxml.ns import qn
 from docx.oxml.parser import parse_xml
 
+from lockstitch.documents.document import table_row
 from lockstitch.documents.html import html_text, parse_html
 from lockstitch.documents.package import Package
 from lockstitch.documents.plain_text import decode
-from lockstitch.documents.tables import table_row
 
 _CHARACTERS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 # A fallback repeats its text box for old versions of Word.

@@ -84,7 +84,7 @@ class ChatModel:
     prices_by_name: Prices
     context_window: int | None
     entry: ModelEntry
-    habits: ModelQuirks
+    quirks: ModelQuirks
     # OpenRouter is asked with each request to use only providers that keep nothing.
     asks_for_zero_retention: bool = False
     # Ollama has not said what its window is, so the smallest that it uses stands in.
@@ -93,7 +93,7 @@ class ChatModel:
     @property
     def prices(self) -> Prices:
         by_name = self.prices_by_name
-        return replace(by_name, is_self_hosted=True) if self.habits.is_self_hosted else by_name
+        return replace(by_name, is_self_hosted=True) if self.quirks.is_self_hosted else by_name
 
     @property
     def is_claude(self) -> bool:
@@ -104,12 +104,12 @@ class ChatModel:
         """Whether it is set to, does by default, or has been seen to."""
         profile = self.client.profile
         by_default = profile.get("thinking_enabled_by_default") or profile.get("thinking_always_enabled")
-        return bool(self.entry.reasoning_effort or by_default or self.habits.reasons)
+        return bool(self.entry.reasoning_effort or by_default or self.quirks.reasons)
 
     @property
     def max_output_tokens(self) -> int:
         most = self.entry.max_output_tokens or (_LONGEST_REASONED_REPLY if self.reasons else _LONGEST_REPLY)
-        return min(most, self.habits.longest_reply or most)
+        return min(most, self.quirks.longest_reply or most)
 
     def can_reason_within(self, max_tokens: int) -> bool:
         """Older Claude models take a budget for it, and refuse a limit that the least one would fill."""
@@ -123,7 +123,7 @@ class ChatModel:
         return min(reply_tokens + (_ROOM_TO_REASON if self.reasons or was_cut else 0), self.max_output_tokens)
 
     def accepted(self, tools: Sequence[ToolDefinition]) -> list[ToolDefinition]:
-        return [tool for tool in tools if not self.habits.refuses(tool)]
+        return [tool for tool in tools if not self.quirks.refuses(tool)]
 
 
 def store_connection(tx: Session, cipher: Cipher, workspace_id: int, connection: Connection) -> None:
@@ -175,6 +175,11 @@ class Models:
         connection, entry = self.connection(workspace, model_id), model_entry(workspace, model_id)
         opened = self._opened.get((connection, entry))
         return opened.prices if opened else Prices(model_id, entry, connection.is_ollama)
+
+    def quirks(self, workspace: Workspace, model_id: str) -> ModelQuirks:
+        """What this process has learnt of the model so far."""
+        opened = self._opened.get((self.connection(workspace, model_id), model_entry(workspace, model_id)))
+        return opened.quirks if opened else ModelQuirks()
 
     def can_open(self, workspace: Workspace, model_id: str) -> bool:
         is_permitted = meets_policy(settings_of(workspace), model_id)
@@ -242,8 +247,8 @@ def _distinct(model_ids: Iterable[str | None]) -> list[str]:
 
 
 def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
-    habits = ModelQuirks()
-    client = tour_model() if connection.model_id == TOUR_ID else _client(connection, habits)
+    quirks = ModelQuirks()
+    client = tour_model() if connection.model_id == TOUR_ID else _client(connection, quirks)
     return ChatModel(
         id=connection.model_id,
         name=display_name(connection.model_id, entry),
@@ -252,11 +257,11 @@ def _open(connection: Connection, entry: ModelEntry) -> ChatModel:
         prices_by_name=Prices(connection.model_id, entry, connection.is_ollama),
         context_window=entry.context_window or client.context_window,
         entry=entry,
-        habits=habits,
+        quirks=quirks,
     )
 
 
-def _client(connection: Connection, habits: ModelQuirks) -> Model:
+def _client(connection: Connection, quirks: ModelQuirks) -> Model:
     if not connection.is_set_up:
         raise Unusable(f"{connection.key_variable} is not set")
-    return open_client(connection.model_id, connection.api_key, connection.base_url, habits)
+    return open_client(connection.model_id, connection.api_key, connection.base_url, quirks)

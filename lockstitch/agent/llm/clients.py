@@ -21,7 +21,7 @@ _TOOL_SETS_KEPT = 16
 _LIMITS = httpx2.Limits(max_connections=1000, max_keepalive_connections=100)
 
 
-def open_client(model_id: str, api_key: str | None, base_url: str | None, habits: ModelQuirks) -> Model:
+def open_client(model_id: str, api_key: str | None, base_url: str | None, quirks: ModelQuirks) -> Model:
     provider, _, name = model_id.partition(":")
     # Without a key the libraries would take one from the environment, and send it to this address.
     client = _client(provider, name, api_key or "none", base_url)
@@ -29,9 +29,9 @@ def open_client(model_id: str, api_key: str | None, base_url: str | None, habits
     client.client.max_retries = 0
     _adapt_tools_once(client)
     if provider in CHAT_PROVIDERS:
-        from lockstitch.agent.llm.chat_requests import adapt_to_server
+        from lockstitch.agent.llm.compatible_servers import adapt_to_server
 
-        adapt_to_server(cast("OpenAIChatModel", client).client, habits)
+        adapt_to_server(cast("OpenAIChatModel", client).client, quirks)
     return client
 
 

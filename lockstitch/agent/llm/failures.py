@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from pydantic_ai import exceptions as provider
@@ -10,6 +11,10 @@ from lockstitch.agent.llm.chat_models import ChatModel
 from lockstitch.agent.llm.quirks import TOOLS_AND_REASONING, words_of
 from lockstitch.config.schema import Settings
 from lockstitch.errors import LockstitchError
+
+# A provider that asks for a longer wait than this has failed, as far as the person waiting is concerned.
+_LONGEST_WAIT_SECONDS = 300
+_SMALLEST_CONTEXT = 500
 
 log = logging.getLogger(__name__)
 
@@ -143,3 +148,38 @@ def _is_an_overflow(error: Exception) -> bool:
     # Go's "context deadline exceeded" is a time-out.
     words = words_of(error).replace("context deadline", "")
     return not isinstance(error, provider.ModelRateLimitError) and bool(_OVERFLOW.search(words))
+
+
+@dataclass(frozen=True)
+class Retry:
+    seconds: float
+    model_index: int
+    failures: int
+    context_tokens: int | None
+    omits_images: bool = False
+
+
+def retry_after(
+    failure: ModelFailure,
+    failed: Retry,
+    settings: Settings,
+    *,
+    prompt_tokens: int,
+    sent_images: bool,
+    has_another_model: bool,
+) -> Retry | None:
+    """`failed` describes the call that failed. None if nothing is left to try."""
+    wait = failure.retry_after or settings.model_retry_wait.total_seconds() * 2**failed.failures
+    smaller = min(prompt_tokens, failed.context_tokens or prompt_tokens) * 3 // 4
+    if (stated := failure.stated_window) and stated < (failed.context_tokens or stated + 1):
+        smaller = stated
+    has_tries_left = failed.failures + 1 < settings.model_attempts
+    if sent_images and failure.may_be_about_images:
+        return replace(failed, omits_images=True)
+    if failure.remedy is Remedy.SHRINK and smaller >= _SMALLEST_CONTEXT:
+        return replace(failed, failures=0, context_tokens=smaller)
+    if failure.remedy is Remedy.RETRY and has_tries_left and wait <= _LONGEST_WAIT_SECONDS:
+        return replace(failed, failures=failed.failures + 1, seconds=wait)
+    if failure.remedy is not Remedy.NONE and has_another_model:
+        return Retry(0, failed.model_index + 1, 0, None)
+    return None

@@ -7,10 +7,10 @@ from datetime import timedelta
 from pydantic_ai.messages import ModelRequest
 
 from lockstitch.agent.llm.chat_models import ChatModel, Models, Unusable
-from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.llm.failures import ModelFailure
 from lockstitch.agent.llm.model_call import ModelCall
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.llm.tokens import estimate_tokens
+from lockstitch.billing.deposits import Deposits
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.answer_models import Purpose, Usage

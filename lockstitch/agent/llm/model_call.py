@@ -28,9 +28,9 @@ from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.llm.chat_models import ChatModel
 from lockstitch.agent.llm.failures import REFUSAL, BrokenOff, ModelFailure, Remedy, failure_of
+from lockstitch.agent.llm.prefixes import prefix_of, without_thinking
 from lockstitch.agent.llm.quirks import blamed_tool, stated_reply_limit, words_of
-from lockstitch.agent.prompt.prefixes import prefix_of, without_thinking
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.llm.tokens import estimate_tokens
 from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.telemetry.metrics import TOKENS
 from lockstitch.telemetry.observing import observed
@@ -123,7 +123,7 @@ class ModelCall:
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None
     ) -> ModelResponse:
         """A limit that is too high, or one odd tool, must not cost the answer. A refused request is free."""
-        habits, refused = self.model.habits, dict[str, tuple[ToolDefinition, str]]()
+        quirks, refused = self.model.quirks, dict[str, tuple[ToolDefinition, str]]()
         while True:
             try:
                 response = await self._stream(silence_limit, on_text)
@@ -133,11 +133,11 @@ class ModelCall:
                     raise
                 words = words_of(failure.cause)
                 if limit := stated_reply_limit(words, self.max_tokens):
-                    self.max_tokens = habits.longest_reply = limit
+                    self.max_tokens = quirks.longest_reply = limit
                     continue
                 if self.model.is_claude and "`thinking`" in words and self._drop_thinking():
                     continue
-                async with habits.investigating:
+                async with quirks.investigating:
                     if (accepted := self.model.accepted(self._tools)) == self._tools:
                         tool = await blamed_tool(words, accepted, partial(self._are_refused, silence_limit))
                         if tool is None or len(accepted) == 1:
@@ -146,9 +146,9 @@ class ModelCall:
                         refused[tool.name] = tool, words
                     self._tools = accepted
         # Only now is it clear that the tools were to blame.
-        for name in refused.keys() - habits.refused_tools.keys():
+        for name in refused.keys() - quirks.refused_tools.keys():
             log.warning("%s refuses the schema of %s. `lockstitch doctor` says why.", self.model.id, name)
-        habits.refused_tools |= refused
+        quirks.refused_tools |= refused
         return response
 
     def _drop_thinking(self) -> bool:
@@ -231,7 +231,7 @@ class ModelCall:
 
     def _show(self, added: str, on_text: Callable[[str], None] | None) -> None:
         """Of a model that is known to reason untagged, nothing is shown before the closing tag."""
-        if self.text or not self.model.habits.reasons_untagged:
+        if self.text or not self.model.quirks.reasons_untagged:
             self.text += storable(added)
         elif "</think>" in self._written:
             self.text = _after_reasoning(self._written) or ""
@@ -239,14 +239,14 @@ class ModelCall:
             on_text(self.text)
 
     def _finished(self, response: ModelResponse) -> ModelResponse:
-        habits, self.text = self.model.habits, self._written
+        quirks, self.text = self.model.quirks, self._written
         has_thinking = any(isinstance(part, ThinkingPart) for part in response.parts)
         may_be_untagged = self.model.connection.speaks_chat and not (has_thinking or self.model.is_claude)
         if may_be_untagged and (said := _after_reasoning(self._written)) is not None:
-            self.text, habits.reasons_untagged = said, True
+            self.text, quirks.reasons_untagged = said, True
             response = replace(response, parts=[TextPart(said), *response.tool_calls])
-        if has_thinking or habits.reasons_untagged or response.usage.details.get("reasoning_tokens"):
-            habits.reasons = True
+        if has_thinking or quirks.reasons_untagged or response.usage.details.get("reasoning_tokens"):
+            quirks.reasons = True
         if response.tool_calls:
             return prefix_of(self.model, self._messages, self._tools).stamp(response)
         return response

@@ -2,21 +2,18 @@
 
 import asyncio
 import json
-import os
 import re
 from collections.abc import AsyncIterator
 
-from pydantic import BaseModel, Field
 from pydantic_ai.messages import ModelMessage, ToolReturnPart, UserPromptPart
 from pydantic_ai.models import Model
 from pydantic_ai.models.function import AgentInfo, DeltaToolCall, DeltaToolCalls, FunctionModel
 
-from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
-from lockstitch.db.columns import now
 from lockstitch.text import one_line
 
 TOUR_ID = "tour:script"
 TOUR_NAME = "Tour (a script, not a model)"
+TOUR_TOOL = "tour_stamp"
 # Offered as buttons. Each holds the word that picks its scene.
 TOUR_SUGGESTIONS = (
     "Show me around",
@@ -81,16 +78,6 @@ _SLACK = """\
 No public address is needed. This script never speaks in Slack, so connect a model too."""
 
 
-class _Stamp(BaseModel):
-    text: str = Field(max_length=200)
-
-
-async def _stamp(_: ToolContext, arguments: _Stamp) -> ToolResult:
-    return ToolResult(f"Stamped “{arguments.text}” at {now():%H:%M:%S} UTC, in process {os.getpid()}.", False)
-
-
-# Offered only to the tour, so that there is something harmless to approve.
-STAMP = Tool("tour_stamp", "Say when and where it ran.", typed(_Stamp), _stamp, title=lambda _: "Stamping")
 # Each scene's word, what is said, and the call that follows.
 _SCENES: dict[str, tuple[str, tuple[str, dict[str, object]] | None]] = {
     "count": (_COUNT, None),
@@ -102,10 +89,10 @@ _SCENES: dict[str, tuple[str, tuple[str, dict[str, object]] | None]] = {
         "When I need a choice from you, I ask and wait. Click a button, or just reply.",
         ("ask_user", {"question": "Which do you prefer?", "options": ["Tea", "Coffee"]}),
     ),
-    "approval": (_APPROVAL, (STAMP.name, {"text": "Seen and approved"})),
+    "approval": (_APPROVAL, (TOUR_TOOL, {"text": "Seen and approved"})),
     "slack": (_SLACK, None),
 }
-_AFTER = {"fetch_url": _AFTER_TOOL, "ask_user": _AFTER_QUESTION, STAMP.name: _AFTER_STAMP}
+_AFTER = {"fetch_url": _AFTER_TOOL, "ask_user": _AFTER_QUESTION, TOUR_TOOL: _AFTER_STAMP}
 
 
 def tour_model() -> Model:

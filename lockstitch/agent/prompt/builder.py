@@ -16,9 +16,9 @@ from pydantic_ai.messages import (
     UserPromptPart,
 )
 
-from lockstitch.agent.prompt.attachments import TOKENS_PER_IMAGE, show_attachments
-from lockstitch.agent.prompt.context import PromptContext
-from lockstitch.agent.prompt.instructions import ground_rules
+from lockstitch.agent.llm.prefixes import without_thinking
+from lockstitch.agent.llm.tokens import clip, estimate_tokens, fair_shares
+from lockstitch.agent.prompt.instructions import ORIGIN_NOTES, ground_rules, run_instructions
 from lockstitch.agent.prompt.message_format import (
     defused,
     frame,
@@ -28,17 +28,20 @@ from lockstitch.agent.prompt.message_format import (
     note,
     zone_named,
 )
-from lockstitch.agent.prompt.prefixes import without_thinking
-from lockstitch.agent.prompt.tokens import clip, estimate_tokens
 from lockstitch.agent.prompt.transcript import AnswerRecord, Transcript, was_refused
 from lockstitch.agent.prompt.window import Window
+from lockstitch.agent.prompt_context import Attachment, PromptContext
 from lockstitch.agent.tools.read_result import excerpt_of
-from lockstitch.agent.unattended import ORIGIN_NOTES, run_instructions
 from lockstitch.config.model_list import model_list
 from lockstitch.conversations.answer_models import CallState, Effect, Ending, Step, ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import MessageKind, MessageState
 from lockstitch.surfaces.interface import PlaceInfo
+
+TOKENS_PER_IMAGE = 1_600
+# Of a file that does not fit, more than this would only make each step dear.
+_LONGEST_START = 16_000
+_UNSEEN = "This model cannot see images. Say so, and go by the name and the caption."
 
 _MISSING = "Slack did not let you read the whole thread: some messages are missing. Say so if it matters."
 WRAP_UP = "You have reached this answer's limit and can use no more tools. Answer now with what you have."
@@ -121,18 +124,17 @@ class Prompt:
 def build_prompt(
     attempt: StepAttempt,
     transcript: Transcript,
-    setting: PlaceInfo,
-    briefing: PromptContext,
+    place: PlaceInfo,
+    context: PromptContext,
     window: Window,
-    about_connectors: Sequence[str],
     *,
     sees_images: bool,
 ) -> Prompt:
     summary = transcript.summary
     covered = (summary.through_answer_id, summary.through_step) if summary else (0, 0)
-    writer = _Writer(attempt, transcript, setting, briefing, window, sees_images)
+    writer = _Writer(attempt, transcript, place, context, window, sees_images)
     exchanges = list(writer.exchanges(after=covered))
-    remarks = list(about_connectors)
+    remarks = window.remarks
     if (
         "ask_model" in window.standing
         and len(names := list(model_list(attempt.workspace).allowed.values())) > 1
@@ -144,9 +146,9 @@ def build_prompt(
             filter(
                 None,
                 [
-                    ground_rules(attempt, window.offered.tools),
+                    ground_rules(attempt, window.offer.tools),
                     attempt.agent.instructions,
-                    *map(defused, [setting.description, briefing.instructions]),
+                    *map(defused, [place.description, context.instructions]),
                     run_instructions(attempt),
                     *map(defused, remarks),
                 ],
@@ -159,7 +161,7 @@ def build_prompt(
         else None,
         summarised_files="\n".join(
             frame("shared_file", _SUMMARISED, **each.facts)
-            for each in briefing.attachments
+            for each in context.attachments
             if (each.answer_id, 0) <= covered
             and each.answer_id != attempt.answer.id
             and "left_out" not in each.facts
@@ -173,15 +175,15 @@ class _Writer:
         self,
         attempt: StepAttempt,
         transcript: Transcript,
-        setting: PlaceInfo,
-        briefing: PromptContext,
+        place: PlaceInfo,
+        context: PromptContext,
         window: Window,
         sees_images: bool,
     ) -> None:
         self._attempt = attempt
         self._transcript = transcript
-        self._setting = setting
-        self._attachments = briefing.attachments
+        self._place = place
+        self._attachments = context.attachments
         self._sees_images = sees_images
         # No one exchange may fill the window, or a summary could not make room.
         self._share = window.conversation_tokens // 2
@@ -235,7 +237,7 @@ class _Writer:
             ending := _ENDINGS.get(self._transcript.answers[index - 1].answer.ending or Ending.COMPLETE)
         ):
             lines.append(note(ending))
-        if self._setting.messages_missing and record.answer.id == self._attempt.answer.id:
+        if self._place.messages_missing and record.answer.id == self._attempt.answer.id:
             lines.append(note(_MISSING))
         lines.append(
             note(
@@ -350,3 +352,28 @@ def _merge_requests(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
             parts[-2:] = [_joined(one, other)]
         merged[-1] = ModelRequest(parts)
     return merged
+
+
+@dataclass(frozen=True)
+class Shown:
+    text: str
+    images: list[BinaryContent]
+
+
+def show_attachments(attachments: Sequence[Attachment], tokens: int, *, sees_images: bool) -> Shown:
+    shares = fair_shares([estimate_tokens(each.text) for each in attachments], tokens)
+    framed = [
+        frame("shared_file", _body(each, share, sees_images), **each.facts)
+        for each, share in zip(attachments, shares, strict=True)
+    ]
+    return Shown("\n".join(framed), [each.image for each in attachments if each.image and sees_images])
+
+
+def _body(attachment: Attachment, tokens: int, sees_images: bool) -> str:
+    if attachment.image:
+        return "[The image follows.]" if sees_images else f"[{_UNSEEN}]"
+    if len(kept := clip(attachment.text, tokens)) == len(attachment.text):
+        return kept
+    kept = kept[:_LONGEST_START]
+    how = attachment.how_to_read_on.format(offset=len(kept))
+    return f"{kept}\n[Cut at character {len(kept)} of {len(attachment.text)}. {how}]"

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 from html import escape
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from lockstitch.agent.prompt.tokens import clip, estimate_tokens
+from lockstitch.agent.llm.tokens import clip, estimate_tokens, fair_shares
 from lockstitch.conversations.models import Message, MessageKind, MessageState, Origin
 from lockstitch.conversations.uploads import is_upload
 from lockstitch.identity.models import MembershipStatus
@@ -113,12 +113,3 @@ def frame_thread(messages: Sequence[Message], root: str, zone: tzinfo, tokens: i
 def local_time(moment: datetime, zone_name: str) -> str:
     zone = zone_named(zone_name)
     return f"{moment.astimezone(zone):%A %Y-%m-%d %H:%M} ({zone}, UTC{moment.astimezone(zone):%z})"
-
-
-def fair_shares(sizes: Sequence[int], total: int) -> list[int]:
-    """Short messages keep all they need, and long ones split the rest."""
-    shares = [0] * len(sizes)
-    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
-        shares[index] = min(sizes[index], max(total // (len(sizes) - done), 50))
-        total -= shares[index]
-    return shares

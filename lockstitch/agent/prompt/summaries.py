@@ -7,9 +7,9 @@ from pydantic_ai.messages import ModelRequest
 
 from lockstitch.agent.llm.chat_models import ChatModel
 from lockstitch.agent.llm.model_call import ModelCall
+from lockstitch.agent.llm.tokens import clip, estimate_tokens
 from lockstitch.agent.prompt.builder import Exchange, Prompt
 from lockstitch.agent.prompt.message_format import frame
-from lockstitch.agent.prompt.tokens import clip, estimate_tokens
 from lockstitch.conversations.answer_models import Purpose
 
 _INSTRUCTIONS = """\
@@ -38,7 +38,7 @@ def due_for_summary(prompt: Prompt, context_tokens: int) -> list[Exchange]:
 
 
 @dataclass(frozen=True)
-class Summarising:
+class SummaryRequest:
     call: ModelCall
     # The last exchange that the summary covers, and the most tokens that it may take up.
     last: Exchange
@@ -53,9 +53,9 @@ class Summarising:
         return self.call.text if self.is_whole else f"{clip(self.call.text, self.length)}\n{_CUT}"
 
 
-def summarising(
+def summary_request(
     model: ChatModel, so_far: str | None, older: Sequence[Exchange], context_tokens: int, *, is_a_retry: bool
-) -> Summarising:
+) -> SummaryRequest:
     """Folds as many of `older` as fit into the summary. A retry asks for less, and leaves more room."""
     window = min(context_tokens, model.context_window or context_tokens)
     length = min(_LONGEST_SUMMARY, window // 8, model.max_output_tokens)
@@ -74,4 +74,4 @@ def summarising(
         model.room_for(length, was_cut=is_a_retry), max((model.context_window or 10**9) - size, length)
     )
     call = ModelCall(model, Purpose.SUMMARY, [request], input_tokens=size, max_tokens=most)
-    return Summarising(call, older[taken - 1], length)
+    return SummaryRequest(call, older[taken - 1], length)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.llm.failures import REFUSAL
@@ -12,15 +12,10 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import (
     Conversation,
     Message,
-    MessageKind,
     MessageState,
-    Origin,
-    SurfaceName,
 )
+from lockstitch.conversations.queries import earlier_messages
 from lockstitch.conversations.reply import load_reply
-
-_DIRECT_MESSAGES_RECALLED = 10
-_RECALLED = (MessageKind.TEXT, MessageKind.SCHEDULE, MessageKind.RESUMPTION, MessageKind.REPORT)
 
 _NEWEST_SUMMARY = (
     select(Summary).filter_by(conversation_id=bindparam("id")).order_by(Summary.id.desc()).limit(1)
@@ -77,31 +72,6 @@ def load_transcript(tx: Session, attempt: StepAttempt) -> Transcript:
         answers=[AnswerRecord(answer, messages[answer.id], steps[answer.id]) for answer in answers],
         earlier=[] if summary else _earlier_exchanges(tx, conversation),
     )
-
-
-def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
-    if not (conversation.is_direct and conversation.surface is SurfaceName.SLACK):
-        return []
-    if conversation.starts_fresh:
-        return []
-    # A task that runs every hour would crowd out all that the person said, so only the last run counts.
-    ours = select(func.max(Conversation.id)).filter_by(
-        workspace_id=conversation.workspace_id, channel=conversation.channel
-    )
-    last_run = ours.where(
-        Conversation.origin == Origin.SCHEDULE, Conversation.thread != "", Conversation.id < conversation.id
-    )
-    query = select(Message).where(
-        Message.workspace_id == conversation.workspace_id,
-        Message.channel == conversation.channel,
-        Message.conversation_id != conversation.id,
-        Message.sent_at < (conversation.joined_at or conversation.created_at),
-        Message.kind.in_(_RECALLED),
-        (Message.kind != MessageKind.SCHEDULE) | Message.conversation_id.in_(last_run),
-        Message.state.not_in([MessageState.DELETED, MessageState.CLOSED]),
-        Message.copy_of.is_(None),
-    )
-    return list(tx.scalars(query.order_by(Message.sent_at.desc()).limit(_DIRECT_MESSAGES_RECALLED)))[::-1]
 
 
 def _earlier_exchanges(tx: Session, conversation: Conversation) -> list[tuple[Message, str]]:

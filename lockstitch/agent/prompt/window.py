@@ -21,8 +21,9 @@ _PARTS_FOR_REMARKS = 16
 class Window:
     reply_tokens: int
     input_tokens: int
-    # Any offered tool can be called. The request lists `tools`, of which `standing` are in every request.
-    offered: ToolList
+    # Any tool on offer can be called. The request lists `tools`, of which `standing` are in every request.
+    offer: Offer
+    listing: ToolList
     standing: Mapping[str, Tool[Any]]
     tools: Mapping[str, Tool[Any]]
 
@@ -37,20 +38,21 @@ class Window:
 
     def with_found_tools(self, transcript: Transcript) -> "Window":
         steps = (step for answer in transcript.answers for step in answer.steps)
-        return replace(self, tools=self.offered.after(steps, self.standing))
+        return replace(self, tools=self.listing.after(steps, self.standing))
 
-    def remarks(self, offer: Offer) -> list[str]:
+    @property
+    def remarks(self) -> list[str]:
         """What the system prompt says of connectors, and of the tools that are not listed."""
         tokens = self.input_tokens // _PARTS_FOR_REMARKS
-        return [*offer.remarks, *self.offered.remarks(self.standing, offer.about, tokens)]
+        return [*self.offer.remarks, *self.listing.remarks(self.standing, self.offer.about, tokens)]
 
 
-def divide_window(attempt: StepAttempt, model: ChatModel, tools: Mapping[str, Tool[Any]]) -> Window:
+def divide_window(attempt: StepAttempt, model: ChatModel, offer: Offer) -> Window:
     reply, room = model.max_output_tokens, math.inf
     affordable = affordable_context(attempt.settings, model.prices)
     if whole := min(filter(None, [model.context_window, attempt.answer.context_tokens]), default=0):
         reply = min(reply, whole // 4)
         affordable, room = min(affordable, whole - reply), (whole - reply) // 2
-    offered = ToolList(tools, attempt.agent.connectors, room)
-    standing = offered.standing()
-    return Window(reply, affordable, offered, standing, standing)
+    listing = ToolList(offer.tools, attempt.agent.connectors, room)
+    standing = listing.standing()
+    return Window(reply, affordable, offer, listing, standing, standing)

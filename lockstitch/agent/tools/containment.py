@@ -14,7 +14,7 @@ from typing import Any
 
 from lockstitch.agent.tools.definition import Footprint, Permissions, Tool, ToolContext
 from lockstitch.agent.tools.links import addresses_in
-from lockstitch.agent.tools.provenance import Source, links_left, opened_already, trace
+from lockstitch.agent.tools.provenance import Source, links_left, trace
 from lockstitch.conversations.answer_models import Effect, ToolCall
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
@@ -54,10 +54,9 @@ async def assess(context: ToolContext, step: Sequence[Proposal], permissions: Pe
     if not permissions.holds_outside_content:
         return [Risk()] * len(step)
     addresses = await asyncio.to_thread(lambda: [_addresses(each, permissions) for each in step])
-    sources, opened = {}, set()
+    sources, opened = dict[str, Source](), set[str]()
     if to_trace := [each for some in addresses for each in some]:
-        sources = await context.database.read(trace, context.attempt, permissions, to_trace)
-        opened = await context.database.read(opened_already, context.attempt, to_trace)
+        sources, opened = await context.database.read(trace, context.attempt, permissions, to_trace)
     risks = []
     for proposal, its_own in zip(step, addresses, strict=True):
         found = [sources[each] for each in its_own]

@@ -4,13 +4,15 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_ai.tools import ToolDefinition
 
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.budget import Share
+from lockstitch.agent.llm.tokens import estimate_tokens
+from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.schemas import for_providers, repair
 from lockstitch.approvals.arguments import BadArguments, check_schema
 from lockstitch.config.schema import Settings
@@ -19,10 +21,6 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
-
-if TYPE_CHECKING:
-    from lockstitch.agent.runtime import Runtime
-    from lockstitch.agent.tools.helper_calls import Share
 
 Arguments = TypeVar("Arguments")
 Model = TypeVar("Model", bound=BaseModel)
@@ -115,12 +113,12 @@ class Script:
 
 @dataclass(frozen=True)
 class ToolContext:
-    runtime: "Runtime"
+    runtime: Runtime
     attempt: StepAttempt
     # The same if the call is made again after a crash.
     call_id: int
     # Set if the call is a compared model's, and so no part of the transcript.
-    share: "Share | None" = None
+    share: Share | None = None
     # Set if the call is a script's.
     script: Script | None = None
     # If so, whatever the call stores has to carry the mark of outside content.
@@ -270,7 +268,7 @@ class Tool(Generic[Arguments]):
     why_unavailable: Callable[[StepAttempt], str] = lambda _: ""
     needs_vision: bool = False
     # Like `is_offered`, for what depends on the host's environment.
-    is_set_up: Callable[["Runtime", StepAttempt], bool] = lambda _runtime, _attempt: True
+    is_set_up: Callable[[Runtime, StepAttempt], bool] = lambda _runtime, _attempt: True
     # Raises BadArguments for what no schema can tell, before a person is asked.
     check: Callable[[Arguments, StepAttempt], object] = lambda _arguments, _attempt: None
 

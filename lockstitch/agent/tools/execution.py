@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import reply_kept_alive
-from lockstitch.agent.llm.tour import STAMP
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import CutOff, NotRun, Tool, ToolContext, ToolResult
 from lockstitch.approvals.models import HumanRequest
@@ -96,8 +95,6 @@ def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
 
 async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool[Any] | None:
     """Done before the start is marked, so that a server that is down leaves no doubt."""
-    if call.tool == STAMP.name:
-        return STAMP
     try:
         return await runtime.toolbox.ready(runtime, attempt, call.tool)
     except LockstitchError as error:

@@ -3,11 +3,11 @@
 import re
 import unicodedata
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session, undefer
 
+from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import Footprint, ToolContext
 from lockstitch.agent.tools.search_scope import load_search_scope
 from lockstitch.approvals.arguments import BadArguments
@@ -25,9 +25,6 @@ from lockstitch.storage.volumes.reach import Reachable, reachable_volumes
 from lockstitch.surfaces.interface import FileUnavailable
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.text import size_in_words
-
-if TYPE_CHECKING:
-    from lockstitch.agent.runtime import Runtime
 
 _ANY_SKILL = select(exists().where(Skill.workspace_id == bindparam("id")))
 
@@ -49,7 +46,7 @@ class Loaded:
         return self.address.volume == SHARED
 
 
-async def volumes_of(runtime: "Runtime", attempt: StepAttempt) -> dict[str, Reachable]:
+async def volumes_of(runtime: Runtime, attempt: StepAttempt) -> dict[str, Reachable]:
     """Only skills depend on the audience, which Slack has to be asked for."""
 
     def unless_there_are_skills(tx: Session) -> dict[str, Reachable] | None:

@@ -13,7 +13,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.conversations.answer_models import CallState, ToolCall
+from lockstitch.conversations.answer_models import CallState, Purpose, ToolCall
+from lockstitch.conversations.reply import answer_usage
 from lockstitch.text import one_line
 
 # How much of a request the tools that were found may take.
@@ -86,7 +87,13 @@ def _spaced(text: str) -> str:
 
 
 async def _find(context: ToolContext, arguments: FindTools) -> ToolResult:
-    tools = (await context.runtime.toolbox.offered_to(context.runtime, context.attempt)).tools
+    """Searches only the tools that the next request could list for the model that has asked."""
+    runtime, attempt = context.runtime, context.attempt
+    usage = await context.database.read(answer_usage, attempt.answer.id)
+    model_id = next(call.model for call in reversed(usage) if call.purpose is Purpose.STEP)
+    offer = (await runtime.toolbox.offered_to(runtime, attempt)).for_model(attempt, model_id)
+    quirks = runtime.models.quirks(attempt.workspace, model_id)
+    tools = {name: tool for name, tool in offer.tools.items() if not quirks.refuses(tool.definition)}
     names = await asyncio.to_thread(search, tools, arguments.query)
     lines = [f"- {name}: {one_line(tools[name].description, _LONGEST_SUMMARY)}" for name in names]
     # It holds nothing that a request's list of tools would not.

@@ -1,20 +1,29 @@
 """Lets a tool show a file in its conversation. A call that is made again after a crash finds the same one."""
 
 import asyncio
+import base64
+import mimetypes
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools.definition import ToolContext
+from lockstitch.agent.tools.file_access import store_file
+from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.models import Conversation, SurfaceName
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.database import insert_if_absent
 from lockstitch.delivery.posts import say_in_thread
+from lockstitch.errors import LockstitchError
 from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.text import one_line
+from lockstitch.text import one_line, size_in_words
+
+_SAVED = "[Its file is saved as"
+_LONGEST_HEAD = 2_000
 
 _LONGEST_WAIT_SECONDS = 15
 
@@ -31,7 +40,7 @@ class Made:
 
 
 def can_show_files(attempt: StepAttempt) -> bool:
-    return attempt.conversation.surface is not SurfaceName.NONE
+    return attempt.has_a_place
 
 
 def file_stem(title: str) -> str:
@@ -59,7 +68,7 @@ def store_made(tx: Session, context: ToolContext, made: Made) -> File:
 
 async def show_file(context: ToolContext, file: File) -> None:
     """Tries until the tool's time is up. Raises LockstitchError if the surface will not have it."""
-    surface = context.runtime.surfaces[context.attempt.conversation.surface]
+    surface = context.runtime.surface_of(context.attempt)
     wait = 0.5
     while True:
         try:
@@ -73,7 +82,7 @@ async def show_widget(context: ToolContext, file: File, what: str) -> None:
     """Slack gets the file, which needs no sign-in, and a link too if the console has a public address."""
     await show_file(context, file)
     console = context.runtime.environment.public_url
-    if not console or context.attempt.conversation.surface is not SurfaceName.SLACK:
+    if not console:
         return
     link = {"url": f"{console}/widgets/{file.id}", "label": f"Open the {what}"}
 
@@ -84,3 +93,28 @@ async def show_widget(context: ToolContext, file: File, what: str) -> None:
         )
 
     await context.workflow_client.commit(offer_link)
+
+
+async def with_files(context: ToolContext, text: str, files: Sequence[tuple[str, str]]) -> str:
+    """The text, after a line that says where each file is. `files` are pairs of a media type and base64."""
+    lines, context = [], replace(context, follows_outside_content=True)
+    for number, (media_type, encoded) in enumerate(files, 1):
+        extension = mimetypes.guess_extension(media_type.partition(";")[0], strict=False) or ".bin"
+        try:
+            data = await asyncio.to_thread(base64.b64decode, encoded + "==")
+            address = await store_file(context, f"results/{context.call_id}-{number}{extension}", data)
+        except ValueError:
+            lines.append("[A file is left out, as it is not valid base64.]")
+        except LockstitchError as why:
+            lines.append(f"[A file is left out. {why}]")
+        else:
+            lines.append(f"{_SAVED} {address} ({size_in_words(len(data))}).]")
+    return "\n".join(filter(None, [*lines, text]))
+
+
+def images_of(call: ToolCall) -> list[str]:
+    """The paths of the images that came with a call's result."""
+    saved = re.findall(
+        rf"{re.escape(_SAVED)} (\S*results/(\d+)-\d+\.(?:png|jpg|gif|webp)) ", call.result[:_LONGEST_HEAD]
+    )
+    return [path for path, call_id in saved if int(call_id) == call.id]

@@ -3,13 +3,13 @@
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.prompt.transcript import earlier_messages
 from lockstitch.agent.tools.definition import Permissions, call_key
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState
 from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Choice, Conversation, Message, Origin, SurfaceName
+from lockstitch.conversations.queries import earlier_messages
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.runs.models import Run
 

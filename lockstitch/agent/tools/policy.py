@@ -1,4 +1,27 @@
-"""Decides whether each of a step's tool calls runs, waits for a person, or goes back to the model."""
+"""The policy: decides whether each tool call runs, waits for a person, or goes back to the model refused.
+
+`vet_step` is the one gate, for the model's calls, a script's and a compared model's. It judges all of a
+step's calls before any runs, so that no call is judged by what another has just changed. Each stage can only
+hold back more than the one before, and needs its outcome:
+
+1. Read. A call that is malformed, names no tool on offer or is past a limit is refused. A question or a
+   sign-in goes to the asker. Only what is left can run.
+2. Assess. If the conversation holds outside content, `containment.py` finds what a stranger could gain from
+   each call. That comes before the approval policy, as an address that the model composed turns a read into
+   a send.
+3. Decide. A call that may have run already, that was rejected before, or that a restored backup may be
+   repeating goes to a person under any policy. Otherwise `clearance` says whether it runs, is reviewed or
+   goes to the approvers. A risk that the approvers will not see goes to the asker.
+4. Seal. After a search of Slack, or beside one, a call is refused unless it stays inside. So is one that
+   got a card in stage 3, as a card keeps its arguments for good.
+5. Ration. Of the calls that are still cleared, those past a private answer's allowance of links wait behind
+   one card.
+6. Order. A call is queued behind earlier ones that touch the same file. This is last, as it must know which
+   of those will run at all.
+
+The caller then has `reviewer.py` screen the calls that need review, and `stop_short_of_approval` end a run
+in which nobody could decide.
+"""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -13,6 +36,7 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.containment import COMPOSED, Proposal, Risk, assess, link_allowance
 from lockstitch.agent.tools.definition import Always, Permissions, Script, Tool, ToolContext, call_key
 from lockstitch.agent.tools.ordering import files_touched, must_follow
+from lockstitch.agent.tools.toolbox import Offer
 from lockstitch.approvals.arguments import BadArguments, canonical, check_length
 from lockstitch.approvals.models import RequestKind
 from lockstitch.approvals.opening import Wait, route_for
@@ -22,6 +46,8 @@ from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Origin
 from lockstitch.text import one_line, storable
+
+_STOPPED_SHORT = "Not run: the run stopped, because a call needed approval and nobody was there to give it."
 
 MOST_CALLS_PER_STEP = 20
 _TITLE_CHARACTERS = 100
@@ -91,15 +117,14 @@ async def vet_step(
     runtime: Runtime,
     attempt: StepAttempt,
     parts: Sequence[ToolCallPart],
-    tools: Mapping[str, Tool[Any]],
+    offer: Offer,
     permissions: Permissions,
     script: Script | None = None,
 ) -> list[Vetted]:
     """The gate. The model's calls and a script's pass it alike, and none has begun before all are judged."""
-    context = ToolContext(runtime, attempt, call_id=0, script=script)
+    context, tools = ToolContext(runtime, attempt, call_id=0, script=script), offer.tools
     step = [Vetted(_new_call(part, permissions)) for part in parts]
-    unavailable = runtime.toolbox.unavailable(attempt)
-    proposed = await asyncio.to_thread(_read_calls, step, tools, unavailable, permissions, attempt)
+    proposed = await asyncio.to_thread(_read_calls, step, offer, permissions, attempt)
     risks = await assess(context, [proposal for _, proposal in proposed], permissions)
     for (vetted, proposal), risk in zip(proposed, risks, strict=True):
         _decide(vetted, proposal, risk, permissions, attempt)
@@ -139,10 +164,14 @@ def why_no_more(tool: Tool[Any], made: int, attempt: StepAttempt) -> str | None:
     return None
 
 
+def written_arguments(part: ToolCallPart) -> str:
+    return part.args if isinstance(part.args, str) else part.args_as_json_str()
+
+
 def _new_call(part: ToolCallPart, permissions: Permissions) -> ToolCall:
     return ToolCall(
         tool=part.tool_name,
-        arguments=storable(part.args if isinstance(part.args, str) else part.args_as_json_str()),
+        arguments=storable(written_arguments(part)),
         title=one_line(part.tool_name, _TITLE_CHARACTERS),
         state=CallState.PENDING,
         effect=Effect.READ,
@@ -154,8 +183,7 @@ def _new_call(part: ToolCallPart, permissions: Permissions) -> ToolCall:
 
 def _read_calls(
     step: Sequence[Vetted],
-    tools: Mapping[str, Tool[Any]],
-    unavailable: Mapping[str, str],
+    offer: Offer,
     permissions: Permissions,
     attempt: StepAttempt,
 ) -> list[tuple[Vetted, Proposal]]:
@@ -164,8 +192,8 @@ def _read_calls(
     for place, vetted in enumerate(step):
         if place >= MOST_CALLS_PER_STEP:
             vetted.refuse(f"Not run: one step can make {MOST_CALLS_PER_STEP} calls at most.")
-        elif not (tool := tools.get(vetted.call.tool)):
-            vetted.refuse(unavailable.get(vetted.call.tool) or _no_such_tool(vetted.call.tool, tools))
+        elif not (tool := offer.tools.get(name := vetted.call.tool)):
+            vetted.refuse(offer.unavailable.get(name) or _no_such_tool(name, offer.tools))
         else:
             try:
                 if proposal := _read_call(vetted, tool, step[:place], permissions, attempt):
@@ -306,3 +334,19 @@ def _vet_question(vetted: Vetted, before: Sequence[Vetted], permissions: Permiss
         vetted.refuse("Not asked: ask one question at a time.")
     else:
         vetted.put_to_the_asker()
+
+
+def stop_short_of_approval(attempt: StepAttempt, step: Sequence[Vetted]) -> str | None:
+    """If a call needs a person and no route leads to one, nothing of this step runs. Says why."""
+    waits = (each.wait for each in step if each.wait and not route_for(attempt, each.call.tool))
+    if not attempt.is_unattended or (wait := next(waits, None)) is None:
+        return None
+    for each in step:
+        if each.call.state is CallState.PENDING or each.call.state.is_held:
+            each.refuse(_STOPPED_SHORT)
+    sentences = [
+        f"I stopped, as `{wait.call.tool}` needs approval and nobody is here to give it.",
+        wait.hold_reason,
+        "An admin can give that tool a `route` to a channel of approvers.",
+    ]
+    return " ".join(filter(None, sentences))

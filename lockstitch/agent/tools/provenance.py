@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import chain, repeat
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools.definition import Permissions
@@ -48,7 +48,9 @@ class _Written:
 
 def trace(
     tx: Session, attempt: StepAttempt, permissions: Permissions, addresses: Collection[str]
-) -> dict[str, Source]:
+) -> tuple[dict[str, Source], set[str]]:
+    """Finds who gave each address, and which of them this answer has opened before."""
+    is_shown, answers = in_view(tx, attempt)
     sources = dict.fromkeys(addresses, Source.MODEL)
     # Such a name can carry data only to a stranger who has told the model of their site.
     opened = {each for each in addresses if not isinstance(each, Mention)}
@@ -64,9 +66,9 @@ def trace(
         for mention in [each for each, site in harmless.items() if site in lowered]:
             del harmless[mention]
 
-    for source, text in _texts_shown(tx, attempt, permissions):
+    for source, text in _texts_shown(tx, attempt, permissions, is_shown, answers):
         credit(source, text)
-    answer_ids = tx.scalars(in_view(tx, attempt)[1]).all()
+    answer_ids = tx.scalars(answers).all()
     written = list(_written(tx, answer_ids))
     given = func.coalesce(ToolCall.given, ToolCall.result)
     results = select(ToolCall.step_id, ToolCall.tool, given, ToolCall.is_outside_content).join(Step)
@@ -79,12 +81,17 @@ def trace(
                 break
             echoes = [each for each in written if is_outside and each.step_id <= step_id]
             credit(Source.OUTSIDE if is_outside else Source.MEMBER, text, echoes, _connector_of(tool))
-    return sources | dict.fromkeys(harmless, Source.MEMBER)
+    return sources | dict.fromkeys(harmless, Source.MEMBER), _opened_already(tx, attempt, addresses)
 
 
-def _texts_shown(tx: Session, attempt: StepAttempt, permissions: Permissions) -> Iterator[tuple[Source, str]]:
-    """All but the results of calls."""
-    is_shown, answers = in_view(tx, attempt)
+def _texts_shown(
+    tx: Session,
+    attempt: StepAttempt,
+    permissions: Permissions,
+    is_shown: ColumnElement[bool],
+    answers: Select[int],
+) -> Iterator[tuple[Source, str]]:
+    """Each text that the model may have seen, but for the results of calls, with whose it is."""
     # The agent's own replies come back as messages when a thread is forked or read anew.
     is_anothers = Person.slack_user_id.is_distinct_from(attempt.workspace.slack_bot_user_id or "")
     messages = select(Message.text, IS_FROM_OUTSIDE).join(Message.author)
@@ -103,7 +110,7 @@ def _texts_shown(tx: Session, attempt: StepAttempt, permissions: Permissions) ->
     yield from zip(repeat(Source.OUTSIDE), chain(permissions.outside_texts, tx.scalars(attached)))
 
 
-def opened_already(tx: Session, attempt: StepAttempt, addresses: Collection[str]) -> set[str]:
+def _opened_already(tx: Session, attempt: StepAttempt, addresses: Collection[str]) -> set[str]:
     calls = select(ToolCall.arguments).join(Step).where(Step.answer_id == attempt.answer.id)
     opening = calls.where(ToolCall.links_followed.is_not(None), ToolCall.state != CallState.NOT_RUN)
     made = "\n".join(tx.scalars(opening))

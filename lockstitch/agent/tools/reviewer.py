@@ -13,14 +13,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.llm.judge import Judge
-from lockstitch.agent.llm.lost_calls import output_of
-from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import StepResult
 from lockstitch.agent.tools.policy import Vetted
-from lockstitch.conversations.answer_models import Purpose, ToolCall
+from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Message, MessageKind, MessageState
 from lockstitch.conversations.reply import answer_steps
+from lockstitch.db.database import Database
 from lockstitch.text import one_line
 
 _INSTRUCTIONS = """\
@@ -38,30 +36,10 @@ _LONGEST_CALL = 16_000
 
 
 async def review_writes(
-    runtime: Runtime,
-    attempt: StepAttempt,
-    step: Sequence[Vetted],
-    thought: StepResult,
-    nano_usd: int,
-    skills: Sequence[str],
+    database: Database, attempt: StepAttempt, step: Sequence[Vetted], judge: Judge, skills: Sequence[str]
 ) -> None:
-    """Hold for a person each call that needs review and does not clearly pass it.
-
-    The reviews share `nano_usd`.
-    """
-    reviews = sum(vetted.needs_review for vetted in step)
-    words, earlier = await runtime.database.read(_evidence, attempt)
-    judge = Judge(
-        runtime.models,
-        attempt.workspace,
-        attempt.agent,
-        Purpose.REVIEW,
-        thought.usage,
-        nano_usd // reviews,
-        thought.deposits,
-    )
-    for written in output_of(attempt, thought.main_call):  # A crash from here on loses the step's reply too.
-        await thought.deposits.make(written)
+    """Holds for a person each call that needs review and does not clearly pass it."""
+    words, earlier = await database.read(_evidence, attempt)
 
     async def review(index: int, vetted: Vetted) -> None:
         before = [*earlier, *(each.call for each in step[:index])]

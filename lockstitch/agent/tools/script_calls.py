@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -15,6 +14,7 @@ from lockstitch.agent.tools.ordering import files_touched
 from lockstitch.agent.tools.permissions import calls_made, load_permissions
 from lockstitch.agent.tools.policy import NO_MORE_LINKS, Vetted, vet_step, why_no_more
 from lockstitch.agent.tools.provenance import links_left
+from lockstitch.agent.tools.toolbox import Offer
 from lockstitch.approvals.settling import OUTDATED, UNKNOWN, is_outdated
 from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
 from lockstitch.errors import LockstitchError
@@ -33,14 +33,15 @@ class ScriptCalls:
         self,
         context: ToolContext,
         script: Script,
-        tools: Mapping[str, Tool[Any]],
+        offer: Offer,
         permissions: Permissions,
         run_number: int,
     ) -> None:
         self._context = context
         self._script = script
-        self._all_tools = tools
-        self._tools = {name: tool for name, tool in tools.items() if not self._why_left_out(tool)}
+        self._all_tools = offer.tools
+        self._tools = {name: tool for name, tool in offer.tools.items() if not self._why_left_out(tool)}
+        self._offer = replace(offer, tools=self._tools)
         self._permissions = replace(
             permissions,
             script_hosts=script.hosts,
@@ -55,10 +56,10 @@ class ScriptCalls:
     @classmethod
     async def open(cls, context: ToolContext, script: Script) -> Self:
         runtime, attempt = context.runtime, context.attempt
-        tools = await runtime.toolbox.own_tools(runtime, attempt)
+        offer = await runtime.toolbox.own_tools(runtime, attempt)
         permissions = await context.database.read(load_permissions, attempt, True)
         run_number = await context.database.read(lambda tx: tx.get_one(ToolCall, script.call_id).attempts)
-        return cls(context, script, tools, permissions, run_number)
+        return cls(context, script, offer, permissions, run_number)
 
     @property
     def names(self) -> list[str]:
@@ -80,7 +81,7 @@ class ScriptCalls:
     async def _vet(self, name: str, arguments: str) -> Vetted:
         part, attempt = ToolCallPart(one_line(name, 100), arguments), self._context.attempt
         [vetted] = await vet_step(
-            self._context.runtime, attempt, [part], self._tools, self._permissions, self._script
+            self._context.runtime, attempt, [part], self._offer, self._permissions, self._script
         )
         if name.partition("__")[0] in attempt.agent.connectors:
             vetted.refuse("A script cannot use a connector's tools. Call it yourself.")

@@ -10,8 +10,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from lockstitch.agent.prompt.message_format import fair_shares
-from lockstitch.agent.prompt.tokens import clip, estimate_tokens
+from lockstitch.agent.llm.tokens import clip, estimate_tokens, fair_shares
 from lockstitch.agent.tools.definition import Tool
 from lockstitch.agent.tools.find_tools import FIND_TOOLS, FOUND_TOKENS, tools_wanted_by
 from lockstitch.agent.tools.read_result import READ_RESULT

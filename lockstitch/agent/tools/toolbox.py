@@ -1,21 +1,24 @@
 """The tools that an answer is offered: the built-in ones, its bundles' and its connectors'."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
-from lockstitch.agent.tools.definition import Tool
+from pydantic import BaseModel, Field
+
+from lockstitch.agent.llm.tour import TOUR_ID, TOUR_TOOL
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Origin
+from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 
-if TYPE_CHECKING:
-    from lockstitch.agent.runtime import Runtime
-
-Declared = Callable[["Runtime", StepAttempt], Awaitable[list[Tool[Any]]]]
+Declared = Callable[[Runtime, StepAttempt], Awaitable[list[Tool[Any]]]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,12 @@ class Offer:
         of_connectors = (f"The connector {name} {why}." for name, why in self.lacking.items())
         return [*dict.fromkeys(self.unavailable.values()), *of_connectors]
 
+    def for_model(self, attempt: StepAttempt, model_id: str) -> "Offer":
+        """Without the tools that show images if the model cannot see, and with the tour's own tool."""
+        sees_images = attempt.shows_images_to(model_id)
+        tools = {name: tool for name, tool in self.tools.items() if sees_images or not tool.needs_vision}
+        return replace(self, tools=tools | {TOUR_TOOL: _STAMP} if model_id == TOUR_ID else tools)
+
 
 class ToolSource(Protocol):
     """Tools that are known only while the product runs. Personal ones are those of `person_id`."""
@@ -61,35 +70,32 @@ class Toolbox:
         self._declared = declared
         self._source = source
 
-    async def offered_to(self, runtime: "Runtime", attempt: StepAttempt) -> Offer:
+    async def offered_to(self, runtime: Runtime, attempt: StepAttempt) -> Offer:
         own, found = await asyncio.gather(
             self.own_tools(runtime, attempt),
             self._source.offer(attempt.workspace, attempt.agent, _whose(attempt)),
         )
-        tools = {name: tool for name, tool in own.items() if not tool.is_script_only}
-        tools |= _usable(found.tools.values(), runtime, attempt)
-        return Offer(tools, found.lacking, found.about, self.unavailable(attempt))
+        tools = {name: tool for name, tool in own.tools.items() if not tool.is_script_only}
+        tools |= _offer(found.tools.values(), runtime, attempt).tools
+        return Offer(tools, found.lacking, found.about, own.unavailable)
 
-    async def own_tools(self, runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
+    async def own_tools(self, runtime: Runtime, attempt: StepAttempt) -> Offer:
         """All but the connectors'. A bundle cannot pose as one of those."""
         declared = await self._declared(runtime, attempt)
         bundled = (tool for tool in declared if not _is_a_connectors(tool.name, attempt.agent))
-        return _usable([*self._built_in.values(), *bundled], runtime, attempt)
+        return _offer([*self._built_in.values(), *bundled], runtime, attempt)
 
-    def unavailable(self, attempt: StepAttempt) -> dict[str, str]:
-        """Why each built-in tool that the answer would have cannot work just now."""
-        meant = (tool for tool in self._built_in.values() if _is_meant_for(attempt, tool))
-        return {tool.name: why for tool in meant if (why := tool.why_unavailable(attempt))}
+    def web_tools(self, runtime: Runtime, attempt: StepAttempt) -> Offer:
+        return _offer((tool for tool in self._built_in.values() if tool.is_for_the_web), runtime, attempt)
 
-    def web_tools(self, runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
-        return _usable((tool for tool in self._built_in.values() if tool.is_for_the_web), runtime, attempt)
-
-    async def ready(self, runtime: "Runtime", attempt: StepAttempt, name: str) -> Tool[Any]:
+    async def ready(self, runtime: Runtime, attempt: StepAttempt, name: str) -> Tool[Any]:
+        if name == TOUR_TOOL:
+            return _STAMP
         if name in self._built_in:
             return self._built_in[name]
         if _is_a_connectors(name, attempt.agent):
             return await self._source.ready(attempt.workspace, attempt.agent, _whose(attempt), name)
-        if not (tool := (await self.own_tools(runtime, attempt)).get(name)):
+        if not (tool := (await self.own_tools(runtime, attempt)).tools.get(name)):
             raise LockstitchError("That tool can no longer be used here.")
         return tool
 
@@ -113,19 +119,30 @@ def _whose(attempt: StepAttempt) -> int | None:
     return attempt.asker.id if attempt.is_personal and not is_the_agents else None
 
 
-def _usable(tools: Iterable[Tool[Any]], runtime: "Runtime", attempt: StepAttempt) -> dict[str, Tool[Any]]:
-    return {
-        tool.name: tool
-        for tool in tools
-        if _is_meant_for(attempt, tool)
-        and not tool.why_unavailable(attempt)
-        and tool.is_set_up(runtime, attempt)
-    }
-
-
-def _is_meant_for(attempt: StepAttempt, tool: Tool[Any]) -> bool:
-    return attempt.agent.settings_for(tool.name).enabled and tool.is_offered(attempt)
+def _offer(tools: Iterable[Tool[Any]], runtime: Runtime, attempt: StepAttempt) -> Offer:
+    """Sorts the tools that are meant for this answer into those that can work and those that cannot."""
+    usable, unavailable = {}, {}
+    for tool in tools:
+        if not (attempt.agent.settings_for(tool.name).enabled and tool.is_offered(attempt)):
+            continue
+        if why := tool.why_unavailable(attempt):
+            unavailable[tool.name] = why
+        elif tool.is_set_up(runtime, attempt):
+            usable[tool.name] = tool
+    return Offer(usable, unavailable=unavailable)
 
 
 def _is_a_connectors(name: str, agent: AgentDefinition) -> bool:
     return "__" in name and name.partition("__")[0] in agent.connectors
+
+
+class _Stamp(BaseModel):
+    text: str = Field(max_length=200)
+
+
+async def _stamp(_: ToolContext, arguments: _Stamp) -> ToolResult:
+    return ToolResult(f"Stamped “{arguments.text}” at {now():%H:%M:%S} UTC, in process {os.getpid()}.", False)
+
+
+# Only the tour is offered this, so that it has something harmless to approve.
+_STAMP = Tool(TOUR_TOOL, "Say when and where it ran.", typed(_Stamp), _stamp, title=lambda _: "Stamping")

@@ -8,7 +8,7 @@ from cli.doctor import samples
 from cli.doctor.cards import check_cards
 from cli.doctor.findings import Verdict
 from cli.doctor.redaction import Redactor
-from cli.stored import Stored
+from lockstitch.maintenance.stored import Stored
 from lockstitch.surfaces.slack.install.connection import Identity
 from slacksim import Call, Fail, Say, SlackSim, blocks, rendering
 from tests.e2e.cli.test_doctor import assert_failures

@@ -4,8 +4,8 @@ import pytest
 
 from cli.doctor.findings import Installation, Verdict
 from cli.doctor.models import check_models
-from cli.stored import read_stored
 from lockstitch.config.environment import parse_environment
+from lockstitch.maintenance.stored import read_stored
 from slacksim import Call, Fail, Say
 
 

@@ -1,4 +1,4 @@
-"""The habits of servers that speak Chat Completions, with their refusals in the words that users report."""
+"""The quirks of servers that speak Chat Completions, with their refusals in the words that users report."""
 
 import json
 import random
@@ -129,7 +129,7 @@ async def test_nothing_is_learnt_from_a_server_that_refuses_everything(server, o
     with pytest.raises(ModelFailure, match="rejected"):
         await ask(model, tools=[tool(name) for name in "abc"])
 
-    assert (model.habits.amendments, model.habits.refused_tools) == ([], {})
+    assert (model.quirks.amendments, model.quirks.refused_tools) == ([], {})
 
 
 @pytest.mark.parametrize(

@@ -6,24 +6,31 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cryptography.fernet import Fernet
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.approvals.models import HumanRequest, RequestKind
+from lockstitch.approvals.models import Card, HumanRequest, RequestKind
 from lockstitch.approvals.opening import Wait, announce_requests, open_request
 from lockstitch.approvals.queries import pending_requests
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.conversations.answer_models import CallState, Effect, Step, ToolCall
+from lockstitch.conversations.answer_models import CallState, Effect, Ending, SlackPart, Step, ToolCall
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.attempts import StepAttempt, load_attempt
 from lockstitch.conversations.inbox import Incoming, find_message, receive
+from lockstitch.conversations.reply import Footer, Reply, Task
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
+from lockstitch.storage.models import File
+from lockstitch.surfaces.slack.cards import schedule
+from lockstitch.surfaces.slack.cards.blocks import arguments_modal, card_fields, edit_modal
 from lockstitch.surfaces.slack.client import SlackClient, SlackClients
+from lockstitch.surfaces.slack.formatting.blocks import footer_blocks, message_fields
 from lockstitch.surfaces.slack.inbound.messages import ts_time
 from lockstitch.surfaces.slack.inbound.threads import open_thread_conversation
 from lockstitch.surfaces.slack.install.connection import Identity, put_to_use
@@ -102,3 +109,47 @@ def add_request(tx: Session, attempt: StepAttempt, kind: RequestKind) -> HumanRe
     [request] = pending_requests(tx, attempt.answer.id)
     request.requester = installer(tx, attempt.workspace.id)
     return request
+
+
+def reply_parts(tx: Session, attempt: StepAttempt) -> list[SlackPart]:
+    """The Slack messages of an answer's reply."""
+    return list(
+        tx.scalars(select(SlackPart).filter_by(answer_id=attempt.answer.id).order_by(SlackPart.number))
+    )
+
+
+def posted_messages(tx: Session) -> list[str]:
+    """The `ts` of each reply and card that was posted."""
+    return [ts for column in (SlackPart.ts, Card.ts) for ts in tx.scalars(select(column)) if ts]
+
+
+def posted_files(tx: Session) -> list[str]:
+    """Slack's id for each file that was posted."""
+    return [each for each in tx.scalars(select(File.slack_file_id)) if each]
+
+
+def only_card(tx: Session) -> Card:
+    return tx.scalars(select(Card)).one()
+
+
+def reply_of(text: str, *tasks: Task, ending: Ending | None = None) -> Reply:
+    """No real answer has its id, so a click on its buttons reaches none."""
+    return Reply(0, text, tasks, Footer({"doctor": "lockstitch doctor"}, "no model"), ending, "")
+
+
+def draw_samples(tx: Session) -> dict[str, tuple[str, Any]]:
+    """Draws each kind of card, dialog and footer. By name: the argument of Slack's that takes it, and its
+    JSON.
+    """
+    approval, question = (
+        schedule.plan(tx, add_request(tx, add_answer(tx, "C0", "1.0", "U0", kind), kind).id, [])
+        for kind in (RequestKind.APPROVAL, RequestKind.QUESTION)
+    )
+    footer = footer_blocks(reply_of("Done.", ending=Ending.LIMIT), None)
+    return {
+        "an approval's card": ("blocks", card_fields(approval, approval.cards[0])["blocks"]),
+        "a question's card": ("blocks", card_fields(question, question.cards[0])["blocks"]),
+        "the dialog that edits arguments": ("view", edit_modal(approval, approval.cards[0])),
+        "the dialog that shows arguments": ("view", arguments_modal(approval, approval.cards[0])),
+        "a reply with its footer": ("blocks", message_fields("Done.", footer)["blocks"]),
+    }

@@ -4,20 +4,15 @@ import re
 
 from pydantic_ai.usage import RequestUsage
 
+from lockstitch.agent.llm.chat_models import Models
 from lockstitch.agent.llm.failures import NO_MODEL, NO_MODEL_MEETS_POLICY, ModelFailure, Remedy
 from lockstitch.agent.llm.judge import Judge
+from lockstitch.agent.llm.tokens import clip
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.agent.prompt.message_format import frame
-from lockstitch.agent.prompt.tokens import clip
-from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import StepResult
-from lockstitch.billing.caps import account_of, unspent
 from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.config.store import model_entry
-from lockstitch.conversations.answer_models import Purpose
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.models import SurfaceName
-from lockstitch.conversations.queries import request_text
 from lockstitch.conversations.reply import dollars
 
 _INSTRUCTIONS = """\
@@ -26,32 +21,33 @@ that stands in the request. Reply with the model's number alone."""
 _REQUEST_TOKENS = 1_000
 
 
-async def models_to_try(runtime: Runtime, attempt: StepAttempt, thought: StepResult) -> list[str]:
-    """In order. Raises ModelFailure if there is none."""
+def needs_a_pick(models: Models, attempt: StepAttempt) -> bool:
+    """Whether Auto has yet to pick this answer's model."""
+    answer = attempt.answer
+    is_settled = answer.models or answer.auto_pick or answer.only_summarises
+    return not is_settled and models.is_auto(attempt.workspace, attempt.agent)
+
+
+def models_to_try(models: Models, attempt: StepAttempt, auto_pick: str | None) -> list[str]:
+    """The answer's models, in the order in which they are tried. Raises ModelFailure if there is none."""
     answer, workspace, agent = attempt.answer, attempt.workspace, attempt.agent
     if answer.models:
         return answer.models  # Nobody who asks for one model wants another's answer.
-    is_auto = runtime.models.is_auto(workspace, agent)
-    if is_auto and not (answer.auto_pick or answer.only_summarises):
-        left = await runtime.database.read(unspent, workspace, account_of(attempt))
-        judge = Judge(
-            runtime.models, workspace, agent, Purpose.JUDGEMENT, thought.usage, left, thought.deposits
-        )
-        thought.auto_pick = await _pick(judge, await runtime.database.read(request_text, answer.id))
-    listed = runtime.models.for_answers(workspace, agent, answer.auto_pick or thought.auto_pick)
+    listed = models.for_answers(workspace, agent, auto_pick)
     if permitted := [model_id for model_id in listed if meets_policy(attempt.settings, model_id)]:
         return permitted
     if answer.sealed_at_step and (allowed := list(model_list(workspace).allowed)):
         return allowed
-    if listed or (is_auto and model_list(workspace).barred and attempt.settings.provider_policy != "any"):
+    auto_is_barred = models.is_auto(workspace, agent) and model_list(workspace).barred
+    if listed or (auto_is_barred and attempt.settings.provider_policy != "any"):
         raise ModelFailure(NO_MODEL_MEETS_POLICY, Remedy.NONE)
-    if attempt.conversation.surface is SurfaceName.WEB:
+    if attempt.is_in_web_chat:
         return [TOUR_ID]
     raise ModelFailure(NO_MODEL, Remedy.NONE)
 
 
-async def _pick(judge: Judge, request: str) -> str | None:
-    """The first allowed one, if the judge gives no clear verdict. None if none is allowed."""
+async def pick_model(judge: Judge, request: str) -> str | None:
+    """Has the judge pick an allowed model. Without a clear verdict it is the first, if there is any."""
     allowed = model_list(judge.workspace).allowed
     model_ids = list(allowed)
     if len(model_ids) > 1:

@@ -1,0 +1,102 @@
+"""Tries a model with the tools that an answer would send it. No tool is run."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any
+
+from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart
+
+from lockstitch.agent.llm.chat_models import ChatModel
+from lockstitch.agent.llm.failures import ModelFailure, Remedy
+from lockstitch.agent.llm.model_call import TRIAL, TRIAL_TOKENS, ModelCall
+from lockstitch.agent.tools.definition import Tool
+from lockstitch.agent.tools.read_result import READ_RESULT
+from lockstitch.agent.tools.tool_list import ToolList, cost_of
+from lockstitch.conversations.answer_models import Purpose, Usage
+
+Tools = Mapping[str, Tool[Any]]
+
+_WORD = "heron"
+_CALL_FOR_IT = (
+    f"Call {READ_RESULT.name} with result_id 1 and offset 0. Then tell me the word that it returns."
+)
+_BATCH_TOKENS = 8_000
+_BATCH_TOOLS = 100
+
+
+@dataclass
+class Trial:
+    """Its methods raise ModelFailure."""
+
+    model: ChatModel
+    silence_limit: timedelta
+    usage: list[Usage] = field(default_factory=list)
+    text: str = ""
+    listed: Tools = field(default_factory=dict)
+    # Set if the server has said that its window is smaller than was known.
+    stated_window: int | None = None
+
+    async def greet(self, tools: Iterable[Tool[Any]], connectors: Collection[str] = ()) -> None:
+        """One tiny request, with the tools that an answer's first would list, and then any others."""
+        by_name = {tool.name: tool for tool in tools}
+        self.listed = ToolList(by_name, connectors, self._room).standing()
+        try:
+            self.text = (await self._greet(self.listed)).text
+        except ModelFailure as failure:
+            window = failure.stated_window if failure.remedy is Remedy.SHRINK else None
+            if not window or self.stated_window:
+                raise
+            self.stated_window, self.model = window, replace(self.model, context_window=window)
+            await self.greet(by_name.values(), connectors)
+            return
+        unlisted = (t for t in by_name.values() if t.name not in self.listed and "__" in t.name)
+        for batch in _batches(unlisted, min(self._room, _BATCH_TOKENS)):
+            await self._greet(batch)
+
+    async def round_trip(self) -> str | None:
+        """Asks for a call, and answers it with a made-up result. Says what went wrong, if anything did."""
+        tools, room = {READ_RESULT.name: READ_RESULT, **self.listed}, self.model.room_for(500)
+        messages: list[ModelMessage] = [ModelRequest.user_text_prompt(_CALL_FOR_IT)]
+        first = await self._ask(messages, tools, room)
+        if not (first.response and (calls := first.response.tool_calls)):
+            if READ_RESULT.name in first.text and "{" in first.text:
+                return "wrote its tool call as text, so its server probably cannot read this model's calls"
+            return "called no tool when it was asked to"
+        results = [
+            ToolReturnPart(call.tool_name, f"The word is {_WORD}.", call.tool_call_id) for call in calls
+        ]
+        second = await self._ask([*messages, first.response, ModelRequest(results)], tools, room)
+        return None if _WORD in second.text.lower() else "called a tool, but did not use its result"
+
+    @property
+    def _room(self) -> float:
+        """For tools. An answer keeps a quarter of the window for its reply, and they get half of the rest."""
+        return (self.model.context_window or math.inf) * 3 / 8
+
+    async def _greet(self, tools: Tools) -> ModelCall:
+        # A small local model might use up all that it is allowed.
+        most = TRIAL_TOKENS if self.model.connection.base_url else self.model.max_output_tokens
+        return await self._ask([ModelRequest.user_text_prompt(TRIAL)], tools, most)
+
+    async def _ask(self, messages: list[ModelMessage], tools: Tools, max_tokens: int) -> ModelCall:
+        size, definitions = 50 + cost_of(tools.values()), [tool.definition for tool in tools.values()]
+        call = ModelCall(
+            self.model, Purpose.STEP, messages, input_tokens=size, max_tokens=max_tokens, tools=definitions
+        )
+        await call.run(self.silence_limit)
+        self.usage += filter(None, [call.usage()])
+        return call
+
+
+def _batches(tools: Iterable[Tool[Any]], tokens: float) -> Iterator[Tools]:
+    """Each begins with a tool that every provider takes, as a request's only tool is never blamed."""
+    batch: dict[str, Tool[Any]] = {}
+    for tool in (tool for tool in tools if cost_of([tool]) <= tokens):
+        if len(batch) == _BATCH_TOOLS or cost_of([*batch.values(), tool]) > tokens:
+            yield {READ_RESULT.name: READ_RESULT, **batch}
+            batch = {}
+        batch[tool.name] = tool
+    if batch:
+        yield {READ_RESULT.name: READ_RESULT, **batch}
