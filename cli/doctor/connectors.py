@@ -8,6 +8,7 @@ from lockstitch.approvals.arguments import visible
 from lockstitch.config.store import settings_of
 from lockstitch.db.database import Database
 from lockstitch.features.connectors.access import Access, load_access
+from lockstitch.features.connectors.settings import ConnectorSettings
 
 _LAST_LINES = 5
 
@@ -29,7 +30,9 @@ async def _check(installation: Installation, database: Database, access: Access)
         return [note(f"{name} is personal, so it is opened only for someone who has signed in to it.")]
     if access.lacks_a_grant:
         return [fail(f"{name} needs a sign-in, at {installation.environment.console_url}/connectors/{name}.")]
-    limit = settings_of(installation.stored.workspace).connector_start_limit.total_seconds()
+    limit = (
+        settings_of(installation.stored.workspace).of(ConnectorSettings).connector_start_limit.total_seconds()
+    )
     with tempfile.TemporaryFile("w+", errors="replace") as errors:
         session = Session(database, access, limit, errors)
         is_open = await session.opened(limit)

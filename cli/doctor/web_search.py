@@ -5,11 +5,16 @@ from lockstitch.config.confinement import environment_for
 from lockstitch.config.store import settings_of
 from lockstitch.features.web.search_results import SearchError
 from lockstitch.features.web.search_services import service_for
+from lockstitch.features.web.settings import WebSettings
 
 
 async def check_web_search(installation: Installation) -> list[Finding]:
     environment = environment_for(installation.stored.workspace, installation.environment)
-    if not (service := service_for(settings_of(installation.stored.workspace).web_search, environment)):
+    if not (
+        service := service_for(
+            settings_of(installation.stored.workspace).of(WebSettings).web_search, environment
+        )
+    ):
         return []
     if blocked := installation.blocked_by(*service.variables):
         return blocked
