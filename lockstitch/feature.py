@@ -4,7 +4,7 @@ Each folder under `features` exports one `Feature` from its `feature.py`, and so
 Only `name` is required. The fields for tables, settings, retention and erasure are in `hooks.py`.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,9 @@ from lockstitch.config.environment import Environment
 from lockstitch.conversations.attempts import WorkspaceHas
 from lockstitch.conversations.models import Origin
 from lockstitch.db.database import Database
+from lockstitch.errors import LockstitchError
 from lockstitch.hooks import Hooks
+from lockstitch.installed import blaming, entry_points
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.home import HomeSection
 from lockstitch.surfaces.slack.inbound.ingress import Handler
@@ -63,3 +65,33 @@ class Feature(Hooks):
     # Each makes a handler for some of Slack's clicks, dialogs or events.
     slack_handlers: Sequence[Callable[[Runtime], Handler]] = ()
     home_sections: Sequence[HomeSection] = ()
+
+
+def with_installed(built_in: Sequence[Feature]) -> list[Feature]:
+    """These features, and then those of the installed packages. One that is broken or clashes is refused."""
+    listed = list(built_in)
+    taken = {claim: feature.name for feature in listed for claim in _claims(feature)}
+    for entry in entry_points():
+        with blaming(entry):
+            feature = entry.load()
+            if not isinstance(feature, Feature):
+                raise LockstitchError(f"{entry.value} is not a Feature")
+            if feature.name != entry.name:
+                raise LockstitchError(f"Its entry point must be named {feature.name}, as the Feature is")
+            for claim in _claims(feature):
+                if claim in taken:
+                    raise LockstitchError(f"{claim} is taken by the feature {taken[claim]}")
+                taken[claim] = feature.name
+        listed.append(feature)
+    return listed
+
+
+def _claims(feature: Feature) -> Iterator[str]:
+    """Everything of a feature's that no other can have too."""
+    yield f"The name {feature.name}"
+    yield from (f"The tool name {tool.name}" for tool in feature.tools)
+    yield from (f"The setting {key}" for group in feature.settings for key in group.model_fields)
+    yield from (f"The page /{page.name}" for page in feature.pages)
+    yield from (f"The ending of {origin} runs" for origin in feature.run_endings)
+    if feature.tool_source:
+        yield "The source of connectors' tools"

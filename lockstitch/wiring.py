@@ -1,9 +1,7 @@
-"""Lists the features and surfaces, and hands them to the agent."""
+"""Lists the features, built in and installed, and puts the agent's runtime together from them."""
 
-from collections.abc import Callable
-from typing import Any
-
-from sqlalchemy.orm import Session
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from lockstitch.agent.audiences import Audiences
 from lockstitch.agent.interruptions import Interruptions
@@ -17,51 +15,6 @@ from lockstitch.config.environment import Environment
 from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
-from lockstitch.features.agents.home import AGENTS_SECTION
-from lockstitch.features.approvals.home import WAITING_SECTION
-from lockstitch.features.attachments.briefing import brief_on_files
-from lockstitch.features.attachments.deletions import FileDeletions
-from lockstitch.features.background.reporting import end_background_run
-from lockstitch.features.background.tools import CANCEL_BACKGROUND_TASK, START_BACKGROUND_TASK
-from lockstitch.features.channel_info.tools import CHANNEL_INFO
-from lockstitch.features.charts.table_tool import SHOW_TABLE
-from lockstitch.features.charts.tools import DRAW_CHART
-from lockstitch.features.code.tools import RUN_CODE, declared_tools
-from lockstitch.features.connectors.connectors import Connectors
-from lockstitch.features.files.listing import LIST_FILES, brief_on_projects
-from lockstitch.features.files.reading import READ_FILE, VIEW_IMAGE, brief_on_viewed
-from lockstitch.features.files.writing import DELETE_FILE, SEND_FILE, WRITE_FILE
-from lockstitch.features.home.handler import HomeTab
-from lockstitch.features.images.tools import GENERATE_IMAGE
-from lockstitch.features.memory.home import TODOS_SECTION
-from lockstitch.features.memory.tools import COMPLETE_TODO, FORGET, RECALL, REMEMBER, brief_on_memory
-from lockstitch.features.memory.undo import UndoClicks
-from lockstitch.features.other_models.tools import ASK_MODEL
-from lockstitch.features.pages.tools import PUBLISH_PAGE
-from lockstitch.features.past_conversations.tools import SEARCH_CONVERSATIONS
-from lockstitch.features.questions.tools import ASK_USER
-from lockstitch.features.schedules.home import TASKS_SECTION
-from lockstitch.features.schedules.run_outcomes import end_scheduled_run
-from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, SCHEDULE_TASK
-from lockstitch.features.schedules.waiting import RESUME_LATER
-from lockstitch.features.skills.tools import (
-    DELETE_SKILL,
-    LOAD_SKILL,
-    SAVE_SKILL,
-    brief_on_invoked_skill,
-    brief_on_skills,
-)
-from lockstitch.features.slack_api.tools import SLACK_API
-from lockstitch.features.slack_search.tools import SEARCH_SLACK
-from lockstitch.features.tables.csv_tool import PARSE_CSV
-from lockstitch.features.tables.reverting import RevertClicks
-from lockstitch.features.tables.tools import CREATE_TABLE, DROP_TABLE, EXPORT_TABLE, QUERY, REMOVE, SAVE
-from lockstitch.features.usage.home import USAGE_SECTION
-from lockstitch.features.usage.tools import USAGE
-from lockstitch.features.web.search_tool import WEB_SEARCH
-from lockstitch.features.web.tools import FETCH_URL
-from lockstitch.features.web.transfers import DOWNLOAD, UPLOAD
-from lockstitch.features.webhooks.runs import end_webhook_run
 from lockstitch.runs.ending import end_run
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Surface
@@ -72,78 +25,69 @@ from lockstitch.surfaces.slack.install.uninstalling import Uninstalls
 from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.surfaces.web.channels.surface import ChannelSurface
 from lockstitch.surfaces.web.surface import WebSurface
+from lockstitch.features.approvals import feature as approvals
+from lockstitch.features.questions import feature as questions
+from lockstitch.features.web import feature as web
+from lockstitch.features.schedules import feature as schedules
+from lockstitch.features.background import feature as background
+from lockstitch.features.other_models import feature as other_models
+from lockstitch.features.slack_api import feature as slack_api
+from lockstitch.features.channel_info import feature as channel_info
+from lockstitch.features.memory import feature as memory
+from lockstitch.features.skills import feature as skills
+from lockstitch.features.attachments import feature as attachments
+from lockstitch.features.files import feature as files
+from lockstitch.features.past_conversations import feature as past_conversations
+from lockstitch.features.slack_search import feature as slack_search
+from lockstitch.features.charts import feature as charts
+from lockstitch.features.images import feature as images
+from lockstitch.features.pages import feature as pages
+from lockstitch.features.usage import feature as usage
+from lockstitch.features.code import feature as code
+from lockstitch.features.tables import feature as tables
+from lockstitch.features.connectors import feature as connectors
+from lockstitch.features.webhooks import feature as webhooks
+from lockstitch.features.members import feature as members
+from lockstitch.features.workspaces import feature as workspaces
+from lockstitch.features.projects import feature as projects
+from lockstitch.features.agents import feature as agents
+from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.feature import Feature, with_installed
+from lockstitch.features.home.handler import HomeTab
 
+T = TypeVar("T")
+
+_CORE = Feature(
+    name="core",
+    tools=[READ_RESULT, FIND_TOOLS],
+    run_endings={Origin.TRIGGER: end_run},
+    slack_handlers=[
+        lambda runtime: HomeTab(runtime, _all(lambda feature: feature.home_sections)),
+        lambda runtime: Uninstalls(runtime.database, runtime.slack_clients, runtime.workflow_client),
+    ],
+)
+# Their tools, prompt parts and Home sections appear in this order, and installed features come last.
+FEATURES = with_installed([approvals.FEATURE, questions.FEATURE, web.FEATURE, _CORE, schedules.FEATURE, background.FEATURE, other_models.FEATURE, slack_api.FEATURE, channel_info.FEATURE, memory.FEATURE, skills.FEATURE, attachments.FEATURE, files.FEATURE, past_conversations.FEATURE, slack_search.FEATURE, charts.FEATURE, images.FEATURE, pages.FEATURE, usage.FEATURE, code.FEATURE, tables.FEATURE, web.TRANSFERS, connectors.FEATURE, webhooks.FEATURE, members.FEATURE, workspaces.FEATURE, projects.FEATURE, agents.FEATURE,])
+
+
+def _all(part: Callable[[Feature], Iterable[T]]) -> list[T]:
+    return [each for feature in FEATURES for each in part(feature)]
+
+
+# A lone tool needs no feature, and can be added here.
 TOOLS: list[Tool[Any]] = [
-    ASK_USER,
-    WEB_SEARCH,
-    FETCH_URL,
-    READ_RESULT,
-    FIND_TOOLS,
-    SCHEDULE_TASK,
-    LIST_TASKS,
-    CHANGE_TASK,
-    RESUME_LATER,
-    START_BACKGROUND_TASK,
-    CANCEL_BACKGROUND_TASK,
-    ASK_MODEL,
-    SLACK_API,
-    CHANNEL_INFO,
-    REMEMBER,
-    RECALL,
-    FORGET,
-    COMPLETE_TODO,
-    LOAD_SKILL,
-    SAVE_SKILL,
-    DELETE_SKILL,
-    LIST_FILES,
-    READ_FILE,
-    VIEW_IMAGE,
-    WRITE_FILE,
-    DELETE_FILE,
-    SEND_FILE,
-    SEARCH_CONVERSATIONS,
-    SEARCH_SLACK,
-    DRAW_CHART,
-    SHOW_TABLE,
-    GENERATE_IMAGE,
-    PUBLISH_PAGE,
-    USAGE,
-    RUN_CODE,
-    CREATE_TABLE,
-    QUERY,
-    SAVE,
-    REMOVE,
-    DROP_TABLE,
-    EXPORT_TABLE,
-    PARSE_CSV,
-    DOWNLOAD,
-    UPLOAD,
+    *_all(lambda feature: feature.tools),
 ]
-CONTEXT_PROVIDERS: list[ContextProvider] = [
-    brief_on_memory,
-    brief_on_skills,
-    brief_on_invoked_skill,
-    brief_on_projects,
-    brief_on_files,
-    brief_on_viewed,
-]
-HOME_SECTIONS = [WAITING_SECTION, TASKS_SECTION, TODOS_SECTION, USAGE_SECTION, AGENTS_SECTION]
-RUN_ENDINGS: dict[Origin, Callable[[Session, Run], object]] = {
-    Origin.SCHEDULE: end_scheduled_run,
-    Origin.BACKGROUND: end_background_run,
-    Origin.WEBHOOK: end_webhook_run,
-    Origin.TRIGGER: end_run,
-}
+OPERATIONS = _all(lambda feature: feature.operations)
 
 
 def slack_handlers(runtime: Runtime) -> list[Handler]:
-    return [
-        HomeTab(runtime, HOME_SECTIONS),
-        UndoClicks(runtime),
-        RevertClicks(runtime),
-        FileDeletions(runtime.database),
-        Uninstalls(runtime.database, runtime.slack_clients, runtime.workflow_client),
-    ]
+    return [make(runtime) for make in _all(lambda feature: feature.slack_handlers)]
+
+
+async def _declared_tools(runtime: Runtime, attempt: StepAttempt) -> list[Tool[Any]]:
+    sources = _all(lambda feature: feature.declared_tools)
+    return [tool for declared in sources for tool in await declared(runtime, attempt)]
 
 
 def build_runtime(
@@ -158,17 +102,21 @@ def build_runtime(
         SurfaceName.WEB_CHANNEL: ChannelSurface(database, slack),
         SurfaceName.NONE: web,
     }
+    [make_source] = [feature.tool_source for feature in FEATURES if feature.tool_source]
     return Runtime(
         environment=environment,
         database=database,
         models=Models(environment, database.cipher),
         workflow_client=workflow_client,
-        toolbox=Toolbox(TOOLS, declared_tools, Connectors(database, environment.console_url)),
-        context_providers=CONTEXT_PROVIDERS,
+        toolbox=Toolbox(TOOLS, _declared_tools, make_source(database, environment)),
+        context_providers=_all(lambda feature: feature.prompt_parts),
         surfaces=surfaces,
         audiences=Audiences(database, surfaces),
         slack_clients=slack_clients,
         slack_directory=directory,
         interruptions=Interruptions(database),
-        run_endings=RUN_ENDINGS,
+        run_endings=dict(_all(lambda feature: feature.run_endings.items())),
+        row_checks=_all(lambda feature: feature.row_checks),
+        trusted_texts=_all(lambda feature: feature.trusted_texts),
+        volume_sources=_all(lambda feature: feature.volume_sources),
     )

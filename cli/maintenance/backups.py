@@ -12,11 +12,10 @@ from lockstitch.config.installation import database_place, make_home, stored_url
 from lockstitch.db.cipher import KEY_FILE
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
-from lockstitch.maintenance.after_restore import allow_for_lost_time
+from lockstitch.maintenance.after_restore import Revocations, allow_for_lost_time, read_revocations
 from lockstitch.maintenance.archive import Heading
 from lockstitch.maintenance.backup import back_up
 from lockstitch.maintenance.restore import check_backup, restoring
-from lockstitch.maintenance.revocations import Revocations, read_revocations, revoke_again
 from lockstitch.operations.models import AuditAction
 from lockstitch.text import size_in_words
 from worker.embedded.server import discard_store
@@ -41,22 +40,22 @@ def restore(environment: Environment, path: Path, *, replace: bool, is_moving: b
         make_home(environment)
         revoked = read_revocations(environment) if replace and not is_moving else Revocations()
         with lock_home(environment.home), restoring(environment, path, replace=replace) as tx:
-            tokens, links = revoke_again(tx, revoked)
-            if doubts := None if is_moving else allow_for_lost_time(tx):
+            if counts := None if is_moving else allow_for_lost_time(tx, revoked):
                 log_for_host(tx, AuditAction.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
             # Before the commit, as they must never see the new data. Without it, they start again from SQL.
             asyncio.run(_end_workflows(environment))
     except LockstitchError as error:
         raise LockstitchError(f"{error} Nothing was restored.") from None
     say(f"Restored the backup of {_taken(heading)} to {database_place(stored_url(environment))}.")
-    if doubts:
+    if counts:
         say(
             "What was done since is not known, and messages from then are not answered.\n"
-            f"  Unfinished writes, marked as unknown:  {doubts.writes:,}\n"
-            f"  Open cards, which now carry a warning: {doubts.requests:,}\n"
-            f"  Tasks and waits that fell due:         {doubts.tasks:,}\n"
-            f"  API tokens that work:                  {tokens:,} (`lockstitch tokens list`)\n"
-            f"  Public links to pages and chats:       {links:,} (`lockstitch pages list` has the pages)\n"
+            f"  Unfinished writes, marked as unknown:  {counts['writes']:,}\n"
+            f"  Open cards, which now carry a warning: {counts['requests']:,}\n"
+            f"  Tasks and waits that fell due:         {counts['tasks']:,}\n"
+            f"  API tokens that work:                  {counts['tokens']:,} (`lockstitch tokens list`)\n"
+            f"  Public links to pages and chats:       {counts['links']:,} "
+            "(`lockstitch pages list` has the pages)\n"
             "Revoke any that should have ended. If you have removed admins or erased people, do so again."
         )
     say("Waiting work goes on when you start Lockstitch.")

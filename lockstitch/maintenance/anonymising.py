@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from lockstitch.hooks import features
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.billing.models import UsageTotal
 from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import Message, MessageState, Notice
 from lockstitch.delivery.models import Post
-from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.maintenance.rules import ERASED
@@ -47,7 +47,7 @@ def _forget_name(tx: Session, person: Person) -> None:
     """From the sentences that Lockstitch wrote, such as who rejected a call or cancelled a run."""
     decided = select(HumanRequest.call_id).join(Decision).where(Decision.person_id == person.id)
     _replace(tx, person, ToolCall.result, ToolCall.id.in_(decided))
-    for column in (Notice.text, Post.text, Notification.text, Run.reason, ScheduledTask.pause_reason):
+    for column in (Notice.text, Post.text, Notification.text, Run.reason):
         forget_name_in(tx, person, column)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from sqlalchemy import CompoundSelect, Select, exists, func, select, union_all, update
 from sqlalchemy.orm import Session
 
+from lockstitch.db.rules import apply_rules
+from lockstitch.hooks import features
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.approvals.queries import lock_answer
 from lockstitch.conversations.answer_models import Answer, Ending
@@ -15,11 +17,6 @@ from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
-from lockstitch.features.connectors.access import load_oauth, personal_accesses
-from lockstitch.features.pages.keeping import erase_pages
-from lockstitch.features.pages.models import Page
-from lockstitch.features.schedules.models import ScheduledTask
-from lockstitch.features.schedules.tasks import IS_LIVE
 from lockstitch.identity.models import Erasure, Person, Workspace
 from lockstitch.maintenance import rules
 from lockstitch.maintenance.anonymising import forget_identity
@@ -45,8 +42,10 @@ async def erase_people(database: Database) -> bool:
     """False if it has to be called again, once their answers and runs have stopped."""
     people = await database.read(people_to_erase)
     for person in people:
-        await _stop_later_work(database, person)
-        await _revoke_grants(database, person)
+        for feature in features():
+            await feature.before_erasure(database, person.id)
+        for run_id in await database.read(_open_runs, person.id):
+            await database.write(_cancel, run_id, person)
         while conversation_ids := await database.read(_conversations_left, person.id):
             for conversation_id in conversation_ids:
                 await database.write(_erase_in_conversation, person.id, conversation_id)
@@ -59,34 +58,10 @@ async def erase_people(database: Database) -> bool:
     return all([await database.write(_finish, person.id) for person in people])
 
 
-async def _stop_later_work(database: Database, person: Person) -> None:
-    for task_id in await database.read(lambda tx: tx.scalars(_live_tasks(person.id)).all()):
-        await database.write(_discard, task_id)
-    for run_id in await database.read(lambda tx: tx.scalars(_open_runs(person.id)).all()):
-        await database.write(_cancel, run_id, person)
-
-
-async def _revoke_grants(database: Database, person: Person) -> None:
-    for access in await database.read(personal_accesses, person):
-        await load_oauth()
-        from lockstitch.features.connectors.signing_in import sign_out
-
-        await sign_out(database, access)
-
-
-def _live_tasks(person_id: int) -> Select[int]:
-    return select(ScheduledTask.id).filter_by(creator_id=person_id).where(IS_LIVE)
-
-
-def _open_runs(person_id: int) -> Select[int]:
+def _open_runs(tx: Session, person_id: int) -> Sequence[int]:
     """A webhook's run is not its owner's own: they are only told of trouble."""
     theirs = select(Run.id).filter_by(owner_id=person_id)
-    return theirs.where(Run.state != RunState.ENDED, Run.origin != Origin.WEBHOOK)
-
-
-def _discard(tx: Session, task_id: int) -> None:
-    if task := lock_task(tx, task_id):
-        discard_task(tx, task)
+    return tx.scalars(theirs.where(Run.state != RunState.ENDED, Run.origin != Origin.WEBHOOK)).all()
 
 
 def _cancel(tx: Session, run_id: int, owner: Person) -> None:
@@ -148,20 +123,20 @@ def _empty_due_answers(tx: Session, conversation_id: int, *, is_all_that_is_left
     posted = update(Post).where(Post.conversation_id == conversation_id, Post.text != "")
     tx.execute(posted.values(text=rules.ERASED))
     if not tx.scalar(select(exists().where(Answer.conversation_id == conversation_id, _IS_DUE))):
-        rules.apply_rules(tx, rules.WITH_A_CONVERSATION, [conversation_id])
+        apply_rules(tx, rules.WITH_A_CONVERSATION, [conversation_id])
     if is_all_that_is_left:  # Someone else's answer that was waiting when the person was erased.
         leave_no_trace(tx)
 
 
 def _erase_belongings(tx: Session, person_id: int) -> None:
-    erase_pages(tx, tx.scalars(select(Page).filter_by(asker_id=person_id)).all())
+    for feature in features():
+        feature.on_erasure(tx, person_id)
+        apply_rules(tx, feature.erasure_rules, [person_id])
     _leave_web_channels(tx, person_id)
-    rules.apply_rules(tx, rules.WITH_A_PERSON, [person_id])
+    apply_rules(tx, rules.WITH_A_PERSON, [person_id])
 
 
 def _leave_web_channels(tx: Session, person_id: int) -> None:
-    for channel in tx.scalars(select(WebChannel).join(ScheduledTask).filter_by(creator_id=person_id)).all():
-        channel.name, channel.description = f"erased-{channel.id}", ""
     managed = select(Membership.channel_id).filter_by(person_id=person_id, is_manager=True)
     for channel_id in tx.scalars(managed).all():  # None is left without a manager.
         others = select(Membership).filter_by(channel_id=channel_id).where(Membership.person_id != person_id)
@@ -177,8 +152,7 @@ def _finish(tx: Session, person_id: int) -> bool:
     # Another person's approval may wait for weeks. It is left alone, and emptied when it has ended.
     is_awaited = (Answer.asker_id == person_id) | ~Answer.waits_for_person
     unemptied = select(Answer.id).where(Answer.workspace_id == person.workspace_id, _IS_DUE, is_awaited)
-    left = (unemptied, _live_tasks(person_id), _open_runs(person_id))
-    if any(tx.scalar(rows.limit(1)) for rows in left) or _conversations_left(tx, person_id):
+    if tx.scalar(unemptied.limit(1)) or _open_runs(tx, person_id) or _conversations_left(tx, person_id):
         return False
     _erase_belongings(tx, person_id)
     empty_requests(tx, HumanRequest.requester_id == person_id)

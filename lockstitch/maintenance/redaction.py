@@ -13,7 +13,7 @@ from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.identity.models import Erasure
 from lockstitch.maintenance import rules
-from lockstitch.maintenance.rules import apply_rules
+from lockstitch.db.rules import apply_rules
 
 # Of messages or answers in one transaction, which every other writer on SQLite waits for.
 BATCH = 200

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Text, cast, exists, func, or_, select, true, update
+from sqlalchemy import ColumnElement, Text, cast, exists, false, or_, select, true, update
 from sqlalchemy.orm import Session
 
+from lockstitch.db.rules import apply_rules
+from lockstitch.hooks import features
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.answer_models import Answer
@@ -15,7 +17,6 @@ from lockstitch.db.columns import now
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
-from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Workspace
 from lockstitch.maintenance import rules
 from lockstitch.maintenance.redaction import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages
@@ -23,13 +24,7 @@ from lockstitch.runs.models import Run, RunState
 
 _CONVERSATIONS_AT_ONCE = 20
 _HERE = Conversation.id
-_HAS_A_TASK = exists().where(
-    ScheduledTask.conversation_id == _HERE, ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])
-)
-# A schedule needs nothing from where it was set up. Work that was put down goes on there.
-_IS_PUT_DOWN = func.coalesce(cast(ScheduledTask.recurrence, Text), "null") == "null"
 _HAS_WAITING_WORK = or_(
-    _HAS_A_TASK.where(_IS_PUT_DOWN),
     Conversation.run_is_open,
     exists().where(Answer.conversation_id == _HERE, Answer.finished_at.is_(None)),
     exists().where(
@@ -54,7 +49,7 @@ async def apply_retention(database: Database, workspace: Workspace) -> int:
         count, start = await database.write(_empty_some, found, before)
         emptied += count
         fault_point("mid_retention")
-    for rule in rules.WITH_AGE:
+    for rule in [*rules.WITH_AGE, *(rule for feature in features() for rule in feature.retention_rules)]:
         is_old = (rule.column < before) & (rule.column.class_.workspace_id == workspace.id)
         while await database.write(rule.apply, is_old, BATCH):
             pass
@@ -69,9 +64,13 @@ def _overdue(tx: Session, workspace_id: int, before: datetime, start: int) -> Se
         # What a new thread has read from Slack is left to it. A web topic brings its only copy along.
         (Conversation.created_at < before) | (Conversation.surface == SurfaceName.WEB_CHANNEL),
         _holds_old(before),
-        ~_HAS_WAITING_WORK,
+        ~_is_needed(),
     )
     return tx.scalars(old.order_by(_HERE).limit(_CONVERSATIONS_AT_ONCE + 1)).all()
+
+
+def _is_needed() -> ColumnElement[bool]:
+    return or_(_HAS_WAITING_WORK, *(each for feature in features() for each in feature.needs_conversation))
 
 
 def _holds_old(before: datetime) -> ColumnElement[bool]:
@@ -100,7 +99,7 @@ def _empty_some(tx: Session, ids: Sequence[int], before: datetime) -> tuple[int,
 
 
 def _empty_old_part(tx: Session, conversation: Conversation, before: datetime) -> int:
-    if _is(tx, conversation, _HAS_WAITING_WORK):
+    if _is(tx, conversation, _is_needed()):
         return 0
     # Slack still has them, and may be read again. A web chat is hidden once its first message is closed.
     in_slack = conversation.surface is SurfaceName.SLACK
@@ -109,8 +108,9 @@ def _empty_old_part(tx: Session, conversation: Conversation, before: datetime) -
     answers = empty_answers(tx, conversation.id, Answer.finished_at < before)
     conversation.closed_through = max([conversation.closed_through, *answers])
     if not _is(tx, conversation, _holds(true(), true())):
-        rules.apply_rules(tx, rules.WITH_A_CONVERSATION, [conversation.id])
-        if not _is(tx, conversation, _HAS_A_TASK):
+        apply_rules(tx, rules.WITH_A_CONVERSATION, [conversation.id])
+        kept_open = (each for feature in features() for each in feature.keeps_conversation_open)
+        if not _is(tx, conversation, or_(false(), *kept_open)):
             start_afresh(tx, conversation)
             if not in_slack:
                 here = update(Message).filter_by(conversation_id=conversation.id)

@@ -11,6 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, exists, select, true, tuple_, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from lockstitch.db.rules import Rule
 from lockstitch.approvals.models import Card, CardState, Decision, HumanRequest, RequestKind
 from lockstitch.approvals.queries import ERASED as ERASED
 from lockstitch.approvals.queries import NO_QUESTION
@@ -18,11 +19,6 @@ from lockstitch.conversations.answer_models import Answer, Feedback, SlackPart, 
 from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.models import Message, Notice, Origin
 from lockstitch.delivery.models import Post
-from lockstitch.features.connectors.models import Grant, OAuthFlow
-from lockstitch.features.memory.models import Note
-from lockstitch.features.schedules.models import ScheduledTask, TaskState
-from lockstitch.features.skills.models import Skill
-from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.identity.models import Erasure, Token
 from lockstitch.identity.oauth_models import SlackTrip
 from lockstitch.identity.token_models import ApiToken
@@ -35,23 +31,6 @@ from lockstitch.surfaces.web.models import ChatShare
 
 _IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == HumanRequest.answer_id, Answer.erasure == Erasure.DONE)
 _NO_ARGUMENTS = {"first_arguments": "{}", "arguments": "{}", "hold_reason": "", "texts_to_erase": None}
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Rows are found by `column`, and are deleted unless there are values to `blank` them with."""
-
-    column: InstrumentedAttribute[Any]
-    blank: Mapping[str, Any] | None = None
-    only: ColumnElement[bool] = true()  # noqa: RUF009
-
-    def apply(self, tx: Session, found: ColumnElement[bool], most: int | None = None) -> int:
-        table = self.column.class_.__table__
-        found &= self.only
-        if most:
-            found = tuple_(*table.primary_key).in_(select(*table.primary_key).where(found).limit(most))
-        change = delete(table) if self.blank is None else update(table).values(self.blank)
-        return tx.connection().execute(change.where(found)).rowcount
 
 
 WITH_A_MESSAGE = [
@@ -82,12 +61,9 @@ WITH_A_CONVERSATION = [Rule(Volume.conversation_id), Rule(ChatShare.conversation
 WITH_A_PERSON = [
     Rule(Token.person_id),
     Rule(ApiToken.person_id, {"name": ERASED}),
-    Rule(Note.author_id),
-    Rule(Skill.author_id),
     Rule(Volume.person_id),
     Rule(Feedback.person_id, {"reason": ""}),
     Rule(Answer.asker_id, {"asker_zone": "UTC"}),
-    Rule(ScheduledTask.creator_id, {"title": ERASED, "instruction": "", "pause_reason": "", "zone": "UTC"}),
     Rule(Run.owner_id, {"title": ERASED, "reason": "", "zone": "UTC"}, Run.origin != Origin.WEBHOOK),
     Rule(Post.recipient_id),
     Rule(
@@ -101,8 +77,6 @@ WITH_A_PERSON = [
     Rule(Notification.person_id),
     Rule(PushSubscription.person_id),
     Rule(Contact.person_id),
-    Rule(Grant.person_id),
-    Rule(OAuthFlow.person_id),
     Rule(SlackTrip.admin_id),
     Rule(AuditEntry.owner_id, {"name": ""}),
 ]
@@ -130,20 +104,11 @@ WITH_AGE = [
         ),
     ),
     Rule(Run.ended_at, {"title": ERASED, "reason": ""}, Run.title != ERASED),
-    Rule(
-        ScheduledTask.created_at,
-        {"title": ERASED, "instruction": ""},
-        ScheduledTask.state.in_([TaskState.DONE, TaskState.DELETED])
-        & (ScheduledTask.title != ERASED)
-        & ~exists().where(Run.task_id == ScheduledTask.id, Run.title != ERASED),
-    ),
 ]
 # Once that time has come, whatever the retention.
 ON_EXPIRY = [
     Rule(Token.expires_at),
-    Rule(OAuthFlow.expires_at),
     Rule(SlackTrip.expires_at),
-    Rule(InstallLink.expires_at),
 ]
 
 WITHOUT_A_RULE = {
@@ -155,7 +120,6 @@ WITHOUT_A_RULE = {
     "conversations": "It holds no words, and is closed when retention has emptied it.",
     "people invitations usage_totals": "Erasure ends with the person's name, address and tokens' names.",
     "web_channels": "They are their members'. Erasure renames one that was named after a person's task.",
-    "pages": "They expire, and erasure deletes a person's together with their copies.",
     "volume_files data_tables data_rows removals": "They go with their volume.",
     "removed_rows": "They go with their volume, or when the trash is emptied.",
 }
@@ -166,8 +130,3 @@ ANONYMOUS = (
 )
 
 
-def apply_rules(tx: Session, rules: list[Rule], ids: Any) -> None:
-    """`ids` are listed, or selected."""
-    tx.flush()
-    for rule in rules:
-        rule.apply(tx, rule.column.in_(ids))

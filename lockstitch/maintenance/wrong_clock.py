@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo
 from sqlalchemy import delete, select, true, update
 from sqlalchemy.orm import Session
 
+from lockstitch.db.rules import pull_in
+from lockstitch.hooks import features
 from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.approvals.queries import redraw
 from lockstitch.billing.models import UsageTotal
@@ -22,12 +24,6 @@ from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import OutboxEntry
-from lockstitch.features.connectors.models import Grant, OAuthFlow
-from lockstitch.features.schedules.models import ScheduledTask
-from lockstitch.features.schedules.recurrence import Recurrence
-from lockstitch.features.schedules.tasks import next_due
-from lockstitch.features.workspaces.models import InstallLink
-from lockstitch.features.workspaces.service import LINK_LIFETIME as INSTALL_LINK_LIFETIME
 from lockstitch.identity import sign_in
 from lockstitch.identity.models import Token, TokenKind
 from lockstitch.identity.oauth_models import SlackTrip
@@ -43,10 +39,7 @@ _FURTHEST = [
     (Token.expires_at, sign_in.SESSION_LIFETIME, Token.kind == TokenKind.SESSION),
     (Token.expires_at, sign_in.LINK_LIFETIME, Token.kind == TokenKind.SIGN_IN),
     (Token.expires_at, sign_in.CODE_LIFETIME, Token.kind == TokenKind.SLACK_LINK),
-    (OAuthFlow.expires_at, _HOUR, true()),
     (SlackTrip.expires_at, TRIP_LIFETIME, true()),
-    (InstallLink.expires_at, INSTALL_LINK_LIFETIME, true()),
-    (Grant.refreshing_until, _NOT_AT_ALL, true()),
     (Contact.code_made_at, _NOT_AT_ALL, true()),
     (WebChannel.agent_posted_at, _NOT_AT_ALL, true()),
     (OutboxEntry.created_at, _NOT_AT_ALL, true()),
@@ -74,11 +67,11 @@ def recover_from_wrong_clock(tx: Session) -> None:
     _wake_what_overslept(tx)
     if (swept_at := home_workspace(tx).swept_at) and swept_at > now() + LEAP:
         return  # This clock may be the wrong one. If it lasts until the next sweep, it is believed.
-    _reschedule_tasks(tx)
+    for feature in features():
+        feature.repair_times(tx)
     _restart_waits_of_requests(tx)
     for column, furthest, rows in _FURTHEST:
-        too_far = update(column.class_).where(rows, column > now() + furthest + LEAP)
-        tx.execute(too_far.values({column: now() + furthest}))
+        pull_in(tx, column, furthest, rows)
     # A day's sums are stored once, so one that was summed before its end would lack its later calls.
     tx.execute(delete(UsageTotal).where(UsageTotal.day > now() - _DAY))
 
@@ -86,26 +79,11 @@ def recover_from_wrong_clock(tx: Session) -> None:
 def _wake_what_overslept(tx: Session) -> None:
     """A timer that was set while the clock was behind is that much too long."""
     long_ago = now() - _HOUR
-    for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < long_ago)).all():
-        store_wake(tx, task_wake(tx, task))
     overdue = (HumanRequest.expires_at < long_ago) | (HumanRequest.cards_due_at < long_ago)
     for request in tx.scalars(
         select(HumanRequest).where(HumanRequest.state == RequestState.PENDING, overdue)
     ).all():
         _wake(tx, request)
-
-
-def _reschedule_tasks(tx: Session) -> None:
-    # The hour allows for a run that has just been made, by a clock a little ahead of ours.
-    soon = now() + _HOUR
-    for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at > soon)).all():
-        if not (task.recurrence and (due := task.due_at)):
-            continue
-        latest = Recurrence.model_validate(task.recurrence).next_after(soon, ZoneInfo(task.zone))
-        if latest and due > latest:
-            unchanged = update(ScheduledTask).filter_by(id=task.id, due_at=due)
-            tx.execute(unchanged.values(due_at=next_due(task)))
-            store_wake(tx, task_wake(tx, task))
 
 
 def _restart_waits_of_requests(tx: Session) -> None:

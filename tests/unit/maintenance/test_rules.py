@@ -1,11 +1,16 @@
-"""Whoever adds a table decides, in `housekeeping/rules.py`, what retention and erasure do to it."""
+"""Whoever adds a table decides, in its feature or `maintenance/rules.py`, what retention and erasure do to it."""
 
 from lockstitch.db.tables import METADATA
 from lockstitch.maintenance import rules
+from lockstitch.wiring import FEATURES
 
 RULES = [
-    rule for name, listed in vars(rules).items() if name.isupper() and type(listed) is list for rule in listed
+    *(rule for name, listed in vars(rules).items() if name.isupper() and type(listed) is list for rule in listed),
+    *(rule for each in FEATURES for name, listed in vars(each).items() if name.endswith("_rules") for rule in listed),
 ]
+WITH_A_PERSON = [*rules.WITH_A_PERSON, *(rule for each in FEATURES for rule in each.erasure_rules)]
+# Their feature's own code erases them, together with their copies.
+BY_A_HOOK = {"pages": "pages.asker_id"}
 
 
 def column_of(rule):
@@ -15,7 +20,7 @@ def column_of(rule):
 def test_every_table_has_a_rule_or_a_reason_to_have_none():
     ruled = {column_of(rule).partition(".")[0] for rule in RULES}
 
-    assert sorted([*ruled, *" ".join(rules.WITHOUT_A_RULE).split()]) == sorted(METADATA.tables)
+    assert sorted([*ruled, *BY_A_HOOK, *" ".join(rules.WITHOUT_A_RULE).split()]) == sorted(METADATA.tables)
 
 
 def test_whatever_points_to_a_person_is_erased_with_them_or_is_known_to_stay():
@@ -26,4 +31,4 @@ def test_whatever_points_to_a_person_is_erased_with_them_or_is_known_to_stay():
         if key.column.table.name == "people"
     }
 
-    assert pointing == {*map(column_of, rules.WITH_A_PERSON), *rules.ANONYMOUS.split(), "pages.asker_id"}
+    assert pointing == {*map(column_of, WITH_A_PERSON), *rules.ANONYMOUS.split(), *BY_A_HOOK.values()}

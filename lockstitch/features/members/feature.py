@@ -1,0 +1,7 @@
+"""Admins and invitations."""
+
+from lockstitch.feature import Feature
+
+FEATURE = Feature(
+    name="members",
+)

@@ -1,0 +1,30 @@
+"""Scheduled tasks, and work that the agent puts down to pick up later."""
+
+from lockstitch.conversations.models import Origin
+from lockstitch.feature import Feature
+from lockstitch.features.schedules import upkeep
+from lockstitch.features.schedules.home import TASKS_SECTION
+from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.features.schedules.run_outcomes import end_scheduled_run
+from lockstitch.features.schedules.settings import ScheduleSettings
+from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, SCHEDULE_TASK
+from lockstitch.features.schedules.waiting import RESUME_LATER
+
+FEATURE = Feature(
+    name="schedules",
+    settings=[ScheduleSettings],
+    tables=[ScheduledTask],
+    tools=[SCHEDULE_TASK, LIST_TASKS, CHANGE_TASK, RESUME_LATER],
+    home_sections=[TASKS_SECTION],
+    run_endings={Origin.SCHEDULE: end_scheduled_run},
+    retention_rules=[upkeep.BLANK_OLD],
+    erasure_rules=[upkeep.BLANK_THEIRS],
+    needs_conversation=[upkeep.HAS_WORK_PUT_DOWN],
+    keeps_conversation_open=[upkeep.HAS_A_TASK],
+    holdings=upkeep.holdings,
+    before_erasure=upkeep.discard_tasks_of,
+    on_erasure=upkeep.erase_names,
+    after_restore=upkeep.pass_over_due_tasks,
+    repair_times=upkeep.repair_times,
+    on_uninstall=upkeep.discard_all,
+)
