@@ -6,17 +6,45 @@ from typing import Any, TypeVar
 from lockstitch.agent.audiences import Audiences
 from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.llm.chat_models import Models
-from lockstitch.agent.runtime import ContextProvider, Runtime
+from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import Tool
 from lockstitch.agent.tools.find_tools import FIND_TOOLS
 from lockstitch.agent.tools.read_result import READ_RESULT
 from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.environment import Environment
+from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
+from lockstitch.feature import Feature, with_installed
+from lockstitch.features.agents import feature as agents
+from lockstitch.features.approvals import feature as approvals
+from lockstitch.features.attachments import feature as attachments
+from lockstitch.features.background import feature as background
+from lockstitch.features.channel_info import feature as channel_info
+from lockstitch.features.charts import feature as charts
+from lockstitch.features.code import feature as code
+from lockstitch.features.connectors import feature as connectors
+from lockstitch.features.files import feature as files
+from lockstitch.features.home.handler import HomeTab
+from lockstitch.features.images import feature as images
+from lockstitch.features.members import feature as members
+from lockstitch.features.memory import feature as memory
+from lockstitch.features.other_models import feature as other_models
+from lockstitch.features.pages import feature as pages
+from lockstitch.features.past_conversations import feature as past_conversations
+from lockstitch.features.projects import feature as projects
+from lockstitch.features.questions import feature as questions
+from lockstitch.features.schedules import feature as schedules
+from lockstitch.features.skills import feature as skills
+from lockstitch.features.slack_api import feature as slack_api
+from lockstitch.features.slack_search import feature as slack_search
+from lockstitch.features.tables import feature as tables
+from lockstitch.features.usage import feature as usage
+from lockstitch.features.web import feature as web
+from lockstitch.features.webhooks import feature as webhooks
+from lockstitch.features.workspaces import feature as workspaces
 from lockstitch.runs.ending import end_run
-from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Surface
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.directory import Directory
@@ -25,35 +53,6 @@ from lockstitch.surfaces.slack.install.uninstalling import Uninstalls
 from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.surfaces.web.channels.surface import ChannelSurface
 from lockstitch.surfaces.web.surface import WebSurface
-from lockstitch.features.approvals import feature as approvals
-from lockstitch.features.questions import feature as questions
-from lockstitch.features.web import feature as web
-from lockstitch.features.schedules import feature as schedules
-from lockstitch.features.background import feature as background
-from lockstitch.features.other_models import feature as other_models
-from lockstitch.features.slack_api import feature as slack_api
-from lockstitch.features.channel_info import feature as channel_info
-from lockstitch.features.memory import feature as memory
-from lockstitch.features.skills import feature as skills
-from lockstitch.features.attachments import feature as attachments
-from lockstitch.features.files import feature as files
-from lockstitch.features.past_conversations import feature as past_conversations
-from lockstitch.features.slack_search import feature as slack_search
-from lockstitch.features.charts import feature as charts
-from lockstitch.features.images import feature as images
-from lockstitch.features.pages import feature as pages
-from lockstitch.features.usage import feature as usage
-from lockstitch.features.code import feature as code
-from lockstitch.features.tables import feature as tables
-from lockstitch.features.connectors import feature as connectors
-from lockstitch.features.webhooks import feature as webhooks
-from lockstitch.features.members import feature as members
-from lockstitch.features.workspaces import feature as workspaces
-from lockstitch.features.projects import feature as projects
-from lockstitch.features.agents import feature as agents
-from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.feature import Feature, with_installed
-from lockstitch.features.home.handler import HomeTab
 
 T = TypeVar("T")
 
@@ -67,7 +66,38 @@ _CORE = Feature(
     ],
 )
 # Their tools, prompt parts and Home sections appear in this order, and installed features come last.
-FEATURES = with_installed([approvals.FEATURE, questions.FEATURE, web.FEATURE, _CORE, schedules.FEATURE, background.FEATURE, other_models.FEATURE, slack_api.FEATURE, channel_info.FEATURE, memory.FEATURE, skills.FEATURE, attachments.FEATURE, files.FEATURE, past_conversations.FEATURE, slack_search.FEATURE, charts.FEATURE, images.FEATURE, pages.FEATURE, usage.FEATURE, code.FEATURE, tables.FEATURE, web.TRANSFERS, connectors.FEATURE, webhooks.FEATURE, members.FEATURE, workspaces.FEATURE, projects.FEATURE, agents.FEATURE,])
+FEATURES = with_installed(
+    [
+        approvals.FEATURE,
+        questions.FEATURE,
+        web.FEATURE,
+        _CORE,
+        schedules.FEATURE,
+        background.FEATURE,
+        other_models.FEATURE,
+        slack_api.FEATURE,
+        channel_info.FEATURE,
+        memory.FEATURE,
+        skills.FEATURE,
+        attachments.FEATURE,
+        files.FEATURE,
+        past_conversations.FEATURE,
+        slack_search.FEATURE,
+        charts.FEATURE,
+        images.FEATURE,
+        pages.FEATURE,
+        usage.FEATURE,
+        code.FEATURE,
+        tables.FEATURE,
+        web.TRANSFERS,
+        connectors.FEATURE,
+        webhooks.FEATURE,
+        members.FEATURE,
+        workspaces.FEATURE,
+        projects.FEATURE,
+        agents.FEATURE,
+    ]
+)
 
 
 def _all(part: Callable[[Feature], Iterable[T]]) -> list[T]:

@@ -79,7 +79,7 @@ def read_revocations(environment: Environment) -> Revocations:
         )
 
 
-def allow_for_lost_time(tx: Session, revoked: Revocations = Revocations()) -> Counter[str]:  # noqa: B008
+def allow_for_lost_time(tx: Session, revoked: Revocations = Revocations()) -> Counter[str]:
     """Returns counts of the doubtful writes, requests and tasks, and of the tokens and links that work."""
     counts = Counter(
         tokens=_revoke_tokens(tx, revoked),

@@ -6,7 +6,6 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from lockstitch.hooks import features
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.billing.models import UsageTotal
 from lockstitch.conversations.answer_models import ToolCall

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import CompoundSelect, Select, exists, func, select, union_all, update
+from sqlalchemy import CompoundSelect, exists, func, select, union_all, update
 from sqlalchemy.orm import Session
 
-from lockstitch.db.rules import apply_rules
-from lockstitch.hooks import features
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.approvals.queries import lock_answer
 from lockstitch.conversations.answer_models import Answer, Ending
-from lockstitch.conversations.channel_models import Membership, WebChannel
+from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.models import Conversation, Message, MessageState, Origin
 from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
 from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.database import Database, leave_no_trace
+from lockstitch.db.rules import apply_rules
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
+from lockstitch.hooks import features
 from lockstitch.identity.models import Erasure, Person, Workspace
 from lockstitch.maintenance import rules
 from lockstitch.maintenance.anonymising import forget_identity
@@ -27,9 +27,8 @@ from lockstitch.maintenance.audit_erasure import (
     next_with_due_texts,
 )
 from lockstitch.maintenance.redaction import HAS_WORDS, empty_answers, empty_messages, empty_requests
-from lockstitch.runs.cancelling import cancel_run, discard_task
+from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run, RunState
-from lockstitch.runs.queries import lock_task
 
 _IS_DUE = Answer.erasure == Erasure.DUE
 

@@ -11,9 +11,9 @@ from lockstitch.conversations.answer_models import Answer, Step
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
+from lockstitch.db.rules import apply_rules
 from lockstitch.identity.models import Erasure
 from lockstitch.maintenance import rules
-from lockstitch.db.rules import apply_rules
 
 # Of messages or answers in one transaction, which every other writer on SQLite waits for.
 BATCH = 200

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Text, cast, exists, false, or_, select, true, update
+from sqlalchemy import ColumnElement, exists, false, or_, select, true, update
 from sqlalchemy.orm import Session
 
-from lockstitch.db.rules import apply_rules
-from lockstitch.hooks import features
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.answer_models import Answer
@@ -15,8 +13,10 @@ from lockstitch.conversations.closing import start_afresh
 from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, SurfaceName
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, leave_no_trace
+from lockstitch.db.rules import apply_rules
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
+from lockstitch.hooks import features
 from lockstitch.identity.models import Workspace
 from lockstitch.maintenance import rules
 from lockstitch.maintenance.redaction import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages

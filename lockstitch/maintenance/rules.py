@@ -4,20 +4,15 @@ Rows that others point to are emptied and kept: they hold the costs and the audi
 a late delivery from being answered again.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from sqlalchemy import exists, select
 
-from sqlalchemy import ColumnElement, delete, exists, select, true, tuple_, update
-from sqlalchemy.orm import InstrumentedAttribute, Session
-
-from lockstitch.db.rules import Rule
 from lockstitch.approvals.models import Card, CardState, Decision, HumanRequest, RequestKind
 from lockstitch.approvals.queries import ERASED as ERASED
 from lockstitch.approvals.queries import NO_QUESTION
 from lockstitch.conversations.answer_models import Answer, Feedback, SlackPart, Step, Summary, ToolCall
 from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.models import Message, Notice, Origin
+from lockstitch.db.rules import Rule
 from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Erasure, Token
 from lockstitch.identity.oauth_models import SlackTrip
@@ -128,5 +123,3 @@ ANONYMOUS = (
     "messages.author_id usage.person_id activity.person_id requests.requester_id approvers.person_id "
     "decisions.person_id removals.person_id removals.reverted_by_id"
 )
-
-

@@ -2,10 +2,10 @@
 
 from sqlalchemy import select
 
-from lockstitch.hooks import features
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, leave_no_trace
 from lockstitch.db.free_space import release_some
+from lockstitch.hooks import features
 from lockstitch.identity.models import Workspace
 from lockstitch.maintenance.redaction import BATCH
 from lockstitch.maintenance.retention import apply_retention

@@ -6,13 +6,10 @@ waits after a leap forward, and a time that lies further ahead than it could hav
 
 import logging
 from datetime import timedelta
-from zoneinfo import ZoneInfo
 
-from sqlalchemy import delete, select, true, update
+from sqlalchemy import delete, select, true
 from sqlalchemy.orm import Session
 
-from lockstitch.db.rules import pull_in
-from lockstitch.hooks import features
 from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.approvals.queries import redraw
 from lockstitch.billing.models import UsageTotal
@@ -21,9 +18,11 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.store import load_settings
 from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
+from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.rules import pull_in
+from lockstitch.hooks import features
 from lockstitch.identity import sign_in
 from lockstitch.identity.models import Token, TokenKind
 from lockstitch.identity.oauth_models import SlackTrip

@@ -9,6 +9,7 @@ from lockstitch.agent.tools.script_calls import ScriptCalls
 from lockstitch.documents.reading import Unreadable, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.running import CallFailed, Limits, run_script
+from lockstitch.features.code.settings import ScriptSettings
 from lockstitch.storage.volumes.paths import SCRIPTS, SHARED, parse_address
 
 _SILENT = "The script logged nothing. What it logs with console.log is its result."
@@ -53,7 +54,7 @@ async def run_stored(
 
 
 async def _run(context: ToolContext, code: str, given: object, script: Script) -> ToolResult:
-    bridge, settings = await ScriptCalls.open(context, script), context.attempt.settings
+    bridge, settings = await ScriptCalls.open(context, script), context.attempt.settings.of(ScriptSettings)
     limits = Limits(
         settings.script_time_limit.total_seconds(), settings.script_output_characters, settings.script_calls
     )

@@ -20,6 +20,7 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import answer_steps
 from lockstitch.documents.reading import Document, Unreadable, read_document, read_whole_text
 from lockstitch.errors import LockstitchError
+from lockstitch.features.files.settings import FileSettings
 from lockstitch.text import size_in_words
 
 _ROOM_FOR_THE_NOTE = 400
@@ -38,8 +39,8 @@ class ReadFile(FilePath):
 
 async def _read(context: ToolContext, arguments: ReadFile) -> ToolResult:
     file, settings = await load_file(context, arguments.path), context.attempt.settings
-    if context.script and len(file.data) > settings.script_file_bytes:
-        most = size_in_words(settings.script_file_bytes)
+    if context.script and len(file.data) > (largest := settings.of(FileSettings).script_file_bytes):
+        most = size_in_words(largest)
         raise LockstitchError(
             f"A script can read {most} at once. parse_csv takes the path of a larger table."
         )

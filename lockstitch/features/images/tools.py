@@ -15,6 +15,7 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import NANO, round_dollars
 from lockstitch.errors import LockstitchError
 from lockstitch.features.images.image_model import ImageCall, choose, open_image_model
+from lockstitch.features.images.settings import ImageSettings
 from lockstitch.storage.models import File
 from lockstitch.text import one_line, storable
 
@@ -25,7 +26,7 @@ class GenerateImage(BaseModel):
 
 def _can_make_images(runtime: Runtime, attempt: StepAttempt) -> bool:
     return bool(
-        attempt.settings.answer_images
+        attempt.settings.of(ImageSettings).answer_images
         and can_show_files(attempt)
         and choose(runtime.models, attempt.workspace)
     )
@@ -40,7 +41,7 @@ async def _generate(context: ToolContext, arguments: GenerateImage) -> ToolResul
 async def _make(context: ToolContext, prompt: str) -> File:
     attempt = context.attempt
     model = await open_image_model(context.runtime.models, attempt.workspace)
-    reserve, room = attempt.settings.image_reserve_usd, await room_for(context)
+    reserve, room = attempt.settings.of(ImageSettings).image_reserve_usd, await room_for(context)
     # Even with no reserve, a budget or a cap that is used up pays for nothing more.
     if not room.has_left(max(round(reserve * NANO), 1)):
         why = room.funds.shortfall or "This answer has too little of its budget left."
@@ -75,5 +76,5 @@ GENERATE_IMAGE = Tool(
     stays_inside=True,
     spends=True,
     is_set_up=_can_make_images,
-    most_per_answer=lambda settings: settings.answer_images,
+    most_per_answer=lambda settings: settings.of(ImageSettings).answer_images,
 )

@@ -12,6 +12,7 @@ from lockstitch.config.model_list import model_list
 from lockstitch.conversations.answer_models import Purpose
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.errors import LockstitchError
+from lockstitch.features.other_models.settings import OtherModelSettings
 
 _LONGEST_REPLY = 4_000
 _CUT = "\n[Its reply was cut here, at the limit on its length.]"
@@ -58,5 +59,5 @@ ASK_MODEL = Tool(
     check=_model_id,
     stays_inside=True,
     spends=True,
-    most_per_answer=lambda settings: settings.other_model_asks,
+    most_per_answer=lambda settings: settings.of(OtherModelSettings).other_model_asks,
 )

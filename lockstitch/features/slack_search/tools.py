@@ -15,6 +15,7 @@ from lockstitch.conversations.attempts import StepAttempt, under_zero_retention
 from lockstitch.conversations.models import Message, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_search.narrowing import channel_modifier, person_modifier
+from lockstitch.features.slack_search.settings import SlackSearchSettings
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import RateLimited, Refused
 from lockstitch.surfaces.slack.formatting.message_text import readable
@@ -159,9 +160,9 @@ SEARCH_SLACK = Tool(
     effect=only_reads,
     seals=True,
     stays_inside=True,
-    most_per_answer=lambda settings: settings.answer_slack_searches,
+    most_per_answer=lambda settings: settings.of(SlackSearchSettings).answer_slack_searches,
     is_offered=lambda attempt: (
-        attempt.settings.slack_search
+        attempt.settings.of(SlackSearchSettings).slack_search
         and has_agent_view(attempt.workspace.slack_scopes)
         and attempt.run is None
         and attempt.conversation.surface is SurfaceName.SLACK

@@ -9,6 +9,7 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.features.web.provider_search import models_that_search, search_through_provider
 from lockstitch.features.web.search_results import SearchError, tell_of
 from lockstitch.features.web.search_services import service_for
+from lockstitch.features.web.settings import WebSettings
 
 
 class WebSearch(BaseModel):
@@ -17,14 +18,14 @@ class WebSearch(BaseModel):
 
 def _can_search(runtime: Runtime, attempt: StepAttempt) -> bool:
     """What an admin has named is offered even if it is not set up, so that somebody gets to hear why."""
-    if (choice := attempt.settings.web_search) != "auto":
+    if (choice := attempt.settings.of(WebSettings).web_search) != "auto":
         return choice != "off"
     environment = environment_for(attempt.workspace, runtime.environment)
     return bool(service_for(choice, environment) or models_that_search(runtime.models, attempt))
 
 
 async def _search(context: ToolContext, arguments: WebSearch) -> ToolResult:
-    choice = context.attempt.settings.web_search
+    choice = context.attempt.settings.of(WebSettings).web_search
     environment = environment_for(context.attempt.workspace, context.runtime.environment)
     if choice == "off":
         raise SearchError("An admin has turned web search off.")

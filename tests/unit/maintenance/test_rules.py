@@ -1,12 +1,23 @@
-"""Whoever adds a table decides, in its feature or `maintenance/rules.py`, what retention and erasure do to it."""
+"""Whoever adds a table decides what retention and erasure do to it."""
 
 from lockstitch.db.tables import METADATA
 from lockstitch.maintenance import rules
 from lockstitch.wiring import FEATURES
 
 RULES = [
-    *(rule for name, listed in vars(rules).items() if name.isupper() and type(listed) is list for rule in listed),
-    *(rule for each in FEATURES for name, listed in vars(each).items() if name.endswith("_rules") for rule in listed),
+    *(
+        rule
+        for name, listed in vars(rules).items()
+        if name.isupper() and type(listed) is list
+        for rule in listed
+    ),
+    *(
+        rule
+        for each in FEATURES
+        for name, listed in vars(each).items()
+        if name.endswith("_rules")
+        for rule in listed
+    ),
 ]
 WITH_A_PERSON = [*rules.WITH_A_PERSON, *(rule for each in FEATURES for rule in each.erasure_rules)]
 # Their feature's own code erases them, together with their copies.
