@@ -8,6 +8,7 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from importlib import import_module
 
 from sqlalchemy import ColumnElement
@@ -22,6 +23,17 @@ from lockstitch.db.rules import Rule
 
 async def _do_nothing(*_: object) -> None:
     pass
+
+
+@dataclass(frozen=True)
+class Undoable:
+    """Something that an answer did, which the web shows under that answer with a button to undo it."""
+
+    # It belongs to the answer that was running then.
+    at: datetime
+    text: str
+    # The console's address that undoes it. That replies with `{"said": SENTENCE}`.
+    action: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +77,8 @@ class Hooks:
     on_uninstall: Callable[[Session, int], object] = lambda *_: None
     # Runs when, in a conversation where no answer runs, a person says `stop`. Returns sentences for them.
     on_stop: Callable[[Session, int, int], Iterable[str]] = lambda *_: ()
+    # What the answers of a conversation did that can still be undone.
+    undoables: Callable[[Session, int], Iterable[Undoable]] = lambda *_: ()
 
     # Unstored outbox entries for work that needs a workflow now, and for work that waits for its time.
     unfinished_work: Callable[[Session], Iterable[OutboxEntry]] = lambda _: ()
