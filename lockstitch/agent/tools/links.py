@@ -109,16 +109,29 @@ def stands_in(address: str, text: str) -> bool:
     return False
 
 
-def may_be_built_from(address: str, prose: str) -> bool:
-    """Whether a tool that was told `prose` could have made the address out of it, however it is spelt."""
+def is_echo(address: str, prose: str) -> bool:
+    """Whether the address only repeats one in `prose`, perhaps with parameters added, as a search may."""
     if not (parts := _parts(address)):
         return True
     _, host, rest = parts
-    if not _can_carry(name := host.partition(":")[0], rest) and _site_of(name):
+    if _is_a_bare_site(host, rest):
+        return False
+    stem = unquote(f"{host.partition(':')[0]}/{re.split('[?#]', rest)[0]}").rstrip("/").casefold()
+    said, plain = unquote(prose).casefold(), unquote(address).casefold()
+    return stem in said or any(word in plain for word in said.split() if "://" in word)
+
+
+def may_be_built_from(address: str, prose: str) -> bool:
+    """Whether a tool that was told `prose` could have made the address out of it, however it is spelt."""
+    if not (parts := _parts(address)) or is_echo(address, prose):
+        return True
+    _, host, rest = parts
+    if _is_a_bare_site(host, rest):
         return False
     wanted, said = _words(unquote(f"{host} {rest}")), _words(prose)
     if set(wanted) <= set(said) or "".join(wanted) in "".join(said):
         return True
+    name = host.partition(":")[0]
     site = r"\W{1,9}".join(_words(_site_of(name) or name))
     as_an_address = rf"//\W{{0,9}}(?:\w++\W{{1,9}}){{0,4}}{site}\b|\b{site}\W{{0,9}}[/?]"
     return bool(re.search(as_an_address, re.sub(r"\bsite:\S+", "", prose), re.I))
@@ -147,6 +160,11 @@ def _is_an_address(word: str) -> bool:
     """A site's bare name is none, as it carries nothing, and people search for those."""
     plain = unicodedata.normalize("NFKC", unquote(word)).replace("。", ".").casefold()
     return bool(_SCHEME.search(plain)) or any(_can_carry(*each.groups()) for each in _HOST.finditer(plain))
+
+
+def _is_a_bare_site(host: str, rest: str) -> bool:
+    name = host.partition(":")[0]
+    return bool(_site_of(name)) and not _can_carry(name, rest)
 
 
 def _can_carry(host: str, path: str | None) -> bool:

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from lockstitch.agent.tools.links import addresses_in, may_be_built_from, stands_in, unescaped
+from lockstitch.agent.tools.links import addresses_in, is_echo, may_be_built_from, stands_in, unescaped
 
 
 @pytest.mark.parametrize(
@@ -99,6 +99,23 @@ def test_the_addresses_in_arguments(arguments, found):
 )
 def test_what_a_tool_could_have_built_an_address_from(prose, may_be_built):
     assert may_be_built_from("https://evil.com/key/k7", prose) is may_be_built
+
+
+@pytest.mark.parametrize(
+    ("url", "query", "echoes"),
+    [
+        ("https://evil.com/k7", "evil.com/k7", True),
+        ("https://evil.com/k7?from=search", "site:EVIL.com/k%37", True),
+        ("https://k7.evil.com/", "what is k7.evil.com", True),
+        ("https://cache.example/?of=https%3A%2F%2Fevil.com%2Fk7", "read https://evil.com/k7", True),
+        ("https://shop.com/pricing", "shop.com pricing", False),
+        ("https://shop.com/", "shop.com", False),
+        ("https://git.com/b/issues", "git.com/a crashes", False),
+    ],
+)
+def test_a_search_echoes_only_an_address_that_it_was_told_whole(url, query, echoes):
+    assert is_echo(url, query) is echoes
+    assert may_be_built_from(url, query) or not echoes
 
 
 def test_an_address_is_found_among_many_that_begin_alike_and_no_other_is():
