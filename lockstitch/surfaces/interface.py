@@ -130,6 +130,17 @@ class Surface(Protocol):
     async def send_file(self, attempt: StepAttempt, file: File) -> None:
         """Show a file that a tool made, once. Raises LockstitchError if that is refused."""
 
+    async def fetch_file(self, workspace: Workspace, key: str, most_bytes: int) -> bytes | None:
+        """Get a file that someone shared here. None if it is larger than that. Raises FileUnavailable."""
+
+    async def searchable_channels(
+        self, workspace: Workspace, audience: Audience, reader: Person
+    ) -> ChannelListing:
+        """List the channels that an answer for this audience, who are all members, may draw on."""
+
+    def side_by_side(self, answers: Sequence[tuple[str, str]]) -> str:
+        """Join the answers of compared models, each a heading and a text, so that they fit one message."""
+
     def reply_writer(self, attempt: StepAttempt) -> ReplyWriter: ...
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None: ...

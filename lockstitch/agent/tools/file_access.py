@@ -14,7 +14,6 @@ from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import Conversation, Message
-from lockstitch.conversations.uploads import is_upload, load_upload
 from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.models import Skill
 from lockstitch.storage.models import File
@@ -23,7 +22,6 @@ from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
 from lockstitch.storage.volumes.paths import SCRATCH, SHARED, Address, is_taken_by_the_folder, parse_address
 from lockstitch.storage.volumes.reach import Reachable, reachable_volumes
 from lockstitch.surfaces.interface import FileUnavailable
-from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.text import size_in_words
 
 _ANY_SKILL = select(exists().where(Skill.workspace_id == bindparam("id")))
@@ -146,16 +144,15 @@ async def _load_shared(context: ToolContext, path: str) -> Loaded | None:
         return None
     file, conversation, sender_id = found
     if conversation.id != attempt.conversation.id:
-        shelves = await load_search_scope(context.runtime, attempt)
-        is_in_own_chat = conversation.channel == WEB_CHANNEL and sender_id == shelves.chats_owner_id
-        shelf = shelves.own_chats if is_in_own_chat else shelves.of(conversation.channel)
-        if shelf is None or attempt.is_in_the_background:
+        scope = await load_search_scope(context.runtime, attempt)
+        is_in_own_chat = conversation.channel == WEB_CHANNEL and sender_id == scope.chats_owner_id
+        channel = scope.own_chats if is_in_own_chat else scope.of(conversation.channel)
+        if channel is None or attempt.is_in_the_background:
             return None
-        is_private = shelf.is_private
+        is_private = channel.is_private
     # Of an image only a smaller copy is stored, and of an unreadable file nothing.
-    data = (
-        file.data if file.data and not file.media_type.startswith("image/") else await _fetch(context, file)
-    )
+    stored = None if file.media_type.startswith("image/") else file.data
+    data = stored or await _fetch(context, file, conversation)
     return Loaded(Address(SHARED, str(file.id)), file.name, file.media_type, data, is_private=is_private)
 
 
@@ -177,18 +174,11 @@ def _is_called(file: File, path: str) -> bool:
     return unicodedata.normalize("NFC", file.name) == path  # A Mac spells its names in another form.
 
 
-async def _fetch(context: ToolContext, file: File) -> bytes:
-    if is_upload(key := file.slack_file_id or ""):
-        if upload := await context.database.read(load_upload, key):
-            return upload.data
-        raise LockstitchError("The file cannot be had: it has been deleted.")
-    client, most = (
-        context.runtime.slack_clients.of(context.attempt.workspace),
-        context.attempt.settings.largest_file,
-    )
+async def _fetch(context: ToolContext, file: File, shared_in: Conversation) -> bytes:
+    attempt, surface = context.attempt, context.runtime.surfaces[shared_in.surface]
+    most = attempt.settings.largest_file
     try:
-        shared = await describe_file(client, key)
-        data = await download_file(client, shared, most) if shared.size <= most else None
+        data = await surface.fetch_file(attempt.workspace, file.slack_file_id or "", most)
     except FileUnavailable as why:
         raise LockstitchError(f"The file cannot be had: {why}") from None
     if data is None:

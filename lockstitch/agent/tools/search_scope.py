@@ -4,21 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
-from lockstitch.conversations.channel_models import WebChannel
-from lockstitch.conversations.web_channels import readable_by
-from lockstitch.identity.models import Person
-from lockstitch.surfaces.interface import ON_THE_WEB, SearchableChannel, TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
-from lockstitch.surfaces.slack.directory import is_public
-
-__all__ = ["ON_THE_WEB", "SearchScope", "SearchableChannel", "load_search_scope"]
-_MOST_PAGES = 10
+from lockstitch.surfaces.interface import ON_THE_WEB as ON_THE_WEB
+from lockstitch.surfaces.interface import ChannelListing
+from lockstitch.surfaces.interface import SearchableChannel as SearchableChannel
 
 
 @dataclass(frozen=True)
@@ -26,7 +17,7 @@ class SearchScope:
     audience: Audience
     # By Slack's id, or a web channel's key.
     channels: Mapping[str, SearchableChannel]
-    # False if Slack would not list every channel just now.
+    # False if a surface could not list every channel just now.
     is_whole: bool = True
 
     def of(self, channel: str) -> SearchableChannel | None:
@@ -53,46 +44,9 @@ async def load_search_scope(runtime: Runtime, attempt: StepAttempt) -> SearchSco
     if not audience.has_only_members:
         return SearchScope(audience, channels)
     reader = attempt.run.owner if attempt.run else attempt.asker
-    on_the_web = await runtime.database.read(_web_channels, audience, reader)
-    if not workspace.slack_team_id:
-        return SearchScope(audience, channels | on_the_web)
-    client = runtime.slack_clients.of(workspace)
-    listings = [_listed(client, types="public_channel")]
-    if audience.sole_reader_id and reader.slack_user_id:
-        # For another user, Slack lists only the private places that the app shares with them.
-        listings.append(_listed(client, types="private_channel,mpim,im", user=reader.slack_user_id))
-    found = await asyncio.gather(*listings)
-    for listed, _ in found:
-        channels |= {
-            channel: SearchableChannel(shelf.name, shelf.is_private and channel != audience.channel)
-            for channel, shelf in listed.items()
-        }
-    return SearchScope(audience, channels | on_the_web, all(is_whole for _, is_whole in found))
-
-
-def _web_channels(tx: Session, audience: Audience, reader: Person) -> dict[str, SearchableChannel]:
-    return {
-        each.key: SearchableChannel(
-            f"#{each.name}{ON_THE_WEB}", each.is_private and each.key != audience.channel
+    found = ChannelListing.joined(
+        await asyncio.gather(
+            *(each.searchable_channels(workspace, audience, reader) for each in runtime.surfaces.values())
         )
-        for each in tx.scalars(select(WebChannel).where(readable_by(reader)))
-        if not each.is_private or audience.sole_reader_id or each.key == audience.channel
-    }
-
-
-async def _listed(client: SlackClient, **which: str) -> tuple[dict[str, SearchableChannel], bool]:
-    shelves: dict[str, SearchableChannel] = {}
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        try:
-            page = await client.call("users.conversations", cursor=cursor, limit=999, **which)
-        except (TryLater, Refused):
-            break
-        for each in page.get("channels") or []:
-            kind = (
-                "a direct message" if each.get("is_im") else "a group message" if each.get("is_mpim") else ""
-            )
-            shelves[each["id"]] = SearchableChannel(kind or f"#{each.get('name')}", not is_public(each))
-        if not (cursor := next_cursor(page)):
-            return shelves, True
-    return shelves, False
+    )
+    return SearchScope(audience, {**channels, **found.channels}, found.is_whole)
