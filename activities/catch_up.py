@@ -3,7 +3,7 @@
 from temporalio import activity
 
 from lockstitch.contracts import names
-from lockstitch.contracts.payloads import WorkflowRef
+from lockstitch.contracts.payloads import WorkspaceRef
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.surfaces.slack.client import SlackClients
@@ -17,5 +17,7 @@ class CatchUpActivities:
         self._workflow_client = workflow_client
 
     @activity.defn(name=names.CATCH_UP)
-    async def catch_up(self, workflow: WorkflowRef) -> None:
-        await catch_up(self._database, self._clients, self._workflow_client, workflow.workflow_id)
+    async def catch_up(self, _: WorkspaceRef) -> None:
+        await catch_up(
+            self._database, self._clients, self._workflow_client, activity.info().workflow_id or ""
+        )

@@ -4,10 +4,10 @@ from temporalio import activity
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.screening import screen_messages
-from lockstitch.agent.step import take_step
+from lockstitch.agent.step import show_approved_call, take_step
 from lockstitch.agent.tools.execution import run_tool
 from lockstitch.contracts import names
-from lockstitch.contracts.payloads import AnswerRef, CallRef, ConversationRef, StepOutcome, Work, WorkflowRef
+from lockstitch.contracts.payloads import AnswerRef, CallRef, ConversationRef, StepOutcome, Work
 from lockstitch.conversations.work import take_work
 from lockstitch.faults import fault_point
 from lockstitch.features.ambient.judging import judge_gathered
@@ -19,8 +19,9 @@ class ConversationActivities:
         self._runtime = runtime
 
     @activity.defn(name=names.TAKE_WORK)
-    async def take_work(self, workflow: WorkflowRef) -> Work:
-        work = await self._runtime.workflow_client.commit(take_work, workflow.workflow_id)
+    async def take_work(self, _: ConversationRef) -> Work:
+        # The workflow's id is the conversation's unique key, and stays true if the database is replaced.
+        work = await self._runtime.database.write(take_work, activity.info().workflow_id or "")
         if work.answer_id is not None:
             fault_point("after_take")
         return work
@@ -43,4 +44,6 @@ class ConversationActivities:
 
     @activity.defn(name=names.RUN_TOOL)
     async def run_tool(self, call: CallRef) -> None:
+        if call.follows_approval:
+            await show_approved_call(self._runtime, call.call_id)
         await run_tool(self._runtime, call.call_id)

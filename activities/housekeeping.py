@@ -3,9 +3,9 @@
 from temporalio import activity
 
 from lockstitch.contracts import names
-from lockstitch.contracts.payloads import Start, WorkflowRef
-from lockstitch.conversations.workflow_outbox import take_wakes
+from lockstitch.contracts.payloads import Start
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import take_signals
 from lockstitch.maintenance.erasure import erase_people
 from lockstitch.maintenance.sweeping import tidy_up
 from lockstitch.maintenance.wrong_clock import may_sweep
@@ -20,6 +20,6 @@ class HousekeepingActivities:
         return await tidy_up(self._database) if await self._database.write(may_sweep) else 0
 
     @activity.defn(name=names.ERASE_PEOPLE)
-    async def erase_people(self, workflow: WorkflowRef) -> bool:
-        await self._database.write(take_wakes, workflow.workflow_id)
+    async def erase_people(self, _: Start) -> bool:
+        await self._database.write(take_signals, activity.info().workflow_id or "")
         return await erase_people(self._database)

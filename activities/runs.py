@@ -1,11 +1,12 @@
 """The activities of scheduled tasks, unattended runs, posts and notifications. Each can run twice."""
 
+from sqlalchemy.orm import Session
 from temporalio import activity
 
 from lockstitch.agent.runs import begin_run, finish_run
 from lockstitch.contracts import names
-from lockstitch.contracts.payloads import RunStatus, TaskStatus, WorkflowRef
-from lockstitch.faults import fault_point
+from lockstitch.contracts.payloads import ConversationRef, RunStatus, TaskRef, TaskStatus, WorkflowRef
+from lockstitch.db.outbox import added_signals, fault_point_before_signals
 from lockstitch.features.schedules.firing import fire_task
 from lockstitch.notifications.sending import send_delivery
 from lockstitch.runs.starting import look_at_run
@@ -19,24 +20,26 @@ class RunActivities:
         self._outbox = Outbox(services.database, services.slack_clients, services.environment.console_url)
 
     @activity.defn(name=names.FIRE_TASK)
-    async def fire_task(self, workflow: WorkflowRef) -> TaskStatus:
-        status, wakes = await self._runtime.workflow_client.store(fire_task, workflow.workflow_id)
-        if wakes:
-            fault_point("after_firing")
-            await self._runtime.workflow_client.signal_all(wakes)
-        return status
+    async def fire_task(self, task: TaskRef) -> TaskStatus:
+        def fire(tx: Session) -> TaskStatus:
+            status = fire_task(tx, names.task_id(task.task_id))
+            if added_signals(tx.info):
+                fault_point_before_signals(tx, "after_firing")
+            return status
+
+        return await self._runtime.database.write(fire)
 
     @activity.defn(name=names.LOOK_AT_RUN)
-    async def look_at_run(self, workflow: WorkflowRef) -> RunStatus:
-        return await self._runtime.database.write(look_at_run, workflow.workflow_id)
+    async def look_at_run(self, run: ConversationRef) -> RunStatus:
+        return await self._runtime.database.write(look_at_run, run.conversation_id)
 
     @activity.defn(name=names.BEGIN_RUN)
-    async def begin_run(self, workflow: WorkflowRef) -> RunStatus:
-        return await begin_run(self._runtime, workflow.workflow_id)
+    async def begin_run(self, run: ConversationRef) -> RunStatus:
+        return await begin_run(self._runtime, run.conversation_id)
 
     @activity.defn(name=names.END_RUN)
-    async def end_run(self, workflow: WorkflowRef) -> None:
-        await finish_run(self._runtime, workflow.workflow_id)
+    async def end_run(self, run: ConversationRef) -> None:
+        await finish_run(self._runtime, run.conversation_id)
 
     @activity.defn(name=names.SEND_POST)
     async def send_post(self, workflow: WorkflowRef) -> None:

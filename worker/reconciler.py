@@ -11,10 +11,10 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from lockstitch.clock import LEAP, ClockWatch
 from lockstitch.conversations.workflow_client import WorkflowClient
-from lockstitch.conversations.workflow_outbox import resting_work, unfinished_work, untaken_wakes
+from lockstitch.conversations.workflow_outbox import resting_work, unfinished_work
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import WorkflowStart, untaken_signals
 from lockstitch.logs import describe
 from lockstitch.maintenance.wrong_clock import recover_from_wrong_clock
 
@@ -28,12 +28,12 @@ _RECOVER_EVERY_SECONDS = 3_600
 
 async def reconcile_forever(database: Database, workflow_client: WorkflowClient) -> None:
     revived = False
-    resting: list[OutboxEntry] | None = None
+    resting: list[WorkflowStart] | None = None
     for round_number in itertools.count():
         try:
-            wakes = await database.read(untaken_wakes, now() - (_ROUND if round_number else timedelta()))
+            wakes = await database.read(untaken_signals, now() - (_ROUND if round_number else timedelta()))
             for wake in wakes:
-                if not await workflow_client.resend(wake):
+                if not await workflow_client.signal(wake):
                     break
             if not revived or round_number % _ROUNDS_BETWEEN_REVIVALS == 0:
                 revived = await _revive(database, workflow_client)
@@ -55,7 +55,7 @@ async def follow_the_clock(workflow_client: WorkflowClient) -> None:
         if abs(clock.moved()) > LEAP or time.monotonic() >= due:
             due = 0.0
             with suppress(SQLAlchemyError):  # The reconciler says so, and it sends the wakes.
-                await workflow_client.store(recover_from_wrong_clock)
+                await workflow_client.commit(recover_from_wrong_clock)
                 due = time.monotonic() + _RECOVER_EVERY_SECONDS
         await asyncio.sleep(_ROUND.total_seconds())
 

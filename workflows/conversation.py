@@ -1,11 +1,13 @@
-"""One workflow for each conversation: it keeps the order, and SQL keeps everything else.
+"""The workflow of one thread or chat. It keeps the order of the work, and SQL keeps everything else.
 
-This code is replayed against stored histories. A change to the activities or timers that it starts goes
-behind `workflow.patched`.
+Its loop asks SQL what there is to do (`take_work`), starts that as jobs, and asks again after each signal
+and each finished job. An answer is the job that alternates `model_step` and `run_tool`. With no job left, it
+waits for a person, for a pause to end or for the next message, and ends when it has long been idle.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
 from types import NoneType
 from typing import Any
 
@@ -16,76 +18,86 @@ with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts import names
     from lockstitch.contracts.payloads import (
         AnswerRef,
+        CallRef,
         ConversationRef,
         ConversationState,
-        Start,
+        OpenRequest,
         StepOutcome,
         Work,
     )
-    from workflows.calls import call, call_sql
-    from workflows.wakeable import Wakeable, wait
+    from lockstitch.contracts.signals import DecisionMade, MessageReceived, QuestionAnswered, StopRequested
+    from workflows.base import SignalledWorkflow, call, call_sql, wait
 
 _STATE = SearchAttributeKey.for_keyword(names.STATE_ATTRIBUTE)
 # A worker that takes a thread over must replay it within one workflow task. Temporal's own limit is 4,096.
 _MOST_EVENTS = 500
-
-
-def _has_a_long_history() -> bool:
-    info = workflow.info()
-    return info.is_continue_as_new_suggested() or (
-        info.get_current_history_length() > _MOST_EVENTS and workflow.patched("short-histories")
-    )
+# A wait with no end has a timer all the same, as its label is what Temporal UI shows on the first page.
+_OPEN_ENDED_SECONDS = 365 * 24 * 3_600
+_VERBS = {"approval": "approve", "question": "answer", "sign_in": "sign in for"}
 
 
 @workflow.defn(name=names.CONVERSATION_WORKFLOW)
-class ConversationWorkflow(Wakeable):
+class ConversationWorkflow(SignalledWorkflow):
     def __init__(self) -> None:
         super().__init__()
         self._work = Work()
         # At most one of each kind runs at a time, so notices and screening never wait for an answer.
         self._jobs: dict[str, asyncio.Task[None]] = {}
-        self._doing = "Looking for work"
+
+    @workflow.signal
+    def message_received(self, signal: MessageReceived) -> None:
+        self._note_signal(f"{signal.by} sent message {signal.message_id}")
+
+    @workflow.signal
+    def decision_made(self, signal: DecisionMade) -> None:
+        self._note_signal(f"{signal.by} chose {signal.verdict} for {signal.tool}")
+
+    @workflow.signal
+    def question_answered(self, signal: QuestionAnswered) -> None:
+        self._note_signal(f"{signal.by} answered request {signal.request_id}")
+
+    @workflow.signal
+    def stop_requested(self, signal: StopRequested) -> None:
+        self._note_signal(f"{signal.by} asked to stop")
 
     @workflow.run
-    async def run(self, start: Start) -> None:
+    async def run(self, conversation: ConversationRef) -> None:
         while True:
-            await self._work_until_idle(start)
+            await self._work_until_idle(conversation)
             if self._work.is_held:
-                self._describe("Waiting for a pause to end", ConversationState.HELD)
-                await self._rest()
+                await self._wait_in(ConversationState.HELD, "Waiting for a pause to end")
                 continue
-            self._describe("Waiting for a message", ConversationState.IDLE)
-            await self._rest(self._work.idle_seconds, "End when idle")
-            if not self._woken:
+            await self._wait_in(ConversationState.IDLE, "Waiting for a message", self._work.idle_seconds)
+            if not self._signalled:
                 return
 
-    async def _work_until_idle(self, start: Start) -> None:
+    async def _work_until_idle(self, conversation: ConversationRef) -> None:
         while True:
             for kind in [kind for kind, job in self._jobs.items() if job.done()]:
                 self._jobs.pop(kind).result()
             if not self._jobs and _has_a_long_history():
-                workflow.continue_as_new(start)  # The next run looks at SQL first, so no wake is lost.
+                workflow.continue_as_new(conversation)  # The next run looks at SQL first, so loses no signal.
 
-            self._work = await call_sql(names.TAKE_WORK, self._look(), Work)
-            self._start_jobs(self._work)
+            self._work = work = await call_sql(names.TAKE_WORK, self._look(conversation), Work)
+            self._status = replace(self._status, queued_messages=work.waiting_messages)
+            self._start_jobs(work)
             if self._jobs:
-                self._describe()
+                self._describe(self._status.doing)
                 await workflow.wait_condition(
-                    lambda: self._woken or any(j.done() for j in self._jobs.values())
+                    lambda: self._signalled or any(job.done() for job in self._jobs.values())
                 )
-            elif self._work.waits_on and not self._woken:
-                requests = ", ".join(map(str, self._work.waits_on))
-                self._describe(
-                    f"Waiting for a person to decide on request {requests}", ConversationState.WAITING
-                )
-                await self._rest(self._work.expiry_seconds, "The question expires")
-            elif not self._woken:
+            elif self._signalled:
+                continue
+            elif work.waits_on:
+                doing = "Waiting for " + "; ".join(map(_awaited, work.waits_on))
+                await self._wait_in(ConversationState.WAITING, doing, work.expiry_seconds, work.waits_on)
+            else:
                 return
 
     def _start_jobs(self, work: Work) -> None:
         conversation = ConversationRef(work.conversation_id)
         if work.answer_id is not None:
-            self._start("answer", self._answer, work.answer_id)
+            self._start("answer", self._answer, work.answer_id, work.approved_call)
         if work.needs_screening:
             summary = "Check the author, and whether the message is for the agent"
             self._start("screening", call, names.SCREEN_MESSAGES, conversation, NoneType, summary)
@@ -105,33 +117,64 @@ class ConversationWorkflow(Wakeable):
         await workflow.sleep(seconds, summary="Gather messages")
         await call(names.JUDGE_AMBIENT, channel, NoneType, "Look for a need that the agent can meet")
 
-    async def _answer(self, answer_id: int) -> None:
+    async def _answer(self, answer_id: int, approved: CallRef | None) -> None:
+        """Moves an answer on until it is finished or waits for a person."""
+        if approved:
+            await self._run_tools(answer_id, [approved])
         while True:
-            self._describe(f"Writing answer {answer_id}", ConversationState.ANSWERING)
+            self._enter(ConversationState.ANSWERING, f"Writing answer {answer_id}")
             seen = self._work
-            outcome = await call(names.MODEL_STEP, AnswerRef(answer_id), StepOutcome, f"Answer {answer_id}")
+            summary = f"{'Stop' if seen.stop_requested else 'Write'} answer {answer_id}"
+            outcome = await call(names.MODEL_STEP, AnswerRef(answer_id), StepOutcome, summary)
             if outcome.finished or outcome.waits:
                 return
             if outcome.calls:
-                self._describe(
-                    f"Answer {answer_id} is running " + ", ".join(f"`{c.tool}`" for c in outcome.calls)
-                )
-                await asyncio.gather(*(call(names.RUN_TOOL, c, NoneType, c.tool) for c in outcome.calls))
-            if outcome.awaits_funds and workflow.patched("woken-for-funds"):
+                await self._run_tools(answer_id, outcome.calls)
+            if outcome.awaits_funds:
                 await self._await_funds(answer_id, seen, outcome.retry_seconds)
             elif outcome.retry_seconds:
-                self._describe(f"Answer {answer_id} waits to try the model again", ConversationState.RETRYING)
+                self._enter(ConversationState.RETRYING, f"Answer {answer_id} waits to try the model again")
                 await wait(lambda: self._work.stop_requested, outcome.retry_seconds, "Try the model again")
 
+    async def _run_tools(self, answer_id: int, calls: Sequence[CallRef]) -> None:
+        tools = ", ".join(f"`{each.tool}`" for each in calls)
+        self._enter(ConversationState.ANSWERING, f"Answer {answer_id} is running {tools}")
+        await asyncio.gather(*(call(names.RUN_TOOL, each, NoneType, each.tool) for each in calls))
+
     async def _await_funds(self, answer_id: int, seen: Work, seconds: float) -> None:
-        """Whoever lets go of the funds sends a wake, after which the work has been looked at anew."""
-        self._describe(f"Answer {answer_id} waits for funds that others hold", ConversationState.RETRYING)
+        """Whoever lets go of the funds sends a signal, after which the work has been looked at anew."""
+        self._enter(ConversationState.RETRYING, f"Answer {answer_id} waits for funds that others hold")
         await wait(lambda: self._work is not seen, seconds, "Look for funds again")
 
-    def _describe(self, doing: str | None = None, state: ConversationState | None = None) -> None:
-        self._doing = doing or self._doing
-        waiting = self._work.waiting_messages
-        workflow.set_current_details(f"{self._doing}. Messages in the queue: {waiting}.")
+    async def _wait_in(
+        self,
+        state: ConversationState,
+        doing: str,
+        seconds: float | None = None,
+        requests: Sequence[OpenRequest] = (),
+    ) -> None:
+        self._enter(state, doing, requests)
+        await self._wait(_OPEN_ENDED_SECONDS if seconds is None else seconds, doing[:200])
+
+    def _enter(self, state: ConversationState, doing: str, requests: Sequence[OpenRequest] = ()) -> None:
+        """Shows the state in the status query, the current details and the search attributes."""
+        self._describe(doing)
+        since = min((each.since for each in requests), default=self._status.since)
+        self._status = replace(self._status, state=state, waits_for=list(requests), since=since)
         # The attribute is absent where the namespace does not know it, and setting it would then fail.
-        if state and workflow.info().typed_search_attributes.get(_STATE) not in (None, state.value):
+        if workflow.info().typed_search_attributes.get(_STATE) not in (None, state.value):
             workflow.upsert_search_attributes([_STATE.value_set(state.value)])
+
+    def _describe(self, doing: str) -> None:
+        super()._describe(doing)
+        workflow.set_current_details(f"{doing}. Messages in the queue: {self._work.waiting_messages}.")
+
+
+def _awaited(request: OpenRequest) -> str:
+    people = " or ".join(request.people)
+    return f"{people} to {_VERBS[request.kind]} {request.tool} (request {request.request_id})"
+
+
+def _has_a_long_history() -> bool:
+    info = workflow.info()
+    return info.is_continue_as_new_suggested() or info.get_current_history_length() > _MOST_EVENTS

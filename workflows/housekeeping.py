@@ -5,8 +5,7 @@ from temporalio import workflow
 with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts import names
     from lockstitch.contracts.payloads import Start
-    from workflows.calls import call
-    from workflows.wakeable import Wakeable
+    from workflows.base import SignalledWorkflow, call
 
 _BEHIND_PEOPLE = 5
 _LONGEST_REST_SECONDS = 60
@@ -21,14 +20,15 @@ class RetentionWorkflow:
 
 
 @workflow.defn(name=names.ERASURE_WORKFLOW)
-class ErasureWorkflow(Wakeable):
+class ErasureWorkflow(SignalledWorkflow):
     @workflow.run
     async def run(self, start: Start) -> None:
+        self._describe("Erasing people")
         rest = 1
         while not workflow.info().is_continue_as_new_suggested():
-            is_done = await call(names.ERASE_PEOPLE, self._look(), bool, "Erase people", _BEHIND_PEOPLE)
-            if is_done and not self._woken:
+            is_done = await call(names.ERASE_PEOPLE, self._look(start), bool, "Erase people", _BEHIND_PEOPLE)
+            if is_done and not self._signalled:
                 return
-            await self._rest(rest, "Their answers and runs stop")
+            await self._wait(rest, "Their answers and runs stop")
             rest = min(2 * rest, _LONGEST_REST_SECONDS)
         workflow.continue_as_new(start)

@@ -9,8 +9,8 @@ from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts import names
-    from lockstitch.contracts.payloads import ConversationState, RunStatus, Start, WorkflowRef
-    from workflows.calls import call, call_sql
+    from lockstitch.contracts.payloads import ConversationRef, ConversationState, RunStatus
+    from workflows.base import call, call_sql
     from workflows.conversation import ConversationWorkflow
 
 # In a backlog, runs that have begun finish before more begin, except those that a person has just started.
@@ -20,23 +20,23 @@ _BEHIND_RUNNING_ONES = 5
 @workflow.defn(name=names.RUN_WORKFLOW)
 class RunWorkflow(ConversationWorkflow):
     @workflow.run
-    async def run(self, start: Start) -> None:
-        this = WorkflowRef(workflow.info().workflow_id)
-        status = await call_sql(names.LOOK_AT_RUN, self._look(), RunStatus)
+    async def run(self, conversation: ConversationRef) -> None:
+        status = await call_sql(names.LOOK_AT_RUN, self._look(conversation), RunStatus)
         while not status.has_begun:
             if status.held_by:
-                self._describe(f"Waiting for {status.held_by}", ConversationState.HELD)
-                await self._rest()
-                workflow.continue_as_new(start)
-            self._describe("Starting", ConversationState.ANSWERING)
+                await self._wait_in(ConversationState.HELD, f"Waiting for {status.held_by}")
+                workflow.continue_as_new(conversation)
+            self._enter(ConversationState.ANSWERING, "Starting")
             rank = None if status.is_awaited else _BEHIND_RUNNING_ONES
             status = await call(
-                names.BEGIN_RUN, this, RunStatus, "Check the owner, and say so in Slack", rank
+                names.BEGIN_RUN, conversation, RunStatus, "Check the owner, and say so in Slack", rank
             )
 
-        await self._work_until_idle(start)
-        await call_sql(names.END_RUN, this, NoneType)
-        self._describe("The run has ended", ConversationState.IDLE)
-        if self._woken or self._work.waiting_messages:
+        await self._work_until_idle(conversation)
+        await call_sql(names.END_RUN, conversation, NoneType)
+        self._enter(ConversationState.IDLE, "The run has ended")
+        if self._signalled or self._work.waiting_messages:
             # People have replied in its thread.
-            workflow.continue_as_new(start, workflow=ConversationWorkflow.run, task_queue=names.TASK_QUEUE)
+            workflow.continue_as_new(
+                conversation, workflow=ConversationWorkflow.run, task_queue=names.TASK_QUEUE
+            )

@@ -7,19 +7,18 @@ from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts import names
-    from lockstitch.contracts.payloads import Start, TaskStatus
-    from workflows.calls import call_sql
-    from workflows.wakeable import Wakeable
+    from lockstitch.contracts.payloads import TaskRef, TaskStatus
+    from workflows.base import SignalledWorkflow, call_sql
 
 
 @workflow.defn(name=names.TASK_WORKFLOW)
-class ScheduledTaskWorkflow(Wakeable):
+class ScheduledTaskWorkflow(SignalledWorkflow):
     @workflow.run
-    async def run(self, start: Start) -> None:
-        status = await call_sql(names.FIRE_TASK, self._look(), TaskStatus)
-        workflow.set_current_details(status.doing)
+    async def run(self, task: TaskRef) -> None:
+        status = await call_sql(names.FIRE_TASK, self._look(task), TaskStatus)
+        self._describe(status.doing)
         if status.next_seconds is not None:
-            await self._rest(status.next_seconds, status.doing)
-        elif not self._woken:
+            await self._wait(status.next_seconds, status.doing)
+        elif not self._signalled:
             return
-        workflow.continue_as_new(start)  # So that no task stays on old workflow code.
+        workflow.continue_as_new(task)  # So that no task stays on old workflow code.

@@ -5,17 +5,18 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.runtime import Runtime
 from lockstitch.contracts.payloads import RunStatus
 from lockstitch.conversations.models import Conversation
+from lockstitch.db.outbox import fault_point_before_signals
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking
 from lockstitch.runs.models import Outcome, Run
-from lockstitch.runs.queries import find_run
+from lockstitch.runs.queries import run_in
 from lockstitch.runs.starting import clear_to_start, give_up_starting, is_its_owners, start_run
 from lockstitch.surfaces.interface import Barred, Undeliverable
 
 
-async def begin_run(runtime: Runtime, workflow_id: str) -> RunStatus:
-    if not (found := await runtime.database.read(_load, workflow_id)):
+async def begin_run(runtime: Runtime, conversation_id: int) -> RunStatus:
+    if not (found := await runtime.database.read(_load, conversation_id)):
         return RunStatus(has_begun=True)
     workspace, conversation, run = found
     surface = runtime.surfaces[conversation.surface]
@@ -31,23 +32,22 @@ async def begin_run(runtime: Runtime, workflow_id: str) -> RunStatus:
     except Undeliverable as refusal:
         await runtime.database.write(give_up_starting, run.id, Outcome.UNDELIVERED, f"{refusal}.")
     else:
-        await runtime.workflow_client.commit(start_run, run.id)
+        await runtime.database.write(start_run, run.id)
         fault_point("after_run_began")
     return RunStatus(has_begun=True)
 
 
-async def finish_run(runtime: Runtime, workflow_id: str) -> None:
+async def finish_run(runtime: Runtime, conversation_id: int) -> None:
     def finish(tx: Session) -> None:
-        if run := find_run(tx, workflow_id):
+        if run := run_in(tx, conversation_id):
             runtime.run_endings[run.origin](tx, run)
+        fault_point_before_signals(tx, "after_run_ended")
 
     fault_point("before_run_ended")
-    _, wakes = await runtime.workflow_client.store(finish)
-    fault_point("after_run_ended")
-    await runtime.workflow_client.signal_all(wakes)
+    await runtime.database.write(finish)
 
 
-def _load(tx: Session, workflow_id: str) -> tuple[Workspace, Conversation, Run] | None:
-    if not (run := find_run(tx, workflow_id)):
+def _load(tx: Session, conversation_id: int) -> tuple[Workspace, Conversation, Run] | None:
+    if not (run := run_in(tx, conversation_id)):
         return None
     return tx.get_one(Workspace, run.workspace_id), tx.get_one(Conversation, run.conversation_id), run

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from contextlib import suppress
 
+from sqlalchemy.orm import Session
+
 from lockstitch.agent.closing_question import judge_closing_words
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import LiveReply
@@ -21,9 +23,10 @@ from lockstitch.agent.step_store import (
     store_step_result,
     store_what_was_lost,
 )
+from lockstitch.agent.tools.execution import lock_call
 from lockstitch.approvals.opening import announce_requests
 from lockstitch.contracts.payloads import CallRef, StepOutcome
-from lockstitch.conversations.answer_models import Ending
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, StepAttempt, Superseded
 from lockstitch.conversations.queries import request_text
 from lockstitch.db.retry import OUTAGES
@@ -34,15 +37,15 @@ log = logging.getLogger(__name__)
 
 # Waiting mends these, so they go to Temporal to be retried. Any other error ends the answer, with a word.
 _PASSING = (Superseded, TryLater, *OUTAGES)
-# An answer is woken when its funds are free. This is for a cap that is raised, or a month that turns.
+# An answer is signalled when its funds are free. This is for a cap that is raised, or a month that turns.
 _FUNDS_WAIT_SECONDS = 60
 
 
 async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
-    if not (begun := await runtime.database.write(begin_step, answer_id)):
+    if not (begun := await runtime.database.write(begin_step, answer_id, runtime.row_checks)):
         return StepOutcome(finished=True)
     attempt, progress = begun
-    writer = runtime.surfaces[attempt.conversation.surface].reply_writer(attempt)
+    writer = runtime.surface_of(attempt).reply_writer(attempt)
 
     thought = StepResult(Deposits.of(runtime.database, attempt))
     if progress.answer.ending is None:
@@ -56,13 +59,36 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
     if progress.waiting_calls:
         await _pause(runtime, attempt, progress, writer)
         return StepOutcome(calls=calls, waits=not calls)
-    if calls:
-        with suppress(TryLater, Undeliverable):
-            await writer.show(progress.reply)
-    await writer.hand_over()
+    await _hand_over(writer, progress)
     if thought.awaits_funds:
         return StepOutcome(awaits_funds=True, retry_seconds=_FUNDS_WAIT_SECONDS)
     return StepOutcome(calls=calls, retry_seconds=thought.retry.seconds if thought.retry else 0)
+
+
+async def show_approved_call(runtime: Runtime, call_id: int) -> None:
+    """Shows a call that has just been approved as running, as the step before any other call does."""
+    if resumed := await runtime.database.write(_resume, runtime, call_id):
+        attempt, progress = resumed
+        if not progress.waiting_calls:
+            await _hand_over(runtime.surface_of(attempt).reply_writer(attempt), progress)
+
+
+def _resume(tx: Session, runtime: Runtime, call_id: int) -> tuple[StepAttempt, AnswerProgress] | None:
+    """Takes the answer over for a write to its surface. A call that has begun keeps the attempt it has."""
+    call, answer = lock_call(tx, call_id)
+    if call.state is not CallState.PENDING or call.attempts or answer.requested_ending or answer.attempt_open:
+        return None
+    begun = begin_step(tx, answer.id, runtime.row_checks)
+    answer.attempt_open = False  # No model is called, so a crash from here on loses nothing.
+    return begun
+
+
+async def _hand_over(writer: ReplyWriter, progress: AnswerProgress) -> None:
+    """Shows the calls that are about to run, and leaves the reply to the next attempt."""
+    if progress.cleared_calls:
+        with suppress(TryLater, Undeliverable):
+            await writer.show(progress.reply)
+    await writer.hand_over()
 
 
 async def _move_on(
@@ -82,7 +108,7 @@ async def _move_on(
             # The result has been paid for, and must arrive even if no model will pass it on.
             thinking.say(await runtime.database.read(request_text, answer.id))
     except TryLater:
-        await runtime.workflow_client.commit(store_put_off, attempt, thought)
+        await runtime.database.write(store_put_off, attempt, thought)
         raise
     except BaseException:
         await _pay_although_lost(runtime, attempt, thought)
@@ -90,7 +116,7 @@ async def _move_on(
     if attempt.follows_a_crash and not (thought.paid_for_lost_call or progress.open_calls):
         thought.usage += await unrepeated_call(runtime, attempt, progress.usage)
     try:
-        return await runtime.workflow_client.commit(store_step_result, attempt, thought)
+        return await runtime.database.write(store_step_result, attempt, thought)
     except Superseded:
         await _pay_although_lost(runtime, attempt, thought)
         raise
@@ -99,13 +125,13 @@ async def _move_on(
 async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, thought: StepResult) -> None:
     if thought.usage:
         with suppress(*OUTAGES):
-            await asyncio.shield(runtime.workflow_client.commit(store_what_was_lost, attempt, thought))
+            await asyncio.shield(runtime.database.write(store_what_was_lost, attempt, thought))
 
 
 async def _think(
     runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, thinking: ModelTurn
 ) -> None:
-    thought = thinking.thought
+    thought = thinking.result
     try:
         with runtime.interruptions.watch(attempt.answer.id, attempt.number) as interrupted:
             async with LiveReply(writer, progress.reply, interrupted) as live:
@@ -136,7 +162,7 @@ async def _pause(
     except Undeliverable:
         pass  # The cards will meet the same refusal, and record it.
     await writer.hand_over()
-    await runtime.workflow_client.commit(announce_requests, attempt, reply_rests=trouble is None)
+    await runtime.database.write(announce_requests, attempt, reply_rests=trouble is None)
     if trouble and not progress.cleared_calls:
         raise trouble
 

@@ -6,7 +6,6 @@ from lockstitch.approvals.models import HumanRequest
 from lockstitch.approvals.verdicts import Verdict, decide
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.workflow_outbox import wake_conversation
 from lockstitch.identity.models import Person
 
 
@@ -16,6 +15,4 @@ def decide_directly(tx: Session, request: HumanRequest, person_id: int, verdict:
     queue = Queue(tx, conversation)
     if any(map(queue.may_settle, queue.admit())):
         return "A decision made in Slack came first, and its author is being checked. Try again in a moment."
-    refusal = decide(tx, request.id, tx.get_one(Person, person_id), verdict)
-    wake_conversation(tx, conversation)
-    return refusal
+    return decide(tx, request.id, tx.get_one(Person, person_id), verdict)

@@ -8,9 +8,10 @@ from lockstitch.approvals.queries import lock_answer, lock_request, pending_requ
 from lockstitch.approvals.wording import connector_of
 from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.config.store import version_for
+from lockstitch.contracts.signals import ConfigurationChanged
 from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, ToolCall
 from lockstitch.conversations.models import Conversation, Message
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.identity.models import Workspace
 
@@ -103,7 +104,7 @@ def review_requests(tx: Session, workspace_id: int) -> None:
     for conversation in tx.scalars(
         select(Conversation).where(Conversation.id.in_(pending.where(in_doubt)))
     ).all():
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, ConfigurationChanged())
 
 
 def _awaits_a_sign_in_in_vain(tx: Session, answer: Answer) -> bool:

@@ -7,9 +7,10 @@ from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState
 from lockstitch.approvals.queries import lock_request
 from lockstitch.approvals.settling import conclude_call, settle, stop_if_outdated
 from lockstitch.approvals.wording import connector_of
+from lockstitch.contracts.signals import SignedIn
 from lockstitch.conversations.answer_models import CallState
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 
 
 def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:
@@ -25,4 +26,4 @@ def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:
         if request.state is RequestState.PENDING and not answer.requested_ending:
             call = settle(tx, answer, request, RequestState.ANSWERED)
             conclude_call(tx, call, CallState.DONE, f"They have signed in. You now have {connector}'s tools.")
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, SignedIn(request.id, person_label(request.requester)))

@@ -15,9 +15,11 @@ from lockstitch.approvals.wording import (
     status_line,
     who_decides,
 )
+from lockstitch.contracts.signals import DecisionMade, QuestionAnswered
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answer_models import Answer, CallState
 from lockstitch.conversations.models import Choice, Conversation
+from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.identity.models import Person
 
@@ -87,7 +89,8 @@ def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> st
     """Returns why nothing was changed, or None if the decision counts."""
     request, answer = lock_request(tx, request_id)
     stop_if_outdated(tx, answer)
-    if refusal := refusal_in(tx, tx.get_one(Conversation, request.conversation_id), person) or why_not(
+    conversation = tx.get_one(Conversation, request.conversation_id)
+    if refusal := refusal_in(tx, conversation, person) or why_not(
         request, person, verdict.choice, verdict.revision
     ):
         return refusal
@@ -117,6 +120,14 @@ def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> st
         )
     )
     _take_effect(tx, answer, request, request.decisions[-1])
+    about = verdict.message_id, person_label(person), request.id
+    signal_conversation(
+        tx,
+        conversation,
+        QuestionAnswered(*about, verdict.via)
+        if verdict.choice is Choice.ANSWER
+        else DecisionMade(*about, request.tool, verdict.choice, verdict.via),
+    )
     return None
 
 

@@ -6,6 +6,7 @@ TASK_QUEUE = "lockstitch"
 # What no person is waiting for has a queue of its own, so that it cannot crowd people out.
 UNATTENDED_QUEUE = "lockstitch-unattended"
 WAKE_SIGNAL = "wake"
+STATUS_QUERY = "status"
 
 CONVERSATION_WORKFLOW = "ConversationWorkflow"
 CATCH_UP_WORKFLOW = "CatchUpWorkflow"

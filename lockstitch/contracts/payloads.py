@@ -1,9 +1,10 @@
-"""Inputs, signals and results. They hold ids and small values, never text that anyone wrote.
+"""The inputs and results of workflows and activities. They hold ids, never text that anyone wrote.
 
 Histories are replayed against these classes, so a new field needs a default.
 """
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 
 
@@ -28,6 +29,16 @@ class ConversationRef:
 
 
 @dataclass(frozen=True)
+class TaskRef:
+    task_id: int
+
+
+@dataclass(frozen=True)
+class WorkspaceRef:
+    workspace_id: int
+
+
+@dataclass(frozen=True)
 class AnswerRef:
     answer_id: int
 
@@ -36,6 +47,8 @@ class AnswerRef:
 class CallRef:
     call_id: int
     tool: str
+    # It has just been approved, and no step has shown it as running.
+    follows_approval: bool = False
 
 
 class ConversationState(StrEnum):
@@ -47,18 +60,44 @@ class ConversationState(StrEnum):
 
 
 @dataclass(frozen=True)
+class OpenRequest:
+    """An approval, a question or a sign-in that an answer waits for."""
+
+    request_id: int
+    kind: str
+    tool: str
+    # Who can settle it, by id. It holds `anyone` if anyone who sees the card can.
+    people: list[str]
+    since: datetime
+
+
+@dataclass(frozen=True)
+class Status:
+    """The result of every workflow's `status` query. The fields from `state` on are a conversation's."""
+
+    doing: str
+    since: datetime
+    last_signal: str | None = None
+    state: ConversationState | None = None
+    waits_for: list[OpenRequest] = field(default_factory=list)
+    queued_messages: int = 0
+
+
+@dataclass(frozen=True)
 class Work:
     """What a conversation has to do now."""
 
     conversation_id: int = 0
     answer_id: int | None = None
+    # The answer's call that has just been approved, which needs no step before it runs.
+    approved_call: CallRef | None = None
     stop_requested: bool = False
     needs_screening: bool = False
     has_notices: bool = False
     waiting_messages: int = 0
     idle_seconds: float = 0
     # The requests that the answer waits on, and how long until one of them expires.
-    waits_on: list[int] = field(default_factory=list)
+    waits_on: list[OpenRequest] = field(default_factory=list)
     expiry_seconds: float | None = None
     # Messages wait until the workspace's pause ends, or the agent is turned on again.
     is_held: bool = False
@@ -73,7 +112,7 @@ class StepOutcome:
     finished: bool = False
     waits: bool = False
     calls: list[CallRef] = field(default_factory=list)
-    # A wake then ends the wait early.
+    # A signal then ends the wait early.
     awaits_funds: bool = False
     retry_seconds: float = 0
 

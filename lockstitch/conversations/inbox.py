@@ -8,6 +8,14 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.settling import forget_typed_answer
 from lockstitch.config.store import list_agents
+from lockstitch.contracts.signals import (
+    ButtonClicked,
+    MessageDeleted,
+    MessageEdited,
+    MessageReceived,
+    Signal,
+    StopRequested,
+)
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answer_models import Answer, Ending, Step, Summary, ToolCall
 from lockstitch.conversations.composer import return_queue
@@ -22,10 +30,10 @@ from lockstitch.conversations.models import (
 from lockstitch.conversations.out_of_order import forget_strays
 from lockstitch.conversations.queries import lock_conversation, running_answer
 from lockstitch.conversations.uploads import erase_uploads
-from lockstitch.conversations.workflow_outbox import note_opening, wake_conversation
+from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent, leave_no_trace
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import OutboxEntry, added_signals
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import needs_checking
 from lockstitch.storage.models import File
@@ -85,19 +93,19 @@ def open_conversation(tx: Session, place: Place, agent_id: int | None = None) ->
     insert_if_absent(tx, Conversation, agent_id=agent_id, **vars(place))
     conversation = lock_conversation(tx, place.workflow_id)
     assert conversation
-    note_opening(tx, place.workflow_id)
     return conversation
 
 
 def receive(
     tx: Session, conversation: Conversation, author: Person, incoming: Incoming
 ) -> OutboxEntry | None:
-    """Store a message, an edit or a deletion in a locked conversation. Returns the wake to send, if any."""
+    """Stores a message, an edit or a deletion in a locked conversation, and signals if that makes work."""
     stored = find_message(
         tx, conversation.workspace_id, incoming.channel or conversation.channel, incoming.external_id
     )
     if stored is None:
-        has_work = _add(tx, conversation, author, incoming)
+        tx.add(stored := _new_message(conversation, author, incoming, MessageState.NEW))
+        has_work = _add(tx, conversation, stored, incoming)
     elif stored.state is MessageState.DELETED or (
         stored.state is MessageState.CLOSED and not incoming.deleted
     ):
@@ -106,7 +114,21 @@ def receive(
         has_work = _delete(tx, stored)
     else:
         has_work = _merge(tx, conversation, stored, incoming)
-    return wake_conversation(tx, conversation) if has_work else None
+    if has_work:
+        signal_conversation(tx, conversation, _signal_for(tx, stored))
+    return added_signals(tx.info)[-1] if has_work else None
+
+
+def _signal_for(tx: Session, message: Message) -> Signal:
+    tx.flush()  # A new message has no id before this.
+    about = message.id, person_label(message.author)
+    if message.state is MessageState.DELETED:
+        return MessageDeleted(*about)
+    if message.kind is MessageKind.STOP:
+        return StopRequested(*about)
+    if message.kind in (MessageKind.DECISION, MessageKind.CANCEL, MessageKind.CONTINUE):
+        return ButtonClicked(*about, message.choice or message.kind)
+    return MessageEdited(*about) if message.edited_at else MessageReceived(*about, message.kind)
 
 
 def find_message(tx: Session, workspace_id: int, channel: str, external_id: str) -> Message | None:
@@ -163,7 +185,7 @@ def move_request(tx: Session, message: Message, thread: Conversation) -> None:
     message.conversation_id, message.answer_id, message.is_gathered = thread.id, None, False
     message.state, message.addresses_agent = MessageState.NEW, True
     _note_joining(tx, thread, message)
-    wake_conversation(tx, thread)
+    signal_conversation(tx, thread, _signal_for(tx, message))
 
 
 def stop_answer(tx: Session, answer: Answer | None, stop: Message) -> bool:
@@ -205,8 +227,8 @@ def _new_message(
     )
 
 
-def _add(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> bool:
-    tx.add(message := _new_message(conversation, author, incoming, MessageState.NEW))
+def _add(tx: Session, conversation: Conversation, message: Message, incoming: Incoming) -> bool:
+    """Sorts a message that is seen for the first time. Returns whether it makes work."""
     conversation.active_at = now()
     if incoming.deleted:
         message.state, message.text, message.files = MessageState.DELETED, "", None
@@ -224,8 +246,8 @@ def _add(tx: Session, conversation: Conversation, author: Person, incoming: Inco
     message.is_gathered = False
     if (
         incoming.kind is MessageKind.STOP
-        and not needs_checking(author)
-        and not refusal_in(tx, conversation, author)
+        and not needs_checking(message.author)
+        and not refusal_in(tx, conversation, message.author)
     ):
         # The running step reads this flag itself, so a stop works even while Temporal is slow.
         stop_answer(tx, running_answer(tx, conversation.id), message)

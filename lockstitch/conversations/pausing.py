@@ -3,8 +3,10 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
+from lockstitch.contracts.signals import PauseEnded
 from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.conversations.workflow_outbox import held_work, store_wake
+from lockstitch.conversations.workflow_outbox import held_work
+from lockstitch.db.outbox import add_signal
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.operations.audit_log import log_activity
@@ -43,5 +45,5 @@ def set_paused(tx: Session, workspace_id: int, paused: bool, by: Person | None =
 
 def release_held_work(tx: Session, workspace_id: int) -> None:
     """The caller holds the workspace's lock."""
-    for wake in held_work(tx, workspace_id):
-        store_wake(tx, wake)
+    for workflow in held_work(tx, workspace_id):
+        add_signal(tx, workflow, PauseEnded())

@@ -3,8 +3,11 @@
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState
 from lockstitch.approvals.settling import stop_if_outdated
-from lockstitch.contracts.payloads import Work
+from lockstitch.approvals.wording import approved_by, called_on
+from lockstitch.contracts.payloads import CallRef, OpenRequest, Work
+from lockstitch.conversations.answer_models import Answer, CallState, ToolCall
 from lockstitch.conversations.closing import discard_context
 from lockstitch.conversations.models import (
     Conversation,
@@ -16,8 +19,9 @@ from lockstitch.conversations.queries import (
     running_answer,
 )
 from lockstitch.conversations.queue import Queue
-from lockstitch.conversations.workflow_outbox import take_wakes
+from lockstitch.conversations.workflow_outbox import person_label
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import take_signals
 from lockstitch.identity.people import needs_checking
 
 _UNHEARD_RECHECK_SECONDS = 15
@@ -27,7 +31,7 @@ _HAS_NOTICES = select(exists().where(Notice.conversation_id == bindparam("id"), 
 def take_work(tx: Session, workflow_id: str) -> Work:
     """Safe to run twice: an unfinished answer is returned again before another is started."""
     conversation = lock_conversation(tx, workflow_id)
-    take_wakes(tx, workflow_id)
+    take_signals(tx, workflow_id)
     if conversation is None:
         return Work()
     if conversation.is_closing and not running_answer(tx, conversation.id):
@@ -45,18 +49,46 @@ def take_work(tx: Session, workflow_id: str) -> Work:
     return Work(
         conversation_id=conversation.id,
         answer_id=queue.answer.id if queue.answer and not waits_on else None,
+        approved_call=_approved_call(tx, queue.answer) if queue.answer and not waits_on else None,
         stop_requested=bool(queue.answer and queue.answer.requested_ending),
         needs_screening=(bool(unscreened) and may_screen) or queue.is_behind,
         has_notices=bool(tx.scalar(_HAS_NOTICES, {"id": conversation.id})),
         waiting_messages=len(queue.waiting),
         idle_seconds=queue.settings.idle_time.total_seconds(),
-        waits_on=[request.id for request in waits_on],
+        waits_on=list(map(_open_request, waits_on)),
         expiry_seconds=max((min(expiries) - now()).total_seconds(), soonest) if expiries else None,
         is_held=queue.is_held and bool(queue.waiting or unscreened),
         gather_seconds=queue.settings.ambient_wait.total_seconds()
         if _has_gathered(tx, conversation)
         else None,
     )
+
+
+def _open_request(request: HumanRequest) -> OpenRequest:
+    """Describes a request by ids alone. Whoever has approved it already is no longer waited for."""
+    if request.kind is not RequestKind.APPROVAL:
+        people = [person_label(request.requester)]
+    elif request.anyone_may_decide:
+        people = ["anyone"]
+    else:
+        done = {each.id for each in approved_by(request)} | (
+            {request.requester_id} if request.not_requester else set()
+        )
+        people = [person_label(each) for each in called_on(request) if each.id not in done] or ["admin"]
+    since = request.announced_at or request.created_at
+    return OpenRequest(request.id, request.kind, request.tool, people, since)
+
+
+def _approved_call(tx: Session, answer: Answer) -> CallRef | None:
+    """The call that a decision has just cleared. Several at once go through a step, which shows them all."""
+    if not answer.attempt or answer.requested_ending:
+        return None
+    approved = select(ToolCall.id, ToolCall.tool).join(HumanRequest, HumanRequest.call_id == ToolCall.id)
+    approved = approved.where(
+        HumanRequest.answer_id == answer.id, HumanRequest.state == RequestState.APPROVED
+    )
+    calls = tx.execute(approved.where(ToolCall.state == CallState.PENDING)).all()
+    return CallRef(calls[0].id, calls[0].tool, follows_approval=True) if len(calls) == 1 else None
 
 
 def _has_gathered(tx: Session, conversation: Conversation) -> bool:

@@ -1,14 +1,13 @@
-"""The one place where workflows are started and signalled."""
+"""Sends the outbox's signals to Temporal. This is the one place where workflows are started and signalled."""
 
 import asyncio
 import logging
-import math
 import time
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import datetime, timedelta
-from enum import Enum, auto
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sqlalchemy.orm import Session
 from temporalio.api.enums.v1 import NamespaceState
@@ -20,21 +19,18 @@ from temporalio.common import (
     TypedSearchAttributes,
     WorkflowIDConflictPolicy,
 )
-from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from lockstitch.contracts.names import WAKE_SIGNAL, task_queue_of
-from lockstitch.contracts.payloads import Start, Wake
-from lockstitch.conversations.workflow_outbox import stored_wakes
+from lockstitch.contracts.names import task_queue_of
 from lockstitch.db.database import Database
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import IN_BACKGROUND, OutboxEntry, WorkflowStart, added_signals
 
 log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# Slack allows three seconds for an acknowledgement, and the stored wake is resent anyway.
+# Slack allows three seconds for an acknowledgement, and the reconciler sends what is left.
 _DEADLINE_SECONDS = 1.5
 # How long a workflow task that a killed worker had begun stays stuck. A worker that is only slow has a fifth
 # of it to say so, and a task that times out is done again, so less would turn a backlog into a standstill.
@@ -45,57 +41,67 @@ _CONFIRMED_SECONDS = 30
 _FIRST_UNSEARCHABLE_SECONDS, _LONGEST_UNSEARCHABLE_SECONDS = 1, 60
 
 
-class _Way(Enum):
-    SIGNAL = auto()
-    REVIVE = auto()
-    # A new workflow looks unasked. With no signal, Temporal can hand it straight to a worker in this process.
-    FIRST = auto()
-
-
 class WorkflowClient:
+    """Once it exists, every `write` on its database sends the signals that the transaction added."""
+
     def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
         self._unsearchable_since: float | None = None
         self._unsearchable_until = 0.0
         self._confirmed: OrderedDict[tuple[int, datetime], float] = OrderedDict()
+        self._sending: set[asyncio.Task[None]] = set()
+        database.on_commit(self._after_commit)
 
+    async def _after_commit(self, info: Mapping[str, Any]) -> None:
+        if entries := added_signals(info):
+            self._sending.add(task := asyncio.create_task(self.signal_all(entries)))
+            task.add_done_callback(self._sending.discard)
+            if not info.get(IN_BACKGROUND):
+                await asyncio.shield(task)
+
+    # OLD FORMS, which go once their callers use `Database.write`.
     async def commit(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Run a transaction, then send the wakes that it stored."""
-        result, wakes = await self.store(work, *args, **kwargs)
-        await self.signal_all(wakes)
-        return result
+        return await self._database.write(work, *args, **kwargs)
 
     async def store(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> tuple[T, list[OutboxEntry]]:
-        return await self._database.write(lambda tx: (work(tx, *args, **kwargs), stored_wakes(tx)))
+        return await self._database.write(
+            lambda tx: (work(tx, *args, **kwargs), list(tx.info.pop("signals", {}).values()))
+        )
 
-    async def signal_all(self, wakes: list[OutboxEntry]) -> None:
-        await asyncio.gather(*map(self.signal, wakes))
+    async def signal_all(self, entries: list[OutboxEntry]) -> None:
+        """Each workflow gets its signals in order. The deadline is for all of them together."""
 
-    async def signal(self, wake: OutboxEntry) -> bool:
-        """Tell the workflow to look, starting it if need be. False if Temporal did not confirm."""
-        is_confirmed = await self._start(wake, _Way.FIRST if wake.is_the_first else _Way.SIGNAL)
-        if is_confirmed:
-            self._confirmed[key := (wake.id, wake.created_at)] = time.monotonic()
-            self._confirmed.move_to_end(key)
-        while (
-            self._confirmed and next(iter(self._confirmed.values())) < time.monotonic() - _CONFIRMED_SECONDS
-        ):
+        async def send_to(workflow_id: str) -> None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_DEADLINE_SECONDS * 1.1):
+                    for entry in by_workflow[workflow_id]:
+                        if not await self.signal(entry):
+                            return
+
+        by_workflow: dict[str, list[OutboxEntry]] = {}
+        for entry in entries:
+            by_workflow.setdefault(entry.workflow_id, []).append(entry)
+        await asyncio.gather(*map(send_to, by_workflow))
+
+    async def signal(self, entry: OutboxEntry) -> bool:
+        """Sends a signal, unless Temporal has lately confirmed it to this process. False if it does not."""
+        lately = time.monotonic() - _CONFIRMED_SECONDS
+        while self._confirmed and next(iter(self._confirmed.values())) < lately:
             self._confirmed.popitem(last=False)
-        return is_confirmed
+        if (key := (entry.id, entry.created_at)) not in self._confirmed:
+            if not await self._start(entry.workflow, entry.signal_name or "recheck", entry.signal_input):
+                return False
+            self._confirmed[key] = time.monotonic()
+        return True
 
-    async def resend(self, wake: OutboxEntry) -> bool:
-        """Likewise, unless Temporal has lately confirmed it to this process."""
-        confirmed_at = self._confirmed.get((wake.id, wake.created_at), -math.inf)
-        return time.monotonic() - confirmed_at < _CONFIRMED_SECONDS or await self.signal(wake)
-
-    async def revive(self, wake: OutboxEntry) -> bool:
-        """Start the workflow unless it is running, in which case its history stays as it is."""
-        return await self._start(wake, _Way.REVIVE)
+    async def revive(self, workflow: WorkflowStart) -> bool:
+        """Starts the workflow unless it is running, in which case its history stays as it is."""
+        return await self._start(workflow)
 
     def forget_confirmations(self) -> None:
         """For when the namespace that had those signals is gone."""
@@ -115,37 +121,36 @@ class WorkflowClient:
             return "" if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND else None
         return "" if found.state == NamespaceState.NAMESPACE_STATE_DELETED else found.id
 
-    async def _start(self, wake: OutboxEntry, way: _Way) -> bool:
+    async def _start(
+        self,
+        workflow: WorkflowStart,
+        signal: str | None = None,
+        signal_input: Mapping[str, Any] | None = None,
+    ) -> bool:
         searchable = time.monotonic() >= self._unsearchable_until
         attributes = [
             SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
-            for name, value in wake.search_attributes.items()
+            for name, value in workflow.search_attributes.items()
         ]
-        if_running = (
-            WorkflowIDConflictPolicy.FAIL if way is _Way.FIRST else WorkflowIDConflictPolicy.USE_EXISTING
-        )
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 await self._client.start_workflow(
-                    wake.workflow_type,
-                    Start(),
-                    id=wake.workflow_id,
-                    task_queue=task_queue_of(wake.workflow_type),
+                    workflow.type,
+                    workflow.input,
+                    id=workflow.id,
+                    task_queue=task_queue_of(workflow.type),
                     task_timeout=_TASK_TIMEOUT,
-                    id_conflict_policy=if_running,
-                    static_summary=wake.summary,
+                    id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                    static_summary=workflow.summary,
                     search_attributes=TypedSearchAttributes(attributes if searchable else []),
-                    start_signal=WAKE_SIGNAL if way is _Way.SIGNAL else None,
-                    start_signal_args=[Wake()] if way is _Way.SIGNAL else [],
-                    request_eager_start=way is _Way.FIRST,
+                    start_signal=signal,
+                    start_signal_args=[signal_input] if signal_input else [],
                 )
-        except WorkflowAlreadyStartedError:
-            return await self._start(wake, _Way.SIGNAL)
         except (RPCError, RuntimeError, TimeoutError) as error:
             if searchable and _is_unknown_attribute(error):
                 self._do_without_attributes()
-                return await self._start(wake, way)
-            log.warning("Temporal did not take the wake for %s; it will be sent again.", wake.workflow_id)
+                return await self._start(workflow, signal, signal_input)
+            log.warning("Temporal did not take a signal for %s; it will be sent again.", workflow.id)
             return False
         if searchable:
             self._unsearchable_since = None

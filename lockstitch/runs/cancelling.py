@@ -4,9 +4,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import lock_answer
+from lockstitch.contracts.signals import RunCancelled
 from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
+from lockstitch.conversations.workflow_outbox import person_label, signal_conversation, store_wake, task_wake
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person
 from lockstitch.operations.audit_log import log_activity
@@ -28,7 +29,7 @@ def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.ST
         return "It has just finished."
     else:
         answer.requested_ending = answer.requested_ending or ending
-    wake_conversation(tx, conversation)
+    signal_conversation(tx, conversation, RunCancelled(run.id, person_label(person)))
     if person.is_admin and (run.webhook or person.id != run.owner_id):
         log_activity(tx, person, AuditAction.RUN_CANCELLED, run.id, f"run {run.id}", run.owner_id)
     return None

@@ -23,6 +23,11 @@ def find_run(tx: Session, workflow_id: str) -> Run | None:
     return tx.scalar(in_conversation.where(Conversation.workflow_id == workflow_id))
 
 
+def run_in(tx: Session, conversation_id: int) -> Run | None:
+    """The run that began this conversation, if one did."""
+    return tx.scalar(select(Run).filter_by(conversation_id=conversation_id))
+
+
 def lock_run(tx: Session, run: Run) -> Conversation:
     """Brings the run up to date. A run's task or parent conversation is locked before it, never after."""
     tx.flush()

@@ -5,6 +5,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
 from lockstitch.contracts.payloads import RunStatus
+from lockstitch.contracts.signals import RunQueued
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.inbox import Incoming, Place, add_context, open_conversation
@@ -12,13 +13,14 @@ from lockstitch.conversations.models import Conversation, Message, MessageKind, 
 from lockstitch.conversations.pausing import is_paused, note_pause
 from lockstitch.conversations.queries import tell_author
 from lockstitch.conversations.web_channels import is_out_of_its_channel
-from lockstitch.conversations.workflow_outbox import take_wakes, wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import take_signals
 from lockstitch.delivery.posts import draw_run_card
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Outcome, Run, RunState
-from lockstitch.runs.queries import find_run, lock_run
+from lockstitch.runs.queries import lock_run, run_in
 from lockstitch.runs.waking_once import has_lost_its_wake
 
 PAUSED = "An admin has paused the agent."
@@ -36,7 +38,8 @@ def open_run(
     add_context(
         tx, conversation, asker, Incoming(place.workflow_id, now(), instructions, MessageKind(run.origin))
     )
-    wake_conversation(tx, conversation)
+    tx.flush()
+    signal_conversation(tx, conversation, RunQueued(run.id))
     return conversation
 
 
@@ -45,10 +48,11 @@ def is_its_owners(run: Run) -> bool:
     return run.origin is not Origin.WEBHOOK and run.owner.slack_user_id is not None
 
 
-def look_at_run(tx: Session, workflow_id: str) -> RunStatus:
-    take_wakes(tx, workflow_id)
-    run = find_run(tx, workflow_id)
-    return _status(tx, run) if run else RunStatus(has_begun=True)
+def look_at_run(tx: Session, conversation_id: int) -> RunStatus:
+    if not (run := run_in(tx, conversation_id)):
+        return RunStatus(has_begun=True)
+    take_signals(tx, tx.get_one(Conversation, conversation_id).workflow_id)
+    return _status(tx, tx.get_one(Run, run.id, populate_existing=True))
 
 
 def clear_to_start(tx: Session, run_id: int) -> RunStatus:

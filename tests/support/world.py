@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import re
 import tomllib
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 
 from temporalio.common import SearchAttributeKey
 from temporalio.service import RPCError
@@ -95,10 +95,10 @@ class World:
     async def in_database(self, work, *arguments):
         """Runs a transaction as the command line would, and saves the wait for the reconciler."""
         with closing(await open_database(parse_environment(self.product.variables()))) as database:
-            result, wakes = await WorkflowClient(None, database).store(work, *arguments)
-            if wakes and self.product.process and self.product.process.returncode is None:
-                await WorkflowClient(await self.product.temporal(), database).signal_all(wakes)
-        return result
+            if self.product.process and self.product.process.returncode is None:
+                with suppress(RuntimeError):  # A test may have stopped Temporal.
+                    WorkflowClient(await self.product.temporal(), database)
+            return await database.write(work, *arguments)
 
     def script(self, *replies):
         """A question to which the model gives these replies. A string is a reply of plain text."""

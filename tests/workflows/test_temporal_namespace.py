@@ -14,7 +14,7 @@ from lockstitch.config.installation import open_database
 from lockstitch.contracts import names
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import WorkflowStart
 from tests.support.desk import APPROVER
 from tests.support.later import schedule
 from tests.support.ports import free_port
@@ -104,12 +104,10 @@ async def test_search_attributes_that_come_late_are_used_without_a_restart(outsi
         workflow_client = WorkflowClient(outside, database)
 
         async def is_findable():
-            wake = OutboxEntry(
-                workflow_type=names.CONVERSATION_WORKFLOW, workflow_id=str(now()), summary="A thread"
-            )
-            wake.search_attributes = {names.AGENT_ATTRIBUTE: "helper"}
-            await eventually(lambda: workflow_client.revive(wake))
-            described = await outside.get_workflow_handle(wake.workflow_id).describe()
+            attributes = {names.AGENT_ATTRIBUTE: "helper"}
+            start = WorkflowStart(1, names.CONVERSATION_WORKFLOW, str(now()), {}, "A thread", attributes)
+            await eventually(lambda: workflow_client.revive(start))
+            described = await outside.get_workflow_handle(start.id).describe()
             return names.AGENT_ATTRIBUTE in {each.key.name for each in described.typed_search_attributes}
 
         assert not await is_findable()

@@ -9,7 +9,7 @@ from sqlalchemy import select, text
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.inbox import Incoming, move_request, receive
 from lockstitch.conversations.models import Message
-from lockstitch.conversations.workflow_outbox import stored_wakes
+from lockstitch.db.outbox import added_signals
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.slack.inbound.events import store_event
 from lockstitch.surfaces.slack.inbound.messages import ts_time
@@ -71,7 +71,7 @@ async def test_a_change_follows_a_message_that_moves_to_a_thread_meanwhile(datab
         # Another connection can lock only what this transaction does not hold.
         with database.engine.begin() as other:
             free = other.scalars(text("select thread from conversations for no key update skip locked")).all()
-        return free, {wake.workflow_id for wake in stored_wakes(tx)}
+        return free, {wake.workflow_id for wake in added_signals(tx.info)}
 
     def is_blocked(tx):
         here = "select count(*) from pg_stat_activity where datname = current_database()"

@@ -9,8 +9,9 @@ from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.attempts import Superseded, begin_attempt
 from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, NoticeKind
 from lockstitch.conversations.work import take_work
-from lockstitch.conversations.workflow_outbox import unfinished_work, untaken_wakes
+from lockstitch.conversations.workflow_outbox import unfinished_work
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import untaken_signals
 from tests.support.storage import deliver, rows
 
 
@@ -51,7 +52,7 @@ async def test_an_attempt_that_was_overtaken_cannot_store_anything(database):
 
 async def test_work_can_be_found_from_its_commit_until_it_is_finished(database):
     async def found():
-        wakes, work = await database.read(untaken_wakes, now()), await database.read(unfinished_work)
+        wakes, work = await database.read(untaken_signals, now()), await database.read(unfinished_work)
         return len(wakes), len(work)
 
     await database.write(deliver, "1.0")
