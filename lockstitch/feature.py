@@ -21,6 +21,7 @@ from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 from lockstitch.hooks import Hooks
 from lockstitch.installed import blaming, entry_points
+from lockstitch.operations.definition import Operation
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.home import HomeSection
 from lockstitch.surfaces.slack.inbound.ingress import Handler
@@ -37,8 +38,8 @@ class ConsolePage:
     name: str
     label: str
     template: Path
-    shows: Any
-    actions: Sequence[Any] = ()
+    shows: Operation[Any, Any]
+    actions: Sequence[Operation[Any, Any]] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +60,7 @@ class Feature(Hooks):
     run_endings: Mapping[Origin, Callable[[Session, Run], object]] = field(default_factory=dict)
 
     # What people can do with it in the console, over REST and MCP, and on the command line.
-    operations: Sequence[Any] = ()
+    operations: Sequence[Operation[Any, Any]] = ()
     pages: Sequence[ConsolePage] = ()
 
     # Each makes a handler for some of Slack's clicks, dialogs or events.
@@ -90,6 +91,8 @@ def _claims(feature: Feature) -> Iterator[str]:
     """Everything of a feature's that no other can have too."""
     yield f"The name {feature.name}"
     yield from (f"The tool name {tool.name}" for tool in feature.tools)
+    yield from (f"The operation {each.name}" for each in feature.operations)
+    yield from (f"The route {each.method} {each.path}" for each in feature.operations if each.path)
     yield from (f"The setting {key}" for group in feature.settings for key in group.model_fields)
     yield from (f"The page /{page.name}" for page in feature.pages)
     yield from (f"The ending of {origin} runs" for origin in feature.run_endings)

@@ -1,4 +1,7 @@
-"""Every table, for code that walks them all."""
+"""Imports every table that comes with Lockstitch, as foreign keys name their targets only by text."""
+
+from importlib import import_module
+from pathlib import Path
 
 import lockstitch.approvals.models
 import lockstitch.billing.models
@@ -8,12 +11,6 @@ import lockstitch.conversations.channel_models
 import lockstitch.conversations.models
 import lockstitch.db.outbox
 import lockstitch.delivery.models
-import lockstitch.features.connectors.models
-import lockstitch.features.memory.models
-import lockstitch.features.pages.models
-import lockstitch.features.schedules.models
-import lockstitch.features.skills.models
-import lockstitch.features.workspaces.models
 import lockstitch.identity.models
 import lockstitch.identity.oauth_models
 import lockstitch.identity.token_models
@@ -25,5 +22,8 @@ import lockstitch.storage.tables.models
 import lockstitch.storage.volumes.models
 import lockstitch.surfaces.web.models  # noqa: F401
 from lockstitch.db.columns import Base
+
+for _models in sorted(Path(__file__).parents[1].glob("features/*/models.py")):
+    import_module(f"lockstitch.features.{_models.parent.name}.models")
 
 METADATA = Base.metadata

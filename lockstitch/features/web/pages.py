@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from lockstitch.addresses import Resolver
-from lockstitch.features.web.guard import PageError, read_at_most, request
+from lockstitch.guarded_http import PageError, read_at_most, request
 from lockstitch.isolation import ChildFailed, Limits, run_isolated
 from lockstitch.text import storable
 

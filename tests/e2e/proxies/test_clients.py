@@ -12,7 +12,7 @@ from lockstitch.config.schema import ConnectorEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors import oauth
 from lockstitch.features.connectors.guarded import Barred, GuardedTransport
-from lockstitch.features.web.guard import PageError, request
+from lockstitch.guarded_http import PageError, request
 from lockstitch.notifications import push
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClient, new_session

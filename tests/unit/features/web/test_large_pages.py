@@ -7,7 +7,7 @@ import pytest
 
 from lockstitch.features.web import pages
 from lockstitch.features.web.extraction import MOST_ELEMENTS_WEIGHED
-from lockstitch.features.web.guard import PageError
+from lockstitch.guarded_http import PageError
 from lockstitch.isolation import Limits
 from tests.support.waiting import eventually
 from tests.unit.features.web.test_pages import site  # noqa: F401

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from lockstitch.features.web import pages
-from lockstitch.features.web.guard import PageError
+from lockstitch.guarded_http import PageError
 from lockstitch.features.web.pages import Page, read_page
 
 
