@@ -16,6 +16,7 @@ from lockstitch.faults import fault_point
 from lockstitch.features.attachments.fetching import fetch_into, over_the_total, read_into
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.paths import SHARED
+from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.text import size_in_words
 
 _MOST_NAMED = 30
@@ -77,7 +78,9 @@ async def _fetch(runtime: Runtime, attempt: StepAttempt, shared: _Shared, room: 
     if is_upload(shared.slack_file_id):
         await read_into(file, await runtime.database.read(load_upload, shared.slack_file_id))
     else:
-        await fetch_into(file, runtime.slack_clients.of(attempt.workspace), attempt.settings, room)
+        await fetch_into(
+            file, runtime.surface(SlackSurface).clients.of(attempt.workspace), attempt.settings, room
+        )
     fault_point("after_download")
     await runtime.database.write(_store, file)
     return file

@@ -17,6 +17,7 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.formatting.blocks import Block
 from lockstitch.surfaces.slack.home import HomeSection, Viewer
+from lockstitch.surfaces.slack.surface import SlackSurface
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,11 @@ class Drawings:
         try:
             view = await self._draw(workspace, user_id, with_link=with_link)
             fault_point("before_home")
-            await self._runtime.slack_clients.of(workspace).call("views.publish", user_id=user_id, view=view)
+            await (
+                self._runtime.surface(SlackSurface)
+                .clients.of(workspace)
+                .call("views.publish", user_id=user_id, view=view)
+            )
         except (Refused, TryLater) as trouble:
             if not (isinstance(trouble, Refused) and trouble.code == "not_enabled"):
                 log.warning("The Home tab of %s was not drawn. %s", user_id, trouble)
@@ -75,8 +80,8 @@ class Drawings:
             return explanation_view(refusal)
         viewer = Viewer(
             database=database,
-            client=runtime.slack_clients.of(workspace),
-            directory=runtime.slack_directory,
+            client=runtime.surface(SlackSurface).clients.of(workspace),
+            directory=runtime.surface(SlackSurface).directory,
             workspace=workspace,
             person=person,
             public_url=runtime.environment.public_url,

@@ -11,6 +11,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
 from lockstitch.surfaces.slack.directory import Directory, is_public
+from lockstitch.surfaces.slack.surface import SlackSurface
 
 _MOST_PAGES = 10
 # The same words whether it is private or does not exist, as that too is not for everyone.
@@ -37,11 +38,11 @@ class Reach:
 
     @property
     def client(self) -> SlackClient:
-        return self.runtime.slack_clients.of(self.workspace)
+        return self.runtime.surface(SlackSurface).clients.of(self.workspace)
 
     @property
     def directory(self) -> Directory:
-        return self.runtime.slack_directory
+        return self.runtime.surface(SlackSurface).directory
 
     @property
     def is_for_a_guest(self) -> bool:

@@ -21,6 +21,7 @@ from lockstitch.surfaces.slack.client import RateLimited, Refused
 from lockstitch.surfaces.slack.formatting.message_text import readable
 from lockstitch.surfaces.slack.inbound.messages import ts_time
 from lockstitch.surfaces.slack.install.manifest import has_agent_view
+from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.text import one_line
 
 _LONGEST_MATCH = 1_500
@@ -95,10 +96,13 @@ async def _search(context: ToolContext, arguments: SearchSlack) -> ToolResult:
 
 async def _ask_slack(context: ToolContext, arguments: SearchSlack, token: str) -> dict[str, Any]:
     attempt = context.attempt
-    client, zone = context.runtime.slack_clients.of(attempt.workspace), zone_named(attempt.answer.asker_zone)
+    client, zone = (
+        context.runtime.surface(SlackSurface).clients.of(attempt.workspace),
+        zone_named(attempt.answer.asker_zone),
+    )
     modifiers = [
         await channel_modifier(client, arguments.channel),
-        await person_modifier(context.runtime.slack_directory, attempt, arguments.person),
+        await person_modifier(context.runtime.surface(SlackSurface).directory, attempt, arguments.person),
     ]
 
     def seconds(day: datetime.date | None, time: datetime.time) -> int | None:

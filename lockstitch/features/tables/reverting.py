@@ -20,6 +20,7 @@ from lockstitch.storage.tables.models import Removal
 from lockstitch.storage.tables.trash import KEPT_FOR
 from lockstitch.surfaces.slack.inbound.clickers import Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.inbound.payloads import Click
+from lockstitch.surfaces.slack.surface import SlackSurface
 
 _REVERT = "revert_removal"
 
@@ -53,7 +54,7 @@ class RevertClicks:
         click, runtime = Click.model_validate(payload), self.runtime
         if not (workspace := await runtime.database.read(_workspace_of, click)):
             return
-        clickers = Clickers(runtime.database, runtime.slack_clients, workspace)
+        clickers = Clickers(runtime.database, runtime.surface(SlackSurface).clients, workspace)
         if not (person := await clickers.admitted(click)):
             return
         try:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import unquote, urlsplit
 
 from lockstitch.agent.tools.definition import ToolResult
+from lockstitch.agent.tools.links import is_echo
 from lockstitch.config.environment import is_http_url
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line, storable
@@ -35,19 +35,10 @@ def tell_of(hits: Sequence[Hit], query: str, summary: str = "") -> ToolResult:
     entries = [
         f"{one_line(hit.title, 200)}\n{hit.url}\n{one_line(hit.snippet, 500)}".strip() for hit in shown
     ]
-    given = [hit.url for hit in shown if not _echoes(hit.url, query)]
+    # A search can hand back an address that the model wrote.
+    given = [hit.url for hit in shown if not is_echo(hit.url, query)]
     return ToolResult(storable("\n\n".join([*entries, summary]).strip()), given="\n".join(given))
 
 
 def _is_an_address(url: str) -> bool:
     return len(url) <= _LONGEST_URL and url.isprintable() and " " not in url and is_http_url(url)
-
-
-def _echoes(url: str, query: str) -> bool:
-    """A search can hand back an address that the model wrote, perhaps with parameters added."""
-    parts = urlsplit(url)
-    return unquote(f"{parts.hostname}{parts.path}").rstrip("/").casefold() in unquote(
-        query
-    ).casefold() or any(
-        unquote(word).casefold() in unquote(url).casefold() for word in query.split() if "://" in word
-    )
