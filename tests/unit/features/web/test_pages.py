@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from lockstitch.features.web import pages
-from lockstitch.guarded_http import PageError
 from lockstitch.features.web.pages import Page, read_page
+from lockstitch.guarded_http import PageError
 
 
 class Site:
