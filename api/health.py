@@ -1,4 +1,4 @@
-"""Health checks."""
+"""The endpoints for operators: /healthz, /readyz and Prometheus's /metrics."""
 
 import asyncio
 import hmac
@@ -22,7 +22,7 @@ IsListening = Callable[[], Awaitable[bool]]
 
 
 def health_routes(services: Services, is_listening: IsListening | None) -> APIRouter:
-    """A worker does not listen to Slack."""
+    """The three routes. A worker passes no `is_listening`, as it does not listen to Slack."""
     router, check_parts = APIRouter(), partial(_check_parts, services, is_listening)
     router.include_router(metrics_routes(services, check_parts))
 
@@ -64,6 +64,7 @@ async def _check_parts(services: Services, is_listening: IsListening | None) -> 
 
 
 def metrics_routes(services: Services, check_parts: Callable[[], Awaitable[Mapping[str, str]]]) -> APIRouter:
+    """The route of /metrics, which answers only whoever holds the operator's token."""
     router, token = APIRouter(), services.environment.metrics_token
 
     @router.get("/metrics")

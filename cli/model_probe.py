@@ -17,7 +17,7 @@ from lockstitch.wiring import TOOLS
 
 
 async def probe_model(models: Models, workspace: Workspace, model_id: str) -> ChatModel:
-    """One tiny request with the built-in tools. Raises LockstitchError."""
+    """Sends the model one tiny request with the built-in tools. Raises LockstitchError."""
     trial = await begin_trial(models, workspace, model_id)
     with explained(trial):
         await trial.greet(TOOLS)

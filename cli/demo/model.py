@@ -32,7 +32,7 @@ async def choose_model(environment: Environment, script: ScriptedModel, screen: 
 
 
 async def _configured(environment: Environment, screen: Screen) -> DemoModel | None:
-    """The home folder is only read, and a database on a server is not even connected to."""
+    """The person's own model, if any. Their home folder is only read, and no database server is asked."""
     reads_home = not environment.database_url and environment.home.is_dir()
     if not (environment.model or reads_home):
         return None  # Before the imports, which take seconds.

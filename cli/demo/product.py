@@ -33,7 +33,7 @@ class Product:
         (folder / "demo.toml").write_text(tomli_w.dumps(config), encoding="utf-8")
 
     async def start(self, command: Sequence[str] = ("run", "--config", "demo.toml"), **variables: str) -> int:
-        """Returns its process id, without waiting for it to be ready. The variables hold for this start."""
+        """Starts it with these extra variables, and returns its process id before it is ready."""
         ports = free_ports(len(_PORT_VARIABLES))
         self.url = f"http://127.0.0.1:{ports[0]}"
         self._child = await child_process.spawn(

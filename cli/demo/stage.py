@@ -34,6 +34,8 @@ class Stalled(LockstitchError):
 
 
 class StatusPage:
+    """A page on loopback for the agent to read."""
+
     def __init__(self) -> None:
         # Drawn by lot, so that a reply can hold it only if the page was read.
         self.text = (
@@ -118,7 +120,7 @@ class Stage:
         return thread.waiting_card
 
     async def go_along_with(self, thread: Thread, card: Message) -> None:
-        """A real model may ask for something at any time."""
+        """Answers or approves any card, as a real model may ask for something at any time."""
         if not card.buttons:
             await self.slack.say(thread.root.user, self.channel, "As you see fit.", thread=thread.root.ts)
         else:

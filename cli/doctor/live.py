@@ -21,7 +21,7 @@ _MOST_LOOK_UPS = 30
 
 
 async def check_live(installation: Installation, channel: str | None, findings: list[Finding]) -> None:
-    """Adds to `findings` as it goes, so that those before a Ctrl-C can still be shown."""
+    """Runs the live checks. It adds to `findings` as it goes, so that a Ctrl-C loses none."""
     environment, stored = installation.environment, installation.stored
     bot_token, app_token = tokens_in_use(environment, stored.workspace, stored.cipher)
     if blocked := installation.blocked_by("SLACK_API_URL", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"):
@@ -47,7 +47,7 @@ async def check_live(installation: Installation, channel: str | None, findings: 
 
 
 async def _check_socket(installation: Installation, clients: SlackClients, app_token: str) -> Finding:
-    """It is closed at once. An event that Slack sends to it in that instant is sent again."""
+    """Opens a socket and closes it at once. Slack resends any event of that instant."""
     try:
         greeted = await open_socket(clients, app_token, "The app-level token")
     except LockstitchError as error:

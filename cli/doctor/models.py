@@ -27,7 +27,7 @@ _ROOMY_WINDOW = 16_000
 
 @dataclass
 class _ToolSet:
-    """Agents that have the same tools are tried together."""
+    """The tools that some agents have in common, so that those agents are tried together."""
 
     tools: list[Tool[Any]]
     connectors: list[str]
@@ -57,7 +57,7 @@ async def check_models(installation: Installation) -> list[Finding]:
 
 
 async def _tool_sets(installation: Installation, models: Models) -> dict[str, list[_ToolSet]]:
-    """By the models that would get them."""
+    """The agents' sets of tools, by the models that would be sent them."""
     stored, by_model = installation.stored, defaultdict[str, list[_ToolSet]](list)
     bundled: list[Tool[Any]] = []
     if stored.schema == "current":
@@ -78,7 +78,7 @@ async def _tool_sets(installation: Installation, models: Models) -> dict[str, li
 
 
 async def _connectors_tools(installation: Installation, agent: AgentDefinition) -> list[Tool[Any]]:
-    """The check of connectors tells of those that cannot be used."""
+    """The tools of the agent's connectors. Another check reports those that cannot be opened."""
     if not agent.connectors or installation.stored.key_problem:
         return []
     with installation.stored.reopened() as database:

@@ -51,7 +51,7 @@ _INDENT = " " * 8
 
 
 async def report(*, live: bool = False, channel: str | None = None) -> bool:
-    """Whether nothing failed."""
+    """Runs and prints the checks, and returns whether all passed."""
     logging.getLogger().handlers[:] = [logging.NullHandler()]  # The findings say the same, with the fix.
     environment, problems = _read_environment()
     stored, database_problem = Stored(), None

@@ -111,7 +111,7 @@ def _check_oauth(environment: Environment) -> list[Finding]:
 
 
 def _others(installation: Installation) -> list[Finding]:
-    """By what is stored. Their trouble is for their own admins to mend, so it is no failure."""
+    """Reports what is stored of other workspaces. Their own admins mend those, so none fails."""
     findings = []
     for each in installation.stored.others:
         trouble = refresh_trouble(each) or slack_trouble(each)

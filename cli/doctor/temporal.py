@@ -93,7 +93,7 @@ async def _check_outside(installation: Installation, address: str) -> list[Findi
 
 
 async def _check_namespace(client: Client, address: str, *, in_use: bool) -> list[Finding]:
-    """What a start would mend by itself is only a failure once something has started."""
+    """Checks the workers and search attributes. Before a first start, a lack is only a note."""
     try:
         workers = await asyncio.wait_for(count_workers(client), _SECONDS)
     except (RPCError, TimeoutError):

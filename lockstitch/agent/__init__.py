@@ -1,1 +1,1 @@
-"""One model step, its prompt and budget, and the tools it may call."""
+"""The agent: one step of an answer, from its prompt to the tools that it calls. Start at `step.py`."""

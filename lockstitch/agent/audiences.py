@@ -20,12 +20,13 @@ class Audiences:
         self._recent: dict[int, tuple[float, asyncio.Task[Audience]]] = {}
 
     async def now(self, attempt: StepAttempt) -> Audience:
+        """Asks the surface afresh, as a tool must before it shows anything that people stored."""
         place, run = await self.place(attempt), attempt.run
         surface = self._surfaces[place.surface]
         return await surface.audience(attempt.workspace, place, run.owner if run else attempt.asker)
 
     async def lately(self, attempt: StepAttempt) -> Audience:
-        """For the prompt. The steps of one answer share a look-up, as Slack rations them."""
+        """The audience as of the last minute. An answer's steps share one look-up, as Slack rations them."""
         self._recent = {key: kept for key, kept in self._recent.items() if kept[0] > time.monotonic()}
         if attempt.answer.id not in self._recent:
             looking = asyncio.create_task(self.now(attempt))
@@ -37,7 +38,7 @@ class Audiences:
             raise
 
     async def place(self, attempt: StepAttempt) -> Conversation:
-        """A background task's result is shown in the conversation that started it."""
+        """The conversation where the reply is shown. For a background task, the one that started it."""
         if attempt.run and (parent_id := attempt.run.parent_id):
             return await self._database.read(lambda tx: tx.get_one(Conversation, parent_id))
         return attempt.conversation

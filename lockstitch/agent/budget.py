@@ -1,4 +1,4 @@
-"""How much of an answer's limits the next step may use. Pure."""
+"""How much of an answer's limits its next step, or a tool's own model, may use. Pure."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ _SMALLEST_CONTEXT = 2_000
 
 @dataclass(frozen=True)
 class Allowance:
+    """How long the next reply may be, and which limit is near, if one is."""
+
     max_tokens: int
     # Set when this step must be the last, or (with no tokens) when none is left: the limit, in words.
     limit: str | None = None
@@ -33,7 +35,7 @@ class Allowance:
 
 
 def affordable_context(settings: Settings, prices: Prices) -> int:
-    """A dear model's conversation must be summarised before reading it would use up an answer's budget."""
+    """How long a conversation may grow before reading it would take half an answer's budget."""
     affordable = prices.readable_tokens(budget_left(settings, []) // 2)
     return min(settings.context_tokens, max(affordable, _SMALLEST_CONTEXT))
 
@@ -43,7 +45,7 @@ def budget_left(settings: Settings, usage: Sequence[Usage]) -> int:
 
 
 def tokens_left(settings: Settings, usage: Sequence[Usage]) -> int:
-    """What costs no known money is limited in tokens."""
+    """What is left of the limit in tokens, which counts the calls that have no known price."""
     spent = sum(call.input_tokens + call.output_tokens for call in usage if not call.nano_usd)
     return settings.answer_budget_tokens - spent
 
@@ -59,7 +61,7 @@ def allow_step(
     funds: Funds | None = None,
     cached_tokens: int = 0,
 ) -> Allowance:
-    """`cached_tokens` are those that the provider's cache can be trusted to hold. It may add the rest."""
+    """What the next step may use. `cached_tokens` are those that the provider's cache surely holds."""
     if len(steps) >= settings.answer_steps:
         return Allowance(0, f"{settings.answer_steps} steps")
     cached = min(cached_tokens, input_tokens)
@@ -123,6 +125,8 @@ class _Pot:
 
 @dataclass(frozen=True)
 class Room:
+    """What a tool may spend on a model of its own, beside the other calls of its step."""
+
     # Those of the model that made the call, and will read its result.
     caller: Prices
     funds: Funds
@@ -140,7 +144,7 @@ class Room:
         return self.funds.shortfall or "what is left of this answer's budget is needed to finish it."
 
     def has_left(self, nano_usd: int) -> bool:
-        """After as much again for each call that goes before."""
+        """Whether the funds cover that amount, after as much again for each call that goes before."""
         return self.funds.nano_usd >= nano_usd * (self.ahead + 1)
 
     def reply_tokens(self, model: ChatModel, input_tokens: int, longest: int, *, fee: int = 0) -> int:
@@ -166,7 +170,7 @@ class Room:
 
 @dataclass(frozen=True)
 class Share:
-    """A compared model's calls are paid from its share, and stored with the comparison."""
+    """A compared model's part of the budget, from which its tools are paid."""
 
     room: Room
     count: Callable[[Sequence[Usage]], None]

@@ -39,7 +39,7 @@ _LONGEST_SECONDS = 15
 async def judge_closing_words(
     runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress
 ) -> AnswerProgress:
-    """For an answer that has its ending. If no model gives a verdict, the reply asks nothing."""
+    """Stores whether an ended answer asks the person something. Without a verdict, it does not."""
     answer, database = progress.answer, runtime.database
     closing = progress.steps[-1].text.rstrip()[-_CHARACTERS_JUDGED:] if progress.steps else ""
     if (

@@ -64,7 +64,7 @@ class _Entry:
 async def compare_models(
     runtime: Runtime, attempt: StepAttempt, usage: Sequence[Usage], result: StepResult
 ) -> str:
-    """Returns the text of the step, which is empty if the answer has to wait for funds."""
+    """Asks the models, and returns the step's text. That is empty if the answer must wait for funds."""
     surface = runtime.surface_of(attempt)
     await surface.prepare(attempt)
     asked = await runtime.database.read(asked_messages, attempt.answer.id)
@@ -167,7 +167,7 @@ class _Comparison:
     async def _read(
         self, entry: _Entry, model: ChatModel, share: Funds, parts: list[ToolCallPart]
     ) -> list[ToolReturnPart]:
-        """Half of what is left of its share may go on searches, and half on reading what it has found."""
+        """Runs a model's calls. They may spend half of its share, so that it can afford to read them."""
         attempt, left = self.attempt, share.nano_usd - entry.spent
         readable = model.prices.readable_tokens(left // 2) - estimate_tokens("".join(entry.pages))
         tokens = tokens_left(attempt.settings, self.result.usage) // len(attempt.answer.models)

@@ -25,7 +25,7 @@ class Interruptions:
 
     @contextmanager
     def watch(self, answer_id: int, attempt: int | None = None) -> Iterator[asyncio.Event]:
-        """The event is set when the answer is told to end, or when an attempt after this one begins."""
+        """Yields an event that is set when the answer is told to end, or when a later attempt begins."""
         self._watches[event := asyncio.Event()] = (answer_id, attempt)
         if self._poller is None or self._poller.done():
             self._poller = asyncio.create_task(self._poll())
@@ -48,7 +48,7 @@ class Interruptions:
 
 
 async def unless_interrupted(work: Coroutine[Any, Any, T], interrupted: asyncio.Event) -> T | None:
-    """The work's result, or None once the work has been cancelled and has cleaned up."""
+    """Runs the work. If the event is set first, cancels it, lets it clean up, and returns None."""
     working, waiting = asyncio.create_task(work), asyncio.create_task(interrupted.wait())
     try:
         await asyncio.wait([working, waiting], return_when=asyncio.FIRST_COMPLETED)

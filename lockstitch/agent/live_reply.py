@@ -26,7 +26,7 @@ _STATUS_RENEWED_EVERY = 3
 
 
 class LiveReply:
-    """Sends the first words at once and then gathers. The final delivery makes good whatever fails here."""
+    """Shows a growing reply: the first words at once, then in batches. The final delivery mends any gap."""
 
     def __init__(self, writer: ReplyWriter, so_far: Reply, interrupted: asyncio.Event) -> None:
         self._writer = writer
@@ -91,7 +91,7 @@ class LiveReply:
 
 @asynccontextmanager
 async def reply_kept_alive(runtime: Runtime, attempt: StepAttempt, call_id: int) -> AsyncIterator[None]:
-    """While a tool runs. Of a step's calls, the first that is still running does it for all."""
+    """Keeps the reply open while a tool runs. The step's first running call does that for all."""
 
     async def keep() -> None:
         while not await _wait(ended, KEPT_ALIVE_SECONDS):

@@ -18,7 +18,7 @@ from lockstitch.conversations.queries import request_text
 
 
 def output_of(attempt: StepAttempt, call: Usage | None) -> list[Usage]:
-    """The part of a call that the next attempt cannot know. That attempt pays for the input."""
+    """The cost of a lost call's output, which the next attempt cannot know. That one pays for the input."""
     if not (call and call.output_tokens):
         return []
     cost = prices_of_call(attempt.workspace, call).nano_usd(RequestUsage(output_tokens=call.output_tokens))
@@ -26,7 +26,7 @@ def output_of(attempt: StepAttempt, call: Usage | None) -> list[Usage]:
 
 
 async def unrepeated_call(runtime: Runtime, attempt: StepAttempt, usage: Sequence[Usage]) -> list[Usage]:
-    """For when no attempt will build its prompt again, as after Stop. `usage` is the answer's so far."""
+    """Estimates a lost call that no attempt will repeat, as after Stop, from the answer's `usage`."""
     if main_calls := [c for c in usage if c.purpose in (Purpose.STEP, Purpose.SUMMARY) and c.input_tokens]:
         return [_like(main_calls[-1])]
     answer, models = attempt.answer, runtime.models

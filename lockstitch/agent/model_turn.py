@@ -64,9 +64,7 @@ class ModelTurn:
     progress: AnswerProgress
     result: StepResult
 
-    @property
-    def thought(self) -> StepResult:
-        return self.result
+
 
     async def run(self, on_text: OnText) -> StepResult:
         """Takes the turn. `on_text` is given the whole text so far, whenever that grows."""

@@ -23,6 +23,8 @@ class Attachment:
 
 @dataclass(frozen=True)
 class PromptContext:
+    """What one feature adds to the prompt."""
+
     # For the system prompt, so it should be the same from step to step.
     instructions: str = ""
     attachments: Sequence[Attachment] = ()

@@ -57,7 +57,7 @@ async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
 
 
 async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None:
-    """If no model gives a verdict, the agent keeps quiet: a mention always reaches it."""
+    """Has the fast model judge if a message is a request. With no verdict the agent keeps quiet."""
     thread = await runtime.database.read(_recent_thread, message)
     usage: list[Usage] = []
     account = person_account(message.author_id)

@@ -1,4 +1,4 @@
-"""Stores what an attempt has achieved, in one transaction, before anything more is shown."""
+"""What an answer has achieved so far, what one attempt adds, and the transactions that store that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -89,7 +89,7 @@ class AnswerProgress:
 
     @property
     def is_sealed_in_vain(self) -> bool:
-        """Every search has failed, as all do where the app lacks the scope, so there is nothing to guard."""
+        """Whether every search of Slack has failed, so that the answer has nothing to keep inside."""
         searches = [call for step in self.steps for call in step.calls if call.seals]
         return bool(self.answer.sealed_at_step and searches) and all(
             call.state in (CallState.FAILED, CallState.NOT_RUN) for call in searches
@@ -147,6 +147,7 @@ def begin_step(
 
 
 def store_step_result(tx: Session, attempt: StepAttempt, result: StepResult) -> AnswerProgress:
+    """Stores all that an attempt has achieved, before anything more is shown, and ends the answer if due."""
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = answer.is_summarising = False
     answer.lost_attempts = 0
@@ -202,7 +203,7 @@ def note_summarising(tx: Session, attempt: StepAttempt) -> None:
 
 
 def store_put_off(tx: Session, attempt: StepAttempt, result: StepResult) -> None:
-    """For an attempt that has to wait for its surface. However long that takes, it has not died."""
+    """Stores the costs of an attempt that must wait for its surface, and that has therefore not died."""
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = attempt.follows_a_crash and not result.paid_for_lost_call
     answer.lost_attempts -= answer.attempt_open
@@ -211,7 +212,7 @@ def store_put_off(tx: Session, attempt: StepAttempt, result: StepResult) -> None
 
 
 def store_what_was_lost(tx: Session, attempt: StepAttempt, result: StepResult) -> None:
-    """For an attempt that lives to see itself replaced. The next one pays for the input of its main call."""
+    """Stores the costs of an attempt that was replaced. The next one pays for its main call's input."""
     others = [call for call in result.usage if call is not result.main_call]
     result.deposits.withdraw(tx)
     store_usage(tx, attempt, [*others, *output_of(attempt, result.main_call)])
@@ -226,7 +227,7 @@ def store_finished(tx: Session, attempt: StepAttempt, delivery_error: str | None
 
 
 def _already_run(progress: AnswerProgress) -> str:
-    """The model will not get to report these."""
+    """A sentence that names the writes that have run, as the model will not get to report them."""
     calls = (call for step in progress.steps for call in step.calls)
     ran = {f"`{c.tool}`": None for c in calls if c.state is CallState.DONE and c.effect is not Effect.READ}
     return f" Already done: {', '.join(ran)}." if ran else ""
@@ -237,7 +238,7 @@ def _load(tx: Session, answer: Answer) -> AnswerProgress:
 
 
 def _storable(response: ModelResponse) -> ModelResponse:
-    """Providers refuse blank text in a transcript, and JSON cannot hold a lone surrogate."""
+    """The reply without blank text, which providers refuse, or lone surrogates, which JSON cannot hold."""
     parts: list[ModelResponsePart] = []
     for part in response.parts:
         if isinstance(part, ToolCallPart) and isinstance(part.args, str):

@@ -28,7 +28,7 @@ _BATCH_TOOLS = 100
 
 @dataclass
 class Trial:
-    """Its methods raise ModelFailure."""
+    """One model under test, and what the test has cost. Its methods raise ModelFailure."""
 
     model: ChatModel
     silence_limit: timedelta
@@ -39,7 +39,7 @@ class Trial:
     stated_window: int | None = None
 
     async def greet(self, tools: Iterable[Tool[Any]], connectors: Collection[str] = ()) -> None:
-        """One tiny request, with the tools that an answer's first would list, and then any others."""
+        """Sends a tiny request with the tools that an answer would list first, and then the others."""
         by_name = {tool.name: tool for tool in tools}
         self.listed = ToolList(by_name, connectors, self._room).standing()
         try:
@@ -72,7 +72,7 @@ class Trial:
 
     @property
     def _room(self) -> float:
-        """For tools. An answer keeps a quarter of the window for its reply, and they get half of the rest."""
+        """The tokens that tools may take: half of what is left when a quarter is kept for the reply."""
         return (self.model.context_window or math.inf) * 3 / 8
 
     async def _greet(self, tools: Tools) -> ModelCall:
@@ -91,7 +91,7 @@ class Trial:
 
 
 def _batches(tools: Iterable[Tool[Any]], tokens: float) -> Iterator[Tools]:
-    """Each begins with a tool that every provider takes, as a request's only tool is never blamed."""
+    """Groups tools by size. Each group begins with a safe one, as a request's only tool is never blamed."""
     batch: dict[str, Tool[Any]] = {}
     for tool in (tool for tool in tools if cost_of([tool]) <= tokens):
         if len(batch) == _BATCH_TOOLS or cost_of([*batch.values(), tool]) > tokens:

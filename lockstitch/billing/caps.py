@@ -102,6 +102,7 @@ def account_of(attempt: StepAttempt) -> str:
 
 
 def hold_funds(tx: Session, attempt: StepAttempt, wanted: int, *, may_wait: bool = False) -> Funds:
+    """Sets aside as much of `wanted` as the caps allow. With `may_wait`, it may get in line instead."""
     answer, account = fenced_answer(tx, attempt), account_of(attempt)
     if answer.ending:  # A stop has overtaken this, and nothing would let go of the hold.
         return Funds(0)
@@ -127,7 +128,7 @@ def release_funds(tx: Session, attempt: StepAttempt) -> None:
 
 
 def _hand_on(tx: Session, workspace: Workspace) -> None:
-    """Oldest first. Only those who get their turn are woken. One whose row is locked is looking itself."""
+    """Gives free funds to those in line, oldest first, and wakes them. A locked row's answer is awake."""
     full: set[str] = set()
     for hold in tx.scalars(_IN_LINE.with_for_update(skip_locked=True), {"id": workspace.id}).all():
         if hold.account in full:
@@ -158,7 +159,7 @@ def free_funds(tx: Session, workspace: Workspace, account: str, wanted: int) -> 
 
 
 def unspent(tx: Session, workspace: Workspace, account: str) -> int:
-    """For a small judgement, which must not be put off by what answers hold."""
+    """What the caps leave, holds included. It is for small judgements, which must not wait."""
     return min(_unspent(tx, workspace, account).values())
 
 
@@ -244,7 +245,7 @@ def _warning(cap: Cap, spending: Spending) -> str:
 
 
 def _warn_admins(tx: Session, cap: Cap, spending: Spending) -> None:
-    """Once for each month and amount, so that a cap which was raised warns again."""
+    """Tells the admins of a near cap, once for each month and amount, so that a raised cap warns again."""
     if spending.warned_of == cap.nano_usd:
         return
     spending.warned_of = cap.nano_usd

@@ -15,7 +15,7 @@ from lockstitch.identity.models import Workspace
 
 @dataclass(frozen=True)
 class Deposits:
-    """For one judgement, or all of one step. Those of a message or an answer that were lost are counted."""
+    """The estimates charged for one judgement or one step. Those that a crash leaves behind stay."""
 
     database: Database
     workspace: Workspace
@@ -31,7 +31,7 @@ class Deposits:
         return cls(database, attempt.workspace, account_of(attempt), answer.asker_id, answer_id=answer.id)
 
     async def make(self, estimate: Usage) -> bool:
-        """False if this judgement has been lost so often that it is to be given up."""
+        """Charges an estimate. Returns False if the judgement was lost so often that it is given up."""
         if made := await self.database.write(self._make, estimate):
             self._made.append(made)
         return bool(made)

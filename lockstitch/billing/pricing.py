@@ -28,13 +28,13 @@ class Prices:
 
     @cached_property
     def may_cost(self) -> bool:
-        """OpenRouter also bills for models that the catalogue does not know."""
+        """Whether a call may cost money. OpenRouter also bills for models that the catalogue lacks."""
         price = self.nano_usd(RequestUsage(input_tokens=1_000, output_tokens=1_000))
         return self.model_id.startswith("openrouter:") if price is None else price > 0
 
     @property
     def usd_per_million_tokens(self) -> tuple[float, float] | None:
-        """For input and for output. It is of a small request, as a long one can cost more a token."""
+        """The prices of input and output in a small request. A long one can cost more a token."""
         reading = self.nano_usd(RequestUsage(input_tokens=1_000))
         writing = self.nano_usd(RequestUsage(output_tokens=1_000))
         if reading is None and writing is None:
@@ -70,7 +70,7 @@ class Prices:
 
     @cached_property
     def _cache_prices(self) -> tuple[float, float]:
-        """Beside an admin's prices: for a million tokens read from the cache, and written to it."""
+        """What a million tokens cost to read from the cache and to write to it, by an admin's prices."""
         plain, read, written = (
             catalogue_price(
                 self.model_id, RequestUsage(input_tokens=1_000, cache_read_tokens=r, cache_write_tokens=w)
@@ -88,7 +88,7 @@ class Prices:
 
 
 def prices_of_call(workspace: Workspace, call: Usage) -> Prices:
-    """Those of the model that made it. One that had no price then gets none from the catalogue now."""
+    """The prices of the model that made a call. One that had none then gets none from the catalogue."""
     return Prices(call.model, model_entry(workspace, call.model), is_self_hosted=call.nano_usd is None)
 
 
@@ -98,7 +98,7 @@ def catalogue_price(model_id: str, usage: RequestUsage) -> PriceCalculation | No
 
 @lru_cache
 def _is_listed(model_id: str) -> bool:
-    """The catalogue remembers what it finds, and would search anew each time for what it lacks."""
+    """Whether the catalogue has the model. It is cached, as the catalogue forgets what it lacks."""
     provider, _, name = model_id.partition(":")
     # OpenAI does not serve its open models, so under its API's name they run somewhere else.
     is_self_hosted = provider == "ollama" or (provider.startswith("openai") and "gpt-oss" in name.lower())

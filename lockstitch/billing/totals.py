@@ -7,7 +7,7 @@ from lockstitch.billing.models import UsageTotal
 
 
 def move_totals(tx: Session, workspace_id: int, split: str, source: str, target: str) -> None:
-    """On a day that has both names, they are added up."""
+    """Files the totals of one name under another, adding them up on days that have both."""
     filed = select(UsageTotal).filter_by(workspace_id=workspace_id, split=split, name=source)
     for total in tx.scalars(filed).all():
         if not (twin := tx.get(UsageTotal, (workspace_id, split, total.day, target))):

@@ -1,4 +1,4 @@
-"""Who may use the agent in a conversation. An admin can let guests and outsiders in, channel by channel."""
+"""Who may use the agent in a conversation, and the code by which someone links their Slack account."""
 
 from sqlalchemy.orm import Session
 
@@ -18,6 +18,7 @@ def refusal_in(tx: Session, conversation: Conversation, person: Person) -> str |
 
 
 def refusal_in_channel(workspace: Workspace, channel: str, person: Person) -> str | None:
+    """Why this person may not use the agent there. An admin can let guests and outsiders in."""
     if person.standing.is_external:
         entry = channel_of(workspace, channel)
         if entry.guests if person.standing is MembershipStatus.GUEST else entry.outsiders:
@@ -26,13 +27,13 @@ def refusal_in_channel(workspace: Workspace, channel: str, person: Person) -> st
 
 
 def links_an_admin(tx: Session, message: Message) -> bool:
-    """An admin needs no invitation, so neither does the account that is about to be theirs."""
+    """Whether an uninvited person sends an admin's code. An admin needs no invitation."""
     is_shut_out = message.kind is MessageKind.LINK and refusal_for(message.author) == NOT_INVITED
     return is_shut_out and is_admins_code(tx, message.text, message.workspace_id)
 
 
 def link_account(tx: Session, message: Message) -> str:
-    """Returns what to tell its author."""
+    """Links the author's Slack account by the code in their message, and returns what to tell them."""
     if not link_slack_account(tx, message.text, message.author):
         return BAD_CODE
     tx.flush()

@@ -74,6 +74,7 @@ def attach_context(tx: Session, answer: Answer, last_request: Message) -> None:
 
 
 def steer(tx: Session, attempt: StepAttempt, steps_taken: int) -> None:
+    """Lets the asker's newer messages join the answer that is running."""
     conversation = lock_conversation(tx, attempt.conversation.workflow_id)
     assert conversation
     answer = fenced_answer(tx, attempt)

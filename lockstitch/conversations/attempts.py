@@ -107,38 +107,38 @@ class StepAttempt:
 
     @property
     def is_asked_in_person(self) -> bool:
-        """It is no run's, and no outside agent wrote in the asker's name."""
+        """Whether a person asked: it is no run, and no outside agent wrote in their name."""
         return self.run is None and not self.conversation.is_outside_agents
 
     @property
     def is_a_members(self) -> bool:
-        """A member has asked, and can be asked back. Guests leave no work for later."""
+        """Whether a member asked, and can be asked back. Guests leave no work for later."""
         return self.is_asked_in_person and not self.asker.standing.is_external
 
     @property
     def is_personal(self) -> bool:
-        """A member is alone with the agent, so it may use what is theirs."""
+        """Whether a member is alone with the agent, which may then use what is theirs."""
         is_alone = self.conversation.is_direct and not self.conversation.is_outside_agents
         return is_alone and self.asker.standing is MembershipStatus.MEMBER
 
     @property
     def is_awaited(self) -> bool:
-        """Someone has addressed the agent, so it must not end in silence."""
+        """Whether someone has addressed the agent, so that the answer must not end in silence."""
         return self.run is None or self.run.took_summons
 
     @property
     def is_a_report(self) -> bool:
-        """It passes on a background task's result, which must start or change no other work."""
+        """Whether it passes on a background task's result, which must start or change no other work."""
         return self.answer.origin is Origin.REPORT
 
     @property
     def is_in_the_background(self) -> bool:
-        """Such a task sees only its instructions."""
+        """Whether it is a background task, which sees only its instructions."""
         return self.answer.origin is Origin.BACKGROUND
 
     @property
     def is_unattended(self) -> bool:
-        """A trigger's run stands in a thread where people are."""
+        """Whether nobody is there to ask. A trigger's run does stand in a thread where people are."""
         return self.run.origin is not Origin.TRIGGER if self.run else self.conversation.is_outside_agents
 
 
@@ -171,7 +171,7 @@ def _with_checks(*checks: WorkspaceHas) -> Select[*tuple[Any, ...]]:
 
 
 def _predates_restore(tx: Session, answer: Answer, workspace: Workspace) -> bool:
-    """The reply to a background task's report is as old as the task."""
+    """Whether the request is older than a restore. A task's report is as old as the task."""
     if workspace.restored_at is None:
         return False
     asked_at = answer.asked_at
@@ -182,7 +182,7 @@ def _predates_restore(tx: Session, answer: Answer, workspace: Workspace) -> bool
 
 
 def under_zero_retention(workspace: Workspace) -> Workspace:
-    """A copy that is never stored. Every way to a model reads the policy from the workspace it is given."""
+    """An unstored copy of the workspace with the strictest provider policy, which `Models` obeys."""
     columns = {column.key: getattr(workspace, column.key) for column in Workspace.__table__.columns}
     return Workspace(**columns | {"settings": workspace.settings | {"provider_policy": "zero_retention"}})
 
@@ -193,7 +193,7 @@ def in_channel(agent: AgentDefinition, channel: ChannelEntry) -> AgentDefinition
 
 
 def begin_attempt(tx: Session, answer_id: int, checks: Sequence[WorkspaceHas] = ()) -> StepAttempt | None:
-    """None if nothing is left to do."""
+    """Takes the answer over under a new attempt number. None if it is finished."""
     answer = tx.scalar(_LOCK, {"id": answer_id})
     if answer is None or answer.finished_at:
         return None
@@ -205,7 +205,7 @@ def begin_attempt(tx: Session, answer_id: int, checks: Sequence[WorkspaceHas] = 
 
 
 def fenced_answer(tx: Session, attempt: StepAttempt) -> Answer:
-    """Lock the answer for a write by this attempt."""
+    """Locks the answer for a write by this attempt. Raises Superseded if a newer one has begun."""
     answer = tx.scalars(_LOCK, {"id": attempt.answer.id}).one()
     if answer.attempt != attempt.number:
         raise Superseded
@@ -213,7 +213,7 @@ def fenced_answer(tx: Session, attempt: StepAttempt) -> Answer:
 
 
 def fence(tx: Session, attempt: StepAttempt) -> None:
-    """Likewise, for a write to something other than the answer."""
+    """Does the same for a write to something other than the answer, which it need not load."""
     if tx.scalars(_LOCK_NUMBER, {"id": attempt.answer.id}).one() != attempt.number:
         raise Superseded
 

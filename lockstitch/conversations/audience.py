@@ -12,7 +12,7 @@ WEB_CHANNEL = "web"
 
 @dataclass(frozen=True)
 class Audience:
-    """What a surface cannot confirm, it takes at its worst."""
+    """The readers of a place. Whatever a surface cannot confirm of them, it takes at its worst."""
 
     workspace_id: int
     channel: str
@@ -26,11 +26,11 @@ class Audience:
 
     @property
     def is_the_workspace(self) -> bool:
-        """What is said here is for every member, and for nobody else."""
+        """Whether what is said here is for every member, and for nobody else."""
         return self.has_only_members and not self.is_private
 
     def owns(self, table: type[Saved]) -> ColumnElement[bool]:
-        """What was saved for this place alone."""
+        """The condition for rows that were saved for this place alone."""
         here = (table.workspace_id == self.workspace_id) & ~table.is_shared & (table.channel == self.channel)
         return here & (table.author_id == self.sole_reader_id) if self.channel == WEB_CHANNEL else here
 

@@ -30,7 +30,7 @@ _IS_TYPED = (
 
 
 def close_conversation(tx: Session, conversation_id: int, person: Person) -> bool:
-    """False if it closes once its running answer has stopped."""
+    """Closes it. Returns False if that has to wait until its running answer has stopped."""
     conversation = tx.get_one(
         Conversation, conversation_id, with_for_update={"key_share": True}, populate_existing=True
     )
@@ -54,7 +54,7 @@ def close_conversation(tx: Session, conversation_id: int, person: Person) -> boo
 
 
 def discard_context(tx: Session, conversation: Conversation) -> None:
-    """The messages' rows stay, so that a late delivery is not answered again."""
+    """Erases what the agent knew. The messages' rows stay, so that a late delivery is not answered."""
     for message in pending_messages(tx, conversation.id):
         set_aside(tx, message)
     _close_messages(tx, conversation)
@@ -75,7 +75,7 @@ def discard_context(tx: Session, conversation: Conversation) -> None:
 
 
 def _close_messages(tx: Session, conversation: Conversation) -> None:
-    """A web channel holds the only copy of what its members wrote, so that stays, as it would in Slack."""
+    """Empties the messages, but for a web channel's own, as it holds their only copy."""
     is_here = (Message.conversation_id == conversation.id) & (Message.state != MessageState.DELETED)
     detached = {"answer_id": None, "after_step": 0, "prefix": "", "sealed_action_token": None}
     tx.execute(update(Message).where(is_here).values(is_gathered=False, addresses_agent=False, **detached))

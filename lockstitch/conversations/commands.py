@@ -16,7 +16,7 @@ NEED_NO_ANSWER = (Command.NEW, Command.MODEL)
 
 
 def new_chat_key(tested_agent_id: int | None = None) -> str:
-    """A chat is stored with its first message, so opening an empty one leaves nothing behind."""
+    """A key for a new chat. Nothing is stored until its first message, so an empty one leaves no trace."""
     return (f"test_{tested_agent_id}_" if tested_agent_id else "") + secrets.token_hex(8)
 
 
@@ -31,7 +31,7 @@ def carry_out(tx: Session, chat: Conversation, message: Message) -> None:
 
 
 def _open_next_chat(tx: Session, chat: Conversation) -> None:
-    """What was typed after the command was meant for the new chat."""
+    """Opens a new chat, and moves there whatever was typed after the command."""
     tested = chat.agent_id if chat.is_test else None
     chat.next_chat = new_chat_key(tested)
     if not (behind := typed_ahead(tx, chat.id)):

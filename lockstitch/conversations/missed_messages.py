@@ -1,4 +1,8 @@
-"""Whether Slack may hold messages of a conversation that have not reached us."""
+"""Tells whether Slack may hold messages of a conversation that have not reached us.
+
+They may have been sent during downtime, or be strays: replies that overtook the mention before them. Of a
+stray only the place and time are kept.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -31,7 +35,7 @@ def has_missed_time(workspace: Workspace, conversation: Conversation) -> bool:
 
 
 def is_unheard(workspace: Workspace, conversation: Conversation) -> bool:
-    """Nothing is listening yet, so a question may have an answer that we have not seen."""
+    """Whether nothing is listening to Slack yet, so that a question may have an answer already."""
     heard_until = workspace.slack_heard_until if conversation.surface is SurfaceName.SLACK else None
     return heard_until is not None and heard_until < now() - _UNHEARD_AFTER
 
@@ -44,7 +48,7 @@ def note_stray(tx: Session, workspace_id: int, channel: str, thread: str, sent_a
 
 
 def strays_of(tx: Session, conversation: Conversation) -> Sequence[StrayReply]:
-    """Those that turned out to be follow-ups, and have to be read from Slack."""
+    """The strays that turned out to be follow-ups, and have to be read from Slack."""
     if conversation.surface is not SurfaceName.SLACK or conversation.is_direct or not conversation.joined_at:
         return []
     here = {name: getattr(conversation, name) for name in ("workspace_id", "channel", "thread", "joined_at")}

@@ -36,7 +36,7 @@ _PENDING = (
 
 
 def lock_conversation(tx: Session, workflow_id: str) -> Conversation | None:
-    """Whoever changes a conversation's messages or queue takes this lock first."""
+    """Locks the conversation, as everyone does first who changes its messages or its queue."""
     return tx.scalar(_LOCK, {"workflow_id": workflow_id})
 
 
@@ -71,7 +71,7 @@ def add_notice(tx: Session, message: Message, kind: NoticeKind, text: str = "") 
 
 
 def set_aside(tx: Session, message: Message) -> None:
-    """It will not be answered."""
+    """Takes a message out of the queue without answering it."""
     message.state = MessageState.CONTEXT if message.kind is MessageKind.TEXT else MessageState.HANDLED
     if message.command:
         message.state = MessageState.RETURNED
@@ -85,6 +85,7 @@ def tell_author(tx: Session, message: Message, text: str) -> None:
 
 
 def earlier_messages(tx: Session, conversation: Conversation) -> list[Message]:
+    """What was last said in the other threads of a Slack direct message, oldest first."""
     if not (conversation.is_direct and conversation.surface is SurfaceName.SLACK):
         return []
     if conversation.starts_fresh:

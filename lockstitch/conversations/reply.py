@@ -22,6 +22,8 @@ _TASK_STATES = {
 
 @dataclass(frozen=True)
 class Task:
+    """The line that shows one tool call in a reply."""
+
     call_id: int
     title: str
     state: CallState  # Pending, done or failed.
@@ -98,12 +100,12 @@ def dollars(nano_usd: int) -> str:
 
 
 def round_dollars(usd: float) -> str:
-    """For a limit, as an admin wrote it."""
+    """Writes a limit as an admin would have typed it."""
     return f"${usd:,.2f}" if round(usd, 2) == usd else f"${usd:g}"
 
 
 def step_text(step: Step) -> str:
-    """An unknown outcome is told in our own words, as the model might keep quiet about it."""
+    """A step's text, with our own warning of any unknown outcome, which the model might keep quiet about."""
     warnings = [
         f"**The outcome of `{call.tool}` is unknown.** It was cut off after it had begun, and I have not run "
         "it again. Please check whether it took effect."

@@ -49,7 +49,7 @@ def as_text(value: CellValue, number_format: str) -> str:
 
 
 def plain_number(value: float, power: int = 0) -> str:
-    """Times ten to that power. A fraction has Excel's 15 digits, which hide the noise of binary numbers."""
+    """Writes the value times ten to that power. Excel's 15 digits hide the noise of binary fractions."""
     is_exact = isinstance(value, int) or (value.is_integer() and abs(value) <= 2**53)
     number = Decimal(int(value) if is_exact else f"{value:.15g}")
     number = number.scaleb(power) if power else number

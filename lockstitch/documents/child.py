@@ -10,7 +10,7 @@ from lockstitch.errors import LockstitchError
 
 
 def main(request: bytes) -> bytes:
-    """Takes a line with the kind, then the file. Gives a line of JSON, then any image."""
+    """Reads a file. The request is a line with its kind and then its bytes, the reply JSON and any image."""
     kind, _, data = request.partition(b"\n")
     try:
         fields = dict(vars(parse(Kind(kind.decode()), data)))

@@ -11,7 +11,7 @@ PROTECTED = "it is protected by a password. Share a copy without one."
 
 
 class Unreadable(LockstitchError):
-    """Follows the file's name and "was left out: ". Never holds any of the file's content."""
+    """Why a file cannot be read, in words that follow "was left out:". It never quotes the file."""
 
 
 class IsAWebPage(Unreadable):
@@ -28,7 +28,7 @@ class Document:
 
 
 def gather(pieces: Iterable[str], separator: str = "\n") -> tuple[str, list[str]]:
-    """Gives the text and any remark about it, and takes no more pieces than fit."""
+    """Joins as many pieces as fit into a document's text, and returns it with any remark on a cut."""
     taken: list[str] = []
     length = -len(separator)
     for piece in pieces:
@@ -41,6 +41,7 @@ def gather(pieces: Iterable[str], separator: str = "\n") -> tuple[str, list[str]
 
 
 def table_row(cells: Iterable[str]) -> str:
+    """A row of a table in a document or on a slide, as Markdown."""
     return "| " + " | ".join(_cell(text) for text in cells) + " |"
 
 

@@ -19,7 +19,7 @@ def _parse(source: str) -> Any:
 
 
 def parse_html(source: str, parse: Callable[[str], Any] = _parse) -> Any:
-    """A page that never closes its tags nests too deep for the parser, so it is read without most of them."""
+    """Parses a page. One that never closes its tags nests too deep, so most of those are dropped."""
     tree = parse(source)
     if tree is not None and tree.xpath("count((//*)[last()]/ancestor::*)") >= _DEEPEST:
         return parse(_TAG.sub(_flattened, source))
@@ -40,7 +40,7 @@ def html_text(tree: Any) -> str:
 
 
 def _pieces(tree: Any) -> Iterator[str]:
-    """NUL, which HTML cannot hold, ends a line."""
+    """Yields the page's text, with a NUL, which HTML cannot hold, at the end of each line."""
     open_cells = 0
     for event, element in etree.iterwalk(tree, ("start", "end")):
         tag, begins = element.tag, event == "start"

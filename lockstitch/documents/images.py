@@ -41,7 +41,7 @@ def read_image(data: bytes) -> Document:
 
 
 def _without_damaged_extras(png: bytes) -> bytes:
-    """Browsers skip an optional chunk, such as a colour profile, whose checksum is wrong. Pillow gives up."""
+    """Drops optional chunks with a wrong checksum, which browsers skip and Pillow refuses."""
     kept, start = [_PNG], len(_PNG)
     while start < len(png):
         chunk = png[start : start + 12 + int.from_bytes(png[start : start + 4])]

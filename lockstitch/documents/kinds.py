@@ -63,7 +63,7 @@ _WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype\s+html|
 
 
 def kind_of(name: str, media_type: str) -> Kind:
-    """The name counts first, as the declared type is often a default or, for CSV from Windows, Excel's."""
+    """What a file claims to be. Its name counts first, as its declared type is often a default."""
     if kind := _BY_EXTENSION.get(_extension(name)):
         return kind
     declared = bare_type(media_type)
@@ -75,7 +75,7 @@ def kind_by_signature(data: bytes) -> Kind | None:
 
 
 def real_type(data: bytes, declared: str) -> str:
-    """What the bytes show, where they show it. A site often declares one type for all that it serves."""
+    """The media type that the bytes show, if they do. A site often declares one type for everything."""
     if shown := next(
         (kind for kind, form in _SHOWN_TYPES.items() if re.match(form, data[:16], re.DOTALL)), None
     ):

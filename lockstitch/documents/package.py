@@ -35,7 +35,7 @@ class Link(NamedTuple):
 
 
 class Package:
-    """Its parts are named in lower case, with no slash in front."""
+    """An opened Office file. Its parts are named in lower case, with no slash in front."""
 
     def __init__(self, data: bytes) -> None:
         self._archive = ZipFile(BytesIO(data))
@@ -59,7 +59,7 @@ class Package:
         return str(etree.QName(root).localname)
 
     def links(self, source: str) -> dict[str, Link]:
-        """Those to parts that exist, by id. The package's own have the source ""."""
+        """A part's links to parts that exist, by id. The package's own have the source ""."""
         folder, name = posixpath.split(source)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
         links = {

@@ -72,7 +72,7 @@ def _open(data: bytes) -> PdfReader:
 
 
 def _form_entries(page: PageObject) -> Iterator[str]:
-    """What was typed into a form is not part of the page's own text."""
+    """What was typed into the page's form fields, which is no part of its text."""
     for reference in page.annotations or []:
         field = reference.get_object()
         if isinstance(field, dict) and field.get("/Subtype") == "/Widget":

@@ -21,7 +21,7 @@ def read_text(data: bytes, media_type: str) -> Document:
 
 
 def decode(data: bytes, media_type: str, *, keeps_line_ends: bool = False) -> Document:
-    """All of it, however long."""
+    """Decodes all of a text file, however long, in the encoding that fits best."""
     from charset_normalizer import from_bytes
 
     # Left to itself, the library drops valid UTF-8 that is rich in accents or symbols as too messy.

@@ -60,7 +60,7 @@ async def read_document(name: str, media_type: str, data: bytes) -> Document:
 
 
 async def read_whole_text(name: str, media_type: str, data: bytes) -> Document:
-    """For a stored file. Plain text is not cut, may be empty, and may have any name."""
+    """Reads a stored file as text. Plain text is not cut, may be empty, and may have any name."""
     if (kind := kind_of(name, media_type)) is Kind.IMAGE:
         raise Unreadable("it is an image.")
     if kind in (Kind.TEXT, Kind.OTHER):

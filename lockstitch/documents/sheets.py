@@ -27,7 +27,7 @@ class Worksheet:
 
 
 def other_sheets(data: bytes, remarks: list[str]) -> list[Worksheet]:
-    """Those of an .xls, .xlsb or .ods file."""
+    """The sheets of an .xls, .xlsb or .ods file."""
     from python_calamine import CalamineWorkbook, CellError, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
     try:

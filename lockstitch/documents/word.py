@@ -57,7 +57,7 @@ def word_lines(file: BytesIO, remarks: list[str]) -> Iterator[str]:
 
 
 def _inserted(part: Any) -> Iterator[str]:
-    """A whole file that Word merges in as it opens the document. Many web applications export this way."""
+    """The lines of a whole file that Word merges in on opening, as many web applications export."""
     data = part.blob if part else b""
     if data.startswith(b"PK"):
         yield from word_lines(Package(data).repaired(CONTENT_TYPE.WML_DOCUMENT_MAIN), [])

@@ -69,7 +69,7 @@ class _Reader:
                 yield number, cells
 
     def _elements(self, part: str, name: str) -> Iterator[Any]:
-        """One at a time, as a whole sheet's tree can take gigabytes."""
+        """Yields a part's elements one at a time, as a whole sheet's tree can take gigabytes."""
         for _, element in etree.iterparse(
             self._package.open(part), tag=f"{{*}}{name}", resolve_entities=False
         ):
@@ -109,7 +109,7 @@ class _Reader:
 
 
 def _text(element: Any) -> str:
-    """Without the phonetic readings that Japanese text can have."""
+    """A string's text, without the phonetic readings that Japanese text can have."""
     runs = (
         each.text or "" for each in element.iter("{*}t") if next(each.iterancestors("{*}rPh"), None) is None
     )
@@ -117,7 +117,7 @@ def _text(element: Any) -> str:
 
 
 def _number_formats(styles: Any) -> dict[str, str]:
-    """By the number of a cell's style."""
+    """The workbook's number formats, by the number of a cell's style."""
     codes = {str(number): code for number, code in _BUILT_IN.items()}
     codes |= {
         each.get("numFmtId"): each.get("formatCode") for each in styles.iterfind("{*}numFmts//{*}numFmt")

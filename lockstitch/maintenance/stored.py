@@ -27,7 +27,7 @@ _Choose = Callable[[Session], Workspace]
 
 @dataclass
 class Stored:
-    """The defaults stand in for whatever cannot be read."""
+    """What an installation holds. The defaults stand in for whatever cannot be read."""
 
     place: str = ""
     schema: Literal["none", "older", "current"] = "none"
@@ -46,7 +46,7 @@ class Stored:
 
 
 async def read_stored(environment: Environment, choose: _Choose = home_workspace) -> Stored:
-    """`choose` picks the workspace that the command is about."""
+    """Reads the installation, and of its workspaces the one that `choose` picks."""
     url = stored_url(environment)
     stored = Stored(database_place(url), url=url)
     try:

@@ -9,7 +9,7 @@ from lockstitch.proxies.rules import proxy_for
 
 
 class ProxyTransport(httpx2.AsyncBaseTransport):
-    """`options` are those of `httpx2.AsyncHTTPTransport`. A client with a transport reads no variables."""
+    """A pool of connections for each proxy. `options` are those of `httpx2.AsyncHTTPTransport`."""
 
     def __init__(self, **options: Any) -> None:
         self._options = options

@@ -28,7 +28,7 @@ class BadProxy(LockstitchError):
 
 
 def proxy_for(url: URL, variables: Mapping[str, str] = os.environ) -> URL | None:
-    """None if `url` is reached directly. The proxy's address may hold a password."""
+    """The proxy for `url`, whose address may hold a password. None if it is reached directly."""
     proxy = _proxy("https" if url.scheme in ("https", "wss") else "http", variables)
     if proxy is None or _is_nearby(url) or any(_covers(entry, url) for entry in _exceptions(variables)):
         return None
@@ -36,12 +36,12 @@ def proxy_for(url: URL, variables: Mapping[str, str] = os.environ) -> URL | None
 
 
 def proxies_in_use(variables: Mapping[str, str] = os.environ) -> dict[str, URL]:
-    """By scheme. Raises `BadProxy` if one of them cannot be used."""
+    """The proxies by scheme. Raises `BadProxy` if one of them cannot be used."""
     return {scheme: proxy for scheme in _VARIABLES if (proxy := _proxy(scheme, variables))}
 
 
 def proxy_variables(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """For the environment of a child process, in both spellings, as programs differ in which they read."""
+    """The proxy variables for a child process, in both spellings, as programs differ in which they read."""
     found = {f"{scheme}_proxy": str(proxy) for scheme, proxy in proxies_in_use(variables).items()}
     if found:
         exceptions = _exceptions(variables)
@@ -74,7 +74,7 @@ def _exceptions(variables: Mapping[str, str]) -> list[str]:
 
 
 def _is_nearby(url: URL) -> bool:
-    """This machine, or a neighbour with a one-word name. A proxy would take either for one of its own."""
+    """Whether the host is this machine or has a one-word name, which a proxy would take for its own."""
     if address := strict_address(url):
         return address.is_loopback or address.is_unspecified
     host = (url.raw_host or "").rstrip(".")
@@ -82,7 +82,7 @@ def _is_nearby(url: URL) -> bool:
 
 
 def _covers(entry: str, url: URL) -> bool:
-    """An entry is `*`, a network, or a domain or an address with an optional port."""
+    """Whether an exception covers `url`. It is `*`, a network, or a host with an optional port."""
     if entry == "*":
         return True
     with suppress(ValueError):

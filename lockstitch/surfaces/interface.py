@@ -44,7 +44,7 @@ class FileUnavailable(LockstitchError):
 
 @dataclass(frozen=True)
 class SharedFile:
-    """As its surface describes it."""
+    """A file that someone shared, as its surface describes it."""
 
     name: str
     media_type: str
@@ -61,7 +61,7 @@ class PlaceInfo:
 
     description: str
     messages_missing: bool = False
-    # Or may be.
+    # True also when the surface cannot tell.
     is_private: bool = True
 
 
@@ -100,7 +100,7 @@ class ReplyWriter(Protocol):
         """Show a reply that is still growing."""
 
     async def keep_alive(self, reply: Reply) -> None:
-        """Called every so often while the reply does not change, so that the surface does not give it up."""
+        """Keep the surface from giving up a reply that has not changed for a while."""
 
     async def pause(self, reply: Reply) -> None:
         """Show the reply so far and leave nothing open, as a person may take weeks."""
@@ -113,6 +113,8 @@ class ReplyWriter(Protocol):
 
 
 class Surface(Protocol):
+    """A place where people talk: Slack, the web chat, or a web channel."""
+
     async def check_person(self, workspace: Workspace, person: Person) -> None:
         """Bring a person's name and standing up to date in SQL."""
 

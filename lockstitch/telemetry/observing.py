@@ -21,7 +21,7 @@ class Observation:
 
 @contextmanager
 def observed(kind: str, subject: str) -> Iterator[Observation]:
-    """An error is known by its class alone, as its message may quote a request."""
+    """Times the block. An error is recorded by its class alone, as its message may quote a request."""
     seen, began = Observation(), time.perf_counter()
     with _tracer.start_as_current_span(
         f"{kind} {subject}", record_exception=False, set_status_on_exception=False
@@ -40,7 +40,7 @@ def observed(kind: str, subject: str) -> Iterator[Observation]:
 
 @contextmanager
 def exporting_traces() -> Iterator[None]:
-    """As OpenTelemetry's own variables say. It is not the global provider, which libraries would fill."""
+    """Exports traces as OpenTelemetry's variables say, but not those of libraries."""
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import OTELResourceDetector, Resource
     from opentelemetry.sdk.trace import TracerProvider

@@ -62,7 +62,7 @@ class Connection:
 
     @property
     def is_ollama(self) -> bool:
-        """Also when it is connected as any OpenAI-compatible server, on its usual port."""
+        """Whether the server is Ollama, by its provider's name or by its usual port."""
         is_at_its_port = urlsplit(self.base_url or "").netloc.endswith(f":{ollama.PORT}")
         return self.provider == "ollama" or (self.provider == "openai-chat" and is_at_its_port)
 
@@ -77,6 +77,8 @@ class Connection:
 
 @dataclass(frozen=True)
 class ChatModel:
+    """An opened model: its client, and all that is known of it."""
+
     id: str
     name: str
     client: Model
@@ -101,7 +103,7 @@ class ChatModel:
 
     @property
     def reasons(self) -> bool:
-        """Whether it is set to, does by default, or has been seen to."""
+        """Whether the model reasons: by its setting, by default, or as has been seen."""
         profile = self.client.profile
         by_default = profile.get("thinking_enabled_by_default") or profile.get("thinking_always_enabled")
         return bool(self.entry.reasoning_effort or by_default or self.quirks.reasons)
@@ -112,7 +114,7 @@ class ChatModel:
         return min(most, self.quirks.longest_reply or most)
 
     def can_reason_within(self, max_tokens: int) -> bool:
-        """Older Claude models take a budget for it, and refuse a limit that the least one would fill."""
+        """Whether that limit lets it reason. Older Claude models refuse one below their least budget."""
         takes_a_budget = self.is_claude and not self.client.profile.get(
             "anthropic_supports_adaptive_thinking"
         )
@@ -138,6 +140,8 @@ def display_name(model_id: str, entry: ModelEntry) -> str:
 
 
 class Models:
+    """Knows each workspace's models and their keys, and keeps one client open for each."""
+
     def __init__(self, environment: Environment, cipher: Cipher) -> None:
         self._environment = environment
         self._cipher = cipher
@@ -171,7 +175,7 @@ class Models:
         return _distinct([settings_of(workspace).fast_model, *self.for_answers(workspace, agent)])
 
     def prices(self, workspace: Workspace, model_id: str) -> Prices:
-        """Without opening the model."""
+        """The model's prices, found without opening it."""
         connection, entry = self.connection(workspace, model_id), model_entry(workspace, model_id)
         opened = self._opened.get((connection, entry))
         return opened.prices if opened else Prices(model_id, entry, connection.is_ollama)
@@ -186,7 +190,7 @@ class Models:
         return is_permitted and self.connection(workspace, model_id).is_set_up
 
     async def open(self, workspace: Workspace, model_id: str, *, account_of: str | None = None) -> ChatModel:
-        """The one way to a model for what people wrote, so the one place that holds the policy.
+        """Opens a model for what people wrote. It is the only way to one, so the provider policy holds here.
 
         `account_of` names another model of the same provider, whose key and address are to be used.
         """
@@ -222,7 +226,7 @@ class Models:
         return self.completed(workspace, own)
 
     def completed(self, workspace: Workspace, connection: Connection) -> Connection:
-        """The environment fills in only for a connection that has neither a key nor an address of its own."""
+        """The connection ready for use. Only one with no key and no address takes the environment's."""
         if workspace.is_confined:
             # Spelt out, or the provider's library would take the host's address from the environment.
             address = _HOSTED_AT.get(connection.provider)

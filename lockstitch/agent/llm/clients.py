@@ -86,7 +86,7 @@ def _client(
 
 
 def _adapt_tools_once(client: Model) -> None:
-    """The library would copy and rewrite every tool's schema for its provider before each request."""
+    """Caches the tools' schemas as rewritten for the provider, which the library redoes each time."""
     adapt = client.customize_request_parameters
     known: deque[tuple[ModelRequestParameters, ModelRequestParameters]] = deque(maxlen=_TOOL_SETS_KEPT)
 

@@ -1,7 +1,7 @@
-"""Amends Chat Completions requests for servers that speak that API in their own way.
+"""Adapts to servers that speak Chat Completions in their own way: amends requests, and mends streams.
 
-Nothing says beforehand what a server takes. So a request that it refuses, which costs nothing, is amended
-by what its words name and sent again. Amendments are kept once they have led to an answer.
+Nothing says beforehand what a server takes. So a request that it refuses, which costs nothing, is amended by
+what its words name and sent again. Amendments are kept once they have led to an answer.
 """
 
 import json
@@ -163,7 +163,7 @@ def _for_complaint(error: APIStatusError, request: Request, tried: list[_Amendme
 
 
 def mend_stream(stream: AsyncStream[Any], quirks: ModelQuirks) -> AsyncStream[Any]:
-    """The library's own hook comes too late: by then `[DONE]` looks the same as a torn connection."""
+    """Mends a stream's raw events. By the library's own hook, `[DONE]` looks like a torn connection."""
     events, calls = stream._iter_events, _Calls()
 
     async def mended() -> AsyncIterator[ServerSentEvent]:

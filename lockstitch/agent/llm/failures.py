@@ -1,4 +1,7 @@
-"""Why a model call failed, in words of our own: a provider's may quote the key or the conversation."""
+"""Why a model call failed, and what to try next.
+
+A failure is told in our own words, as a provider's may quote the key or the conversation.
+"""
 
 import logging
 import re
@@ -67,20 +70,20 @@ class ModelFailure(LockstitchError):
 
     @property
     def is_about_the_request(self) -> bool:
-        """Local servers answer a request that they cannot read with a 500."""
+        """Whether the request's form was refused. Local servers say even that with a 500."""
         status = getattr(self.cause, "status_code", None)
         return status in (400, 422, 500) and self.remedy is not Remedy.SHRINK
 
     @property
     def may_be_about_images(self) -> bool:
-        """Servers refuse an image for a text model with any status, and some in words that do not say so."""
+        """Whether an image may be the cause. Servers refuse one with any status, not always saying so."""
         if self.remedy is Remedy.SHRINK or isinstance(self.cause, provider.ModelRateLimitError):
             return False
         is_rejected = isinstance(self.cause, provider.ModelRequestRejectedError)
         return is_rejected or bool(_ABOUT_IMAGES.search(str(self.cause)))
 
     def brief_wait(self, settings: Settings, failures: int) -> float | None:
-        """For a call that is tried again in place: the seconds until then, or None to give it up."""
+        """The seconds until a small call is tried again in place, or None to give it up."""
         wait = self.retry_after or settings.model_retry_wait.total_seconds() * 2**failures
         is_worth_it = self.remedy is Remedy.RETRY and failures + 1 < settings.model_attempts
         return wait if is_worth_it and wait <= _LONGEST_BRIEF_WAIT_SECONDS else None
@@ -152,6 +155,8 @@ def _is_an_overflow(error: Exception) -> bool:
 
 @dataclass(frozen=True)
 class Retry:
+    """One try at a step: after what pause, with which model, and with how much of the conversation."""
+
     seconds: float
     model_index: int
     failures: int
@@ -168,7 +173,7 @@ def retry_after(
     sent_images: bool,
     has_another_model: bool,
 ) -> Retry | None:
-    """`failed` describes the call that failed. None if nothing is left to try."""
+    """The try that follows the one that `failed`. None if nothing is left to try."""
     wait = failure.retry_after or settings.model_retry_wait.total_seconds() * 2**failed.failures
     smaller = min(prompt_tokens, failed.context_tokens or prompt_tokens) * 3 // 4
     if (stated := failure.stated_window) and stated < (failed.context_tokens or stated + 1):

@@ -21,7 +21,7 @@ _MOST_CHUNKS_AHEAD = 500
 
 
 async def join_piled_deltas(response: httpx2.Response) -> None:
-    """A hook for an HTTP client's responses."""
+    """Makes a streamed response join its deltas. It is an event hook for an HTTP client."""
     is_a_stream = response.headers.get("content-type", "").startswith("text/event-stream")
     if is_a_stream and "content-encoding" not in response.headers:
         assert isinstance(response.stream, httpx2.AsyncByteStream)
@@ -65,7 +65,7 @@ def _read(raw: bytes) -> _Event:
 
 
 def _place_of_text(event: Any) -> tuple[dict[str, Any], str]:
-    """In Chat Completions, Responses or Anthropic's Messages."""
+    """The object and key that hold a delta's text, in any of the three providers' formats."""
     match event:
         case {"choices": [{"delta": {"content": str(), **more} as delta, **choice}], **around} if not any(
             [*(more[name] for name in more if name != "role"), *choice.values(), around.get("usage")]
@@ -79,7 +79,7 @@ def _place_of_text(event: Any) -> tuple[dict[str, Any], str]:
 
 
 class _ReadAhead(httpx2.AsyncByteStream):
-    """The HTTP client hands over one chunk at a time, so only a task can see how many have arrived."""
+    """Reads a stream in a task, as only that can see how many chunks have arrived."""
 
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream

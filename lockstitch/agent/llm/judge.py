@@ -34,7 +34,7 @@ class Judge:
     deposits: Deposits
 
     async def ask(self, instructions: str, text: str, *, falls_back: bool = True) -> str | None:
-        """None if no model could be reached or paid for."""
+        """Returns the model's reply, or None if no model could be reached or paid for."""
         request = ModelRequest.user_text_prompt(text, instructions=instructions)
         for model_id in self.models.for_judgements(self.workspace, self.agent)[: None if falls_back else 1]:
             try:

@@ -87,7 +87,7 @@ class ModelCall:
     async def run(
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None = None
     ) -> ModelResponse:
-        """Raises ModelFailure. Cancelling it closes the connection, which tells the provider to stop."""
+        """Streams the reply, or raises ModelFailure. Cancelling closes the connection, which stops it."""
         with observed("model_call", self.model.id):
             response = await self._stream_what_it_takes(silence_limit, on_text)
         TOKENS.labels(self.model.id, "input").inc(max(response.usage.input_tokens, 0))
@@ -98,7 +98,7 @@ class ModelCall:
         return response
 
     def usage(self) -> Usage | None:
-        """None if the provider cannot have billed anything. The caller says whom it is for."""
+        """What the call cost, for the caller to file. None if nothing can have been billed."""
         calls = [call for call in (self, *self._trials) if call._may_be_billed]
         if not calls:
             return None
@@ -122,7 +122,7 @@ class ModelCall:
     async def _stream_what_it_takes(
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None
     ) -> ModelResponse:
-        """A limit that is too high, or one odd tool, must not cost the answer. A refused request is free."""
+        """Streams, and drops a limit or a tool that the provider refuses. A refused request is free."""
         quirks, refused = self.model.quirks, dict[str, tuple[ToolDefinition, str]]()
         while True:
             try:
@@ -152,7 +152,7 @@ class ModelCall:
         return response
 
     def _drop_thinking(self) -> bool:
-        """For a change that only the provider sees, as when a router has moved to another host."""
+        """Removes the thinking blocks, if any. A router that has changed its host refuses them."""
         before = self._messages
         self._messages = [without_thinking(m) if isinstance(m, ModelResponse) else m for m in before]
         return self._messages != before
@@ -230,7 +230,7 @@ class ModelCall:
         return ""
 
     def _show(self, added: str, on_text: Callable[[str], None] | None) -> None:
-        """Of a model that is known to reason untagged, nothing is shown before the closing tag."""
+        """Passes new text on. Of a model that reasons untagged, nothing before the closing tag."""
         if self.text or not self.model.quirks.reasons_untagged:
             self.text += storable(added)
         elif "</think>" in self._written:
@@ -265,7 +265,7 @@ def usage_row(model: ChatModel, purpose: Purpose, usage: RequestUsage, *, estima
 
 
 def _after_reasoning(text: str) -> str | None:
-    """Where a chat template opens `<think>` itself, the reasoning comes as text with only the closing tag."""
+    """The reply after a lone `</think>`, which comes where a chat template opens the tag itself."""
     end = _END_OF_REASONING.search(text)
     if not end or (before := text[: end.start()].lstrip()).count("```") % 2 or _OPENING.search(before):
         return None

@@ -24,7 +24,7 @@ class OllamaWindows:
         self._found: dict[tuple[str, str], tuple[float, int]] = {}
 
     async def of(self, address: str, key: str | None, name: str) -> int | None:
-        """None if the server has never said."""
+        """The model's window in tokens, or None if the server has never said."""
         until, window = self._found.get((address, name), (0, 0))
         if time.monotonic() > until and (found := await _ask(address, key, name)):
             self._found[address, name] = time.monotonic() + _TRUSTED_SECONDS, found

@@ -56,7 +56,7 @@ def prefix_of(model: ChatModel, messages: Sequence[ModelMessage], tools: Sequenc
 
 
 def without_thinking(reply: ModelResponse) -> ModelResponse:
-    """The other parts lose their ids too, by which OpenAI would miss the reasoning that went with them."""
+    """The reply without its reasoning, and without the ids by which OpenAI would miss that."""
     if not any(isinstance(part, ThinkingPart) for part in reply.parts):
         return reply
     parts: list[ModelResponsePart] = []

@@ -21,7 +21,7 @@ _MOST_WORDS = 4_000
 
 @dataclass
 class ModelQuirks:
-    """Each process learns it anew: a refused request costs nothing, and a server may be mended."""
+    """What a model needs. Each process learns it anew, as a refusal is free and a server may be mended."""
 
     reasons: bool = False
     # Its reasoning comes as text, with a closing tag alone.
@@ -39,7 +39,7 @@ class ModelQuirks:
     investigating: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def refuses(self, tool: ToolDefinition) -> bool:
-        """A tool whose schema has changed gets another chance."""
+        """Whether the model has refused this very schema. A changed one gets another chance."""
         return tool.name in self.refused_tools and self.refused_tools[tool.name][0] == tool
 
 

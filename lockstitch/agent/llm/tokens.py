@@ -22,7 +22,7 @@ def clip(text: str, tokens: int) -> str:
 
 
 def fair_shares(sizes: Sequence[int], total: int) -> list[int]:
-    """Short messages keep all they need, and long ones split the rest."""
+    """Divides `total` among texts of these sizes. Short ones get all they need, and long ones the rest."""
     shares = [0] * len(sizes)
     for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
         shares[index] = min(sizes[index], max(total // (len(sizes) - done), 50))

@@ -38,7 +38,7 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import MessageKind, MessageState
 from lockstitch.surfaces.interface import PlaceInfo
 
-TOKENS_PER_IMAGE = 1_600
+_TOKENS_PER_IMAGE = 1_600
 # Of a file that does not fit, more than this would only make each step dear.
 _LONGEST_START = 16_000
 _UNSEEN = "This model cannot see images. Say so, and go by the name and the caption."
@@ -77,11 +77,13 @@ class Exchange:
 
     @property
     def tokens(self) -> int:
-        return estimate_tokens(self.plain_text) + self.images * TOKENS_PER_IMAGE
+        return estimate_tokens(self.plain_text) + self.images * _TOKENS_PER_IMAGE
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """What one request to the model holds, in the pieces that a summary can replace."""
+
     instructions: str
     summary: str | None
     exchanges: list[Exchange]
@@ -202,7 +204,7 @@ class _Writer:
             )
 
     def _in_place_of_refused(self, index: int) -> Exchange:
-        """A provider goes on refusing a conversation that holds what it refused.
+        """Leaves out a refused request, as a provider goes on refusing a conversation that holds it.
 
         What others had said stays, unless the next request was refused as well.
         """
@@ -225,7 +227,7 @@ class _Writer:
         attachments = [each for each in self._attachments if each.answer_id == answer_id and not each.call_id]
         # The messages are given the first claim, but never all of the room.
         text = self._prompt_text(index, tokens * 2 // 3 if attachments else tokens)
-        files = show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self._sees_images)
+        files = _show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self._sees_images)
         text = "\n".join(filter(None, [text, files.text]))
         return Exchange((answer_id, 0), [_user(text, files.images)], text, images=len(files.images))
 
@@ -291,7 +293,7 @@ class _Writer:
             for call, text in zip(step.calls, shown, strict=True)
         ]
         brought = [each for each in self._attachments if each.call_id in {call.id for call in step.calls}]
-        files = show_attachments(brought, self._share, sees_images=self._sees_images)
+        files = _show_attachments(brought, self._share, sees_images=self._sees_images)
         summary = self._transcript.summary
         is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
         counted = max(step.context_tokens - self._tool_tokens, 0) + sum(map(estimate_tokens, shown))
@@ -308,12 +310,12 @@ class _Writer:
             plain_text="\n".join(
                 filter(None, [steering, frame("your_reply", "\n".join([step.text, *calls]))])
             ),
-            counted_tokens=counted + len(files.images) * TOKENS_PER_IMAGE if is_counted else 0,
+            counted_tokens=counted + len(files.images) * _TOKENS_PER_IMAGE if is_counted else 0,
             images=len(files.images),
         )
 
     def _with_own_id(self, part: ToolCallPart, step: Step) -> ToolCallPart:
-        """Some servers reuse call ids, or make ones that the next provider would refuse."""
+        """The call with a usable id. Some servers reuse ids, or make ones that others refuse."""
         if part.tool_call_id in self._call_ids or not _CALL_ID.fullmatch(part.tool_call_id):
             part = replace(part, tool_call_id=f"call_{step.id}_{len(self._call_ids)}")
         self._call_ids.add(part.tool_call_id)
@@ -339,7 +341,7 @@ def _joined(one: UserPromptPart, other: UserPromptPart) -> UserPromptPart:
 
 
 def _merge_requests(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
-    """Many local models' templates refuse two user turns in a row."""
+    """Joins consecutive user turns, which many local models' templates refuse."""
     merged: list[ModelMessage] = []
     for message in messages:
         if not (
@@ -355,18 +357,19 @@ def _merge_requests(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
 
 
 @dataclass(frozen=True)
-class Shown:
+class _Shown:
     text: str
     images: list[BinaryContent]
 
 
-def show_attachments(attachments: Sequence[Attachment], tokens: int, *, sees_images: bool) -> Shown:
+def _show_attachments(attachments: Sequence[Attachment], tokens: int, *, sees_images: bool) -> _Shown:
+    """Writes files out for a model, each within a fair share of the tokens."""
     shares = fair_shares([estimate_tokens(each.text) for each in attachments], tokens)
     framed = [
         frame("shared_file", _body(each, share, sees_images), **each.facts)
         for each, share in zip(attachments, shares, strict=True)
     ]
-    return Shown("\n".join(framed), [each.image for each in attachments if each.image and sees_images])
+    return _Shown("\n".join(framed), [each.image for each in attachments if each.image and sees_images])
 
 
 def _body(attachment: Attachment, tokens: int, sees_images: bool) -> str:

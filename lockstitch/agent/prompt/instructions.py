@@ -1,4 +1,4 @@
-"""What the model is told of where it stands: whom to follow, its limits, and which calls bring a card."""
+"""What the model is told of where it stands: whom to follow, what woke it, its limits and its cards."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -47,7 +47,7 @@ _STEPS_WORTH_A_NOTE = 3
 
 
 def ground_rules(attempt: StepAttempt, tools: Mapping[str, Tool[Any]]) -> str:
-    """The same for every step of an answer, so that providers can cache it."""
+    """The start of the system prompt. It is the same for every step, so that providers can cache it."""
     if not tools:
         return _GROUND_RULES
     questions = {"ask_user": attempt.settings.answer_questions} if "ask_user" in tools else {}

@@ -51,7 +51,7 @@ def restored(text: str) -> str:
 
 
 def frame(tag: str, text: str, **attributes: str) -> str:
-    """A heading with no closing tag, as small models answer markup with more markup."""
+    """Puts a heading above the text. There is no closing tag, as small models would copy the markup."""
     written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())
     return f"<{tag}{written}/>\n{defused(text)}"
 
@@ -87,7 +87,7 @@ def frame_message(message: Message, zone: tzinfo, tokens: int, *, is_request: bo
 
 
 def frame_thread(messages: Sequence[Message], root: str, zone: tzinfo, tokens: int) -> list[str]:
-    """Always the requests and the thread's root, then the newest of the rest that fit."""
+    """Writes out a thread: always its requests and its root, then the newest of the rest that fit."""
     requests = [message for message in messages if message.state is MessageState.ASKED]
     shares = fair_shares([estimate_tokens(request.text) + 20 for request in requests], tokens)
     framed = {

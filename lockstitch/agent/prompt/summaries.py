@@ -39,6 +39,8 @@ def due_for_summary(prompt: Prompt, context_tokens: int) -> list[Exchange]:
 
 @dataclass(frozen=True)
 class SummaryRequest:
+    """The call that makes a summary, and what that summary covers."""
+
     call: ModelCall
     # The last exchange that the summary covers, and the most tokens that it may take up.
     last: Exchange

@@ -33,7 +33,7 @@ class Window:
 
     @property
     def conversation_tokens(self) -> int:
-        """A low `context_tokens` or a tight budget costs no tool, so then the two together can pass it."""
+        """The room for the conversation. It is at least half the input, even if the tools then pass that."""
         return max(self.input_tokens - self.tool_tokens, self.input_tokens // 2)
 
     def with_found_tools(self, transcript: Transcript) -> "Window":

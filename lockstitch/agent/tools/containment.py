@@ -41,6 +41,8 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Risk:
+    """What a stranger could gain from one call. The policy decides what follows from it."""
+
     # Why the asker has to confirm the call, if they do.
     reason: str = ""
     composes_an_address: bool = False
@@ -51,6 +53,7 @@ class Risk:
 
 
 async def assess(context: ToolContext, step: Sequence[Proposal], permissions: Permissions) -> list[Risk]:
+    """The risk of each call. An address is traced to who gave it, and a write is asked for its footprint."""
     if not permissions.holds_outside_content:
         return [Risk()] * len(step)
     addresses = await asyncio.to_thread(lambda: [_addresses(each, permissions) for each in step])
@@ -112,7 +115,7 @@ async def _why_to_confirm(context: ToolContext, proposal: Proposal, permissions:
 
 
 async def _is_private(context: ToolContext, permissions: Permissions) -> bool:
-    """A webhook's run that has no channel is nobody's private place."""
+    """Whether the conversation holds anything private. A webhook's run with no channel does not."""
     audiences, attempt = context.runtime.audiences, context.attempt
     if permissions.has_read_private:
         return True

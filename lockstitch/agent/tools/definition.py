@@ -86,7 +86,7 @@ class Footprint:
 
 
 def leaves(footprint: Footprint) -> Callable[["ToolContext", Any], Awaitable[Footprint]]:
-    """For a tool whose footprint does not depend on the call."""
+    """The `footprint` of a tool whose calls all leave the same."""
 
     async def same(_context: object, _arguments: object) -> Footprint:
         return footprint
@@ -99,6 +99,8 @@ leaves_nothing = leaves(Footprint())
 
 @dataclass(frozen=True)
 class Script:
+    """A running script, on whose behalf a call is made."""
+
     # The model's call that runs it.
     call_id: int
     # Set if it is stored in one.
@@ -113,6 +115,8 @@ class Script:
 
 @dataclass(frozen=True)
 class ToolContext:
+    """What a tool is given beside its arguments."""
+
     runtime: Runtime
     attempt: StepAttempt
     # The same if the call is made again after a crash.
@@ -135,6 +139,8 @@ class ToolContext:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a tool returns: text for the model, and how far that text can be trusted."""
+
     text: str
     is_outside_content: bool = True
     is_error: bool = False
@@ -182,12 +188,12 @@ class Shape(Generic[Arguments]):
 
 
 def call_key(tool: str, arguments: str) -> str:
-    """The same for two calls that differ only in the order of their arguments."""
+    """A key that is the same for two calls which differ only in the order of their arguments."""
     return json.dumps([tool, json.loads(arguments)], sort_keys=True)
 
 
 class _Brief(GenerateJsonSchema):
-    """Each keyword is paid for in every model call, and what is left out here is checked all the same.
+    """Writes a short schema, as each keyword is paid for in every call. The rest is still checked.
 
     Some local servers also build a grammar from the schema, and refuse a loose pattern or a long repetition.
     """
@@ -199,7 +205,7 @@ class _Brief(GenerateJsonSchema):
         return {key: value for key, value in full.items() if key not in spare}
 
     def nullable_schema(self, schema: Any) -> JsonSchemaValue:
-        """Leaving an argument out says the same as null."""
+        """Drops the null, as leaving an argument out says the same."""
         return self.generate_inner(schema["schema"])
 
     def field_title_should_be_set(self, schema: object) -> bool:
@@ -207,6 +213,8 @@ class _Brief(GenerateJsonSchema):
 
 
 def typed(model: type[Model]) -> Shape[Model]:
+    """The arguments of a tool that takes this Pydantic model."""
+
     def read(text: str) -> Model:
         try:
             return model.model_validate_json(text)
@@ -218,12 +226,15 @@ def typed(model: type[Model]) -> Shape[Model]:
 
 
 def described_by(schema: dict[str, Any]) -> Shape[dict[str, Any]]:
+    """The arguments of a tool whose JSON Schema somebody else wrote."""
     repaired = repair(schema)
     return Shape(repaired.schema, lambda text: check_schema(repaired.as_declared(json.loads(text)), schema))
 
 
 @dataclass(frozen=True)
 class Tool(Generic[Arguments]):
+    """Something that the model can call. The policy judges a call by these fields. Each default is safe."""
+
     name: str
     description: str
     arguments: Shape[Arguments]
@@ -283,7 +294,7 @@ class Tool(Generic[Arguments]):
 
     @cached_property
     def definition(self) -> ToolDefinition:
-        """For the model. One keyword that a provider refuses would fail every answer, and we check anyway."""
+        """The tool as the model is shown it, without any keyword that a provider might refuse."""
         return ToolDefinition(
             name=self.name,
             description=self.description,

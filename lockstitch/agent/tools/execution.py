@@ -1,4 +1,12 @@
-"""The one place where tools run. A call that cannot be repeated is marked as started before it is made."""
+"""Runs the calls that the policy has cleared. It is the one place where tools run.
+
+A call goes through four stages, so that a write runs at most once whenever the process dies:
+
+1. `_look` finds it still pending. If it is marked as started, its outcome is unknown and it is not run.
+2. `_reach` connects to its tool. A failure here is known to have had no effect.
+3. `_start` checks Stop and the agent's version, and marks a call that cannot be repeated as started.
+4. `_run_and_store` makes the call, and stores its outcome.
+"""
 
 import asyncio
 import logging
@@ -68,7 +76,7 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
 
 
 async def run_unstored(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolResult:
-    """For a call that has been vetted, and is no part of the transcript."""
+    """Runs a vetted call that is no part of the transcript: a script's or a compared model's."""
     try:
         async with asyncio.timeout(context.attempt.settings.tool_time_limit.total_seconds()):
             return await _call(context, tool, call)
@@ -88,13 +96,13 @@ async def run_unstored(context: ToolContext, tool: Tool[Any], call: ToolCall) ->
 
 
 def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
-    """An error can quote whatever the tool was talking to."""
+    """Marks a failure as outside content, unless the tool's errors are in our words alone."""
     is_ours = tool and not tool.may_quote_in_errors
     return failure if is_ours else replace(failure, returned=ToolResult(failure.result, given=""))
 
 
 async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool[Any] | None:
-    """Done before the start is marked, so that a server that is down leaves no doubt."""
+    """Finds the tool and checks its server. The start is not yet marked, so a failure leaves no doubt."""
     try:
         return await runtime.toolbox.ready(runtime, attempt, call.tool)
     except LockstitchError as error:
@@ -106,7 +114,7 @@ async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool
 async def _run_and_store(
     runtime: Runtime, attempt: StepAttempt, tool: Tool[Any], call: ToolCall, *, may_retry: bool
 ) -> bool:
-    """False if the call should be made again."""
+    """Makes the call and stores its outcome. Returns False if it should be made again."""
     limit = attempt.settings.tool_time_limit.total_seconds()
     try:
         async with asyncio.timeout(limit):
@@ -161,7 +169,7 @@ async def _run(context: ToolContext, tool: Tool[Any], call: ToolCall) -> _Outcom
 
 
 def _not_run(call: ToolCall, why: LockstitchError) -> _Outcome:
-    """`call` is as it was before this try. An earlier one may have got through."""
+    """The outcome of a try that had no effect. It is unknown if an earlier try may have got through."""
     if call.attempts and call.effect is not Effect.READ:
         return _Outcome(CallState.UNKNOWN, UNKNOWN)
     return _Outcome(CallState.NOT_RUN, f"Not run. {why}")
@@ -174,7 +182,7 @@ def _cut_off(call: ToolCall, cause: str) -> _Outcome:
 
 
 async def _to_the_end(runtime: Runtime, call: ToolCall, work: Coroutine[Any, Any, bool]) -> bool:
-    """Not even a shutdown cuts a write short, as that would leave its outcome unknown."""
+    """Runs a write to its end even through a shutdown, which would leave its outcome unknown."""
     runtime.running_writes[call.id] = task = asyncio.create_task(work)
     while not task.done():
         try:

@@ -52,7 +52,7 @@ def tools_wanted_by(call: ToolCall) -> list[str]:
 
 
 def _named(tools: Mapping[str, Tool[Any]], query: str) -> list[str]:
-    """A name counts with or without its connector's prefix. Amid other words, a plain word is no name."""
+    """The tools that the query names, with or without a prefix. Amid others, a plain word is no name."""
     words = re.findall(r"[\w-]+", query)
     wanted = dict.fromkeys(word for word in words if "_" in word or len(words) == 1)
     return list(dict.fromkeys(name for w in wanted for name in tools if w in (name, name.partition("__")[2])))
@@ -73,7 +73,7 @@ def _best(tools: Mapping[str, Tool[Any]], query: str) -> list[str]:
 
 
 def _row(tool: Tool[Any]) -> tuple[str, str, str]:
-    """One tool often does several jobs, which only its arguments name."""
+    """The texts that a tool is found by. Its arguments count, as they often name its several jobs."""
     schema = tool.arguments.schema
     arguments = (
         f"{name} {part.get('description', '')} {part.get('enum', '')}"

@@ -22,6 +22,7 @@ _TOKENS_TO_FINISH = 1_000
 
 
 async def room_for(context: ToolContext) -> Room:
+    """Holds the answer's funds, and says how much of them this call may spend."""
     if context.share:
         return context.share.room
     own = await context.runtime.toolbox.own_tools(context.runtime, context.attempt)
@@ -31,7 +32,7 @@ async def room_for(context: ToolContext) -> Room:
 
 
 async def pay(context: ToolContext, usage: list[Usage]) -> None:
-    """For a `finally`: it goes through although the call is being cancelled."""
+    """Counts what the call has spent. It suits a `finally`, as a cancellation does not stop it."""
     if context.share:
         context.share.count(usage)
     elif usage:
@@ -39,7 +40,7 @@ async def pay(context: ToolContext, usage: list[Usage]) -> None:
 
 
 async def pay_for_lost_run(context: ToolContext, room: Room, estimate: list[Usage]) -> None:
-    """To be called before the request, as this run may be lost too."""
+    """Counts the request that a crash may have lost. Call it before asking, as this may be lost too."""
     if room.follows_a_crash:
         await pay(context, estimate)
 

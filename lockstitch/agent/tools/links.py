@@ -84,13 +84,13 @@ def prose_of(arguments: object, *, opens_addresses: bool) -> str:
 
 
 def unescaped(text: str) -> str:
-    """With the addresses in any JSON spelt as a reader would copy them."""
+    """The text, with the addresses in any JSON spelt as a reader would copy them."""
     plain = text.replace("\\/", "/").replace("\\n", "\n").replace("\\t", "\t")
     return _JSON_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), plain)
 
 
 def stands_in(address: str, text: str) -> bool:
-    """Punctuation is ignored only around addresses in `text`: on `address` it would be sent as data."""
+    """Whether the text holds exactly this address. Punctuation may stand around it, but not in it."""
     if len(address) > _LONGEST_ADDRESS or not (parts := _parts(address)):
         return False
     scheme, host, rest = parts
@@ -138,7 +138,7 @@ def may_be_built_from(address: str, prose: str) -> bool:
 
 
 def host_of(address: str) -> str:
-    """For a task line: Slack would turn a whole address into a link, data and all."""
+    """The address's host, for a task line. Slack would turn a whole address into a link, data and all."""
     host = re.match(r"(?:\w+://)?(?:[^/?#]*@)?([\w.-]*)", address)
     return host[1] if host and host[1] else "a page"
 
@@ -157,7 +157,7 @@ def _strings(value: object, names: tuple[str, ...] = ("",)) -> Iterator[tuple[tu
 
 
 def _is_an_address(word: str) -> bool:
-    """A site's bare name is none, as it carries nothing, and people search for those."""
+    """Whether the word could carry data. A site's bare name cannot, and people search for those."""
     plain = unicodedata.normalize("NFKC", unquote(word)).replace("。", ".").casefold()
     return bool(_SCHEME.search(plain)) or any(_can_carry(*each.groups()) for each in _HOST.finditer(plain))
 
@@ -202,7 +202,7 @@ def _words(text: str) -> list[str]:
 
 
 def _out_of_prose(word: str) -> str:
-    """Without the sentence's own marks. Only a few go, as a longer run could spell something."""
+    """The word without the sentence's marks. Only a few go, as a longer run could spell something."""
     opened = re.sub(r"""^[(\[<"'`*]{1,2}""", "", word)
     closing = r"""[>"'`*\]]{0,2}""" + ("" if "(" in opened else r"\)?")
     return re.sub(rf"{closing}[.,;:!?]?\Z", "", opened, count=1)

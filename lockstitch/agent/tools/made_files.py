@@ -1,4 +1,4 @@
-"""Lets a tool show a file in its conversation. A call that is made again after a crash finds the same one."""
+"""Keeps and shows the files that tools make or bring. A call that is made again finds the same file."""
 
 import asyncio
 import base64
@@ -67,7 +67,7 @@ def store_made(tx: Session, context: ToolContext, made: Made) -> File:
 
 
 async def show_file(context: ToolContext, file: File) -> None:
-    """Tries until the tool's time is up. Raises LockstitchError if the surface will not have it."""
+    """Shows the file, trying until the tool's time is up. Raises LockstitchError if it is refused."""
     surface = context.runtime.surface_of(context.attempt)
     wait = 0.5
     while True:
@@ -79,7 +79,7 @@ async def show_file(context: ToolContext, file: File) -> None:
 
 
 async def show_widget(context: ToolContext, file: File, what: str) -> None:
-    """Slack gets the file, which needs no sign-in, and a link too if the console has a public address."""
+    """Shows a chart or table as a file. In Slack a link follows, if the console has a public address."""
     await show_file(context, file)
     console = context.runtime.environment.public_url
     if not console:
@@ -96,7 +96,7 @@ async def show_widget(context: ToolContext, file: File, what: str) -> None:
 
 
 async def with_files(context: ToolContext, text: str, files: Sequence[tuple[str, str]]) -> str:
-    """The text, after a line that says where each file is. `files` are pairs of a media type and base64."""
+    """Saves a result's files, each a media type and base64, as scratch, and says so above its text."""
     lines, context = [], replace(context, follows_outside_content=True)
     for number, (media_type, encoded) in enumerate(files, 1):
         extension = mimetypes.guess_extension(media_type.partition(";")[0], strict=False) or ".bin"

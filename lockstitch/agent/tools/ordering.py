@@ -15,7 +15,7 @@ _NOT_AFTER = "Not run: it had to follow an earlier call of this step, which did 
 
 
 def files_touched(call: ToolCall, tool: Tool[Any]) -> set[str]:
-    """Told by the arguments' names, so that it holds for a connector's tools too.
+    """The files that a call names, told by its arguments' names so that connectors' tools count too.
 
     Only a name's stem counts, as one file has many spellings and a table is exported under its own name.
     """
@@ -32,7 +32,7 @@ def files_touched(call: ToolCall, tool: Tool[Any]) -> set[str]:
 
 
 def must_follow(later: ToolCall, its_files: set[str], earlier: ToolCall, their_files: set[str]) -> bool:
-    """A script may touch any file, but two scripts run side by side unless both name the same one."""
+    """Whether one call waits for another. A script may touch any file, but two scripts only named ones."""
     if later.effect is Effect.READ and earlier.effect is Effect.READ:
         return False
     is_one_a_script = _ANY in its_files ^ their_files

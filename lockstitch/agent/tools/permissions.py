@@ -17,8 +17,8 @@ IS_FROM_OUTSIDE = Message.from_bot | Message.has_quotes | (Person.standing != Me
 
 
 def load_permissions(tx: Session, attempt: StepAttempt, is_private: bool) -> Permissions:
-    """Covers the summarised part too, as a summary can carry an instruction along."""
-    conversation = attempt.conversation
+    """Reads them from the whole conversation, as even a summary can carry an instruction along."""
+    conversation, in_slack = attempt.conversation, attempt.conversation.surface is SurfaceName.SLACK
     is_shown, answers = in_view(tx, attempt)
     shown = (
         select(Message.id).join(Message.author).where(is_shown, IS_FROM_OUTSIDE | Message.files.is_not(None))
@@ -43,8 +43,8 @@ def load_permissions(tx: Session, attempt: StepAttempt, is_private: bool) -> Per
             call_key(tool, each) for tool, *arguments in tx.execute(refused) for each in arguments
         ),
         questions_asked=tx.scalar(questions.where(HumanRequest.kind == RequestKind.QUESTION)) or 0,
-        channel=conversation.channel if conversation.surface is SurfaceName.SLACK else "",
-        thread=conversation.thread if conversation.surface is SurfaceName.SLACK else "",
+        channel=conversation.channel if in_slack else "",
+        thread=conversation.thread if in_slack else "",
         is_private=is_private,
         has_read_private=any(each.is_private for each in read),
         answer_has_read_outside=any(
@@ -76,7 +76,7 @@ def in_view(tx: Session, attempt: StepAttempt) -> tuple[ColumnElement[bool], Sel
 
 
 def _approved_for_thread(tx: Session, attempt: StepAttempt) -> frozenset[str]:
-    """It ends when the agent or the connector changes, and cannot get round `not_requester`."""
+    """The tools approved for the rest of the thread, while the agent and connector stay the same."""
     query = (
         select(HumanRequest.tool)
         .join(Decision)

@@ -73,6 +73,7 @@ class Clearance(Enum):
 
 
 def clearance(effect: Effect, tool: ToolSettings, policy: str, *, approved_for_thread: bool) -> Clearance:
+    """What the workspace's policy and a tool's own settings ask of a call with this effect."""
     if approved_for_thread and tool.approve_for_thread:
         return Clearance.RUN
     if tool.always_asks:
@@ -84,6 +85,8 @@ def clearance(effect: Effect, tool: ToolSettings, policy: str, *, approved_for_t
 
 @dataclass(eq=False)
 class Vetted:
+    """A call, with what the policy has decided of it so far."""
+
     call: ToolCall
     schema: dict[str, Any] = field(default_factory=dict)
     needs_review: bool = False
@@ -121,7 +124,7 @@ async def vet_step(
     permissions: Permissions,
     script: Script | None = None,
 ) -> list[Vetted]:
-    """The gate. The model's calls and a script's pass it alike, and none has begun before all are judged."""
+    """Judges a step's calls, in the order that the module's docstring gives."""
     context, tools = ToolContext(runtime, attempt, call_id=0, script=script), offer.tools
     step = [Vetted(_new_call(part, permissions)) for part in parts]
     proposed = await asyncio.to_thread(_read_calls, step, offer, permissions, attempt)
@@ -140,7 +143,7 @@ async def vet_step(
 
 
 def usually_asks(tool: Tool[Any], attempt: StepAttempt) -> bool:
-    """Whether its calls go to a person, whatever their arguments."""
+    """Whether the tool's calls go to a person, whatever their arguments."""
     settings = attempt.agent.settings_for(tool.name)
     declared = tool.effect.effect if isinstance(tool.effect, Always) else Effect.READ
     effect = Effect(settings.effect or declared)
@@ -149,7 +152,7 @@ def usually_asks(tool: Tool[Any], attempt: StepAttempt) -> bool:
 
 
 def _may_follow_a_search(vetted: Vetted, tool: Tool[Any], attempt: StepAttempt) -> bool:
-    """A card's arguments are kept for good. Only those of the first search cannot quote a result."""
+    """Whether a call may run after a search. Only the first search's own card cannot quote a result."""
     has_a_card = vetted.wait and vetted.wait.kind is RequestKind.APPROVAL
     return tool.stays_inside and (not has_a_card or (tool.seals and not attempt.answer.sealed_at_step))
 
@@ -277,7 +280,7 @@ def _joined(*sentences: str) -> str:
 
 
 def _ration_links(step: Sequence[Vetted], left: int | None, attempt: StepAttempt) -> None:
-    """The first call past the allowance brings a card, and the rest are queued behind it."""
+    """Holds the first call past the allowance of links for a card, and queues the rest behind it."""
     card = None
     for place, vetted in enumerate(step):
         call = vetted.call
@@ -295,7 +298,7 @@ def _ration_links(step: Sequence[Vetted], left: int | None, attempt: StepAttempt
 
 
 def _keep_in_order(step: Sequence[Vetted], touching: Sequence[tuple[Vetted, set[str]]]) -> None:
-    """A call that has a card runs when that is approved, so people decide the order of those."""
+    """Queues each call behind those that it must follow. People decide the order of those with cards."""
     for place, (vetted, files) in enumerate(touching):
         call = vetted.call
         before = [
@@ -312,7 +315,7 @@ def _keep_in_order(step: Sequence[Vetted], touching: Sequence[tuple[Vetted, set[
 
 
 def _may_be_a_repeat(tool: Tool[Any], effect: Effect, attempt: StepAttempt) -> bool:
-    """What our own tools wrote has gone back in time with the database. The world outside has not."""
+    """Whether a call acts on the world outside, which a restored backup has not taken back in time."""
     acts_outside = tool.leaves_work or effect is Effect.SEND or (effect is Effect.WRITE and not tool.is_own)
     return acts_outside and attempt.may_be_a_repeat
 
@@ -337,7 +340,7 @@ def _vet_question(vetted: Vetted, before: Sequence[Vetted], permissions: Permiss
 
 
 def stop_short_of_approval(attempt: StepAttempt, step: Sequence[Vetted]) -> str | None:
-    """If a call needs a person and no route leads to one, nothing of this step runs. Says why."""
+    """Refuses a whole step if it needs a person and no route leads to one, and returns why."""
     waits = (each.wait for each in step if each.wait and not route_for(attempt, each.call.tool))
     if not attempt.is_unattended or (wait := next(waits, None)) is None:
         return None

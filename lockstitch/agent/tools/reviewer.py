@@ -86,6 +86,6 @@ def _evidence(tx: Session, attempt: StepAttempt) -> tuple[list[str], list[ToolCa
 
 
 def _own_words(message: Message) -> str:
-    """What was forwarded or attached comes last, each piece under a label in brackets."""
+    """A message without what was forwarded or attached, which comes last under labels in brackets."""
     text = re.split(r"(?m)^\[", message.text)[0] if message.has_quotes else message.text
     return text.strip()[:_LONGEST_MESSAGE]

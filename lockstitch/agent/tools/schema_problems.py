@@ -19,7 +19,7 @@ Tools = Mapping[str, Tool[Any]]
 
 
 async def note_refusals(database: Database, attempt: StepAttempt, model: ChatModel, sent: Tools) -> None:
-    """After a request that was answered. A process writes each verdict once, and again if it changes."""
+    """Records which of the tools sent the model refused. A process writes a verdict only when it is new."""
     workspace_id, noted = attempt.workspace.id, model.quirks.noted_verdicts
     verdicts = {name: model.quirks.refuses(tool.definition) for name, tool in sent.items()}
     if news := {name: each for name, each in verdicts.items() if noted.get((workspace_id, name)) != each}:
@@ -36,7 +36,7 @@ async def note_slow_checks(
 
 
 def troubles_of(tx: Session, workspace_id: int, tools: Tools) -> list[str]:
-    """Sentences for an admin. A tool whose schema has changed since then starts afresh."""
+    """The problems of these tools, as sentences for an admin. A changed schema starts afresh."""
     rows = tx.scalars(
         select(OddTool).filter_by(workspace_id=workspace_id).order_by(OddTool.tool, OddTool.model)
     )

@@ -89,7 +89,7 @@ class Repaired:
 
 
 def repair(declared: Json) -> Repaired:
-    """Takes a bounded time, however the schema's references loop or multiply."""
+    """Rewrites a schema as a valid one, in a bounded time however its references loop or multiply."""
     top: Json = {"type": "object", "properties": {}}
     for depth in _DEPTHS:
         with suppress(_TooLarge):
@@ -221,7 +221,7 @@ class _Rewriter:
         return aliases[name]
 
     def _look_up(self, reference: str) -> Json:
-        """A reference that leads nowhere, or out of the schema, allows anything."""
+        """The schema that a reference names. One that leads nowhere, or outside, allows anything."""
         start, *steps = unquote(reference).split("/")
         found: Any = self._root if start == "#" else None
         try:
@@ -252,7 +252,7 @@ def _plain_part(node: Json) -> Json:
 
 
 def _item_schemas(node: Json) -> list[Any]:
-    """A tuple, in either draft's spelling, becomes a list whose items may be any of its members."""
+    """The schemas that an array's items may have. A tuple's items may be any of its members."""
     items, first = node.get("items"), node.get("prefixItems")
     if isinstance(items, list):
         first, items = items, node.get("additionalItems")

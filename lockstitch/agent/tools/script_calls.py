@@ -66,7 +66,7 @@ class ScriptCalls:
         return list(self._tools)
 
     async def call(self, name: str, arguments: str) -> object:
-        """Raises LockstitchError with what the script is to be told."""
+        """Vets and runs one call. Raises LockstitchError with what the script is to be told."""
         vetted = await self._vet(name, arguments)
         # Nothing cuts a write short, or comes between it and its record.
         work = asyncio.create_task(self._make(vetted))
@@ -120,7 +120,7 @@ class ScriptCalls:
         return result
 
     def _begin(self, tx: Session, vetted: Vetted) -> tuple[int, str | None]:
-        """The row first says what would be true after a crash."""
+        """Logs the call as it would stand after a crash. Returns its row's id, and any refusal."""
         call, attempt = vetted.call, self._context.attempt
         refusal = call.result if call.state is CallState.NOT_RUN else None
         parent, answer = lock_call(tx, self._script.call_id)
@@ -157,7 +157,7 @@ class ScriptCalls:
         return row.id, refusal
 
     def _take_note(self, call: ToolCall, result: ToolResult) -> None:
-        """Kept up here, as loading them afresh for each of a thousand calls would be slow."""
+        """Updates the permissions in memory, as loading them for each of a thousand calls is slow."""
         before, taken = self._permissions, self.taken
         unknown, remark = before.unknown_outcomes, result.remark
         if result.may_have_run:

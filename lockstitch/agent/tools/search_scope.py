@@ -25,7 +25,7 @@ class SearchScope:
 
     @property
     def chats_owner_id(self) -> int | None:
-        """Whose web chats are open, if anyone's."""
+        """The person whose web chats may be searched, if anyone's may."""
         return self.audience.sole_reader_id if self.audience.has_only_members else None
 
     @property
@@ -34,7 +34,7 @@ class SearchScope:
 
 
 async def load_search_scope(runtime: Runtime, attempt: StepAttempt) -> SearchScope:
-    """Its own; the public ones where only members read; and for one person alone, also their private ones."""
+    """The answer's own channel, the public ones if only members read, and a sole reader's private ones."""
     audience, workspace = await runtime.audiences.now(attempt), attempt.workspace
     if attempt.conversation.is_outside_agents:  # It reads the reply, and the person may never see it.
         audience = replace(audience, sole_reader_id=None)

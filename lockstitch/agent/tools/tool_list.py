@@ -60,7 +60,7 @@ class ToolList:
         return {name: tools[name] for name in names if name in kept}
 
     def after(self, steps: Iterable[Step], standing: Mapping[str, Tool[Any]]) -> dict[str, Tool[Any]]:
-        """With what these steps have found or called. The tools that were used longest ago make room."""
+        """The list with what these steps have found or called. The tools used longest ago make room."""
         tools, last_use, added = self.tools, dict[str, int](), list[str]()
         for number, step in enumerate(steps):
             used = {name: number for call in step.calls for name in tools_wanted_by(call) if name in tools}
@@ -80,7 +80,7 @@ class ToolList:
     def remarks(
         self, standing: Mapping[str, Tool[Any]], about: Mapping[str, About], tokens: int
     ) -> list[str]:
-        """For the system prompt. The names and the servers' instructions each take `tokens` at most."""
+        """Tells the model of connectors and unlisted tools. Names and instructions each get `tokens`."""
         tools = self.tools
         unlisted = self._by_connector(
             name for name in tools if name not in standing and name != FIND_TOOLS.name
@@ -124,7 +124,7 @@ class ToolList:
         return kept
 
     def _connector_of(self, name: str) -> str:
-        """Empty for a tool that is no connector's."""
+        """The name of the tool's connector, or empty if it has none."""
         prefix, is_prefixed, _ = name.partition("__")
         return prefix if is_prefixed and prefix in self.connectors else ""
 

@@ -31,6 +31,8 @@ class About:
 
 @dataclass(frozen=True)
 class Offer:
+    """The tools that an answer can call, and why others are missing."""
+
     tools: Mapping[str, Tool[Any]]
     # For each connector whose tools are missing, why, in words that follow its name.
     lacking: Mapping[str, str] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class Offer:
         return [*dict.fromkeys(self.unavailable.values()), *of_connectors]
 
     def for_model(self, attempt: StepAttempt, model_id: str) -> "Offer":
-        """Without the tools that show images if the model cannot see, and with the tour's own tool."""
+        """The offer as one model gets it: no images for one that cannot see, and the tour's own tool."""
         sees_images = attempt.shows_images_to(model_id)
         tools = {name: tool for name, tool in self.tools.items() if sees_images or not tool.needs_vision}
         return replace(self, tools=tools | {TOUR_TOOL: _STAMP} if model_id == TOUR_ID else tools)
@@ -80,7 +82,7 @@ class Toolbox:
         return Offer(tools, found.lacking, found.about, own.unavailable)
 
     async def own_tools(self, runtime: Runtime, attempt: StepAttempt) -> Offer:
-        """All but the connectors'. A bundle cannot pose as one of those."""
+        """The built-in tools and the bundles'. A bundle's tool cannot pose as a connector's."""
         declared = await self._declared(runtime, attempt)
         bundled = (tool for tool in declared if not _is_a_connectors(tool.name, attempt.agent))
         return _offer([*self._built_in.values(), *bundled], runtime, attempt)

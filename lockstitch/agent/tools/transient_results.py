@@ -22,7 +22,7 @@ _DROP_ACTION_TOKENS = (
 
 
 def erase_transient_results(tx: Session, answer: Answer, steps: Sequence[Step]) -> None:
-    """By the next answer the source may be deleted, or the conversation may have other readers."""
+    """Erases an ended answer's transient results, as their source or its readers may change."""
     tx.execute(_DROP_ACTION_TOKENS, {"answer": answer.id})
     lent = [call for step in steps for call in step.calls if call.is_transient]
     for call in lent:
@@ -52,9 +52,9 @@ def _blank(call: ToolCall) -> None:
 
 
 def _keep_only_the_reply(step: Step, questions: Collection[int | None]) -> None:
-    """After a search, the model's reasoning, its calls and their results may all quote what was found.
+    """Erases a step's reasoning, calls and results, any of which may quote a search of Slack.
 
-    A question was shown as the reply is, and what was said to it is the person's own.
+    A question stays, as it was shown like the reply, and what was said to it is the person's own.
     """
     for call in step.calls:
         if call.id not in questions:

@@ -72,7 +72,7 @@ def find_mention(text: str, handles: Collection[str]) -> re.Match[str] | None:
 def parse_request(
     text: str, *, mention: str, handles: Collection[str], is_top_level: bool, models: Callable[[], ModelList]
 ) -> Parsed:
-    """It is read from after the mention, or from its start if the mention only closes the request."""
+    """Reads a request's commands: after the mention, or from the start if the mention comes last."""
     found = re.search(rf"{re.escape(mention)}(?![\w-])", text) if mention else None
 
     def read(begin: int, start: int, end: int) -> Parsed:
@@ -125,7 +125,7 @@ def _take_models(text: str, at: int, get_models: Callable[[], ModelList]) -> tup
 
 
 def _begins_a_name(models: ModelList, typed: str) -> bool:
-    """However short, unless it is a word: "with us: who is coming?" and "with C: how…" must stay whole."""
+    """Whether this begins a model's name and is no word, unlike "with us: …" and "with C: …"."""
     is_a_word = typed.casefold() in _SHORT_WORDS or (len(typed) == 1 and typed.isupper())
     return bool(models.find(typed)) and not is_a_word
 

@@ -1,4 +1,4 @@
-"""Applies the parser and the choice of agent to a conversation's messages."""
+"""Decides which agent answers a summons, and applies a message's commands to its conversation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,7 +53,7 @@ class Roster:
         return self.parse(message.text, is_top_level=is_top_level)
 
     def _parse_on_the_web(self, text: str) -> Parsed:
-        """There the mention itself names the agent."""
+        """Parses a web channel's message, where the mention itself names the agent."""
         found = find_mention(text, [agent.handle for agent in self.agents])
         parsed = parse_request(
             text,
@@ -92,7 +92,7 @@ def works_in(agent: Agent, channel: str) -> bool:
 
 
 def why_unusable(agent: Agent, channel: str | None) -> str | None:
-    """`channel` is None outside Slack, where Slack's settings do not apply."""
+    """Why the agent cannot answer, if so. `channel` is None outside Slack, whose rules end there."""
     if not agent.published_id:
         return f"The agent {agent.handle} has not been published yet."
     if channel and not works_in(agent, channel):
