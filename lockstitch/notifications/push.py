@@ -18,7 +18,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.database import insert_if_absent
 from lockstitch.errors import LockstitchError
-from lockstitch.features.web.guard import PageError, parse_url, permitted_addresses, request
+from lockstitch.guarded_http import PageError, parse_url, permitted_addresses, request
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import digest
 from lockstitch.notifications.models import PushKey, PushSubscription
