@@ -1,13 +1,10 @@
 """The activities of scheduled tasks, unattended runs, posts and notifications. Each can run twice."""
 
-from sqlalchemy.orm import Session
 from temporalio import activity
 
 from lockstitch.agent.runs import begin_run, finish_run
 from lockstitch.contracts import names
-from lockstitch.contracts.payloads import ConversationRef, RunStatus, TaskRef, TaskStatus, WorkflowRef
-from lockstitch.db.outbox import added_signals, fault_point_before_signals
-from lockstitch.features.schedules.firing import fire_task
+from lockstitch.contracts.payloads import ConversationRef, RunStatus, WorkflowRef
 from lockstitch.notifications.sending import send_delivery
 from lockstitch.runs.starting import look_at_run
 from lockstitch.services import Services
@@ -18,16 +15,6 @@ class RunActivities:
     def __init__(self, services: Services) -> None:
         self._runtime = services.runtime
         self._outbox = Outbox(services.database, services.slack_clients, services.environment.console_url)
-
-    @activity.defn(name=names.FIRE_TASK)
-    async def fire_task(self, task: TaskRef) -> TaskStatus:
-        def fire(tx: Session) -> TaskStatus:
-            status = fire_task(tx, names.task_id(task.task_id))
-            if added_signals(tx.info):
-                fault_point_before_signals(tx, "after_firing")
-            return status
-
-        return await self._runtime.database.write(fire)
 
     @activity.defn(name=names.LOOK_AT_RUN)
     async def look_at_run(self, run: ConversationRef) -> RunStatus:

@@ -21,6 +21,7 @@ from activities.guard import Guard
 from activities.heartbeats import Heartbeats
 from activities.housekeeping import HousekeepingActivities
 from activities.runs import RunActivities
+from activities.task import TaskActivities
 from lockstitch.agent.llm.chat_models import Unusable
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
@@ -176,7 +177,7 @@ def _activities(services: Services) -> list[Callable[..., Any]]:
         conversation.send_notices,
         conversation.model_step,
         conversation.run_tool,
-        runs.fire_task,
+        TaskActivities(services.database).fire_task,
         runs.look_at_run,
         runs.begin_run,
         runs.end_run,

@@ -10,8 +10,8 @@ from datetime import timedelta
 from sqlalchemy.exc import SQLAlchemyError
 
 from lockstitch.clock import LEAP, ClockWatch
+from lockstitch.conversations.backlog import unfinished_work, waiting_work
 from lockstitch.conversations.workflow_client import WorkflowClient
-from lockstitch.conversations.workflow_outbox import resting_work, unfinished_work
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.outbox import WorkflowStart, untaken_signals
@@ -38,7 +38,7 @@ async def reconcile_forever(database: Database, workflow_client: WorkflowClient)
             if not revived or round_number % _ROUNDS_BETWEEN_REVIVALS == 0:
                 revived = await _revive(database, workflow_client)
             # Once for each start, and a few at a time, as thousands may be waiting.
-            resting = await database.read(resting_work) if resting is None else resting
+            resting = await database.read(waiting_work) if resting is None else resting
             for _ in range(min(len(resting), _RESTING_PER_ROUND)):
                 if not await workflow_client.revive(resting[-1]):
                     break

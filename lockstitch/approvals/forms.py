@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Refusal
 from lockstitch.text import storable
 
 FieldType = Literal["text", "number", "date", "email", "boolean"]
@@ -24,11 +24,12 @@ _EMAIL = re.compile(r"[^@\s,;<>]+@[^@\s,;<>.]+(?:\.[^@\s,;<>.]+)+")
 _HINTS = {"number": "a number", "date": "a date, as YYYY-MM-DD", "email": "an email address"}
 
 
-class BadValues(LockstitchError):
+class BadValues(Refusal):
     def __init__(self, problems: Mapping[str, str]) -> None:
         """`problems` goes by label."""
         super().__init__(" ".join(f"{label}: {problem}" for label, problem in problems.items()))
         self.problems = problems
+        self.fields = {f"values.{label}": problem for label, problem in problems.items()}
 
 
 class FormField(BaseModel):

@@ -129,4 +129,4 @@ def _use(tx: Session, message: Message, request_id: int, verdict: Verdict) -> No
     refusal = decide(tx, request_id, message.author, verdict)
     message.state = MessageState.HANDLED
     if refusal:
-        tell_author(tx, message, refusal)
+        tell_author(tx, message, str(refusal))

@@ -21,6 +21,7 @@ from lockstitch.conversations.answer_models import Answer, CallState
 from lockstitch.conversations.models import Choice, Conversation
 from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 from lockstitch.db.columns import now
+from lockstitch.errors import Conflict
 from lockstitch.identity.models import Person
 
 LONGEST_REASON = 2_000
@@ -44,39 +45,54 @@ class Verdict:
     message_id: int | None = None
 
 
+class ArgumentsChanged(Conflict):
+    """The decision was about arguments that someone has edited since."""
+
+
+class NotLinked(Conflict):
+    """The approver must be told apart from another person, and has no Slack account to tell them by."""
+
+
+def refusal_of(request: HumanRequest, person: Person, choice: Choice, revision: int) -> Conflict | None:
+    """Why this choice would change nothing. The caller has made sure that the person can see the request."""
+    if why := _why_not_theirs(request, person, choice):
+        return Conflict(why)
+    if choice in (Choice.ANSWER, Choice.REJECT):
+        return None
+    if revision != request.revision:
+        return ArgumentsChanged(CHANGED)
+    if request.not_requester and person.id == request.requester_id:
+        return Conflict("You asked for this, so someone else has to approve it.")
+    if choice is Choice.EDIT:
+        return None
+    if choice is Choice.APPROVE_FOR_THREAD and not request.offers_thread:
+        return Conflict("This tool has to be approved each time.")
+    if person.id in {each.id for each in approved_by(request)}:
+        return Conflict("You have approved this already. It needs a second approver.")
+    return NotLinked(UNLINKED) if not person.slack_user_id and _needs_another_member(request) else None
+
+
 def why_not(request: HumanRequest, person: Person, choice: Choice, revision: int) -> str | None:
-    """Why this would change nothing. The caller has made sure that the person can see the request."""
-    is_question = request.kind is RequestKind.QUESTION
+    return str(refusal) if (refusal := refusal_of(request, person, choice, revision)) else None
+
+
+def _why_not_theirs(request: HumanRequest, person: Person, choice: Choice) -> str | None:
+    """Why the request does not wait for this kind of choice, or not from this person."""
+    requester = request.requester
     if request.state is not RequestState.PENDING:
         return f"This has been settled already. {status_line(request, plain_name)}"
     if request.kind is RequestKind.SIGN_IN:
-        return f"This waits for {request.requester.name} to sign in, and takes no decision."
-    if is_question != (choice is Choice.ANSWER):
-        return (
-            "This is a question, and takes an answer."
-            if is_question
-            else "This takes an approval, not an answer."
-        )
-    if is_question:
-        return (
-            None if person.id == request.requester_id else f"Only {request.requester.name} can answer this."
-        )
-    if request.only_requester and person.id != request.requester_id:
-        return f"Only {request.requester.name} can confirm this."
+        return f"This waits for {requester.name} to sign in, and takes no decision."
+    if request.kind is RequestKind.QUESTION:
+        if choice is not Choice.ANSWER:
+            return "This is a question, and takes an answer."
+        return None if person.id == requester.id else f"Only {requester.name} can answer this."
+    if choice is Choice.ANSWER:
+        return "This takes an approval, not an answer."
+    if request.only_requester and person.id != requester.id:
+        return f"Only {requester.name} can confirm this."
     if not request.anyone_may_decide and person.id not in {each.id for each in deciders(request)}:
         return f"You cannot decide this. {who_decides(request, plain_name)} can, and so can the admin."
-    if choice is Choice.REJECT:
-        return None
-    if revision != request.revision:
-        return CHANGED
-    if request.not_requester and person.id == request.requester_id:
-        return "You asked for this, so someone else has to approve it."
-    if choice is Choice.APPROVE_FOR_THREAD and not request.offers_thread:
-        return "This tool has to be approved each time."
-    if choice is not Choice.EDIT and person.id in {each.id for each in approved_by(request)}:
-        return "You have approved this already. It needs a second approver."
-    if choice is not Choice.EDIT and not person.slack_user_id and _needs_another_member(request):
-        return UNLINKED
     return None
 
 
@@ -85,25 +101,29 @@ def _needs_another_member(request: HumanRequest) -> bool:
     return request.approvals_needed > 1 or (request.not_requester and bool(request.requester.slack_user_id))
 
 
-def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> str | None:
-    """Returns why nothing was changed, or None if the decision counts."""
+def decide(tx: Session, request_id: int, person: Person, verdict: Verdict) -> Conflict | None:
+    """Records a decision, lets it take effect and signals the workflow. The first decision wins.
+
+    A refusal is returned and not raised, as the transaction must still commit: the request may just have
+    been found to be outdated.
+    """
     request, answer = lock_request(tx, request_id)
     stop_if_outdated(tx, answer)
     conversation = tx.get_one(Conversation, request.conversation_id)
-    if refusal := refusal_in(tx, conversation, person) or why_not(
-        request, person, verdict.choice, verdict.revision
-    ):
+    if why := refusal_in(tx, conversation, person):
+        return Conflict(why)
+    if refusal := refusal_of(request, person, verdict.choice, verdict.revision):
         return refusal
     if answer.requested_ending:
-        return "The answer has been stopped, so this no longer waits for anyone."
+        return Conflict("The answer has been stopped, so this no longer waits for anyone.")
     text = verdict.text.strip()
     if verdict.choice is Choice.REJECT and len(text) > LONGEST_REASON:
-        return f"A reason can have {LONGEST_REASON:,} characters at most. Nothing was changed."
+        return Conflict(f"A reason can have {LONGEST_REASON:,} characters at most. Nothing was changed.")
     if verdict.choice is Choice.ANSWER and not text:
-        return "The answer is empty."
+        return Conflict("The answer is empty.")
     if verdict.choice is Choice.EDIT:
         if problem := _edit(request, text):
-            return problem
+            return Conflict(problem)
         text = ""
 
     request.decisions.append(

@@ -94,6 +94,13 @@ class MessageJoinedAnswer(Signal):
     message_id: int
 
 
+@dataclass(frozen=True)
+class MessageWithdrawn(Signal):
+    """A queued message was set aside, as the scheduled work that it stands for was deleted."""
+
+    message_id: int
+
+
 class FundsReleased(Signal):
     """Other answers no longer hold the funds that this one waits for."""
 

@@ -1,19 +1,89 @@
-"""What the whole installation has yet to do, for its metrics."""
+"""Finds in SQL what the whole installation has yet to do: for the reconciler, and for the metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, SelectBase, func, select, union
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestState
 from lockstitch.conversations.answer_models import Answer
-from lockstitch.conversations.models import Message, MessageState
+from lockstitch.conversations.models import Conversation, Message, MessageState, Notice
+from lockstitch.conversations.queries import AT_WORK
+from lockstitch.conversations.workflow_outbox import (
+    cards_wake,
+    catch_up_wake,
+    conversation_workflow,
+    delivery_wake,
+    erasure_workflow,
+    post_wake,
+    task_wake,
+)
 from lockstitch.db.columns import now
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import OutboxEntry, WorkflowStart
+from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
-from lockstitch.identity.models import Outage, Workspace
+from lockstitch.identity.models import Erasure, Outage, Person, Workspace
+from lockstitch.notifications.models import Delivery, DeliveryState
+from lockstitch.runs.models import Run, RunState
+
+# Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
+_LATE = timedelta(minutes=5)
+_PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
+
+
+def unfinished_work(tx: Session) -> list[WorkflowStart]:
+    """The workflows that have something to do now, and so must be running."""
+    overdue = (HumanRequest.state == RequestState.PENDING) & (HumanRequest.expires_at <= now())
+    cards_due = select(HumanRequest.conversation_id).where(HumanRequest.cards_due_at <= now())
+    busy: SelectBase = union(
+        AT_WORK,
+        select(HumanRequest.conversation_id).where(overdue),
+        select(Message.conversation_id).where(_PENDING),
+        select(Run.conversation_id).where(
+            Run.state.in_([RunState.WAITING, RunState.STARTING, RunState.RUNNING])
+        ),
+        select(Message.conversation_id).where(Message.is_gathered),
+        select(Notice.conversation_id).where(~Notice.sent),
+    )
+    behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
+    unsent = tx.scalars(select(Delivery).filter_by(state=DeliveryState.DUE)).all()
+    late = tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < now() - _LATE)).all()
+    erasing = tx.scalars(select(Person.workspace_id).filter_by(erasure=Erasure.DUE).limit(1))
+    return [
+        *map(erasure_workflow, erasing),
+        *(conversation_workflow(tx, each) for each in _conversations(tx, busy)),
+        *(task_wake(tx, task) for task in late),
+        *(post_wake(tx, post) for post in tx.scalars(select(Post).where(Post.is_due)).all()),
+        *(delivery_wake(tx, each) for each in unsent),
+        *(cards_wake(tx, each) for each in _conversations(tx, cards_due)),
+        *(catch_up_wake(each).workflow for each in behind),
+    ]
+
+
+def answering_workflows(tx: Session) -> Sequence[str]:
+    """The ids of the workflows whose answer is neither finished nor waiting for a person."""
+    return tx.scalars(select(Conversation.workflow_id).where(Conversation.id.in_(AT_WORK))).all()
+
+
+def waiting_work(tx: Session) -> list[WorkflowStart]:
+    """The workflows that wait for a person or for their time, the most pressing last.
+
+    Their work would go on without them, but no operator would see it, and a task would be late.
+    """
+    resting = select(Answer.conversation_id).where(Answer.finished_at.is_(None), Answer.waits_for_person)
+    tasks = (
+        select(ScheduledTask).where(ScheduledTask.due_at.is_not(None)).order_by(ScheduledTask.due_at.desc())
+    )
+    return [
+        *(conversation_workflow(tx, each) for each in _conversations(tx, resting)),
+        *(task_wake(tx, task) for task in tx.scalars(tasks).all()),
+    ]
+
+
+def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
+    return tx.scalars(select(Conversation).where(Conversation.id.in_(ids))).all()
 
 
 def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:

@@ -1,16 +1,17 @@
 """The workspace's pause, and an agent's off switch: no answer starts, and running ones finish."""
 
+from sqlalchemy import SelectBase, select, union
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
 from lockstitch.contracts.signals import PauseEnded
-from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.conversations.workflow_outbox import held_work
-from lockstitch.db.outbox import add_signal
+from lockstitch.conversations.models import Conversation, Message, MessageState, SurfaceName
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
+from lockstitch.runs.models import Run, RunState
 
 
 def is_paused(tx: Session, conversation: Conversation) -> bool:
@@ -44,6 +45,11 @@ def set_paused(tx: Session, workspace_id: int, paused: bool, by: Person | None =
 
 
 def release_held_work(tx: Session, workspace_id: int) -> None:
-    """The caller holds the workspace's lock."""
-    for workflow in held_work(tx, workspace_id):
-        add_signal(tx, workflow, PauseEnded())
+    """Signals every conversation that a pause may have held. The caller holds the workspace's lock."""
+    is_pending = Message.state.in_([MessageState.NEW, MessageState.WAITING])
+    held: SelectBase = union(
+        select(Message.conversation_id).where(Message.workspace_id == workspace_id, is_pending),
+        select(Run.conversation_id).filter_by(workspace_id=workspace_id, state=RunState.WAITING),
+    )
+    for conversation in tx.scalars(select(Conversation).where(Conversation.id.in_(held))).all():
+        signal_conversation(tx, conversation, PauseEnded())

@@ -1,31 +1,19 @@
-"""Signals conversations' workflows through the outbox, and finds those that should be running."""
+"""Signals conversations' workflows through the outbox."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from datetime import timedelta
 
-from sqlalchemy import SelectBase, select, union
 from sqlalchemy.orm import Session
 
-from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.config.models import Agent
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationRef, ConversationState, Start, TaskRef, WorkspaceRef
 from lockstitch.contracts.signals import Recheck, Signal
-from lockstitch.conversations.answer_models import Answer
-from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, SurfaceName
-from lockstitch.conversations.queries import AT_WORK
-from lockstitch.db.columns import now
+from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal, take_signals
 from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.notifications.models import Delivery, DeliveryState
-from lockstitch.runs.models import Run, RunState
-
-# Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
-_LATE = timedelta(minutes=5)
-_PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
+from lockstitch.notifications.models import Delivery
 
 
 def signal_conversation(tx: Session, conversation: Conversation, signal: Signal) -> None:
@@ -134,62 +122,8 @@ def delivery_wake(tx: Session, delivery: Delivery) -> WorkflowStart:
     )
 
 
-def unfinished_work(tx: Session) -> list[WorkflowStart]:
-    """A wake, not stored, for everything that needs a running workflow now."""
-    overdue = (HumanRequest.state == RequestState.PENDING) & (HumanRequest.expires_at <= now())
-    cards_due = select(HumanRequest.conversation_id).where(HumanRequest.cards_due_at <= now())
-    busy: SelectBase = union(
-        AT_WORK,
-        select(HumanRequest.conversation_id).where(overdue),
-        select(Message.conversation_id).where(_PENDING),
-        select(Run.conversation_id).where(
-            Run.state.in_([RunState.WAITING, RunState.STARTING, RunState.RUNNING])
-        ),
-        select(Message.conversation_id).where(Message.is_gathered),
-        select(Notice.conversation_id).where(~Notice.sent),
-    )
-    behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
-    unsent = tx.scalars(select(Delivery).filter_by(state=DeliveryState.DUE)).all()
-    late = tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < now() - _LATE)).all()
-    return [
-        *(conversation_workflow(tx, each) for each in _conversations(tx, busy)),
-        *(task_wake(tx, task) for task in late),
-        *(post_wake(tx, post) for post in tx.scalars(select(Post).where(Post.is_due)).all()),
-        *(delivery_wake(tx, each) for each in unsent),
-        *(cards_wake(tx, each) for each in _conversations(tx, cards_due)),
-        *(catch_up_wake(each).workflow for each in behind),
-    ]
-
-
-def answering_workflows(tx: Session) -> Sequence[str]:
-    return tx.scalars(select(Conversation.workflow_id).where(Conversation.id.in_(AT_WORK))).all()
-
-
-def resting_work(tx: Session) -> list[WorkflowStart]:
-    """What waits for a person or for its time, the most pressing last.
-
-    It would go on without a workflow, but no operator would see it, and a task would be late.
-    """
-    resting = select(Answer.conversation_id).where(Answer.finished_at.is_(None), Answer.waits_for_person)
-    tasks = (
-        select(ScheduledTask).where(ScheduledTask.due_at.is_not(None)).order_by(ScheduledTask.due_at.desc())
-    )
-    return [
-        *(conversation_workflow(tx, each) for each in _conversations(tx, resting)),
-        *(task_wake(tx, task) for task in tx.scalars(tasks).all()),
-    ]
-
-
-def held_work(tx: Session, workspace_id: int) -> list[WorkflowStart]:
-    held: SelectBase = union(
-        select(Message.conversation_id).where(Message.workspace_id == workspace_id, _PENDING),
-        select(Run.conversation_id).where(Run.workspace_id == workspace_id, Run.state == RunState.WAITING),
-    )
-    return [conversation_workflow(tx, each) for each in _conversations(tx, held)]
-
-
-def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
-    return tx.scalars(select(Conversation).where(Conversation.id.in_(ids))).all()
+def erasure_workflow(workspace_id: int) -> WorkflowStart:
+    return WorkflowStart(workspace_id, names.ERASURE_WORKFLOW, names.ERASURE_ID, Start(), "Erase people")
 
 
 def _place(conversation: Conversation) -> str:

@@ -12,7 +12,7 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.service import RPCError
 
-from lockstitch.conversations.workflow_outbox import answering_workflows
+from lockstitch.conversations.backlog import answering_workflows
 from lockstitch.db.database import Database
 
 _LONGEST_SECONDS = 1

@@ -7,9 +7,9 @@ from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.step_store import StepResult, store_finished, store_step_result
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.attempts import Superseded, begin_attempt
+from lockstitch.conversations.backlog import unfinished_work
 from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, NoticeKind
 from lockstitch.conversations.work import take_work
-from lockstitch.conversations.workflow_outbox import unfinished_work
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import untaken_signals
 from tests.support.storage import deliver, rows
