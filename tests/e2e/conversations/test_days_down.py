@@ -8,9 +8,10 @@ from sqlalchemy import select
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.installation import home_workspace
 from lockstitch.contracts.names import catch_up_id
+from lockstitch.contracts.signals import Recheck
 from lockstitch.conversations.models import Conversation, Message
 from lockstitch.conversations.workflow_client import WorkflowClient
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.inbound import catch_up
@@ -122,7 +123,7 @@ async def test_a_question_that_was_answered_in_time_does_not_expire_unread(clust
     def let_days_pass(tx):
         date_back(tx)
         tx.scalars(select(HumanRequest)).one().expires_at = now()
-        wake_conversation(tx, tx.scalars(select(Conversation)).one())  # As its timer would.
+        signal_conversation(tx, tx.scalars(select(Conversation)).one(), Recheck())  # As its timer would.
 
     await world.in_database(let_days_pass)
     if worker_stays_up:
