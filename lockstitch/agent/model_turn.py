@@ -64,8 +64,6 @@ class ModelTurn:
     progress: AnswerProgress
     result: StepResult
 
-
-
     async def run(self, on_text: OnText) -> StepResult:
         """Takes the turn. `on_text` is given the whole text so far, whenever that grows."""
         attempt = self.attempt

@@ -63,6 +63,11 @@ async def _reason_to_hold(
         "pending_call": {"tool": call.tool, "arguments": json.loads(call.arguments)},
     }
     reply = await judge.ask(_INSTRUCTIONS, json.dumps(case, ensure_ascii=False), falls_back=False)
+    return read_verdict(reply)
+
+
+def read_verdict(reply: str | None) -> str | None:
+    """Why the reviewer's reply holds a call, or None if it clearly lets it run."""
     if reply is None:
         return "The reviewer could not be reached, or would have cost more than is left."
     if re.fullmatch(r"\W*run\W*", reply, re.IGNORECASE):

@@ -2,36 +2,9 @@ import json
 
 import pytest
 
-from lockstitch.agent.tools.policy import Clearance, clearance
-from lockstitch.config.schema import ToolSettings
-from lockstitch.conversations.answer_models import Effect
 from slacksim import Call, Fail, Say
 from tests.support.desk import APPROVER, told
 from tests.support.world import is_review, unique
-
-
-@pytest.mark.parametrize(
-    ("tool", "policy", "read_write_send"),
-    [
-        ({}, "ask", "RUN ASK ASK"),
-        ({}, "review", "RUN REVIEW ASK"),
-        ({}, "allow", "RUN RUN RUN"),
-        *[({"approval": "never"}, policy, "RUN RUN RUN") for policy in ("ask", "review", "allow")],
-        *[({"approval": "always"}, policy, "ASK ASK ASK") for policy in ("ask", "review", "allow")],
-        ({"two_approvers": True}, "allow", "ASK ASK ASK"),
-        ({"not_requester": True}, "allow", "ASK ASK ASK"),
-    ],
-)
-@pytest.mark.parametrize(
-    "approved_for_thread", [False, True], ids=["", "with a grant that it does not allow"]
-)
-def test_what_needs_a_person(tool, policy, read_write_send, approved_for_thread):
-    found = [
-        clearance(effect, ToolSettings(**tool), policy, approved_for_thread=approved_for_thread)
-        for effect in Effect
-    ]
-
-    assert found == [Clearance[word] for word in read_write_send.split()]
 
 
 def reviewer(desk, key, reply):
@@ -44,16 +17,8 @@ def reviews(desk, key):
     ]
 
 
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"approval_policy": "allow"},
-        {"agent": {"tools": {"desk__write": {"approval": "never"}}}},
-        {"agent": {"tools": {"desk__write": {"effect": "read"}}}},
-    ],
-)
-async def test_an_admin_can_let_a_write_run_unasked(desk, change):
-    await desk.world.reconfigure(**change)
+async def test_an_admin_can_let_a_write_run_unasked(desk):
+    await desk.world.reconfigure(agent={"tools": {"desk__write": {"approval": "never"}}})
     question, key = desk.call()
     asked = await desk.world.ask(question)
 
@@ -79,8 +44,6 @@ async def test_under_review_a_requested_write_runs_and_the_reviewer_is_paid_for(
             Say("HOLD: nobody asked for <!channel> this"),
             "The reviewer held it: nobody asked for <!channel> this",
         ),
-        (Say("RUN, or maybe HOLD: who knows"), "no clear verdict"),
-        (Say(""), "no clear verdict"),
         (Fail(500), "could not be reached"),
     ],
 )

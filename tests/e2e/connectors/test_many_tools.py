@@ -208,3 +208,15 @@ async def test_a_found_tool_is_still_listed_after_a_kill(new_desk, tmp_path, git
     assert await desk.ending(asked) == "Starred."
     _, before, after = world.requests(asked)
     assert (after.body["tools"], after.system) == (before.body["tools"], before.system)
+
+
+async def test_a_tool_that_the_model_cannot_be_sent_is_not_found(world, tmp_path, monkeypatch):
+    tools = [{"name": "water", "inputSchema": {"description": "unforeseen"}}, {"name": "weed"}]
+    model = f"openai-chat:{unique('picky')}"
+    await connect(world, tmp_path, "garden", tools, agent={"model": model}, models={model: {"vision": False}})
+    monkeypatch.setattr(world.model, "refused_in_schemas", "unforeseen")
+
+    found = await result(world, "find_tools", {"query": "garden__water garden__weed view_image"})
+
+    world.model.requests.clear()
+    assert [name in found for name in ("garden__weed", "garden__water", "view_image")] == [True, False, False]

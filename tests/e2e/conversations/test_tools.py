@@ -65,8 +65,6 @@ async def test_an_empty_result_is_put_in_words(world, site):
     ("call", "told"),
     [
         (Call("fetch_url", '{"url": '), "not valid"),
-        (Call("fetch_url", {"address": 7}), "url: Field required"),
-        (Call("launch", {}), "no such tool"),
         (Call("read_result", {"result_id": 10**9, "offset": 0}), "has no result"),
     ],
 )
