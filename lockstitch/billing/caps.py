@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from lockstitch.billing.models import Hold, Spending, agent_account, person_account
 from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
+from lockstitch.contracts.signals import FundsReleased
 from lockstitch.conversations.answer_models import (
     Answer,
     Usage,
@@ -25,7 +26,7 @@ from lockstitch.conversations.reply import (
     dollars,
     round_dollars,
 )
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
 from lockstitch.delivery.posts import tell
@@ -136,8 +137,10 @@ def _hand_on(tx: Session, workspace: Workspace) -> None:
         funds = free_funds(tx, workspace, hold.account, wanted := hold.awaited or 0)
         if not funds.is_held_by_others:
             hold.nano_usd, hold.awaited = funds.nano_usd, None
-            wake_conversation(
-                tx, tx.get_one(Conversation, tx.get_one(Answer, hold.answer_id).conversation_id)
+            signal_conversation(
+                tx,
+                tx.get_one(Conversation, tx.get_one(Answer, hold.answer_id).conversation_id),
+                FundsReleased(),
             )
         elif workspace_balance(tx, workspace).left < wanted:
             return

@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.model_list import model_list
 from lockstitch.config.store import version_for
+from lockstitch.contracts.signals import MessageJoinedAnswer
 from lockstitch.conversations.answer_models import Answer, Usage
 from lockstitch.conversations.attempts import StepAttempt, fenced_answer
 from lockstitch.conversations.models import (
@@ -18,7 +19,7 @@ from lockstitch.conversations.models import (
     NoticeKind,
 )
 from lockstitch.conversations.queries import add_notice, lock_conversation, pending_messages
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.identity.models import Workspace
 
 
@@ -91,4 +92,4 @@ def steer(tx: Session, attempt: StepAttempt, steps_taken: int) -> None:
             return
         take_request(tx, answer, message)
         message.after_step = steps_taken
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, MessageJoinedAnswer(message.id))

@@ -4,13 +4,14 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import erase_questions, lock_answer
+from lockstitch.contracts.signals import ConversationClosed
 from lockstitch.conversations.answer_models import Answer, Ending, Step, ToolCall
 from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.web_channels import channel_holding, may_manage
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.database import leave_no_trace
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
@@ -44,7 +45,7 @@ def close_conversation(tx: Session, conversation_id: int, person: Person) -> boo
     if person.is_admin:
         log_activity(tx, person, AuditAction.CONVERSATION_CLOSED, conversation.id, conversation.workflow_id)
     cancel_later_work(tx, conversation, person)
-    wake_conversation(tx, conversation)
+    signal_conversation(tx, conversation, ConversationClosed())
     if running := running_answer(tx, conversation.id):
         answer = lock_answer(tx, running.id)
         answer.requested_ending, conversation.is_closing = answer.requested_ending or Ending.STOPPED, True
