@@ -116,8 +116,8 @@ async def _why_to_confirm(context: ToolContext, proposal: Proposal, permissions:
 
 async def _is_private(context: ToolContext, permissions: Permissions) -> bool:
     """Whether the conversation holds anything private. A webhook's run with no channel does not."""
-    audiences, attempt = context.runtime.audiences, context.attempt
     if permissions.has_read_private:
         return True
+    audiences, attempt = context.runtime.audiences, context.attempt
     has_readers = (await audiences.place(attempt)).surface is not SurfaceName.NONE
     return has_readers and (await audiences.lately(attempt)).is_private
