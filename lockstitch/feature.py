@@ -15,6 +15,7 @@ from lockstitch.agent.runtime import ContextProvider, Runtime, TrustedTexts, Vol
 from lockstitch.agent.tools import Tool
 from lockstitch.agent.tools.toolbox import Declared, ToolSource
 from lockstitch.config.environment import Environment
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.attempts import WorkspaceHas
 from lockstitch.conversations.models import Origin
 from lockstitch.db.database import Database
@@ -29,10 +30,10 @@ from lockstitch.surfaces.slack.inbound.ingress import Handler
 
 @dataclass(frozen=True, kw_only=True)
 class ConsolePage:
-    """A page of the console at `/NAME`, with a link in the sidebar for those who may call `shows`.
+    """A page of the console at `/features/NAME`, in the sidebar of those who may call `shows`.
 
     `template` is a Jinja file, which is given what `shows` returned as `result`. A form that is posted to
-    `/NAME/OPERATION` runs that one of the `actions`, with the form's fields as its arguments.
+    `/features/NAME/OPERATION` runs that one of the `actions`. Query and form fields are their arguments.
     """
 
     name: str
@@ -40,6 +41,12 @@ class ConsolePage:
     template: Path
     shows: Operation[Any, Any]
     actions: Sequence[Operation[Any, Any]] = ()
+
+    def __post_init__(self) -> None:
+        if not self.template.is_file():
+            raise LockstitchError(f"The template {self.template} is missing")
+        if self.shows.changes:
+            raise LockstitchError(f"A page cannot show {self.shows.name}, as that changes something")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,6 +79,7 @@ def with_installed(built_in: Sequence[Feature]) -> list[Feature]:
     """These features, and then those of the installed packages. One that is broken or clashes is refused."""
     listed = list(built_in)
     taken = {claim: feature.name for feature in listed for claim in _claims(feature)}
+    taken |= {f"The setting {key}": "core" for key in Settings.model_fields}
     for entry in entry_points():
         with blaming(entry):
             feature = entry.load()
@@ -94,7 +102,7 @@ def _claims(feature: Feature) -> Iterator[str]:
     yield from (f"The operation {each.name}" for each in feature.operations)
     yield from (f"The route {each.method} {each.path}" for each in feature.operations if each.path)
     yield from (f"The setting {key}" for group in feature.settings for key in group.model_fields)
-    yield from (f"The page /{page.name}" for page in feature.pages)
+    yield from (f"The page {page.name}" for page in feature.pages)
     yield from (f"The ending of {origin} runs" for origin in feature.run_endings)
     if feature.tool_source:
         yield "The source of connectors' tools"

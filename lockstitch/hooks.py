@@ -17,8 +17,11 @@ from sqlalchemy.orm import Session
 from lockstitch.config.declaring import SettingGroup
 from lockstitch.db.columns import Base
 from lockstitch.db.database import Database
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.installed_tables import installed_tables
+from lockstitch.db.outbox import WorkflowStart
 from lockstitch.db.rules import Rule
+from lockstitch.errors import LockstitchError
+from lockstitch.installed import blaming, entry_points
 
 
 async def _do_nothing(*_: object) -> None:
@@ -73,16 +76,20 @@ class Hooks:
 
     # Runs when a workspace's connectors or webhooks have changed.
     on_config_change: Callable[[Session, int], object] = lambda *_: None
+    # Runs when an agent is being deleted, before any conversation is locked.
+    on_agent_deletion: Callable[[Session, int], object] = lambda *_: None
     # Runs when a workspace has uninstalled the Slack app, before any conversation is locked.
     on_uninstall: Callable[[Session, int], object] = lambda *_: None
     # Runs when, in a conversation where no answer runs, a person says `stop`. Returns sentences for them.
     on_stop: Callable[[Session, int, int], Iterable[str]] = lambda *_: ()
+    # The conversation in which a run was set up, if this feature knows and the run itself does not.
+    run_origin: Callable[[Session, int], int | None] = lambda *_: None
     # What the answers of a conversation did that can still be undone.
     undoables: Callable[[Session, int], Iterable[Undoable]] = lambda *_: ()
 
-    # Unstored outbox entries for work that needs a workflow now, and for work that waits for its time.
-    unfinished_work: Callable[[Session], Iterable[OutboxEntry]] = lambda _: ()
-    waiting_work: Callable[[Session], Iterable[OutboxEntry]] = lambda _: ()
+    # The workflows that must be running: those with something to do now, and those that wait for a time.
+    unfinished_work: Callable[[Session], Iterable[WorkflowStart]] = lambda _: ()
+    waiting_work: Callable[[Session], Iterable[WorkflowStart]] = lambda _: ()
     # The name, meaning and value of each gauge that it adds to /metrics.
     gauges: Callable[[Session], Iterable[tuple[str, str, float]]] = lambda _: ()
 
@@ -96,3 +103,14 @@ def features() -> Sequence[Hooks]:
 def tool_names() -> list[str]:
     """The names of the tools that come with Lockstitch and its features. It is as slow as `features`."""
     return [tool.name for tool in import_module("lockstitch.wiring").TOOLS]
+
+
+def check_installed_tables(tx: Session) -> None:
+    """Refuses an installed feature whose migrations have not made the columns that its models describe."""
+    made = {str(column) for table in installed_tables(tx.connection()) for column in table.columns}
+    models = {feature.name: feature.tables for feature in features()}
+    for entry in entry_points():
+        with blaming(entry):
+            for column in (column for model in models[entry.name] for column in model.__table__.columns):
+                if str(column) not in made:
+                    raise LockstitchError(f"None of its MIGRATIONS makes the column {column}")

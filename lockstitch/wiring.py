@@ -109,6 +109,7 @@ TOOLS: list[Tool[Any]] = [
     *_all(lambda feature: feature.tools),
 ]
 OPERATIONS = _all(lambda feature: feature.operations)
+PAGES = _all(lambda feature: feature.pages)
 
 
 def slack_handlers(runtime: Runtime) -> list[Handler]:

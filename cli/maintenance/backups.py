@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from cli.admin import log_for_host
@@ -34,12 +35,17 @@ def check(environment: Environment, path: Path) -> None:
     say(f"The backup of {_taken(check_backup(environment, path))} is whole, and the key fits.")
 
 
-def restore(environment: Environment, path: Path, *, replace: bool, is_moving: bool) -> None:
+def restore(
+    environment: Environment, path: Path, *, replace: bool, is_moving: bool, without: Collection[str] = ()
+) -> None:
     try:
         heading = check_backup(environment, path)
         make_home(environment)
         revoked = read_revocations(environment) if replace and not is_moving else Revocations()
-        with lock_home(environment.home), restoring(environment, path, replace=replace) as tx:
+        with (
+            lock_home(environment.home),
+            restoring(environment, path, replace=replace, without=without) as tx,
+        ):
             if counts := None if is_moving else allow_for_lost_time(tx, revoked):
                 log_for_host(tx, AuditAction.BACKUP_RESTORED, f"{path.name}, of {_taken(heading)}")
             # Before the commit, as they must never see the new data. Without it, they start again from SQL.

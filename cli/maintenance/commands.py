@@ -31,6 +31,9 @@ def restore(
         bool, typer.Option("--moving", help="Lockstitch was stopped for the backup, and has not run since.")
     ] = False,
     check: Annotated[bool, typer.Option("--check", help="Only check the file and the key.")] = False,
+    without: Annotated[
+        list[str] | None, typer.Option(metavar="FEATURE", help="Leave out an installed feature's tables.")
+    ] = None,
 ) -> None:
     """Load a backup into SQLite, or into DATABASE_URL. Stop Lockstitch first."""
     from cli.maintenance import backups
@@ -38,7 +41,7 @@ def restore(
     if check:
         backups.check(load_environment(), file)
     else:
-        backups.restore(load_environment(), file, replace=replace, is_moving=moving)
+        backups.restore(load_environment(), file, replace=replace, is_moving=moving, without=without or ())
 
 
 def housekeeping() -> None:

@@ -1,4 +1,4 @@
-"""Brings a database to this release's schema."""
+"""Brings a database to this release's schema, and its installed features' tables to theirs."""
 
 from functools import cache
 from pathlib import Path
@@ -10,7 +10,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, func, select
 from sqlalchemy.orm import Session
 
+import lockstitch.db.tables  # noqa: F401
+from lockstitch.db.installed_tables import migrate_feature
 from lockstitch.errors import LockstitchError
+from lockstitch.installed import entry_points
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK = 0x4C4F434B
@@ -29,12 +32,12 @@ def hold_off_starts(connection: Connection) -> None:
 
 @cache
 def known_revisions() -> list[str]:
-    """The newest comes first."""
+    """The ids of this release's migrations, the newest first."""
     return [script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()]
 
 
 def stored_revision(connection: Connection) -> str | None:
-    """None for an empty database. A newer release's is refused."""
+    """The id of the last migration that ran, or None for an empty database. A newer release's is refused."""
     revision = MigrationContext.configure(connection).get_current_revision()
     if revision and revision not in known_revisions():
         raise LockstitchError(
@@ -44,8 +47,10 @@ def stored_revision(connection: Connection) -> str | None:
 
 
 def migrate(tx: Session) -> None:
-    """Runs inside the caller's transaction, and holds off other processes until that ends."""
+    """Migrates inside the caller's transaction, and holds off other processes until that ends."""
     connection = tx.connection()
     hold_off_starts(connection)
     if stored_revision(connection) != known_revisions()[0]:
         command.upgrade(alembic_config(connection), "head")
+    for entry in entry_points():
+        migrate_feature(connection, entry)

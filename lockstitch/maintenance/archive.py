@@ -19,11 +19,12 @@ from pydantic import BaseModel, ValidationError
 from sqlalchemy import JSON, Column, Date, LargeBinary, Numeric
 
 from lockstitch.db.columns import UtcDateTime
+from lockstitch.db.installed_tables import FeatureVersion
 from lockstitch.errors import LockstitchError
 
 FORMAT = 1
 _END = {"end": True}
-_LONGEST_HEADING = 10_000
+_LONGEST_HEADING = 100_000
 
 
 class _Label(BaseModel):
@@ -37,6 +38,7 @@ class _Label(BaseModel):
 class Heading(_Label):
     revision: str
     taken_at: datetime
+    features: list[FeatureVersion] = []
 
 
 class Section(BaseModel):

@@ -13,6 +13,7 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import database_place, stored_url
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
+from lockstitch.db.installed_tables import stored_versions
 from lockstitch.db.migrate import known_revisions
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -43,7 +44,7 @@ def back_up(environment: Environment, path: Path, *, replace: bool = False) -> H
             _begin_snapshot(connection)
             if not (revision := MigrationContext.configure(connection).get_current_revision()):
                 raise nothing
-            heading = _heading(revision)
+            heading = _heading(connection, revision)
             # Whoever keeps this key beside the backup must be keeping the right one.
             database.cipher.unseal(connection.scalars(select(Workspace.sealed_key_check).limit(1)).one())
             with draft_of(path, replace=replace) as draft:
@@ -73,7 +74,7 @@ def _begin_snapshot(connection: Connection) -> None:
         connection.execute(text("set local idle_in_transaction_session_timeout = 0"))  # A disk can be slow.
 
 
-def _heading(revision: str) -> Heading:
+def _heading(connection: Connection, revision: str) -> Heading:
     if revision not in known_revisions():
         raise LockstitchError(
             f"The database was written by a newer Lockstitch (schema {revision}). Back it up with that one."
@@ -84,6 +85,7 @@ def _heading(revision: str) -> Heading:
         release=version("lockstitch"),
         revision=revision,
         taken_at=now(),
+        features=stored_versions(connection),
     )
 
 

@@ -7,12 +7,14 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.approvals.queries import lock_answer
+from lockstitch.contracts.signals import AccessEnded
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.models import Conversation, Message, MessageState, Origin
 from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.database import Database, leave_no_trace
+from lockstitch.db.installed_tables import columns_naming_people, installed_tables
 from lockstitch.db.rules import apply_rules
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
@@ -92,11 +94,11 @@ def _erase_in_conversation(tx: Session, person_id: int, conversation_id: int) ->
     for message in pending_messages(tx, conversation_id):
         if message.author_id == person_id:
             set_aside(tx, message)
-            wake_conversation(tx, conversation)
+            signal_conversation(tx, conversation, AccessEnded())
     if (running := running_answer(tx, conversation_id)) and running.asker_id == person_id:
         answer = lock_answer(tx, running.id)
         answer.requested_ending = answer.requested_ending or Ending.STOPPED
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, AccessEnded())
     erase_from_approvals(tx, person_id, conversation_id)
     shown = _shown_their_words(person_id, conversation_id).subquery()
     if first := tx.scalar(select(func.min(shown.c.id))):
@@ -131,6 +133,11 @@ def _erase_belongings(tx: Session, person_id: int) -> None:
     for feature in features():
         feature.on_erasure(tx, person_id)
         apply_rules(tx, feature.erasure_rules, [person_id])
+    # What an installed feature has no rule for is deleted, also once its package has gone.
+    ruled = {str(rule.column.expression) for feature in features() for rule in feature.erasure_rules}
+    for column in columns_naming_people(installed_tables(tx.connection())):
+        if str(column) not in ruled:
+            tx.execute(column.table.delete().where(column == person_id))
     _leave_web_channels(tx, person_id)
     apply_rules(tx, rules.WITH_A_PERSON, [person_id])
 

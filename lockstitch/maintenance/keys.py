@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Column, select, tuple_, update
+from sqlalchemy import Column, String, select, tuple_, update
 from sqlalchemy.orm import Session
 
 from lockstitch.db.cipher import KEY_FILE, Cipher
 from lockstitch.db.columns import StorableText
 from lockstitch.db.database import Database, leave_no_trace
+from lockstitch.db.installed_tables import installed_tables
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
@@ -23,13 +24,16 @@ SEALED_PREFIX = "sealed_"
 _ROWS_AT_ONCE = 200
 
 
-def sealed_columns() -> list[Column[Any]]:
-    """The key check comes last, so that a start without the old key is refused while anything needs it."""
+def sealed_columns(tx: Session) -> list[Column[Any]]:
+    """The encrypted columns.
+
+    The key check comes last, so that a start without the old key is refused while anything needs it.
+    """
     columns = [
         column
-        for table in METADATA.tables.values()
+        for table in [*METADATA.tables.values(), *installed_tables(tx.connection())]
         for column in table.columns
-        if column.name.startswith(SEALED_PREFIX) and isinstance(column.type, StorableText)
+        if column.name.startswith(SEALED_PREFIX) and isinstance(column.type, StorableText | String)
     ]
     return sorted(columns, key=lambda column: column.name == "sealed_key_check")
 
@@ -38,7 +42,7 @@ async def reseal(database: Database) -> int:
     """Returns how many values it changed. Those that have the first key already are left alone."""
     newest, changed = Cipher(database.cipher.keys()[0]), 0
     await database.write(_fix_cookie_names)
-    for column in sealed_columns():
+    for column in await database.read(sealed_columns):
         after: Sequence[Any] | None = None
         while rows := await database.read(_page, column, after):
             for sealed, *key in rows:

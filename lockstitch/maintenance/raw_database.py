@@ -3,15 +3,14 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from sqlalchemy import JSON, URL, Connection, DateTime, MetaData, Table, event
+from sqlalchemy import URL, Connection, Table
 from sqlalchemy.exc import DBAPIError
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import database_place
 from lockstitch.db.cipher import KEY_FILE, Cipher, key_in
-from lockstitch.db.columns import UtcDateTime
+from lockstitch.db.installed_tables import reflect, stored_versions
 from lockstitch.db.tables import METADATA
 from lockstitch.errors import LockstitchError
 from lockstitch.text import one_line
@@ -27,21 +26,13 @@ def stored_cipher(environment: Environment) -> Cipher:
 
 
 def stored_tables(connection: Connection) -> list[Table]:
-    """Ours, parents first. Search indexes are left out, and so is whatever else shares the database."""
-    found = MetaData()
-
-    @event.listens_for(found, "column_reflect")
-    def use_our_types(_inspector: object, _table: Table, column: dict[str, Any]) -> None:
-        if isinstance(column["type"], DateTime):
-            column["type"] = UtcDateTime()
-        elif isinstance(column["type"], JSON):
-            column["type"] = JSON(none_as_null=True)
-
-    found.reflect(connection)
+    """Our tables and installed features', without search indexes or whatever else shares the database."""
+    known = {*METADATA.tables, *(name for feature in stored_versions(connection) for name in feature.tables)}
     return [
         table
-        for table in found.sorted_tables
-        if table.name in METADATA.tables
+        for table in reflect(connection)
+        if table.name in known
+        # An older release's table, which a migration has yet to drop.
         or any(key.name == f"fk_{table.name}_workspace_id" for key in table.foreign_key_constraints)
     ]
 

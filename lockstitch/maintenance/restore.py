@@ -1,7 +1,7 @@
 """Makes a backup the installation's database, all at once or not at all."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,11 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import database_place, stored_url
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.database import APPLICATION_NAME, Database
+from lockstitch.db.installed_tables import VERSIONS, installed_tables, migrate_feature, migrations_of
 from lockstitch.db.migrate import alembic_config, hold_off_starts, known_revisions, migrate
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
+from lockstitch.installed import entry_points
 from lockstitch.maintenance.archive import Damaged, Entry, Heading, Section, TooNew, decoder, open_archive
 from lockstitch.maintenance.atomic_files import draft_of
 from lockstitch.maintenance.id_counters import count_on_from
@@ -51,20 +53,51 @@ def check_backup(environment: Environment, path: Path) -> Heading:
 
 
 @contextmanager
-def restoring(environment: Environment, path: Path, *, replace: bool) -> Iterator[Session]:
-    """The backup's data at this release's schema. It takes effect if the block ends well."""
+def restoring(
+    environment: Environment, path: Path, *, replace: bool, without: Collection[str] = ()
+) -> Iterator[Session]:
+    """Loads and migrates the backup, `without` some features. It takes effect if the block ends well."""
     cipher, url = stored_cipher(environment), stored_url(environment)
     emptied = _emptied_postgres if environment.database_url else _new_sqlite
     try:
         with explaining_failure(url, "written"), emptied(environment, cipher, replace) as tx:
             with open_archive(path) as (heading, entries):
                 command.upgrade(alembic_config(tx.connection()), heading.revision)
-                _load(tx.connection(), path, entries)
+                skipped = _make_features_tables(tx.connection(), heading, without)
+                _load(tx.connection(), path, _leaving_out(skipped, entries))
             fault_point("mid_restore")
             migrate(tx)
             yield tx
     except OSError as error:
         raise LockstitchError(f"{environment.home} cannot be written: {error.strerror}.") from None
+
+
+def _make_features_tables(connection: Connection, heading: Heading, without: Collection[str]) -> list[str]:
+    """Makes them as they were, with each package's own migrations. Returns the tables that are left out."""
+    if unknown := set(without) - {feature.name for feature in heading.features}:
+        raise LockstitchError(f"The backup holds no tables of a feature named {min(unknown)}.")
+    installed = {entry.name: entry for entry in entry_points()}
+    for feature in (each for each in heading.features if each.name not in without):
+        entry = installed.get(feature.name)
+        if not entry or len(migrations_of(entry)) < feature.version:
+            raise LockstitchError(
+                f"The backup holds tables of the feature {feature.name}. "
+                f"{'Upgrade' if entry else 'Install'} the package {feature.package}, "
+                f"or add `--without {feature.name}` to leave them out."
+            )
+        migrate_feature(connection, entry, feature.version)
+    for table in reversed(installed_tables(connection)):  # The backup has the rows that a migration adds.
+        connection.execute(table.delete())
+    return [name for feature in heading.features if feature.name in without for name in feature.tables]
+
+
+def _leaving_out(tables: Collection[str], entries: Iterator[Entry]) -> Iterator[Entry]:
+    is_wanted = True
+    for entry in entries:
+        if isinstance(entry, Section):
+            is_wanted = entry.table not in tables
+        if is_wanted:
+            yield entry
 
 
 def _holds_data(environment: Environment) -> LockstitchError:
@@ -143,6 +176,7 @@ def _drop_everything(connection: Connection) -> None:
     for table in tables:
         connection.execute(DropTable(table))
     connection.execute(text("drop table alembic_version"))
+    VERSIONS.drop(connection, checkfirst=True)
 
 
 @contextmanager

@@ -16,9 +16,10 @@ from lockstitch.billing.models import UsageTotal
 from lockstitch.clock import LEAP
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.store import load_settings
+from lockstitch.contracts.signals import ClockCorrected
 from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import OutboxEntry
 from lockstitch.db.rules import pull_in
@@ -107,4 +108,4 @@ def _restart_waits_of_requests(tx: Session) -> None:
 
 def _wake(tx: Session, request: HumanRequest) -> None:
     redraw(tx, request)
-    wake_conversation(tx, tx.get_one(Conversation, request.conversation_id))
+    signal_conversation(tx, tx.get_one(Conversation, request.conversation_id), ClockCorrected())

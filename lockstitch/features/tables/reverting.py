@@ -11,9 +11,9 @@ from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.removals import describe_removals, post_key, revert_together
+from lockstitch.db.outbox import fault_point_before_signals
 from lockstitch.delivery.posts import find_post, reword_post, say_in_thread, tell
 from lockstitch.errors import LockstitchError
-from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.tables.models import Removal
@@ -57,13 +57,15 @@ class RevertClicks:
         clickers = Clickers(runtime.database, runtime.surface(SlackSurface).clients, workspace)
         if not (person := await clickers.admitted(click)):
             return
+
+        def revert(tx: Session) -> None:
+            revert_together(tx, clicked_id(click), person)
+            fault_point_before_signals(tx, "after_revert")
+
         try:
-            _, wakes = await runtime.workflow_client.store(revert_together, clicked_id(click), person)
+            await runtime.database.write(revert)
         except LockstitchError as why:
             await clickers.tell(click, str(why))
-        else:
-            fault_point("after_revert")
-            await runtime.workflow_client.signal_all(wakes)
 
 
 def _workspace_of(tx: Session, click: Click) -> Workspace | None:
