@@ -15,6 +15,7 @@ from lockstitch.config.schema import ConfigFile
 from lockstitch.conversations.publishing import publish
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.free_space import make_shrinkable
+from lockstitch.hooks import check_installed_tables
 from lockstitch.identity.sign_in import issue_installer_link
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.client import SlackClients
@@ -46,6 +47,7 @@ async def open_services(
 ) -> tuple[Services, Client]:
     database = await open_database(environment)
     stack.callback(database.close)
+    await database.read(check_installed_tables)
     await asyncio.to_thread(make_shrinkable, database.engine)
     slack_clients = SlackClients(environment.slack_api_url, database.cipher, environment.slack_app)
     stack.push_async_callback(slack_clients.close)
