@@ -14,9 +14,9 @@ from sqlalchemy.orm import Session
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from activities.cards import CardActivities
 from activities.catch_up import CatchUpActivities
 from activities.conversation import ConversationActivities
+from activities.delivery import DeliveryActivities
 from activities.guard import Guard
 from activities.heartbeats import Heartbeats
 from activities.housekeeping import HousekeepingActivities
@@ -32,12 +32,10 @@ from lockstitch.services import Services
 from worker.housekeeping import keep_schedules
 from worker.reconciler import follow_the_clock, reconcile_forever
 from worker.temporal_client import keep_search_attributes
-from workflows.cards import CardsWorkflow
 from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
+from workflows.delivery import DeliveryWorkflow
 from workflows.housekeeping import ErasureWorkflow, RetentionWorkflow
-from workflows.notification import NotificationWorkflow
-from workflows.post import PostWorkflow
 from workflows.run import RunWorkflow
 from workflows.task import ScheduledTaskWorkflow
 
@@ -45,14 +43,12 @@ log = logging.getLogger(__name__)
 
 WORKFLOWS = [
     ConversationWorkflow,
-    CardsWorkflow,
+    DeliveryWorkflow,
     CatchUpWorkflow,
     ScheduledTaskWorkflow,
     RunWorkflow,
     RetentionWorkflow,
     ErasureWorkflow,
-    PostWorkflow,
-    NotificationWorkflow,
 ]
 
 # Steps that take longer to finish are cut short, and go on in the next process.
@@ -181,8 +177,6 @@ def _activities(services: Services) -> list[Callable[..., Any]]:
         runs.look_at_run,
         runs.begin_run,
         runs.end_run,
-        runs.send_post,
-        runs.send_notification,
-        CardActivities(services.database, services.slack_clients, services.workflow_client).deliver_cards,
+        *DeliveryActivities(services).all(),
         CatchUpActivities(services.database, services.slack_clients, services.workflow_client).catch_up,
     ]

@@ -11,7 +11,6 @@ from cli.doctor import samples
 from cli.doctor.findings import Finding, fail, note, ok
 from lockstitch.approvals.models import Card, RequestKind
 from lockstitch.approvals.settling import withdraw_requests
-from lockstitch.contracts.names import cards_id
 from lockstitch.conversations.answer_models import CallState, Ending, PartState
 from lockstitch.conversations.attempts import StepAttempt, begin_attempt
 from lockstitch.conversations.reply import Task
@@ -32,14 +31,15 @@ from lockstitch.maintenance.scratch import (
 )
 from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
-from lockstitch.surfaces.slack.cards.delivery import CardDelivery
+from lockstitch.surfaces.slack.cards.planning import plan_cards
+from lockstitch.surfaces.slack.cards.sending import CardSender
 from lockstitch.surfaces.slack.client import DeadToken, Refused
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.surfaces.slack.inbound.history import read_thread
-from lockstitch.surfaces.slack.inbound.messages import is_ours, ts_time
-from lockstitch.surfaces.slack.outbound.doubles import delete_message
-from lockstitch.surfaces.slack.outbound.markers import CLOCK_SKEW, find_marked, let_settle, marker_metadata
+from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, ts_time
+from lockstitch.surfaces.slack.outbound.duplicates import delete_message
+from lockstitch.surfaces.slack.outbound.post_once import Poster, let_settle, marker_metadata
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class LiveThread:
         self._surface = SlackSurface(
             scratch.database, scratch.clients, Directory(scratch.clients), workflow_client, None
         )
-        self._cards = CardDelivery(scratch.database, scratch.clients, workflow_client)
+        self._cards = CardSender(scratch.database, scratch.clients)
         self._marker, self._root = secrets.token_hex(12), ""
         self._posted_at = now()
         # How to judge each sample that was posted, and the `ts` of its messages.
@@ -155,10 +155,10 @@ class LiveThread:
         attempt = await self._new_answer("card")
 
         async def deliver() -> Card:
-            due_in = (await self._cards.run(cards_id(attempt.conversation.workflow_id))).next_seconds
+            """Does what the delivery workflow would."""
+            while jobs := (await self._database.write(plan_cards, attempt.conversation.id)).jobs:
+                await getattr(self._cards, jobs[0].action)(jobs[0].id)
             card = await self._database.read(only_card)
-            if due_in is not None:
-                raise TryLater(card.error or "Slack put it off", due_in)
             if card.error and card.failed_at:
                 raise LockstitchError(card.error)
             return card
@@ -226,7 +226,9 @@ class LiveThread:
             if not self._root:
                 await let_settle(self._posted_at)
                 since = self._posted_at - CLOCK_SKEW
-                found = await find_marked(self._client, workspace, self._channel, None, self._marker, since)
+                found = await Poster(self._database, self._client, workspace).find_marked(
+                    self._channel, None, self._marker, since
+                )
                 self._root = next(iter(found), "")
             elif not self._listed:
                 await self._list_thread()

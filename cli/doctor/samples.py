@@ -6,7 +6,7 @@ from typing import Any
 
 from cli.doctor.findings import Finding, fail, ok
 from lockstitch.surfaces.slack.formatting.message_text import readable
-from lockstitch.surfaces.slack.outbound.markers import marker_of
+from lockstitch.surfaces.slack.outbound.post_once import marker_of
 
 # Messages as Slack lists them.
 Stored = Sequence[dict[str, Any]]

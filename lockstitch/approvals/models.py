@@ -122,7 +122,7 @@ class HumanRequest(Base):
     outcome: Mapped[CallState | None]
     # Whether it has been worked out which cards it needs in Slack.
     is_planned: Mapped[bool] = mapped_column(default=False)
-    # When its cards next need posting or redrawing.
+    # Since when its cards have needed posting or redrawing, if they do.
     cards_due_at: Mapped[datetime | None] = mapped_column(index=True)
 
     requester: Mapped[Person] = relationship(lazy="joined", innerjoin=True)

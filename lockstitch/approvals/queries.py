@@ -7,11 +7,14 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, Decision, HumanRequest, RequestKind, RequestState
+from lockstitch.contracts.delivery import CardChanged
+from lockstitch.contracts.signals import Signal
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.queries import running_answer
-from lockstitch.conversations.workflow_outbox import cards_wake, store_wake
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import add_signal
+from lockstitch.delivery.workflows import cards_workflow
 
 ERASED = "(erased)"
 # The arguments of a question whose words are gone.
@@ -49,11 +52,12 @@ def find_card(tx: Session, marker: str) -> Card | None:
     return tx.scalar(select(Card).where(Card.marker == marker))
 
 
-def redraw(tx: Session, request: HumanRequest) -> None:
+def redraw(tx: Session, request: HumanRequest, signal: Signal | None = None) -> None:
     """Have the request's cards in Slack brought up to date."""
     if request.announced_at and (request.cards or not request.is_planned):
         request.cards_due_at = now()
-        store_wake(tx, cards_wake(tx, tx.get_one(Conversation, request.conversation_id)))
+        workflow = cards_workflow(tx, tx.get_one(Conversation, request.conversation_id))
+        add_signal(tx, workflow, signal or CardChanged(request.id, request.state))
 
 
 def erase_questions(tx: Session, answer_ids: Any) -> None:

@@ -13,8 +13,6 @@ CATCH_UP_WORKFLOW = "CatchUpWorkflow"
 CARDS_WORKFLOW = "CardsWorkflow"
 TASK_WORKFLOW = "ScheduledTaskWorkflow"
 RUN_WORKFLOW = "RunWorkflow"
-POST_WORKFLOW = "PostWorkflow"
-NOTIFICATION_WORKFLOW = "NotificationWorkflow"
 RETENTION_WORKFLOW = "RetentionWorkflow"
 ERASURE_WORKFLOW = "ErasureWorkflow"
 
@@ -25,13 +23,10 @@ SEND_NOTICES = "send_notices"
 MODEL_STEP = "model_step"
 RUN_TOOL = "run_tool"
 CATCH_UP = "catch_up"
-DELIVER_CARDS = "deliver_cards"
 FIRE_TASK = "fire_task"
 LOOK_AT_RUN = "look_at_run"
 BEGIN_RUN = "begin_run"
 END_RUN = "end_run"
-SEND_POST = "send_post"
-SEND_NOTIFICATION = "send_notification"
 TIDY_UP = "tidy_up"
 ERASE_PEOPLE = "erase_people"
 
@@ -71,10 +66,6 @@ def web_thread_id(channel: int, root: str) -> str:
     return f"web-channel/{channel}/{root}".removesuffix("/")
 
 
-def delivery_id(delivery: int) -> str:
-    return f"notification/{delivery}"
-
-
 def cards_id(conversation_workflow_id: str) -> str:
     return f"cards/{conversation_workflow_id}"
 
@@ -93,10 +84,6 @@ def background_id(run: int) -> str:
 
 def webhook_run_id(workspace_id: int, webhook: str, delivery: str) -> str:
     return f"webhook/{workspace_id}/{webhook}/{delivery}"
-
-
-def post_id(key: str) -> str:
-    return f"post/{key}"
 
 
 def catch_up_id(team: str) -> str:

@@ -132,11 +132,3 @@ class TaskStatus:
 
     doing: str = ""
     next_seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """What one round of card delivery did, for an operator to read, and when the next is due."""
-
-    attempts: list[str] = field(default_factory=list)
-    next_seconds: float | None = None

@@ -12,20 +12,16 @@ from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation, Message, MessageState, Notice
 from lockstitch.conversations.queries import AT_WORK
 from lockstitch.conversations.workflow_outbox import (
-    cards_wake,
     catch_up_wake,
     conversation_workflow,
-    delivery_wake,
     erasure_workflow,
-    post_wake,
     task_wake,
 )
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import OutboxEntry, WorkflowStart
-from lockstitch.delivery.models import Post
+from lockstitch.delivery.workflows import unfinished_deliveries, waiting_deliveries
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Erasure, Outage, Person, Workspace
-from lockstitch.notifications.models import Delivery, DeliveryState
 from lockstitch.runs.models import Run, RunState
 
 # Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
@@ -36,7 +32,6 @@ _PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
 def unfinished_work(tx: Session) -> list[WorkflowStart]:
     """The workflows that have something to do now, and so must be running."""
     overdue = (HumanRequest.state == RequestState.PENDING) & (HumanRequest.expires_at <= now())
-    cards_due = select(HumanRequest.conversation_id).where(HumanRequest.cards_due_at <= now())
     busy: SelectBase = union(
         AT_WORK,
         select(HumanRequest.conversation_id).where(overdue),
@@ -48,16 +43,13 @@ def unfinished_work(tx: Session) -> list[WorkflowStart]:
         select(Notice.conversation_id).where(~Notice.sent),
     )
     behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
-    unsent = tx.scalars(select(Delivery).filter_by(state=DeliveryState.DUE)).all()
     late = tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < now() - _LATE)).all()
     erasing = tx.scalars(select(Person.workspace_id).filter_by(erasure=Erasure.DUE).limit(1))
     return [
         *map(erasure_workflow, erasing),
         *(conversation_workflow(tx, each) for each in _conversations(tx, busy)),
         *(task_wake(tx, task) for task in late),
-        *(post_wake(tx, post) for post in tx.scalars(select(Post).where(Post.is_due)).all()),
-        *(delivery_wake(tx, each) for each in unsent),
-        *(cards_wake(tx, each) for each in _conversations(tx, cards_due)),
+        *unfinished_deliveries(tx),
         *(catch_up_wake(each).workflow for each in behind),
     ]
 
@@ -78,6 +70,7 @@ def waiting_work(tx: Session) -> list[WorkflowStart]:
     )
     return [
         *(conversation_workflow(tx, each) for each in _conversations(tx, resting)),
+        *waiting_deliveries(tx),
         *(task_wake(tx, task) for task in tx.scalars(tasks).all()),
     ]
 

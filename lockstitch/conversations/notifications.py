@@ -5,8 +5,10 @@ from datetime import timedelta
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.workflow_outbox import delivery_wake, store_wake
+from lockstitch.contracts.delivery import MessageQueued
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import add_signal
+from lockstitch.delivery.workflows import notification_workflow
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for
 from lockstitch.notifications.models import Contact, Delivery, Means, Notification, PushSubscription
@@ -34,7 +36,7 @@ def notify(tx: Session, person: Person, key: str, headline: str, text: str, path
 def deliver(tx: Session, delivery: Delivery) -> None:
     tx.add(delivery)
     tx.flush()
-    store_wake(tx, delivery_wake(tx, delivery))
+    add_signal(tx, notification_workflow(tx, delivery), MessageQueued())
 
 
 def contact_of(tx: Session, person: Person) -> Contact | None:

@@ -10,10 +10,8 @@ from lockstitch.contracts.payloads import ConversationRef, ConversationState, St
 from lockstitch.contracts.signals import Recheck, Signal
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal, take_signals
-from lockstitch.delivery.models import Post
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.notifications.models import Delivery
 
 
 def signal_conversation(tx: Session, conversation: Conversation, signal: Signal) -> None:
@@ -76,11 +74,6 @@ def wake_conversation(tx: Session, conversation: Conversation) -> None:
     signal_conversation(tx, conversation, Recheck())
 
 
-def cards_wake(tx: Session, conversation: Conversation) -> WorkflowStart:
-    cards_id = names.cards_id(conversation.workflow_id)
-    return workflow_beside(tx, conversation, names.CARDS_WORKFLOW, cards_id, Start(), "Cards of a")
-
-
 def catch_up_wake(workspace: Workspace) -> OutboxEntry:
     return OutboxEntry(
         workspace_id=workspace.id,
@@ -97,28 +90,6 @@ def task_wake(tx: Session, task: ScheduledTask) -> WorkflowStart:
     what = f"{'Scheduled task' if task.recurrence else 'Work put down'}, from a"
     return workflow_beside(
         tx, conversation, names.TASK_WORKFLOW, names.task_id(task.id), TaskRef(task.id), what
-    )
-
-
-def post_wake(tx: Session, post: Post) -> WorkflowStart:
-    return WorkflowStart(
-        post.workspace_id,
-        names.POST_WORKFLOW,
-        names.post_id(post.key),
-        Start(),
-        "A direct message" if post.recipient_id else "A message in a thread",
-        {names.WORKSPACE_ATTRIBUTE: _label(tx.get_one(Workspace, post.workspace_id))},
-    )
-
-
-def delivery_wake(tx: Session, delivery: Delivery) -> WorkflowStart:
-    return WorkflowStart(
-        delivery.workspace_id,
-        names.NOTIFICATION_WORKFLOW,
-        names.delivery_id(delivery.id),
-        Start(),
-        f"A notification by {delivery.means}",
-        {names.WORKSPACE_ATTRIBUTE: _label(tx.get_one(Workspace, delivery.workspace_id))},
     )
 
 

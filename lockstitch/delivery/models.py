@@ -1,4 +1,4 @@
-"""The table of messages that Lockstitch posts by itself, outside any reply."""
+"""The tables of messages that Lockstitch posts by itself, and of extra copies that it has to delete."""
 
 from datetime import datetime
 from typing import Any
@@ -40,3 +40,21 @@ class Post(Base):
     sent_at: Mapped[datetime | None]
     ts: Mapped[str | None]
     shown_digest: Mapped[str | None]
+
+
+class Duplicate(Base):
+    """An extra copy of one of our Slack messages, known or suspected. The row goes once it is dealt with."""
+
+    __tablename__ = "duplicates"
+    # Its workflow is named by its id.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    channel: Mapped[str]
+    # A known copy has its `ts`. A suspected one is looked for in its thread, by its marker.
+    ts: Mapped[str | None]
+    thread: Mapped[str | None]
+    marker: Mapped[str | None]
+    created_at: Mapped[CreatedAt]
+    looked_at: Mapped[datetime | None]

@@ -1,16 +1,19 @@
-"""Has a message sent to Slack. Each has a key, and a second one with that key is not sent."""
+"""Queues messages for Slack. Each has a key that says what it is for, and is sent once for that key."""
 
 import secrets
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from lockstitch.contracts.delivery import MessageQueued, PostChanged
+from lockstitch.contracts.signals import Signal
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.notifications import notify
-from lockstitch.conversations.workflow_outbox import post_wake, store_wake
 from lockstitch.db.database import insert_if_absent
+from lockstitch.db.outbox import add_signal
 from lockstitch.delivery.models import Post
+from lockstitch.delivery.workflows import post_workflow
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 
@@ -20,7 +23,7 @@ def find_post(tx: Session, key: str) -> Post | None:
 
 
 def intend_post(tx: Session, /, workspace_id: int, key: str, **fields: Any) -> Post:
-    """The post with that key, made now if there is none. The caller sends it."""
+    """Returns the post with that key, which is made if there is none. The caller sends it."""
     insert_if_absent(tx, Post, workspace_id=workspace_id, key=key, marker=secrets.token_hex(12), **fields)
     return tx.scalars(select(Post).where(Post.key == key)).one()
 
@@ -35,7 +38,7 @@ def tell(
     headline: str = "Something needs your attention",
     path: str | None = None,
 ) -> None:
-    """By direct message. Someone with no Slack account is notified on the web, with `headline` and `path`."""
+    """Sends a direct message. Someone with no Slack account is notified with `headline` and `path`."""
     if person.slack_user_id:
         queue_post(
             tx, person.workspace_id, key, recipient_id=person.id, text=text, about_channel=about_channel
@@ -45,7 +48,7 @@ def tell(
 
 
 def say_in_thread(tx: Session, conversation: Conversation, key: str, **fields: Any) -> None:
-    """Does nothing unless the conversation has a place in Slack."""
+    """Posts in a conversation's thread, if it has one in Slack."""
     if conversation.surface is SurfaceName.SLACK and (conversation.thread or conversation.is_channel):
         queue_post(tx, conversation.workspace_id, key, conversation_id=conversation.id, **fields)
 
@@ -53,24 +56,26 @@ def say_in_thread(tx: Session, conversation: Conversation, key: str, **fields: A
 def reword_post(tx: Session, key: str, text: str, button: dict[str, str] | None = None) -> None:
     if post := find_post(tx, key):
         post.text, post.button = text, button
-        _wake(tx, post)
+        _make_due(tx, post, PostChanged())
 
 
 def draw_run_card(tx: Session, run: Run) -> None:
-    """Post a background task's card, or bring it up to date."""
+    """Posts a background task's card, or brings it up to date."""
     if run.parent_id is None:
         return
     if card := find_post(tx, key := f"run/{run.id}/card"):
-        _wake(tx, card)
+        _make_due(tx, card, PostChanged())
     else:
         say_in_thread(tx, tx.get_one(Conversation, run.parent_id), key, run_id=run.id)
 
 
 def queue_post(tx: Session, workspace_id: int, key: str, **fields: Any) -> None:
+    """Has a post sent by a workflow of its own."""
     if not find_post(tx, key):
-        _wake(tx, intend_post(tx, workspace_id, key, **fields))
+        _make_due(tx, intend_post(tx, workspace_id, key, **fields), MessageQueued())
 
 
-def _wake(tx: Session, post: Post) -> None:
-    post.is_due = True
-    store_wake(tx, post_wake(tx, post))
+def _make_due(tx: Session, post: Post, signal: Signal) -> None:
+    # Written even if it is due already, so that a sender which is just finishing cannot clear it unawares.
+    tx.execute(update(Post).filter_by(id=post.id).values(is_due=True))
+    add_signal(tx, post_workflow(tx, post), signal)

@@ -27,8 +27,8 @@ from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.models import File
-from lockstitch.surfaces.slack.cards import schedule
 from lockstitch.surfaces.slack.cards.blocks import arguments_modal, card_fields, edit_modal
+from lockstitch.surfaces.slack.cards.planning import add_first_cards
 from lockstitch.surfaces.slack.client import SlackClient, SlackClients
 from lockstitch.surfaces.slack.formatting.blocks import footer_blocks, message_fields
 from lockstitch.surfaces.slack.inbound.messages import ts_time
@@ -142,7 +142,7 @@ def draw_samples(tx: Session) -> dict[str, tuple[str, Any]]:
     JSON.
     """
     approval, question = (
-        schedule.plan(tx, add_request(tx, add_answer(tx, "C0", "1.0", "U0", kind), kind).id, [])
+        add_first_cards(tx, add_request(tx, add_answer(tx, "C0", "1.0", "U0", kind), kind).id, [])
         for kind in (RequestKind.APPROVAL, RequestKind.QUESTION)
     )
     footer = footer_blocks(reply_of("Done.", ending=Ending.LIMIT), None)

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
 from lockstitch.config.store import load_settings
+from lockstitch.contracts.delivery import Action, Job, Plan
 from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of, email_for
-from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # It is given what to call at the last instant before it may have been sent.
 _Send = Callable[[Callable[[], Awaitable[None]]], Awaitable[None]]
 
+_NOT_NEEDED = "Started already, or not wanted any more"
 _WORTH_SENDING_FOR = timedelta(days=1)
 _LONGEST_WAIT_SECONDS = 900
 # Push services take about 4,000 bytes.
@@ -41,9 +42,16 @@ class _Taken(Exception):
     """Another attempt has started it, or it is no longer wanted."""
 
 
-async def send_delivery(environment: Environment, database: Database, workflow_id: str) -> None:
-    if not (found := await database.write(_prepare, environment, database.cipher, workflow_id)):
-        return
+def plan_notification(tx: Session, delivery_id: int) -> Plan:
+    if not (delivery := tx.get(Delivery, delivery_id)) or delivery.state is not DeliveryState.DUE:
+        return Plan()
+    return Plan([Job(Action.SEND_NOTIFICATION, delivery_id, f"Send the {delivery.means}, at most once")])
+
+
+async def send_notification(environment: Environment, database: Database, delivery_id: int) -> str:
+    """Makes one attempt, and returns its outcome. TryLater says when Temporal should make the next."""
+    if not (found := await database.write(_prepare, environment, database.cipher, delivery_id)):
+        return _NOT_NEEDED
     delivery, send = found
     state = DeliveryState.DUE
 
@@ -57,29 +65,30 @@ async def send_delivery(environment: Environment, database: Database, workflow_i
     try:
         await send(begin)
     except _Taken:
-        return
+        return _NOT_NEEDED
     except push.Gone:
         await database.write(_drop_subscription, delivery)
+        return "The browser has ended its subscription"
     except Undeliverable as why:
         log.warning("Delivery %s by %s was given up. %s.", delivery.id, delivery.means, why)
         await database.write(_move, delivery, state, DeliveryState.DROPPED, why)
+        return f"Given up: {why}"
     except TryLater as why:
         if state is DeliveryState.STARTED and why.may_have_happened:
             await database.write(_move, delivery, state, state, why)
-            return
+            return f"It may have been sent: {why}"
         await database.write(_move, delivery, state, DeliveryState.DUE, why)
         raise TryLater(str(why), why.seconds or min(2**delivery.failures, _LONGEST_WAIT_SECONDS)) from None
-    else:
-        fault_point("after_notification")
-        await database.write(_move, delivery, state, DeliveryState.SENT)
+    fault_point("after_notification")
+    await database.write(_move, delivery, state, DeliveryState.SENT)
+    return "Sent"
 
 
 def _prepare(
-    tx: Session, environment: Environment, cipher: Cipher, workflow_id: str
+    tx: Session, environment: Environment, cipher: Cipher, delivery_id: int
 ) -> tuple[Delivery, _Send] | None:
-    """As things stand now: the person may have left, or changed their mind, since it was made."""
-    take_wakes(tx, workflow_id)
-    delivery = tx.get(Delivery, int(workflow_id.partition("/")[2]))
+    """Writes the message as things stand now, since the person may have left or changed their mind."""
+    delivery = tx.get(Delivery, delivery_id)
     if delivery is None or delivery.state is not DeliveryState.DUE:
         return None
     person = tx.get_one(Person, delivery.person_id)

@@ -4,12 +4,12 @@
 def _finding_lost_posts():
     """A post that Slack did not confirm is taken not to have arrived."""
     from lockstitch.surfaces.slack.inbound import events
-    from lockstitch.surfaces.slack.outbound.doubles import Doubles
+    from lockstitch.surfaces.slack.outbound.post_once import Poster
 
-    async def find_nothing(self, conversation, answer, part):
-        return []
+    async def find_nothing(self, intent):
+        return None
 
-    Doubles.find_part = find_nothing
+    Poster.recover = find_nothing
     events.note_echo = lambda *_: None
 
 
@@ -28,11 +28,9 @@ def _marking_writes():
 
 def _redrawing_cards():
     """A card stays as it was posted."""
-    from lockstitch.approvals.models import CardState
-    from lockstitch.surfaces.slack.cards import schedule
+    from lockstitch.surfaces.slack.cards import planning
 
-    has_work = schedule.has_work
-    schedule.has_work = lambda request, card: card.state is not CardState.POSTED and has_work(request, card)
+    planning.needs_redrawing = lambda request, card: False
 
 
 SAFEGUARDS = {

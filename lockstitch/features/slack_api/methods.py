@@ -11,7 +11,6 @@ from sqlalchemy import select
 
 from lockstitch.agent.tools.definition import ToolContext, ToolResult
 from lockstitch.delivery.models import Post
-from lockstitch.delivery.posts import intend_post
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_api.reach import Reach
 from lockstitch.surfaces.interface import TryLater
@@ -20,7 +19,8 @@ from lockstitch.surfaces.slack.formatting.blocks import message_fields
 from lockstitch.surfaces.slack.formatting.markdown import defuse
 from lockstitch.surfaces.slack.formatting.message_text import readable
 from lockstitch.surfaces.slack.inbound.messages import USER_TOKEN, is_ours, ts_time
-from lockstitch.surfaces.slack.outbound.poster import Poster
+from lockstitch.surfaces.slack.outbound.post_once import Poster
+from lockstitch.surfaces.slack.outbound.posts import post_now
 
 _TS = r"^([0-9]{1,11}(\.[0-9]{1,6})?)?$"
 _MOST_PEOPLE = 20
@@ -95,17 +95,15 @@ class Methods:
     async def post(self, given: Arguments) -> ToolResult:
         context, reach = self.context, self.reach
         if re.fullmatch(r"[UW][A-Z0-9]{2,30}", given.channel) and not reach.is_for_a_guest:
-            channel = (await reach.client.call("conversations.open", users=given.channel))["channel"]["id"]
+            channel = await reach.client.open_direct_message(given.channel)
         else:
             await reach.check_writing(channel := await reach.channel_id(given.channel))
         thread = given.thread_ts or (None if given.channel else reach.place.thread or None)
         key = f"{self._key_start}{context.attempt.answer.id}/{context.call_id}"
-        while True:  # Until the tool's time is up. The marker keeps it to one message.
-            post = await context.database.write(intend_post, reach.workspace.id, key)
+        poster = Poster(context.database, reach.client, reach.workspace)
+        while True:  # Until the tool's time is up. The key keeps it to one message.
             try:
-                poster = Poster(context.database, reach.client, reach.workspace)
-                post = await poster.send(post, channel, thread, _fields(given))
-                return _done(channel=channel, ts=post.ts)
+                return _done(channel=channel, ts=await post_now(poster, key, channel, thread, _fields(given)))
             except TryLater as trouble:
                 await asyncio.sleep(trouble.seconds or 1)
 

@@ -157,6 +157,27 @@ class SlackClient:
             raise PlaceClosed(method, THREAD_GONE)
         return data
 
+    async def open_direct_message(self, user_id: str | None) -> str:
+        """Returns the id of the app's direct message with that person."""
+        return str((await self.call("conversations.open", users=user_id))["channel"]["id"])
+
+    async def thread_is_gone(self, channel: str, thread: str) -> bool:
+        """Whether a thread's root was deleted, so that Slack would put a reply into the channel itself.
+
+        It is False in doubt. Reading can be rationed, so that is tried only if the root has no link any more.
+        """
+        try:
+            await self.call("chat.getPermalink", channel=channel, message_ts=thread)
+            return False
+        except (Refused, TryLater) as trouble:
+            if not (isinstance(trouble, Refused) and trouble.code == "message_not_found"):
+                return False
+        try:
+            await self.call("conversations.replies", channel=channel, ts=thread, limit=1)
+        except Refused as refusal:
+            return refusal.code == THREAD_GONE
+        return False
+
     def _unless_it_lasts(self, method: str, target: str, failure: _MayLast) -> LockstitchError:
         """Too many failures in a row count as a refusal, so that the caller tries another way."""
         if len(self._failures) >= _MOST_REMEMBERED:
@@ -298,9 +319,14 @@ class SlackClients:
         await self._session.close()
 
 
+def is_in_outage(workspace: Workspace) -> bool:
+    """Whether work waits for Slack to be connected again. After an uninstall it does not wait, but ends."""
+    return workspace.slack_outage not in (None, Outage.UNINSTALLED)
+
+
 def wait_out_outage(workspace: Workspace) -> None:
-    """Call before paying for an answer that could not be shown. After an uninstall, it is left to end."""
-    if workspace.slack_outage not in (None, Outage.UNINSTALLED):
+    """Raises DeadToken during an outage. Call it before paying for an answer that could not be shown."""
+    if is_in_outage(workspace):
         raise DeadToken("Slack is not connected")
 
 

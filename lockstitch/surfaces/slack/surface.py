@@ -49,7 +49,7 @@ from lockstitch.surfaces.slack.inbound.messages import read_message
 from lockstitch.surfaces.slack.inbound.naming import name_everyone
 from lockstitch.surfaces.slack.inbound.resync import apply_thread
 from lockstitch.surfaces.slack.inbound.triggers import note_reacted
-from lockstitch.surfaces.slack.outbound.poster import Poster
+from lockstitch.surfaces.slack.outbound.post_once import Poster
 from lockstitch.surfaces.slack.outbound.reply_writer import SlackReplyWriter
 from lockstitch.surfaces.slack.outbound.run_writer import RunReplyWriter, open_thread
 from lockstitch.surfaces.slack.outbound.status import set_status

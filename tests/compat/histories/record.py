@@ -114,7 +114,7 @@ async def test_record_short_errands(world):
     for name, kind, workflow_id in (
         ("tidied-up", names.RETENTION_WORKFLOW, "recorded/retention"),
         ("erased", names.ERASURE_WORKFLOW, "recorded/erasure"),
-        ("notified", names.NOTIFICATION_WORKFLOW, "notification/1"),
+        ("notified", "DeliveryWorkflow", "notification/1"),
     ):
         await client.execute_workflow(kind, Start(), id=workflow_id, task_queue=names.task_queue_of(kind))
         await save_history(client, name, workflow_id)

@@ -10,7 +10,7 @@ from lockstitch.conversations.publishing import publish
 from lockstitch.db.columns import now
 from lockstitch.features.approvals.audit import audit_records
 from lockstitch.surfaces.slack.inbound.messages import ts_time
-from lockstitch.surfaces.slack.outbound.markers import SETTLES_WITHIN
+from lockstitch.surfaces.slack.outbound.post_once import SETTLES_WITHIN
 from slacksim import Fail, Say
 from tests.support.desk import APPROVER, told
 from tests.support.tools import step

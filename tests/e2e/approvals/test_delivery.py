@@ -1,4 +1,3 @@
-import json
 from itertools import pairwise
 
 import pytest
@@ -6,6 +5,7 @@ import pytest
 from tests.support.desk import APPROVER
 
 WAITS = [0.2, 0.4, 0.8, 1.6]
+STARTED = "activity_task_started_event_attributes"
 
 
 async def ask_for_a_card(desk):
@@ -25,7 +25,7 @@ def posts(desk):
 
 
 @pytest.mark.full
-async def test_passing_errors_get_five_attempts_at_the_set_times_and_temporal_shows_each(desk):
+async def test_passing_errors_get_five_attempts_at_the_set_times_and_temporal_shows_them(desk):
     desk.slack.fail("chat.postMessage", "service_unavailable", times=None)
     asked, key = await ask_for_a_card(desk)
 
@@ -41,15 +41,11 @@ async def test_passing_errors_get_five_attempts_at_the_set_times_and_temporal_sh
         .result()
     )
     events = (await desk.cards_history(asked)).events
-    results = [p.data for e in events for p in e.activity_task_completed_event_attributes.result.payloads]
-    lines = [line for result in results for line in json.loads(result)["attempts"]]
-    assert [line.partition(":")[0] for line in lines] == [
-        f"Request {request_id}, thread card, attempt {number}" for number in range(1, 6)
-    ]
-    timers = [
-        e.timer_started_event_attributes.start_to_fire_timeout.ToTimedelta().total_seconds() for e in events
-    ]
-    assert max(timers) <= WAITS[-1]
+    *_, started = (e.activity_task_started_event_attributes for e in events if e.HasField(STARTED))
+    assert (started.attempt, "service_unavailable" in started.last_failure.message) == (5, True)
+    history = b"".join(event.SerializeToString() for event in events).decode(errors="replace")
+    assert f"Post the thread card of request {request_id}" in history
+    assert "Given up: Slack put off chat.postMessage: service_unavailable" in history
 
 
 @pytest.mark.full

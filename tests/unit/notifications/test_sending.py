@@ -16,7 +16,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.notifications import contacts, push
 from lockstitch.notifications.models import Delivery
-from lockstitch.notifications.sending import send_delivery
+from lockstitch.notifications.sending import send_notification
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from tests.support.post_office import PASSWORD, Browser, open_mail_server, open_push_service
 from tests.support.world import unique
@@ -41,7 +41,7 @@ class Office:
         every = select(Delivery).order_by(Delivery.id)
         for each in await self.database.read(lambda tx: tx.scalars(every).all()):
             with suppress(TryLater):
-                await send_delivery(self.environment, self.database, f"notification/{each.id}")
+                await send_notification(self.environment, self.database, each.id)
         return await self.database.read(lambda tx: tx.scalars(every).all()[-1].state)
 
 

@@ -1,6 +1,5 @@
 """Draws a request as a card, and the modals behind its buttons. Slack parses only our own words."""
 
-import json
 from functools import partial
 from typing import Any
 
@@ -23,7 +22,6 @@ from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.cards.audience import eligible
 from lockstitch.surfaces.slack.formatting.blocks import Block, modal, paragraph, plain, section, text_input
 from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn, notification_text
-from lockstitch.surfaces.slack.outbound.reply_messages import text_digest
 
 APPROVE = "approve"
 APPROVE_FOR_THREAD = "approve_for_thread"
@@ -60,10 +58,6 @@ def card_fields(request: HumanRequest, card: Card) -> dict[str, Any]:
         else f"{_title(request, card)}: {request.tool}"
     )
     return {"text": _notifying(request, text), "blocks": blocks}
-
-
-def fields_digest(fields: dict[str, Any]) -> str:
-    return text_digest(json.dumps(fields))
 
 
 def reject_modal(request: HumanRequest, card: Card) -> Block:

@@ -13,9 +13,10 @@ from lockstitch.conversations.inbox import Incoming, find_message, receive
 from lockstitch.conversations.models import Conversation, MessageKind
 from lockstitch.conversations.queue import Queue
 from lockstitch.db.columns import now
+from lockstitch.delivery.workflows import suspect_duplicate
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import slack_person
-from lockstitch.surfaces.slack.cards.schedule import confirm_post
+from lockstitch.surfaces.slack.cards.sending import confirm_card
 from lockstitch.surfaces.slack.inbound.messages import SlackMessage
 
 _Shown = tuple[Card, HumanRequest]
@@ -38,7 +39,8 @@ def note_click(tx: Session, seen: Card, ts: str, revision: int) -> None:
     card = next(each for each in request.cards if each.id == seen.id)
     is_stale = request.state is not RequestState.PENDING or revision != request.revision
     if is_stale or card.state is not CardState.POSTED:
-        confirm_post(tx, card, ts)
+        if confirm_card(tx, card, ts) != ts:
+            suspect_duplicate(tx, card.workspace_id, card.channel or "", ts=ts)
         card.shown_digest = None
         redraw(tx, request)
 

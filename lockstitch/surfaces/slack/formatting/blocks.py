@@ -1,5 +1,7 @@
 """The blocks and chunks that a reply is made of."""
 
+import hashlib
+import json
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote
@@ -23,6 +25,15 @@ INPUT_ACTION = "value"
 
 _SECTION_CHARACTERS = 2_900
 _TASK_STATUS = {CallState.PENDING: "in_progress", CallState.DONE: "complete", CallState.FAILED: "error"}
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def fields_digest(fields: dict[str, Any]) -> str:
+    """Digests a drawn message, to tell later whether Slack's copy is out of date."""
+    return text_digest(json.dumps(fields))
 
 
 def stream_chunks(text: str, tasks: Iterable[Task] = ()) -> list[Block]:

@@ -31,7 +31,7 @@ from lockstitch.surfaces.slack.directory import is_public
 from lockstitch.surfaces.slack.inbound.clock_jumps import forget_the_future
 from lockstitch.surfaces.slack.inbound.events import store_missed_reactions
 from lockstitch.surfaces.slack.inbound.history import RATIONED_PAGE_SIZE, ThreadRead
-from lockstitch.surfaces.slack.inbound.messages import is_ours, time_ts, ts_time
+from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, time_ts, ts_time
 from lockstitch.surfaces.slack.inbound.resync import (
     channel_type,
     drop_unlisted,
@@ -39,7 +39,6 @@ from lockstitch.surfaces.slack.inbound.resync import (
     not_yet_stored,
     store_missed,
 )
-from lockstitch.surfaces.slack.outbound.markers import CLOCK_SKEW
 
 log = logging.getLogger(__name__)
 

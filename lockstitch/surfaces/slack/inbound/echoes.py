@@ -14,11 +14,12 @@ from lockstitch.approvals.models import Card, CardState
 from lockstitch.conversations.answer_models import PartState, SlackPart
 from lockstitch.conversations.models import Conversation
 from lockstitch.delivery.models import Post
-from lockstitch.surfaces.slack.cards.schedule import confirm_post
-from lockstitch.surfaces.slack.inbound.messages import MessageFields, ts_time
-from lockstitch.surfaces.slack.outbound.doubles import is_being_started, parts_in_thread, remove_later
-from lockstitch.surfaces.slack.outbound.markers import CLOCK_SKEW, marker_of
-from lockstitch.surfaces.slack.outbound.poster import confirm
+from lockstitch.delivery.workflows import suspect_duplicate
+from lockstitch.surfaces.slack.cards.sending import confirm_card
+from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, MessageFields, ts_time
+from lockstitch.surfaces.slack.outbound.post_once import marker_of
+from lockstitch.surfaces.slack.outbound.posts import confirm_post
+from lockstitch.surfaces.slack.outbound.reply_messages import is_being_started, parts_in_thread
 
 
 def note_echo(tx: Session, workspace_id: int, channel: str, raw: Mapping[str, Any]) -> None:
@@ -30,7 +31,7 @@ def note_echo(tx: Session, workspace_id: int, channel: str, raw: Mapping[str, An
     else:
         is_extra = _note_stream(tx, workspace_id, channel, echo)
     if is_extra:
-        remove_later(tx, workspace_id, channel, echo.ts)
+        suspect_duplicate(tx, workspace_id, channel, ts=echo.ts)
 
 
 def _note_marked(tx: Session, workspace_id: int, channel: str, echo: MessageFields, marker: str) -> bool:
@@ -41,11 +42,11 @@ def _note_marked(tx: Session, workspace_id: int, channel: str, echo: MessageFiel
         return bool(strayed) or not _confirm_part(tx, part, echo.ts)
     if card := tx.scalar(select(Card).filter_by(**ours, channel=channel)):
         if card.state is CardState.UNCONFIRMED and (echo.thread_ts or not card.thread):
-            confirm_post(tx, card, echo.ts)
+            confirm_card(tx, card, echo.ts)
         return card.ts != echo.ts
     if post := tx.scalar(select(Post).filter_by(**ours, channel=channel)):
         if not post.ts and (echo.thread_ts or not post.thread):
-            post = confirm(tx, post, echo.ts)
+            confirm_post(tx, post, echo.ts)
         return post.ts != echo.ts
     return False
 

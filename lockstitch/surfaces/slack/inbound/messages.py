@@ -18,6 +18,9 @@ from lockstitch.text import one_line, storable
 SlackId = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
 Ts = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,11}(\.[0-9]{1,9})?$")]
 
+# How far our clock and Slack's may differ.
+CLOCK_SKEW = timedelta(minutes=5)
+
 USER_TOKEN = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 CHANNEL_TOKEN = re.compile(r"<#(\w+)\|?>")
 

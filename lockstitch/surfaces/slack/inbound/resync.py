@@ -18,7 +18,7 @@ from lockstitch.surfaces.slack.inbound.deletions import delete_elsewhere, delete
 from lockstitch.surfaces.slack.inbound.history import ThreadRead
 from lockstitch.surfaces.slack.inbound.messages import is_ours, read_message, ts_time
 from lockstitch.surfaces.slack.inbound.routing import store_message
-from lockstitch.surfaces.slack.outbound.markers import SETTLES_WITHIN
+from lockstitch.surfaces.slack.outbound.post_once import SETTLES_WITHIN
 
 
 def channel_type(*, is_direct: bool, is_group_dm: bool, is_private: bool) -> str:

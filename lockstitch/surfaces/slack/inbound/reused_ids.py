@@ -6,8 +6,7 @@ from sqlalchemy import ColumnElement, exists
 from sqlalchemy.orm import InstrumentedAttribute
 
 from lockstitch.identity.models import Workspace
-from lockstitch.surfaces.slack.inbound.messages import ts_time
-from lockstitch.surfaces.slack.outbound.markers import CLOCK_SKEW
+from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, ts_time
 
 
 def is_meant_by(message_ts: str, made_at: InstrumentedAttribute[datetime]) -> ColumnElement[bool]:

@@ -35,9 +35,8 @@ from lockstitch.runs.models import Run, RunState
 from lockstitch.runs.queries import lock_run
 from lockstitch.runs.starting import open_run
 from lockstitch.runs.waking_once import is_spoken_for
-from lockstitch.surfaces.slack.inbound.messages import SlackMessage, time_ts
+from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, SlackMessage, time_ts
 from lockstitch.surfaces.slack.inbound.threads import thread_owner
-from lockstitch.surfaces.slack.outbound.markers import CLOCK_SKEW
 from lockstitch.text import storable
 
 log = logging.getLogger(__name__)

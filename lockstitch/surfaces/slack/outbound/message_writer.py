@@ -15,6 +15,7 @@ from lockstitch.conversations.attempts import StepAttempt, request_stop
 from lockstitch.conversations.reply import Task
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
+from lockstitch.delivery.workflows import suspect_duplicate
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.interface import TryLater, Undeliverable
 from lockstitch.surfaces.slack.client import (
@@ -31,12 +32,11 @@ from lockstitch.surfaces.slack.formatting.blocks import (
     message_fields,
     running_task_lines,
     stream_chunks,
+    text_digest,
 )
 from lockstitch.surfaces.slack.formatting.splitting import message_body
-from lockstitch.surfaces.slack.outbound.doubles import remove_later
-from lockstitch.surfaces.slack.outbound.markers import marker_metadata
-from lockstitch.surfaces.slack.outbound.reply_messages import Parts, text_digest
-from lockstitch.surfaces.slack.outbound.roots import thread_is_gone
+from lockstitch.surfaces.slack.outbound.post_once import may_have_happened
+from lockstitch.surfaces.slack.outbound.reply_messages import ReplyMessages
 from lockstitch.surfaces.slack.outbound.status import WorkingStatus
 
 # Slack ends a stream after about five minutes, however well it is fed.
@@ -62,14 +62,14 @@ class Piece:
         return message_body(self.text, self.start, self.end, closed=closed)
 
 
-class PieceWriter:
+class MessageWriter:
     def __init__(
         self,
         database: Database,
         client: SlackClient,
         directory: Directory,
         attempt: StepAttempt,
-        parts: Parts,
+        parts: ReplyMessages,
         status: WorkingStatus,
     ) -> None:
         self._database = database
@@ -128,65 +128,42 @@ class PieceWriter:
         return self._client.seconds_without_streams if self._attempt.conversation.thread else 0
 
     async def _start_stream(self, piece: Piece) -> SlackPart | None:
-        """None if Slack will not stream just now."""
-        if (
-            self._seconds_without_streams
-            or self._parts.has_lost_a_post
-            or not self._attempt.conversation.thread
-        ):
-            return None
-        if piece.text[
-            piece.end :
-        ].strip():  # It is full already, and one long answer could use up the ration.
-            return None
+        """Starts a stream with the piece so far. Returns None if it is not to be streamed just now."""
         conversation, asker = self._attempt.conversation, self._attempt.asker
+        # A piece that is full already is posted, as one long answer could use up the ration of streams.
+        is_full = piece.text[piece.end :].strip()
+        if self._seconds_without_streams or self._parts.has_lost_a_post or is_full or not conversation.thread:
+            return None
         recipient = {
             "recipient_user_id": asker.slack_user_id,
             "recipient_team_id": asker.slack_team_id or self._attempt.workspace.slack_team_id,
         }
-        part = await self._parts.intend(PartState.STREAMING, piece.start)
-        chunks = stream_chunks(piece.body(closed=False), self._new_tasks(part, piece))
+        part = self._parts.new_part(PartState.STREAMING)
+        chunks = stream_chunks(piece.body(closed=False), _new_tasks(part, piece))
+        _record(part, piece)
         was_on, self._status.session_is_on = self._status.session_is_on, True  # A stream turns it on.
         try:
-            fields = {"chunks": chunks or None} | ({} if conversation.is_direct else recipient)
-            await self._create(part, "chat.startStream", fields)
-        except PlaceClosed:
-            raise
+            await self._parts.send(
+                part, {"chunks": chunks or None} | ({} if conversation.is_direct else recipient)
+            )
         except (Refused, TryLater) as trouble:
-            if isinstance(trouble, TryLater) and trouble.may_have_happened:
+            if isinstance(trouble, PlaceClosed) or may_have_happened(trouble):
                 raise
             self._status.session_is_on = was_on
             return None
-        fault_point("after_stream_start")
-        self._note_shown(part, piece)
-        await self._parts.save(part)
         return part
 
     async def _post(self, piece: Piece) -> bool:
-        if seconds := self._client.seconds_blocked("chat.postMessage", self._attempt.conversation.channel):
-            raise RateLimited("Slack rations chat.postMessage", seconds)
         for as_text in (False, True):
-            part = await self._parts.intend(PartState.EDITABLE, piece.start)
-            fields = {"metadata": marker_metadata(part.marker), "unfurl_links": False, "unfurl_media": False}
+            _record(part := self._parts.new_part(PartState.EDITABLE), piece)
             try:
-                await self._create(part, "chat.postMessage", fields | _fields(piece, as_text=as_text))
+                await self._parts.send(part, _fields(piece, as_text=as_text))
                 break
             except Refused as refusal:
                 if as_text or not refusal.is_about_content:
                     raise Undeliverable(str(refusal)) from None
-        fault_point("after_post")
         await self._note_written(part, piece)
-        await self._parts.save(part)
         return True
-
-    async def _create(self, part: SlackPart, method: str, fields: dict[str, Any]) -> None:
-        try:
-            thread = self._attempt.conversation.thread or None
-            part.ts = (await self._call(method, thread_ts=thread, **fields))["ts"]
-        except (Refused, TryLater) as trouble:
-            if not (isinstance(trouble, TryLater) and trouble.may_have_happened):
-                await self._parts.drop(part)
-            raise
 
     async def _feed(self, part: SlackPart, piece: Piece) -> bool:
         shown = message_body(piece.text[: part.end], part.start, part.end, closed=False)
@@ -209,7 +186,7 @@ class PieceWriter:
         if not body.startswith(shown):
             self._parts.set_exact(part, False)
             return False
-        chunks = stream_chunks(body[len(shown) :], self._new_tasks(part, piece))
+        chunks = stream_chunks(body[len(shown) :], _new_tasks(part, piece))
         try:
             if stop:
                 await self._call(
@@ -287,7 +264,7 @@ class PieceWriter:
         return was_open
 
     async def _edit(self, part: SlackPart, piece: Piece) -> bool:
-        up_to_date = part.end == piece.end and not self._new_tasks(part, piece)
+        up_to_date = part.end == piece.end and not _new_tasks(part, piece)
         if up_to_date and not piece.is_complete and self.holds(part, piece.text, piece.start):
             return True
         if not piece.is_complete and self._parts.is_exact(part):
@@ -322,18 +299,8 @@ class PieceWriter:
                 await self._call("chat.delete", ts=part.ts)
             await self._parts.drop(part)
 
-    def _new_tasks(self, part: SlackPart, piece: Piece) -> list[Task]:
-        """Tasks that this part shows in an older state, and running ones that it does not show yet."""
-        return [
-            task
-            for task in piece.tasks
-            if part.tasks.get(str(task.call_id), task.state) != task.state
-            or (task.state is CallState.PENDING and str(task.call_id) not in part.tasks)
-        ]
-
     def _note_shown(self, part: SlackPart, piece: Piece) -> None:
-        part.tasks = part.tasks | {str(task.call_id): task.state for task in self._new_tasks(part, piece)}
-        part.start, part.end, part.digest = piece.start, piece.end, text_digest(piece.text[: piece.end])
+        _record(part, piece)
         self._parts.set_exact(part, True)
 
     async def _note_written(self, part: SlackPart, piece: Piece) -> None:
@@ -347,10 +314,25 @@ class PieceWriter:
         reply = await self._client.call(method, channel=place.channel, **arguments)
         # The reply to a stream's start does not say where it has landed.
         may_have_strayed = method == "chat.stopStream" and is_top_level(reply)
-        if may_have_strayed and await thread_is_gone(self._client, place.channel, place.thread):
-            await self._database.write(remove_later, place.workspace_id, place.channel, reply["ts"])
+        if may_have_strayed and await self._client.thread_is_gone(place.channel, place.thread):
+            await self._database.write(suspect_duplicate, place.workspace_id, place.channel, ts=reply["ts"])
             raise PlaceClosed(method, THREAD_GONE)
         return reply
+
+
+def _record(part: SlackPart, piece: Piece) -> None:
+    part.tasks = part.tasks | {str(task.call_id): task.state for task in _new_tasks(part, piece)}
+    part.start, part.end, part.digest = piece.start, piece.end, text_digest(piece.text[: piece.end])
+
+
+def _new_tasks(part: SlackPart, piece: Piece) -> list[Task]:
+    """Lists the tasks that this part shows in an older state, and running ones that it does not show yet."""
+    return [
+        task
+        for task in piece.tasks
+        if part.tasks.get(str(task.call_id), task.state) != task.state
+        or (task.state is CallState.PENDING and str(task.call_id) not in part.tasks)
+    ]
 
 
 def _fields(piece: Piece, *, as_text: bool) -> dict[str, Any]:

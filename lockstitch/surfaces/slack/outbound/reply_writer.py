@@ -17,9 +17,10 @@ from lockstitch.surfaces.slack.formatting.blocks import (
 )
 from lockstitch.surfaces.slack.formatting.layout import open_fence
 from lockstitch.surfaces.slack.formatting.markdown import defuse
-from lockstitch.surfaces.slack.outbound.message_writer import Piece, PieceWriter
+from lockstitch.surfaces.slack.outbound.message_writer import MessageWriter, Piece
 from lockstitch.surfaces.slack.outbound.overflow import MOST_MESSAGES, Overflow, message_end, showable
-from lockstitch.surfaces.slack.outbound.reply_messages import Parts
+from lockstitch.surfaces.slack.outbound.post_once import Poster
+from lockstitch.surfaces.slack.outbound.reply_messages import ReplyMessages
 from lockstitch.surfaces.slack.outbound.status import WorkingStatus, set_status
 
 _PAUSE_SECONDS = 1.0
@@ -40,9 +41,9 @@ class SlackReplyWriter:
         self._client = client
         self._attempt = attempt
         self._public_url = public_url
-        self._parts = Parts(database, client, attempt)
+        self._parts = ReplyMessages(Poster(database, client, attempt.workspace), attempt)
         self._status = WorkingStatus(database, client, attempt)
-        self._pieces = PieceWriter(database, client, directory, attempt, self._parts, self._status)
+        self._writer = MessageWriter(database, client, directory, attempt, self._parts, self._status)
         self._overflow = Overflow(database, client, attempt)
 
     @property
@@ -60,7 +61,7 @@ class SlackReplyWriter:
 
     async def show(self, reply: Reply) -> None:
         self._client.live_replies.add(self)
-        if self._pieces.stopped_in_slack:
+        if self._writer.stopped_in_slack:
             return
         text = await showable(reply, _growing_text)
         # A task card would end the code early, and Slack would read the rest of it as prose.
@@ -73,11 +74,11 @@ class SlackReplyWriter:
         if (
             not self._parts.showing
             or not (part := self._parts.showing[-1]).ts
-            or self._pieces.stopped_in_slack
+            or self._writer.stopped_in_slack
         ):
             return
-        if part.state is PartState.STREAMING and not await self._pieces.nudge(part, reply.tasks):
-            await self._pieces.end_stream(part)
+        if part.state is PartState.STREAMING and not await self._writer.nudge(part, reply.tasks):
+            await self._writer.end_stream(part)
         if not self._parts.is_exact(part):
             await self.show(reply)
             await self.show_working()
@@ -88,7 +89,7 @@ class SlackReplyWriter:
         await set_status(self._client, self._attempt.conversation, "suspended")
 
     async def finish(self, reply: Reply) -> None:
-        self._pieces.stopped_in_slack, self._pieces.ending = False, reply.ending
+        self._writer.stopped_in_slack, self._writer.ending = False, reply.ending
         await self._parts.load()
         await self._parts.settle_unconfirmed()
         try:
@@ -107,7 +108,7 @@ class SlackReplyWriter:
     async def _leave_tidy(self) -> None:
         for part in self._parts.showing:
             with suppress(Undeliverable):
-                await self._pieces.end_stream(part)
+                await self._writer.end_stream(part)
         await self._status.clear()
 
     async def _reconcile(self, reply: Reply, text: str, footer: list[Block], *, seals: bool = False) -> None:
@@ -119,9 +120,9 @@ class SlackReplyWriter:
         if not (text.strip() or has_running_task or (tasks and self._parts.showing)):
             return
         index = start = 0
-        while not self._pieces.stopped_in_slack:
+        while not self._writer.stopped_in_slack:
             part = self._parts.showing[index] if index < len(self._parts.showing) else None
-            if part and part.state is PartState.SEALED and self._pieces.holds(part, text, start):
+            if part and part.state is PartState.SEALED and self._writer.holds(part, text, start):
                 has_task_lines = has_running_task or (not footer and part is not self._parts.showing[-1])
                 goes_on = text[part.end :].strip() or has_task_lines
                 if goes_on and index + 1 < MOST_MESSAGES:
@@ -140,13 +141,13 @@ class SlackReplyWriter:
                 below = [*await self._overflow.attach(reply, thread, text_is_left=is_left), *footer]
             piece = Piece(text, start, end, tasks if is_last else (), is_last and not seals, below)
             if is_last:
-                await self._pieces.remove_from(index + 1)
-            if seals and not text[start:].strip() and not (part and self._pieces.can_feed(part, piece)):
-                await self._pieces.remove_from(
+                await self._writer.remove_from(index + 1)
+            if seals and not text[start:].strip() and not (part and self._writer.can_feed(part, piece)):
+                await self._writer.remove_from(
                     index
                 )  # It holds no text, and only a stream keeps its task lines.
                 return
-            if await self._pieces.write(part, piece) and is_last:
+            if await self._writer.write(part, piece) and is_last:
                 return
 
 

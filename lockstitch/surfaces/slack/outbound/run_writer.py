@@ -14,15 +14,14 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, Origin
 from lockstitch.conversations.reply import Reply
 from lockstitch.delivery.models import Post
-from lockstitch.delivery.posts import intend_post
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.interface import Undeliverable
 from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.formatting.blocks import final_text, footer_blocks, message_fields
-from lockstitch.surfaces.slack.formatting.post_blocks import line_fields
 from lockstitch.surfaces.slack.formatting.splitting import message_body
 from lockstitch.surfaces.slack.outbound.overflow import Overflow, message_end, showable
-from lockstitch.surfaces.slack.outbound.poster import Poster
+from lockstitch.surfaces.slack.outbound.post_once import Poster
+from lockstitch.surfaces.slack.outbound.posts import line_fields, post_now
 
 
 async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> str:
@@ -94,12 +93,10 @@ async def _post(
     forms: list[dict[str, Any]],
     answer_id: int | None = None,
 ) -> str:
-    """In the first form whose content Slack takes."""
-    post = await poster.database.write(
-        intend_post, conversation.workspace_id, key, conversation_id=conversation.id, answer_id=answer_id
-    )
+    """Posts the first of the forms whose content Slack takes, and returns its `ts`."""
+    owners = {"conversation_id": conversation.id, "answer_id": answer_id}
     try:
-        return (await poster.send(post, conversation.channel, thread, forms[0])).ts or ""
+        return await post_now(poster, key, conversation.channel, thread, forms[0], **owners)
     except Refused as refusal:
         if not (refusal.is_about_content and forms[1:]):
             raise Undeliverable(str(refusal)) from None

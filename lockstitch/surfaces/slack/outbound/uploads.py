@@ -18,7 +18,6 @@ from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import THREAD_GONE, PlaceClosed, Refused, SlackClient
 from lockstitch.surfaces.slack.formatting.markdown import defuse_label
-from lockstitch.surfaces.slack.outbound.roots import thread_is_gone
 from lockstitch.text import one_line
 
 _TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -45,7 +44,7 @@ class Uploader:
             raise LockstitchError(f"The file could not be posted. {why}") from None
 
     async def _advance(self, file: File, channel: str, thread: str | None) -> None:
-        if thread and await thread_is_gone(self.client, channel, thread):
+        if thread and await self.client.thread_is_gone(channel, thread):
             raise PlaceClosed("the upload", THREAD_GONE)
         slack_id = file.slack_file_id or await self._send_bytes(file)
         if not file.slack_file_id:

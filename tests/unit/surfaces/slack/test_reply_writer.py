@@ -16,7 +16,7 @@ from lockstitch.conversations.work import take_work
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import MOST_FAILURES, SlackClients
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.outbound import markers
+from lockstitch.surfaces.slack.outbound import post_once
 from lockstitch.surfaces.slack.surface import SlackSurface
 from slacksim import SlackSim
 from tests.support.storage import connect_slack, deliver
@@ -54,7 +54,7 @@ class Thread:
 
 @pytest.fixture
 async def thread(tmp_path, monkeypatch):
-    monkeypatch.setattr(markers, "SETTLES_WITHIN", timedelta())
+    monkeypatch.setattr(post_once, "SETTLES_WITHIN", timedelta())
     async with SlackSim() as slack:
         with closing(await open_database(Environment(home=tmp_path))) as database:
             user, channel = slack.add_user("asker"), slack.add_channel("general")

@@ -1,0 +1,83 @@
+"""Names the workflow of each delivery, and finds the deliveries that SQL says are unfinished."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest, RequestState
+from lockstitch.contracts import names
+from lockstitch.contracts.delivery import DELIVERY_WORKFLOW, DeliveryInput, DeliveryKind, DuplicateSuspected
+from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.workflow_outbox import workflow_beside, workspace_label
+from lockstitch.db.columns import now
+from lockstitch.db.outbox import WorkflowStart, add_signal
+from lockstitch.delivery.models import Duplicate, Post
+from lockstitch.identity.models import Workspace
+from lockstitch.notifications.models import Delivery, DeliveryState
+
+_PENDING = HumanRequest.state == RequestState.PENDING
+
+
+def cards_workflow(tx: Session, conversation: Conversation) -> WorkflowStart:
+    cards, workflow_id = (
+        DeliveryInput(DeliveryKind.CARDS, conversation.id),
+        names.cards_id(conversation.workflow_id),
+    )
+    return workflow_beside(tx, conversation, DELIVERY_WORKFLOW, workflow_id, cards, "Cards of a")
+
+
+def post_workflow(tx: Session, post: Post) -> WorkflowStart:
+    summary = "A direct message" if post.recipient_id else "A message in a thread"
+    return _workflow(tx, DeliveryKind.POST, post, summary, name=post.key)
+
+
+def notification_workflow(tx: Session, delivery: Delivery) -> WorkflowStart:
+    return _workflow(tx, DeliveryKind.NOTIFICATION, delivery, f"A notification by {delivery.means}")
+
+
+def suspect_duplicate(tx: Session, /, workspace_id: int, channel: str, **which: str | None) -> None:
+    """Has an extra copy of a message deleted. `which` is its `ts`, or the `marker` and `thread` to search."""
+    tx.add(duplicate := Duplicate(workspace_id=workspace_id, channel=channel, **which))
+    tx.flush()
+    add_signal(tx, _duplicate_workflow(tx, duplicate), DuplicateSuspected())
+
+
+def unfinished_deliveries(tx: Session) -> list[WorkflowStart]:
+    """Lists the deliveries that need a running workflow now."""
+    reminder_is_due = _PENDING & ((HumanRequest.remind_at <= now()) | (HumanRequest.escalate_at <= now()))
+    unsent = tx.scalars(select(Delivery).filter_by(state=DeliveryState.DUE)).all()
+    return [
+        *_cards_workflows(tx, HumanRequest.cards_due_at.is_not(None)),
+        *_cards_workflows(tx, reminder_is_due),
+        *(post_workflow(tx, each) for each in tx.scalars(select(Post).where(Post.is_due)).all()),
+        *(notification_workflow(tx, each) for each in unsent),
+        *(_duplicate_workflow(tx, each) for each in tx.scalars(select(Duplicate)).all()),
+    ]
+
+
+def waiting_deliveries(tx: Session) -> Sequence[WorkflowStart]:
+    """Lists the cards that wait to remind someone, or that were planned for an earlier installer."""
+    will_remind = _PENDING & (HumanRequest.remind_at.is_not(None) | HumanRequest.escalate_at.is_not(None))
+    return _cards_workflows(tx, will_remind | AWAITS_NEW_INSTALLER)
+
+
+def _cards_workflows(tx: Session, requests: ColumnElement[bool]) -> list[WorkflowStart]:
+    theirs = select(Conversation).where(
+        Conversation.id.in_(select(HumanRequest.conversation_id).where(requests))
+    )
+    return [cards_workflow(tx, each) for each in tx.scalars(theirs).all()]
+
+
+def _duplicate_workflow(tx: Session, duplicate: Duplicate) -> WorkflowStart:
+    return _workflow(
+        tx, DeliveryKind.DUPLICATE, duplicate, f"An extra copy of a message in {duplicate.channel}"
+    )
+
+
+def _workflow(
+    tx: Session, kind: DeliveryKind, row: Post | Delivery | Duplicate, summary: str, name: str = ""
+) -> WorkflowStart:
+    attributes = {names.WORKSPACE_ATTRIBUTE: workspace_label(tx.get_one(Workspace, row.workspace_id))}
+    workflow_id, delivery = f"{kind}/{name or row.id}", DeliveryInput(kind, row.id)
+    return WorkflowStart(row.workspace_id, DELIVERY_WORKFLOW, workflow_id, delivery, summary, attributes)

@@ -1,0 +1,173 @@
+"""Works out which cards a request needs in Slack, and which of them have to be posted or redrawn now.
+
+A card is `due` when it is added. Claiming it makes it `unconfirmed`, and Slack's word makes it `posted`. It
+is then redrawn whenever its request has changed. It ends as `skipped` if the request is settled first, and as
+`failed` if delivery is given up or someone deletes it, which lets the console take the decision.
+"""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.approvals.models import (
+    Card,
+    CardPlace,
+    CardState,
+    HumanRequest,
+    RequestKind,
+    RequestState,
+    Role,
+    RouteThread,
+)
+from lockstitch.approvals.queries import lock_request
+from lockstitch.approvals.succession import pass_to_new_installer
+from lockstitch.contracts.delivery import Action, Job, Plan
+from lockstitch.contracts.signals import RequestEscalated
+from lockstitch.conversations.models import Conversation, SurfaceName
+from lockstitch.conversations.workflow_outbox import signal_conversation
+from lockstitch.db.columns import now
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
+from lockstitch.surfaces.slack.cards.blocks import card_fields
+from lockstitch.surfaces.slack.client import is_in_outage
+from lockstitch.surfaces.slack.formatting.blocks import fields_digest
+
+_TOO_FEW = "Too few of its approvers can decide it in Slack"
+_NOT_CONNECTED = "Slack was disconnected, or no longer accepted the bot token"
+
+
+def plan_cards(tx: Session, conversation_id: int) -> Plan:
+    """Lists the jobs of a conversation's cards, oldest request first, and times its next reminder."""
+    pass_to_new_installer(tx, conversation_id)
+    unfinished = select(HumanRequest.id).where(
+        HumanRequest.conversation_id == conversation_id,
+        HumanRequest.cards_due_at.is_not(None)
+        | HumanRequest.remind_at.is_not(None)
+        | HumanRequest.escalate_at.is_not(None),
+    )
+    jobs, timers = [], []
+    for request_id in tx.scalars(unfinished.order_by(HumanRequest.id)).all():
+        request, _ = lock_request(tx, request_id)
+        _advance(tx, request)
+        jobs += (its_jobs := _jobs(request))
+        request.cards_due_at = min(request.cards_due_at or now(), now()) if its_jobs else None
+        whom = ((request.remind_at, "remind the approvers"), (request.escalate_at, "call on the backups"))
+        timers += [(at, f"Waiting to {what} of request {request.id}") for at, what in whom if at]
+    if not timers:
+        return Plan(jobs)
+    at, summary = min(timers)
+    return Plan(jobs, max((at - now()).total_seconds(), 0.001), summary)
+
+
+def needs_posting(card: Card) -> bool:
+    return card.state in (CardState.DUE, CardState.UNCONFIRMED)
+
+
+def needs_redrawing(request: HumanRequest, card: Card) -> bool:
+    return card.state is CardState.POSTED and card.shown_digest != fields_digest(card_fields(request, card))
+
+
+def add_first_cards(tx: Session, request_id: int, copies_for: Sequence[Person]) -> HumanRequest:
+    """Adds the cards that a request lacks. It may have some, as a new installer has it planned again."""
+    request, _ = lock_request(tx, request_id)
+    if request.is_planned or request.state is not RequestState.PENDING:
+        return request
+    request.is_planned = True
+    had = {(card.place, card.recipient_id) for card in request.cards if card.state is not CardState.SKIPPED}
+    conversation = tx.get_one(Conversation, request.conversation_id)
+    is_in_thread = conversation.surface is SurfaceName.SLACK and not request.route_id
+    if is_in_thread and (CardPlace.THREAD, None) not in had:
+        _add(request, CardPlace.THREAD, channel=conversation.channel, thread=conversation.thread or None)
+    if request.route_id and (CardPlace.ROUTE, None) not in had:
+        _add(request, CardPlace.ROUTE, channel=tx.get_one(RouteThread, request.route_id).channel)
+    for person in copies_for:
+        if person.slack_user_id and (CardPlace.COPY, person.id) not in had:
+            _add(request, CardPlace.COPY, recipient=tx.get_one(Person, person.id))
+    if is_in_thread and (CardPlace.COPY, None) not in had and _lacks_approvers(request, conversation):
+        _add_failure(request, _TOO_FEW)
+    return request
+
+
+def follow_outage(tx: Session, request: HumanRequest) -> None:
+    """Keeps one failed card on a locked request while Slack is disconnected, so the console can decide it.
+
+    Its real cards stay due, in case the request still waits when Slack is back.
+    """
+    if request.state is not RequestState.PENDING:
+        return
+    stand_in = next((card for card in request.cards if card.error == _NOT_CONNECTED), None)
+    is_out = is_in_outage(tx.get_one(Workspace, request.workspace_id))
+    if stand_in and not is_out:
+        request.cards.remove(stand_in)
+        tx.delete(stand_in)
+    elif is_out and not stand_in:
+        conversation = tx.get_one(Conversation, request.conversation_id)
+        channel = conversation.channel if conversation.surface is SurfaceName.SLACK else None
+        if request.route_id:
+            channel = tx.get_one(RouteThread, request.route_id).channel
+        unposted = any(needs_posting(card) and card.place is not CardPlace.REMINDER for card in request.cards)
+        if unposted or (channel and not request.is_planned):
+            _add_failure(request, _NOT_CONNECTED, channel)
+
+
+def _advance(tx: Session, request: HumanRequest) -> None:
+    """Skips the unposted cards of a settled request, and adds the reminders that have fallen due."""
+    if request.state is not RequestState.PENDING:
+        request.is_planned = True
+        for card in request.cards:
+            if card.state is CardState.DUE:
+                card.state = CardState.SKIPPED
+    follow_outage(tx, request)
+    if request.remind_at and request.remind_at <= now():
+        request.remind_at = None
+        _remind(request, named_approvers(request))
+    if request.escalate_at and request.escalate_at <= now():
+        request.escalate_at, request.escalated = None, True
+        _remind(request, [each.person for each in request.approvers if each.role is Role.BACKUP])
+        signal_conversation(
+            tx, tx.get_one(Conversation, request.conversation_id), RequestEscalated(request.id)
+        )
+    tx.flush()  # New cards need their ids.
+
+
+def _jobs(request: HumanRequest) -> list[Job]:
+    of = f"of request {request.id} ({request.tool})"
+    if not request.is_planned:
+        return [Job(Action.CHOOSE_RECIPIENTS, request.id, f"Choose who gets a card {of}")]
+    jobs = []
+    for card in request.cards:
+        if needs_posting(card):
+            jobs.append(Job(Action.POST_CARD, card.id, f"Post the {card.place} card {of}"))
+        elif needs_redrawing(request, card):
+            jobs.append(Job(Action.REDRAW_CARD, card.id, f"Redraw the {card.place} card {of}"))
+    return jobs
+
+
+def _lacks_approvers(request: HumanRequest, conversation: Conversation) -> bool:
+    """Whether too few of those who can approve it are members of the Slack workspace."""
+    if request.kind is not RequestKind.APPROVAL or (request.anyone_may_decide and not conversation.is_direct):
+        return False
+    return sum(map(_is_in_slack, named_approvers(request))) < request.approvals_needed
+
+
+def _remind(request: HumanRequest, people: list[Person]) -> None:
+    done = {each.person_id for each in request.decisions if each.revision == request.revision}
+    for person in {each.id: each for each in eligible(request, people)}.values():
+        if _is_in_slack(person) and person.id not in done:
+            _add(request, CardPlace.REMINDER, recipient=person)
+
+
+def _is_in_slack(person: Person) -> bool:
+    return bool(person.slack_user_id) and person.standing in MAY_BE_A_MEMBER
+
+
+def _add_failure(request: HumanRequest, error: str, channel: str | None = None) -> None:
+    _add(request, CardPlace.COPY, state=CardState.FAILED, error=error, failed_at=now(), channel=channel)
+
+
+def _add(request: HumanRequest, place: CardPlace, **fields: Any) -> None:
+    fields = {"state": CardState.DUE, "recipient": None, "marker": secrets.token_hex(12)} | fields
+    request.cards.append(Card(workspace_id=request.workspace_id, place=place, **fields))

@@ -1,0 +1,176 @@
+"""Draws and sends posts: direct messages, notes in a thread, background tasks' cards and runs' replies."""
+
+import logging
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from lockstitch.contracts.delivery import Action, Job, Plan
+from lockstitch.conversations.models import Conversation
+from lockstitch.db.columns import now
+from lockstitch.db.database import Database
+from lockstitch.delivery.models import Post
+from lockstitch.delivery.posts import intend_post
+from lockstitch.faults import FaultPoint
+from lockstitch.identity.models import Person, Workspace
+from lockstitch.runs.models import Run, RunState
+from lockstitch.runs.queries import status_line
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.formatting.blocks import (
+    CANCEL_ACTION,
+    Block,
+    fields_digest,
+    paragraph,
+    plain,
+    section,
+)
+from lockstitch.surfaces.slack.formatting.markdown import notification_text
+from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.outbound.post_once import Poster
+
+log = logging.getLogger(__name__)
+
+
+class PostIntent:
+    """A `Post`, as `Poster` needs it. Its claim is its `sent_at`."""
+
+    before_posting: FaultPoint | None = "before_own_post"
+    after_posting: FaultPoint = "after_own_post"
+
+    def __init__(self, post: Post, channel: str, thread: str | None, fields: dict[str, Any]) -> None:
+        self._post, self._fields, self._claimed_at = post, fields, post.sent_at
+        self.marker, self.channel, self.thread = post.marker, channel, thread
+        self.unconfirmed_since = post.sent_at
+
+    def claim(self, tx: Session) -> dict[str, Any]:
+        if (post := _lock(tx, self._post.id)).sent_at != self.unconfirmed_since or post.ts:
+            raise TryLater("Another attempt is posting this message")
+        post.channel, post.thread, post.shown_digest = self.channel, self.thread, fields_digest(self._fields)
+        post.sent_at = self._claimed_at = now()
+        return self._fields
+
+    def release(self, tx: Session) -> None:
+        if (post := _lock(tx, self._post.id)).sent_at == self._claimed_at:
+            post.sent_at = self.unconfirmed_since
+
+    def confirm(self, tx: Session, ts: str) -> str:
+        return confirm_post(tx, tx.get_one(Post, self._post.id), ts)
+
+    async def find(self, poster: Poster) -> list[str]:
+        post = self._post
+        return await poster.find_marked(post.channel or "", post.thread, post.marker, post.created_at)
+
+
+def confirm_post(tx: Session, seen: Post, ts: str) -> str:
+    """Records a copy of a post, and returns the `ts` of the one to keep. A run's first begins its thread."""
+    if seen.conversation_id and not seen.thread:
+        conversation = tx.get_one(Conversation, seen.conversation_id, with_for_update={"key_share": True})
+        if not (conversation.thread or conversation.is_channel):
+            # Just before it, so that this message is not read back as something said before we joined.
+            conversation.thread, conversation.joined_at = ts, ts_time(ts) - timedelta(microseconds=1)
+    post = _lock(tx, seen.id)
+    post.ts = post.ts or ts
+    return post.ts
+
+
+async def post_now(
+    poster: Poster, key: str, channel: str, thread: str | None, fields: dict[str, Any], **columns: Any
+) -> str:
+    """Posts once for each key, from the caller's own activity, and returns the `ts`. The caller retries."""
+    post = await poster.database.write(intend_post, poster.workspace.id, key, **columns)
+    return post.ts or await poster.post_once(PostIntent(post, channel, thread, fields)) or ""
+
+
+def plan_post(tx: Session, post_id: int) -> Plan:
+    if not ((post := tx.get(Post, post_id)) and post.is_due):
+        return Plan()
+    return Plan([Job(Action.SEND_POST, post_id, "Post or redraw the message")])
+
+
+@dataclass(frozen=True)
+class _Due:
+    workspace: Workspace
+    post: Post
+    fields: dict[str, Any]
+    to: Person | Conversation | None
+
+
+async def send_post(database: Database, clients: SlackClients, console_url: str, post_id: int) -> str:
+    """Posts or redraws a queued post. Passing trouble is raised for Temporal to retry; a refusal ends it."""
+    if not (due := await database.read(_load, post_id, console_url)):
+        return "Not needed any more"
+    try:
+        outcome = await _show(Poster(database, clients.of(due.workspace), due.workspace), due)
+    except Refused as refusal:
+        log.warning("post/%s has been given up. %s.", due.post.key, refusal)
+        outcome = f"Given up: {refusal}"
+    await database.write(_note_shown, post_id, fields_digest(due.fields), console_url)
+    return outcome
+
+
+async def _show(poster: Poster, due: _Due) -> str:
+    post = due.post
+    if not post.ts:
+        match due.to:
+            case Conversation(channel=channel, thread=thread):
+                pass
+            case Person(slack_user_id=user):
+                channel, thread = await poster.client.open_direct_message(user), ""
+            case None:
+                return "It has nowhere to go"
+        await poster.post_once(PostIntent(post, channel, thread or None, due.fields))
+        # A copy that was recovered shows what an earlier try drew.
+        post = await poster.database.read(lambda tx: tx.get_one(Post, due.post.id))
+    if post.shown_digest == fields_digest(due.fields):
+        return "Posted"
+    await poster.client.call("chat.update", channel=post.channel, ts=post.ts, **due.fields)
+    return "Redrawn"
+
+
+def _load(tx: Session, post_id: int, console_url: str) -> _Due | None:
+    if not (post := tx.get(Post, post_id)):
+        return None
+    to: Person | Conversation | None = None
+    if post.recipient_id:
+        to = tx.get_one(Person, post.recipient_id)
+    elif post.conversation_id:
+        to = tx.get_one(Conversation, post.conversation_id)
+    return _Due(tx.get_one(Workspace, post.workspace_id), post, _draw(tx, post, console_url), to)
+
+
+def _note_shown(tx: Session, post_id: int, digest: str, console_url: str) -> None:
+    """The post stays due if it has changed while it was being sent."""
+    if post := tx.get(Post, post_id, with_for_update={"key_share": True}):
+        post.shown_digest, post.is_due = digest, fields_digest(_draw(tx, post, console_url)) != digest
+
+
+def _lock(tx: Session, post_id: int) -> Post:
+    return tx.get_one(Post, post_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def line_fields(text: str, *more: Block) -> dict[str, Any]:
+    """Draws a line of text. It may hold a model's words, so it goes where Slack parses nothing."""
+    return {"text": notification_text(text), "blocks": [paragraph("rich_text_section", text), *more]}
+
+
+def _draw(tx: Session, post: Post, console_url: str) -> dict[str, Any]:
+    if post.run_id:
+        run = tx.get_one(Run, post.run_id)
+        below = [section(f"<{console_url}/runs/{run.id}|Open its page>")]
+        if run.state is not RunState.ENDED:
+            below.append(_button(CANCEL_ACTION, str(run.id), "Cancel"))
+        return line_fields(f"Background task: {run.title}\n{status_line(run)}", *below)
+    below = [section(f"In <#{post.about_channel}>")] if post.about_channel else []
+    if post.button and "url" in post.button:
+        below.append(section("<{url}|{label}>".format_map(post.button)))
+    elif post.button:
+        below.append(_button(**post.button))
+    return line_fields(post.text, *below)
+
+
+def _button(action_id: str, value: str, label: str) -> Block:
+    button = {"type": "button", "action_id": action_id, "value": value, "text": plain(label)}
+    return {"type": "actions", "elements": [button]}
