@@ -37,7 +37,7 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/sign-in/home/{secret}")
     async def offer_to_sign_in(request: Request, secret: str) -> Response:
-        """Previews, scanners and prefetching all fetch a link, and none of them presses a button."""
+        """Shows a button, as previews, scanners and prefetching all fetch a link but press nothing."""
         if person := await database.read(link_person, secret):
             return HTMLResponse(await render("sign_in.html", name=person.name))
         return await carry_on(request, _DEAD_HOME_LINK)
@@ -60,7 +60,7 @@ def routes(services: Services) -> APIRouter:
         return signed_in(services, request, session)
 
     async def carry_on(request: Request, refusal: str) -> Response:
-        """A dead link is no matter to someone who is signed in."""
+        """Refuses a dead link, unless the browser is signed in anyway."""
         if not await database.read(session_person, held_session(request)):
             raise HTTPException(410, refusal)
         return RedirectResponse("/", 303)

@@ -1,4 +1,4 @@
-"""The two round trips to Slack: installing the app, and signing in."""
+"""The two OAuth visits to Slack: installing the app, and signing in."""
 
 import re
 from collections.abc import Iterator
@@ -7,8 +7,6 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from api.bodies import read_at_most
 from api.console.pages import render
@@ -16,12 +14,24 @@ from api.console.sign_in import held_session, is_over_https, signed_in
 from lockstitch.config.installation import home_workspace, workspace_of_team
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
-from lockstitch.features.workspaces.installing import DEAD_LINK, FIXED_TOKENS, install, install_url
-from lockstitch.features.workspaces.service import find_link
-from lockstitch.identity.models import MembershipStatus, Person, Workspace
+from lockstitch.features.workspaces.installing import (
+    FIXED_TOKENS,
+    begin_by_link,
+    install,
+    install_url,
+)
+from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.identity.oauth_models import Errand, SlackTrip
-from lockstitch.identity.oauth_state import TRIP_LIFETIME, begin_trip, end_trip, nonce_of, state_of
-from lockstitch.identity.people import refusal_for, slack_person
+from lockstitch.identity.oauth_state import (
+    TRIP_LIFETIME,
+    admit,
+    begin_sign_in,
+    begin_trip,
+    end_trip,
+    nonce_of,
+    state_of,
+)
+from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import HOME_SESSION_LIFETIME, session_person, start_session
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
@@ -70,7 +80,8 @@ def routes(services: Services) -> APIRouter:
             secret = await database.write(begin_trip, own.id, Errand.INSTALL, admin_id=admin.id)
             team_id, emails = own.slack_team_id, emails or own.is_by_invitation
         else:
-            secret, team_id = await database.write(_begin_by_link, link), None
+            with _explained(410):
+                secret, team_id = await database.write(begin_by_link, link), None
         if agent_view is None:  # All workspaces install one app, and the first shows of which kind it is.
             agent_view = has_agent_view((await database.read(home_workspace)).slack_scopes)
         url = install_url(environment, state_of(secret), team_id, with_emails=emails, agent_view=agent_view)
@@ -91,16 +102,16 @@ def routes(services: Services) -> APIRouter:
         return HTMLResponse(await render("reinstalled.html", name=installed.workspace.name))
 
     @router.get("/slack/sign-in")
-    async def begin_sign_in(request: Request, then: str = "/") -> Response:
+    async def leave_to_sign_in(request: Request, then: str = "/") -> Response:
         if not environment.slack_app:
             raise HTTPException(404, _NO_SIGN_IN)
-        secret, team_id = await database.write(_begin_sign_in)
+        secret, team_id = await database.write(begin_sign_in)
         url = sign_in_url(environment, state_of(secret), nonce_of(secret), team_id)
         return leaving(request, Errand.SIGN_IN, url, f"{secret}.{quote(_own_path(then), safe='')}")
 
     @router.post(SIGN_IN_CALLBACK)
     async def take_posted(request: Request) -> Response:
-        """A form that another site posts comes without cookies, and the page that it leads to has them."""
+        """Turns Slack's POST into a GET, because a form that another site posts comes without cookies."""
         form = dict(parse_qsl((await read_at_most(request, _LARGEST_FORM) or b"").decode(errors="replace")))
         given = {name: form.get(name, "") for name in ("state", "code", "error")}
         return RedirectResponse(f"{SIGN_IN_CALLBACK}?{urlencode(given)}", 303)
@@ -121,7 +132,7 @@ def routes(services: Services) -> APIRouter:
                 # Someone known as a member gets in through an outage, as it may be theirs to mend.
                 if person.standing is not MembershipStatus.MEMBER:
                     raise
-            session = await database.write(_admit, person.id, held_session(request))
+            session = await database.write(admit, person.id, held_session(request))
         return signed_in(services, request, session, _own_path(unquote(then)))
 
     def leaving(request: Request, errand: Errand, url: str, kept: str) -> Response:
@@ -140,7 +151,7 @@ def routes(services: Services) -> APIRouter:
     async def returning(
         request: Request, errand: Errand, state: str, code: str, error: str
     ) -> tuple[SlackTrip, str, str]:
-        """With the browser's secret, and what else its cookie holds."""
+        """Checks a return from Slack. Gives the visit, the browser's secret, and the rest of its cookie."""
         secret, _, rest = request.cookies.get(_cookie(request, errand), "").partition(".")
         if not (trip := await database.write(end_trip, errand, secret, state)):
             raise HTTPException(410, _STALE)
@@ -168,23 +179,5 @@ def _cookie(request: Request, errand: Errand) -> str:
 
 
 def _own_path(path: str) -> str:
-    """Browsers take `//host` and `/\\host` for another site."""
+    """Keeps a path only if it is on this site. Browsers take `//host` and `/\\host` for another."""
     return path if re.fullmatch(r"/(?![/\\])[!-~]{0,1000}", path) else "/"
-
-
-def _begin_by_link(tx: Session, secret: str) -> str:
-    if not (link := find_link(tx, secret)):
-        raise HTTPException(410, DEAD_LINK)
-    return begin_trip(tx, link.workspace_id, Errand.INSTALL, link_id=link.id)
-
-
-def _begin_sign_in(tx: Session) -> tuple[str, str | None]:
-    """With the team, if there is only one, so that Slack need not ask."""
-    teams = tx.scalars(select(Workspace.slack_team_id).limit(2)).all()
-    return begin_trip(tx, home_workspace(tx).id, Errand.SIGN_IN), teams[0] if len(teams) == 1 else None
-
-
-def _admit(tx: Session, person_id: int, held: str) -> str:
-    if refusal := refusal_for(person := tx.get_one(Person, person_id)):
-        raise LockstitchError(refusal)
-    return start_session(tx, person, held, HOME_SESSION_LIFETIME)

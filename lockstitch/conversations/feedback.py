@@ -18,14 +18,14 @@ _ONLY_RATING = "Admins can read your rating and your reason. It opens nothing el
 
 
 def what_admins_will_see(tx: Session, answer_id: int, person: Person) -> str:
-    """For the form that takes a reason, which must show it before it is sent."""
+    """Says what a rating shows to admins. The form that takes a reason must show this before it is sent."""
     return _OPENS_ANSWER if _is_own(tx, answer_id, person) else _ONLY_RATING
 
 
 def rate_answer(
     tx: Session, answer_id: int, person: Person, is_good: bool, reason: str | None = None
 ) -> None:
-    """A bare thumb has no `reason`, and keeps the earlier one unless the rating changes.
+    """Stores a rating. A bare thumb has no `reason`, and keeps the earlier one unless the rating changes.
 
     The form has one, even if it is empty. Only the form warns the asker, so only it opens the answer.
     """
@@ -89,7 +89,7 @@ def feedback_records(
 
 
 def _is_own(tx: Session, answer_id: int, person: Person) -> bool:
-    """Whether nobody else asked any part of it."""
+    """Whether this person alone asked for the answer."""
     askers = {
         tx.get_one(Answer, answer_id).asker_id,
         *(each.author_id for each in asked_messages(tx, answer_id)),

@@ -1,4 +1,4 @@
-"""What follows when people lose their access, or an admin their role. A later return revives nothing."""
+"""Ends what people hold when they lose their access. If they return later, none of it comes back."""
 
 from sqlalchemy import ColumnElement, delete, select
 from sqlalchemy.orm import Session
@@ -7,7 +7,8 @@ from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
 from lockstitch.conversations.models import Conversation
 from lockstitch.db.outbox import OutboxEntry
-from lockstitch.features.connectors.models import OAuthFlow
+from lockstitch.db.rules import apply_rules
+from lockstitch.hooks import features
 from lockstitch.identity.models import Person, Token
 from lockstitch.notifications.models import PushSubscription
 from lockstitch.surfaces.web.models import ChatShare
@@ -17,8 +18,10 @@ def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> No
     """Deletes these people's sessions, sign-in links, API tokens, push subscriptions and shared chats."""
     tx.flush()
     people = select(Person.id).where(Person.workspace_id == workspace_id, whose)
-    for held in (Token, OAuthFlow, PushSubscription, ChatShare):
+    for held in (Token, PushSubscription, ChatShare):
         tx.execute(delete(held).where(held.person_id.in_(people)))
+    for feature in features():
+        apply_rules(tx, feature.sign_out_rules, people)
 
 
 def follow_installer(tx: Session, workspace_id: int) -> None:

@@ -1,4 +1,4 @@
-"""Workspaces, their people and their agents."""
+"""The tables of workspaces, their people, invitations and sign-in secrets."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -11,7 +11,7 @@ from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 
 
 class Outage(StrEnum):
-    """Why Slack is not called."""
+    """The reason why Slack is not called for a workspace."""
 
     DISCONNECTED = "disconnected"
     DEAD_TOKEN = "dead_token"
@@ -34,18 +34,18 @@ class Workspace(Base):
     # What the worker's environment names and what the console has connected, for code that has only SQL.
     host_model: Mapped[str | None]
     connected_model: Mapped[str | None]
-    # No setting, so that a start which applies a config file does not undo it.
+    # This is no setting, so that a start which applies a config file does not undo it.
     is_paused: Mapped[bool] = mapped_column(default=False)
     is_by_invitation: Mapped[bool] = mapped_column(default=False)
-    # Any but the operator's own.
+    # True for every workspace but the operator's own.
     is_tenant: Mapped[bool] = mapped_column(default=False)
     # A tenant that gets none of the host's keys or private network.
     is_confined: Mapped[bool] = mapped_column(default=False)
     # A known text, encrypted, so that a wrong key is noticed at start.
     sealed_key_check: Mapped[str]
-    # Fixed before that text is first encrypted anew, so that nobody is signed out.
+    # The session cookie's name. It is fixed before the key is first rotated, so that nobody is signed out.
     cookie_name: Mapped[str | None]
-    # What was asked before then may have been done already, in the time that the backup lacked.
+    # When a backup was last restored. What was asked before then may have been done already.
     restored_at: Mapped[datetime | None]
     # In the host's own workspace: the last hourly sweep, and since when a leap of the clock has held it up.
     swept_at: Mapped[datetime | None]
@@ -57,7 +57,7 @@ class Workspace(Base):
     slack_bot_id: Mapped[str | None]
     slack_bot_name: Mapped[str | None]
     sealed_slack_bot_token: Mapped[str | None]
-    # Only one that was pasted in the console. The environment's is never stored.
+    # An app token that was pasted in the console. The environment's is never stored.
     sealed_slack_app_token: Mapped[str | None]
     slack_scopes: Mapped[list[str] | None]
     slack_is_by_oauth: Mapped[bool] = mapped_column(default=False)
@@ -101,7 +101,7 @@ class Invitation(Base):
     workspace_id: Mapped[WorkspaceId]
     # In lower case, as a person's is.
     email: Mapped[str]
-    # Until someone with that address has been made one.
+    # True until someone with that address has been made an admin.
     makes_admin: Mapped[bool]
     created_at: Mapped[CreatedAt]
 
@@ -127,7 +127,8 @@ class Person(Base):
     # Known only if the app may read addresses.
     email: Mapped[str | None] = mapped_column(index=True)
     erasure: Mapped[Erasure | None]
-    # Worked out with every load, so that no copy can outlive an invitation.
+    # Whether they lack an invitation that they need. It is worked out with every load,
+    # so that no copy can outlive an invitation.
     is_uninvited: Mapped[bool] = column_property(
         exists().where(Workspace.id == workspace_id, Workspace.is_by_invitation).correlate_except(Workspace)
         & ~exists()

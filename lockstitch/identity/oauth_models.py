@@ -1,4 +1,4 @@
-"""Leave to install the Slack app, and browsers that are away at Slack."""
+"""The table of browsers that are away at Slack, to install the app or to sign in."""
 
 from datetime import datetime
 from enum import StrEnum

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
-from lockstitch.features.connectors.models import Grant
+from lockstitch.db.rules import apply_rules
+from lockstitch.hooks import features
 from lockstitch.identity.access_loss import end_access, follow_installer
 from lockstitch.identity.models import Invitation, MembershipStatus, Person
 from lockstitch.operations.models import AuditAction, AuditEntry
@@ -44,6 +45,7 @@ class Profile:
 
 
 def slack_person(tx: Session, workspace_id: int, user_id: str, name: str | None = None) -> Person:
+    """Finds the person with this Slack account, or adds them."""
     key = {"workspace_id": workspace_id, "slack_user_id": user_id}
     if person := tx.scalar(_IN_SLACK, key):
         return person
@@ -52,7 +54,7 @@ def slack_person(tx: Session, workspace_id: int, user_id: str, name: str | None 
 
 
 def stand_in(tx: Session, workspace_id: int, name: str) -> Person:
-    """Asks where no person does, and has nobody's rights."""
+    """Finds or adds a placeholder that asks where no person does, as for a webhook. It has no rights."""
     fields = {"workspace_id": workspace_id, "name": name, "standing": MembershipStatus.BOT}
     if not (person := tx.scalar(select(Person).filter_by(slack_user_id=None, **fields))):
         tx.add(person := Person(**fields))
@@ -61,6 +63,7 @@ def stand_in(tx: Session, workspace_id: int, name: str) -> Person:
 
 
 def needs_checking(person: Person) -> bool:
+    """Whether it is time to ask Slack about this person again."""
     if person.slack_user_id is None:
         return False
     trusted_for = _REFUSAL_TRUSTED_FOR if refusal_for(person) else _MEMBER_TRUSTED_FOR
@@ -68,14 +71,17 @@ def needs_checking(person: Person) -> bool:
 
 
 def refusal_for(person: Person) -> str | None:
-    """Why this person may not use the agent, or None if they may."""
+    """Says why this person may not use the agent, or returns None if they may."""
     if person.standing is not MembershipStatus.MEMBER:
         return _REFUSALS.get(person.standing, _UNVERIFIED)
     return NOT_INVITED if not person.is_admin and person.is_uninvited else None
 
 
 def record_profile(tx: Session, workspace_id: int, user_id: str, profile: Profile) -> None:
-    """Update a person whom we already know. A guest is noted anyway, to keep memory out of their sight."""
+    """Updates a known person from Slack, and ends their access if they have lost it.
+
+    A guest is added even if unknown, so that memory is kept out of their sight.
+    """
     if profile.standing is MembershipStatus.GUEST:
         slack_person(tx, workspace_id, user_id)
     if not (person := tx.scalar(_IN_SLACK, {"workspace_id": workspace_id, "slack_user_id": user_id})):
@@ -96,7 +102,8 @@ def record_profile(tx: Session, workspace_id: int, user_id: str, profile: Profil
 
 def _end_membership(tx: Session, person: Person) -> None:
     end_access(tx, person.workspace_id, Person.id == person.id)
-    tx.execute(delete(Grant).filter_by(person_id=person.id))
+    for feature in features():
+        apply_rules(tx, feature.departure_rules, [person.id])
     if person.is_admin:
         person.is_admin = False
         _log_admin_change(tx, person.id, AuditAction.ADMIN_LAPSED, person)
@@ -109,7 +116,10 @@ def _log_admin_change(tx: Session, by_id: int | None, act: AuditAction, person: 
 
 
 def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
-    """An invitation does so once, so that removing the admin later lasts."""
+    """Makes the member with this address an admin, if their invitation says so.
+
+    An invitation does that only once, so that removing the admin later lasts.
+    """
     theirs = {"workspace_id": workspace_id, "email": email}
     promise = select(Invitation).filter_by(makes_admin=True, **theirs).with_for_update()
     member = select(Person).filter_by(standing=MembershipStatus.MEMBER, **theirs)

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from slack_sdk.oauth import AuthorizeUrlGenerator
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import add_workspace, workspace_of_team
+from lockstitch.conversations.account_merging import fold_into
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
@@ -17,9 +19,10 @@ from lockstitch.faults import fault_point
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.features.workspaces.service import lend_host
 from lockstitch.identity.models import MembershipStatus, Outage, Person, Workspace
-from lockstitch.identity.oauth_models import SlackTrip
+from lockstitch.identity.oauth_models import Errand, SlackTrip
+from lockstitch.identity.oauth_state import begin_trip
 from lockstitch.identity.people import Profile, record_profile, slack_person
-from lockstitch.identity.sign_in import fold_into
+from lockstitch.identity.sign_in import digest
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.surfaces.slack.client import SlackClients
@@ -54,6 +57,14 @@ class _Grant:
     profile: Profile
 
 
+def begin_by_link(tx: Session, secret: str) -> str:
+    """Begins a visit to Slack on an install link's authority, and returns the secret for the browser."""
+    live = select(InstallLink).filter_by(digest=digest(secret)).where(InstallLink.expires_at > now())
+    if not (link := tx.scalar(live)):
+        raise LockstitchError(DEAD_LINK)
+    return begin_trip(tx, link.workspace_id, Errand.INSTALL, link_id=link.id)
+
+
 def install_url(
     environment: Environment, state: str, team_id: str | None, *, with_emails: bool, agent_view: bool
 ) -> str:
@@ -69,7 +80,7 @@ def install_url(
 async def install(
     environment: Environment, database: Database, clients: SlackClients, trip: SlackTrip, code: str
 ) -> Installed:
-    """If it raises, nothing was stored, and a link is still good."""
+    """Trades Slack's code for a stored token. If it raises, nothing was stored and a link is unused."""
     assert clients.app
     client = clients.for_token("")
     request = client.sdk.oauth_v2_access(
@@ -122,7 +133,7 @@ def _store(
 
 
 def _authority(tx: Session, trip: SlackTrip) -> tuple[Person | None, InstallLink | None]:
-    """As it is now, and not as it was when the browser left."""
+    """Returns the admin or the link that allows this install, as it is now and not as the browser left it."""
     if trip.link_id:
         if not (link := tx.get(InstallLink, trip.link_id)) or link.expires_at <= now():
             raise LockstitchError(DEAD_LINK)
@@ -134,7 +145,7 @@ def _authority(tx: Session, trip: SlackTrip) -> tuple[Person | None, InstallLink
 
 
 def _check_may_reinstall(workspace: Workspace, admin: Person | None) -> None:
-    """Anyone's reinstall is kept where it only renews the tokens, as it may have ended the old ones."""
+    """Refuses a stranger's reinstall, unless it only renews the tokens: it may have ended the old ones."""
     is_its_admin = admin and admin.workspace_id == workspace.id
     if not is_its_admin and (
         not workspace.slack_is_by_oauth or workspace.slack_outage is Outage.DISCONNECTED
@@ -147,7 +158,10 @@ def _check_may_reinstall(workspace: Workspace, admin: Person | None) -> None:
 def _first_place(
     tx: Session, cipher: Cipher, trip: SlackTrip, link: InstallLink | None, grant: _Grant
 ) -> Workspace:
-    """A link only ever makes a new workspace, so the operator's own goes to nobody but its admin."""
+    """Chooses the workspace for a team that is new here.
+
+    A link only ever makes a new one, so the operator's own goes to nobody but its admin.
+    """
     name = grant.identity.team_name
     if grant.profile.standing is not MembershipStatus.MEMBER:
         raise LockstitchError(f"Only a full member of {name} can install the app, as they become its admin.")

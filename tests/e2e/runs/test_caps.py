@@ -6,9 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lockstitch.billing import caps
+from lockstitch.conversations.account_merging import link_slack_account
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
-from lockstitch.identity.sign_in import digest, installer, issue_slack_code, link_slack_account
+from lockstitch.identity.sign_in import digest, installer, issue_slack_code
 from slacksim import Call, Say
 from tests.support.console.visitor import Visitor, link_for, open_http
 from tests.support.desk import APPROVER
