@@ -2,28 +2,22 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import ROWS, RowId, next_key, refused_as
+from api.console.listing import ROWS, RowId, next_key
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
-from lockstitch.config.installation import home_workspace
-from lockstitch.errors import LockstitchError
-from lockstitch.features.workspaces import service
+from lockstitch.errors import Refusal
+from lockstitch.features.workspaces import operations
+from lockstitch.features.workspaces.service import LONGEST_LABEL
 from lockstitch.services import Services
 
 After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 
 def routes(services: Services) -> APIRouter:
-    database, environment = services.database, services.environment
-
-    async def check_is_operator(visit: Admin) -> None:
-        if visit.person.workspace_id != (await database.read(home_workspace)).id:
-            raise HTTPException(403, "This page is for whoever runs Lockstitch.")
-
-    router = APIRouter(prefix="/workspaces", dependencies=[Depends(check_is_operator)])
+    router = APIRouter(prefix="/workspaces")
 
     @router.get("")
     async def show(visit: Admin, after: After = 0) -> Response:
@@ -33,27 +27,26 @@ def routes(services: Services) -> APIRouter:
     async def make_link(visit: Admin) -> Response:
         label, is_trusting = visit.field("label"), bool(visit.field("trusted"))
         try:
-            made = await database.write(service.make_link, environment, visit.person, label, is_trusting)
-        except LockstitchError as error:
-            return await workspaces_page(visit, problem=str(error))
-        return await workspaces_page(visit, made=made)
+            made = await visit.run(operations.make_install_link, label=label, trusted=is_trusting)
+        except Refusal as refusal:
+            return await workspaces_page(visit, problem=str(refusal))
+        return await workspaces_page(visit, made=made.url)
 
     @router.post("/links/{link}/withdraw")
     async def withdraw_link(visit: Admin, link: RowId) -> Response:
-        with refused_as(404):
-            await database.write(service.withdraw_link, visit.person, link)
+        await visit.run(operations.withdraw_install_link, id=link)
         return RedirectResponse("/workspaces", 303)
 
     @router.post("/{workspace}/trust")
     async def set_trust(visit: Admin, workspace: RowId, after: After = 0) -> Response:
-        with refused_as(404):
-            await database.write(
-                service.set_trusted, visit.person, workspace, visit.field("trusted") == "yes"
-            )
+        await visit.run(
+            operations.set_trust, id=workspace, workspace="", trusted=visit.field("trusted") == "yes"
+        )
         return RedirectResponse(f"/workspaces?after={after}", 303)
 
     async def workspaces_page(visit: Visit, *, after: int = 0, made: str = "", problem: str = "") -> Response:
-        found = await database.read(service.workspace_records, after=after, most=ROWS + 1)
+        installation = await visit.run(operations.list_workspaces)
+        found = [each for each in installation.workspaces if each.id > after]
         return await page(
             services,
             visit,
@@ -61,10 +54,10 @@ def routes(services: Services) -> APIRouter:
             422 if problem else 200,
             workspaces=found[:ROWS],
             after=after,
-            more=next_key([each["id"] for each in found]),
-            links=await database.read(service.link_records),
-            hindrance=service.why_no_links(environment, await database.read(home_workspace)),
-            longest_label=service.LONGEST_LABEL,
+            more=next_key([each.id for each in found]),
+            links=installation.links,
+            hindrance=installation.why_no_links,
+            longest_label=LONGEST_LABEL,
             made=made,
             problem=problem,
         )

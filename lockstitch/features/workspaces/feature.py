@@ -1,4 +1,4 @@
-"""Other workspaces on the same installation."""
+"""The workspaces feature, and what becomes of install links when they expire or a backup is restored."""
 
 from collections.abc import Collection
 
@@ -7,18 +7,21 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.rules import Rule, pull_in
 from lockstitch.feature import Feature
+from lockstitch.features.workspaces import operations
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.features.workspaces.service import LINK_LIFETIME
+from lockstitch.operations.definition import operations_in
 
 
 def _delete_links(tx: Session, _revoked: Collection[str]) -> dict[str, int]:
-    """A link that was used after the backup must not work again."""
+    """Deletes every install link, as one that was used after the backup must not work again."""
     tx.execute(delete(InstallLink))
     return {}
 
 
 FEATURE = Feature(
     name="workspaces",
+    operations=operations_in(operations),
     tables=[InstallLink],
     expiry_rules=[Rule(InstallLink.expires_at)],
     after_restore=_delete_links,

@@ -1,6 +1,7 @@
-"""What the operator does about other workspaces: who may install the app, and whom the host trusts."""
+"""Makes and ends install links, and gives or takes a workspace's use of the host's keys and network."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import delete, select
@@ -10,8 +11,7 @@ from lockstitch.config.agents import lock_workspace
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
-from lockstitch.db.records import Record, time_record
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Conflict, NotFound, Refusal
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import digest
@@ -25,37 +25,14 @@ NEEDS_OAUTH = (
     "Other workspaces install the app by OAuth, which needs `SLACK_CLIENT_ID`, `SLACK_CLIENT_SECRET` and "
     "`SLACK_SIGNING_SECRET` in the environment."
 )
-# Or the operator's own Slack could come in as a tenant, and their data here would never get one.
+# Otherwise the operator's own Slack could come in as a tenant, and their data here would never get one.
 NEEDS_HOME = "Connect your own workspace to Slack first, in Set up."
 
 
-def workspace_records(tx: Session, *, after: int = 0, most: int | None = None) -> list[Record]:
-    found = select(Workspace).where(Workspace.id > after).order_by(Workspace.id).limit(most)
-    return [
-        {
-            "id": each.id,
-            "team_id": each.slack_team_id,
-            "name": each.name,
-            "own": not each.is_tenant,
-            "trusted": not each.is_confined,
-            "slack": each.slack_outage or ("connected" if each.slack_team_id else "not_connected"),
-            "created_at": time_record(each.created_at),
-        }
-        for each in tx.scalars(found)
-    ]
-
-
-def link_records(tx: Session) -> list[Record]:
-    live = select(InstallLink).where(InstallLink.expires_at > now()).order_by(InstallLink.id)
-    return [
-        {
-            "id": each.id,
-            "label": each.label,
-            "trusted": each.is_trusting,
-            "expires_at": time_record(each.expires_at),
-        }
-        for each in tx.scalars(live)
-    ]
+def live_links(tx: Session) -> Sequence[InstallLink]:
+    return tx.scalars(
+        select(InstallLink).where(InstallLink.expires_at > now()).order_by(InstallLink.id)
+    ).all()
 
 
 def why_no_links(environment: Environment, home: Workspace) -> str | None:
@@ -65,15 +42,15 @@ def why_no_links(environment: Environment, home: Workspace) -> str | None:
 
 
 def make_link(tx: Session, environment: Environment, operator: Person, label: str, is_trusting: bool) -> str:
-    """The address to hand over. Whoever uses it becomes the first admin of the workspace that they choose."""
+    """Makes a link and returns its address. Whoever uses it becomes their workspace's first admin."""
     label = label.strip()
     if refusal := why_no_links(environment, home_workspace(tx)):
-        raise LockstitchError(refusal)
+        raise Conflict(refusal)
     if not (0 < len(label) <= LONGEST_LABEL and label.isprintable()):
-        raise LockstitchError(f"Say whom the link is for, in one line of up to {LONGEST_LABEL} characters.")
+        raise Refusal(f"Say whom the link is for, in one line of up to {LONGEST_LABEL} characters.")
     tx.execute(delete(InstallLink).where(InstallLink.expires_at <= now()))
-    if len(link_records(tx)) >= _MOST_LINKS:
-        raise LockstitchError(f"{_MOST_LINKS} links are unused. Withdraw one first.")
+    if len(live_links(tx)) >= _MOST_LINKS:
+        raise Conflict(f"{_MOST_LINKS} links are unused. Withdraw one first.")
     secret = secrets.token_urlsafe(24)
     link = InstallLink(workspace_id=operator.workspace_id, label=label, is_trusting=is_trusting)
     link.digest, link.expires_at = digest(secret), now() + LINK_LIFETIME
@@ -83,21 +60,15 @@ def make_link(tx: Session, environment: Environment, operator: Person, label: st
     return f"{environment.console_url}/slack/install?link={secret}"
 
 
-def find_link(tx: Session, secret: str) -> InstallLink | None:
-    return tx.scalar(
-        select(InstallLink).filter_by(digest=digest(secret)).where(InstallLink.expires_at > now())
-    )
-
-
 def withdraw_link(tx: Session, operator: Person, link_id: int) -> None:
     if not (label := tx.scalar(delete(InstallLink).filter_by(id=link_id).returning(InstallLink.label))):
-        raise LockstitchError("There is no such link. It may have been used.")
+        raise NotFound("There is no such link. It may have been used.")
     log_activity(tx, operator, AuditAction.INSTALL_LINK_WITHDRAWN, link_id, label)
 
 
 def set_trusted(tx: Session, operator: Person, workspace_id: int, is_trusted: bool) -> None:
     if not ((found := tx.get(Workspace, workspace_id)) and found.is_tenant):
-        raise LockstitchError("That is none of the other workspaces.")
+        raise NotFound("That is none of the other workspaces.")
     if lock_workspace(tx, workspace_id).is_confined == is_trusted:
         lend_host(tx, found, is_trusted)
         act = AuditAction.WORKSPACE_TRUSTED if is_trusted else AuditAction.WORKSPACE_CONFINED
@@ -105,5 +76,9 @@ def set_trusted(tx: Session, operator: Person, workspace_id: int, is_trusted: bo
 
 
 def lend_host(tx: Session, tenant: Workspace, is_trusted: bool) -> None:
+    """Lets a tenant use the host's model, keys and private network, or confines it."""
     tenant.is_confined = not is_trusted
     tenant.host_model = home_workspace(tx).host_model if is_trusted else None
+
+
+link_records = live_links
