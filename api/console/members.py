@@ -1,4 +1,4 @@
-"""Members: who is an admin, who is invited, and who may use the agent."""
+"""The Members page: who is an admin, who is invited, who may use the agent, and erasing a person."""
 
 from collections.abc import Awaitable
 from typing import Annotated
@@ -9,20 +9,13 @@ from fastapi.responses import RedirectResponse
 
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
-from lockstitch.errors import LockstitchError
-from lockstitch.features.members.access import choose_access
-from lockstitch.features.members.service import (
-    invitation_records,
-    invite,
-    member_records,
-    set_admin,
-    withdraw_invitation,
-)
-from lockstitch.identity.models import Workspace
+from lockstitch.errors import Refusal
+from lockstitch.features.members import operations
 from lockstitch.services import Services
 
 _ROWS = 50
 _Key = Annotated[int, Query(ge=0, le=LARGEST_ID)]
+PersonId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 
 
 class _View:
@@ -42,7 +35,7 @@ View = Annotated[_View, Depends()]
 
 
 def routes(services: Services) -> APIRouter:
-    router, database = APIRouter(prefix="/members"), services.database
+    router = APIRouter(prefix="/members")
 
     @router.get("")
     async def show(visit: Admin, view: View) -> Response:
@@ -50,57 +43,68 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/access")
     async def set_access(visit: Admin, view: View) -> Response:
-        choosing = choose_access(database, services.slack_clients, visit.person, visit.field("access"))
-        return await change(visit, view, "access", choosing)
+        return await change(
+            visit, view, "access", visit.run(operations.set_access, access=visit.field("access"))
+        )
 
     @router.post("/invitations")
     async def add_invitation(visit: Admin, view: View) -> Response:
-        inviting = database.write(invite, visit.person, visit.field("email"), bool(visit.field("admin")))
+        inviting = visit.run(operations.invite, email=visit.field("email"), admin=bool(visit.field("admin")))
         return await change(visit, view, "email", inviting)
 
     @router.post("/invitations/withdraw")
     async def withdraw(visit: Admin, view: View) -> Response:
-        withdrawing = database.write(withdraw_invitation, visit.person, visit.field("email"))
+        withdrawing = visit.run(operations.withdraw_invitation, email=visit.field("email"))
         return await change(visit, view, "invitations", withdrawing)
 
     @router.post("/{person_id}/admin")
-    async def make_or_remove_admin(
-        visit: Admin, view: View, person_id: Annotated[int, Path(ge=1, le=LARGEST_ID)]
-    ) -> Response:
+    async def make_or_remove_admin(visit: Admin, view: View, person_id: PersonId) -> Response:
         is_admin = visit.field("admin") == "yes"
-        setting = database.write(set_admin, visit.person, person_id, is_admin)
+        setting = visit.run(operations.set_admin, id=person_id, admin=is_admin)
         steps_down = person_id == visit.person.id and not is_admin
         return await change(visit, view, "people", setting, then="/" if steps_down else "")
 
+    @router.get("/{person_id}/erase")
+    async def ask_to_erase(visit: Admin, person_id: PersonId) -> Response:
+        return await erasure_page(visit, person_id)
+
+    @router.post("/{person_id}/erase")
+    async def erase(visit: Admin, person_id: PersonId) -> Response:
+        try:
+            await visit.run(operations.erase_member, id=person_id, name=visit.field("name"))
+        except Refusal as refusal:
+            return await erasure_page(visit, person_id, str(refusal))
+        return RedirectResponse("/members", 303)
+
     async def change(
-        visit: Visit, view: _View, where: str, work: Awaitable[None], then: str = ""
+        visit: Visit, view: _View, where: str, work: Awaitable[object], then: str = ""
     ) -> Response:
         try:
             await work
-        except LockstitchError as refusal:
+        except Refusal as refusal:
             return await members_page(visit, view, {where: str(refusal)})
         return RedirectResponse(then or f"/members{view.query()}", 303)
 
     async def members_page(visit: Visit, view: _View, errors: dict[str, str]) -> Response:
-        workspace = await database.read(lambda tx: tx.get_one(Workspace, visit.person.workspace_id))
-        people = await database.read(
-            member_records, workspace.id, search=view.search, after=view.after, most=_ROWS + 1
-        )
-        invitations = await database.read(
-            invitation_records, workspace.id, search=view.search, after=view.invited_after, most=_ROWS + 1
-        )
+        which = {"search": view.search, "limit": _ROWS}
         return await page(
             services,
             visit,
             "members.html",
             422 if errors else 200,
             section="members",
-            workspace=workspace,
             view=view,
             errors=errors,
-            people=people,
-            invitations=invitations,
-            rows=_ROWS,
+            access=(await visit.run(operations.get_access)).access,
+            people=await visit.run(operations.list_members, cursor=view.after or None, **which),
+            invitations=await visit.run(
+                operations.list_invitations, cursor=view.invited_after or None, **which
+            ),
         )
+
+    async def erasure_page(visit: Visit, person_id: int, error: str = "") -> Response:
+        held = await visit.run(operations.get_holdings, id=person_id)
+        context = {"section": "members", "whom": held.person, "held": held.counts, "error": error}
+        return await page(services, visit, "erase.html", 422 if error else 200, **context)
 
     return router

@@ -3,8 +3,8 @@
 import aiohttp
 import pytest
 
+from lockstitch.features.members.erasure import order_erasure
 from lockstitch.identity.sign_in import installer
-from lockstitch.maintenance.erasure_requests import order_erasure
 from slacksim import Call, Say
 from tests.support.api_client import client
 from tests.support.connectors.signing_in import (

@@ -6,9 +6,9 @@ import pytest
 from playwright.async_api import expect
 
 from lockstitch.conversations.models import Message, MessageState
+from lockstitch.features.members.erasure import holdings, order_erasure
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
-from lockstitch.maintenance.erasure_requests import holdings, order_erasure
 from lockstitch.maintenance.redaction import empty_messages
 from slacksim import png
 from tests.e2e.console.test_chat_browser import tab  # noqa: F401
