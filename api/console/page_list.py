@@ -1,41 +1,28 @@
-"""The pages that agents have published, for admins to watch and delete."""
+"""The list of the pages that agents have published, for admins to watch and delete."""
 
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import ROWS, Before, RowId, next_key, refused_as
+from api.console.listing import ROWS, Before, RowId
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin
-from lockstitch.features.pages.admin import delete_page, page_records
+from lockstitch.features.pages.operations import delete_page, list_pages
 from lockstitch.features.pages.viewing import READERS
 from lockstitch.services import Services
 
 
 def routes(services: Services) -> APIRouter:
-    router, database = APIRouter(prefix="/pages"), services.database
+    router = APIRouter(prefix="/pages")
 
     @router.get("")
     async def show(visit: Admin, before: Before = LARGEST_ID, done: str = "") -> Response:
-        pages = [
-            each
-            for each in await database.write(page_records, visit.person.workspace_id)
-            if each["id"] < before
-        ]
-        return await page(
-            services,
-            visit,
-            "records/pages.html",
-            section="pages",
-            done=done,
-            pages=pages[:ROWS],
-            readers=READERS,
-            older=next_key([each["id"] for each in pages]),
-        )
+        found = await visit.run(list_pages, cursor=before, limit=ROWS)
+        context = {"pages": found.items, "older": found.next, "readers": READERS}
+        return await page(services, visit, "records/pages.html", 200, section="pages", done=done, **context)
 
     @router.post("/{number}/delete")
     async def delete(visit: Admin, number: RowId) -> Response:
-        with refused_as(404):
-            await services.workflow_client.commit(delete_page, visit.person, number)
+        await visit.run(delete_page, id=number)
         return RedirectResponse("/pages?done=delete", 303)
 
     return router

@@ -1,4 +1,4 @@
-"""The pages that the agent has published, and the asker's button that opens one to anyone with the link."""
+"""Serves published pages, and the asker's button that opens one to anyone with the link."""
 
 import asyncio
 from typing import Annotated, Literal
@@ -14,6 +14,7 @@ from lockstitch.features.pages.sandbox import HEADERS, sandboxed_frame, stops_co
 from lockstitch.features.pages.viewing import PAGES_PATH, Access, LivePage
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.surface import SlackSurface
 
 _GONE = "There is no such page. It may have expired, or been deleted."
 _NOT_FOR_YOU = "This page is only for the people in the conversation that it came from."
@@ -67,7 +68,9 @@ def routes(services: Services) -> APIRouter:
         if visit is None:
             raise HTTPException(401, SIGNED_OUT)
         try:
-            is_reader = await viewing.is_reader(services.runtime.slack_directory, live, visit.person)
+            is_reader = await viewing.is_reader(
+                services.runtime.surface(SlackSurface).directory, live, visit.person
+            )
         except TryLater:
             raise HTTPException(502, _UNCONFIRMED) from None
         if not is_reader:

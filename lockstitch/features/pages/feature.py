@@ -1,4 +1,4 @@
-"""HTML pages that the agent publishes."""
+"""The pages feature, and what becomes of pages on expiry, erasure and restore."""
 
 from collections.abc import Collection
 
@@ -7,10 +7,12 @@ from sqlalchemy.orm import Session
 
 from lockstitch.db.rules import count
 from lockstitch.feature import Feature
-from lockstitch.features.pages.keeping import erase_pages, purge_expired
+from lockstitch.features.pages import operations
 from lockstitch.features.pages.models import Page
+from lockstitch.features.pages.service import erase_pages, purge_expired
 from lockstitch.features.pages.settings import PageSettings
 from lockstitch.features.pages.tools import PUBLISH_PAGE
+from lockstitch.operations.definition import operations_in
 
 
 def _erase_pages_of(tx: Session, person_id: int) -> None:
@@ -27,6 +29,7 @@ def _close_links_again(tx: Session, closed: Collection[str]) -> dict[str, int]:
 
 FEATURE = Feature(
     name="pages",
+    operations=operations_in(operations),
     settings=[PageSettings],
     tables=[Page],
     tools=[PUBLISH_PAGE],

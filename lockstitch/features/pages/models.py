@@ -1,4 +1,4 @@
-"""Pages that the agent has published."""
+"""The table of pages that the agent has published."""
 
 from datetime import datetime
 
@@ -10,7 +10,7 @@ from lockstitch.identity.models import Person
 
 
 class Page(Base):
-    """Its content never changes, so what its asker opens to the world is what they saw."""
+    """A published page. It never changes, so what its asker opens to the world is what they saw."""
 
     __tablename__ = "pages"
     # The activity log names a deleted page by its id, which must never come to mean another.

@@ -61,7 +61,7 @@ def stops_connections(user_agent: str) -> bool:
 
 
 def sandboxed_frame(title: str, html: str, *, is_held: bool = False) -> str:
-    """For a document that is under CONTENT_POLICY, and whose body is a column."""
+    """Wraps the HTML in a frame, for a document that is under CONTENT_POLICY and whose body is a column."""
     frame, whole = f'<iframe title="{escape(title)}" style="{_FRAME_STYLE}"', escape(_PRELUDE + html)
     if not is_held:
         return f'{frame} sandbox="allow-scripts" srcdoc="{whole}"></iframe>'
@@ -78,7 +78,7 @@ def sandboxed_frame(title: str, html: str, *, is_held: bool = False) -> str:
 
 
 def standalone_document(title: str, html: str, *, is_held: bool = False) -> str:
-    """A file has no headers, so the policy comes first in it."""
+    """Wraps the HTML in a whole file. That has no headers, so the policy comes first in it."""
     return (
         "<!doctype html>\n"
         f'<meta http-equiv="Content-Security-Policy" content="{CONTENT_POLICY}; form-action \'none\'">\n'

@@ -16,10 +16,10 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
-from lockstitch.features.pages.copies import NOT_KEPT, erase_from_transcript
-from lockstitch.features.pages.keeping import store_page
 from lockstitch.features.pages.models import Page
 from lockstitch.features.pages.sandbox import standalone_document
+from lockstitch.features.pages.service import NOT_KEPT, erase_from_transcript, store_page
+from lockstitch.features.pages.settings import PageSettings
 from lockstitch.features.pages.viewing import KEY_BYTES, PAGES_PATH, READERS, access_to
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.storage.models import File
@@ -46,11 +46,11 @@ def _asker(attempt: StepAttempt) -> Person:
 
 def _is_offered(attempt: StepAttempt) -> bool:
     is_external = attempt.asker.standing.is_external or _asker(attempt).standing.is_external
-    return attempt.settings.publishing and not is_external
+    return attempt.settings.of(PageSettings).publishing and not is_external
 
 
 def _check(arguments: PublishPage, attempt: StepAttempt) -> None:
-    if (size := len(arguments.html.encode())) > (most := attempt.settings.largest_page):
+    if (size := len(arguments.html.encode())) > (most := attempt.settings.of(PageSettings).largest_page):
         raise BadArguments({"html": f"it has {size:,} bytes, and a page can have {most:,}"})
     if arguments.html == NOT_KEPT:
         raise BadArguments({"html": "that is a placeholder, so write the page out in full"})
@@ -69,7 +69,8 @@ async def _publish(context: ToolContext, arguments: PublishPage) -> ToolResult:
 
 
 async def _host(context: ToolContext, arguments: PublishPage, place: Conversation) -> str:
-    attempt, settings, asker = context.attempt, context.attempt.settings, _asker(context.attempt)
+    attempt, asker = context.attempt, _asker(context.attempt)
+    settings = attempt.settings.of(PageSettings)
     audience = await context.runtime.audiences.now(attempt)
     is_a_channel = place.surface is not SurfaceName.NONE and audience.sole_reader_id is None
     has_a_person = asker.standing is not MembershipStatus.BOT
@@ -85,7 +86,7 @@ async def _host(context: ToolContext, arguments: PublishPage, place: Conversatio
         html=arguments.html,
         channel=place.channel if is_a_channel else None,
         is_private=audience.is_private,
-        offers_link=wants_link and settings.page_links and has_a_person,
+        offers_link=wants_link and attempt.settings.page_links and has_a_person,
         expires_at=now() + timedelta(days=arguments.days or settings.page_days),
     )
     page = await context.database.write(_store, context, page, arguments)
@@ -98,7 +99,11 @@ async def _host(context: ToolContext, arguments: PublishPage, place: Conversatio
     if page.offers_link:
         told.append("To open it to anyone with the link, the asker clicks the button above it. Say so.")
     elif wants_link:
-        why = "no person asked who could confirm it" if settings.page_links else "an admin has forbidden it"
+        why = (
+            "no person asked who could confirm it"
+            if attempt.settings.page_links
+            else "an admin has forbidden it"
+        )
         told.append(f"It cannot be opened to anyone with the link: {why}.")
     if not audience.has_only_members:
         told.append("Guests and people from other companies cannot sign in.")
@@ -151,7 +156,7 @@ PUBLISH_PAGE = Tool(
     is_idempotent=True,
     is_own=True,
     footprint=leaves_nothing,  # Only those who can read the conversation can open it.
-    most_per_answer=lambda settings: settings.answer_pages,
+    most_per_answer=lambda settings: settings.of(PageSettings).answer_pages,
     is_offered=_is_offered,
     check=_check,
 )

@@ -46,6 +46,8 @@ def access_to(page: Page, workspace: Workspace) -> Access:
 
 @dataclass(frozen=True)
 class LivePage:
+    """A page that has not expired, with what is needed to say who may open it."""
+
     page: Page
     workspace: Workspace
     # The ids of its channel's members, if that is a web channel.
@@ -79,7 +81,10 @@ def find_page(tx: Session, key: str) -> LivePage | None:
 
 
 async def is_reader(directory: Directory, live: LivePage, person: Person) -> bool:
-    """Apart from link access. Raises TryLater if Slack will not say who is in a private channel."""
+    """Whether this person may open a page that is not open to anyone with the link.
+
+    Raises TryLater if Slack will not say who is in a private channel.
+    """
     page, workspace = live.page, live.workspace
     if person.workspace_id != page.workspace_id or person.standing is not MembershipStatus.MEMBER:
         return False
@@ -99,7 +104,7 @@ async def is_reader(directory: Directory, live: LivePage, person: Person) -> boo
 
 
 def count_view(tx: Session, page_id: int) -> str | None:
-    """Returns the HTML, unless the page has just been deleted."""
+    """Counts a view and returns the HTML, or None if the page has just been deleted."""
     counted = update(Page).filter_by(id=page_id).values(views=Page.views + 1)
     return tx.scalar(counted.returning(Page.html))
 
