@@ -7,7 +7,7 @@ from datetime import date
 
 from api.console.bar_chart import BarChart, bar_chart
 from lockstitch.conversations.reply import NANO, round_dollars
-from lockstitch.features.usage.figures import Figures, Period
+from lockstitch.features.usage.service import Figures, Period
 
 _MOST_SERIES = 6
 _MOST_NAMES = 25

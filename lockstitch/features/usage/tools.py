@@ -1,21 +1,24 @@
 """The tool that answers questions about usage, and decides who may hear the answers."""
 
+import asyncio
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.llm.chat_models import Models, Unusable
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.billing.caps import balance_of, workspace_balance
 from lockstitch.billing.models import person_account
-from lockstitch.config.schema import AUTO
+from lockstitch.config.model_list import model_list
+from lockstitch.config.store import model_entry, settings_of
+from lockstitch.config.values import AUTO
 from lockstitch.conversations.models import Origin
+from lockstitch.conversations.reply import round_dollars
 from lockstitch.errors import LockstitchError
-from lockstitch.features.usage.catalogue import model_catalogue
-from lockstitch.features.usage.figures import Period, period_starts, usage_figures
-from lockstitch.features.usage.sums import Split
-from lockstitch.features.usage.wording import balance_words, figures_words, model_words
+from lockstitch.features.usage.service import Period, Split, period_starts, usage_figures
+from lockstitch.features.usage.wording import balance_words, figures_words
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
 _EVERYONE = "all"
@@ -67,7 +70,7 @@ async def _check_readers(context: ToolContext, *, names_people: bool) -> None:
 
 
 def _named(tx: Session, workspace: Workspace, who: str) -> Person:
-    """Compared here, as SQLite folds the case of ASCII letters only."""
+    """Finds a person by name or Slack id. Names are compared here, as SQLite folds only ASCII's case."""
     people = select(Person.id, Person.name, Person.slack_user_id).filter_by(workspace_id=workspace.id)
     found = [
         each
@@ -113,12 +116,35 @@ def _report(tx: Session, workspace: Workspace, person: Person | None, question: 
 
 async def _models(context: ToolContext, workspace: Workspace) -> str:
     models = context.runtime.models
-    lines = [model_words(model) for model in await model_catalogue(models, workspace)]
+    allowed = (await asyncio.to_thread(model_list, workspace)).allowed
+    lines = [
+        f"{name} ({each}): {await _model_facts(models, workspace, each)}" for each, name in allowed.items()
+    ]
     if models.default_id(workspace) == AUTO:
         lines.append("The default is Auto, which picks one of these for each request.")
     if own := context.attempt.agent.model:
         lines.append(f"Here the agent is set to use {own}.")
     return "\n".join(lines) or "No model is allowed."
+
+
+async def _model_facts(models: Models, workspace: Workspace, model_id: str) -> str:
+    try:
+        window, problem = (await models.open(workspace, model_id)).context_window, ""
+    except Unusable as unusable:
+        window, problem = model_entry(workspace, model_id).context_window, str(unusable)
+    usd = await asyncio.to_thread(lambda: models.prices(workspace, model_id).usd_per_million_tokens)
+    settings, provider = settings_of(workspace), model_id.partition(":")[0]
+    has_zero_retention = provider in settings.zero_retention_providers or (
+        provider == "openrouter" and settings.provider_policy == "zero_retention"
+    )
+    facts = [
+        "the default" if model_id == models.default_id(workspace) else "",
+        "{} in and {} out per million tokens".format(*map(round_dollars, usd)) if usd else "no known price",
+        f"context window of {window:,} tokens" if window else "unknown window",
+        "zero retention" if has_zero_retention else "not marked as zero retention",
+        f"unusable because {problem}" if problem else "",
+    ]
+    return "; ".join(filter(None, facts))
 
 
 USAGE = Tool(

@@ -1,9 +1,8 @@
-"""Figures in words, for the model and for the Home tab."""
+"""Puts figures into words, for the model and for the Home tab."""
 
 from lockstitch.billing.caps import Balance
 from lockstitch.conversations.reply import NANO, dollars, round_dollars
-from lockstitch.features.usage.catalogue import ListedModel
-from lockstitch.features.usage.figures import Figures
+from lockstitch.features.usage.service import Figures
 
 
 def figures_words(figures: Figures) -> str:
@@ -14,7 +13,7 @@ def figures_words(figures: Figures) -> str:
 
 
 def balance_words(balance: Balance, within: Balance) -> str:
-    """`within` is the workspace's. If less is left there, the amount would be the workspace's own figure."""
+    """Says what is spent and left. If less is left `within` the workspace's cap, that figure is not given."""
     cap = f"the monthly cap of {round_dollars(balance.cap / NANO)}"
     spent = (
         f"{dollars(balance.spent)} of {cap} is spent" if balance.spent else f"Nothing counts against {cap}"
@@ -27,15 +26,3 @@ def balance_words(balance: Balance, within: Balance) -> str:
     else:
         left = f"Less than {dollars(balance.left)} is left, as the workspace's own cap is nearer."
     return f"{spent}{held}. {left}"
-
-
-def model_words(model: ListedModel) -> str:
-    prices = [round_dollars(usd) for usd in model.usd_per_million_tokens or ()]
-    facts = [
-        "the default" if model.is_default else "",
-        f"{prices[0]} in and {prices[1]} out per million tokens" if prices else "no known price",
-        f"context window of {model.context_window:,} tokens" if model.context_window else "unknown window",
-        "zero retention" if model.has_zero_retention else "not marked as zero retention",
-        f"unusable because {model.problem}" if model.problem else "",
-    ]
-    return f"{model.name} ({model.id}): {'; '.join(filter(None, facts))}"

@@ -2,7 +2,7 @@ import re
 from datetime import date
 
 from api.console.usage_report import usage_report
-from lockstitch.features.usage.figures import Figures
+from lockstitch.features.usage.service import Figures
 from slacksim import Say
 from tests.support.tools import member
 

@@ -13,7 +13,7 @@ from lockstitch.db.columns import now
 from lockstitch.db.outbox import OutboxEntry
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.recurrence import Recurrence
-from lockstitch.features.usage.totals import total_past_days, totalled_until
+from lockstitch.features.usage.service import total_past_days, totalled_until
 from lockstitch.identity.models import Token
 from lockstitch.identity.sign_in import LINK_LIFETIME, installer, issue_installer_link
 from lockstitch.maintenance.wrong_clock import may_sweep, recover_from_wrong_clock

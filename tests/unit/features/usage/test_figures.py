@@ -8,16 +8,22 @@ from lockstitch.config.applying import apply_config
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentEntry, ConfigFile
+from lockstitch.conversations.account_merging import fold_into
 from lockstitch.conversations.answer_models import Answer, Purpose, Usage
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.models import Conversation, Message, Origin
 from lockstitch.features.agents.deleting import delete_agent
-from lockstitch.features.usage import figures, totals
-from lockstitch.features.usage.figures import UNASKED_WORK, period_starts, usage_figures
-from lockstitch.features.usage.sums import NO_TOKEN
-from lockstitch.features.usage.totals import total_past_days, totalled_until
+from lockstitch.features.usage import service
+from lockstitch.features.usage.service import (
+    NO_TOKEN,
+    UNASKED_WORK,
+    period_starts,
+    total_past_days,
+    totalled_until,
+    usage_figures,
+)
 from lockstitch.identity.people import slack_person, stand_in
-from lockstitch.identity.sign_in import fold_into, installer
+from lockstitch.identity.sign_in import installer
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.maintenance.sweeping import tidy_up
 from tests.support.storage import connect_slack, deliver
@@ -64,7 +70,7 @@ async def test_each_split_adds_up_on_both_databases(database, monkeypatch, total
     person, handle = await database.write(spend)
     if totalled_days:
         until = MIDNIGHT + timedelta(days=1 if totalled_days == 3 else 3)
-        monkeypatch.setattr(totals, "now", lambda: until + timedelta(hours=2))
+        monkeypatch.setattr(service, "now", lambda: until + timedelta(hours=2))
         await asyncio.gather(total_past_days(database, 1), total_past_days(database, 1))
         assert await database.read(totalled_until, 1) == until
 
@@ -95,7 +101,7 @@ async def test_each_split_adds_up_on_both_databases(database, monkeypatch, total
 
 async def test_housekeepings_totals_follow_a_joined_account_and_a_deleted_agent(database, monkeypatch):
     _, handle = await database.write(spend)
-    monkeypatch.setattr(totals, "now", lambda: MIDNIGHT + timedelta(days=9))
+    monkeypatch.setattr(service, "now", lambda: MIDNIGHT + timedelta(days=9))
     await tidy_up(database)
     assert await database.read(totalled_until, 1) == MIDNIGHT + timedelta(days=3)
 
@@ -125,6 +131,6 @@ async def test_housekeepings_totals_follow_a_joined_account_and_a_deleted_agent(
     ],
 )
 def test_periods_reach_back_over_the_new_year(monkeypatch, period, starts):
-    monkeypatch.setattr(figures, "now", lambda: datetime(2027, 1, 1, 0, 30, tzinfo=UTC))
+    monkeypatch.setattr(service, "now", lambda: datetime(2027, 1, 1, 0, 30, tzinfo=UTC))
 
     assert list(map(str, period_starts(period, 2))) == starts
