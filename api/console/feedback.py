@@ -1,14 +1,13 @@
-"""The answers that people have rated, for admins."""
+"""The Feedback page, where admins see the answers that people have rated."""
 
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from api.console.listing import ROWS, Before, next_key
+from api.console.listing import ROWS, Before
 from api.console.pages import page
-from api.console.ratings import with_readable_words
 from api.console.visit import LARGEST_ID, Admin
-from lockstitch.conversations.feedback import feedback_records
+from lockstitch.features.feedback.operations import list_feedback
 from lockstitch.services import Services
 
 
@@ -19,20 +18,10 @@ def routes(services: Services) -> APIRouter:
     async def show(
         visit: Admin, rating: Literal["all", "up", "down"] = "all", before: Before = LARGEST_ID
     ) -> Response:
-        is_good = None if rating == "all" else rating == "up"
-        found = await services.database.read(
-            feedback_records, visit.person.workspace_id, ROWS + 1, before, is_good
+        found = await visit.run(
+            list_feedback, rating=None if rating == "all" else rating, cursor=before, limit=ROWS
         )
-        return await page(
-            services,
-            visit,
-            "records/feedback.html",
-            section="feedback",
-            chosen={"rating": rating},
-            ratings=await with_readable_words(
-                services.database, services.runtime.slack_directory, visit.person, found[:ROWS]
-            ),
-            older=next_key([each["id"] for each in found]),
-        )
+        context = {"chosen": {"rating": rating}, "ratings": found.items, "older": found.next}
+        return await page(services, visit, "records/feedback.html", 200, section="feedback", **context)
 
     return router

@@ -5,8 +5,9 @@ import re
 import pytest
 
 from lockstitch.conversations.closing import close_conversation
-from lockstitch.conversations.feedback import feedback_records
 from lockstitch.features.agents import service
+from lockstitch.features.feedback.operations import FeedbackQuery
+from lockstitch.features.feedback.operations import ratings as read_ratings
 from lockstitch.identity.sign_in import installer
 from slacksim import Call, Say
 from tests.support.console.visitor import Chat, Visitor, link_for, open_http
@@ -29,7 +30,7 @@ async def close(world, message):
 
 
 async def ratings(world):
-    return await world.in_database(feedback_records, 1, 2)
+    return [each.model_dump() for each in await world.in_database(read_ratings, 1, FeedbackQuery())]
 
 
 async def test_closing_discards_what_was_stored_and_a_new_mention_starts_from_slacks_history(
