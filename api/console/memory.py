@@ -1,4 +1,4 @@
-"""The workspace's notes, for admins to filter and delete."""
+"""The Memory page, where admins filter and delete notes, and the Undo of a note in a chat."""
 
 from typing import Annotated, Literal
 from urllib.parse import urlencode
@@ -6,10 +6,11 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import ROWS, Before, RowId, next_key, refused_as
+from api.console.listing import ROWS, Before, RowId
 from api.console.pages import page
-from api.console.visit import LARGEST_ID, Admin
-from lockstitch.features.memory.service import delete_notes, note_records
+from api.console.visit import LARGEST_ID, Admin, SignedIn
+from lockstitch.features.memory.operations import delete_notes, list_notes
+from lockstitch.features.memory.web import undo_on_the_web
 from lockstitch.services import Services
 
 
@@ -23,28 +24,23 @@ Filters = Annotated[dict[str, str], Depends(_filters)]
 
 
 def routes(services: Services) -> APIRouter:
-    router, database = APIRouter(prefix="/memory"), services.database
+    router = APIRouter()
 
-    @router.get("")
+    @router.get("/memory")
     async def show(visit: Admin, filters: Filters, before: Before = LARGEST_ID, done: str = "") -> Response:
-        matches = await database.read(note_records, visit.person, **filters)
-        notes = [note for note in matches if note["id"] < before]
-        return await page(
-            services,
-            visit,
-            "records/memory.html",
-            section="memory",
-            chosen=filters,
-            done=done,
-            count=len(matches),
-            notes=notes[:ROWS],
-            older=next_key([note["id"] for note in notes]),
-        )
+        given = {name: value for name, value in filters.items() if value}
+        found = await visit.run(list_notes, cursor=before, limit=ROWS, **given)
+        context = {"chosen": filters, "count": found.total, "notes": found.items, "older": found.next}
+        return await page(services, visit, "records/memory.html", 200, section="memory", done=done, **context)
 
-    @router.post("/{note}/delete")
+    @router.post("/memory/{note}/delete")
     async def delete(visit: Admin, note: RowId, filters: Filters) -> Response:
-        with refused_as(404):
-            await services.workflow_client.commit(delete_notes, visit.person, [note])
+        await visit.run(delete_notes, ids=[note])
         return RedirectResponse(f"/memory?{urlencode(filters)}&done=delete", 303)
+
+    @router.post("/notes/{note}/undo")
+    async def undo(visit: SignedIn, note: RowId) -> dict[str, str]:
+        await services.database.write(undo_on_the_web, note, visit.person)
+        return {"said": "Undone. That note is forgotten."}
 
     return router

@@ -1,29 +1,22 @@
-"""Projects, for admins: where each can be reached, what it holds, and its trash."""
+"""The Projects pages, for admins: where each can be reached, what it holds, and its trash."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Path, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
 from api.console.downloads import attachment
 from api.console.listing import RowId, refused_as
 from api.console.pages import page
-from api.console.uploads import read_upload
 from api.console.visit import Admin, Visit
-from lockstitch.conversations.removals import revert_together
-from lockstitch.db.records import Record
-from lockstitch.errors import LockstitchError
-from lockstitch.features.projects import service
-from lockstitch.identity.models import Person
+from lockstitch.errors import Refusal
+from lockstitch.features.projects import operations
+from lockstitch.features.projects.service import project_folder, table_as_csv
 from lockstitch.services import Services
-from lockstitch.storage.tables.catalog import find_table
-from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.trash import KEPT_FOR
 from lockstitch.storage.volumes.archives import zipped
-from lockstitch.storage.volumes.folders import load_bundle, read_folder
 
 Name = Annotated[str, Path(pattern="^[a-z0-9-]{1,32}$")]
 
@@ -39,10 +32,9 @@ def routes(services: Services) -> APIRouter:
     async def create(visit: Admin) -> Response:
         name, description = visit.field("name").strip(), visit.field("description").strip()
         try:
-            await database.write(service.create_project, visit.person, name, description)
-        except LockstitchError as error:
-            field = "description" if str(error).startswith("A description") else "name"
-            return await listing(visit, {field: str(error)})
+            await visit.run(operations.create_project, name=name, description=description)
+        except Refusal as refusal:
+            return await listing(visit, refusal.fields or {"name": str(refusal)})
         return RedirectResponse(f"/projects/{name}?done=create", 303)
 
     @router.get("/{name}")
@@ -51,52 +43,45 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/{name}/link")
     async def link(visit: Admin, name: Name) -> Response:
-        return await change_link(visit, name, is_linked=True)
+        return await change_link(visit, name, "link")
 
     @router.post("/{name}/unlink")
     async def unlink(visit: Admin, name: Name) -> Response:
-        return await change_link(visit, name, is_linked=False)
+        return await change_link(visit, name, "unlink")
 
     @router.post("/{name}/hosts")
     async def set_hosts(visit: Admin, name: Name) -> Response:
         hosts = visit.field("hosts").replace(",", " ").split()
         try:
-            await database.write(service.set_hosts, visit.person, name, hosts)
-        except LockstitchError as error:
-            return await details(visit, name, {"hosts": f"Nothing was changed: {error}."})
+            await visit.run(operations.set_project_hosts, name=name, hosts=hosts)
+        except Refusal as refusal:
+            return await details(visit, name, {"hosts": f"Nothing was changed: {refusal}."})
         return RedirectResponse(f"/projects/{name}?done=hosts", 303)
 
     @router.post("/{name}/archive")
     async def import_folder(visit: Admin, name: Name) -> Response:
         try:
-            await database.write(service.find_project, visit.person, name)
-            bundle = await read_upload(services, visit, read_folder)
-            remarks = await database.write(
-                service.import_project, visit.person, name, bundle, replace_rows=False
-            )
-        except LockstitchError as error:
-            return await details(visit, name, {"archive": str(error)})
-        return await details(visit, name, {}, "import", remarks)
+            imported = await visit.run(operations.upload_project, name=name, archive=visit.field("archive"))
+        except Refusal as refusal:
+            return await details(visit, name, {"archive": str(refusal)})
+        return await details(visit, name, {}, "import", imported.remarks)
 
     @router.get("/{name}/folder.zip")
     async def download_folder(visit: Admin, name: Name) -> Response:
-        with refused_as(404):
-            contents = await database.read(
-                lambda tx: load_bundle(tx, service.find_project(tx, visit.person, name))
-            )
-        archive = await asyncio.to_thread(zipped, contents, name)
+        archive = await asyncio.to_thread(
+            zipped, await database.read(project_folder, visit.person, name), name
+        )
         return Response(archive, 200, attachment(f"{name}.zip"), "application/zip")
 
     @router.get("/{name}/tables/{table}.csv")
     async def download(visit: Admin, name: Name, table: str) -> Response:
         with refused_as(404):
-            content = await database.read(_table_as_csv, visit.person, name, table)
+            content = await database.read(table_as_csv, visit.person, name, table)
         return Response(content, 200, attachment(f"{table}.csv"), "text/csv")
 
     @router.post("/{name}/trash/{removal}/revert")
     async def revert(visit: Admin, name: Name, removal: RowId) -> Response:
-        with refused_as(409):
-            await services.workflow_client.commit(_revert, visit.person, name, removal)
+        await visit.run(operations.revert_removal, name=name, removal=removal)
         return RedirectResponse(f"/projects/{name}?done=revert", 303)
 
     @router.post("/{name}/delete")
@@ -105,53 +90,37 @@ def routes(services: Services) -> APIRouter:
             return await details(
                 visit, name, {"confirmation": f"Nothing was deleted. Type `{name}` to confirm."}
             )
-        with refused_as(404):
-            await database.write(service.delete_project, visit.person, name)
+        await visit.run(operations.delete_project, name=name)
         return RedirectResponse("/projects?done=delete", 303)
 
-    async def change_link(visit: Visit, name: str, *, is_linked: bool) -> Response:
-        channel = visit.field("channel").strip()
+    async def change_link(visit: Visit, name: str, how: Literal["link", "unlink"]) -> Response:
+        change = operations.link_project if how == "link" else operations.unlink_project
         try:
-            await database.write(service.link_project, visit.person, name, channel, is_linked=is_linked)
-        except LockstitchError as error:
-            return await details(visit, name, {"channel": str(error)})
-        return RedirectResponse(f"/projects/{name}?done={'link' if is_linked else 'unlink'}", 303)
+            await visit.run(change, name=name, channel=visit.field("channel").strip())
+        except Refusal as refusal:
+            return await details(visit, name, {"channel": str(refusal)})
+        return RedirectResponse(f"/projects/{name}?done={how}", 303)
 
     async def listing(visit: Visit, errors: Mapping[str, str], done: str = "") -> Response:
-        projects = await database.read(service.project_records, visit.person)
+        projects = (await visit.run(operations.list_projects)).items
         context = {"section": "projects", "projects": projects, "errors": errors, "done": done}
         return await page(services, visit, "records/projects.html", 422 if errors else 200, **context)
 
     async def details(
         visit: Visit, name: str, errors: Mapping[str, str], done: str = "", remarks: Sequence[str] = ()
     ) -> Response:
-        with refused_as(404):
-            project = await database.read(_with_its_trash, visit.person, name)
-        context = {"section": "projects", "project": project, "errors": errors, "done": done}
-        status = 422 if errors else 200
         return await page(
             services,
             visit,
             "records/project.html",
-            status,
-            remarks=remarks,
+            422 if errors else 200,
+            section="projects",
+            project=await visit.run(operations.get_project, name=name),
+            trash=(await visit.run(operations.list_trash, name=name)).items,
             days_kept=KEPT_FOR.days,
-            **context,
+            errors=errors,
+            done=done,
+            remarks=remarks,
         )
 
     return router
-
-
-def _with_its_trash(tx: Session, admin: Person, name: str) -> Record:
-    record = service.project_record(tx, service.find_project(tx, admin, name))
-    return record | {"trash": service.trash_records(tx, admin, name)}
-
-
-def _table_as_csv(tx: Session, admin: Person, name: str, table: str) -> bytes:
-    return export_csv(tx, find_table(tx, service.find_project(tx, admin, name).id, table))
-
-
-def _revert(tx: Session, admin: Person, name: str, removal: int) -> None:
-    if removal not in (each["id"] for each in service.trash_records(tx, admin, name)):
-        raise LockstitchError("These rows are not in this project's trash. They may be back already.")
-    revert_together(tx, removal, admin)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, replace
 
-from sqlalchemy import bindparam, exists, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session, undefer
 
 from lockstitch.agent.runtime import Runtime
@@ -15,7 +15,6 @@ from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import Conversation, Message
 from lockstitch.errors import LockstitchError
-from lockstitch.features.skills.models import Skill
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes import files
 from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
@@ -23,8 +22,6 @@ from lockstitch.storage.volumes.paths import SCRATCH, SHARED, Address, is_taken_
 from lockstitch.storage.volumes.reach import Reachable, reachable_volumes
 from lockstitch.surfaces.interface import FileUnavailable
 from lockstitch.text import size_in_words
-
-_ANY_SKILL = select(exists().where(Skill.workspace_id == bindparam("id")))
 
 
 @dataclass(frozen=True)
@@ -45,15 +42,9 @@ class Loaded:
 
 
 async def volumes_of(runtime: Runtime, attempt: StepAttempt) -> dict[str, Reachable]:
-    """Only skills depend on the audience, which Slack has to be asked for."""
-
-    def unless_there_are_skills(tx: Session) -> dict[str, Reachable] | None:
-        has_skills = tx.scalar(_ANY_SKILL, {"id": attempt.workspace.id})
-        return None if has_skills else reachable_volumes(tx, attempt, None)
-
-    return await runtime.database.read(unless_there_are_skills) or await runtime.database.read(
-        reachable_volumes, attempt, await runtime.audiences.lately(attempt)
-    )
+    """Returns the volumes that an answer can reach, by name."""
+    more = [each for source in runtime.volume_sources for each in await source(runtime, attempt)]
+    return await runtime.database.read(reachable_volumes, attempt, more)
 
 
 async def volume_named(context: ToolContext, name: str | None) -> Reachable:

@@ -1,23 +1,26 @@
-"""Notes, pins and to-dos."""
+"""The memory feature, and what becomes of notes on erasure, uninstall and restore."""
 
 from collections.abc import Collection
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.rules import Rule, count
 from lockstitch.feature import Feature
-from lockstitch.features.memory.home import TODOS_SECTION
+from lockstitch.features.memory import operations
 from lockstitch.features.memory.models import Note
+from lockstitch.features.memory.service import HAS_PINS
 from lockstitch.features.memory.settings import MemorySettings
+from lockstitch.features.memory.slack import TODOS_SECTION, UndoClicks
 from lockstitch.features.memory.tools import COMPLETE_TODO, FORGET, RECALL, REMEMBER, brief_on_memory
-from lockstitch.features.memory.undo import UndoClicks
+from lockstitch.features.memory.web import unasked_notes
 from lockstitch.maintenance.id_counters import skip_ids
+from lockstitch.operations.definition import operations_in
 
 
 def _skip_lost_ids(tx: Session, _revoked: Collection[str]) -> dict[str, int]:
-    """Undo buttons in Slack name notes by id, also those that were made after the backup."""
+    """Passes over the ids of notes made after the backup, as Undo buttons in Slack still name them."""
     skip_ids(tx, Note)
     return {}
 
@@ -29,10 +32,18 @@ def _delete_notes(tx: Session, workspace_id: int) -> None:
 
 FEATURE = Feature(
     name="memory",
+    operations=operations_in(operations),
     settings=[MemorySettings],
     tables=[Note],
     tools=[REMEMBER, RECALL, FORGET, COMPLETE_TODO],
     prompt_parts=[brief_on_memory],
+    row_checks=[HAS_PINS],
+    trusted_texts=[
+        lambda tx, workspace_id: tx.scalars(
+            select(Note.text).filter_by(workspace_id=workspace_id, is_pinned=True)
+        )
+    ],
+    undoables=unasked_notes,
     slack_handlers=[UndoClicks],
     home_sections=[TODOS_SECTION],
     erasure_rules=[Rule(Note.author_id)],

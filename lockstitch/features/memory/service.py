@@ -1,55 +1,121 @@
-"""What an admin does with notes. The words of a private one are shown only to its author."""
+"""Saves, finds and removes notes."""
 
-from sqlalchemy import select
+from sqlalchemy import ColumnExpressionArgument, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.records import Record, person_record, time_record
+from lockstitch.config.agents import lock_workspace
+from lockstitch.conversations.attempts import WorkspaceHas
+from lockstitch.conversations.audience import Audience
+from lockstitch.db.database import leave_no_trace
+from lockstitch.db.full_text import best_matches
+from lockstitch.delivery.posts import reword_post
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
-from lockstitch.features.memory.notes import kind_of, remove_note
+from lockstitch.features.memory.settings import MemorySettings
 from lockstitch.identity.models import Person
-from lockstitch.operations.audit_log import log_saved
+from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 
-
-def note_records(
-    tx: Session, admin: Person, *, text: str = "", kind: str = "", author: str = "", channel: str = ""
-) -> list[Record]:
-    """The newest first. `author` is a Slack id or a part of a name."""
-    notes = tx.scalars(select(Note).filter_by(workspace_id=admin.workspace_id).order_by(Note.id.desc()))
-    records = (_record(note, admin) for note in notes if _is_by(note.author, author))
-    return [
-        record
-        for record in records
-        if text.casefold() in (record["text"] or "").casefold()
-        and kind in ("", record["kind"])
-        and channel in ("", record["channel"], record["source"])
-    ]
+TURNED_OFF = "An admin has turned memory off, so notes can be neither saved nor seen. They are kept."
+HAS_PINS = WorkspaceHas(Note, Note.is_pinned.expression)
+# The notes that may be dropped when memory is full.
+_MAKES_ROOM = (Note.is_unasked & ~Note.is_pinned) | Note.done_at.is_not(None)
 
 
-def delete_notes(tx: Session, admin: Person, note_ids: list[int]) -> None:
-    for note_id in dict.fromkeys(note_ids):
-        note = tx.get(Note, note_id, with_for_update=True)
-        if note is None or note.workspace_id != admin.workspace_id:
-            raise LockstitchError(f"Nothing was deleted: there is no note {note_id}.")
-        remove_note(tx, note, "I had noted something here, and an admin has deleted it.")
-        log_saved(tx, admin, AuditAction.NOTE_DELETED, note)
+def save_note(tx: Session, settings: MemorySettings, audience: Audience, new: Note) -> Note:
+    """Saves a note, and makes room for it if memory is full.
+
+    The same words in the same place are one note, which also makes a repeated call harmless.
+    """
+    lock_workspace(tx, new.workspace_id)
+    same = select(Note).filter_by(text=new.text, is_todo=new.is_todo, is_pinned=new.is_pinned, done_at=None)
+    same = same.where(audience.shares(Note) if new.is_shared else audience.owns(Note))
+    if found := tx.scalar(same.filter_by(author_id=new.author_id) if new.is_todo else same):
+        found.is_unasked = found.is_unasked and new.is_unasked
+        return found
+    in_workspace = Note.workspace_id == new.workspace_id
+    if new.is_pinned and _count(tx, in_workspace, Note.is_pinned) >= settings.pins_per_workspace:
+        raise LockstitchError(
+            f"Not saved: the workspace has its {settings.pins_per_workspace} pins. Forget one first."
+        )
+    if (over := excess(tx, new.workspace_id, settings)) > 0:
+        spare = select(Note).where(in_workspace, _MAKES_ROOM).order_by(Note.is_unasked.desc(), Note.id)
+        if len(dropped := tx.scalars(spare.limit(over)).all()) < over:
+            raise LockstitchError(
+                f"Not saved: memory is full, at {settings.notes_per_workspace} notes. "
+                "Someone must have a note forgotten first, or an admin can raise `notes_per_workspace`."
+            )
+        for note in dropped:
+            remove_note(tx, note, "I had noted something here, and have dropped it to make room.")
+    tx.add(new)
+    tx.flush()
+    return new
 
 
-def _is_by(person: Person, wanted: str) -> bool:
-    return wanted == person.slack_user_id or wanted.casefold() in person.name.casefold()
+def excess(tx: Session, workspace_id: int, settings: MemorySettings) -> int:
+    """Counts the notes that would have to go to make room for one more."""
+    return _count(tx, Note.workspace_id == workspace_id) + 1 - settings.notes_per_workspace
 
 
-def _record(note: Note, reader: Person) -> Record:
-    return {
-        "id": note.id,
-        "kind": kind_of(note),
-        "text": note.text if note.is_shared or note.author_id == reader.id else None,
-        "author": person_record(note.author),
-        "channel": note.channel,
-        "source": note.source,
-        "shared": note.is_shared,
-        "unasked": note.is_unasked,
-        "created_at": time_record(note.created_at),
-        "done_at": time_record(note.done_at),
-    }
+def find_notes(tx: Session, audience: Audience, query: str, most: int, *, todos: bool) -> list[Note]:
+    """Returns the best matches that this audience may see or, with no query, the newest notes."""
+    ids = select(Note.id).where(audience.may_see(Note))
+    if todos:
+        ids = ids.where(Note.is_todo, Note.done_at.is_(None))
+    if query.strip(" *"):
+        return [tx.get_one(Note, note_id) for note_id in best_matches(tx, ids, query, most)]
+    return [tx.get_one(Note, each) for each in tx.scalars(ids.order_by(Note.id.desc()).limit(most)).all()]
+
+
+def pins(tx: Session, workspace_id: int) -> list[Note]:
+    open_pins = select(Note).filter_by(workspace_id=workspace_id, is_pinned=True, done_at=None)
+    return list(tx.scalars(open_pins.order_by(Note.id)))
+
+
+def note_to_change(tx: Session, audience: Audience, person: Person, note_id: int) -> Note:
+    visible = select(Note).where(Note.id == note_id, audience.may_see(Note))
+    if not (note := tx.scalar(visible.with_for_update())):
+        raise LockstitchError(f"There is no note {note_id} here. It may have been forgotten already.")
+    if refusal := why_not_theirs(note, person):
+        raise LockstitchError(refusal)
+    return note
+
+
+def why_not_theirs(note: Note, person: Person) -> str | None:
+    if note.author_id == person.id or person.is_admin:
+        return None
+    if note.is_pinned or person.standing.is_external:
+        return f"Only {note.author.name} or an admin can change that {kind_of(note)}."
+    return None
+
+
+def remove_note(tx: Session, note: Note, last_words: str) -> None:
+    """Deletes a note. `last_words` replace the message that announced it, if there was one."""
+    reword_post(tx, announcement_key(note.id), last_words)
+    tx.delete(note)
+    leave_no_trace(tx, indexed=["notes"])
+
+
+def log_deletion(tx: Session, admin: Person, note: Note) -> None:
+    log_activity(tx, admin, AuditAction.NOTE_DELETED, note.id, f"note {note.id}", note.author_id)
+
+
+def undo_note(tx: Session, note_id: int, person: Person) -> str | None:
+    """Takes a note back after a click on Undo. Returns why this person may not, if so."""
+    if not (note := tx.get(Note, note_id, with_for_update=True)):
+        return None
+    if not (refusal := why_not_theirs(note, person)):
+        remove_note(tx, note, f"I had noted something here, and {person.name} undid that.")
+    return refusal
+
+
+def announcement_key(note_id: int) -> str:
+    return f"note/{note_id}"
+
+
+def kind_of(note: Note) -> str:
+    return "to-do" if note.is_todo else "pin" if note.is_pinned else "note"
+
+
+def _count(tx: Session, *conditions: ColumnExpressionArgument[bool]) -> int:
+    return tx.scalar(select(func.count()).select_from(Note).where(*conditions)) or 0

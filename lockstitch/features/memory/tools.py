@@ -8,21 +8,20 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.prompt.context import PromptContext
+from lockstitch.agent.prompt_context import PromptContext
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import Footprint, Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.conversations.models import Message, MessageKind, MessageState, SurfaceName
+from lockstitch.conversations.models import Message, MessageKind, MessageState
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
-from lockstitch.features.memory import notes
+from lockstitch.features.memory import service
 from lockstitch.features.memory.models import Note
-from lockstitch.features.memory.undo import announce
+from lockstitch.features.memory.settings import MemorySettings
+from lockstitch.features.memory.slack import announce
 from lockstitch.identity.models import MembershipStatus
-from lockstitch.operations.audit_log import log_if_anothers
-from lockstitch.operations.models import AuditAction
 from lockstitch.text import one_line
 
 _MOST_RECALLED = 30
@@ -53,34 +52,43 @@ class NoteId(BaseModel):
 
 
 async def brief_on_memory(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
-    if not attempt.settings.memory or attempt.is_in_the_background:
+    """Adds the pins to the prompt, and the advice to note decisions where that is allowed."""
+    if not _settings(attempt).memory or attempt.is_in_the_background:
         return PromptContext()
     lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and await _may_note_unasked(runtime, attempt) else []
-    pins = await runtime.database.read(notes.pins, attempt.workspace.id) if attempt.stock.pins else []
+    pins = (
+        await runtime.database.read(service.pins, attempt.workspace.id)
+        if attempt.has(service.HAS_PINS)
+        else []
+    )
     if pins and (await runtime.audiences.lately(attempt)).has_only_members:
         lines += ["Members have pinned these notes:", *map(_line, pins)]
     return PromptContext("\n".join(lines))
 
 
 async def _may_note_unasked(runtime: Runtime, attempt: StepAttempt) -> bool:
-    """Only where people can be told of it, with an Undo."""
-    if not attempt.settings.notes_unasked or attempt.is_unattended:
+    """Whether the agent may save a note unasked, which it may only where people can be shown an Undo."""
+    if not _settings(attempt).notes_unasked or attempt.is_unattended:
         return False
-    if attempt.conversation.surface is SurfaceName.WEB:
+    if attempt.is_in_web_chat:
         return await runtime.database.read(_was_asked_on_its_page, attempt.conversation.id)
-    return _has_a_place(attempt)
+    return attempt.has_a_place
 
 
 def _was_asked_on_its_page(tx: Session, chat_id: int) -> bool:
-    """REST and the command line write in web chats too."""
+    """Whether the last question came from the chat's page, and not from REST or the command line."""
     asked = select(Message.from_composer).filter_by(
         conversation_id=chat_id, state=MessageState.ASKED, kind=MessageKind.TEXT
     )
     return bool(tx.scalar(asked.order_by(Message.id.desc()).limit(1)))
 
 
+def _settings(attempt: StepAttempt) -> MemorySettings:
+    return attempt.settings.of(MemorySettings)
+
+
 def _why_unavailable(attempt: StepAttempt) -> str:
-    return "" if attempt.settings.memory else notes.TURNED_OFF
+    return "" if _settings(attempt).memory else service.TURNED_OFF
 
 
 def _check_saving(arguments: Remember, attempt: StepAttempt) -> None:
@@ -99,10 +107,10 @@ async def _remember(context: ToolContext, arguments: Remember) -> ToolResult:
         raise LockstitchError(
             "Not pinned: guests or outsiders may read this, and pins stay out of their sight."
         )
-    note = await context.workflow_client.commit(_save, context, audience, arguments)
+    note = await context.database.write(_save, context, audience, arguments)
     reach = "in any channel of members" if note.is_shared else "only here"
     told = " People have been told, and can undo it." if note.is_unasked else ""
-    said = f"Saved as {notes.kind_of(note)} {note.id}, to be recalled {reach}.{told}"
+    said = f"Saved as {service.kind_of(note)} {note.id}, to be recalled {reach}.{told}"
     return ToolResult(said, is_outside_content=False)
 
 
@@ -121,7 +129,7 @@ def _save(tx: Session, context: ToolContext, audience: Audience, arguments: Reme
         is_unasked=arguments.unasked,
         is_outside_content=not arguments.pin and context.follows_outside_content,
     )
-    note = notes.save_note(tx, attempt.settings, audience, new)
+    note = service.save_note(tx, _settings(attempt), audience, new)
     if note.is_unasked:
         announce(tx, note)
     return note
@@ -130,7 +138,7 @@ def _save(tx: Session, context: ToolContext, audience: Audience, arguments: Reme
 async def _recall(context: ToolContext, arguments: Recall) -> ToolResult:
     audience = await context.runtime.audiences.now(context.attempt)
     found = await context.database.read(
-        notes.find_notes, audience, arguments.query, _MOST_RECALLED + 1, todos=arguments.todos
+        service.find_notes, audience, arguments.query, _MOST_RECALLED + 1, todos=arguments.todos
     )
     lines = [_line(note) for note in found[:_MOST_RECALLED]] or ["No note here matches that."]
     if len(found) > _MOST_RECALLED:
@@ -146,18 +154,19 @@ async def _recall(context: ToolContext, arguments: Recall) -> ToolResult:
 def _line(note: Note) -> str:
     about = f"by {note.author.name} in {note.source}, {note.created_at:%Y-%m-%d}"
     state = ", done" if note.done_at else ""
-    return f"{notes.kind_of(note)} {note.id} ({about}{state}): {json.dumps(note.text, ensure_ascii=False)}"
+    return f"{service.kind_of(note)} {note.id} ({about}{state}): {json.dumps(note.text, ensure_ascii=False)}"
 
 
 async def _forget(context: ToolContext, arguments: NoteId) -> ToolResult:
     audience, asker = await context.runtime.audiences.now(context.attempt), context.attempt.asker
 
     def forget(tx: Session) -> None:
-        note = notes.note_to_change(tx, audience, asker, arguments.id)
-        log_if_anothers(tx, asker, AuditAction.NOTE_DELETED, note)
-        notes.remove_note(tx, note, f"I had noted something here, and {asker.name} had me forget it.")
+        note = service.note_to_change(tx, audience, asker, arguments.id)
+        if asker.is_admin and note.author_id != asker.id:
+            service.log_deletion(tx, asker, note)
+        service.remove_note(tx, note, f"I had noted something here, and {asker.name} had me forget it.")
 
-    await context.workflow_client.commit(forget)
+    await context.database.write(forget)
     return ToolResult("It is forgotten.", is_outside_content=False)
 
 
@@ -165,8 +174,8 @@ async def _complete(context: ToolContext, arguments: NoteId) -> ToolResult:
     audience = await context.runtime.audiences.now(context.attempt)
 
     def complete(tx: Session) -> None:
-        if not (note := notes.note_to_change(tx, audience, context.attempt.asker, arguments.id)).is_todo:
-            raise LockstitchError(f"That is a {notes.kind_of(note)}, not a to-do.")
+        if not (note := service.note_to_change(tx, audience, context.attempt.asker, arguments.id)).is_todo:
+            raise LockstitchError(f"That is a {service.kind_of(note)}, not a to-do.")
         note.done_at = note.done_at or now()
 
     await context.database.write(complete)
@@ -175,7 +184,7 @@ async def _complete(context: ToolContext, arguments: NoteId) -> ToolResult:
 
 async def _footprint_of_saving(context: ToolContext, arguments: Remember) -> Footprint:
     attempt = context.attempt
-    is_full = await context.database.read(notes.excess, attempt.workspace.id, attempt.settings) > 0
+    is_full = await context.database.read(service.excess, attempt.workspace.id, _settings(attempt)) > 0
     if is_full and arguments.unasked:
         raise LockstitchError("Not saved: memory is full.")
     return Footprint(
@@ -186,25 +195,20 @@ async def _footprint_of_saving(context: ToolContext, arguments: Remember) -> Foo
 
 
 async def _footprint_of_changing(context: ToolContext, arguments: NoteId) -> Footprint:
-    """The card is kept for admins, so it quotes only a note that every member can recall."""
+    """Describes the note for a card. Admins can read cards, so it quotes only a shared note."""
     audience = await context.runtime.audiences.lately(context.attempt)
-    note = await context.database.write(notes.note_to_change, audience, context.attempt.asker, arguments.id)
+    note = await context.database.write(service.note_to_change, audience, context.attempt.asker, arguments.id)
     words = f" (“{one_line(note.text, 200)}”)" if note.is_shared else ""
     saved = f"that {note.author.name} saved on {note.created_at:%Y-%m-%d}"
-    return Footprint(destroys=f"the {notes.kind_of(note)} {saved}{words}")
+    return Footprint(destroys=f"the {service.kind_of(note)} {saved}{words}")
 
 
 def _is_offered(attempt: StepAttempt) -> bool:
     return not attempt.is_in_the_background
 
 
-def _has_a_place(attempt: StepAttempt) -> bool:
-    """What a run with no channel saved, nothing could ever recall."""
-    return attempt.conversation.surface is not SurfaceName.NONE
-
-
 def _is_a_persons(attempt: StepAttempt) -> bool:
-    """What a bot, a webhook or an outside agent sends must not be able to wipe the team's notes."""
+    """Whether a person asks. A bot, a webhook or an outside agent must not be able to wipe the notes."""
     is_a_programs = attempt.asker.standing is MembershipStatus.BOT or attempt.conversation.is_outside_agents
     return _is_offered(attempt) and not is_a_programs
 
@@ -218,7 +222,7 @@ REMEMBER = Tool(
     is_idempotent=True,
     is_own=True,
     footprint=_footprint_of_saving,
-    is_offered=_has_a_place,
+    is_offered=lambda attempt: attempt.has_a_place,  # Nothing could recall what a run with no channel saved.
     why_unavailable=_why_unavailable,
     check=_check_saving,
 )

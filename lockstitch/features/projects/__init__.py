@@ -1,1 +1,3 @@
-"""What an admin does with projects."""
+"""Projects: named volumes of files, scripts and tables, which admins open to channels and agents."""
+
+COMMANDS = {"projects": "Create, link, import and export projects: bundles of files, scripts and tables."}

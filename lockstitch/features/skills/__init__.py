@@ -1,1 +1,3 @@
-"""Named instructions that people teach the agent."""
+"""Skills: named instructions that people teach the agent, with files, scripts and tables of their own."""
+
+COMMANDS = {"skills": "List, import, export and delete skills."}

@@ -1,26 +1,46 @@
 """Reads and writes a skill as a `SKILL.md`: YAML with its name and description, and then its instructions."""
 
+import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import frontmatter
 import yaml
 from frontmatter.default_handlers import YAMLHandler
-from pydantic import ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.documents.document import Unreadable
 from lockstitch.documents.plain_text import read_text
 from lockstitch.errors import LockstitchError
-from lockstitch.features.skills.skills import Lesson
 from lockstitch.storage.volumes.folders import Bundle, read_folder
 from lockstitch.storage.volumes.paths import SKILL_FILE
 
 _LARGEST_FILE = 500_000
 
 
+def _as_name(typed: str) -> str:
+    """Turns "Weekly Report" into weekly-report, which can also be the name of a folder."""
+    if not 0 < len(name := "-".join(re.findall(r"[^\W_]+", typed.lower()))) <= 64:
+        raise ValueError("a name is up to 64 letters, digits and hyphens")
+    return name
+
+
+SkillName = Annotated[str, AfterValidator(_as_name)]
+
+
+class Lesson(BaseModel):
+    """What a skill says."""
+
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    name: SkillName
+    description: Annotated[str, Field(pattern=r"\S", max_length=1_024, description="When to use it")]
+    instructions: str = Field(pattern=r"\S", max_length=50_000)
+
+
 def skill_files(path: Path) -> list[Path]:
-    """Given a file, a skill's folder, or a folder of such folders."""
+    """Finds each SKILL.md, given one such file, a skill's folder, or a folder of such folders."""
     if path.is_file():
         return [path]
     for pattern in ("*", "*/*"):

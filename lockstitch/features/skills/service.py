@@ -1,107 +1,117 @@
-"""What an admin does with skills. The words of a private one are shown only to its author."""
+"""Finds, saves and removes skills, and says who may read and change each."""
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import load_settings
+from lockstitch.config.agents import lock_workspace
+from lockstitch.config.schema import AgentDefinition
+from lockstitch.config.store import settings_of
+from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
+from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.db.columns import now
-from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.errors import LockstitchError
-from lockstitch.features.skills.folders import as_text
+from lockstitch.db.database import leave_no_trace
+from lockstitch.errors import Conflict, LockstitchError, NotFound
+from lockstitch.features.skills.folders import Lesson, as_text
 from lockstitch.features.skills.models import Skill
-from lockstitch.features.skills.skills import Lesson, remove_skill, save_skill
+from lockstitch.features.skills.settings import SkillSettings
 from lockstitch.identity.models import Person
-from lockstitch.operations.audit_log import log_saved
+from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
-from lockstitch.storage.volumes.files import open_volume
-from lockstitch.storage.volumes.folders import Bundle, load_bundle, store_bundle
-from lockstitch.storage.volumes.models import Volume, VolumeKind
+from lockstitch.storage.volumes.folders import load_bundle
+from lockstitch.storage.volumes.models import Volume
 from lockstitch.storage.volumes.paths import SKILL_FILE
+from lockstitch.text import one_line
+
+HAS_SKILLS = WorkspaceHas(Skill)
 
 
-def skill_records(tx: Session, admin: Person) -> list[Record]:
-    everything = select(Skill).filter_by(workspace_id=admin.workspace_id).order_by(Skill.name, Skill.id)
-    return [_record(skill, admin) for skill in tx.scalars(everything)]
+def skills_for(tx: Session, agent: AgentDefinition, audience: Audience) -> dict[str, Skill]:
+    """Returns an agent's skills in a place, by name. One that was taught there replaces the workspace's."""
+    visible = select(Skill).where(audience.may_see(Skill)).order_by(Skill.name, Skill.is_shared.desc())
+    only = agent.skills
+    return {
+        each.name: each
+        for each in tx.scalars(visible)
+        if only is None or not each.is_shared or each.name in only
+    }
 
 
-def import_lessons(
-    tx: Session, admin: Person, taught: list[tuple[Lesson, Bundle]], *, replace_rows: bool
-) -> list[Record]:
-    """Each becomes the workspace's skill of its name, or replaces it."""
-    names = [lesson.name for lesson, _ in taught]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise LockstitchError(f"Nothing was imported: two of the skills are called {twice}.")
-    shared = (Skill.workspace_id == admin.workspace_id) & Skill.is_shared
-    records = []
-    settings = load_settings(tx, admin.workspace_id)
-    for lesson, bundle in taught:
-        new = Skill(channel="", source="an import", is_shared=True, **lesson.model_dump())
-        log_saved(tx, admin, AuditAction.SKILL_SAVED, skill := save_skill(tx, admin, new, shared))
-        remarks = []
-        if not bundle.is_empty:
-            volume = open_volume(tx, admin.workspace_id, VolumeKind.SKILL, skill_id=skill.id)
-            remarks = store_bundle(tx, settings, volume, skill.name, bundle, replace_rows=replace_rows)
-        records.append(_record(skill, admin) | {"remarks": remarks})
-    return records
+def visible_skills(tx: Session, attempt: StepAttempt, audience: Audience) -> dict[str, Skill]:
+    """Returns an answer's skills, by name. A background task has only the one that it was given."""
+    visible = skills_for(tx, attempt.agent, audience)
+    if attempt.is_in_the_background:
+        return {name: each for name, each in visible.items() if attempt.run and name == attempt.run.skill}
+    return visible
 
 
-def skill_folders(tx: Session, admin: Person, names: list[str]) -> dict[str, dict[str, bytes]]:
-    """The files of each skill's folder. All of the workspace's, if none is named."""
-    shared = select(Skill).filter_by(workspace_id=admin.workspace_id, is_shared=True).order_by(Skill.name)
-    found = {skill.name: skill for skill in tx.scalars(shared)}
-    if missing := next((name for name in names if name not in found), None):
-        raise LockstitchError(f"The workspace has no skill called {missing}. `lockstitch skills` lists them.")
-    return {name: _folder(tx, found[name]) for name in names or found}
+def slash_commands(tx: Session, person: Person, agent: AgentDefinition) -> dict[str, str]:
+    """Returns the skills that a person can invoke in a web chat as `/SKILL`, with what each is for."""
+    if not agent.settings_for("load_skill").enabled:
+        return {}
+    audience = Audience(person.workspace_id, WEB_CHANNEL, "a web chat", True, True, person.id)
+    return {name: one_line(each.description, 120) for name, each in skills_for(tx, agent, audience).items()}
 
 
-def skill_folder(tx: Session, admin: Person, skill_id: int) -> tuple[str, dict[str, bytes]]:
-    skill = _readable_skill(tx, admin, skill_id)
-    return skill.name, _folder(tx, skill)
+def shared_skills(tx: Session, workspace_id: int) -> dict[str, Volume | None]:
+    """Returns the name of each of the workspace's skills, with its volume if it has one."""
+    shared = (
+        select(Skill.name, Volume).filter_by(workspace_id=workspace_id, is_shared=True).order_by(Skill.name)
+    )
+    return dict(tx.execute(shared.outerjoin(Volume, Volume.skill_id == Skill.id)).all())
 
 
-def _folder(tx: Session, skill: Skill) -> dict[str, bytes]:
-    volume = tx.scalar(select(Volume).filter_by(skill_id=skill.id))
-    instructions = as_text(Lesson.model_validate(skill, from_attributes=True))
-    return {SKILL_FILE: instructions.encode(), **(load_bundle(tx, volume) if volume else {})}
-
-
-def skill_lesson(tx: Session, admin: Person, skill_id: int) -> Lesson:
-    return Lesson.model_validate(_readable_skill(tx, admin, skill_id), from_attributes=True)
-
-
-def edit_skill(tx: Session, admin: Person, skill_id: int, lesson: Lesson) -> None:
-    """Its name stays, as its files and tools are known by it."""
-    skill = _readable_skill(tx, admin, skill_id, lock=True)
-    skill.description, skill.instructions, skill.updated_at = lesson.description, lesson.instructions, now()
-    log_saved(tx, admin, AuditAction.SKILL_SAVED, skill)
-
-
-def _readable_skill(tx: Session, admin: Person, skill_id: int, *, lock: bool = False) -> Skill:
-    skill = tx.get(Skill, skill_id, with_for_update=lock or None)
-    if skill is None or skill.workspace_id != admin.workspace_id or not _may_read(skill, admin):
-        raise LockstitchError(f"There is no skill {skill_id}, or it is private to somebody else.")
+def named_skill(tx: Session, attempt: StepAttempt, audience: Audience, name: str) -> Skill:
+    if not (skill := (visible := visible_skills(tx, attempt, audience)).get(name)):
+        raise LockstitchError(f"There is no such skill here. There are: {', '.join(visible) or 'none'}.")
     return skill
 
 
-def _may_read(skill: Skill, reader: Person) -> bool:
+def save_skill(tx: Session, person: Person, new: Skill, among: ColumnElement[bool]) -> Skill:
+    """Saves a skill, or replaces the one of its name `among` these."""
+    most = settings_of(lock_workspace(tx, person.workspace_id)).of(SkillSettings).skills_per_workspace
+    if skill := tx.scalar(select(Skill).where(among, Skill.name == new.name)):
+        _check_is_theirs(skill, person)
+        skill.description, skill.instructions, skill.updated_at = new.description, new.instructions, now()
+        return skill
+    if tx.scalars(select(func.count()).where(Skill.workspace_id == person.workspace_id)).one() >= most:
+        raise Conflict(f"Not saved: the workspace has its {most} skills. One must be deleted first.")
+    new.workspace_id, new.author_id = person.workspace_id, person.id
+    tx.add(new)
+    tx.flush()
+    return new
+
+
+def remove_skill(tx: Session, person: Person, skill: Skill) -> None:
+    _check_is_theirs(skill, person)
+    tx.delete(skill)
+    leave_no_trace(tx, indexed=())
+
+
+def log_change(tx: Session, admin: Person, action: AuditAction, skill: Skill) -> None:
+    """Logs a change to a skill. Only a shared one has a name that admins may read."""
+    name = skill.name if skill.is_shared else f"private skill {skill.id}"
+    log_activity(tx, admin, action, skill.id, name, skill.author_id)
+
+
+def readable_skill(tx: Session, reader: Person, skill_id: int, *, lock: bool = False) -> Skill:
+    skill = tx.get(Skill, skill_id, with_for_update=lock or None)
+    if skill is None or skill.workspace_id != reader.workspace_id or not may_read(skill, reader):
+        raise NotFound(f"There is no skill {skill_id}, or it is private to somebody else.")
+    return skill
+
+
+def may_read(skill: Skill, reader: Person) -> bool:
     return skill.is_shared or skill.author_id == reader.id
 
 
-def delete_skill(tx: Session, admin: Person, skill_id: int) -> None:
-    skill = tx.get(Skill, skill_id, with_for_update=True)
-    if skill is None or skill.workspace_id != admin.workspace_id:
-        raise LockstitchError(f"There is no skill {skill_id}. `lockstitch skills` lists them.")
-    remove_skill(tx, admin, skill)
-    log_saved(tx, admin, AuditAction.SKILL_DELETED, skill)
+def skill_folder(tx: Session, reader: Person, skill_id: int) -> tuple[str, dict[str, bytes]]:
+    """Returns a skill's name, and the files of its folder by path."""
+    skill = readable_skill(tx, reader, skill_id)
+    volume = tx.scalar(select(Volume).filter_by(skill_id=skill.id))
+    text = as_text(Lesson.model_validate(skill, from_attributes=True))
+    return skill.name, {SKILL_FILE: text.encode(), **(load_bundle(tx, volume) if volume else {})}
 
 
-def _record(skill: Skill, reader: Person) -> Record:
-    words = {"name": skill.name, "description": skill.description, "instructions": skill.instructions}
-    return {
-        "id": skill.id,
-        **(words if _may_read(skill, reader) else dict.fromkeys(words)),
-        "author": person_record(skill.author),
-        "source": skill.source,
-        "shared": skill.is_shared,
-        "updated_at": time_record(skill.updated_at),
-    }
+def _check_is_theirs(skill: Skill, person: Person) -> None:
+    if not (skill.author_id == person.id or person.is_admin):
+        raise LockstitchError(f"Only {skill.author.name} or an admin can change the skill {skill.name}.")

@@ -6,9 +6,10 @@ from contextlib import suppress
 from typing import Annotated
 
 from pydantic import BaseModel, Field, ValidationError
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.prompt.context import PromptContext
+from lockstitch.agent.prompt_context import PromptContext
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import (
     Footprint,
@@ -22,31 +23,36 @@ from lockstitch.agent.tools.definition import (
 from lockstitch.agent.tools.file_access import volumes_of
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
-from lockstitch.conversations.models import Origin, SurfaceName
+from lockstitch.conversations.models import Origin
 from lockstitch.conversations.queries import asked_messages, request_text
 from lockstitch.conversations.reply import answer_steps
 from lockstitch.errors import LockstitchError
-from lockstitch.features.skills import skills
+from lockstitch.features.skills import service
+from lockstitch.features.skills.folders import Lesson, SkillName
 from lockstitch.features.skills.models import Skill
-from lockstitch.operations.audit_log import log_if_anothers
+from lockstitch.features.skills.service import HAS_SKILLS, visible_skills
+from lockstitch.identity.models import Person
 from lockstitch.operations.models import AuditAction
-from lockstitch.storage.volumes.reach import visible_skills
+from lockstitch.storage.volumes.models import Volume, VolumeKind
+from lockstitch.storage.volumes.paths import RESERVED
+from lockstitch.storage.volumes.reach import Reachable
 from lockstitch.text import one_line
 
 _LISTED_DESCRIPTION = 300
 _HEADING = "Skills. When one fits the request, call load_skill first, and follow it:"
 
 
-class SaveSkill(skills.Lesson):
+class SaveSkill(Lesson):
     everywhere: Annotated[bool, Field(description="From a private place, share it. Only if asked")] = False
 
 
 class Named(BaseModel):
-    name: skills.SkillName
+    name: SkillName
 
 
 async def brief_on_skills(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
-    if LOAD_SKILL.name not in tools or not attempt.stock.skills:
+    """Lists the skills in the prompt, each with when to use it."""
+    if LOAD_SKILL.name not in tools or not attempt.has(HAS_SKILLS):
         return PromptContext()
     return await runtime.database.read(_briefing, attempt, await runtime.audiences.lately(attempt))
 
@@ -54,8 +60,8 @@ async def brief_on_skills(runtime: Runtime, attempt: StepAttempt, tools: Collect
 async def brief_on_invoked_skill(
     runtime: Runtime, attempt: StepAttempt, _tools: Collection[str]
 ) -> PromptContext:
-    """A person who typed `/SKILL` has chosen it, so the model need not."""
-    if attempt.conversation.surface is not SurfaceName.WEB:
+    """Loads the skill that a person chose by typing `/SKILL`, so that the model need not."""
+    if not attempt.is_in_web_chat:
         return PromptContext()
     asked = await runtime.database.read(asked_messages, attempt.answer.id)
     if not (name := asked and asked[0].skill):
@@ -70,8 +76,40 @@ async def brief_on_invoked_skill(
     )
 
 
+async def skill_volumes(runtime: Runtime, attempt: StepAttempt) -> list[Reachable]:
+    """Gives an answer the volumes of its skills. Slack is asked for the audience only if there are any."""
+    if not attempt.has(HAS_SKILLS):
+        return []
+    return await runtime.database.read(_volumes, attempt, await runtime.audiences.lately(attempt))
+
+
+def _volumes(tx: Session, attempt: StepAttempt, audience: Audience) -> list[Reachable]:
+    skills = visible_skills(tx, attempt, audience)
+    stored = tx.scalars(select(Volume).where(Volume.skill_id.in_([each.id for each in skills.values()])))
+    volumes = {volume.skill_id: volume for volume in stored}
+    return [
+        Reachable(
+            name,
+            VolumeKind.SKILL,
+            {"skill_id": skill.id},
+            volumes.get(skill.id),
+            _why_closed(skill, attempt),
+            has_other_readers=skill.is_shared,
+        )
+        for name, skill in skills.items()
+        if name not in RESERVED
+    ]
+
+
+def _why_closed(skill: Skill, attempt: StepAttempt) -> str:
+    if attempt.conversation.is_outside_agents:
+        return "an outside agent cannot"
+    is_theirs = skill.author_id == attempt.asker.id or attempt.asker.is_admin
+    return "" if is_theirs else f"only {skill.author.name} or an admin can"
+
+
 def _why_unavailable(attempt: StepAttempt) -> str:
-    return "" if attempt.stock.skills else "There are no skills yet."
+    return "" if attempt.has(HAS_SKILLS) else "There are no skills yet."
 
 
 def _briefing(tx: Session, attempt: StepAttempt, audience: Audience) -> PromptContext:
@@ -87,7 +125,7 @@ def _briefing(tx: Session, attempt: StepAttempt, audience: Audience) -> PromptCo
 
 
 def _in_use(tx: Session, attempt: StepAttempt, names: Collection[str]) -> list[str]:
-    """Those that the instruction names, or that the run has loaded."""
+    """Names the skills that a scheduled run's instruction mentions, or that it has loaded."""
     words = "-".join(["", *re.findall(r"[^\W_]+", request_text(tx, attempt.answer.id).lower()), ""])
     loaded = set()
     for call in (call for step in answer_steps(tx, attempt.answer.id) for call in step.calls):
@@ -99,7 +137,7 @@ def _in_use(tx: Session, attempt: StepAttempt, names: Collection[str]) -> list[s
 
 async def _load(context: ToolContext, arguments: Named) -> ToolResult:
     audience = await context.runtime.audiences.now(context.attempt)
-    skill = await context.database.read(skills.named_skill, context.attempt, audience, arguments.name)
+    skill = await context.database.read(service.named_skill, context.attempt, audience, arguments.name)
     text = await _taught(context.runtime, context.attempt, skill)
     return ToolResult(text, is_outside_content=False, is_transient=True, given=skill.instructions)
 
@@ -126,8 +164,8 @@ async def _save(context: ToolContext, arguments: SaveSkill) -> ToolResult:
     )
     among = audience.shares(Skill) if is_shared else audience.owns(Skill)
     await context.database.write(
-        lambda tx: log_if_anothers(
-            tx, asker, AuditAction.SKILL_SAVED, skills.save_skill(tx, asker, new, among)
+        lambda tx: _log_if_anothers(
+            tx, asker, AuditAction.SKILL_SAVED, service.save_skill(tx, asker, new, among)
         )
     )
     reach = "in any channel of members" if is_shared else "only here, where it comes before any of that name"
@@ -138,12 +176,18 @@ async def _delete(context: ToolContext, arguments: Named) -> ToolResult:
     audience, asker = await context.runtime.audiences.now(context.attempt), context.attempt.asker
 
     def delete(tx: Session) -> None:
-        skill = skills.named_skill(tx, context.attempt, audience, arguments.name)
-        log_if_anothers(tx, asker, AuditAction.SKILL_DELETED, skill)
-        skills.remove_skill(tx, asker, skill)
+        skill = service.named_skill(tx, context.attempt, audience, arguments.name)
+        _log_if_anothers(tx, asker, AuditAction.SKILL_DELETED, skill)
+        service.remove_skill(tx, asker, skill)
 
     await context.database.write(delete)
     return ToolResult("It is deleted.", is_outside_content=False)
+
+
+def _log_if_anothers(tx: Session, asker: Person, action: AuditAction, skill: Skill) -> None:
+    """Logs a change to somebody else's skill, which is the only time that an asker acts as an admin."""
+    if skill.author_id != asker.id:
+        service.log_change(tx, asker, action, skill)
 
 
 async def _footprint_of_saving(_: ToolContext, arguments: SaveSkill) -> Footprint:

@@ -1,5 +1,6 @@
-"""A bundle's folder as a ZIP file, for an admin who has only a browser."""
+"""Packs and unpacks a bundle's folder as a ZIP file, for an admin who is not on the host."""
 
+import base64
 import io
 import zipfile
 import zlib
@@ -27,8 +28,19 @@ def zipped(contents: Mapping[str, bytes], folder: str) -> bytes:
     return buffer.getvalue()
 
 
+def read_upload(encoded: str, read: Callable[[Path], T]) -> T:
+    """Reads a ZIP file that a form or a request has sent in Base64."""
+    try:
+        data = base64.urlsafe_b64decode(encoded)
+    except ValueError:
+        data = b""
+    if not data:
+        raise LockstitchError("Choose a ZIP file.")
+    return read_zipped(data, read)
+
+
 def read_zipped(data: bytes, read: Callable[[Path], T]) -> T:
-    """`read` gets the one folder that it holds, or else its top."""
+    """Unpacks a ZIP file, and has `read` read the one folder in it, or else its top."""
     with TemporaryDirectory() as temporary:
         (top := Path(temporary, "upload")).mkdir()
         _unpack(data, top)

@@ -1,5 +1,6 @@
 """The volumes that an answer can reach, by the names that the model uses."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from lockstitch.identity.models import MembershipStatus
 from lockstitch.storage.volumes.files import open_volume
 from lockstitch.storage.volumes.manifest import Manifest, manifest_of
 from lockstitch.storage.volumes.models import ProjectLink, Volume, VolumeKind
-from lockstitch.storage.volumes.paths import HOME, RESERVED, SCRATCH
+from lockstitch.storage.volumes.paths import HOME, SCRATCH
 
 _PROJECTS = select(Volume).filter_by(workspace_id=bindparam("workspace_id")).order_by(Volume.project)
 _LINKED_PROJECTS = _PROJECTS.join(ProjectLink).where(ProjectLink.channel == bindparam("channel"))
@@ -48,7 +49,7 @@ class Reachable:
             raise LockstitchError(f"Nothing was changed: {self.is_closed_because} change {self.name}.")
 
     def opened(self, tx: Session, workspace_id: int) -> Volume:
-        """Locked, for a change."""
+        """Returns the volume, locked for a change. Any but a project is made if it does not exist yet."""
         if self.kind is not VolumeKind.PROJECT:
             return open_volume(tx, workspace_id, self.kind, **self.owner)
         if not (
@@ -58,22 +59,24 @@ class Reachable:
         return volume
 
 
-def reachable_volumes(tx: Session, attempt: StepAttempt, audience: Audience | None) -> dict[str, Reachable]:
-    """`audience` decides on skills, and without it there are none."""
+def reachable_volumes(tx: Session, attempt: StepAttempt, more: Iterable[Reachable]) -> dict[str, Reachable]:
+    """Returns the answer's own volumes, `more` that features give it, and its projects, by name."""
     found = [_own(tx, SCRATCH, VolumeKind.SCRATCH, conversation_id=attempt.conversation.id)]
     is_theirs_alone = attempt.conversation.is_direct and not attempt.conversation.is_outside_agents
     if is_theirs_alone and attempt.asker.standing is MembershipStatus.MEMBER:
         found.append(_own(tx, HOME, VolumeKind.HOME, person_id=attempt.asker.id))
-    skills = _skills(tx, attempt, audience) if audience else []
     projects = [
         Reachable(each.project or "", each.kind, {}, each, has_other_readers=True)
         for each in reachable_projects(tx, attempt)
     ]
-    return {each.name: each for each in [*found, *skills, *projects]}
+    return {each.name: each for each in [*found, *more, *projects]}
 
 
 def reachable_projects(tx: Session, attempt: StepAttempt) -> list[Volume]:
-    """A background task has those that it was handed, while they are open to where its result will go."""
+    """Returns an answer's projects.
+
+    A background task has those that it was handed, while they are open to the place where its result will go.
+    """
     if attempt.run and attempt.run.parent_id:
         place, named = tx.get_one(Conversation, attempt.run.parent_id), attempt.run.projects
         return [each for each in projects_open_to(tx, place, named) if each.project in named]
@@ -81,19 +84,11 @@ def reachable_projects(tx: Session, attempt: StepAttempt) -> list[Volume]:
 
 
 def projects_open_to(tx: Session, place: Conversation, named: list[str]) -> list[Volume]:
-    """In a channel, those that are linked there. Elsewhere, those that an admin has `named`."""
+    """Returns the projects that are linked to a channel or, in any other place, those that are `named`."""
     ours = {"workspace_id": place.workspace_id}
     if place.surface in (SurfaceName.SLACK, SurfaceName.WEB_CHANNEL) and not place.is_direct:
         return list(tx.scalars(_LINKED_PROJECTS, ours | {"channel": place.channel}))
     return list(tx.scalars(_PROJECTS.where(Volume.project.in_(named)), ours)) if named else []
-
-
-def visible_skills(tx: Session, attempt: StepAttempt, audience: Audience) -> dict[str, Skill]:
-    """A background task has only its own."""
-    visible = skills_for(tx, attempt.agent, audience)
-    if attempt.is_in_the_background:
-        return {name: each for name, each in visible.items() if attempt.run and name == attempt.run.skill}
-    return visible
 
 
 def skills_for(tx: Session, agent: AgentDefinition, audience: Audience) -> dict[str, Skill]:
@@ -109,28 +104,3 @@ def skills_for(tx: Session, agent: AgentDefinition, audience: Audience) -> dict[
 
 def _own(tx: Session, name: str, kind: VolumeKind, **owner: Any) -> Reachable:
     return Reachable(name, kind, owner, tx.scalar(select(Volume).filter_by(**owner)))
-
-
-def _skills(tx: Session, attempt: StepAttempt, audience: Audience) -> list[Reachable]:
-    skills = visible_skills(tx, attempt, audience)
-    stored = tx.scalars(select(Volume).where(Volume.skill_id.in_([each.id for each in skills.values()])))
-    volumes = {volume.skill_id: volume for volume in stored}
-    return [
-        Reachable(
-            name,
-            VolumeKind.SKILL,
-            {"skill_id": skill.id},
-            volumes.get(skill.id),
-            _why_closed(skill, attempt),
-            has_other_readers=skill.is_shared,
-        )
-        for name, skill in skills.items()
-        if name not in RESERVED
-    ]
-
-
-def _why_closed(skill: Skill, attempt: StepAttempt) -> str:
-    if attempt.conversation.is_outside_agents:
-        return "an outside agent cannot"
-    is_theirs = skill.author_id == attempt.asker.id or attempt.asker.is_admin
-    return "" if is_theirs else f"only {skill.author.name} or an admin can"

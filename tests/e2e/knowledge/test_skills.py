@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lockstitch.errors import LockstitchError
-from lockstitch.features.skills.folders import as_text, parse_lesson, read_lesson
-from lockstitch.features.skills.skills import Lesson
+from lockstitch.features.skills.folders import Lesson, as_text, parse_lesson, read_lesson
 from lockstitch.operations.models import AuditAction
 from slacksim import Say
 from tests.support.later import schedule
