@@ -5,8 +5,9 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
+from lockstitch.contracts.delivery import DELIVERY_WORKFLOW, DeliveryInput, DeliveryKind, InstallerChanged
 from lockstitch.conversations.models import Conversation
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import WorkflowStart, add_signal
 from lockstitch.db.rules import apply_rules
 from lockstitch.hooks import features
 from lockstitch.identity.models import Person, Token
@@ -27,21 +28,16 @@ def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> No
 def follow_installer(tx: Session, workspace_id: int) -> None:
     """Has the cards of waiting approvals brought up to date, if the installer's role has changed hands.
 
-    It only leaves wakes, as the caller may hold the workspace's lock, after which no answer can be locked.
+    It only signals, as the caller may hold the workspace's lock, after which no answer can be locked.
     """
     tx.flush()
-    waiting = select(Conversation.workflow_id).join(
-        HumanRequest, HumanRequest.conversation_id == Conversation.id
+    waiting = select(HumanRequest.conversation_id).where(
+        HumanRequest.workspace_id == workspace_id, AWAITS_NEW_INSTALLER
     )
-    for workflow_id in tx.scalars(
-        waiting.where(HumanRequest.workspace_id == workspace_id, AWAITS_NEW_INSTALLER).distinct()
-    ).all():
-        tx.add(
-            OutboxEntry(
-                workspace_id=workspace_id,
-                workflow_type=names.CARDS_WORKFLOW,
-                workflow_id=names.cards_id(workflow_id),
-                summary="Cards for a new admin",
-                search_attributes={},
-            )
+    for conversation in tx.scalars(select(Conversation).where(Conversation.id.in_(waiting))).all():
+        workflow_id, cards = (
+            names.cards_id(conversation.workflow_id),
+            DeliveryInput(DeliveryKind.CARDS, conversation.id),
         )
+        workflow = WorkflowStart(workspace_id, DELIVERY_WORKFLOW, workflow_id, cards, "Cards for a new admin")
+        add_signal(tx, workflow, InstallerChanged())
