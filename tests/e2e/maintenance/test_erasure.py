@@ -12,12 +12,12 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Answer, Summary, Usage
 from lockstitch.errors import LockstitchError
-from lockstitch.features.members.erasure import order_erasure
-from lockstitch.features.usage.service import total_past_days
+from lockstitch.features.usage.totals import total_past_days
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
 from lockstitch.maintenance.erasure import people_to_erase
+from lockstitch.maintenance.erasure_requests import order_erasure
 from lockstitch.notifications.models import Contact, Notification
 from tests.support.all_tables import places_of
 from tests.support.console.visitor import Visitor, link_for, open_http

@@ -1,0 +1,3 @@
+"""Moved."""
+
+from lockstitch.features.pages.service import NOT_KEPT as NOT_KEPT

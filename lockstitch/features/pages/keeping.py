@@ -1,0 +1,3 @@
+"""Moved."""
+
+from lockstitch.features.pages.service import store_page as store_page
