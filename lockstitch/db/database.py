@@ -19,6 +19,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import Session
 
+from lockstitch.db.changes import Changes, RecordedSession, record_statements
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import Base
 from lockstitch.db.full_text import INDEXED_TABLES, forget_erased_words
@@ -42,6 +43,7 @@ _FULL_FOR_SECONDS = 15
 
 
 def database_url(text: str) -> URL:
+    """Parse `DATABASE_URL`."""
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):
@@ -54,20 +56,27 @@ def database_url(text: str) -> URL:
 
 
 class Database:
+    """Runs transactions, and tells this process's listeners and watches of each commit."""
+
     def __init__(self, url: URL, cipher: Cipher) -> None:
         self.url = url
         self.cipher = cipher
-        is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url) if is_sqlite else _postgres_engine(url)
-        # A read sees one moment. By default PostgreSQL would show each of its queries newer rows.
-        snapshot = {"read_only": True} if is_sqlite else {"isolation_level": "REPEATABLE READ"}
-        self._read_engine = self.engine.execution_options(**snapshot)
+        if is_sqlite := url.get_backend_name() == "sqlite":
+            # Writes keep to one connection, whose `data_version` then changes only when others write.
+            self.engine = _sqlite_engine(url, connections=1)
+            self._read_engine = _sqlite_engine(url, _THREADS).execution_options(read_only=True)
+        else:
+            self.engine = _postgres_engine(url)
+            # A read sees one moment, as on SQLite. By default each of its queries would see newer rows.
+            self._read_engine = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self._readers = ThreadPoolExecutor(_THREADS, "db-read")
         self._scanners = ThreadPoolExecutor(_SCAN_THREADS, "db-scan")
         # SQLite has one writer; waiting in line here is faster and fairer than its busy handler.
         self._writers = ThreadPoolExecutor(1 if is_sqlite else _THREADS, "db-write")
         self._full_until = 0.0
         self._listeners: list[CommitListener] = []
+        self.changes = Changes(url, APPLICATION_NAME, lambda: self._run(self._writers, self._data_version))
+        record_statements(self.engine)
 
     def on_commit(self, listener: CommitListener) -> None:
         """Call `listener` with `tx.info` after each write has committed. `write` waits for it."""
@@ -75,50 +84,65 @@ class Database:
 
     async def write(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run a transaction that may change rows, and then the commit listeners."""
-        result, info = await self._run(
-            self._writers, self.engine, lambda tx: (work(tx, *args, **kwargs), tx.info)
-        )
+        loop = asyncio.get_running_loop()
+
+        def transact() -> tuple[T, Mapping[str, Any]]:
+            with RecordedSession(self.engine, expire_on_commit=False) as tx, tx.begin():
+                with self.changes.recording(tx) as topics:
+                    result = work(tx, *args, **kwargs)
+                if erases := _ERASES in tx.info and self.engine.dialect.name == "sqlite":
+                    forget_erased_words(tx, tx.info[_ERASES])
+            if topics:  # From here, as the caller may have been cancelled.
+                loop.call_soon_threadsafe(self.changes.wake, topics)
+            if erases:
+                _empty_journal(self.engine)
+            return result, tx.info
+
+        result, info = await self._run(self._writers, transact)
         for listener in self._listeners:
             await listener(info)
         return result
 
     async def read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await self._run(self._readers, self._read_engine, lambda tx: work(tx, *args, **kwargs))
+        """Run a transaction that only reads. All its queries see the same moment."""
+        return await self._run(self._readers, lambda: self._read(work, *args, **kwargs))
 
     async def scan(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """A read that grows with people's data. It has its own threads, so no answer queues behind it."""
-        return await self._run(self._scanners, self._read_engine, lambda tx: work(tx, *args, **kwargs))
+        """Run a read that grows with people's data. It has its own threads, so no answer queues behind it."""
+        return await self._run(self._scanners, lambda: self._read(work, *args, **kwargs))
 
-    async def _run(self, threads: ThreadPoolExecutor, engine: Engine, work: Callable[[Session], T]) -> T:
-        def transact() -> T:
-            with Session(engine, expire_on_commit=False) as tx, tx.begin():
-                result = work(tx)
-                if erases := _ERASES in tx.info and engine.dialect.name == "sqlite":
-                    forget_erased_words(tx, tx.info[_ERASES])
-            if erases:
-                _empty_journal(engine)
-            return result
+    def _read(self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        with Session(self._read_engine, expire_on_commit=False) as tx, tx.begin():
+            return work(tx, *args, **kwargs)
 
+    def _data_version(self) -> object:
+        with closing(self.engine.raw_connection()) as connection:
+            (cursor := connection.cursor()).execute("pragma data_version")
+            return connection.dbapi_connection, cursor.fetchone()  # Each connection counts for itself.
+
+    async def _run(self, threads: ThreadPoolExecutor, work: Callable[[], T]) -> T:
         context = contextvars.copy_context()  # So that what it logs names its workflow.
         try:
-            return await asyncio.get_running_loop().run_in_executor(threads, context.run, transact)
+            return await asyncio.get_running_loop().run_in_executor(threads, context.run, work)
         except Exception as error:
             if database_trouble(error) == DISK_FULL:
                 self._full_until = time.monotonic() + _FULL_FOR_SECONDS
             raise
 
     def is_full(self) -> bool:
-        """A server's disk cannot be seen, so a write that it lately refused has to tell."""
+        """Whether the disk is full. A server's cannot be seen, so a write that it lately refused tells."""
         path = self.url.database if self.engine.dialect.name == "sqlite" else None
         return (
             shutil.disk_usage(path).free < _LEAST_FREE_BYTES if path else time.monotonic() < self._full_until
         )
 
     def close(self) -> None:
+        self.changes.close()
         self._writers.shutdown()
         self._readers.shutdown()
         self._scanners.shutdown()
         self.engine.dispose()
+        self._read_engine.dispose()
 
 
 def leave_no_trace(tx: Session, indexed: Collection[str] = INDEXED_TABLES) -> None:
@@ -140,7 +164,7 @@ def _insert_if_absent(dialect: str, table: type[Base]) -> Insert:
 
 
 def _empty_journal(engine: Engine) -> None:
-    """Every writer waits meanwhile, so a reader as slow as a backup is left for housekeeping to outlast."""
+    """Truncate SQLite's journal. Every writer waits meanwhile, so a slow reader is not waited for."""
     with closing(engine.raw_connection()) as connection:
         cursor = connection.cursor()
         cursor.execute(f"pragma busy_timeout = {_WAIT_FOR_READERS_MS}")
@@ -167,9 +191,9 @@ def _postgres_engine(url: URL) -> Engine:
     return engine
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: URL, connections: int) -> Engine:
     engine = create_engine(
-        url, hide_parameters=True, pool_size=_THREADS + 1, connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS}
+        url, hide_parameters=True, pool_size=connections, connect_args={"timeout": _WAIT_FOR_WRITER_SECONDS}
     )
 
     @event.listens_for(engine, "connect")
