@@ -54,7 +54,7 @@ def routes(services: Services) -> APIRouter:
         if not (log := await load(visit, answer)).may_close:
             raise HTTPException(409, "It is closed already, or its run has not ended.")
         with refused_as(409):
-            await services.workflow_client.commit(close_conversation, log.conversation.id, visit.person)
+            await services.database.write(close_conversation, log.conversation.id, visit.person)
         return RedirectResponse("/", 303)
 
     async def load(visit: Visit, answer: int) -> AnswerLog:

@@ -1,14 +1,16 @@
-"""The web chat's pages, and what they post."""
+"""The web chat: its pages, its live pane, and what its composer posts."""
 
 import re
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from starlette.background import BackgroundTask
 
 from api.console.attaching import read_composed
-from api.console.chat_bar import load_bar
+from api.console.live import Fragment, View, stream
+from api.console.model_choice import ModelChoice, load_choice
 from api.console.model_form import ModelForm
 from api.console.pages import page, render
 from api.console.sources import is_shut_out
@@ -16,17 +18,84 @@ from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
 from lockstitch.agent.llm.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.changes import conversation_topic
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.undo import undo_on_the_web
+from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.commands import Suggestion, suggestions
 from lockstitch.surfaces.web.removals import revert_own
-from lockstitch.surfaces.web.transcript import latest_page_start, load_earlier, load_tail
+from lockstitch.surfaces.web.sharing import is_shared
+from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, latest_page_start, load_earlier, load_tail
 
 _CHATS_A_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What stands above a chat: its model, whether it is shared, and whether it waits for its person."""
+
+    # None until its first message.
+    chat: chats.Chat | None
+    choice: ModelChoice
+    is_test: bool
+    is_shared: bool = False
+
+
+async def _load_bar(services: Services, person: Person, key: str) -> Bar:
+    read = services.database.read
+    chat, tested = await read(chats.find_chat, person, key), chats.tested_agent(key)
+    choice = await read(load_choice, services, person, chat.agent_id if chat else tested, bool(tested))
+    if not chat:
+        return Bar(None, choice, bool(tested))
+    if chosen := await read(chats.chosen_model, chat):
+        choice = replace(choice, model_id=chosen, is_auto=False)
+    return Bar(chat, choice, bool(tested), await read(is_shared, chat.conversation_id))
+
+
+class _ChatPane:
+    """The end of a chat. A finished turn is appended once, so a long chat costs no more than a new one."""
+
+    def __init__(self, services: Services, visit: Visit, chat: chats.Chat, cursor: int) -> None:
+        self._services, self._visit, self._chat, self._cursor = services, visit, chat, cursor
+        self._bar_was_drawn_for: object = None
+
+    async def __call__(self, reader: Person, _: Collection[str]) -> View:
+        read, chat = self._services.database.read, self._chat
+        tail = await read(load_tail, chat.conversation_id, self._cursor)
+        self._cursor = tail.cursor
+        # Until its first call is recorded, only the settings tell whether an answer is the tour's.
+        touring = bool(tail.running and not tail.running.reply.footer.models) and (
+            (await read(load_choice, self._services, reader, chat.agent_id, chat.is_test)).is_tour
+        )
+        contents = {
+            "live": Fragment("chat/live.html", {"tail": replace(tail, finished=()), "touring": touring})
+        }
+        if (facts := (tail.waits_on_person, tail.chosen_model, not tail.running)) != self._bar_was_drawn_for:
+            bar = await _load_bar(self._services, reader, chat.key)
+            self._bar_was_drawn_for, self._chat = facts, bar.chat or chat
+            contents["chat-bar"] = Fragment("chat/bar.html", {"bar": bar, "visit": self._visit})
+        state = {
+            "busy": tail.is_busy,
+            "cursor": tail.cursor,
+            "title": self._chat.title,
+            "cuts": [f"cut-{answer_id}-{step}" for answer_id, step in tail.cuts],
+            "waits": tail.waits_on_person,
+            "returned": [asdict(each) for each in tail.returned],
+        }
+        if tail.next_chat:
+            address = await read(chats.address_of, reader, tail.next_chat)
+            state["next"] = {"key": tail.next_chat, "address": address}
+        finished = Fragment("chat/finished.html", {"turns": tail.finished, "cuts": tail.cuts, "earlier": 0})
+        return View(
+            [conversation_topic(chat.conversation_id)],
+            state,
+            contents,
+            appended={"finished": finished} if tail.finished else {},
+            has_more=len(tail.finished) > TURNS_AT_ONCE,
+        )
 
 
 def routes(services: Services) -> APIRouter:
@@ -55,6 +124,13 @@ def routes(services: Services) -> APIRouter:
         tail = await database.read(load_tail, chat.conversation_id, start)
         return await chat_page(visit, chat, key=key, tail=tail, earlier=start)
 
+    @router.get("/chats/{key}/events")
+    async def events(
+        request: Request, visit: SignedIn, key: str, after: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0
+    ) -> Response:
+        chat = await database.read(chats.own_chat, visit.person, key)
+        return await stream(request, visit, _ChatPane(services, visit, chat, after))
+
     @router.get("/chats/{key}/earlier")
     async def earlier_turns(
         visit: SignedIn, key: str, through: Annotated[int, Query(gt=0, le=LARGEST_ID)]
@@ -68,16 +144,15 @@ def routes(services: Services) -> APIRouter:
         visit, uploads = await read_composed(services, request, visit)
         fields = visit.field("id"), visit.field("text"), visit.field("zone")
         kept = list(dict.fromkeys(re.findall(r"[^,]+", visit.field("kept")[:1_000])))
-        wake = await database.write(
+        await database.write(
             chats.send_text, visit.person, key, *fields, from_composer=True, uploads=uploads, kept=kept
         )
-        return accepted(wake)
+        return Response(status_code=204)
 
     @router.post("/chats/{key}/stop")
     async def stop(visit: SignedIn, key: str) -> Response:
-        return accepted(
-            await database.write(chats.send_stop, visit.person, key, visit.field("id"), from_composer=True)
-        )
+        await database.write(chats.send_stop, visit.person, key, visit.field("id"), from_composer=True)
+        return Response(status_code=204)
 
     @router.post("/chats/{key}/returned")
     async def clear_returned(visit: SignedIn, key: str) -> Response:
@@ -92,33 +167,28 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/chats/{key}/continue/{answer}")
     async def go_on(visit: SignedIn, key: str, answer: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> Response:
-        wake = await database.write(chats.send_continue, visit.person, key, visit.field("id"), answer)
-        return accepted(wake)
+        await database.write(chats.send_continue, visit.person, key, visit.field("id"), answer)
+        return Response(status_code=204)
 
     @router.post("/removals/{removal}/revert")
     async def revert(visit: SignedIn, removal: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> dict[str, str]:
         if await is_shut_out(services, visit.person, Removal, removal):
             raise HTTPException(403, "You are no longer in the channel where these rows were removed.")
         try:
-            return {"said": await services.workflow_client.commit(revert_own, visit.person, removal)}
+            return {"said": await database.write(revert_own, visit.person, removal)}
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
 
     @router.post("/notes/{note}/undo")
     async def undo(visit: SignedIn, note: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> dict[str, str]:
         try:
-            await services.workflow_client.commit(undo_on_the_web, note, visit.person)
+            await database.write(undo_on_the_web, note, visit.person)
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
         return {"said": "Undone. That note is forgotten."}
 
-    def accepted(wake: OutboxEntry | None) -> Response:
-        """The stored wake is the promise, so the person need not wait for Temporal."""
-        signal = BackgroundTask(services.workflow_client.signal, wake) if wake else None
-        return Response(status_code=204, background=signal)
-
     async def chat_page(visit: Visit, chat: chats.Chat | None, key: str, **context: object) -> Response:
-        bar = await database.read(load_bar, services, visit.person, key)
+        bar = await _load_bar(services, visit.person, key)
         return await page(
             services,
             visit,

@@ -61,7 +61,7 @@ def routes(services: Services) -> APIRouter:
         if not view.overview.may_close:
             raise HTTPException(409, "It is closed already, or its run has not ended.")
         with refused_as(409):
-            await services.workflow_client.commit(close_conversation, conversation, visit.person)
+            await services.database.write(close_conversation, conversation, visit.person)
         return RedirectResponse(f"/conversations/{conversation}", 303)
 
     async def load(visit: Visit, conversation: int, through: int) -> tuple[ConversationView, Source]:

@@ -1,58 +1,47 @@
 """The live page of a background task, or of any other unattended run."""
 
-import asyncio
-import json
-import time
-from collections.abc import AsyncIterator
-from typing import Annotated
+from collections.abc import Collection
 
-from fastapi import APIRouter, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.events import Beat, event_stream, pause_after
-from api.console.pages import page, render
+from api.console.listing import RowId
+from api.console.live import Fragment, View, stream
+from api.console.pages import page
 from api.console.sources import is_shut_out
-from api.console.visit import LARGEST_ID, SignedIn, Visit
+from api.console.visit import SignedIn
+from lockstitch.db.changes import conversation_topic
+from lockstitch.features.schedules.operations import cancel_run
+from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.services import Services
-from lockstitch.surfaces.web.run_page import RunView, cancel_from_page, load_run_view
-
-RunId = Annotated[int, Path(ge=0, le=LARGEST_ID)]
+from lockstitch.surfaces.web.run_page import RunView, load_run_view
 
 
-def routes(services: Services, stopping: asyncio.Event) -> APIRouter:
+def routes(services: Services, *_: object) -> APIRouter:
     router = APIRouter()
 
     @router.get("/runs/{run}")
-    async def show(visit: SignedIn, run: RunId) -> Response:
-        return await page(services, visit, "run.html", run=await load(visit, run))
+    async def show(visit: SignedIn, run: RowId) -> Response:
+        return await page(services, visit, "run.html", run=await load(visit.person, run))
 
     @router.get("/runs/{run}/events")
-    async def events(request: Request, visit: SignedIn, run: RunId) -> Response:
-        await load(visit, run)
-        return event_stream(services, stopping, request, visit, follow(visit, run))
+    async def events(request: Request, visit: SignedIn, run: RowId) -> Response:
+        async def pane(reader: Person, _: Collection[str]) -> View:
+            view = await load(reader, run)
+            contents = {"run": Fragment("run_live.html", {"run": view, "visit": visit})}
+            return View([conversation_topic(view.conversation_id)], {"busy": not view.has_ended}, contents)
+
+        return await stream(request, visit, pane)
 
     @router.post("/runs/{run}/cancel")
-    async def cancel(visit: SignedIn, run: RunId) -> Response:
-        await load(visit, run)
-        if refusal := await services.workflow_client.commit(cancel_from_page, visit.person, run):
-            raise HTTPException(409, refusal)
+    async def cancel(visit: SignedIn, run: RowId) -> Response:
+        await load(visit.person, run)
+        await visit.run(cancel_run, id=run)
         return RedirectResponse(f"/runs/{run}", 303)
 
-    async def load(visit: Visit, run: int) -> RunView:
-        is_closed = await is_shut_out(services, visit.person, Run, run)
-        if not (view := await services.database.read(load_run_view, visit.person, run, is_closed)):
-            raise HTTPException(404, "There is no such task, or you took no part in its conversation.")
-        return view
-
-    async def follow(visit: Visit, run: int) -> AsyncIterator[Beat]:
-        shown, changed_at = None, time.monotonic()
-        is_closed = await is_shut_out(services, visit.person, Run, run)
-        while view := await services.database.read(load_run_view, visit.person, run, is_closed):
-            news = ""
-            if view != shown:
-                html = await render("run_live.html", run=view, visit=visit)
-                shown, changed_at, news = view, time.monotonic(), f"data: {json.dumps(html)}\n\n"
-            yield news, pause_after(not view.has_ended, view.turn, time.monotonic() - changed_at)
+    async def load(reader: Person, run: int) -> RunView:
+        is_closed = await is_shut_out(services, reader, Run, run)
+        return await services.database.read(load_run_view, reader, run, is_closed)
 
     return router

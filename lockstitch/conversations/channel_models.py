@@ -32,7 +32,7 @@ class WebChannel(Base):
         ForeignKey("scheduled_tasks.id", ondelete="SET NULL"), unique=True
     )
     agent_posted_at: Mapped[datetime | None]
-    # Counts up with each change, so that an open page has only this to watch.
+    # Unused. Releases up to 0.4.0 counted changes here, and the column has no default of its own.
     revision: Mapped[int] = mapped_column(default=0)
     created_at: Mapped[CreatedAt]
 

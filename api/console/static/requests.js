@@ -1,6 +1,7 @@
 // Posts a card's forms from here, so that a refusal leaves what was typed in place.
 
-const UNREACHABLE = "Lockstitch did not confirm that. It is safe to try again.";
+export const UNCONFIRMED = "Lockstitch did not confirm that. It is safe to try again.";
+export const csrfToken = () => document.getElementById("sign-out").elements.csrf.value;
 
 // Marks each field of a question's form that was refused, and returns what is left to say.
 function explain(form, { detail, fields }) {
@@ -47,7 +48,7 @@ document.addEventListener("submit", async (event) => {
   const card = form.closest(".request");
   if (form.matches(".approving") && holdForEdit(card)) return;
   const alert = card.querySelector("[role=alert]");
-  const headers = { accept: "application/json", "x-csrf-token": document.getElementById("sign-out").elements.csrf.value };
+  const headers = { accept: "application/json", "x-csrf-token": csrfToken() };
   const button = form.querySelector("button");
   let problem = "";
   button.disabled = true;
@@ -61,11 +62,11 @@ document.addEventListener("submit", async (event) => {
       return form.remove();
     }
   } catch {
-    problem = UNREACHABLE;
+    problem = UNCONFIRMED;
   }
   button.disabled = false;
   Object.assign(alert, { textContent: problem, hidden: !problem });
-  // The chat redraws the card itself, and says so by cancelling the event.
+  // A live pane redraws the card itself, and says so by cancelling the event.
   const decided = new Event("decided", { bubbles: true, cancelable: true });
   if (!problem && card.isConnected && card.dispatchEvent(decided)) location.reload();
 });

@@ -84,9 +84,7 @@ def routes(services: Services) -> APIRouter:
         if role in ("promote", "demote"):
             await database.write(service.set_manager, *who, is_manager=role == "promote")
             return _back(channel, role)
-        await services.workflow_client.commit(
-            service.add_member if role == "add" else service.remove_member, *who
-        )
+        await services.database.write(service.add_member if role == "add" else service.remove_member, *who)
         if member != visit.person.id:
             return _back(channel, role)
         return RedirectResponse(f"/web-channels/{channel}" if role == "add" else "/web-channels", 303)

@@ -1,31 +1,90 @@
-"""A web channel's page, with or without a thread beside it, and what it posts."""
+"""A web channel's page, with or without a thread beside it: its live pane, and what its composers post."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import AwareDatetime
-from sqlalchemy.orm import Session
-from starlette.background import BackgroundTask
 
 from api.console.attaching import read_composed
 from api.console.listing import RowId
+from api.console.live import Content, Fragment, View, draw, stream
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from api.console.web_channels.panes import thread_items, top_level_items
 from lockstitch.config.store import list_agents, load_settings
-from lockstitch.conversations.web_channels import membership_of
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.changes import channel_topic, conversation_topic
+from lockstitch.db.database import Database
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import posting
 from lockstitch.surfaces.web.channels.directory import count_members, mark_read
 from lockstitch.surfaces.web.channels.service import readable_channel
-from lockstitch.surfaces.web.channels.timeline import load_thread, load_top_level
+from lockstitch.surfaces.web.channels.timeline import (
+    ChannelMessage,
+    Thread,
+    TopLevel,
+    load_thread,
+    load_top_level,
+)
 
 _Until = Annotated[
     AwareDatetime | None, Query(gt=datetime(2000, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))
 ]
+
+
+class _ChannelPane:
+    """A channel's top level, and one of its threads if `topic` names one."""
+
+    def __init__(
+        self,
+        database: Database,
+        channel: int,
+        topic: int | None,
+        before: int | None = None,
+        until: datetime | None = None,
+    ) -> None:
+        self._database, self._channel, self._topic = database, channel, topic
+        self._before, self._until = before, until
+        self._top_level: TopLevel | None = None
+        self._thread: Thread | None = None
+
+    async def __call__(self, reader: Person, changed: Collection[str]) -> View:
+        database, where, shown = self._database, (reader, self._channel), self._top_level
+        # A reply's words wake only its own conversation, and the top level does not show them.
+        only_words = self._thread and set(changed) == {conversation_topic(self._thread.conversation_id)}
+        top_level = (
+            shown if shown and only_words else await database.read(load_top_level, *where, self._before)
+        )
+        if top_level.newest_id > (shown.newest_id if shown else 0):
+            await database.write(mark_read, *where, top_level.newest_id)
+        self._top_level, topics = top_level, [channel_topic(self._channel)]
+        contents: dict[str, Content] = {"top-level": self._topics(top_level)}
+        if self._topic is not None:
+            self._thread = await database.read(load_thread, *where, self._topic, self._until, self._thread)
+            contents["replies"] = self._replies(self._thread)
+            topics.append(conversation_topic(self._thread.conversation_id))
+        is_busy = bool(self._thread and self._thread.is_busy)
+        return View(topics, {"busy": is_busy, "may_write": top_level.may_write}, contents)
+
+    def _topics(self, top_level: TopLevel) -> dict[str, Fragment]:
+        items = {f"topic-{each.id}": self._item("topic", each) for each in top_level.topics}
+        if top_level.earlier:
+            return {"earlier-topics": self._item("earlier", ("before", top_level.earlier)), **items}
+        return items or {"no-topics": self._item("nothing", None)}
+
+    def _replies(self, thread: Thread) -> dict[str, Fragment]:
+        items = {"root": self._item("root", thread.root)}
+        if thread.earlier:
+            items["earlier-replies"] = self._item("earlier", ("until", thread.earlier.isoformat()))
+        for each in thread.entries:
+            kind = "message" if isinstance(each, ChannelMessage) else "reply"
+            items[f"{kind}-{each.id}"] = self._item(kind, each)
+        return items | {f"note-{at}": self._item("note", note) for at, note in enumerate(thread.notes)}
+
+    def _item(self, kind: str, content: object) -> Fragment:
+        where = {"path": f"/web-channels/{self._channel}", "open_topic": self._topic}
+        return Fragment("web_channels/item.html", {"kind": kind, "content": content, **where})
 
 
 def routes(services: Services) -> APIRouter:
@@ -35,11 +94,20 @@ def routes(services: Services) -> APIRouter:
     async def show(
         visit: SignedIn, channel: RowId, before: Annotated[int | None, Query(gt=0, le=LARGEST_ID)] = None
     ) -> Response:
-        return await draw(visit, channel, None, before, None)
+        return await channel_page(visit, channel, None, before, None)
 
     @router.get("/threads/{topic}")
     async def show_thread(visit: SignedIn, channel: RowId, topic: RowId, until: _Until = None) -> Response:
-        return await draw(visit, channel, topic, None, until)
+        return await channel_page(visit, channel, topic, None, until)
+
+    @router.get("/events")
+    async def events(
+        request: Request,
+        visit: SignedIn,
+        channel: RowId,
+        topic: Annotated[int | None, Query(ge=0, le=LARGEST_ID)] = None,
+    ) -> Response:
+        return await stream(request, visit, _ChannelPane(database, channel, topic))
 
     @router.post("/messages")
     async def send(request: Request, visit: SignedIn, channel: RowId) -> Response:
@@ -51,65 +119,44 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/threads/{topic}/stop")
     async def stop(visit: SignedIn, channel: RowId, topic: RowId) -> Response:
-        click = (visit.person, channel, topic, visit.field("id"))
-        return accepted(await services.workflow_client.store(posting.post_click, *click, None))
+        await database.write(posting.post_click, visit.person, channel, topic, visit.field("id"), None)
+        return Response(status_code=204)
 
     @router.post("/threads/{topic}/continue/{answer}")
     async def go_on(visit: SignedIn, channel: RowId, topic: RowId, answer: RowId) -> Response:
-        click = (visit.person, channel, topic, visit.field("id"))
-        return accepted(await services.workflow_client.store(posting.post_click, *click, answer))
+        await database.write(posting.post_click, visit.person, channel, topic, visit.field("id"), answer)
+        return Response(status_code=204)
 
     @router.post("/messages/{message}/delete")
     async def delete(visit: SignedIn, channel: RowId, message: RowId) -> Response:
-        return accepted(
-            await services.workflow_client.store(posting.delete_message, visit.person, channel, message)
-        )
+        await database.write(posting.delete_message, visit.person, channel, message)
+        return Response(status_code=204)
 
     async def post(request: Request, visit: Visit, channel: int, topic: int | None) -> Response:
         visit, uploads = await read_composed(services, request, visit)
         typed = visit.field("id"), visit.field("text"), visit.field("zone")
-        return accepted(
-            await services.workflow_client.store(
-                posting.post_message, visit.person, channel, topic, *typed, uploads
-            )
-        )
+        await database.write(posting.post_message, visit.person, channel, topic, *typed, uploads)
+        return Response(status_code=204)
 
-    def accepted(stored: tuple[None, list[OutboxEntry]]) -> Response:
-        return Response(
-            status_code=204, background=BackgroundTask(services.workflow_client.signal_all, stored[1])
-        )
-
-    async def draw(
+    async def channel_page(
         visit: Visit, channel: int, topic: int | None, before: int | None, until: datetime | None
     ) -> Response:
-        top_level = await database.read(load_top_level, visit.person, channel, before)
-        thread = (
-            None if topic is None else await database.read(load_thread, visit.person, channel, topic, until)
-        )
-        await database.write(mark_read, visit.person, channel, top_level.newest_id)
+        person = visit.person
+        view = await _ChannelPane(database, channel, topic, before, until)(person, ())
+        agents = await database.read(list_agents, person.workspace_id)
         return await page(
             services,
             visit,
             "web_channels/channel.html",
             200,
             topic=topic,
-            top_level=top_level_items(top_level),
-            thread=thread and thread_items(thread),
-            is_busy=bool(thread and thread.is_busy),
+            lists={key: await draw(each) for key, each in view.contents.items()},
+            state=view.state,
             is_latest=not (before or until),
-            longest=posting.LONGEST_MESSAGE,
-            **await database.read(_surroundings, visit.person, channel),
+            channel=(found := await database.read(readable_channel, person, channel)),
+            member_count=await database.read(count_members, found),
+            limits=await database.read(load_settings, person.workspace_id),
+            handles=[agent.handle for agent in agents if agent.published_id],
         )
 
     return router
-
-
-def _surroundings(tx: Session, reader: Person, channel_id: int) -> dict[str, object]:
-    channel = readable_channel(tx, reader, channel_id)
-    return {
-        "channel": channel,
-        "membership": membership_of(tx, channel, reader),
-        "limits": load_settings(tx, reader.workspace_id),
-        "member_count": count_members(tx, channel),
-        "handles": [agent.handle for agent in list_agents(tx, reader.workspace_id) if agent.published_id],
-    }

@@ -11,11 +11,11 @@ from lockstitch.config.store import load_settings
 from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import Upload, is_upload, load_upload, store_upload
 from lockstitch.documents.kinds import Kind, kind_of
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Refusal
 from lockstitch.text import size_in_words
 
 
-class BadFiles(LockstitchError):
+class BadFiles(Refusal):
     pass
 
 

@@ -9,11 +9,13 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from sqlalchemy import and_, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, list_agents, version_in_use
 from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.addressing.parser import read_command, read_verdict
 from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.answers import chosen_models
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.commands import NEED_NO_ANSWER
 from lockstitch.conversations.commands import new_chat_key as new_chat_key
@@ -30,8 +32,8 @@ from lockstitch.conversations.models import (
 from lockstitch.conversations.queries import lock_conversation
 from lockstitch.conversations.uploads import Upload
 from lockstitch.db.columns import now
-from lockstitch.db.outbox import OutboxEntry
-from lockstitch.errors import LockstitchError
+from lockstitch.db.outbox import signal_in_background
+from lockstitch.errors import NotFound, Refusal
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.attachments import load_returned, take_files
 from lockstitch.surfaces.web.commands import read_slash_command
@@ -46,12 +48,12 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{8,64}")
 _TITLE_LENGTH = 80
 
 
-class NoSuchChat(LockstitchError):
+class NoSuchChat(NotFound):
     def __init__(self) -> None:
         super().__init__("There is no such chat, or it is closed, or somebody else's.")
 
 
-class BadMessage(LockstitchError):
+class BadMessage(Refusal):
     pass
 
 
@@ -139,6 +141,18 @@ def find_chat(tx: Session, person: Person, key: str) -> Chat | None:
     return next(iter(list_chats(tx, person, 1, key=key)), None) if _NAME.fullmatch(key) else None
 
 
+def address_of(tx: Session, person: Person, key: str) -> str:
+    """Where the console shows a chat. One with no message yet has no page of its own."""
+    if find_chat(tx, person, key):
+        return f"/chats/{key}"
+    return f"/agents/{tx.get_one(Agent, tested).handle}/test" if (tested := tested_agent(key)) else "/"
+
+
+def chosen_model(tx: Session, chat: Chat) -> str | None:
+    """The model that `/model` chose there, if it may still be used."""
+    return next(iter(chosen_models(tx, tx.get_one(Conversation, chat.conversation_id))), None)
+
+
 def chat_agent(tx: Session, person: Person, key: str) -> AgentDefinition:
     """The one that answers there, or would answer its first message."""
     if chat := find_chat(tx, person, key):
@@ -174,7 +188,7 @@ def send_text(
     from_composer: bool = False,
     uploads: Sequence[Upload] = (),
     kept: Sequence[str] = (),
-) -> OutboxEntry | None:
+) -> bool:
     """`agent_id` counts only for a chat's first message. A slash begins a command only in the composer.
 
     `kept` are the keys of files that came back from the queue, and go with it.
@@ -226,7 +240,7 @@ def send_stop(
     *,
     from_composer: bool = False,
     by_an_agent: bool = False,
-) -> OutboxEntry | None:
+) -> bool:
     own_chat(tx, person, key)
     stop = Incoming(message_id, now(), kind=MessageKind.STOP, from_composer=from_composer)
     return _send(tx, person, key, stop, by_an_agent=by_an_agent)
@@ -238,9 +252,7 @@ def clear_returned(tx: Session, person: Person, key: str, ids: list[int]) -> Non
     forget_returned(tx, chat.conversation_id, ids)
 
 
-def send_continue(
-    tx: Session, person: Person, key: str, message_id: str, answer_id: int
-) -> OutboxEntry | None:
+def send_continue(tx: Session, person: Person, key: str, message_id: str, answer_id: int) -> bool:
     chat, answer = own_chat(tx, person, key), tx.get(Answer, answer_id)
     if answer is None or answer.conversation_id != chat.conversation_id:
         raise BadMessage("That answer is not in this chat. Reload the page.")
@@ -258,7 +270,7 @@ def _send(
     by_an_agent: bool = False,
     uploads: Sequence[Upload] = (),
     kept: Sequence[str] = (),
-) -> OutboxEntry | None:
+) -> bool:
     if not _NAME.fullmatch(key):
         raise NoSuchChat
     if not _NAME.fullmatch(incoming.external_id):
@@ -285,11 +297,16 @@ def _send(
             "This chat is the person's own. To write in it, use REST and a token that speaks in person."
         )
     if find_message(tx, workspace_id, WEB_CHANNEL, external_id):
-        return None  # A resend. The inbox would take a longer text for a fuller copy.
+        return False  # A resend. The inbox would take a longer text for a fuller copy.
     conversation.next_chat = None
     files = take_files(tx, workspace_id, [*load_returned(tx, conversation.id, kept), *uploads])
     incoming = replace(incoming, external_id=external_id, addresses_agent=True, files=files)
-    return receive(tx, conversation, tx.get_one(Person, person.id), incoming)
+    receive(tx, conversation, tx.get_one(Person, person.id), incoming)
+    if incoming.from_composer:
+        signal_in_background(
+            tx
+        )  # The stored signal is the promise, so the person need not wait for Temporal.
+    return True
 
 
 def note_zone(person: Person, zone: str) -> None:

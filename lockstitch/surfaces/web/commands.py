@@ -10,7 +10,7 @@ from lockstitch.config.model_list import ModelList, model_list
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.models import Command
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Refusal
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.storage.volumes.reach import skills_for
 from lockstitch.text import one_line
@@ -25,7 +25,7 @@ _PURPOSES = {
 }
 
 
-class BadCommand(LockstitchError):
+class BadCommand(Refusal):
     pass
 
 

@@ -7,8 +7,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.models import Conversation, Message, MessageKind, Origin, SurfaceName
 from lockstitch.conversations.web_channels import thread_path
+from lockstitch.errors import NotFound
 from lockstitch.identity.models import Person
-from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import status_word
 from lockstitch.runs.starting import waits_behind
@@ -16,10 +16,13 @@ from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.chats import chat_key
 from lockstitch.surfaces.web.transcript import Turn, load_turn
 
+_NO_SUCH_RUN = "There is no such task, or you took no part in its conversation."
+
 
 @dataclass(frozen=True)
 class RunView:
     id: int
+    conversation_id: int
     workflow_id: str
     origin: Origin
     owner: str
@@ -38,18 +41,19 @@ class RunView:
     thread: str | None = None
 
 
-def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -> RunView | None:
-    """None if there is no such run, or if this person may not know of it."""
+def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -> RunView:
+    """Raises `NotFound` if there is no such run, or if this person may not know of it."""
     run = tx.get(Run, run_id)
     if run is None or run.conversation_id is None or run.workspace_id != reader.workspace_id:
-        return None
+        raise NotFound(_NO_SUCH_RUN)
     shows_text = not is_shut_out and may_read(tx, reader, run.conversation_id, run.answer_id)
     if not (shows_text or reader.is_admin):
-        return None
+        raise NotFound(_NO_SUCH_RUN)
     conversation, behind = tx.get_one(Conversation, run.conversation_id), waits_behind(tx, run)
     has_ended = run.state is RunState.ENDED
     view = RunView(
         id=run.id,
+        conversation_id=conversation.id,
         workflow_id=conversation.workflow_id,
         origin=run.origin,
         owner=run.owner.name,
@@ -78,10 +82,6 @@ def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -
         chat=chat_key(parent) if parent and parent.surface is SurfaceName.WEB else None,
         thread=thread_path(tx, parent or conversation),
     )
-
-
-def cancel_from_page(tx: Session, person: Person, run_id: int) -> str | None:
-    return cancel_run(tx, tx.get_one(Run, run_id), person)
 
 
 def _to_watch(turn: Turn) -> Turn:

@@ -9,6 +9,7 @@ from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.models import Conversation, Notice, SurfaceName
 from lockstitch.conversations.reply import Reply
 from lockstitch.conversations.uploads import load_upload
+from lockstitch.db.changes import wake_only
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
@@ -94,3 +95,4 @@ class WebReplyWriter:
 
     def _set_live_text(self, tx: Session, text: str) -> None:
         fenced_answer(tx, self._attempt).live_text = text
+        wake_only(self._attempt.conversation.id, and_its_channel=False)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -85,7 +84,6 @@ class Turn:
 class Tail:
     """The end of a chat."""
 
-    active_at: datetime
     finished: tuple[Turn, ...]
     running: Turn | None
     waiting: tuple[Said, ...]
@@ -102,13 +100,7 @@ class Tail:
     next_chat: str | None
 
 
-def last_activity(tx: Session, conversation_id: int) -> datetime:
-    """A chat that is not busy stays as it is until this changes."""
-    return tx.scalars(select(Conversation.active_at).where(Conversation.id == conversation_id)).one()
-
-
 def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
-    active_at = last_activity(tx, conversation_id)
     untaken = tx.scalars(
         select(Message)
         .where(Message.conversation_id == conversation_id)
@@ -124,7 +116,6 @@ def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
     returned = (each for each in unanswered if each.state is MessageState.RETURNED)
     conversation = tx.get_one(Conversation, conversation_id)
     return Tail(
-        active_at=active_at,
         finished=finished,
         running=running,
         waiting=tuple(

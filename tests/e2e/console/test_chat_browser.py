@@ -1,13 +1,16 @@
 """The web chat in Chromium. Each scene leaves its screenshots in the test's folder."""
 
+import asyncio
 import re
 
 import pytest
 from axe_playwright_python.async_playwright import Axe
 from playwright.async_api import expect
 
+from slacksim import Call, Say
 from tests.support.console.chatting import CHART, FILLED_IN, FORM, TABLE, slow
 from tests.support.console.visitor import link_for
+from tests.support.console.web_channel import create_channel
 from tests.support.desk import APPROVER, is_card
 from tests.support.tools import step
 
@@ -145,6 +148,46 @@ async def test_a_form_keeps_what_was_typed(world, page, tab):
 
     await expect(page.locator("#finished")).to_contain_text("Booked.")
     assert world.requests(question)[-1].tool_results == [f"{NAME} answered: {FILLED_IN}"]
+
+
+async def test_a_selection_and_the_scroll_position_outlast_a_growing_reply(world, page, tab):
+    start, gate = "Filler.\n\n" * 80 + "Chosen words", asyncio.Event()
+    asking = Call("ask_user", {"question": "Go on?"})
+    await page.goto(link_for(world.product))
+    await tab.send(world.script(Say(f"{start} and more.", calls=[asking], hold_after=len(start), gate=gate)))
+    await expect(growing := page.get_by_text("Chosen words")).to_be_in_viewport()
+    await growing.evaluate("it => getSelection().setBaseAndExtent(it.firstChild, 1, it.firstChild, 6)")
+    await (scroller := page.locator(".scroller").first).evaluate("it => it.scrollTop = 100")
+
+    gate.set()
+
+    await expect(page.locator(".request")).to_contain_text("Go on?")
+    await expect(growing).to_have_text("Chosen words and more.")
+    assert await scroller.evaluate("it => [it.scrollTop, String(getSelection())]") == [100, "hosen"]
+
+
+async def test_an_open_card_in_a_thread_outlasts_new_messages_and_a_reconnection(desk, page, tab, sign_in):
+    world = desk.world
+    await world.answered(await world.ask(world.script("Hello."), user=APPROVER))
+    channel = await create_channel(member := await sign_in(world.product, slack_user=APPROVER))
+    thread = await channel.say(f"@helper {desk.call()[0]}")
+    cookies = [{"name": each.key, "value": each.value} for each in member.http.cookie_jar]
+    await page.context.add_cookies([each | {"url": world.product.url} for each in cookies])
+    await page.goto(world.product.url + thread.here)
+    await page.get_by_text("Reject…").click()
+    await (reason := page.get_by_label("Reason")).fill("Half a reas")
+
+    await channel.say("Meanwhile, at the top.")
+    await expect(page.get_by_text("Meanwhile, at the top.")).to_be_visible()
+    async with page.expect_response("**/events*"):
+        await page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    await thread.say("@member meanwhile, in the thread.")
+    await expect(page.get_by_text("meanwhile, in the thread.")).to_be_visible()
+
+    await page.keyboard.type("on")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".request")).to_contain_text("Half a reason")
+    await expect(reason).to_have_count(0)
 
 
 async def test_widgets_and_a_shared_chat(world, page, tab):

@@ -39,7 +39,7 @@ async def test_messages_go_together_and_commands_singly(world, chat, sign_in):
     assert [each.model for each in seen] == ["scripted", "large", "large"]
     assert [instructions in each.system for each in seen] == [False, True, False]
     assert "/Model" not in json.dumps(seen[-1].body)
-    assert "Large" in words((await chat.settled()).last["bar"])
+    assert "Large" in words((await chat.settled()).contents["chat-bar"])
 
     offered = {each["text"] for each in json.loads((await chat.visitor.get("/commands")).html)}
     assert {"/new", "/compact", "/model Large", f"/{skill}"} <= offered

@@ -51,7 +51,7 @@ async def test_made_files_show_for_those_who_read_the_conversation_and_never_run
     picture, document = await attach_files(world, question)
     async with chat.watch() as screen:
         await screen.shows("итоги")
-    assert f'<img src="{picture}"' in screen.live and "<b>" not in screen.live
+    assert f'<img src="{picture}"' in (live := screen.contents["live"]) and "<b>" not in live
     release()
     log = f"/answers/{(await chat.settled()).answer_ids[0]}"
     for shown in (await chat.page(), await chat.visitor.get(log)):

@@ -57,7 +57,11 @@ async def test_members_talk_live_and_a_mention_is_answered_in_a_thread_that_it_h
 
     shown = await thread.seen_by(second).settled()
     assert re.search(f"Friday.*works.*{question}.*Half now, and the rest", shown.text)
-    assert "<script>" not in shown.html and "resend" not in top_level.text and len(top_level.items) == 1
+    assert (
+        "<script>" not in shown.html
+        and "resend" not in top_level.text
+        and top_level.html.count("data-item") == 1
+    )
     [request] = world.requests(question)
     assert "Friday?" in request.last_user and f'<context from="{second.name}"' in request.last_user
     assert f"#{channel.name}" in request.system and "releases" in request.system
@@ -159,7 +163,7 @@ async def test_a_private_channel_keeps_its_words_notes_pages_and_logs_to_its_mem
     await thread.seen_by(second).say("I was here.")
     async with private.seen_by(second).watch() as panes:
         await private.post(f"members/{second.id}/remove")
-        await asyncio.wait_for(panes.response.read(), 60)
+        await panes.ends()
     assert [(await second.get(path)).status for path in paths] == [404, 404, 404, 403, 404]
     assert (await private.seen_by(admin).post(f"members/{admin.id}/add")).status == 404
     for path in [*paths, f"{private.path}/events", "/web-channels", "/conversations?whose=all", "/memory"]:
@@ -288,7 +292,7 @@ async def test_a_deleted_message_is_erased_and_only_managers_erase_those_of_othe
     secret = unique("slip")
     thread = await channel.seen_by(second).say(f"My {secret}.")
     await thread.seen_by(first).say("Oh dear.")
-    root, reply = re.findall(r'data-delete="(\d+)"', (await thread.seen_by(first).settled()).html)
+    root, reply = re.findall(r"/messages/(\d+)/delete", (await thread.seen_by(first).settled()).html)
 
     assert (await channel.seen_by(second).post(f"messages/{reply}/delete")).status == 403
     assert (await channel.post(f"messages/{root}/delete")).status == 204

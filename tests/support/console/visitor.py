@@ -6,6 +6,7 @@ import io
 import json
 import re
 import secrets
+from collections import defaultdict
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
@@ -126,16 +127,15 @@ class Chat:
 
 
 class Screen:
-    """What a page would show of a stream."""
+    """What a page would show of a stream, in these of its elements. `last` is the newest state."""
 
-    def __init__(self, response):
-        self._response = response
-        self.finished = self.live = ""
-        self.last = None
+    def __init__(self, response, elements=("finished", "live")):
+        self._response, self._elements = response, elements
+        self.contents, self.last = defaultdict(str), None
 
     @property
     def html(self):
-        return self.finished + self.live
+        return "".join(self.contents[each] for each in self._elements)
 
     @property
     def text(self):
@@ -145,33 +145,52 @@ class Screen:
     def answer_ids(self):
         return re.findall(r'href="/answers/(\d+)"', self.html)
 
-    async def shows(self, text):
-        await self._until(lambda: text in self.text)
-
     @property
     def returned(self):
         """What the page would put back in the composer."""
         return [each["text"] for each in self.last["returned"]]
 
+    def action(self, choice):
+        """Where a card's button posts to, if it shows."""
+        return next(iter(re.findall(rf'action="(/approvals/\d+/\d+/{choice})"', self.html)), None)
+
+    async def shows(self, text):
+        await self.until(lambda: text in self.text)
+
     async def settles(self):
-        await self._until(lambda: self.last and not self.last["busy"])
+        await self.until(lambda: self.last and not self.last["busy"])
 
     async def ends(self):
         """Fails if the stream goes on, and also if it is cut off in place of being ended."""
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(60):
             await self._response.read()
 
-    async def _until(self, check):
+    async def until(self, check):
         try:
-            async with asyncio.timeout(60):
+            async with asyncio.timeout(90):
                 while not check():
                     line = await self._response.content.readline()
                     assert line, f"The stream ended, showing: {self.text}"
                     if line.startswith(b"data: "):
-                        self.last = json.loads(line.removeprefix(b"data: "))
-                        self.finished, self.live = self.finished + self.last["finished"], self.last["live"]
+                        self._apply(**json.loads(line.removeprefix(b"data: ")))
         except TimeoutError:
-            raise AssertionError(f"The chat still shows: {self.text}") from None
+            raise AssertionError(f"The page still shows: {self.text}") from None
+
+    def _apply(self, append, morph, state):
+        self.last = state
+        for element, added in append.items():
+            self.contents[element] += added
+        for element, wanted in morph.items():
+            old, new = _items(self.contents[element]), _items(wanted)
+            kept = (old[key] if 'data-item="unchanged"' in item else item for key, item in new.items())
+            self.contents[element] = "".join(kept) or wanted
+
+
+def _items(markup):
+    found = re.finditer(
+        r'<div id="([\w-]+)" data-item.*?(?=<div id="[\w-]+" data-item|\Z)', markup, re.DOTALL
+    )
+    return {each[1]: each[0] for each in found}
 
 
 def open_http():

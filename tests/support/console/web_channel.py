@@ -1,7 +1,5 @@
 """A web channel as one signed-in person uses it, over HTTP."""
 
-import asyncio
-import json
 import re
 import secrets
 from contextlib import asynccontextmanager
@@ -63,53 +61,21 @@ class Channel:
 
     async def topics(self):
         page = await self.visitor.get(self.path)
-        return [int(each) for each in re.findall(r'data-key="topic-(\d+)"', page.html)]
+        return [int(each) for each in re.findall(r'id="topic-(\d+)"', page.html)]
 
     @asynccontextmanager
     async def watch(self):
         url = f"{self.visitor.product.url}{self.path}/events" + (f"?topic={self.topic}" if self.topic else "")
         async with self.visitor.http.get(url, read_bufsize=2**22) as response:
             assert response.status == 200
-            yield Panes(response, "replies" if self.topic else "top-level")
+            yield Screen(response, ["replies" if self.topic else "top-level"])
 
     async def settled(self):
         async with self.watch() as panes:
-            await panes.until(lambda: panes.last and not panes.last["busy"])
+            await panes.settles()
         return panes
 
     async def showing(self, text):
         async with self.watch() as panes:
             await panes.shows(text)
         return panes
-
-
-class Panes(Screen):
-    """What the page would show of a stream, in one of its panes."""
-
-    def __init__(self, response, pane):
-        self.response, self.pane = response, pane
-        self.items, self.last = {}, None
-
-    @property
-    def html(self):
-        return "".join(self.items.values())
-
-    def action(self, choice):
-        """Where a card's button posts to, if it shows."""
-        return next(iter(re.findall(rf'action="(/approvals/\d+/\d+/{choice})"', self.html)), None)
-
-    async def shows(self, text):
-        await self.until(lambda: text in self.text)
-
-    async def until(self, check):
-        try:
-            async with asyncio.timeout(90):
-                while not check():
-                    line = await self.response.content.readline()
-                    assert line, f"It ended, showing: {self.text}"
-                    if line.startswith(b"data: "):
-                        self.last = json.loads(line[6:])
-                        drawn = self.last["panes"].get(self.pane, self.items.items())
-                        self.items = {key: html or self.items[key] for key, html in drawn}
-        except TimeoutError:
-            raise AssertionError(f"The channel still shows: {self.text}") from None

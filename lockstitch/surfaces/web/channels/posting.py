@@ -23,6 +23,7 @@ from lockstitch.conversations.web_channels import (
     open_top_level,
 )
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import signal_in_background
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
 from lockstitch.surfaces.web.channels.service import (
@@ -105,6 +106,7 @@ def add_topic(tx: Session, channel: WebChannel, external_id: str) -> Topic:
 
 def _channel_to_write_in(tx: Session, person: Person, channel_id: int) -> WebChannel:
     channel = channel_to_change(tx, person, channel_id)
+    signal_in_background(tx)  # The stored signal is the promise, so the person need not wait for Temporal.
     if channel.is_archived:
         raise NotAllowed("This channel is archived, so nothing can be sent in it.")
     if not membership_of(tx, channel, person):

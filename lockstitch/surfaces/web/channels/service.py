@@ -7,13 +7,14 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
+from lockstitch.contracts.signals import AccessEnded
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.channel_models import Membership, WebChannel
 from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.queries import running_answer
 from lockstitch.conversations.web_channels import may_manage, membership_of, readable_by
-from lockstitch.conversations.workflow_outbox import wake_conversation
-from lockstitch.errors import LockstitchError
+from lockstitch.conversations.workflow_outbox import signal_conversation
+from lockstitch.errors import Forbidden, LockstitchError, NotFound
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.operations.audit_log import log_activity
@@ -25,12 +26,12 @@ LONGEST_NAME = 60
 LONGEST_DESCRIPTION = 250
 
 
-class NoSuchChannel(LockstitchError):
+class NoSuchChannel(NotFound):
     def __init__(self, what: str = "channel") -> None:
         super().__init__(f"There is no such {what}, or it is private and you are not a member.")
 
 
-class NotAllowed(LockstitchError):
+class NotAllowed(Forbidden):
     pass
 
 
@@ -57,7 +58,6 @@ def channel_to_change(tx: Session, person: Person, channel_id: int, *, as_manage
         raise NotAllowed("Only a manager of this channel can do that.")
     if as_manager:
         log_if_admin(tx, person, channel, as_manager)
-    channel.revision += 1
     return channel
 
 
@@ -161,7 +161,7 @@ def _stop_their_work(tx: Session, channel: WebChannel, person: Person) -> None:
     for conversation in tx.scalars(theirs.with_for_update(key_share=True)).all():
         if (running := running_answer(tx, conversation.id)) and running.asker_id == person.id:
             stop_running_answer(tx, conversation.id)
-            wake_conversation(tx, conversation)
+            signal_conversation(tx, conversation, AccessEnded())
     begun = select(Run).where(Run.state.in_([RunState.STARTING, RunState.RUNNING]), Run.owner_id == person.id)
     tasks = begun.where(Run.parent_id.in_(here.with_only_columns(Conversation.id)))
     for run in tx.scalars(tasks.order_by(Run.id)).all():

@@ -84,7 +84,6 @@ def _announce(tx: Session, conversation: Conversation, run: Run) -> None:
 
 def _note_reply(tx: Session, attempt: StepAttempt, reply: Reply) -> None:
     channel = channel_holding(tx, attempt.conversation, lock=True)
-    channel.revision += 1
     if reply.text.strip() and reply.ending is not Ending.QUIET:
         channel.agent_posted_at = now()
     if attempt.run and reply.ending not in (Ending.QUIET, Ending.STOPPED):  # It may have kept quiet so far.
@@ -97,7 +96,6 @@ def _show_run(tx: Session, channel: WebChannel, conversation_id: int) -> None:
     if not conversation.thread:
         conversation.thread, conversation.joined_at = conversation.workflow_id, now()
         add_topic(tx, channel, conversation.thread)
-        channel.revision += 1
 
 
 def _searchable(tx: Session, audience: Audience, reader: Person) -> ChannelListing:

@@ -1,7 +1,7 @@
 """A web channel's top level, and one of its threads, as one person sees them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -42,7 +42,7 @@ _END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Line:
+class ChannelMessage:
     """A person's message, or the line that begins a scheduled run."""
 
     id: int
@@ -61,7 +61,7 @@ class Line:
 class TopicView:
     id: int
     path: str
-    line: Line
+    message: ChannelMessage
     replies: int
     # What the agent is doing in its thread: `working`, `waiting` or nothing.
     activity: str
@@ -70,7 +70,7 @@ class TopicView:
 
 
 @dataclass(frozen=True)
-class Said:
+class AgentReply:
     """One of the agent's replies."""
 
     id: int
@@ -86,36 +86,18 @@ class TopLevel:
     # Where the page before this one ends, if there is one.
     earlier: int | None
     newest_id: int
+    may_write: bool
 
 
 @dataclass(frozen=True)
 class Thread:
-    root: Line
-    entries: tuple[Line | Said, ...]
+    conversation_id: int
+    root: ChannelMessage
+    entries: tuple[ChannelMessage | AgentReply, ...]
     earlier: datetime | None
     # For this reader alone.
     notes: tuple[str, ...]
     is_busy: bool
-    running: Turn | None
-
-
-@dataclass(frozen=True)
-class Pulse:
-    """Nothing that a page shows changes unless this does, but for the threads that are in it."""
-
-    revision: int
-    # By conversation, whether its unfinished answer waits for a person.
-    answering: Mapping[int, bool]
-    pending: Collection[int]
-    may_write: bool
-
-
-def take_pulse(tx: Session, reader: Person, channel_id: int) -> Pulse:
-    channel = readable_channel(tx, reader, channel_id)
-    untaken = select(Message.id, Message.channel).where(Message.state.in_(_PENDING))
-    pending = {message for message, where in tx.execute(untaken) if where == channel.key}
-    may_write = not channel.is_archived and membership_of(tx, channel, reader) is not None
-    return Pulse(channel.revision, _answering(tx, channel), pending, may_write)
 
 
 def load_top_level(tx: Session, reader: Person, channel_id: int, before: int | None = None) -> TopLevel:
@@ -135,13 +117,16 @@ def load_top_level(tx: Session, reader: Person, channel_id: int, before: int | N
             {True: "waiting", False: "working", None: ""}[answering.get(topic.message.conversation_id)],
             " ".join(notes[topic.message_id]),
         )
-        for topic, line in zip(topics, _lines(tx, reader, channel, [t.message for t in topics]), strict=True)
+        for topic, line in zip(
+            topics, _messages(tx, reader, channel, [t.message for t in topics]), strict=True
+        )
     )
     return TopLevel(
         channel.path,
-        tuple(view for view in views if view.line.text or view.line.files or view.replies),
+        tuple(view for view in views if view.message.text or view.message.files or view.replies),
         topics[0].id if len(found) > AT_ONCE else None,
         topics[-1].id if topics else 0,
+        may_write=not channel.is_archived and membership_of(tx, channel, reader) is not None,
     )
 
 
@@ -158,28 +143,31 @@ def load_thread(
     if not (topic := tx.scalar(select(Topic).filter_by(id=topic_id, channel_id=channel.id))):
         raise NoSuchChannel("thread")
     thread = tx.get_one(Conversation, topic.message.conversation_id)
-    [root] = _lines(tx, reader, channel, [topic.message])
+    [root] = _messages(tx, reader, channel, [topic.message])
     if thread.is_channel:
-        return Thread(root, (), None, (), False, None)
+        return Thread(thread.id, root, (), None, (), is_busy=False)
 
     pending = select(Message.id).where(Message.conversation_id == thread.id, Message.state.in_(_PENDING))
     is_pending = tx.scalar(pending.limit(1)) is not None
     newest = _newest(tx, thread, root.id, before or _END_OF_TIME)
     page = newest[-AT_ONCE:]
-    known = {e.id: e for e in (shown.entries if shown else ()) if isinstance(e, Said) and e.turn.is_finished}
-    lines = iter(_lines(tx, reader, channel, [each for each in page if isinstance(each, Message)]))
+    known = {
+        e.id: e for e in (shown.entries if shown else ()) if isinstance(e, AgentReply) and e.turn.is_finished
+    }
+    lines = iter(_messages(tx, reader, channel, [each for each in page if isinstance(each, Message)]))
     entries = tuple(
-        next(lines) if isinstance(each, Message) else known.get(each.id) or _said(tx, reader, thread, each)
+        next(lines)
+        if isinstance(each, Message)
+        else known.get(each.id) or _agent_reply(tx, reader, thread, each)
         for each in page
     )
-    running = next((e.turn for e in entries if isinstance(e, Said) and not e.turn.is_finished), None)
     return Thread(
+        thread.id,
         root,
         entries,
         entries[0].at if len(newest) > AT_ONCE else None,
         _notes(tx, reader, thread),
         is_pending or thread.id in _answering(tx, channel),
-        running,
     )
 
 
@@ -211,16 +199,18 @@ def _newest(tx: Session, thread: Conversation, root_id: int, before: datetime) -
     return sorted(found, key=lambda each: each.sent_at if isinstance(each, Message) else each.started_at)
 
 
-def _lines(tx: Session, reader: Person, channel: WebChannel, messages: Sequence[Message]) -> list[Line]:
+def _messages(
+    tx: Session, reader: Person, channel: WebChannel, messages: Sequence[Message]
+) -> list[ChannelMessage]:
     of_runs = [each.conversation_id for each in messages if each.kind is MessageKind.SCHEDULE]
     runs = select(Run.conversation_id, Run.title).where(Run.conversation_id.in_(of_runs))
     titles = dict(tx.execute(runs).all()) if of_runs else {}
     is_manager = may_manage(tx, channel, reader)
 
-    def line(message: Message) -> Line:
+    def line(message: Message) -> ChannelMessage:
         is_a_run, is_gone = message.kind is MessageKind.SCHEDULE, message.state in _GONE
         is_theirs = is_manager or message.author_id == reader.id
-        return Line(
+        return ChannelMessage(
             message.id,
             message.author_id,
             message.author.name,
@@ -235,7 +225,7 @@ def _lines(tx: Session, reader: Person, channel: WebChannel, messages: Sequence[
     return [line(message) for message in messages]
 
 
-def _said(tx: Session, reader: Person, thread: Conversation, answer: Answer) -> Said:
+def _agent_reply(tx: Session, reader: Person, thread: Conversation, answer: Answer) -> AgentReply:
     def for_the_reader(card: CardView) -> CardView:
         view = view_of(tx.get_one(HumanRequest, card.id), reader, in_slack=False)
         is_theirs = tx.scalar(select(HumanRequest.id).where(HumanRequest.id == card.id, concerns(reader)))
@@ -245,7 +235,7 @@ def _said(tx: Session, reader: Person, thread: Conversation, answer: Answer) -> 
     passages = (replace(each, cards=tuple(map(for_the_reader, each.cards))) for each in turn.passages)
     removals = turn.removals if answer.asker_id == reader.id else ()
     turn = replace(turn, said=(), passages=tuple(passages), removals=removals)
-    return Said(answer.id, tx.get_one(Agent, thread.agent_id).handle, answer.started_at, turn)
+    return AgentReply(answer.id, tx.get_one(Agent, thread.agent_id).handle, answer.started_at, turn)
 
 
 def _notes(tx: Session, reader: Person, thread: Conversation) -> tuple[str, ...]:

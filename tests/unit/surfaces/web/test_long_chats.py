@@ -5,6 +5,7 @@ from sqlalchemy import select
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
+from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.answer_models import Answer, Ending, Step
 from lockstitch.conversations.work import take_work
 from lockstitch.db.columns import now
@@ -20,13 +21,13 @@ def fill_chat(tx, key, turns):
     tx.flush()
     running = None
     for number in range(turns):
-        wake = send_text(tx, person, key, f"message-{number}", str(number), "")
+        send_text(tx, person, key, f"message-{number}", str(number), "")
         if running:
-            take_work(tx, wake.workflow_id)
+            take_work(tx, web_chat_id(1, key))
             running.ending, running.finished_at = Ending.COMPLETE, now()
             step = {"text": "OK.", "response": "", "context_tokens": 0, "cached_tokens": 0}
             tx.add(Step(workspace_id=1, answer_id=running.id, number=1, **step))
-        running = tx.get_one(Answer, take_work(tx, wake.workflow_id).answer_id)
+        running = tx.get_one(Answer, take_work(tx, web_chat_id(1, key)).answer_id)
     return own_chat(tx, person, key).conversation_id
 
 
@@ -69,8 +70,8 @@ async def test_a_chat_goes_on_after_retention_has_emptied_its_closing_question(d
         old.ending, old.finished_at, old.asks_back = Ending.COMPLETE, now(), True
         assert empty_answers(tx, chat, Answer.id == old.id)
         person = tx.get_one(Person, old.asker_id)
-        wake = send_text(tx, person, "old-chat", "much-later", "Hello?", "", from_composer=True)
-        take_work(tx, wake.workflow_id)
+        send_text(tx, person, "old-chat", "much-later", "Hello?", "", from_composer=True)
+        take_work(tx, web_chat_id(1, "old-chat"))
         return load_tail(tx, chat, old.id).running
 
     assert [said.text for said in (await database.write(write_again)).said] == ["Hello?"]
