@@ -23,6 +23,7 @@ from lockstitch.conversations.models import Conversation, Message, MessageKind, 
 from lockstitch.conversations.queries import running_answer
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.reply import load_reply
+from lockstitch.db.changes import wake_only
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import needs_checking
 
@@ -106,5 +107,6 @@ def _recent_thread(tx: Session, message: Message) -> str:
 def _store_verdict(
     tx: Session, message: Message, is_request: bool, usage: list[Usage], deposits: Deposits
 ) -> None:
+    wake_only(message.conversation_id)
     tx.execute(update(Message).where(Message.id == message.id).values(judged_a_request=is_request))
     deposits.settle(tx, usage)
