@@ -7,7 +7,7 @@ waits after a leap forward, and a time that lies further ahead than it could hav
 import logging
 from datetime import timedelta
 
-from sqlalchemy import delete, select, true
+from sqlalchemy import delete, or_, select, true
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest, RequestState
@@ -79,7 +79,13 @@ def recover_from_wrong_clock(tx: Session) -> None:
 def _wake_what_overslept(tx: Session) -> None:
     """A timer that was set while the clock was behind is that much too long."""
     long_ago = now() - _HOUR
-    overdue = (HumanRequest.expires_at < long_ago) | (HumanRequest.cards_due_at < long_ago)
+    times = (
+        HumanRequest.expires_at,
+        HumanRequest.cards_due_at,
+        HumanRequest.remind_at,
+        HumanRequest.escalate_at,
+    )
+    overdue = or_(*(each < long_ago for each in times))
     for request in tx.scalars(
         select(HumanRequest).where(HumanRequest.state == RequestState.PENDING, overdue)
     ).all():
@@ -107,5 +113,5 @@ def _restart_waits_of_requests(tx: Session) -> None:
 
 
 def _wake(tx: Session, request: HumanRequest) -> None:
-    redraw(tx, request)
+    redraw(tx, request, ClockCorrected())
     signal_conversation(tx, tx.get_one(Conversation, request.conversation_id), ClockCorrected())
