@@ -23,7 +23,7 @@ from lockstitch.conversations.inbox import Incoming, Place, open_conversation, r
 from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.features.past_conversations.finding import Scope, find_matches
+from lockstitch.features.past_conversations.service import Scope, find_matches
 from lockstitch.identity.people import slack_person
 
 SIZES = (10_000, 100_000)

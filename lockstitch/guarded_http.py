@@ -155,3 +155,8 @@ class _Pinned(AbstractResolver):
 
     async def close(self) -> None:
         pass
+
+
+def as_requested(url: str) -> list[str]:
+    """The address that a request for `url` opens, which is without its fragment."""
+    return [url.strip().partition("#")[0]]

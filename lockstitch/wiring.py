@@ -18,6 +18,7 @@ from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.feature import Feature, with_installed
 from lockstitch.features.agents import feature as agents
+from lockstitch.features.ambient import feature as ambient
 from lockstitch.features.approvals import feature as approvals
 from lockstitch.features.attachments import feature as attachments
 from lockstitch.features.background import feature as background
@@ -26,7 +27,7 @@ from lockstitch.features.charts import feature as charts
 from lockstitch.features.code import feature as code
 from lockstitch.features.connectors import feature as connectors
 from lockstitch.features.files import feature as files
-from lockstitch.features.home.handler import HomeTab
+from lockstitch.features.home import feature as home
 from lockstitch.features.images import feature as images
 from lockstitch.features.members import feature as members
 from lockstitch.features.memory import feature as memory
@@ -40,6 +41,7 @@ from lockstitch.features.skills import feature as skills
 from lockstitch.features.slack_api import feature as slack_api
 from lockstitch.features.slack_search import feature as slack_search
 from lockstitch.features.tables import feature as tables
+from lockstitch.features.transfers import feature as transfers
 from lockstitch.features.usage import feature as usage
 from lockstitch.features.web import feature as web
 from lockstitch.features.webhooks import feature as webhooks
@@ -61,7 +63,6 @@ _CORE = Feature(
     tools=[READ_RESULT, FIND_TOOLS],
     run_endings={Origin.TRIGGER: end_run},
     slack_handlers=[
-        lambda runtime: HomeTab(runtime, _all(lambda feature: feature.home_sections)),
         lambda runtime: Uninstalls(runtime.database, runtime.slack_clients, runtime.workflow_client),
     ],
 )
@@ -89,13 +90,15 @@ FEATURES = with_installed(
         usage.FEATURE,
         code.FEATURE,
         tables.FEATURE,
-        web.TRANSFERS,
+        transfers.FEATURE,
         connectors.FEATURE,
         webhooks.FEATURE,
         members.FEATURE,
         workspaces.FEATURE,
         projects.FEATURE,
         agents.FEATURE,
+        ambient.FEATURE,
+        home.FEATURE,
     ]
 )
 

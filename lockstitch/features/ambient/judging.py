@@ -68,7 +68,7 @@ async def judge_gathered(runtime: Runtime, conversation_id: int) -> None:
         picked = [
             each.id for each in _picked(reply, batch.messages) if _may_be_answered(batch.workspace, each)
         ]
-    await runtime.workflow_client.commit(_store, batch, picked[:_MOST_PICKED], usage, deposits)
+    await runtime.database.write(_store, batch, picked[:_MOST_PICKED], usage, deposits)
 
 
 def _may_be_answered(workspace: Workspace, message: Message) -> bool:

@@ -1,8 +1,8 @@
 """The files that people share."""
 
 from lockstitch.feature import Feature
-from lockstitch.features.attachments.briefing import brief_on_files
-from lockstitch.features.attachments.deletions import FileDeletions
+from lockstitch.features.attachments.prompt import brief_on_files
+from lockstitch.features.attachments.slack import FileDeletions
 
 FEATURE = Feature(
     name="attachments",

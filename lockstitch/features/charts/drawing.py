@@ -29,7 +29,7 @@ async def draw(chart: Chart) -> Drawing:
     """Raises `ChildFailed` if the child process gives no picture."""
     folder = await asyncio.to_thread(_font_cache)
     output = await run_isolated(
-        "lockstitch.features.charts.child",
+        "lockstitch.features.charts.figure",
         json.dumps(chart.model_dump()).encode(),
         LIMITS,
         # Only the bundled font is used, and listing the system's can take minutes.

@@ -1,7 +1,6 @@
 """Shows data in a reply, as a chart or a table."""
 
 from lockstitch.feature import Feature
-from lockstitch.features.charts.table_tool import SHOW_TABLE
-from lockstitch.features.charts.tools import DRAW_CHART
+from lockstitch.features.charts.tools import DRAW_CHART, SHOW_TABLE
 
 FEATURE = Feature(name="charts", tools=[DRAW_CHART, SHOW_TABLE])

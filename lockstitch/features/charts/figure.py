@@ -1,6 +1,8 @@
-"""Lays out a chart: its title, unit and legend at the top, and the plot in the rest."""
+"""Lays out a chart, in the child process: its title, unit and legend on top, and the plot below."""
 
+import json
 import math
+from io import BytesIO
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -17,6 +19,13 @@ from lockstitch.features.charts.plots import Plot, plot_bars, plot_lines
 _ROOM = style.WIDTH - 2 * style.MARGIN
 _LINE = 1.35 / 72  # Inches of height for each point of type.
 _SWATCH = 0.6
+
+
+def main(request: bytes) -> bytes:
+    """Takes a chart as JSON. Gives a line of JSON with the text that could not be drawn, then the PNG."""
+    figure, undrawable = make_figure(Chart.model_validate(json.loads(request)))
+    figure.savefig(png := BytesIO(), format="png", metadata={"Software": None})
+    return json.dumps(undrawable).encode() + b"\n" + png.getvalue()
 
 
 def make_figure(chart: Chart) -> tuple[Figure, list[str]]:

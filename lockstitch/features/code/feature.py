@@ -2,6 +2,12 @@
 
 from lockstitch.feature import Feature
 from lockstitch.features.code.settings import ScriptSettings
-from lockstitch.features.code.tools import RUN_CODE, declared_tools
+from lockstitch.features.code.tools import HAS_BUNDLES, RUN_CODE, declared_tools
 
-FEATURE = Feature(name="code", settings=[ScriptSettings], tools=[RUN_CODE], declared_tools=[declared_tools])
+FEATURE = Feature(
+    name="code",
+    settings=[ScriptSettings],
+    tools=[RUN_CODE],
+    declared_tools=[declared_tools],
+    row_checks=[HAS_BUNDLES],
+)

@@ -1,40 +1,51 @@
-"""The `run_code` tool, and the scripts that bundles declare as tools."""
+"""The `run_code` tool, and the scripts that projects and skills declare as tools."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import (
     Always,
+    CutOff,
     Footprint,
     Permissions,
+    Script,
     Tool,
     ToolContext,
     ToolResult,
     described_by,
     typed,
 )
-from lockstitch.agent.tools.file_access import volume_footprint, volume_named, volumes_of
+from lockstitch.agent.tools.file_access import load_file, volume_footprint, volume_named, volumes_of
+from lockstitch.agent.tools.script_calls import ScriptCalls
 from lockstitch.config.schema import Host
 from lockstitch.conversations.answer_models import Effect
-from lockstitch.conversations.attempts import StepAttempt
+from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
+from lockstitch.documents.reading import Unreadable, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
-from lockstitch.features.code.scripts import run_inline, run_stored
+from lockstitch.features.code.sandbox.running import CallFailed, Limits, run_script
+from lockstitch.features.code.settings import ScriptSettings
 from lockstitch.features.skills.models import Skill
 from lockstitch.storage.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
 from lockstitch.storage.volumes.models import Volume
-from lockstitch.storage.volumes.paths import parse_address
+from lockstitch.storage.volumes.paths import SCRIPTS, SHARED, parse_address
+
+HAS_BUNDLES = WorkspaceHas(Volume, Volume.project.is_not(None) | Volume.skill_id.is_not(None))
 
 _DESCRIPTION = """\
 Run TypeScript with no packages, network or files. What it logs is the result. `await tools.NAME({…})` calls \
 your tools. Only there: tools.parse_csv({path, sheet}) gives a CSV's or workbook's exact {fields, rows}, for \
 create_table and save."""
 _REACHES_OUT = "This script could download from these hosts, and upload to them whatever the agent can read."
+_SILENT = "The script logged nothing. What it logs with console.log is its result."
+_KEPT = "What it wrote before that stays written, so do not simply run it again."
 
 
 class RunCode(BaseModel):
@@ -83,7 +94,7 @@ async def _footprint(context: ToolContext, volumes: Sequence[str]) -> Footprint:
 
 
 async def declared_tools(runtime: Runtime, attempt: StepAttempt) -> list[Tool[Any]]:
-    volumes = await volumes_of(runtime, attempt) if attempt.stock.skills or attempt.stock.projects else {}
+    volumes = await volumes_of(runtime, attempt) if attempt.has(HAS_BUNDLES) else {}
     return [
         _as_tool(bundle, name, declared)
         for bundle, reachable in volumes.items()
@@ -151,3 +162,70 @@ RUN_CODE = Tool(
     runs_a_script=True,
     is_offered=lambda _: IS_SUPPORTED,
 )
+
+
+async def run_inline(
+    context: ToolContext, code: str, given: object, hosts: list[str], changes: list[str]
+) -> ToolResult:
+    script = Script(context.call_id, hosts=frozenset(hosts), volumes=frozenset(changes))
+    return await _run(context, code, given, script)
+
+
+async def run_stored(
+    context: ToolContext, path: str, given: object, changes: list[str], *, only_reads: bool = False
+) -> ToolResult:
+    address = parse_address(path)
+    if address.volume == SHARED or not (
+        address.path.startswith(SCRIPTS) and address.path.endswith((".ts", ".js"))
+    ):
+        raise LockstitchError("A stored script is VOLUME:scripts/NAME.ts.")
+    file, volume = await load_file(context, str(address)), await volume_named(context, address.volume)
+    try:
+        code = (await read_whole_text(file.name, "text/plain", file.data)).text
+    except Unreadable as why:
+        raise LockstitchError(f"The script cannot be read: {why}") from None
+    outer, is_outside_content = context.script, volume.is_a_bundle and not file.is_imported
+    # After outside content, a person has confirmed `changes`. Before it, an admin's code may change its own
+    # bundle, and code that anyone may have written is cleared for nothing.
+    if not context.follows_outside_content:
+        changes = [] if is_outside_content else [*changes, *[volume.name] * volume.is_a_bundle]
+    script = Script(
+        outer.call_id if outer else context.call_id,
+        bundle=volume.name if volume.is_a_bundle else None,
+        # An admin listed them for the bundle's own code, and not for whatever the agent puts beside it.
+        hosts=frozenset(volume.manifest.hosts if file.is_imported else ()),
+        only_reads=only_reads or bool(outer and outer.only_reads),
+        volumes=frozenset(changes),
+        is_outside_content=is_outside_content,
+    )
+    return await _run(context, code, given, script)
+
+
+async def _run(context: ToolContext, code: str, given: object, script: Script) -> ToolResult:
+    bridge, settings = await ScriptCalls.open(context, script), context.attempt.settings.of(ScriptSettings)
+    limits = Limits(
+        settings.script_time_limit.total_seconds(), settings.script_output_characters, settings.script_calls
+    )
+
+    async def serve(name: str, arguments: str) -> object:
+        try:
+            return await bridge.call(name, arguments)
+        except LockstitchError as error:
+            raise CallFailed(str(error)) from None
+
+    with context.runtime.interruptions.watch(context.attempt.answer.id) as stopped:
+        running = run_script(
+            code, tools=bridge.names, bridge=serve, input=given, limits=limits, is_nested=bool(context.script)
+        )
+        finished = await unless_interrupted(running, stopped)
+    if finished is None:
+        raise (CutOff if bridge.has_written else LockstitchError)("The script was stopped.")
+    if not finished.error:
+        return replace(bridge.taken, text=finished.output if finished.output or context.script else _SILENT)
+    # The error comes first, as a long output is cut.
+    said = [
+        finished.error,
+        _KEPT * bridge.has_written,
+        finished.output and f"It had logged:\n{finished.output}",
+    ]
+    return replace(bridge.taken, text="\n\n".join(filter(None, said)), is_error=True)

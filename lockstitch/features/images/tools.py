@@ -56,7 +56,7 @@ async def _make(context: ToolContext, prompt: str) -> File:
     # After a Slack search the prompt may quote what was found, which is not kept.
     caption = "" if attempt.answer.sealed_at_step else one_line(storable(prompt), 200)
     made = Made(f"image.{image.format}", image.media_type, image.data, caption)
-    return await asyncio.shield(context.workflow_client.commit(_store, context, made, call.usage))
+    return await asyncio.shield(context.database.write(_store, context, made, call.usage))
 
 
 def _store(tx: Session, context: ToolContext, made: Made, usage: list[Usage]) -> File:

@@ -10,7 +10,7 @@ from lockstitch.agent.tools.search_scope import ON_THE_WEB, SearchableChannel, S
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
-from lockstitch.features.past_conversations.finding import Match, Scope, find_matches
+from lockstitch.features.past_conversations.service import Match, Scope, find_matches
 from lockstitch.surfaces.slack.formatting.links import message_link
 
 _ONLY_HERE = "Guests or outsiders may read this, so only this channel was searched."

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
@@ -14,10 +15,10 @@ from lockstitch.config.model_list import meets_policy, model_list
 from lockstitch.conversations.attempts import StepAttempt, under_zero_retention
 from lockstitch.conversations.models import Message, SurfaceName
 from lockstitch.errors import LockstitchError
-from lockstitch.features.slack_search.narrowing import channel_modifier, person_modifier
 from lockstitch.features.slack_search.settings import SlackSearchSettings
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import RateLimited, Refused
+from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.formatting.message_text import readable
 from lockstitch.surfaces.slack.inbound.messages import ts_time
 from lockstitch.surfaces.slack.install.manifest import has_agent_view
@@ -49,6 +50,8 @@ _REFUSALS = {
     "invalid_action_token": _NO_TOKEN,
     "query_too_long": "The query is too long for Slack. Try a shorter one.",
 }
+_MOST_PAGES = 10
+_MOST_SUGGESTED = 10
 
 
 class SearchSlack(BaseModel):
@@ -173,3 +176,37 @@ SEARCH_SLACK = Tool(
     ),
     why_unavailable=_why_unavailable,
 )
+
+
+async def channel_modifier(client: SlackClient, given: str) -> str:
+    if not (name := given.strip().strip("<#>").partition("|")[0]):
+        return ""
+    if re.fullmatch(r"C[A-Z0-9]{8,30}", name):
+        return f"in:<#{name}>"
+    cursor = None
+    for _ in range(_MOST_PAGES):
+        page = await client.call(
+            "conversations.list", types="public_channel", exclude_archived=True, cursor=cursor, limit=999
+        )
+        for channel in page.get("channels") or []:
+            if channel.get("name") == name.casefold():
+                return f"in:<#{channel['id']}>"
+        if not (cursor := next_cursor(page)):
+            break
+    raise LockstitchError("There is no public channel of that name, and only public ones can be searched.")
+
+
+async def person_modifier(directory: Directory, attempt: StepAttempt, given: str) -> str:
+    if not (name := given.strip().strip("<@>")):
+        return ""
+    if name.casefold() in ("me", attempt.asker.name.casefold()):
+        return f"from:<@{attempt.asker.slack_user_id}>"
+    people = {user: each.name for user, each in (await directory.people(attempt.workspace)).items()}
+    exact = [
+        user for user, known_as in people.items() if name == user or name.casefold() == known_as.casefold()
+    ]
+    fitting = exact or [user for user, known_as in people.items() if name.casefold() in known_as.casefold()]
+    if len(fitting) == 1:
+        return f"from:<@{fitting[0]}>"
+    choices = ", ".join(f"{people[user]} ({user})" for user in fitting[:_MOST_SUGGESTED])
+    raise LockstitchError(f"That could be: {choices}. Give one id." if fitting else "Nobody has that name.")

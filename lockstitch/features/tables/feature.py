@@ -1,9 +1,16 @@
 """The tools for tables, and the button that reverts a removal."""
 
 from lockstitch.feature import Feature
-from lockstitch.features.tables.csv_tool import PARSE_CSV
-from lockstitch.features.tables.reverting import RevertClicks
-from lockstitch.features.tables.tools import CREATE_TABLE, DROP_TABLE, EXPORT_TABLE, QUERY, REMOVE, SAVE
+from lockstitch.features.tables.slack import RevertClicks
+from lockstitch.features.tables.tools import (
+    CREATE_TABLE,
+    DROP_TABLE,
+    EXPORT_TABLE,
+    PARSE_CSV,
+    QUERY,
+    REMOVE,
+    SAVE,
+)
 
 FEATURE = Feature(
     name="tables",

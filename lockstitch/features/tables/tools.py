@@ -1,10 +1,10 @@
-"""The tools `create_table`, `query`, `save`, `remove`, `export_table` and `drop_table`."""
+"""The tools for tables. Only scripts get `parse_csv`, as its result is too long for a model."""
 
 import json
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema, model_validator
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools.definition import (
@@ -16,10 +16,14 @@ from lockstitch.agent.tools.definition import (
     only_reads,
     typed,
 )
-from lockstitch.agent.tools.file_access import store_file, volume_footprint
-from lockstitch.features.tables.finding import Tables
-from lockstitch.features.tables.reverting import offer_revert
+from lockstitch.agent.tools.file_access import load_file, store_file, volume_footprint
+from lockstitch.documents.reading import Kind, Unreadable, kind_of
+from lockstitch.errors import LockstitchError
+from lockstitch.features.tables.parsing import parse_table
+from lockstitch.features.tables.service import Tables
+from lockstitch.features.tables.slack import offer_revert
 from lockstitch.storage.tables import store
+from lockstitch.storage.tables.csv_reading import CsvOptions
 from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.schema import Clause, FieldType
 from lockstitch.storage.volumes.quota import within_quota
@@ -136,7 +140,7 @@ async def _remove(context: ToolContext, arguments: Remove) -> ToolResult:
         offer_revert(tx, removal, context.script.call_id if context.script else context.call_id, attempt.run)
         return _told({"removed": removal.count})
 
-    return await tables.marking_errors(context, context.workflow_client.commit(remove))
+    return await tables.marking_errors(context, context.database.write(remove))
 
 
 async def _export(context: ToolContext, arguments: OnTable) -> ToolResult:
@@ -238,4 +242,56 @@ DROP_TABLE = Tool(
     title=lambda _: "Deleting a table",
     footprint=_footprint_of_dropping,
     why_it_asks="This deletes the table with its rows and its trash, and cannot be reverted.",
+)
+
+
+class ParseCsv(CsvOptions):
+    path: str | None = None
+    text: str | None = None
+    sheet: str | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.path is None) == (self.text is None):
+            raise ValueError("give either path or text")
+        return self
+
+
+async def _parse(context: ToolContext, arguments: ParseCsv) -> ToolResult:
+    file = None if arguments.path is None else await load_file(context, arguments.path)
+    kind = kind_of(file.name, file.media_type) if file else Kind.TEXT
+    if kind in (Kind.PDF, Kind.IMAGE):
+        raise LockstitchError("That is no CSV file and no workbook. Use read_file or view_image.")
+    if arguments.sheet is not None and kind is not Kind.OFFICE:
+        raise LockstitchError("Only a workbook has sheets. Leave sheet out.")
+    data = file.data if file else (arguments.text or "").encode(errors="replace")
+    options = CsvOptions(**arguments.model_dump(include=set(CsvOptions.model_fields)))
+    try:
+        parsed = await parse_table(data, options, sheet=arguments.sheet, is_workbook=kind is Kind.OFFICE)
+    except Unreadable as why:
+        raise LockstitchError(f"The file cannot be read: {why}") from None
+    read = ToolResult(
+        "",
+        is_outside_content=bool(file and not file.is_imported),
+        is_private=bool(file and file.is_private),
+        is_transient=bool(file and file.is_shared),
+        given="",
+    )
+    if "error" in parsed:  # It quotes the file.
+        return replace(read, text=parsed["error"], is_error=True)
+    remark = " ".join(parsed["remarks"])
+    return replace(
+        read, text=f"Read {len(parsed['rows']):,} rows. {remark}".strip(), value=parsed, remark=remark
+    )
+
+
+PARSE_CSV = Tool(
+    name="parse_csv",
+    description="Read CSV, or a workbook's sheet, as {fields, rows, remarks}.",
+    arguments=typed(ParseCsv),
+    run=_parse,
+    title=lambda _: "Reading CSV",
+    effect=only_reads,
+    stays_inside=True,
+    is_script_only=True,
 )

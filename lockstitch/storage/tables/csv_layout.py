@@ -1,10 +1,10 @@
-"""Finds a CSV file's delimiter, its headings and the lines that hold its rows."""
+"""Finds a CSV file's delimiter, its headings, the field that each names, and the lines that hold rows."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -12,7 +12,8 @@ from itertools import islice
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.csv_notation import is_code
 from lockstitch.storage.tables.csv_values import NO_VALUE, Line, is_figure
-from lockstitch.storage.tables.schema import MAX_FIELDS, MAX_ROWS, listed, quoted
+from lockstitch.storage.tables.csv_writing import unescaped
+from lockstitch.storage.tables.schema import MAX_FIELD_NAME, MAX_FIELDS, MAX_ROWS, listed, quoted
 
 # Short lines are filled out, so a small file could otherwise take gigabytes.
 MAX_CELLS = 5_000_000
@@ -231,3 +232,38 @@ def _fill(sheet: Sheet, header: Line, lines: list[Line]) -> None:
 
 def single_spaced(heading: str) -> str:
     return _SPACING.sub(" ", heading).strip()
+
+
+def new_names(sheet: Sheet) -> list[str]:
+    names: list[str] = []
+    for place, heading in sheet.headings.items():
+        stem = "source_id" if heading == "id" else heading or f"column_{place}"
+        if len(stem) > MAX_FIELD_NAME:
+            stem = stem[: MAX_FIELD_NAME - 4].rstrip()
+        name, copy = stem, 1
+        while name in names or (name != heading and name in sheet.headings.values()):
+            copy += 1
+            name = f"{stem[: MAX_FIELD_NAME - 4]}_{copy}"
+        names.append(name)
+        if name != heading:
+            sheet.remarks.append(f"Column {place}, {_headed(heading)}, is the field {quoted(name)}.")
+    return names
+
+
+def declared_names(sheet: Sheet, fields: Collection[str]) -> list[str]:
+    """A heading may differ from its field in letter case and spacing."""
+    loosely = {single_spaced(field).casefold(): field for field in fields}
+    names: list[str] = []
+    for place, heading in sheet.headings.items():
+        name = bare if (bare := unescaped(heading)) in fields else loosely.get(bare.casefold())
+        if name is None or name in names:
+            fault = "repeats a field" if name else "is no declared field"
+            raise LockstitchError(
+                f"Column {place}, {_headed(heading)}, {fault}. The fields are {listed(fields)}."
+            )
+        names.append(name)
+    return names
+
+
+def _headed(heading: str) -> str:
+    return f"headed {quoted(heading)}" if heading else "which has no heading"

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict
 
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables.csv_headings import declared_names, new_names
-from lockstitch.storage.tables.csv_layout import Sheet, read_sheet
+from lockstitch.storage.tables.csv_layout import Sheet, declared_names, new_names, read_sheet
 from lockstitch.storage.tables.csv_values import (
     Column,
     DateOrder,

@@ -25,8 +25,7 @@ from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.answer_models import Effect
 from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type
 from lockstitch.errors import LockstitchError
-from lockstitch.features.web.tools import as_requested
-from lockstitch.guarded_http import PageError, parse_url, read_at_most, request
+from lockstitch.guarded_http import PageError, as_requested, parse_url, read_at_most, request
 from lockstitch.text import size_in_words
 
 _SECONDS = 60

@@ -1,0 +1,322 @@
+"""The tools that list, read, view, write, delete and send files, and what they add to the prompt."""
+
+import asyncio
+import base64
+import binascii
+import json
+from collections.abc import Collection
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
+from pydantic_ai.messages import BinaryContent
+from sqlalchemy.orm import Session
+
+from lockstitch.agent.prompt.context import Attachment, PromptContext
+from lockstitch.agent.runtime import Runtime
+from lockstitch.agent.tools.definition import (
+    Footprint,
+    Tool,
+    ToolContext,
+    ToolResult,
+    leaves_nothing,
+    only_reads,
+    typed,
+)
+from lockstitch.agent.tools.file_access import (
+    Loaded,
+    checked_address,
+    file_footprint,
+    load_file,
+    open_to_change,
+    shared_here,
+    store_file,
+    volume_named,
+    volumes_of,
+)
+from lockstitch.agent.tools.made_files import Made, can_show_files, made_by, show_file, store_made
+from lockstitch.agent.tools.result_files import images_of
+from lockstitch.conversations.answer_models import CallState, ToolCall
+from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
+from lockstitch.conversations.reply import answer_steps
+from lockstitch.documents.plain_text import decode
+from lockstitch.documents.reading import Document, Unreadable, read_document, read_whole_text
+from lockstitch.errors import LockstitchError
+from lockstitch.features.files.settings import FileSettings
+from lockstitch.storage.tables.csv_writing import inert_csv
+from lockstitch.storage.volumes import files
+from lockstitch.storage.volumes.contents import contents_of, has_outside_names
+from lockstitch.storage.volumes.manifest import manifest_of
+from lockstitch.storage.volumes.models import Volume, VolumeKind
+from lockstitch.storage.volumes.paths import SHARED, parse_address
+from lockstitch.storage.volumes.reach import reachable_projects
+from lockstitch.text import one_line, size_in_words
+
+HAS_PROJECTS = WorkspaceHas(Volume, Volume.project.is_not(None))
+
+_LISTED_DESCRIPTION = 300
+_ROOM_FOR_THE_NOTE = 400
+_MOST_IN_VIEW = 8
+_MOST_SENT = 5
+
+
+class ListFiles(BaseModel):
+    path: str = Field(default="", max_length=400)
+
+
+async def brief_on_projects(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
+    projects = await runtime.database.read(reachable_projects, attempt) if attempt.has(HAS_PROJECTS) else []
+    if not projects:
+        return PromptContext()
+    lines = (
+        f"{each.project}: {one_line(manifest_of(each).description, _LISTED_DESCRIPTION)}" for each in projects
+    )
+    return PromptContext("\n- ".join(["Projects, whose files and tables list_files shows:", *lines]))
+
+
+async def _list(context: ToolContext, arguments: ListFiles) -> ToolResult:
+    address, volumes = parse_address(arguments.path), await volumes_of(context.runtime, context.attempt)
+    name, folder = address.volume, address.path
+    if name is None and (folder in volumes or folder == SHARED):  # The colon is easily left out.
+        name, folder = folder, ""
+    chosen = (
+        [] if name == SHARED else [await volume_named(context, name)] if name or folder else volumes.values()
+    )
+
+    def describe(tx: Session) -> ToolResult:
+        listing = {
+            each.name: contents_of(tx, each.name, each.volume, folder)
+            for each in chosen
+            if each.volume or not each.is_a_bundle
+        }
+        if name == SHARED or not (name or folder):
+            shared = shared_here(tx, context.attempt.conversation.id)
+            named = [{"path": f"{SHARED}:{each.id}", "name": each.name, "size": each.size} for each in shared]
+            listing[SHARED] = {"files": named}
+        # What is in scratch was named in this very conversation.
+        kept = (each.volume for each in chosen if each.volume and each.kind is not VolumeKind.SCRATCH)
+        is_outside_content = any(has_outside_names(tx, volume, folder) for volume in kept)
+        return ToolResult(
+            json.dumps(listing, ensure_ascii=False), is_outside_content, given="", value=listing
+        )
+
+    return await context.database.read(describe)
+
+
+LIST_FILES = Tool(
+    name="list_files",
+    description=(
+        "List files and tables. A path is VOLUME:name, in scratch (this conversation's, the default), "
+        "home (the person's own, not in channels), shared (attachments), or a project or skill."
+    ),
+    arguments=typed(ListFiles),
+    run=_list,
+    title=lambda _: "Listing files",
+    effect=only_reads,
+    stays_inside=True,
+)
+
+
+class FilePath(BaseModel):
+    path: str = Field(max_length=400)
+
+
+class ReadFile(FilePath):
+    offset: int = Field(default=0, ge=0)
+    # For scripts.
+    base64: SkipJsonSchema[bool] = False
+
+
+async def _read(context: ToolContext, arguments: ReadFile) -> ToolResult:
+    file, settings = await load_file(context, arguments.path), context.attempt.settings
+    if context.script and len(file.data) > (largest := settings.of(FileSettings).script_file_bytes):
+        most = size_in_words(largest)
+        raise LockstitchError(
+            f"A script can read {most} at once. parse_csv takes the path of a larger table."
+        )
+    if context.script and arguments.base64:
+        return _result(file, (await asyncio.to_thread(base64.b64encode, file.data)).decode())
+    try:
+        document = await read_whole_text(file.name, file.media_type, file.data)
+    except Unreadable as why:
+        raise LockstitchError(f"The file cannot be read: {why}") from None
+    if context.script:
+        return _result(file, document.text[arguments.offset :])
+    return _result(file, _excerpt(document, arguments.offset, settings.tool_result_characters))
+
+
+def _excerpt(document: Document, offset: int, characters: int) -> str:
+    text, end = document.text, offset + characters - _ROOM_FOR_THE_NOTE
+    if offset and offset >= len(text):
+        raise LockstitchError(f"That file ends at character {len(text)}.")
+    notes = [document.remark, f"Cut at character {end} of {len(text)}." if end < len(text) else ""]
+    return text[offset:end] + "".join(f"\n\n[{note}]" for note in notes if note)
+
+
+def _result(file: Loaded, text: str) -> ToolResult:
+    return ToolResult(
+        text,
+        is_outside_content=not file.is_imported,
+        is_private=file.is_private,
+        is_transient=file.is_shared,
+        given="" if file.is_marked else text,
+    )
+
+
+async def _view(context: ToolContext, arguments: FilePath) -> ToolResult:
+    file, _ = await _image(context, arguments.path)
+    return ToolResult("It is shown below.", is_private=file.is_private, given="")
+
+
+async def _image(context: ToolContext, path: str) -> tuple[Loaded, BinaryContent]:
+    file = await load_file(context, path)
+    try:
+        document = await read_document(file.name, file.media_type, file.data)
+    except Unreadable as why:
+        raise LockstitchError(f"It cannot be viewed: {why}") from None
+    if not document.image:
+        raise LockstitchError("That is no image. Use read_file.")
+    return file, BinaryContent(document.image, media_type=document.media_type)
+
+
+async def brief_on_viewed(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
+    """The images that this answer's calls have brought. Not every provider takes one within a result."""
+    if attempt.number == 1:
+        return PromptContext()
+    calls = (
+        call for step in await runtime.database.read(answer_steps, attempt.answer.id) for call in step.calls
+    )
+    viewed = [(call.id, path) for call in calls for path in _images_brought_by(call)]
+    attachments = []
+    for call_id, path in viewed[-_MOST_IN_VIEW:]:
+        about = Attachment(attempt.answer.id, {"name": path}, call_id=call_id)
+        try:
+            _, image = await _image(ToolContext(runtime, attempt, call_id=0), path)
+        except LockstitchError as why:  # It is damaged, or has been deleted since.
+            attachments.append(replace(about, text=f"[{why}]"))
+        else:
+            attachments.append(replace(about, image=image))
+    return PromptContext(attachments=attachments)
+
+
+def _images_brought_by(call: ToolCall) -> list[str]:
+    if call.tool == VIEW_IMAGE.name and call.state is CallState.DONE:
+        return [json.loads(call.arguments)["path"]]
+    return images_of(call)
+
+
+READ_FILE = Tool(
+    name="read_file",
+    description="Read a text, PDF or Office file. A long one is cut, with the offset to go on from.",
+    arguments=typed(ReadFile),
+    run=_read,
+    title=lambda _: "Reading a file",
+    effect=only_reads,
+    stays_inside=True,
+)
+VIEW_IMAGE = Tool(
+    name="view_image",
+    description="Look at a stored image.",
+    arguments=typed(FilePath),
+    run=_view,
+    title=lambda _: "Looking at an image",
+    effect=only_reads,
+    stays_inside=True,
+    is_model_only=True,
+    needs_vision=True,
+    most_per_answer=lambda settings: settings.answer_files,
+)
+
+
+class WriteFile(FilePath):
+    content: str
+    # For scripts.
+    base64: SkipJsonSchema[bool] = False
+
+
+async def _write(context: ToolContext, arguments: WriteFile) -> ToolResult:
+    try:
+        data = (
+            base64.b64decode(arguments.content, validate=True)
+            if arguments.base64
+            else arguments.content.encode()
+        )
+    except (binascii.Error, ValueError):
+        raise LockstitchError("Not written: the content is not base64.") from None
+    address = await store_file(context, arguments.path, data)
+    return ToolResult(f"Wrote {address} ({size_in_words(len(data))}).", is_outside_content=False)
+
+
+async def _delete(context: ToolContext, arguments: FilePath) -> ToolResult:
+    address = parse_address(arguments.path)
+    reachable = await volume_named(context, address.volume)
+
+    def delete(tx: Session) -> bool:
+        return files.delete_file(
+            tx, open_to_change(tx, context.attempt, reachable, address.path), address.path
+        )
+
+    was_there = await context.database.write(delete)
+    return ToolResult(
+        f"Deleted {address}." if was_there else f"There is no {address}.", is_outside_content=False
+    )
+
+
+async def _send(context: ToolContext, arguments: FilePath) -> ToolResult:
+    if not (file := await context.database.read(made_by, context.call_id)):
+        if not (loaded := await load_file(context, arguments.path)).data:
+            raise LockstitchError("The file is empty, and an empty one cannot be posted.")
+        is_a_table = loaded.name.lower().endswith((".csv", ".tsv")) and not loaded.is_shared
+        data = await asyncio.to_thread(_without_formulas, loaded.data) if is_a_table else loaded.data
+        file = await context.database.write(store_made, context, Made(loaded.name, loaded.media_type, data))
+    await show_file(context, file)
+    return ToolResult("The file has been posted below your reply.", is_outside_content=False)
+
+
+def _without_formulas(data: bytes) -> bytes:
+    text = decode(data, "text/csv", keeps_line_ends=True).text
+    return data if (safe := inert_csv(text)) == text else safe.encode("utf-8-sig")
+
+
+async def _footprint(context: ToolContext, arguments: FilePath) -> Footprint:
+    return await file_footprint(context, arguments.path)
+
+
+def _check_path(arguments: FilePath, _: StepAttempt) -> None:
+    checked_address(arguments.path)
+
+
+WRITE_FILE = Tool(
+    name="write_file",
+    description="Write a text file, replacing any at that path.",
+    arguments=typed(WriteFile),
+    run=_write,
+    title=lambda _: "Writing a file",
+    is_idempotent=True,
+    is_own=True,
+    footprint=_footprint,
+    check=_check_path,
+)
+DELETE_FILE = Tool(
+    name="delete_file",
+    description="Delete a file.",
+    arguments=typed(FilePath),
+    run=_delete,
+    title=lambda _: "Deleting a file",
+    is_idempotent=True,
+    is_own=True,
+    footprint=_footprint,
+    check=_check_path,
+)
+SEND_FILE = Tool(
+    name="send_file",
+    description="Post a stored file in this conversation.",
+    arguments=typed(FilePath),
+    run=_send,
+    title=lambda _: "Posting a file",
+    is_idempotent=True,
+    is_own=True,
+    footprint=leaves_nothing,
+    most_per_answer=lambda _: _MOST_SENT,
+    is_offered=can_show_files,
+)
