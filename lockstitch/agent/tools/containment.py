@@ -59,7 +59,7 @@ async def assess(context: ToolContext, step: Sequence[Proposal], permissions: Pe
     addresses = await asyncio.to_thread(lambda: [_addresses(each, permissions) for each in step])
     sources, opened = dict[str, Source](), set[str]()
     if to_trace := [each for some in addresses for each in some]:
-        sources, opened = await context.database.read(trace, context.attempt, permissions, to_trace)
+        sources, opened = await context.database.read(trace, context, permissions, to_trace)
     risks = []
     for proposal, its_own in zip(step, addresses, strict=True):
         found = [sources[each] for each in its_own]

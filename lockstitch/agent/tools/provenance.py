@@ -9,15 +9,13 @@ from itertools import chain, repeat
 from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools.definition import Permissions
+from lockstitch.agent.tools.definition import Permissions, ToolContext
 from lockstitch.agent.tools.links import Mention, may_be_built_from, prose_of, stands_in, unescaped
 from lockstitch.agent.tools.permissions import IS_FROM_OUTSIDE, in_view
 from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Message, MessageKind, Origin
-from lockstitch.features.memory.models import Note
-from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
@@ -47,10 +45,10 @@ class _Written:
 
 
 def trace(
-    tx: Session, attempt: StepAttempt, permissions: Permissions, addresses: Collection[str]
+    tx: Session, context: ToolContext, permissions: Permissions, addresses: Collection[str]
 ) -> tuple[dict[str, Source], set[str]]:
     """Finds who gave each address, and which of them this answer has opened before."""
-    is_shown, answers = in_view(tx, attempt)
+    is_shown, answers = in_view(tx, context.attempt)
     sources = dict.fromkeys(addresses, Source.MODEL)
     # Such a name can carry data only to a stranger who has told the model of their site.
     opened = {each for each in addresses if not isinstance(each, Mention)}
@@ -66,7 +64,7 @@ def trace(
         for mention in [each for each, site in harmless.items() if site in lowered]:
             del harmless[mention]
 
-    for source, text in _texts_shown(tx, attempt, permissions, is_shown, answers):
+    for source, text in _texts_shown(tx, context, permissions, is_shown, answers):
         credit(source, text)
     answer_ids = tx.scalars(answers).all()
     written = list(_written(tx, answer_ids))
@@ -81,17 +79,18 @@ def trace(
                 break
             echoes = [each for each in written if is_outside and each.step_id <= step_id]
             credit(Source.OUTSIDE if is_outside else Source.MEMBER, text, echoes, _connector_of(tool))
-    return sources | dict.fromkeys(harmless, Source.MEMBER), _opened_already(tx, attempt, addresses)
+    return sources | dict.fromkeys(harmless, Source.MEMBER), _opened_already(tx, context.attempt, addresses)
 
 
 def _texts_shown(
     tx: Session,
-    attempt: StepAttempt,
+    context: ToolContext,
     permissions: Permissions,
     is_shown: ColumnElement[bool],
     answers: Select[int],
 ) -> Iterator[tuple[Source, str]]:
     """Each text that the model may have seen, but for the results of calls, with whose it is."""
+    attempt = context.attempt
     # The agent's own replies come back as messages when a thread is forked or read anew.
     is_anothers = Person.slack_user_id.is_distinct_from(attempt.workspace.slack_bot_user_id or "")
     messages = select(Message.text, IS_FROM_OUTSIDE).join(Message.author)
@@ -99,14 +98,13 @@ def _texts_shown(
     for text, is_from_outside in tx.execute(messages):
         yield Source.OUTSIDE if is_from_outside else Source.MEMBER, text
     attached = messages.with_only_columns(File.text, maintain_column_froms=True).join(File)
-    pins = select(Note.text).filter_by(workspace_id=attempt.workspace.id, is_pinned=True)
-    skills = select(Skill.instructions).filter_by(workspace_id=attempt.workspace.id)
+    saved = (text for read in context.runtime.trusted_texts for text in read(tx, attempt.workspace.id))
     # What it opened before any stranger had spoken to it was its own idea, and has left already.
     its_own = select(ToolCall.arguments).join(Step).where(Step.answer_id.in_(answers))
     its_own = its_own.where(~ToolCall.follows_outside_content, ToolCall.links_followed.is_not(None))
     opened = (str(json.loads(arguments).get("url")) for arguments in tx.scalars(its_own))
     of_members = [attempt.agent.instructions, *permissions.given_texts, *opened]
-    yield from zip(repeat(Source.MEMBER), chain(of_members, tx.scalars(pins.union_all(skills))))
+    yield from zip(repeat(Source.MEMBER), chain(of_members, saved))
     yield from zip(repeat(Source.OUTSIDE), chain(permissions.outside_texts, tx.scalars(attached)))
 
 
