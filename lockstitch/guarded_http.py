@@ -45,7 +45,11 @@ async def request(
     sending: tuple[str, str, bytes] | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> AsyncIterator[aiohttp.ClientResponse]:
-    """The time limit covers the block too. `sending` is a method, a type and a body: it is not redirected."""
+    """Makes a request, and checks each address on the way.
+
+    The time limit covers the block too. `sending` is a method, a type and a body, and such a request is not
+    redirected.
+    """
     method, media_type, body = sending or ("GET", "", None)
     # Once a body may have left, nobody knows what the site made of it.
     target, broke_off = parse_url(url), CutOff if sending else PageError
@@ -133,7 +137,7 @@ async def permitted_addresses(url: URL, private_hosts: Collection[str], resolver
 
 
 class _Pinned(AbstractResolver):
-    """Answers with the addresses that were checked, since a second look-up could give others."""
+    """A resolver that answers with the checked addresses, since a second look-up could give others."""
 
     def __init__(self, addresses: Sequence[Address]) -> None:
         self._addresses = addresses

@@ -1,4 +1,4 @@
-"""What the API and the worker both stand on."""
+"""The objects that the API and the worker share within a process."""
 
 from dataclasses import dataclass
 

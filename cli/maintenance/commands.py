@@ -1,4 +1,4 @@
-"""The subcommands."""
+"""The commands `backup`, `restore`, `housekeeping` and `keys`. Each imports its work when it runs."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The rows that one call removed, a script's many removals included, which are reverted together."""
+"""Describes and reverts the rows that one call removed, a script's many removals included."""
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -22,7 +22,7 @@ def describe_removals(tx: Session, first_id: int, *, only_outstanding: bool = Fa
 
 
 def revert_together(tx: Session, first_id: int, person: Person) -> str:
-    """All or none. Says what was done, or raises why it cannot be."""
+    """Reverts all of them or none. Says what was done, or raises why it cannot be."""
     group = select(Removal.id).filter_by(first_id=first_id, workspace_id=person.workspace_id)
     outstanding = group.where(Removal.reverted_at.is_(None)).order_by(Removal.table_id, Removal.id)
     # With none left, `revert` says who brought them back.

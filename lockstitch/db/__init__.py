@@ -1,1 +1,1 @@
-"""The engine, the core tables and their migrations."""
+"""The engine, transactions, the outbox of signals and the migrations."""

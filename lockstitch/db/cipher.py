@@ -15,7 +15,7 @@ _WHERE = f"LOCKSTITCH_ENCRYPTION_KEY, or {KEY_FILE} in LOCKSTITCH_HOME"
 
 class Cipher:
     def __init__(self, keys: str) -> None:
-        """`keys` is one key or several with commas between: the first encrypts, and any decrypts."""
+        """Takes one key, or several with commas between: the first encrypts, and any decrypts."""
         self._keys = split_keys(keys)
 
     def keys(self) -> list[str]:
@@ -41,7 +41,7 @@ class Cipher:
 
 
 class HomeCipher(Cipher):
-    """Follows the key file, so that a rotation needs no restart."""
+    """A cipher that follows the key file, so that a rotation needs no restart."""
 
     def __init__(self, home: Path) -> None:
         super().__init__(key_in(home))

@@ -16,7 +16,7 @@ def now() -> datetime:
 
 
 class UtcDateTime(TypeDecorator[datetime]):
-    """SQLite drops a time zone without converting, so convert on the way in and restore on the way out."""
+    """A time that is stored in UTC and read back with its zone, which SQLite would otherwise drop."""
 
     impl = DateTime(timezone=True)
     cache_ok = True

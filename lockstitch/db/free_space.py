@@ -22,7 +22,7 @@ _PUT_OFF = "The database could not be compacted (%s). It works as it is, and the
 
 
 def release_some(tx: Session) -> bool:
-    """False once there is nothing more that can be given back."""
+    """Gives some free pages back to the disk. Returns False once there are no more."""
     if tx.get_bind().dialect.name != "sqlite":
         return False
     run = tx.connection().exec_driver_sql

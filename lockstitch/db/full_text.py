@@ -18,7 +18,7 @@ _NEWEST_FOR_A_WORD = 500
 
 
 def words_in(query: str) -> list[str]:
-    """Whatever the databases would read as syntax is left out."""
+    """The words of a query, without whatever the databases would read as syntax."""
     return list(dict.fromkeys(re.findall(r"\w+(?:[.@'’-]\w+)*", query.lower())))[:_MOST_WORDS]
 
 
@@ -40,7 +40,7 @@ def best_matches(tx: Session, ids: Select[Any], query: str, most: int) -> dict[i
 
 
 def forget_erased_words(tx: Session, tables: Collection[str]) -> None:
-    """FTS5 only marks a deleted row, and keeps its words until the index is merged."""
+    """Merges these tables' indexes, as FTS5 keeps a deleted row's words until then."""
     tx.flush()
     for name in tables:
         tx.connection().exec_driver_sql(f"insert into {name}_search({name}_search) values ('optimize')")

@@ -1,4 +1,7 @@
-"""For a write of what only this process knows, such as a refresh token whose predecessor is spent."""
+"""Retries a write through a database outage, for what only this process knows.
+
+A refresh token whose predecessor is spent is one such thing.
+"""
 
 import asyncio
 import logging
@@ -21,7 +24,10 @@ _LONGEST_SECONDS = 60
 
 
 async def through_a_restart(write: Callable[[], Awaitable[T]]) -> T:
-    """The write must be safe to repeat, as one that seemed to fail may have been committed."""
+    """Tries a write for up to a minute.
+
+    It must be safe to repeat, as one that seemed to fail may have been committed.
+    """
     with suppress(OperationalError):
         return await write()
     log.warning("A result waits for the database.")

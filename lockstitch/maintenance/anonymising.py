@@ -23,7 +23,7 @@ NOBODY = "Erased person"
 
 
 def forget_identity(tx: Session, person: Person) -> None:
-    """If they write to the agent again, they are a new person."""
+    """Makes a person's row anonymous. If they write to the agent again, they are a new person."""
     _forget_name(tx, person)
     _forget_token_names(tx, person)
     theirs = update(Message).filter_by(author_id=person.id)
@@ -43,7 +43,7 @@ def forget_identity(tx: Session, person: Person) -> None:
 
 
 def _forget_name(tx: Session, person: Person) -> None:
-    """From the sentences that Lockstitch wrote, such as who rejected a call or cancelled a run."""
+    """Takes their name out of the sentences that Lockstitch wrote, such as who rejected a call."""
     decided = select(HumanRequest.call_id).join(Decision).where(Decision.person_id == person.id)
     _replace(tx, person, ToolCall.result, ToolCall.id.in_(decided))
     for column in (Notice.text, Post.text, Notification.text, Run.reason):

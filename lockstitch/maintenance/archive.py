@@ -71,7 +71,7 @@ def write_archive(path: Path, heading: Heading, entries: Iterable[Entry]) -> Non
 
 @contextmanager
 def open_archive(path: Path) -> Iterator[tuple[Heading, Iterator[Entry]]]:
-    """Damage may come to light only with the last entry."""
+    """Opens a backup for reading. Damage may come to light only with the last entry."""
     with _reading(path):
         file = path.open("rb")
     with file, gzip.GzipFile(fileobj=file) as packed:

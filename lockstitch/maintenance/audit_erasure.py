@@ -58,7 +58,10 @@ def erase_from_approvals(tx: Session, person_id: int, conversation_id: int) -> N
 
 
 def next_with_due_texts(tx: Session) -> int | None:
-    """A request keeps its arguments until its answer has ended, as what runs must be what was approved."""
+    """The next request whose marked texts can be erased.
+
+    A request keeps its arguments until its answer has ended, as what runs must be what was approved.
+    """
     due = select(HumanRequest.id).join(Answer).where(HumanRequest.texts_to_erase.is_not(None))
     return tx.scalar(due.where(Answer.finished_at.is_not(None)).limit(1))
 
@@ -95,7 +98,10 @@ def _erase_reasons(tx: Session, request: HumanRequest, theirs: Sequence[Decision
 
 
 def _mark_quoting_answers(tx: Session, first: HumanRequest, words: OwnWords) -> None:
-    """From that request's answer on. One that has not ended may quote them yet."""
+    """Marks for erasure the answers that quote these words, from that request's answer on.
+
+    One that has not ended is marked too, as it may quote them yet.
+    """
     forget_summaries(tx, first.conversation_id, first.answer_id)
     later = select(Answer).filter_by(conversation_id=first.conversation_id, erasure=None)
     for answer in tx.scalars(later.where(Answer.id >= first.answer_id)).all():

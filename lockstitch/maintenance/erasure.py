@@ -1,4 +1,10 @@
-"""Erases people, in steps that are each safe to repeat. SQL alone says what is left to do."""
+"""Erases people, in steps that are each safe to repeat. SQL alone says what is left to do.
+
+1. Their later work is stopped, so that nothing new is made in their name.
+2. Each conversation has its answers marked, and only then their messages emptied, as those lead to it.
+3. Their belongings are deleted, and the marked answers and approvals are emptied once they have ended.
+4. When nothing of theirs runs any more, their row is made anonymous. Until then the steps are repeated.
+"""
 
 from collections.abc import Sequence
 
@@ -40,7 +46,7 @@ def people_to_erase(tx: Session) -> Sequence[Person]:
 
 
 async def erase_people(database: Database) -> bool:
-    """False if it has to be called again, once their answers and runs have stopped."""
+    """Erases all who are due. Returns False if it must be called again once their work has stopped."""
     people = await database.read(people_to_erase)
     for person in people:
         for feature in features():
@@ -60,7 +66,7 @@ async def erase_people(database: Database) -> bool:
 
 
 def _open_runs(tx: Session, person_id: int) -> Sequence[int]:
-    """A webhook's run is not its owner's own: they are only told of trouble."""
+    """Their runs that have not ended. A webhook's is not its owner's own, who is only told of trouble."""
     theirs = select(Run.id).filter_by(owner_id=person_id)
     return tx.scalars(theirs.where(Run.state != RunState.ENDED, Run.origin != Origin.WEBHOOK)).all()
 
@@ -70,7 +76,7 @@ def _cancel(tx: Session, run_id: int, owner: Person) -> None:
 
 
 def _shown_their_words(person_id: int, conversation_id: int | None = None) -> CompoundSelect[int, int]:
-    """The answers that were, and are not yet marked, with their conversations."""
+    """The unmarked answers that were shown this person's words, with their conversations."""
     unmarked = select(Answer.id, Answer.conversation_id).where(Answer.erasure.is_(None))
     if conversation_id:
         unmarked = unmarked.filter_by(conversation_id=conversation_id)
@@ -89,7 +95,10 @@ def _conversations_left(tx: Session, person_id: int) -> Sequence[int]:
 
 
 def _erase_in_conversation(tx: Session, person_id: int, conversation_id: int) -> None:
-    """Any answer from the first that was shown their words may repeat them, whoever it was for."""
+    """Empties a batch of their messages in one conversation, and marks its answers for erasure.
+
+    Any answer from the first that was shown their words may repeat them, whoever it was for.
+    """
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
     for message in pending_messages(tx, conversation_id):
         if message.author_id == person_id:

@@ -10,7 +10,7 @@ _SQLITE = table("sqlite_sequence", column("name"), column("seq"))
 
 
 def last_id(connection: Connection, counted: Table) -> int | None:
-    """None if the table's ids are not counted."""
+    """The last id that a table has given out, or None if its ids are not counted."""
     if (ids := counted.autoincrement_column) is None:
         return None
     given = None

@@ -39,7 +39,7 @@ def sealed_columns(tx: Session) -> list[Column[Any]]:
 
 
 async def reseal(database: Database) -> int:
-    """Returns how many values it changed. Those that have the first key already are left alone."""
+    """Encrypts with the first key whatever has another. Returns how many values it changed."""
     newest, changed = Cipher(database.cipher.keys()[0]), 0
     await database.write(_fix_cookie_names)
     for column in await database.read(sealed_columns):
@@ -57,7 +57,7 @@ async def reseal(database: Database) -> int:
 
 @contextmanager
 def changing_keys(home: Path) -> Iterator[None]:
-    """Of two changes at once, one would drop the key that the other has begun to use."""
+    """Locks the key file. Of two changes at once, one would drop the key that the other has begun to use."""
     try:
         with FileLock(home / "keys.lock", timeout=0):
             yield
@@ -84,6 +84,6 @@ def _page(tx: Session, column: Column[Any], after: Sequence[Any] | None) -> Sequ
 
 
 def _swap(tx: Session, column: Column[Any], key: Sequence[Any], old: str, new: str) -> int:
-    """Unless a running process has stored another value meanwhile."""
+    """Replaces one value, unless a running process has stored another meanwhile."""
     row = update(column.table).where(tuple_(*column.table.primary_key) == tuple(key), column == old)
     return tx.connection().execute(row.values({column: new})).rowcount

@@ -22,7 +22,7 @@ IS_UNEMPTIED = Answer.erasure.is_distinct_from(Erasure.DONE)
 
 
 def empty_messages(tx: Session, conversation_id: int, which: ColumnElement[bool], state: MessageState) -> int:
-    """A batch of them. Returns how many."""
+    """Empties a batch of messages, and returns how many."""
     here = select(Message.id).where(Message.conversation_id == conversation_id, HAS_WORDS, which)
     if ids := tx.scalars(here.order_by(Message.id).limit(BATCH)).all():
         erase_uploads(tx, uploads_of(tx, Message.id.in_(ids)))
@@ -35,7 +35,7 @@ def empty_messages(tx: Session, conversation_id: int, which: ColumnElement[bool]
 def empty_answers(
     tx: Session, conversation_id: int, which: ColumnElement[bool], *, keep_approvals: bool = False
 ) -> Sequence[int]:
-    """A batch of them, the oldest first. Returns their ids."""
+    """Empties a batch of answers, the oldest first, and returns their ids."""
     here = select(Answer.id).where(
         Answer.conversation_id == conversation_id, Answer.finished_at.is_not(None), IS_UNEMPTIED, which
     )

@@ -32,7 +32,7 @@ _IN_USE = "Lockstitch is using this database. Stop all of its processes first."
 
 
 def check_backup(environment: Environment, path: Path) -> Heading:
-    """Reads all of it, and tries the key on every encrypted value."""
+    """Reads the whole backup, and tries the key on every encrypted value."""
     with open_archive(path) as (heading, entries):
         if heading.revision not in known_revisions():
             raise TooNew(path, heading.release)
@@ -73,7 +73,7 @@ def restoring(
 
 
 def _make_features_tables(connection: Connection, heading: Heading, without: Collection[str]) -> list[str]:
-    """Makes them as they were, with each package's own migrations. Returns the tables that are left out."""
+    """Makes features' tables as they were, by their own migrations. Returns those that are left out."""
     if unknown := set(without) - {feature.name for feature in heading.features}:
         raise LockstitchError(f"The backup holds no tables of a feature named {min(unknown)}.")
     installed = {entry.name: entry for entry in entry_points()}
@@ -109,7 +109,7 @@ def _holds_data(environment: Environment) -> LockstitchError:
 
 @contextmanager
 def _new_sqlite(environment: Environment, cipher: Cipher, replace: bool) -> Iterator[Session]:
-    """Built beside the old file, which may be damaged or from a newer release."""
+    """Builds a database beside the old file, which may be damaged or newer, and then replaces that."""
     url = stored_url(environment)
     path = Path(str(url.database))
     if path.exists() and path.stat().st_size and not replace:
@@ -134,7 +134,7 @@ def _new_sqlite(environment: Environment, cipher: Cipher, replace: bool) -> Iter
 
 
 def _take_in_journal(path: Path) -> None:
-    """SQLite does this only for a database that nobody else has open."""
+    """Merges the journal into the file. SQLite refuses that while anyone else has the database open."""
     if path.exists():
         try:
             with closing(sqlite3.connect(path, timeout=1)) as connection:
@@ -186,7 +186,7 @@ def _transaction(engine: Engine) -> Iterator[Session]:
 
 
 def _load(connection: Connection, path: Path, entries: Iterator[Entry]) -> None:
-    """The search indexes fill themselves as the rows go in."""
+    """Inserts the backup's rows. The search indexes fill themselves as they go in."""
     tables = {table.name: table for table in stored_tables(connection)}
     is_postgres = connection.dialect.name != "sqlite"
     if is_postgres:  # Checking them once at the end is quicker, and takes rows in any order.

@@ -1,7 +1,9 @@
-"""What retention and erasure do to each table. A new table gets a rule here, or a reason to have none.
+"""What retention and erasure do to each of the core's tables. A feature lists its own rules.
 
-Rows that others point to are emptied and kept: they hold the costs and the audit trail together, and stop
-a late delivery from being answered again.
+A new table gets a rule, or a reason to have none.
+
+Rows that others point to are emptied and kept: they hold the costs and the audit trail together, and stop a
+late delivery from being answered again.
 """
 
 from sqlalchemy import exists, select

@@ -44,7 +44,7 @@ _HAS_WAITING_WORK = or_(
 
 
 async def tidy_up(database: Database) -> int:
-    """Returns how many messages and answers retention emptied."""
+    """Runs the sweep, and returns how many messages and answers retention emptied."""
     for rule in [*rules.ON_EXPIRY, *(rule for feature in features() for rule in feature.expiry_rules)]:
         while await database.write(rule.apply, rule.column <= now(), BATCH):
             pass
@@ -62,7 +62,7 @@ async def tidy_up(database: Database) -> int:
 
 
 async def apply_retention(database: Database, workspace: Workspace) -> int:
-    """Returns how many messages and answers it emptied."""
+    """Applies a workspace's retention, and returns how many messages and answers it emptied."""
     if not (days := settings_of(workspace).retention_days):
         return 0
     # A day at a time, as each cut into a conversation that goes on has it summarised afresh.
@@ -80,7 +80,7 @@ async def apply_retention(database: Database, workspace: Workspace) -> int:
 
 
 def _overdue(tx: Session, workspace_id: int, before: datetime, start: int) -> Sequence[int]:
-    """One more than a batch takes, so that the last batch knows that it is."""
+    """The next conversations to empty: one more than a batch takes, so that the last batch can tell."""
     old = select(_HERE).where(
         Conversation.workspace_id == workspace_id,
         Conversation.id >= start,
@@ -108,7 +108,7 @@ def _holds(messages: ColumnElement[bool], answers: ColumnElement[bool]) -> Colum
 
 
 def _empty_some(tx: Session, ids: Sequence[int], before: datetime) -> tuple[int, int]:
-    """Returns how much it emptied, and the conversation to go on from."""
+    """Empties a batch. Returns how much it emptied, and the conversation to go on from."""
     count = 0
     for place, conversation_id in enumerate(ids):
         if place == _CONVERSATIONS_AT_ONCE:

@@ -47,7 +47,10 @@ _FURTHEST = [
 
 
 def may_sweep(tx: Session) -> bool:
-    """After a long gap the clock must stand for a day, as what it wrongly ages cannot be brought back."""
+    """Whether the hourly sweep may run.
+
+    After a long gap the clock must stand for a day, as what it wrongly ages cannot be brought back.
+    """
     home = home_workspace(tx)
     if home.swept_at and now() - home.swept_at > _LONGEST_TRUSTED_GAP:
         home.sweep_put_off_at = min(home.sweep_put_off_at or now(), now())
@@ -63,7 +66,7 @@ def may_sweep(tx: Session) -> bool:
 
 
 def recover_from_wrong_clock(tx: Session) -> None:
-    """Changes nothing while the clock is right and has been."""
+    """Mends stored times and timers. It changes nothing while the clock is right and has been."""
     _wake_what_overslept(tx)
     if (swept_at := home_workspace(tx).swept_at) and swept_at > now() + LEAP:
         return  # This clock may be the wrong one. If it lasts until the next sweep, it is believed.
@@ -77,7 +80,7 @@ def recover_from_wrong_clock(tx: Session) -> None:
 
 
 def _wake_what_overslept(tx: Session) -> None:
-    """A timer that was set while the clock was behind is that much too long."""
+    """Wakes overdue requests, as a timer that was set while the clock was behind is too long."""
     long_ago = now() - _HOUR
     times = (
         HumanRequest.expires_at,

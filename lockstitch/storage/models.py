@@ -7,7 +7,7 @@ from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 
 
 class File(Base):
-    """One that came with a message, or that a tool made."""
+    """A file that came with a message, or that a tool made."""
 
     __tablename__ = "files"
     __table_args__ = (UniqueConstraint("message_id", "slack_file_id"), {"sqlite_autoincrement": True})

@@ -53,7 +53,7 @@ class _Batch:
 
 
 async def judge_gathered(runtime: Runtime, conversation_id: int) -> None:
-    """If the judge fails or talks nonsense, the agent keeps quiet."""
+    """Judges a channel's gathered messages. If the judge fails or talks nonsense, the agent keeps quiet."""
     batch = await runtime.database.read(_gathered, conversation_id)
     usage: list[Usage] = []
     picked: list[int] = []

@@ -140,7 +140,7 @@ def _facts(shared: _Shared, file: File | None) -> dict[str, str]:
 
 
 async def fetch_into(file: File, client: SlackClient, settings: Settings, room: int) -> None:
-    """`room` is what is left of the answer's bytes."""
+    """Fills in a file from Slack, or why it cannot be read. `room` is what is left of the answer's bytes."""
     try:
         shared = await describe_file(client, file.slack_file_id or "")
         file.name, file.caption = shared.name, shared.caption
@@ -159,7 +159,7 @@ async def fetch_into(file: File, client: SlackClient, settings: Settings, room: 
 
 
 async def read_into(file: File, upload: Upload | None) -> None:
-    """For one that was sent on the web, which was held to the limits then, and whose bytes are kept."""
+    """Fills in a file that was sent on the web. It was held to the limits then, and its bytes are kept."""
     if upload is None:
         file.problem = "it has been deleted."
         return

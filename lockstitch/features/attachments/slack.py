@@ -1,4 +1,4 @@
-"""A file that is deleted in Slack leaves the model's context and the database."""
+"""Takes a file that was deleted in Slack out of the model's context and the database."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class FileDeletions:
 
 
 def _forget(tx: Session, slack_file_id: str) -> None:
-    """An email takes its attachments with it."""
+    """Forgets a file and, if it is an email, its attachments."""
     files = select(File).where(File.slack_file_id.in_([slack_file_id, *attachment_ids(slack_file_id)]))
     for file in tx.scalars(files.order_by(File.conversation_id)).all():
         tx.get_one(Conversation, file.conversation_id, with_for_update={"key_share": True})

@@ -26,7 +26,7 @@ class Drawing:
 
 
 async def draw(chart: Chart) -> Drawing:
-    """Raises `ChildFailed` if the child process gives no picture."""
+    """Draws the chart in a child process. Raises `ChildFailed` if that gives no picture."""
     folder = await asyncio.to_thread(_font_cache)
     output = await run_isolated(
         "lockstitch.features.charts.figure",
@@ -41,7 +41,7 @@ async def draw(chart: Chart) -> Drawing:
 
 @cache
 def _font_cache() -> str:
-    """A folder of our own: matplotlib also reads its settings from there."""
+    """The folder for matplotlib's font cache. It is our own, as matplotlib also reads settings there."""
     for place in (user_cache_dir, tempfile.gettempdir):
         with suppress(OSError, RuntimeError):  # There is no home folder, or it is read-only.
             folder = Path(place(), f"lockstitch-matplotlib-{os.getuid()}")

@@ -22,14 +22,14 @@ _SWATCH = 0.6
 
 
 def main(request: bytes) -> bytes:
-    """Takes a chart as JSON. Gives a line of JSON with the text that could not be drawn, then the PNG."""
+    """Takes a chart as JSON, and gives a line of JSON with the undrawable text, then the PNG."""
     figure, undrawable = make_figure(Chart.model_validate(json.loads(request)))
     figure.savefig(png := BytesIO(), format="png", metadata={"Software": None})
     return json.dumps(undrawable).encode() + b"\n" + png.getvalue()
 
 
 def make_figure(chart: Chart) -> tuple[Figure, list[str]]:
-    """Also gives the key to the markers that stand for text that cannot be drawn."""
+    """Makes the figure, and the key to the markers that stand for text that cannot be drawn."""
     matplotlib.rcParams.update(style.SETTINGS)
     lettering = Lettering()
     chart = _drawable(chart, lettering)

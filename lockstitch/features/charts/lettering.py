@@ -34,12 +34,12 @@ class Lettering:
         return " ".join(parts)
 
     def key(self, shown: str) -> list[str]:
-        """Leaves out the markers of labels that were thinned out or gathered."""
+        """The key to the markers in `shown`, without those of labels that were thinned out or gathered."""
         return [f"{marker} {text}" for text, marker in self._markers.items() if marker in shown]
 
 
 def shortened(text: str, limit: int) -> str:
-    """Cuts the middle, as long labels often differ only at their end."""
+    """Shortens a label by cutting its middle, as long labels often differ only at their end."""
     if len(text) <= limit:
         return text
     tail = limit // 3
@@ -54,7 +54,7 @@ def wrapped(text: str, width: int, lines: int) -> str:
 
 
 def text_width(text: str, size: float, weight: str = "normal") -> float:
-    """In inches."""
+    """The width of the text, in inches."""
     font = get_font(findfont(FontProperties(family=[FONT], weight=weight)))
     font.set_size(size, 72)
     widths = [0]

@@ -1,4 +1,4 @@
-"""Numbers short enough for an axis or the end of a bar."""
+"""Writes numbers short enough for an axis or the end of a bar."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ def value_text(value: float) -> str:
 
 
 def tick_texts(ticks: Sequence[float]) -> list[str]:
-    """One unit for the whole axis, and as many digits as it takes to tell the ticks apart."""
+    """Labels the ticks with one unit, and as many digits as it takes to tell them apart."""
     largest, step = max(map(abs, ticks)), abs(ticks[1] - ticks[0])
     scale = largest if largest >= 1e4 and step >= largest / 200 else 1
     return [_in_unit(0 if abs(tick) < step / 1e6 else tick, scale, 13) for tick in ticks]

@@ -1,4 +1,4 @@
-"""Pies. The names stand in a list beside the ring, where long ones cannot collide."""
+"""Draws pies. The names stand in a list beside the ring, where long ones cannot collide."""
 
 import math
 
@@ -58,7 +58,7 @@ def plot_pie(axes: Axes, chart: Chart) -> Plot:
 
 
 def _slices(chart: Chart) -> list[tuple[str, float, str]]:
-    """Largest first, with the small ones gathered at the end."""
+    """The slices, largest first, with the small ones gathered at the end."""
     pairs = zip(chart.labels, chart.series[0].values, strict=True)
     ranked = sorted(
         ((label, value) for label, value in pairs if value is not None), key=lambda pair: -pair[1]

@@ -1,4 +1,4 @@
-"""Bars and lines."""
+"""Draws bars and lines."""
 
 import math
 from collections.abc import Sequence
@@ -105,7 +105,10 @@ def plot_lines(axes: Axes, chart: Chart) -> Plot:
 
 
 def _marked(series: Series, several: int) -> list[bool]:
-    """A point between gaps has no line, and shapes tell series apart where colour does not."""
+    """Which points get a marker.
+
+    A point between gaps has no line, and shapes tell series apart where colour does not.
+    """
     count = len(series.values)
     padded = [None, *series.values, None]
     step = 1 if count <= 24 else math.ceil(count / 8) if several > 1 else 0
@@ -116,7 +119,10 @@ def _marked(series: Series, several: int) -> list[bool]:
 
 
 def _wants_rows(chart: Chart) -> bool:
-    """Names must all be shown, so they get rows. Dates and numbers read left to right, and can be thinned."""
+    """Whether the bars should lie in rows.
+
+    Names must all be shown, so they get rows. Dates and numbers read left to right, and can be thinned.
+    """
     count = len(chart.labels)
     if count > _MAX_ROWS or count * len(chart.series) > _MAX_BARS_IN_ROWS:
         return False
@@ -128,7 +134,7 @@ def _wants_rows(chart: Chart) -> bool:
 
 
 def _all_fit(labels: list[str], inches: float, lines: int) -> bool:
-    """With no word cut or broken."""
+    """Whether every label fits with no word cut or broken."""
     return all(fitted(label, inches, style.TEXT_SIZE, lines).split() == label.split() for label in labels)
 
 
@@ -151,7 +157,7 @@ def _label_columns(axes: Axes, labels: list[str]) -> None:
 
 
 def _value_axis(axes: Axes, name: Literal["x", "y"], chart: Chart, *, room: float) -> tuple[float, float]:
-    """`room` is the share of the range that is added at each end that has values."""
+    """Sets up the axis of values. `room` is the share of the range added at each end that has values."""
     values = [value for series in chart.series for value in series.values if value is not None]
     low, high = min(values), max(values)
     # Bars always start at zero, and lines do unless that would flatten them.

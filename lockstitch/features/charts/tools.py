@@ -98,7 +98,7 @@ async def _show(context: ToolContext, table: ShowTable) -> ToolResult:
 
 
 def _for_a_sheet(cell: str) -> str:
-    """A negative number is no formula."""
+    """Writes a cell so that a spreadsheet will not run it. A negative number is no formula."""
     return cell if re.fullmatch(r"-[0-9][0-9.,]*%?", cell) else inert(cell)
 
 

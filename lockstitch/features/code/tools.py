@@ -83,7 +83,10 @@ async def _run_code(context: ToolContext, arguments: RunCode) -> ToolResult:
 
 
 async def _footprint(context: ToolContext, volumes: Sequence[str]) -> Footprint:
-    """A script cannot wait for a click, so one click beforehand covers all that it may do in these."""
+    """What a script may do in these volumes.
+
+    It cannot wait for a click, so one click beforehand covers all of that.
+    """
     reached = [await volume_named(context, name) for name in volumes]
     each = [volume_footprint(volume, destroys=f"any files and rows in {volume.name}") for volume in reached]
     return Footprint(
@@ -103,7 +106,7 @@ async def declared_tools(runtime: Runtime, attempt: StepAttempt) -> list[Tool[An
 
 
 def every_declared_tool(tx: Session, workspace_id: int) -> list[Tool[Any]]:
-    """Those of all projects and skills. Which of them an answer gets depends on where it is asked."""
+    """The tools of all projects and skills. Which of them an answer gets depends on where it is asked."""
     bundle = func.coalesce(Volume.project, Skill.name)
     bundles = select(bundle, Volume).select_from(Volume).outerjoin(Skill, Skill.id == Volume.skill_id)
     found = tx.execute(

@@ -180,7 +180,7 @@ async def _image(context: ToolContext, path: str) -> tuple[Loaded, BinaryContent
 
 
 async def brief_on_viewed(runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
-    """The images that this answer's calls have brought. Not every provider takes one within a result."""
+    """Shows the images that this answer's calls brought, as not every provider takes one in a result."""
     if attempt.number == 1:
         return PromptContext()
     calls = (

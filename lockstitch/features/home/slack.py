@@ -104,7 +104,7 @@ def _act(tx: Session, action: Action, workspace_id: int, user_id: str, subject_i
 
 
 class Drawings:
-    """One at a time for each person, so that a slow old view cannot replace a newer one."""
+    """Draws one tab at a time for each person, so that a slow old view cannot replace a newer one."""
 
     def __init__(self, runtime: Runtime, sections: Sequence[HomeSection]) -> None:
         self._runtime = runtime

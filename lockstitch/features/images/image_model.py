@@ -1,4 +1,4 @@
-"""Which model makes images, and one request to it."""
+"""Chooses the model that makes images, and makes one request to it."""
 
 from dataclasses import dataclass
 
@@ -97,7 +97,7 @@ class ImageCall:
 
 
 def _may_be_billed(error: Exception) -> bool:
-    """It answered, though with nothing that could be read as an image."""
+    """Whether the provider answered, though with nothing that could be read as an image."""
     is_refusal = isinstance(error, provider.ContentFilterError)
     return isinstance(error, provider.UnexpectedModelBehavior) and not is_refusal
 

@@ -42,7 +42,7 @@ class Match:
 
 
 def find_matches(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
-    """The best first, and among equals the newest."""
+    """Finds the matches, the best first, and among equals the newest."""
     matches = [
         *_messages(tx, scope, query, most),
         *_replies(tx, scope, query, most),
@@ -118,7 +118,7 @@ def _within(scope: Scope, is_theirs: ColumnElement[bool]) -> ColumnElement[bool]
 
 
 def _excerpt(text: str, query: str) -> str:
-    """Around the longest word of the query that shows in it."""
+    """The part of the text around the longest word of the query that shows in it."""
     stems = (re.escape(word[:_STEM]) for word in sorted(words_in(query), key=len, reverse=True))
     found = next(filter(None, (re.search(rf"(?i)\b{stem}", text) for stem in stems)), None)
     start = max(found.start() - _EXCERPT // 3, 0) if found and len(text) > _EXCERPT else 0

@@ -99,7 +99,7 @@ class Reach:
         return is_public(await self._info(channel))
 
     async def _info(self, channel: str) -> dict[str, Any]:
-        """Never from a cache, as a channel can be made private at any moment."""
+        """Asks Slack about a channel, and never a cache, as a channel can be made private at any moment."""
         try:
             return dict((await self.client.call("conversations.info", channel=channel))["channel"])
         except Refused:

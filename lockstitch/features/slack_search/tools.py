@@ -109,7 +109,10 @@ async def _ask_slack(context: ToolContext, arguments: SearchSlack, token: str) -
     ]
 
     def seconds(day: datetime.date | None, time: datetime.time) -> int | None:
-        """Both days count, as a model that is asked about one day gives it for both."""
+        """That time of that day, in seconds.
+
+        Both days count, as a model that is asked about one day gives it for both.
+        """
         return max(int(datetime.datetime.combine(day, time, zone).timestamp()), 1) if day else None
 
     async def search(*content_types: str) -> dict[str, Any]:

@@ -22,7 +22,7 @@ _LIMITS = replace(LIMITS, output_bytes=16 << 20)
 async def parse_table(
     data: bytes, options: CsvOptions, *, sheet: str | None, is_workbook: bool
 ) -> dict[str, Any]:
-    """Gives `fields`, `rows`, `remarks` and a workbook's `sheets`; or an `error`, which quotes the file."""
+    """Parses into `fields`, `rows`, `remarks` and a workbook's `sheets`, or an `error` that quotes it."""
     job = {"options": options.model_dump(), "sheet": sheet, "is_workbook": is_workbook}
     request = json.dumps(job).encode() + b"\n" + data
     if is_workbook or len(data) > _SMALL_BYTES:

@@ -1,4 +1,4 @@
-"""Which table a name means: `VOLUME:name`, or a bare name that only one volume within reach has."""
+"""Finds the table that a name means: `VOLUME:name`, or a bare name that only one volume has."""
 
 from collections.abc import Awaitable, Collection, Mapping
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Tables:
 
     @classmethod
     async def within_reach(cls, context: ToolContext) -> Self:
-        """A bundle's script reaches only the bundle's own."""
+        """The tables that a call can reach. A bundle's script reaches only the bundle's own."""
         volumes = await volumes_of(context.runtime, context.attempt)
         if bundle := context.script and context.script.bundle:
             return cls({name: each for name, each in volumes.items() if name == bundle}, bundle)
@@ -35,18 +35,21 @@ class Tables:
         return volume, address.path
 
     async def volume_holding(self, context: ToolContext, table: str) -> Reachable:
-        """Or the one that would hold it, as an earlier call of the same step may yet create it."""
+        """The volume that holds a table, or would: an earlier call of the same step may yet create it."""
         return self.volume_for(self._full_name(await context.database.read(self._every), table) or table)[0]
 
     def find(self, tx: Session, table: str) -> tuple[str, DataTable]:
-        """With its full name."""
+        """Finds a table, and returns it with its full name."""
         found = self._full_name(every := self._every(tx), table)
         if not found:
             raise LockstitchError(f"There is no such table here. There are: {', '.join(every) or 'none'}.")
         return found, every[found]
 
     async def marking_errors(self, context: ToolContext, work: Awaitable[ToolResult]) -> ToolResult:
-        """An error can list the names of tables and fields, which a stranger may have chosen."""
+        """Awaits the work, and marks its error as outside content if any table is.
+
+        An error can list the names of tables and fields, which a stranger may have chosen.
+        """
         try:
             return await work
         except LockstitchError as error:

@@ -26,7 +26,7 @@ _REVERT = "revert_removal"
 
 
 def offer_revert(tx: Session, removal: Removal, call_id: int, run: Run | None) -> None:
-    """One message for the model's call, however often its script removes."""
+    """Posts the Revert button, once for the model's call however often its script removes."""
     if removal.first_id or not removal.count:
         return
     earlier = select(Removal.first_id).join(ToolCall, ToolCall.id == Removal.call_id)
@@ -69,6 +69,6 @@ class RevertClicks:
 
 
 def _workspace_of(tx: Session, click: Click) -> Workspace | None:
-    """Only for a click in the channel that was offered the button."""
+    """The workspace of a click, if that was made in the channel that was offered the button."""
     post = find_post(tx, post_key(clicked_id(click)))
     return tx.get_one(Workspace, post.workspace_id) if post and post.channel == click.channel.id else None

@@ -91,7 +91,7 @@ async def _download(context: ToolContext, arguments: Download) -> ToolResult:
 
 
 def _name_in(url: str) -> str:
-    """From the address as it was given: a site's own choice of name would be outside content."""
+    """The file name in the address as it was given. A site's own choice would be outside content."""
     return re.sub(r"[:/\\]", "-", URL(url.strip()).name).strip(".") or "download"
 
 

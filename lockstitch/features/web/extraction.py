@@ -14,7 +14,7 @@ MOST_ELEMENTS_WEIGHED = 30_000
 
 
 def main(request: bytes) -> bytes:
-    """Takes a line of JSON and then the body. Gives the title on one line, and then the text."""
+    """Takes a line of JSON and then the body, and gives the title on one line and then the text."""
     header, _, body = request.partition(b"\n")
     page = json.loads(header)
     source = body.decode() if page["is_decoded"] else decode_file(body, max_size=page["max_bytes"])
@@ -25,7 +25,7 @@ def main(request: bytes) -> bytes:
 
 
 def _load(source: str) -> Any:
-    """trafilatura refuses a fragment that does not look like a whole document."""
+    """Parses HTML. A fragment is wrapped, as trafilatura refuses what is not a whole document."""
     tree = load_html(source)
     return load_html(f"<html><body>{source}</body></html>") if tree is None else tree
 

@@ -51,7 +51,7 @@ def models_that_search(models: Models, attempt: StepAttempt, *first: str) -> lis
 
 
 async def search_through_provider(context: ToolContext, query: str) -> ToolResult:
-    """With the first model whose search can be paid for."""
+    """Searches with the first model whose search can be paid for."""
     attempt, models, room = context.attempt, context.runtime.models, await room_for(context)
     if not (model_ids := models_that_search(models, attempt, room.caller.model_id)):
         raise SearchError(
@@ -119,7 +119,10 @@ def _found(response: ModelResponse) -> list[Hit]:
 
 
 def _with_fee(call: ModelCall, tokens: Usage | None) -> list[Usage]:
-    """The fee is a row of its own, so that it counts whether or not the model's tokens have a price."""
+    """The usage of a search.
+
+    The fee is a row of its own, so that it counts whether or not the model's tokens have a price.
+    """
     if not tokens:
         return []
     searches = 1

@@ -25,7 +25,7 @@ class Hit:
 
 
 def tell_of(hits: Sequence[Hit], query: str, summary: str = "") -> ToolResult:
-    """The addresses come first, as a result may be cut at its end."""
+    """Tells the model of the hits. The addresses come first, as a result may be cut at its end."""
     by_url: dict[str, Hit] = {}
     for hit in hits:
         if _is_an_address(hit.url):

@@ -28,7 +28,7 @@ class Service:
 
 
 def service_for(choice: str, environment: Environment) -> Service | None:
-    """For a value of the setting `web_search`. None if that leaves it to a provider, or to nobody."""
+    """The service that the setting `web_search` chooses. None leaves it to a provider, or to nobody."""
     if choice == "searxng" or (choice == "auto" and environment.searxng_url):
         return Service("SearXNG", ("SEARXNG_URL",), _ask_searxng)
     if choice == "brave" or (choice == "auto" and environment.brave_api_key):
@@ -91,7 +91,10 @@ async def _ask_brave(environment: Environment, query: str) -> list[Hit]:
 async def _get(
     name: str, url: str, parameters: Mapping[str, str], headers: Mapping[str, str] | None = None
 ) -> tuple[int, bytes]:
-    """No redirect is followed: it would take the key along, and a query can make SearXNG send one."""
+    """Asks a search service.
+
+    No redirect is followed: it would take the key along, and a query can make SearXNG send one.
+    """
     body = bytearray()
     try:
         async with (

@@ -20,7 +20,10 @@ class WebSearch(BaseModel):
 
 
 def _can_search(runtime: Runtime, attempt: StepAttempt) -> bool:
-    """What an admin has named is offered even if it is not set up, so that somebody gets to hear why."""
+    """Whether to offer the tool.
+
+    What an admin has named is offered even if it is not set up, so that somebody gets to hear why.
+    """
     if (choice := attempt.settings.of(WebSettings).web_search) != "auto":
         return choice != "off"
     environment = environment_for(attempt.workspace, runtime.environment)

@@ -15,7 +15,7 @@ from lockstitch.storage.volumes.models import Volume
 def create_table(
     tx: Session, volume: Volume, name: str, fields: Fields, required: Sequence[str] = ()
 ) -> DataTable:
-    """If the table exists, this adds to it. Fields and requirements that are left out stay."""
+    """Creates a table, or adds to one that exists. Fields and requirements that are left out stay."""
     check_declaration(name, fields, required)
     lock = select(Volume.id).where(Volume.id == volume.id).with_for_update(key_share=True)
     if tx.scalar(lock) is None:
@@ -38,7 +38,7 @@ def create_table(
 
 
 def drop_table(tx: Session, table: DataTable) -> int:
-    """Its trash goes too. Returns how many rows it had."""
+    """Drops a table with its trash, and returns how many rows it had."""
     tx.delete(table := current(tx, table, lock=True))
     leave_no_trace(tx, indexed=())
     return table.row_count
@@ -58,7 +58,7 @@ def list_tables(tx: Session, volume_id: int) -> list[DataTable]:
 
 
 def current(tx: Session, table: DataTable, *, lock: bool = False) -> DataTable:
-    """The caller's copy may come from an earlier transaction."""
+    """Loads the table afresh, as the caller's copy may come from an earlier transaction."""
     fresh = select(DataTable).filter_by(id=table.id).execution_options(populate_existing=True)
     found = tx.scalar(fresh.with_for_update() if lock else fresh)
     if found is None:

@@ -38,7 +38,7 @@ def import_csv(tx: Session, table: DataTable, text: str, **options: Any) -> list
 
 
 def add_records(tx: Session, table: DataTable, records: Records) -> None:
-    """They keep their ids if the table has never held a row. Those that have none come after the rest."""
+    """Adds records. They keep their ids if the table has never held a row, and those with none go last."""
     table = current(tx, table, lock=True)
     keeps_ids = not table.last_row_id
     seen: set[int] = set()
@@ -86,7 +86,7 @@ def _exported(fields: Fields, text: str) -> Iterator[tuple[int, dict[str, Value]
 
 
 def _read(kind: str, cell: str) -> Value:
-    """A cell that does not fit stays text, for the check of its row to name."""
+    """Reads a cell as its type. One that does not fit stays text, for the check of its row to name."""
     if not cell:
         return None
     if kind == "number" and len(cell) < 400 and (number := _NUMBER.fullmatch(cell)):

@@ -60,7 +60,7 @@ def read_sheet(text: str, delimiter: str | None, header_row: int | None) -> Shee
 
 
 def lay_out(lines: list[Line], header_row: int | None) -> Sheet:
-    """The lines are not blank, and begin at `header_row` if that is given."""
+    """Finds the headings and rows in lines that are not blank, and begin at `header_row` if given."""
     sheet = Sheet()
     if header_row == 0:
         header = Line(0, [""] * max(len(line.cells) for line in lines))
@@ -88,7 +88,7 @@ def lay_out(lines: list[Line], header_row: int | None) -> Sheet:
 
 
 def _lines(text: str, delimiter: str, first: int) -> Iterator[Line]:
-    """Leaves out blank ones."""
+    """Splits the text into lines of cells, and leaves out blank ones."""
     # The reader takes padding after a closing quote for an error.
     padding = "[ ]" if delimiter == "\t" else "[ \t]"
     if delimiter != " " and re.search(f'"{padding}', text):
@@ -113,7 +113,7 @@ def _lines(text: str, delimiter: str, first: int) -> Iterator[Line]:
 
 
 def _delimiter(text: str, first: int) -> str:
-    """The one that splits the most lines into the same number of cells."""
+    """The delimiter that splits the most lines into the same number of cells."""
     samples: dict[str, list[Line]] = {each: [] for each in _DELIMITERS}
     scores = {}
     for each, sample in samples.items():
@@ -191,7 +191,7 @@ def _reach(line: Line) -> int:
 
 
 def _figures(line: Line) -> list[str]:
-    """Years are left out, as they often head columns."""
+    """The cells of a line that are figures. Years are left out, as they often head columns."""
     return [cell for cell in line.cells if is_figure(cell) and not _YEAR.fullmatch(cell)]
 
 
@@ -251,7 +251,7 @@ def new_names(sheet: Sheet) -> list[str]:
 
 
 def declared_names(sheet: Sheet, fields: Collection[str]) -> list[str]:
-    """A heading may differ from its field in letter case and spacing."""
+    """The declared field for each heading, which may differ from it in letter case and spacing."""
     loosely = {single_spaced(field).casefold(): field for field in fields}
     names: list[str] = []
     for place, heading in sheet.headings.items():

@@ -41,7 +41,7 @@ _NAME_THEN_DAY = re.compile(r"(?P<month>[A-Za-z]+)\.? (?P<day>\d\d?),? (?P<year>
 
 
 def is_code(cell: str) -> bool:
-    """Digits that a number would not keep: a leading zero, a long run, a phone number."""
+    """Whether a number would lose some of these digits: a leading zero, a long run, a phone number."""
     return bool(_CODE.fullmatch(cell))
 
 

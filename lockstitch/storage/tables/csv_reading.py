@@ -37,7 +37,7 @@ _TOTAL = re.compile(
 
 
 class CsvOptions(BaseModel):
-    """Settles what a file leaves open."""
+    """The choices that settle what a file leaves open."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -67,7 +67,7 @@ def parse_csv(
     as_text: Sequence[str] = (),
     declared: Fields | None = None,
 ) -> ParsedCsv:
-    """`header_row` is the line that holds the headings, counted from 1, or 0 if there is none."""
+    """Parses CSV. `header_row` is the line with the headings, counted from 1, or 0 if there is none."""
     if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
         raise LockstitchError(f"The file is over {MAX_BYTES // 1_000_000} MB. Split it into smaller ones.")
     if "\0" in text:

@@ -68,7 +68,7 @@ def plain_numbers(cell: str) -> list[float]:
 def read_columns(
     names: list[str], lines: list[Line], decimal: str | None, date_order: str | None, known: Fields
 ) -> list[Column]:
-    """`known` has the types that need not be found."""
+    """Finds each column's type, unless `known` has it, and reads its cells."""
     columns = [Column(name, [line.cells[n] for line in lines]) for n, name in enumerate(names)]
     given = {"number": decimal, "date": date_order}
     for column in columns:
@@ -88,7 +88,7 @@ def read_columns(
 
 
 def _are_date_serials(values: list[Value]) -> bool:
-    """A spreadsheet's dates from 1954 to 2064 look so once they have lost their format."""
+    """Whether these look as a spreadsheet's dates from 1954 to 2064 do once they have lost their format."""
     return any(values) and all(
         isinstance(each, int | float) and 20_000 < each < 60_000 for each in values if each
     )
@@ -124,7 +124,7 @@ def _beside_numbers(
     lines: list[Line],
     given: Mapping[str, str | None],
 ) -> None:
-    """A workbook's column of numbers can also have some that were typed as text."""
+    """Reads the numbers that were typed as text in a workbook's column of stored numbers."""
     name, units = quoted(column.name), sorted({cell.unit for cell in stored} - {""})
     if odd := next((cell for cell in typed if not plain_numbers(cell)), None):
         column.remarks.append(f"{name} is text, as {_place(column, odd, lines)} is no number.")

@@ -20,17 +20,20 @@ _FORMULA_IN_A_FILE = re.compile(
 
 
 def inert(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Escapes a cell that starts like a formula, which a spreadsheet would run."""
     return f"'{text}" if _FORMULA.match(text) else text
 
 
 def inert_csv(text: str) -> str:
-    """For a file that a model or a script wrote. Its reader's spreadsheet chooses the delimiter."""
+    """Escapes the formulas in a file that a model or a script wrote.
+
+    Its reader's spreadsheet chooses the delimiter.
+    """
     return _FORMULA_IN_A_FILE.sub(r"\1'", text)
 
 
 def export_csv(tx: Session, table: DataTable, most_bytes: int | None = None) -> bytes:
-    """Null is an empty cell, and empty text is a lone apostrophe."""
+    """Writes a table as CSV. Null is an empty cell, and empty text is a lone apostrophe."""
     table = current(tx, table)
     file = io.StringIO()
     writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)

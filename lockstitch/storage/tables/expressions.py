@@ -61,7 +61,7 @@ class Expressions:
         return [DataRow.table_id == self._table.id, *map(self._test, clauses)]
 
     def sum(self, field: str) -> ColumnElement[Any]:
-        """In decimal, so that cents add up, and in any order to the same."""
+        """The sum of a field, in decimal, so that cents add up, and in any order to the same."""
         if self.type_of(field) != "number" or field == "id":
             raise LockstitchError(f"{quoted(field)} cannot be summed: totals takes declared number fields.")
         if not self._is_sqlite:

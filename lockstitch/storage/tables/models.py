@@ -40,7 +40,7 @@ class DataRow(Base):
 
 
 class Removal(Base):
-    """Outlasts its rows, so that a late revert can be told why it is refused."""
+    """One call's removal of rows. It outlasts them, so that a late revert can be told why it is refused."""
 
     __tablename__ = "removals"
     __table_args__ = (Index(None, "is_in_trash", "created_at"), {"sqlite_autoincrement": True})

@@ -44,7 +44,10 @@ def query(
     group_by: str | None = None,
     totals: Sequence[str] = (),
 ) -> Page:
-    """With `group_by` or `totals`, a row is a group: its value, its "count", and each summed field."""
+    """Reads a page of rows.
+
+    With `group_by` or `totals`, a row is a group: its value, its "count", and each summed field.
+    """
     if not 0 <= limit <= MAX_LIMIT:
         raise LockstitchError(f"limit must be from 0 to {MAX_LIMIT:,}. For more, page with id > the last id.")
     if not 0 <= offset <= MAX_ROWS:
@@ -89,7 +92,10 @@ def _fetch(tx: Session, found: Select[int, list[Any]]) -> list[Row[int, list[Any
 def _next_page(
     tx: Session, table: DataTable, found: Select[int, list[Any]], after: int, limit: int
 ) -> Sequence[Row[int, list[Any]]]:
-    """In a widening range of ids: until PostgreSQL has statistics, it sorts all the rest for each page."""
+    """Reads the next rows, in a widening range of ids.
+
+    Until PostgreSQL has statistics, it would sort all the rest for each page.
+    """
     span = limit
     while True:
         page = _fetch(tx, found.where(DataRow.id <= after + span))
@@ -151,7 +157,7 @@ def _groups(
 
 
 def _direction(order_by: str, names: Sequence[str]) -> tuple[str, bool]:
-    """A field's own name may start with a hyphen."""
+    """The field to order by, and whether it descends. A field's own name may start with a hyphen."""
     descends = order_by.startswith("-") and order_by not in names
     return order_by[descends:], descends
 

@@ -28,7 +28,7 @@ _MOST_EXPLAINED = 10
 
 
 def save(tx: Session, table: DataTable, records: Sequence[Mapping[str, Any]]) -> list[int]:
-    """Gives each record's id. A record that has an id changes only the fields that it names."""
+    """Saves records and gives their ids. One that has an id changes only the fields that it names."""
     if len(records) > MAX_RECORDS:
         raise LockstitchError(
             f"Nothing was saved. One save takes {MAX_RECORDS} records, not {len(records):,}: use batches."
@@ -62,7 +62,7 @@ def save(tx: Session, table: DataTable, records: Sequence[Mapping[str, Any]]) ->
 
 
 def cells_of(table: DataTable, record: Mapping[str, Any]) -> list[Value]:
-    """Raises a ValueError that names each field at fault."""
+    """Turns a record into cells, or raises a ValueError that names each field at fault."""
     fields, required = table.fields, table.required
     cells, faults = [], []
     if unknown := [field for field in record if field not in fields and field != "id"]:
@@ -86,7 +86,7 @@ def cells_of(table: DataTable, record: Mapping[str, Any]) -> list[Value]:
 
 
 def add_rows(tx: Session, table: DataTable, rows: Mapping[int, list[Value]]) -> None:
-    """The caller holds the table's lock, and gives ids that it has never used."""
+    """Inserts rows. The caller holds the table's lock, and gives ids that it has never used."""
     if not rows:
         return
     check_room(table, len(rows))

@@ -47,7 +47,7 @@ class Clause(BaseModel):
 
 
 def quoted(value: object) -> str:
-    """For a message: on one line, and short."""
+    """Quotes a value for a message, short and on one line."""
     text = storable(json.dumps(value, ensure_ascii=False, default=str))
     return text if len(text) <= 80 else text[:79] + "…"
 
@@ -82,7 +82,7 @@ def check_declaration(name: str, fields: Fields, required: Sequence[str]) -> Non
 
 
 def stored_value(kind: str, value: object) -> Value:
-    """Raises a ValueError whose text follows the field's name."""
+    """The value as it is stored. Raises a ValueError whose text follows the field's name."""
     if value is None:
         return None
     if isinstance(value, str):
@@ -114,7 +114,7 @@ def is_date(text: str) -> bool:
 
 
 def row_id(value: object) -> int:
-    """Raises a ValueError whose text follows "id"."""
+    """Checks a row's id. Raises a ValueError whose text follows the word id."""
     match value:
         case int() | float() if not isinstance(value, bool) and abs(value) <= MAX_INTEGER and value % 1 == 0:
             return int(value)

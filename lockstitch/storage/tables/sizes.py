@@ -14,7 +14,7 @@ _ROW_OVERHEAD = 20
 
 
 def size_of(rows: Iterable[list[Value]]) -> int:
-    """Cells are stored as JSON in ASCII."""
+    """The bytes that these rows take. Cells are stored as JSON in ASCII."""
     return sum(len(json.dumps(cells)) + _ROW_OVERHEAD for cells in rows)
 
 

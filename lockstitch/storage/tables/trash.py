@@ -30,7 +30,7 @@ def remove(
     conversation_id: int | None = None,
     person_id: int | None = None,
 ) -> Removal:
-    """A call removes once: a repeat of it is given the first Removal."""
+    """Moves rows to the trash. A call removes once: a repeat of it is given the first Removal."""
     if (ids is None) == (where is None) or not (ids or where):
         raise LockstitchError(
             "Nothing was removed. Give either ids or where, and not an empty one. For every row, use id > 0."

@@ -14,7 +14,7 @@ from lockstitch.text import storable
 
 
 def parse_sheet(data: bytes, name: str | None, options: CsvOptions) -> tuple[ParsedCsv, list[str]]:
-    """Also gives the names of all the sheets. Without a name, the first visible one with a table is read."""
+    """Reads a sheet, and lists all sheets. Without a name, it reads the first visible one with a table."""
     remarks: list[str] = []
     sheets = read_sheets(data, remarks)
     names = [sheet.name for sheet in sheets]
@@ -33,7 +33,10 @@ def parse_sheet(data: bytes, name: str | None, options: CsvOptions) -> tuple[Par
 
 
 def _first_table(sheets: list[Worksheet], first: int) -> tuple[Worksheet, list[Line]] | None:
-    """A cover sheet, which has no two rows of several cells, is taken only for want of a table."""
+    """Finds the first sheet with a table.
+
+    A cover sheet, which has no two rows of several cells, is taken only for want of a table.
+    """
     cover = None
     for sheet in sheets:
         if cover and sheet.is_hidden:

@@ -20,7 +20,7 @@ _TYPES = {"ts": "text/plain", "js": "text/plain", "md": "text/markdown", "toml":
 
 
 def open_volume(tx: Session, workspace_id: int, kind: VolumeKind, **owner: Any) -> Volume:
-    """Found or made, and locked."""
+    """Finds or makes a volume, and locks it."""
     found = select(Volume).filter_by(workspace_id=workspace_id, **owner).with_for_update(key_share=True)
     if not (volume := tx.scalar(found)):
         insert_if_absent(tx, Volume, workspace_id=workspace_id, kind=kind, **owner)
@@ -41,7 +41,7 @@ def find_file(tx: Session, volume_id: int, path: str) -> VolumeFile | None:
 def write_file(
     tx: Session, settings: Settings, volume: Volume, path: str, data: bytes, media_type: str | None = None
 ) -> VolumeFile:
-    """The caller holds the volume's lock."""
+    """Adds or replaces a file. The caller holds the volume's lock."""
     if not path:
         raise LockstitchError("The file needs a name.")
     if len(data) > settings.largest_file:
@@ -71,7 +71,7 @@ def type_by_name(path: str) -> str:
 
 
 def _check_is_no_folder(tx: Session, volume: Volume, path: str) -> None:
-    """An export could not hold both."""
+    """Refuses a path that would be both a file and a folder, as an export could not hold both."""
     folders = [path[:at] for at, character in enumerate(path) if character == "/"]
     clashes = VolumeFile.path.in_(folders) | (func.substr(VolumeFile.path, 1, len(path) + 1) == f"{path}/")
     if tx.scalar(select(VolumeFile.id).where(VolumeFile.volume_id == volume.id, clashes).limit(1)):

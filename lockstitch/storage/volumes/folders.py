@@ -59,7 +59,7 @@ class Bundle:
 
 
 def read_folder(folder: Path, settings: Settings) -> Bundle:
-    """Hidden files, such as `.git` and `.env`, are left out."""
+    """Reads a bundle from a folder. Hidden files, such as `.git` and `.env`, are left out."""
     if not folder.is_dir():
         raise LockstitchError(f"{folder} is not a folder.")
     bundle = Bundle()
@@ -83,7 +83,7 @@ def read_folder(folder: Path, settings: Settings) -> Bundle:
 def store_bundle(
     tx: Session, settings: Settings, volume: Volume, name: str, bundle: Bundle, *, replace_rows: bool = False
 ) -> list[str]:
-    """Adds and replaces, and deletes no file. Returns what the admin should know."""
+    """Adds a bundle's contents to a volume, and deletes no file. Returns what the admin should know."""
     for path, data in bundle.files.items():
         files.write_file(tx, settings, volume, path, data).is_imported = True
     if bundle.manifest:
@@ -108,7 +108,7 @@ def store_bundle(
 
 
 def load_bundle(tx: Session, volume: Volume) -> dict[str, bytes]:
-    """Each file of its folder, by path."""
+    """The files of a bundle's folder, by path."""
     tables = store.list_tables(tx, volume.id)
     declared: dict[str, Any] = {
         each.name: {"fields": each.fields, "required": each.required} for each in tables

@@ -43,7 +43,7 @@ def _has_a_bare_array(node: object) -> bool:
 
 
 class DeclaredTool(Section):
-    """It runs `scripts/NAME.ts`, which finds the arguments in `input`."""
+    """A tool that runs `scripts/NAME.ts`, which finds the arguments in `input`."""
 
     description: str = Field(min_length=1, max_length=1_000)
     arguments: Annotated[dict[str, JsonValue], AfterValidator(_check_schema)] = Field(

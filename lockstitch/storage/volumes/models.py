@@ -18,7 +18,7 @@ class VolumeKind(StrEnum):
 
 
 class Volume(Base):
-    """All that it holds goes with it."""
+    """A place for files and tables. All that it holds is deleted with it."""
 
     __tablename__ = "volumes"
     __table_args__ = (UniqueConstraint("workspace_id", "project"), {"sqlite_autoincrement": True})
@@ -55,7 +55,7 @@ class VolumeFile(Base):
 
 
 class ProjectLink(Base):
-    """Opens a project to a channel."""
+    """A link that opens a project to a channel."""
 
     __tablename__ = "project_links"
     __table_args__ = (UniqueConstraint("volume_id", "channel"),)

@@ -1,4 +1,4 @@
-"""How a file is named: `VOLUME:folder/name`. Pure."""
+"""Parses and checks the names of files, which have the form `VOLUME:folder/name`."""
 
 import re
 import unicodedata
@@ -37,7 +37,7 @@ class Address:
 
 
 def parse_address(text: str) -> Address:
-    """With an empty path, it is the volume itself."""
+    """Parses `VOLUME:path`. With an empty path, the address is the volume itself."""
     match = _VOLUME.fullmatch(text := unicodedata.normalize("NFC", text.strip()))
     return Address(match[1].lower(), clean_path(match[2])) if match else Address(None, clean_path(text))
 
@@ -48,7 +48,7 @@ def table_in(path: str) -> str | None:
 
 
 def is_taken_by_the_folder(path: str) -> bool:
-    """A file there would come back from an export as the bundle's manifest, instructions or rows."""
+    """Whether a file there would come back from an export as the manifest, instructions or rows."""
     return (
         path.casefold().partition("/")[0] in (MANIFEST, SKILL_FILE.casefold())
         or path.casefold() == "tables"
@@ -57,7 +57,7 @@ def is_taken_by_the_folder(path: str) -> bool:
 
 
 def clean_path(text: str) -> str:
-    """One spelling for each file, which is also safe to write under a folder on any system."""
+    """The one spelling of a path, which is also safe to write under a folder on any system."""
     parts = [part for part in re.split(r"[/\\]", unicodedata.normalize("NFC", text)) if part not in ("", ".")]
     if ".." in parts:
         raise LockstitchError("A path cannot hold `..`, as it stays inside its volume.")

@@ -41,7 +41,7 @@ _ENVIRONMENT = {
 
 
 class SandboxUnavailable(LockstitchError):
-    """No script can run here, whatever it says."""
+    """Raised when no script can run on this host, whatever the script says."""
 
 
 async def start() -> asyncio.subprocess.Process:
@@ -62,7 +62,7 @@ async def start() -> asyncio.subprocess.Process:
 
 
 def confine(pid: int, seconds: float) -> None:
-    """For a process that has started up, and has not yet been given its script."""
+    """Sets the kernel's limits on a process that has started up, but has not yet been given its script."""
     try:
         # What Deno reserves for itself is large, mostly untouched, and grows with the number of cores.
         reserved = psutil.Process(pid).memory_info().data

@@ -57,7 +57,7 @@ async def run_script(
     limits: Limits = Limits(),
     is_nested: bool = False,
 ) -> Finished:
-    """Any error of the bridge but `CallFailed` ends the run and is raised here."""
+    """Runs a script to its end. Any error of the bridge but `CallFailed` ends it and is raised here."""
     job = wire.encode({"code": code, "tools": list(tools), "input": input, "limits": asdict(limits)})
     # A script that another one waits for would never get a turn, if all were taken by such.
     async with nullcontext() if is_nested else _slots:
@@ -159,7 +159,7 @@ class _Run:
         return kept
 
     def _judge_exit(self, status: int, stderr: bytes) -> None:
-        """Deno's own last words are never passed on, as they hold the host's paths."""
+        """Explains how Deno exited. Its own last words are never passed on, as they hold the host's paths."""
         if len(stderr) > _STDERR_BYTES:
             raise Ended(f"The script was stopped at the output limit of {_STDERR_BYTES:,} bytes on stderr.")
         if status == 0:

@@ -23,7 +23,7 @@ _MARK = b"\xff"
 
 
 class Ended(Exception):
-    """The run is over, for the reason that the model will read."""
+    """Raised when the run is over, with the reason that the model will read."""
 
 
 def garbled() -> Ended:
@@ -39,7 +39,10 @@ def encode(value: object) -> bytes:
 
 
 def has_too_many_values(arguments: str) -> bool:
-    """Counted without parsing, as a million small objects would stop every answer for a second."""
+    """Whether the JSON holds too many values.
+
+    They are counted without parsing, as a million small objects would stop every answer for a second.
+    """
 
     def count(text: str) -> int:
         return text.count(",") + text.count("[") + text.count("{")
