@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from sqlalchemy.exc import InterfaceError, InternalError, OperationalError
+from sqlalchemy.exc import InterfaceError, InternalError, OperationalError, SQLAlchemyError
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 # Waiting mends these.
 OUTAGES = (OperationalError, InterfaceError, InternalError)
+# Whatever a transaction can fail with, for long-running loops outside the library that must outlive it.
+DatabaseError = SQLAlchemyError
 # Often, so as to be ahead of whoever takes the work over once the database is back.
 _WAIT_SECONDS = 0.25
 _LONGEST_SECONDS = 60
