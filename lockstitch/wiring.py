@@ -63,7 +63,9 @@ _CORE = Feature(
     tools=[READ_RESULT, FIND_TOOLS],
     run_endings={Origin.TRIGGER: end_run},
     slack_handlers=[
-        lambda runtime: Uninstalls(runtime.database, runtime.slack_clients, runtime.workflow_client),
+        lambda runtime: Uninstalls(
+            runtime.database, runtime.surface(SlackSurface).clients, runtime.workflow_client
+        ),
     ],
 )
 # Their tools, prompt parts and Home sections appear in this order, and installed features come last.
