@@ -5,7 +5,6 @@ import secrets
 import signal
 import sys
 import termios
-import time
 from collections.abc import Coroutine
 from contextlib import closing
 from typing import Any
@@ -23,19 +22,19 @@ from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.models import Choice
 from lockstitch.conversations.workflow_client import WorkflowClient
+from lockstitch.db.changes import EVERYTHING, Watch, conversation_topic
 from lockstitch.db.database import Database
 from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web import chats
-from lockstitch.surfaces.web.cards import decide_on_the_web
+from lockstitch.surfaces.web.cards import decide_card
 from lockstitch.surfaces.web.queries import chat_record
 
 ANSWERED, UNANSWERED, NEEDS_A_PERSON = 0, 1, 3
 
-_LOOK_SECONDS = 0.1
-_LOOK_SECONDS_AT_A_PROMPT = 1.0
+# How often it asks whether Lockstitch still runs.
 _CHECK_SECONDS = 5.0
 
 
@@ -93,14 +92,14 @@ class _Chat:
         return 128 + self._signal if self._signal else ANSWERED
 
     async def ask(self, text: str) -> int:
-        await self._workflow_client.commit(
+        await self._database.write(
             chats.send_text, self._person, self.key, secrets.token_hex(8), text, "", agent_id=self._agent_id
         )
         status: int | None = await self._unless_signalled(self._follow(may_ask=True))
         if status is not None:
             return status
         received = self._signal
-        await self._workflow_client.commit(chats.send_stop, self._person, self.key, secrets.token_hex(8))
+        await self._database.write(chats.send_stop, self._person, self.key, secrets.token_hex(8))
         await self._unless_signalled(self._follow(may_ask=False))
         self._signal = self._signal or received
         return 128 + self._signal
@@ -118,7 +117,13 @@ class _Chat:
         return None if task.cancelled() else task.result()
 
     async def _follow(self, *, may_ask: bool) -> int:
-        ending, checked_at = None, time.monotonic()
+        """Draw the chat as it changes, until it is idle or needs someone else. Returns the exit status."""
+        stored = await self._database.read(chats.own_chat, self._person, self.key)
+        with self._database.changes.watch(conversation_topic(stored.conversation_id)) as watch:
+            return await self._draw_changes(watch, may_ask=may_ask)
+
+    async def _draw_changes(self, watch: Watch, *, may_ask: bool) -> int:
+        ending = None
         while True:
             chat = await self._read()
             self._screen.draw(chat)
@@ -126,23 +131,25 @@ class _Chat:
             ending = chat["turns"][-1]["ending"] if chat["turns"] else ending
             if chat["state"] == "idle":
                 return ANSWERED if ending is Ending.COMPLETE else UNANSWERED
-            if chat["state"] == "waiting" and may_ask and not await self._take_decision(chat["requests"]):
+            if (
+                chat["state"] == "waiting"
+                and may_ask
+                and not await self._take_decision(watch, chat["requests"])
+            ):
                 self._screen.tell(
                     f"It waits for a person, at {self._address} or with `lockstitch approvals`."
                 )
                 return NEEDS_A_PERSON
-            if time.monotonic() - checked_at > _CHECK_SECONDS:
+            while not await watch.wait(_CHECK_SECONDS):
                 if not await self._workflow_client.reaches_temporal():
                     raise LockstitchError(
                         f"Lockstitch has stopped. The answer goes on at its next start, at {self._address}."
                     )
-                checked_at = time.monotonic()
-            await asyncio.sleep(_LOOK_SECONDS)
 
     async def _read(self) -> Record:
         return await self._database.read(chat_record, self._person, self.key, self._cursor)
 
-    async def _take_decision(self, requests: list[Record]) -> bool:
+    async def _take_decision(self, watch: Watch, requests: list[Record]) -> bool:
         """False if nobody is at the terminal."""
         request = next((each for each in requests if {"approve", "answer"} & set(each["choices"])), None)
         for each in [request] if request and sys.stdin.isatty() else requests:
@@ -152,19 +159,22 @@ class _Chat:
         if request is None:
             return True  # Someone else has to decide.
         termios.tcflush(sys.stdin, termios.TCIFLUSH)  # What was typed before the card showed decides nothing.
-        typing = asyncio.create_task(_read_decision(request))
+        typing, typed = asyncio.create_task(_read_decision(request)), asyncio.Event()
+        typing.add_done_callback(lambda _: typed.set())
         try:
-            while not (await asyncio.wait([typing], timeout=_LOOK_SECONDS_AT_A_PROMPT))[0]:
-                if request not in (await self._read())["requests"]:
+            while not typing.done():
+                has_changed = await watch.wait(_CHECK_SECONDS, unless=typed)
+                if has_changed and not typing.done() and request not in (await self._read())["requests"]:
                     self._screen.tell("\nThat was settled or changed elsewhere.")
                     return True
         finally:
             typing.cancel()
+            watch.wake([EVERYTHING])  # However this ends, the chat is read again.
         if (decision := typing.result()) is None:
             return False
         choice, text = decision
-        if refusal := await self._workflow_client.commit(
-            decide_on_the_web,
+        if refusal := await self._database.write(
+            decide_card,
             self._person,
             request["id"],
             choice,
@@ -172,7 +182,7 @@ class _Chat:
             {"text": text},
             Via.COMMAND_LINE,
         ):
-            self._screen.tell(refusal)
+            self._screen.tell(str(refusal))
         return True
 
 

@@ -3,25 +3,26 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals import wording
 from lockstitch.approvals.arguments import BadArguments, as_fields, from_fields, shown
-from lockstitch.approvals.decisions import decide_directly
+from lockstitch.approvals.decisions import submit_decision
 from lockstitch.approvals.forms import FormField, fields_of, filled_in
 from lockstitch.approvals.models import HumanRequest, RequestKind, RequestState, Via
 from lockstitch.approvals.succession import names_as_approver
-from lockstitch.approvals.verdicts import UNLINKED, Verdict, why_not
+from lockstitch.approvals.verdicts import NotLinked, Verdict, refusal_of
 from lockstitch.conversations.models import Choice, Conversation, SurfaceName
 from lockstitch.conversations.web_channels import asked_by, in_a_channel, joined_by
+from lockstitch.errors import Conflict, NotFound, Refusal
 from lockstitch.identity.models import Person
 
 NO_SUCH_REQUEST = "There is no such request, or it is not for you."
 # Before a field's label, in what a form posts.
 VALUE = "value:"
-DECIDED_IN_SLACK = "This conversation is in Slack, so its card is decided there."
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def view_of(request: HumanRequest, reader: Person, *, in_slack: bool) -> CardVie
     choices = frozenset(
         choice
         for choice in Choice
-        if not (belongs_in_slack or why_not(request, reader, choice, request.revision))
+        if not (belongs_in_slack or refusal_of(request, reader, choice, request.revision))
     )
-    is_unlinked = why_not(request, reader, Choice.APPROVE, request.revision) == UNLINKED
+    refusal = refusal_of(request, reader, Choice.APPROVE, request.revision)
     question, options = wording.question_of(request) if request.kind is RequestKind.QUESTION else ("", [])
     edit_line = wording.edit_line(request, wording.plain_name)
     return CardView(
@@ -81,7 +82,7 @@ def view_of(request: HumanRequest, reader: Person, *, in_slack: bool) -> CardVie
         choices=choices,
         fields=tuple(as_fields(request.arguments).items()) if Choice.EDIT in choices else (),
         belongs_in_slack=belongs_in_slack and request.state is RequestState.PENDING,
-        advice=UNLINKED if is_unlinked and not belongs_in_slack else "",
+        advice=str(refusal) if isinstance(refusal, NotLinked) and not belongs_in_slack else "",
         connector=wording.connector_of(request),
         sign_in_link=request.sign_in_link,
     )
@@ -100,7 +101,11 @@ def list_cards(tx: Session, reader: Person, *, pending: bool, limit: int, offset
     return [view_of(request, reader, in_slack=surface is SurfaceName.SLACK) for request, surface in found]
 
 
-def decide_on_the_web(
+def decide_on_the_web(*given: Any, **named: Any) -> str | None:
+    return str(refusal) if (refusal := decide_card(*given, **named)) else None
+
+
+def decide_card(
     tx: Session,
     person: Person,
     request_id: int,
@@ -108,15 +113,18 @@ def decide_on_the_web(
     revision: int,
     form: Mapping[str, str],
     via: Via = Via.WEB,
-) -> str | None:
-    """Returns why nothing was changed, or None if the decision counts. Raises BadValues for a form."""
+) -> Refusal | None:
+    """Apply a person's decision. Raises `BadValues` for a form with a wrong value.
+
+    Any other refusal is returned, so that what was settled on the way to it is still committed.
+    """
     if not (
         request := tx.scalar(select(HumanRequest).where(HumanRequest.id == request_id, concerns(person)))
     ):
-        return NO_SUCH_REQUEST
+        return NotFound(NO_SUCH_REQUEST)
     in_slack = tx.get_one(Conversation, request.conversation_id).surface is SurfaceName.SLACK
     if (card := view_of(request, person, in_slack=in_slack)).belongs_in_slack:
-        return DECIDED_IN_SLACK
+        return Conflict("This conversation is in Slack, so its card is decided there.")
     text = form.get("text", "") if choice in (Choice.REJECT, Choice.ANSWER) else ""
     if choice is Choice.ANSWER and choice in card.choices and card.form and not text:
         values = {name.removeprefix(VALUE): form[name] for name in form if name.startswith(VALUE)}
@@ -128,8 +136,8 @@ def decide_on_the_web(
                 request.arguments, {n: form[f"field_{i}"] for i, n in names if f"field_{i}" in form}
             )
         except BadArguments as problem:
-            return f"Nothing was changed. {problem}"
-    return decide_directly(tx, request, person.id, Verdict(choice, via, revision, text))
+            return Conflict(f"Nothing was changed. {problem}")
+    return submit_decision(tx, request, person.id, Verdict(choice, via, revision, text))
 
 
 def concerns(person: Person) -> ColumnElement[bool]:
