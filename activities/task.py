@@ -17,7 +17,7 @@ class TaskActivities:
     @activity.defn(name=names.FIRE_TASK)
     async def fire_task(self, task: TaskRef) -> TaskStatus:
         def fire(tx: Session) -> TaskStatus:
-            status = fire_task(tx, names.task_id(task.task_id))
+            status = fire_task(tx, task.task_id)
             if added_signals(tx.info):
                 fault_point_before_signals(tx, "after_firing")
             return status

@@ -4,6 +4,7 @@ import asyncio
 
 from lockstitch.operations.runner import Runner
 from lockstitch.services import Services
+from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.wiring import TOOLS
 
 
@@ -11,9 +12,8 @@ def runner_for(services: Services, stopping: asyncio.Event) -> Runner:
     return Runner(
         services.environment,
         services.database,
-        services.workflow_client.commit,
         slack_clients=lambda: services.slack_clients,
-        slack_directory=lambda: services.runtime.slack_directory,
+        slack_directory=lambda: services.runtime.surface(SlackSurface).directory,
         tools=lambda: TOOLS,
         stopping=stopping,
     )

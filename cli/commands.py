@@ -190,16 +190,6 @@ def resume() -> None:
 
 
 @app.command()
-def close(
-    conversation: Annotated[str, typer.Argument(help="Its workflow id, or its link in Slack.")],
-) -> None:
-    """Close a conversation: discard what the agent could resume from. Slack's history stays."""
-    from cli import configuration
-
-    run_until_signalled(configuration.close(load_environment(), conversation))
-
-
-@app.command()
 def sign_in() -> None:
     """Print a new one-time link that signs the admin in to the console."""
     from cli import configuration

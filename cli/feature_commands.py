@@ -7,11 +7,11 @@ A module of that word's name in `cli/management` can add commands that are writt
 
 import pkgutil
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -19,9 +19,16 @@ from typer.main import get_command, get_group
 
 import lockstitch.features
 from cli.output import AsJson
+from lockstitch import installed
 
 if TYPE_CHECKING:
     from lockstitch.operations.definition import Operation
+
+
+class _Package(NamedTuple):
+    name: str
+    # Set if another package has installed it.
+    entry: EntryPoint | None = None
 
 
 class RootGroup(TyperGroup):
@@ -29,35 +36,50 @@ class RootGroup(TyperGroup):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        self._packages: dict[str, list[str]] = {}
+        own = set(self.commands)
+        self._packages: dict[str, list[_Package]] = {}
         for package in _feature_packages():
-            for word, about in getattr(import_module(package), "COMMANDS", {}).items():
+            for word, about in getattr(import_module(package.name), "COMMANDS", {}).items():
+                if word in own and package.entry:  # An installed feature cannot replace `backup`, say.
+                    continue
                 self._packages.setdefault(word, []).append(package)
-                self.commands[word] = TyperCommand(word, help=about)
+                if about:  # A feature that only adds to another's group leaves its help empty.
+                    self.commands[word] = TyperCommand(word, help=about)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         self.load(args[0])
         return super().resolve_command(ctx, args)
 
     def load(self, word: str) -> None:
+        """Builds the command. An installed feature's is found even without `COMMANDS`, but slowly."""
         if packages := self._packages.pop(word, None):
-            self.commands[word] = _command(word, self.commands[word].help, _operations_of(packages))
+            about = self.commands[word].help if word in self.commands else None
+            self.commands[word] = _command(word, about, _operations_of(packages))
+        elif word not in self.commands and installed.entry_points():
+            from cli.operations import words_of
+            from lockstitch.wiring import OPERATIONS
+
+            if any(words_of(command)[0] == word for each in OPERATIONS for command in each.commands):
+                self.commands[word] = _command(word, None, OPERATIONS)
 
 
-def _feature_packages() -> Iterator[str]:
+def _feature_packages() -> Iterator[_Package]:
     for module in pkgutil.iter_modules(lockstitch.features.__path__, "lockstitch.features."):
         if module.ispkg:
-            yield module.name
-    for entry in entry_points(group="lockstitch.features"):
-        with suppress(ImportError):  # Starting Lockstitch reports it.
-            if package := entry.module.rpartition(".")[0]:
-                yield import_module(package).__name__
+            yield _Package(module.name)
+    for entry in installed.entry_points():
+        with suppress(Exception):  # Starting Lockstitch reports a broken package. The other commands work.
+            if name := entry.module.rpartition(".")[0]:
+                yield _Package(import_module(name).__name__, entry)
 
 
-def _operations_of(packages: Iterable[str]) -> list["Operation[Any, Any]"]:
+def _operations_of(packages: Iterable[_Package]) -> Iterator["Operation[Any, Any]"]:
     from lockstitch.operations.definition import operations_in
 
-    return [each for package in packages for each in operations_in(import_module(f"{package}.operations"))]
+    for package in packages:
+        with installed.blaming(package.entry) if package.entry else nullcontext():
+            module = import_module(f"{package.name}.operations")
+        yield from operations_in(module)
 
 
 def _command(word: str, about: str | None, operations: Iterable["Operation[Any, Any]"]) -> Any:

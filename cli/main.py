@@ -4,12 +4,8 @@ import io
 import signal
 import sys
 
+from cli.exits import exit_on_signal
 from lockstitch.errors import LockstitchError
-
-
-def exit_on_signal(number: int, _frame: object = None) -> None:
-    print(f"Stopped by {signal.Signals(number).name}.", file=sys.stderr)
-    sys.exit(128 + number)
 
 
 def main() -> None:

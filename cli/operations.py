@@ -6,6 +6,7 @@ They need only the database. A running Lockstitch sends their signals within sec
 import asyncio
 import inspect
 import json
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import cache
@@ -20,7 +21,7 @@ from cli.chosen import chosen_workspace
 from cli.output import AsJson, Yes, say
 from cli.signals import run_until_signalled
 from lockstitch.approvals.arguments import visible
-from lockstitch.config.environment import load_environment
+from lockstitch.config.environment import Environment, load_environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.identity.sign_in import installer
 from lockstitch.operations.definition import Actor, Command, Interface, Operation, Who
@@ -42,7 +43,7 @@ def call(operation: Operation[A, R], /, **arguments: Any) -> R:
     """Runs one operation and waits for it. Of one that is paged, it reads every page, or `limit` items."""
 
     async def run() -> R:
-        async with host_runner() as runner:
+        async with host_runner(load_environment()) as runner:
             which = home_workspace if operation.who is Who.OPERATOR else chosen_workspace
             admin = await runner.database.write(lambda tx: installer(tx, which(tx).id))
             actor = Actor(admin, Interface.COMMAND_LINE)
@@ -63,9 +64,8 @@ def show(document: object, lines: Iterable[str], as_json: bool, empty: str = "")
 
 
 @asynccontextmanager
-async def host_runner() -> AsyncIterator[Runner]:
+async def host_runner(environment: Environment) -> AsyncIterator[Runner]:
     async with AsyncExitStack() as stack:
-        environment = load_environment()
         database = stack.enter_context(closing(await open_database(environment)))
 
         @cache
@@ -87,9 +87,7 @@ async def host_runner() -> AsyncIterator[Runner]:
 
             return TOOLS
 
-        yield Runner(
-            environment, database, database.write, slack_clients, slack_directory, tools, asyncio.Event()
-        )
+        yield Runner(environment, database, slack_clients, slack_directory, tools, asyncio.Event())
 
 
 async def _whole(read_page: Callable[..., Awaitable[R]], most: int | None) -> R:
@@ -124,7 +122,9 @@ def typer_function(operation: Operation[Any, Any], command: Command) -> Callable
         document = result.items if isinstance(result, Page) else result
         parts = document if isinstance(document, list) else [document]
         lines = (line for part in parts for line in _apply(command.show or _fields_as_lines, part, given))
-        show(document, lines, as_json, command.empty)
+        if command.aside and not as_json:
+            print(command.aside(result), file=sys.stderr)
+        show(document, lines, as_json, command.empty(given) if callable(command.empty) else command.empty)
 
     switches = {"yes": Yes, "as_json": AsJson} if command.confirm else {"as_json": AsJson}
     parameters = [

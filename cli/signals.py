@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import uvloop
 
-from cli.main import exit_on_signal
+from cli.exits import exit_on_signal
 
 T = TypeVar("T")
 

@@ -1,16 +1,16 @@
-"""What admins did, in plain words."""
+"""The page that lists what admins did, in plain words."""
 
 from fastapi import APIRouter, Response
 
-from api.console.listing import ROWS, Before, next_key
+from api.console.listing import ROWS, Before
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin
-from lockstitch.operations.audit_log import activity_records
+from lockstitch.features.activity.operations import list_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.services import Services
 
 # Any other act is worded from its name.
-_WORDS = {
+_WORDS: dict[str, str] = {
     AuditAction.SKILL_SAVED: "Skill imported or edited",
     AuditAction.PROJECT_SAVED: "Project created or changed",
     AuditAction.SIGN_IN_LINK_MADE: "Sign-in link made",
@@ -25,18 +25,14 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/activity")
     async def show(visit: Admin, before: Before = LARGEST_ID) -> Response:
-        found = await services.database.read(activity_records, visit.person.workspace_id, ROWS + 1, before)
+        found = await visit.run(list_activity, limit=ROWS, cursor=before)
+        acts = [dict(each) | {"words": _in_words(each.act)} for each in found.items]
         return await page(
-            services,
-            visit,
-            "records/activity.html",
-            section="activity",
-            acts=[each | {"words": _in_words(each["act"])} for each in found[:ROWS]],
-            older=next_key([each["id"] for each in found]),
+            services, visit, "records/activity.html", section="activity", acts=acts, older=found.next
         )
 
     return router
 
 
-def _in_words(act: AuditAction) -> str:
+def _in_words(act: str) -> str:
     return _WORDS.get(act) or act.replace("_", " ").capitalize()

@@ -12,10 +12,10 @@ from api.console import (
     approvals,
     chat,
     chat_sharing,
-    chat_stream,
     connections,
     conversations,
     erasure,
+    feature_pages,
     feedback,
     files,
     members,
@@ -40,7 +40,6 @@ from api.console.configuring import router as configuring
 from api.console.guard import Guard
 from api.console.refusals import REFUSED, refuse
 from api.console.web_channels import details as channel_details
-from api.console.web_channels import stream as channel_stream
 from api.console.web_channels import talking
 from api.runner import runner_for
 from lockstitch.services import Services
@@ -51,7 +50,7 @@ _PAGES = (
     *(sign_in, setup, chat, answers, approvals, conversations, tasks, usage, tokens, files, published),
     *(connections, temporal_passes),
     *(models, configuring, members, memory, skills, projects, page_list, feedback, activity),
-    *(channel_details, talking, notifications),
+    *(chat_sharing, runs, channel_details, talking, notifications, feature_pages),
 )
 
 
@@ -60,9 +59,5 @@ def console_app(services: Services, stopping: asyncio.Event) -> FastAPI:
     app.add_middleware(Guard, services=services, runner=runner_for(services, stopping))
     for page in _PAGES:
         app.include_router(page.routes(services))
-    app.include_router(chat_sharing.routes(services))
-    app.include_router(chat_stream.routes(services, stopping))
-    app.include_router(runs.routes(services, stopping))
-    app.include_router(channel_stream.routes(services, stopping))
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     return app

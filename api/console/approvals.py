@@ -1,20 +1,26 @@
-"""The requests that concern a person, and what they post about them."""
+"""The page of the requests that concern a person, their decisions, and the record's downloads."""
 
-import json
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from api.console.downloads import attachment
 from api.console.pages import page
-from api.console.visit import LARGEST_ID, Admin, SignedIn
+from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
 from lockstitch.approvals.forms import BadValues
 from lockstitch.conversations.models import Choice
-from lockstitch.features.approvals.audit import CSV_HEADING, audit_pages, csv_lines, failed_deliveries
+from lockstitch.features.approvals import operations
+from lockstitch.features.approvals.audit import (
+    CSV_HEADING,
+    audit_pages,
+    csv_lines,
+    failed_deliveries,
+    json_line,
+)
 from lockstitch.services import Services
-from lockstitch.surfaces.web.cards import NO_SUCH_REQUEST, decide_on_the_web, list_cards
+from lockstitch.surfaces.web.cards import VALUE, list_cards
 
 _CARDS_A_PAGE = 25
 _RECENT = 10
@@ -55,7 +61,7 @@ def routes(services: Services) -> APIRouter:
             yield "["
             separator = "\n"
             async for records in audit_pages(database, visit.person.workspace_id):
-                yield separator + ",\n".join(map(json.dumps, records))
+                yield separator + ",\n".join(map(json_line, records))
                 separator = ",\n"
             yield "\n]\n"
 
@@ -69,13 +75,27 @@ def routes(services: Services) -> APIRouter:
         choice: Choice,
     ) -> Response:
         try:
-            refusal = await services.workflow_client.commit(
-                decide_on_the_web, visit.person, request_id, choice, revision, visit.form
-            )
+            await _decide(visit, request_id, revision, choice)
         except BadValues as bad:
             return JSONResponse({"detail": str(bad), "fields": bad.problems}, 422)
-        if refusal:
-            raise HTTPException(404 if refusal == NO_SUCH_REQUEST else 409, refusal)
         return Response(status_code=204)
 
     return router
+
+
+async def _decide(visit: Visit, request_id: int, revision: int, choice: Choice) -> None:
+    text, seen = visit.field("text"), {"id": request_id, "revision": revision}
+    match choice:
+        case Choice.APPROVE:
+            await visit.run(operations.approve, **seen)
+        case Choice.APPROVE_FOR_THREAD:
+            await visit.run(operations.approve_for_thread, **seen)
+        case Choice.EDIT:
+            await visit.run(operations.edit_arguments, **seen, fields=visit.form)
+        case Choice.REJECT:
+            await visit.run(operations.reject, id=request_id, reason=text)
+        case Choice.ANSWER if text.strip():
+            await visit.run(operations.answer_question, id=request_id, text=text)
+        case Choice.ANSWER:
+            values = {k.removeprefix(VALUE): v for k, v in visit.form.items() if k.startswith(VALUE)}
+            await visit.run(operations.answer_question, id=request_id, values=values)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
+from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.surfaces.sources import Part, Source, conversation_of, find_sources
 
 __all__ = ["Source", "find_sources", "is_shut_out", "source_of", "sources_of"]
@@ -22,4 +23,6 @@ async def source_of(services: Services, person: Person, table: Part, row_id: int
 
 
 async def sources_of(services: Services, person: Person, conversations: Collection[int]) -> dict[int, Source]:
-    return await find_sources(services.database, services.runtime.slack_directory, person, conversations)
+    return await find_sources(
+        services.database, services.runtime.surface(SlackSurface).directory, person, conversations
+    )

@@ -2,31 +2,31 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
+from api.console.listing import RowId
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from lockstitch.db.records import Record
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Refusal
+from lockstitch.features.tokens.operations import create_token, list_tokens, revoke_token
 from lockstitch.identity.token_models import Scope
-from lockstitch.identity.tokens import LONGEST_NAME, BadToken, create_token, revoke_token, token_records
+from lockstitch.identity.tokens import LONGEST_NAME, NewToken
 from lockstitch.services import Services
 
-_TOKENS_A_PAGE = 50
 _LIFETIMES = {"7": "In 7 days", "30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
 _SCOPES = {
-    Scope.READ: "See agents, connections, webhooks, tasks and requests.",
-    Scope.MANAGE: "Change agents, connections, webhooks and tasks.",
+    Scope.READ: "See agents, connections, webhooks, tasks, requests, projects, notes, skills and pages.",
+    Scope.MANAGE: "Change agents, connections, webhooks, tasks, projects, notes, skills and pages.",
     Scope.CHAT: "Start, read and continue your chats.",
     Scope.APPROVALS: "Approve and reject in your name. Never give this to an agent.",
-    Scope.ADMIN: "Manage members, workspaces and tokens, and read the activity log. It must speak in person.",
+    Scope.ADMIN: "Manage members, workspaces and tokens, and read the logs. It must speak in person.",
 }
 _BLANK_FORM = {"name": "", "read": "on", "days": "90"}
 
 
 def routes(services: Services) -> APIRouter:
-    router, database = APIRouter(prefix="/tokens"), services.database
+    router = APIRouter(prefix="/tokens")
 
     @router.get("")
     async def show(visit: SignedIn, before: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0) -> Response:
@@ -34,41 +34,39 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("")
     async def create(visit: SignedIn) -> Response:
-        scopes, days = [each for each in Scope if visit.field(each)], visit.field("days")
         try:
-            if days not in _LIFETIMES:
-                raise BadToken("days", "Choose when the token expires.")
-            lifetime = None if days == "never" else int(days)
-            name, in_person = visit.field("name"), bool(visit.field("in_person"))
-            made = await database.write(
-                create_token, visit.person, name, scopes, lifetime, in_person=in_person
+            if (days := visit.field("days")) not in _LIFETIMES:
+                raise Refusal("Choose when the token expires.", field="days")
+            made = await visit.run(
+                create_token,
+                name=visit.field("name"),
+                scopes=[each for each in Scope if visit.field(each)],
+                days=None if days == "never" else days,
+                in_person=bool(visit.field("in_person")),
             )
-        except BadToken as problem:
+        except Refusal as problem:
             return await tokens_page(visit, problem=problem)
         return await tokens_page(visit, made=made)
 
     @router.post("/{token_id}/revoke")
-    async def revoke(visit: SignedIn, token_id: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> Response:
-        try:
-            await database.write(revoke_token, visit.person, token_id)
-        except LockstitchError as why:
-            raise HTTPException(404, str(why)) from None
+    async def revoke(visit: SignedIn, token_id: RowId) -> Response:
+        await visit.run(revoke_token, id=token_id)
         return RedirectResponse("/tokens", 303)
 
     async def tokens_page(
-        visit: Visit, *, before: int = 0, made: Record | None = None, problem: BadToken | None = None
+        visit: Visit, *, before: int = 0, made: NewToken | None = None, problem: Refusal | None = None
     ) -> Response:
-        found = await database.read(token_records, visit.person, _TOKENS_A_PAGE + 1, before)
+        found = await visit.run(list_tokens, cursor=before or None)
         return await page(
             services,
             visit,
             "tokens.html",
             422 if problem else 200,
-            tokens=found[:_TOKENS_A_PAGE],
-            older=found[_TOKENS_A_PAGE - 1]["id"] if len(found) > _TOKENS_A_PAGE else 0,
+            tokens=found.items,
+            older=found.next,
             made=made,
             typed=visit.form if problem else _BLANK_FORM,
-            errors={problem.field: str(problem)} if problem else {},
+            errors=problem.fields if problem else {},
             scopes=_SCOPES,
             lifetimes=_LIFETIMES,
             longest_name=LONGEST_NAME,

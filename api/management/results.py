@@ -4,10 +4,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
-from lockstitch.approvals.forms import FieldType
-from lockstitch.approvals.models import RequestKind, RequestState
-from lockstitch.conversations.answer_models import CallState, Ending
-from lockstitch.features.schedules.models import TaskState
+from lockstitch.surfaces.web.schemas import Conversation as Conversation
 
 T = TypeVar("T")
 
@@ -103,89 +100,3 @@ class Slack(BaseModel):
 
 class Connections(Page[Connector]):
     slack: Slack
-
-
-class Person(BaseModel):
-    name: str
-    slack_user_id: str | None
-
-
-class Task(BaseModel):
-    id: int
-    title: str | None = Field(description="Null, as is `instruction`, unless you can read its channel.")
-    instruction: str | None
-    creator: Person
-    agent: str
-    channel: str
-    timing: str
-    state: TaskState
-    status: str
-    due_at: str | None
-    last_run: dict[str, Any] | None
-
-
-class FormField(BaseModel):
-    label: str
-    type: FieldType
-    choices: list[str]
-    optional: bool
-
-
-class Request(BaseModel):
-    id: int
-    kind: RequestKind
-    state: RequestState
-    status: str
-    asked_at: str
-    requester: str
-    tool: str
-    arguments: dict[str, Any]
-    revision: int
-    hold_reason: str
-    question: str | None
-    options: list[str]
-    fields: list[FormField] = Field(description="Of a question that is a form. Answer it with `values`.")
-    choices: list[str] = Field(description="What the token's person could do with it outside Slack.")
-    sign_in_url: str | None
-    decided_in_slack: bool
-
-
-class ToolCall(BaseModel):
-    id: int
-    title: str
-    state: CallState
-    at: int = Field(description="How many characters of the turn's text came before it.")
-
-
-class Widget(BaseModel):
-    kind: Literal["bar", "line", "pie", "table"]
-    title: str
-    file: str = Field(description="Which of the turn's `files` it is.")
-    path: str = Field(description="Its page in the console, which needs a sign-in.")
-
-
-class Turn(BaseModel):
-    id: int
-    messages: list[str]
-    text: str
-    tools: list[ToolCall]
-    files: list[str]
-    widgets: list[Widget]
-    finished: bool
-    ending: Ending | None
-    ending_note: str
-    models: list[str]
-    cost: str
-
-
-class Conversation(BaseModel):
-    id: str
-    agent: str
-    title: str
-    state: Literal["working", "waiting", "idle"]
-    turns: list[Turn]
-    requests: list[Request] = Field(description="The open approvals and questions.")
-    queued: list[str]
-    notes: list[str]
-    cursor: int = Field(description="The last finished turn here. Give it as `after` to read on.")
-    has_more: bool

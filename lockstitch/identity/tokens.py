@@ -4,17 +4,19 @@ import re
 import secrets
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.db.columns import now
-from lockstitch.db.records import Record, person_record, time_record
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import NotFound, Refusal
 from lockstitch.identity.models import Person, Token, TokenKind
 from lockstitch.identity.sign_in import api_token_person, digest
 from lockstitch.identity.token_models import ApiToken, Scope
-from lockstitch.operations.models import AuditAction, AuditEntry
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
+from lockstitch.operations.schemas import PersonName, Result, Time
 
 LONGEST_NAME = 60
 MOST_DAYS = 3_650
@@ -26,10 +28,21 @@ _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 _USE_NOTED_EVERY = timedelta(minutes=1)
 
 
-class BadToken(LockstitchError):
-    def __init__(self, field: str, problem: str) -> None:
-        super().__init__(problem)
-        self.field = field
+class TokenSummary(Result):
+    id: int
+    name: str
+    person: PersonName
+    scopes: list[str]
+    in_person: bool
+    state: Literal["active", "expired", "revoked"]
+    created_at: Time
+    expires_at: Time | None
+    used_at: Time | None
+
+
+class NewToken(TokenSummary):
+    # The secret. Only its digest is stored.
+    token: str
 
 
 def create_token(
@@ -40,17 +53,16 @@ def create_token(
     days: int | None,
     *,
     in_person: bool = False,
-) -> Record:
-    """Its record, with the secret as `token`. That is not kept."""
+) -> NewToken:
     if not (0 < len(name := name.strip()) <= LONGEST_NAME and name.isprintable()):
-        raise BadToken("name", f"Give the token a name of 1 to {LONGEST_NAME} characters, on one line.")
+        raise Refusal(f"Give the token a name of 1 to {LONGEST_NAME} characters, on one line.", field="name")
     if not scopes or not set(scopes) <= set(Scope):
-        raise BadToken("scopes", f"Choose one or more of the scopes {', '.join(Scope)}.")
+        raise Refusal(f"Choose one or more of the scopes {', '.join(Scope)}.", field="scopes")
     if days is not None and not 0 < days <= MOST_DAYS:
-        raise BadToken("days", f"A token can last 1 to {MOST_DAYS:,} days, or have no end.")
+        raise Refusal(f"A token can last 1 to {MOST_DAYS:,} days, or have no end.", field="days")
     held = select(func.count()).where(Token.person_id == person.id, Token.kind == TokenKind.API)
     if (tx.scalar(held.where(Token.expires_at > now())) or 0) >= MOST_TOKENS:
-        raise BadToken("name", f"You have {MOST_TOKENS} tokens, which is the limit. Revoke one first.")
+        raise Refusal(f"You have {MOST_TOKENS} tokens, which is the limit. Revoke one first.", field="name")
     secret = ("lsta_" if Scope.APPROVALS in scopes else "lst_") + secrets.token_urlsafe(32)
     owned = {"workspace_id": person.workspace_id, "person_id": person.id, "digest": digest(secret)}
     expires_at = now() + timedelta(days=days) if days else None
@@ -63,12 +75,12 @@ def create_token(
     )
     tx.add_all([token, Token(kind=TokenKind.API, expires_at=expires_at or _NEVER, **owned)])
     tx.flush()
-    _log(tx, person, AuditAction.TOKEN_CREATED, token)
-    return _record(token, is_held=True) | {"token": secret}
+    log_activity(tx, person, AuditAction.TOKEN_CREATED, token.id, token.name, person.id)
+    return NewToken(**dict(_summary(token, is_held=True)), token=secret)
 
 
 def find_token(tx: Session, secret: str) -> ApiToken | None:
-    """Only one that works now."""
+    """The token with this secret, if it has not expired or been revoked."""
     return (
         tx.scalar(select(ApiToken).filter_by(digest=digest(secret))) if api_token_person(tx, secret) else None
     )
@@ -82,10 +94,8 @@ def note_use(tx: Session, token_id: int) -> None:
     tx.execute(update(ApiToken).where(ApiToken.id == token_id).values(used_at=now()))
 
 
-def token_records(
-    tx: Session, reader: Person, limit: int | None = None, before: int | None = None
-) -> list[Record]:
-    """The newest first. An admin sees everyone's."""
+def list_tokens(tx: Session, reader: Person, limit: int, before: int | None) -> list[TokenSummary]:
+    """The reader's tokens, or everyone's for an admin, the newest first."""
     query = select(ApiToken, exists().where(Token.digest == ApiToken.digest))
     query = query.where(ApiToken.workspace_id == reader.workspace_id)
     if not reader.is_admin:
@@ -93,37 +103,32 @@ def token_records(
     if before:
         query = query.where(ApiToken.id < before)
     found = tx.execute(query.order_by(ApiToken.id.desc()).limit(limit))
-    return [_record(token, is_held=is_held) for token, is_held in found]
+    return [_summary(token, is_held=is_held) for token, is_held in found]
 
 
-def revoke_token(tx: Session, person: Person, token_id: int) -> Record:
+def revoke_token(tx: Session, person: Person, token_id: int) -> TokenSummary:
     token = tx.get(ApiToken, token_id)
     if (
         not token
         or token.workspace_id != person.workspace_id
         or not (person.is_admin or token.person_id == person.id)
     ):
-        raise LockstitchError(f"There is no token {token_id}, or it is somebody else's.")
+        raise NotFound(f"There is no token {token_id}, or it is somebody else's.")
     if tx.scalar(delete(Token).where(Token.digest == token.digest).returning(Token.digest)):
-        _log(tx, person, AuditAction.TOKEN_REVOKED, token)
-    return _record(token, is_held=False)
+        log_activity(tx, person, AuditAction.TOKEN_REVOKED, token.id, token.name, token.person_id)
+    return _summary(token, is_held=False)
 
 
-def _log(tx: Session, person: Person, act: AuditAction, token: ApiToken) -> None:
-    whose = {"workspace_id": person.workspace_id, "person_id": person.id, "owner_id": token.person_id}
-    tx.add(AuditEntry(act=act, subject_id=token.id, name=token.name, **whose))
-
-
-def _record(token: ApiToken, *, is_held: bool) -> Record:
+def _summary(token: ApiToken, *, is_held: bool) -> TokenSummary:
     has_expired = token.expires_at is not None and token.expires_at <= now()
-    return {
-        "id": token.id,
-        "name": token.name,
-        "person": person_record(token.person),
-        "scopes": token.scopes,
-        "in_person": token.is_in_person,
-        "state": "expired" if has_expired else "active" if is_held else "revoked",
-        "created_at": time_record(token.created_at),
-        "expires_at": time_record(token.expires_at),
-        "used_at": time_record(token.used_at),
-    }
+    return TokenSummary(
+        id=token.id,
+        name=token.name,
+        person=PersonName.model_validate(token.person),
+        scopes=token.scopes,
+        in_person=token.is_in_person,
+        state="expired" if has_expired else "active" if is_held else "revoked",
+        created_at=token.created_at,
+        expires_at=token.expires_at,
+        used_at=token.used_at,
+    )

@@ -3,19 +3,28 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.features.memory.models import Note
 from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
 from lockstitch.operations.models import LONGEST_ACTION, AuditAction, AuditEntry
+from lockstitch.operations.schemas import PersonName, Result, Time
 
 _HAS_LOGGED = "has_logged"
+
+
+class Activity(Result):
+    id: int
+    at: Time
+    by: PersonName
+    act: str
+    subject: int
+    name: str
 
 
 def log_activity(
     tx: Session, admin: Person, act: str, subject_id: int, name: str = "", owner_id: int | None = None
 ) -> None:
-    """`name` must be fit for every admin to read. A person is given as `owner_id`, and never in `name`."""
+    """Adds an entry. `name` must be fit for every admin to read, and names no person: give `owner_id`."""
     whose = {"workspace_id": admin.workspace_id, "person_id": admin.id, "owner_id": owner_id}
     tx.add(AuditEntry(act=act[:LONGEST_ACTION], subject_id=subject_id, name=name, **whose))
     tx.info[_HAS_LOGGED] = True
@@ -39,22 +48,22 @@ def log_if_anothers(tx: Session, person: Person, act: AuditAction, saved: Note |
         log_saved(tx, person, act, saved)
 
 
-def activity_records(tx: Session, workspace_id: int, most: int, before: int | None = None) -> list[Record]:
-    """The newest first."""
+def activity_records(tx: Session, workspace_id: int, most: int, before: int | None = None) -> list[Activity]:
+    """The workspace's entries, the newest first."""
     newest = (
         select(AuditEntry).filter_by(workspace_id=workspace_id).order_by(AuditEntry.id.desc()).limit(most)
     )
     if before:
         newest = newest.where(AuditEntry.id < before)
     return [
-        {
-            "id": each.id,
-            "at": time_record(each.created_at),
-            "by": person_record(each.person),
-            "act": each.act,
-            "subject": each.subject_id,
-            "name": _subject_name(each),
-        }
+        Activity(
+            id=each.id,
+            at=each.created_at,
+            by=PersonName.model_validate(each.person),
+            act=each.act,
+            subject=each.subject_id,
+            name=_subject_name(each),
+        )
         for each in tx.scalars(newest)
     ]
 

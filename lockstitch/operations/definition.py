@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, get_type_hints, overload
+from typing import Any, Generic, Protocol, TypeVar, get_type_hints, overload
 
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
@@ -18,9 +18,6 @@ from sqlalchemy.orm import Session
 from lockstitch.identity.models import Person
 from lockstitch.identity.token_models import ApiToken, Scope
 from lockstitch.operations.schemas import Arguments
-
-if TYPE_CHECKING:
-    from lockstitch.operations.runner import Context
 
 A = TypeVar("A", bound=Arguments)
 R = TypeVar("R", bound=BaseModel)
@@ -76,8 +73,10 @@ class Command:
     usage: str
     # The lines to print, given the result or each item of a `Page`. It may take the arguments second.
     show: Callable[..., Iterable[str]] | None = None
-    # What to print in place of no lines.
-    empty: str = ""
+    # What to print in place of no lines, or a function of the arguments that gives it.
+    empty: str | Callable[[Any], str] = ""
+    # A remark on the result for stderr, so that `$(…)` captures only the lines, such as a secret.
+    aside: Callable[[Any], str] | None = None
     # In place of the operation's description.
     help: str = ""
     # Arguments that the command gives itself. One that `usage` names is only a default.
@@ -120,9 +119,9 @@ class Operation(Generic[A, R]):
 
 class _Decorator(Protocol):
     @overload
-    def __call__(self, function: Callable[[Session, "Context", A], R], /) -> Operation[A, R]: ...
+    def __call__(self, function: Callable[[Session, Any, A], R], /) -> Operation[A, R]: ...
     @overload
-    def __call__(self, function: Callable[["Context", A], Awaitable[R]], /) -> Operation[A, R]: ...
+    def __call__(self, function: Callable[[Any, A], Awaitable[R]], /) -> Operation[A, R]: ...
 
 
 def operation(

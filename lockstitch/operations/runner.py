@@ -7,7 +7,7 @@ first, so that a caller who may not do something learns nothing from how their a
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
@@ -39,8 +39,6 @@ R = TypeVar("R", bound=BaseModel)
 class Runner:
     environment: Environment
     database: Database
-    # Runs a writing transaction and sends its signals. A command leaves them to the reconciler.
-    commit: Callable[[Callable[[Session], Any]], Awaitable[Any]]
     # These are slow to import, and most commands need none of them.
     slack_clients: Callable[[], "SlackClients"]
     slack_directory: Callable[[], "Directory"]
@@ -67,6 +65,13 @@ class Runner:
         except LockstitchError as error:
             raise Refusal(str(error)) from error
 
+    async def pause(self, seconds: float) -> bool:
+        """Sleeps, and returns False at once if the process is stopping."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.stopping.wait()
+        return not self.stopping.is_set()
+
 
 class Context:
     """What one call of an operation works with."""
@@ -81,6 +86,7 @@ class Context:
         self.database = runner.database
         self.cipher = runner.database.cipher
         self.read = runner.database.read
+        self.pause = runner.pause
         self._runner, self._operation, self._given = runner, operation, given
         self._owes_an_entry = operation.changes and operation.must_log
 
@@ -111,16 +117,9 @@ class Context:
                 log_activity(tx, self.person, self._operation.name, subject_id)
             return result
 
-        result: T = await self._runner.commit(logged)
+        result = await self.database.write(logged)
         self._owes_an_entry = False
         return result
-
-    async def pause(self, seconds: float) -> bool:
-        """Sleeps, and returns False at once if the process is stopping."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._runner.stopping.wait()
-        return not self._runner.stopping.is_set()
 
 
 def validated(model: type[A], arguments: Mapping[str, Any]) -> A:

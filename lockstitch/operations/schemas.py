@@ -24,6 +24,10 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class ById(Arguments):
+    id: Id
+
+
 class Paged(Arguments):
     limit: int = Field(default=50, ge=1, le=LARGEST_PAGE, description="How many.")
 

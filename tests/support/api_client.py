@@ -87,7 +87,7 @@ async def clients(world, *scope_lists, who="admin", in_person=True):
             person = installer(tx, 1) if who == "admin" else slack_person(tx, 1, who)
         return [create_token(tx, person, "test", scopes, None, in_person=in_person) for scopes in scope_lists]
 
-    return [Client(world, token) for token in await world.in_database(make)]
+    return [Client(world, token.model_dump()) for token in await world.in_database(make)]
 
 
 async def client(world, *scopes, **whose):

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from lockstitch.conversations.workflow_outbox import store_wake, task_wake
 from lockstitch.db.columns import now
 from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.features.schedules.tasks import signal_task
 from slacksim import Call, Say
 from tests.support.desk import told
 from tests.support.world import unique
@@ -35,7 +35,7 @@ class Task:
     async def fall_due(self, ago=timedelta(), at=None):
         def move(tx):
             tx.execute(update(ScheduledTask).filter_by(id=self.id).values(due_at=at or now() - ago))
-            store_wake(tx, task_wake(tx, tx.get_one(ScheduledTask, self.id)))
+            signal_task(tx, tx.get_one(ScheduledTask, self.id))
 
         await self.world.in_database(move)
 

@@ -1,4 +1,4 @@
-"""Every approval, who decided what about it, and what came of it, as plain data.
+"""The record of approvals: each one, who decided what about it, and what came of it.
 
 Questions and their answers are conversation, so they are no part of this record.
 """
@@ -6,24 +6,23 @@ Questions and their answers are conversation, so they are no part of this record
 import csv
 import io
 import json
-from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
 from datetime import datetime
-from functools import partial
+from typing import Any
 
 from sqlalchemy import false, select
 from sqlalchemy.orm import Session
 
-from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKind, RequestState, Role
+from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKind, RequestState, Role, Via
 from lockstitch.approvals.wording import plain_name, status_line
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.contracts.names import cards_id
 from lockstitch.conversations.answer_models import Answer
-from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.models import Choice, Conversation
 from lockstitch.conversations.web_channels import asked_by
 from lockstitch.db.database import Database
-from lockstitch.db.records import Record, person_record, time_record
 from lockstitch.identity.models import Person
+from lockstitch.operations.schemas import PersonName, Result, Time, iso_time
 from lockstitch.storage.tables.csv_writing import inert
 
 _REQUEST_COLUMNS = (
@@ -42,8 +41,52 @@ _COLUMNS = (*_REQUEST_COLUMNS, "requester", "requester_id", "first_arguments", *
 CSV_HEADING = ",".join(_COLUMNS) + "\r\n"
 
 
-@dataclass(frozen=True)
-class FailedDelivery:
+class ApproverRecord(PersonName):
+    role: Role
+
+
+class DecisionRecord(Result):
+    choice: Choice
+    by: PersonName
+    via: Via
+    at: Time
+    revision: int
+    arguments: dict[str, Any]
+    text: str | None
+
+
+class CardRecord(Result):
+    place: str
+    channel: str | None
+    ts: str | None
+    state: CardState
+    error: str | None
+
+
+class AuditRecord(Result):
+    id: int
+    kind: RequestKind
+    state: RequestState
+    status: str
+    outcome: str | None
+    agent: str
+    conversation: str
+    tool: str
+    requester: PersonName
+    opened_at: Time
+    settled_at: Time | None
+    hold_reason: str | None
+    first_arguments: dict[str, Any]
+    arguments: dict[str, Any]
+    revision: int
+    anyone_may_decide: bool
+    approvals_needed: int
+    approvers: list[ApproverRecord]
+    decisions: list[DecisionRecord]
+    cards: list[CardRecord]
+
+
+class FailedDelivery(Result):
     request: int
     workflow_id: str
     tool: str
@@ -51,7 +94,7 @@ class FailedDelivery:
     to: str
     attempts: int
     error: str
-    failed_at: datetime
+    failed_at: Time
     is_pending: bool
 
 
@@ -63,7 +106,7 @@ def audit_records(
     limit: int = 500,
     pending_only: bool = False,
     questions_for: Person | None = None,
-) -> list[Record]:
+) -> list[AuditRecord]:
     """One page, oldest first. The last record's id is the next page's `after`.
 
     `questions_for` adds the questions that were put to that person, for their own eyes.
@@ -86,25 +129,32 @@ def audit_records(
     return [_record(*row) for row in tx.execute(query.order_by(HumanRequest.id).limit(limit))]
 
 
-async def audit_pages(
-    database: Database, workspace_id: int, *, pending_only: bool = False, questions_for: Person | None = None
-) -> AsyncIterator[list[Record]]:
-    """Each is read in a transaction of its own, so that a slow reader holds nothing."""
-    after, read = 0, partial(audit_records, pending_only=pending_only, questions_for=questions_for)
-    while page := await database.read(read, workspace_id, after=after):
+def audit_record(tx: Session, admin: Person, request_id: int) -> AuditRecord | None:
+    found = audit_records(tx, admin.workspace_id, after=request_id - 1, limit=1, questions_for=admin)
+    return next((each for each in found if each.id == request_id), None)
+
+
+async def audit_pages(database: Database, workspace_id: int) -> AsyncIterator[list[AuditRecord]]:
+    """The whole record. Each page is read in a transaction of its own, so a slow reader holds nothing."""
+    after = 0
+    while page := await database.read(audit_records, workspace_id, after=after):
         yield page
-        after = page[-1]["id"]
+        after = page[-1].id
 
 
-def csv_lines(record: Record) -> str:
-    """One for each decision, with no cell that a spreadsheet would run."""
+def json_line(record: AuditRecord) -> str:
+    return json.dumps(record.model_dump(), default=iso_time)
+
+
+def csv_lines(record: AuditRecord) -> str:
+    """A line of CSV for each decision, with no cell that a spreadsheet would run."""
     lines = io.StringIO()
     csv.writer(lines).writerows(map(_cell, row) for row in _rows(record))
     return lines.getvalue()
 
 
-def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[FailedDelivery]:
-    """The newest first."""
+def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> list[FailedDelivery]:
+    """The cards that could not be delivered, the newest first."""
     query = (
         select(Card, HumanRequest.tool, HumanRequest.state, Conversation.workflow_id)
         .join(HumanRequest, HumanRequest.id == Card.request_id)
@@ -128,69 +178,62 @@ def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> Sequence[Fa
     ]
 
 
-def _record(request: HumanRequest, conversation: str, agent: str) -> Record:
-    return {
-        "id": request.id,
-        "kind": request.kind,
-        "state": request.state,
-        "status": status_line(request, plain_name),
-        "outcome": request.outcome,
-        "agent": agent,
-        "conversation": conversation,
-        "tool": request.tool,
-        "requester": person_record(request.requester),
-        "opened_at": time_record(request.created_at),
-        "settled_at": time_record(request.settled_at),
-        "hold_reason": request.hold_reason or None,
-        "first_arguments": json.loads(request.first_arguments),
-        "arguments": json.loads(request.arguments),
-        "revision": request.revision,
-        "anyone_may_decide": request.anyone_may_decide,
-        "approvals_needed": request.approvals_needed,
-        "approvers": _approvers(request),
-        "decisions": [
-            {
-                "choice": each.choice,
-                "by": person_record(each.person),
-                "via": each.via,
-                "at": time_record(each.created_at),
-                "revision": each.revision,
-                "arguments": json.loads(each.arguments),
-                "text": each.text or None,
-            }
+def _record(request: HumanRequest, conversation: str, agent: str) -> AuditRecord:
+    return AuditRecord(
+        id=request.id,
+        kind=request.kind,
+        state=request.state,
+        status=status_line(request, plain_name),
+        outcome=request.outcome,
+        agent=agent,
+        conversation=conversation,
+        tool=request.tool,
+        requester=PersonName.model_validate(request.requester),
+        opened_at=request.created_at,
+        settled_at=request.settled_at,
+        hold_reason=request.hold_reason or None,
+        first_arguments=json.loads(request.first_arguments),
+        arguments=json.loads(request.arguments),
+        revision=request.revision,
+        anyone_may_decide=request.anyone_may_decide,
+        approvals_needed=request.approvals_needed,
+        approvers=_approvers(request),
+        decisions=[
+            DecisionRecord(
+                choice=each.choice,
+                by=PersonName.model_validate(each.person),
+                via=each.via,
+                at=each.created_at,
+                revision=each.revision,
+                arguments=json.loads(each.arguments),
+                text=each.text or None,
+            )
             for each in request.decisions
         ],
-        "cards": [
-            {
-                "place": card.place,
-                "channel": card.channel,
-                "ts": card.ts,
-                "state": card.state,
-                "error": card.error,
-            }
-            for card in request.cards
-        ],
-    }
+        cards=[CardRecord.model_validate(card) for card in request.cards],
+    )
 
 
-def _approvers(request: HumanRequest) -> list[Record]:
-    """An installer who is on the list anyway is given once."""
+def _approvers(request: HumanRequest) -> list[ApproverRecord]:
+    """Who could decide it. An installer who is on the list anyway is given once."""
     listed = {each.person_id for each in request.approvers if each.role is Role.LISTED}
     return [
-        person_record(each.person) | {"role": each.role}
+        ApproverRecord(name=each.person.name, slack_user_id=each.person.slack_user_id, role=each.role)
         for each in request.approvers
         if each.role is Role.LISTED or each.person_id not in listed
     ]
 
 
-def _rows(record: Record) -> list[list[object]]:
-    request = [*map(record.get, _REQUEST_COLUMNS), *record["requester"].values(), record["first_arguments"]]
-    decisions = [
-        [each["choice"], *each["by"].values(), each["via"], each["at"], each["arguments"], each["text"]]
-        for each in record["decisions"]
+def _rows(record: AuditRecord) -> list[list[object]]:
+    request = [getattr(record, column) for column in _REQUEST_COLUMNS]
+    request += [record.requester.name, record.requester.slack_user_id, record.first_arguments]
+    decisions: list[list[object]] = [
+        [each.choice, each.by.name, each.by.slack_user_id, each.via, each.at, each.arguments, each.text]
+        for each in record.decisions
     ]
     return [[*request, *decision] for decision in decisions or [[None] * len(_DECISION_COLUMNS)]]
 
 
 def _cell(value: object) -> str:
+    value = iso_time(value) if isinstance(value, datetime) else value
     return inert(json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value or ""))

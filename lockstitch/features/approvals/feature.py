@@ -1,6 +1,8 @@
-"""The record of approvals for admins, and what waits for a person on their Home tab."""
+"""What this feature adds to Lockstitch."""
 
 from lockstitch.feature import Feature
+from lockstitch.features.approvals import operations
 from lockstitch.features.approvals.home import WAITING_SECTION
+from lockstitch.operations.definition import operations_in
 
-FEATURE = Feature(name="approvals", home_sections=[WAITING_SECTION])
+FEATURE = Feature(name="approvals", operations=operations_in(operations), home_sections=[WAITING_SECTION])

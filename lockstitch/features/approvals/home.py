@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestKind, RequestState
 from lockstitch.approvals.succession import names_as_approver
-from lockstitch.approvals.verdicts import why_not
+from lockstitch.approvals.verdicts import refusal_of
 from lockstitch.approvals.wording import connector_of, deciders, question_of
 from lockstitch.conversations.models import Choice, Conversation, SurfaceName
 from lockstitch.conversations.web_channels import asked_by
@@ -75,7 +75,7 @@ def _decidable(tx: Session, person: Person) -> list[_Waiting]:
         _Waiting(request, conversation)
         for request, conversation in tx.execute(pending.order_by(HumanRequest.id))
         if request.kind is RequestKind.SIGN_IN
-        or not why_not(request, person, _wanted(request), request.revision)
+        or not refusal_of(request, person, _wanted(request), request.revision)
     ]
 
 

@@ -3,12 +3,13 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.contracts.names import background_id
+from lockstitch.contracts.signals import EarlierRunEnded
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.inbox import Incoming, add_context, receive
 from lockstitch.conversations.models import Conversation, MessageKind
 from lockstitch.conversations.queries import running_answer
 from lockstitch.conversations.reply import load_reply
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.identity.models import Person
 from lockstitch.runs.ending import end_run
@@ -32,4 +33,4 @@ def end_background_run(tx: Session, run: Run) -> None:
     else:
         receive(tx, parent, owner, report)
     for following in unended_background_runs(tx, owner.id)[:1]:
-        wake_conversation(tx, tx.get_one(Conversation, following.conversation_id))
+        signal_conversation(tx, tx.get_one(Conversation, following.conversation_id), EarlierRunEnded(run.id))

@@ -2,19 +2,21 @@
 
 from lockstitch.conversations.models import Origin
 from lockstitch.feature import Feature
-from lockstitch.features.schedules import upkeep
+from lockstitch.features.schedules import operations, upkeep
 from lockstitch.features.schedules.home import TASKS_SECTION
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.run_outcomes import end_scheduled_run
 from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, SCHEDULE_TASK
 from lockstitch.features.schedules.waiting import RESUME_LATER
+from lockstitch.operations.definition import operations_in
 
 FEATURE = Feature(
     name="schedules",
     settings=[ScheduleSettings],
     tables=[ScheduledTask],
     tools=[SCHEDULE_TASK, LIST_TASKS, CHANGE_TASK, RESUME_LATER],
+    operations=operations_in(operations),
     home_sections=[TASKS_SECTION],
     run_endings={Origin.SCHEDULE: end_scheduled_run},
     retention_rules=[upkeep.BLANK_OLD],
@@ -26,5 +28,10 @@ FEATURE = Feature(
     on_erasure=upkeep.erase_names,
     after_restore=upkeep.pass_over_due_tasks,
     repair_times=upkeep.repair_times,
+    on_stop=upkeep.call_off_waits,
+    unfinished_work=upkeep.late_tasks,
+    waiting_work=upkeep.waiting_tasks,
+    gauges=upkeep.gauges,
+    run_origin=upkeep.where_set_up,
     on_uninstall=upkeep.discard_all,
 )

@@ -12,8 +12,8 @@ from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.inbox import Incoming, Place, receive
 from lockstitch.conversations.models import Conversation, MessageKind, Origin, SurfaceName
 from lockstitch.conversations.pausing import is_paused
-from lockstitch.conversations.workflow_outbox import take_wakes
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import take_signals
 from lockstitch.errors import Conflict
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
@@ -22,20 +22,21 @@ from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.features.schedules.tasks import (
     TURNED_OFF,
     check_is_recurring,
+    lock_task,
     next_due,
     unended_run,
 )
 from lockstitch.runs.models import Outcome, Run, RunState
-from lockstitch.runs.queries import find_run, lock_task
+from lockstitch.runs.queries import find_run
 from lockstitch.runs.starting import PAUSED, open_run
 
 _BEHIND_A_RUN_SECONDS = 30
 _AWAITS_APPROVAL = "An earlier run is still waiting for approval, and none starts until that is decided."
 
 
-def fire_task(tx: Session, workflow_id: str, skip_because: str | None = None) -> TaskStatus:
-    take_wakes(tx, workflow_id)
-    task = lock_task(tx, int(workflow_id.partition("/")[2]))
+def fire_task(tx: Session, task_id: int, skip_because: str | None = None) -> TaskStatus:
+    take_signals(tx, names.task_id(task_id))
+    task = lock_task(tx, task_id)
     if task and task.due_at and task.due_at <= now():
         if not _fire(tx, task, task.due_at, skip_because):
             return TaskStatus("Due, and waiting for its last run to finish", _BEHIND_A_RUN_SECONDS)

@@ -11,7 +11,7 @@ from lockstitch.features.schedules.queries import RunSummary, Task
 from lockstitch.identity.token_models import Scope
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Page, PagedById, iso_time, page_of
+from lockstitch.operations.schemas import ById, Id, Page, PagedById, iso_time, page_of
 from lockstitch.runs.models import Run
 
 
@@ -21,10 +21,6 @@ class Tasks(PagedById):
 
 class Runs(PagedById):
     task: Id | None = Field(default=None, description="Only this task's.")
-
-
-class ById(Arguments):
-    id: Id
 
 
 def _task_lines(task: Task) -> list[str]:

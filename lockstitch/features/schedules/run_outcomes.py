@@ -4,15 +4,15 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import load_settings
+from lockstitch.contracts.signals import EarlierRunEnded
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.conversations.workflow_outbox import store_wake, task_wake
 from lockstitch.db.columns import now
 from lockstitch.delivery.posts import tell
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import announce_outcome
 from lockstitch.features.schedules.settings import ScheduleSettings
-from lockstitch.features.schedules.tasks import next_due, pause_task
+from lockstitch.features.schedules.tasks import next_due, pause_task, signal_task
 from lockstitch.runs.ending import end_run
 from lockstitch.runs.models import Outcome, Run
 
@@ -31,7 +31,7 @@ def end_scheduled_run(tx: Session, run: Run) -> None:
         _count_failure(tx, task, run)
     announce_outcome(tx, task, run, _key(run))  # Unless they have just been notified of its trouble.
     if task.due_at and task.due_at <= now():
-        store_wake(tx, task_wake(tx, task))  # The next run has waited for this one.
+        signal_task(tx, task, EarlierRunEnded(run.id))
 
 
 def tell_of_skip(tx: Session, task: ScheduledTask, run: Run) -> None:

@@ -9,18 +9,21 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.store import settings_of
 from lockstitch.contracts import names
+from lockstitch.contracts.payloads import TaskRef
+from lockstitch.contracts.signals import MessageWithdrawn, Signal, TaskChanged
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.queries import pending_messages, set_aside
-from lockstitch.conversations.workflow_outbox import store_wake, task_wake, wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation, workflow_beside
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import WorkflowStart, add_signal
 from lockstitch.errors import Conflict, Forbidden, LockstitchError, NotFound
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence, local_words
 from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.runs.cancelling import cancel_run, discard_task
+from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run, RunState
-from lockstitch.runs.queries import lock_task, status_line
+from lockstitch.runs.queries import status_line
 
 TURNED_OFF = "An admin has turned scheduling off."
 IS_LIVE = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])
@@ -55,7 +58,7 @@ def save_task(tx: Session, task: ScheduledTask) -> ScheduledTask:
     task.agent_id = tx.get_one(Conversation, task.conversation_id).agent_id
     tx.add(task)
     tx.flush()
-    store_wake(tx, task_wake(tx, task))
+    signal_task(tx, task)
     return task
 
 
@@ -82,11 +85,37 @@ def own_task(tx: Session, person: Person, task_id: int) -> ScheduledTask:
     return task
 
 
+def task_workflow(tx: Session, task: ScheduledTask) -> WorkflowStart:
+    conversation = tx.get_one(Conversation, task.conversation_id)
+    what = f"{'Scheduled task' if task.recurrence else 'Work put down'}, from a"
+    return workflow_beside(
+        tx, conversation, names.TASK_WORKFLOW, names.task_id(task.id), TaskRef(task.id), what
+    )
+
+
+def signal_task(tx: Session, task: ScheduledTask, signal: Signal | None = None) -> None:
+    """Tells the task's workflow of an event, which by default is that the task has changed."""
+    add_signal(tx, task_workflow(tx, task), signal or TaskChanged(task.id, task.state))
+
+
+def lock_task(tx: Session, task_id: int) -> ScheduledTask | None:
+    """Locks a task. A wait's conversation is locked first, as a `stop` in its thread does that too."""
+    task = tx.get(ScheduledTask, task_id)
+    if task and task.recurrence is None:
+        tx.get_one(Conversation, task.conversation_id, with_for_update={"key_share": True})
+    return tx.get(ScheduledTask, task_id, with_for_update={"key_share": True}, populate_existing=True)
+
+
+def discard_task(tx: Session, task: ScheduledTask) -> None:
+    task.state, task.due_at, task.instruction, task.pause_reason = TaskState.DELETED, None, "", ""
+    signal_task(tx, task)
+
+
 def pause_task(tx: Session, task: ScheduledTask, reason: str) -> None:
     check_is_recurring(task)
     if task.state is TaskState.ACTIVE:
         task.state, task.due_at, task.pause_reason = TaskState.PAUSED, None, reason
-        store_wake(tx, task_wake(tx, task))
+        signal_task(tx, task)
 
 
 def resume_task(tx: Session, task: ScheduledTask) -> None:
@@ -95,7 +124,7 @@ def resume_task(tx: Session, task: ScheduledTask) -> None:
     if task.state is TaskState.PAUSED:
         task.state, task.pause_reason, task.failures_in_a_row = TaskState.ACTIVE, "", 0
         task.due_at = next_due(task) or now()
-        store_wake(tx, task_wake(tx, task))
+        signal_task(tx, task)
 
 
 def delete_task(tx: Session, task: ScheduledTask, person: Person) -> None:
@@ -103,7 +132,9 @@ def delete_task(tx: Session, task: ScheduledTask, person: Person) -> None:
     for message in pending_messages(tx, task.conversation_id) if task.recurrence is None else []:
         if message.external_id == names.task_id(task.id):  # Its time has come, and it is in the queue.
             set_aside(tx, message)
-            wake_conversation(tx, tx.get_one(Conversation, task.conversation_id))
+            signal_conversation(
+                tx, tx.get_one(Conversation, task.conversation_id), MessageWithdrawn(message.id)
+            )
     if run := unended_run(tx, task):
         cancel_run(tx, run, person)
 

@@ -1,6 +1,6 @@
-"""What becomes of scheduled tasks at retention, erasure, a restore, a wrong clock and an uninstall."""
+"""What becomes of scheduled tasks at a stop, a restart, retention, erasure, a restore and an uninstall."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
@@ -8,25 +8,34 @@ from sqlalchemy import Text, cast, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import ERASED
-from lockstitch.contracts import names
+from lockstitch.contracts.signals import ClockCorrected
 from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import store_wake, task_wake
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import WorkflowStart
 from lockstitch.db.rules import Rule, count
 from lockstitch.features.schedules.firing import fire_task
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence
-from lockstitch.features.schedules.tasks import IS_LIVE, next_due
+from lockstitch.features.schedules.tasks import (
+    IS_LIVE,
+    discard_task,
+    lock_task,
+    next_due,
+    signal_task,
+    task_workflow,
+)
 from lockstitch.identity.models import Person
 from lockstitch.maintenance.after_restore import RESTORED
 from lockstitch.maintenance.anonymising import forget_name_in
-from lockstitch.runs.cancelling import discard_task
+from lockstitch.operations.audit_log import log_activity
+from lockstitch.operations.models import AuditAction
 from lockstitch.runs.models import Run
-from lockstitch.runs.queries import lock_task
 
 _HOUR = timedelta(hours=1)
+# Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
+_LATE = timedelta(minutes=5)
 _SKIPPED = f"{RESTORED} that was made before its time, so it may have run already."
 _WAIT_NOTE = f"[{RESTORED}, so this may have been done already. Check the thread first.]"
 
@@ -43,6 +52,49 @@ BLANK_OLD = Rule(
 BLANK_THEIRS = Rule(
     ScheduledTask.creator_id, {"title": ERASED, "instruction": "", "pause_reason": "", "zone": "UTC"}
 )
+
+
+def call_off_waits(tx: Session, conversation_id: int, person_id: int) -> Iterator[str]:
+    """Discards the work that was put down in a thread where someone says `stop`, and says so for each."""
+    person = tx.get_one(Person, person_id)
+    active = select(ScheduledTask).filter_by(conversation_id=conversation_id, state=TaskState.ACTIVE)
+    for task in tx.scalars(active.order_by(ScheduledTask.id).with_for_update(key_share=True)).all():
+        if task.recurrence is None and (person.id == task.creator_id or person.is_admin):
+            discard_task(tx, task)
+            if person.id != task.creator_id:
+                log_activity(
+                    tx, person, AuditAction.TASK_DELETED, task.id, f"task {task.id}", task.creator_id
+                )
+            yield f"I will not come back to “{task.title}”."
+        elif task.recurrence is None:
+            yield f"Only {task.creator.name} or an admin can call off “{task.title}”."
+
+
+def where_set_up(tx: Session, run_id: int) -> int | None:
+    """The conversation in which the task of a scheduled run was set up."""
+    return tx.scalar(select(ScheduledTask.conversation_id).join(Run).where(Run.id == run_id))
+
+
+def late_tasks(tx: Session) -> list[WorkflowStart]:
+    late = select(ScheduledTask).where(ScheduledTask.due_at < now() - _LATE)
+    return [task_workflow(tx, task) for task in tx.scalars(late).all()]
+
+
+def waiting_tasks(tx: Session) -> list[WorkflowStart]:
+    """The workflows of all tasks that have a time, the soonest last."""
+    due = select(ScheduledTask).where(ScheduledTask.due_at.is_not(None))
+    return [task_workflow(tx, task) for task in tx.scalars(due.order_by(ScheduledTask.due_at.desc())).all()]
+
+
+def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:
+    soonest = tx.scalar(select(func.min(ScheduledTask.due_at)))
+    lag = max(0, (now() - soonest).total_seconds()) if soonest else 0
+    yield (
+        "tasks_paused",
+        "Scheduled tasks that are paused.",
+        count(tx, ScheduledTask.state == TaskState.PAUSED),
+    )
+    yield "task_lag_seconds", "How late the latest scheduled task is.", lag
 
 
 def holdings(tx: Session, person_id: int) -> dict[str, int]:
@@ -86,14 +138,14 @@ def pass_over_due_tasks(tx: Session, _revoked: Collection[str]) -> dict[str, int
         if task.recurrence is None:
             task.instruction = f"{task.instruction}\n\n{_WAIT_NOTE}"
             tx.flush()
-        fire_task(tx, names.task_id(task.id), skip_because=_SKIPPED)
+        fire_task(tx, task.id, skip_because=_SKIPPED)
     return {"tasks": len(tasks)}
 
 
 def repair_times(tx: Session) -> None:
-    """Wakes tasks whose timers were set by a slow clock, and brings back those planned by a fast one."""
+    """Signals tasks whose timers were set by a slow clock, and brings back those planned by a fast one."""
     for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < now() - _HOUR)).all():
-        store_wake(tx, task_wake(tx, task))
+        signal_task(tx, task, ClockCorrected())
     # The hour allows for a run that has just been made, by a clock a little ahead of ours.
     soon = now() + _HOUR
     for task in tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at > soon)).all():
@@ -103,4 +155,4 @@ def repair_times(tx: Session) -> None:
         if latest and due > latest:
             unchanged = update(ScheduledTask).filter_by(id=task.id, due_at=due)
             tx.execute(unchanged.values(due_at=next_due(task)))
-            store_wake(tx, task_wake(tx, task))
+            signal_task(tx, task, ClockCorrected())

@@ -97,5 +97,5 @@ async def test_no_connector_is_handed_a_token_that_can_decide(desk):
 
 @pytest.mark.full
 def test_the_start_loads_neither_mcp_nor_the_operations():
-    check = "import sys, api.process; sys.exit(bool({'mcp', 'api.management.gate'} & set(sys.modules)))"
+    check = "import sys, api.process; sys.exit(bool({'mcp', 'api.rest.gate'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack
 import pytest
 from typer.main import get_command
 
-from api.management.operations import OPERATIONS
+from api.rest.openapi import routed_operations
 from cli.commands import app
 from lockstitch.features.projects.service import create_project
 from lockstitch.identity.sign_in import installer
@@ -267,7 +267,7 @@ def test_whatever_can_change_something_is_walked_here_or_has_a_reason_not_to_be(
     commands = set(command_names(get_command(app)))
     listings = (listed.OPEN, listed.MEMBERS, listed.OWNERS, listed.ADMINS, listed.OPERATORS, listed.LAST)
     routes = {path for method, path in listed.routes(*listings) if method == "POST"}
-    operations = {each.name for each in OPERATIONS if each.method != "GET"}
+    operations = {each.name for each in routed_operations() if each.method != "GET"}
     typed = [f"{line} " for line, _ in steps_of_commands()]
     walked = {name for name in commands if any(line.startswith(f"{name} ") for line in typed)}
     walked |= {name for name, *_ in API + CONSOLE} | WHILE_STOPPED | AT_SET_UP | AS_ANOTHER
@@ -283,7 +283,7 @@ class Log:
         self.world, self.seen = world, 0
 
     async def news(self):
-        records = await self.world.in_database(activity_records, 1, 20)
+        records = [each.model_dump() for each in await self.world.in_database(activity_records, 1, 20)]
         new = [each for each in reversed(records) if each["id"] > self.seen]
         self.seen = records[0]["id"] if records else 0
         return new
@@ -382,7 +382,7 @@ async def test_every_changing_operation_is_logged(furnished):
     world, names, log = furnished
     deputy = world.slack.add_user("deputy")
     await world.in_database(lambda tx: known(tx, deputy, admin=True))
-    program, by_name = await client(world, who=deputy), {each.name: each for each in OPERATIONS}
+    program, by_name = await client(world, who=deputy), {each.name: each for each in routed_operations()}
     await log.news()
 
     for name, body, expected in API:

@@ -13,8 +13,8 @@ from unittest.mock import MagicMock
 import pytest
 
 from api.console.app import console_app
-from api.management.operations import OPERATIONS
 from api.process import whole_app
+from api.rest.openapi import routed_operations
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
 from tests.e2e.api.test_access import EXPECTED
@@ -118,7 +118,7 @@ def test_every_route_has_an_expectation():
 
     paths = whole_app(services, None, MagicMock(), asyncio.Event()).openapi()["paths"]
     assert {f"{method.upper()} {path}" for path in paths for method in paths[path]} == OUTER.keys()
-    operations = {f"{each.method} {each.path.removeprefix('/api/v1')}" for each in OPERATIONS}
+    operations = {f"{each.method} {each.path.removeprefix('/api/v1')}" for each in routed_operations()}
     assert operations <= EXPECTED.keys()
 
 
@@ -167,13 +167,13 @@ async def test_a_token_opens_no_page_and_over_mcp_only_what_its_scope_opens(worl
     for who in ("admin", "member"):
         for scope, caller in zip(SCOPES, await clients(world, *([s] for s in SCOPES), who=who), strict=True):
             expected = set()
-            for each in OPERATIONS:
+            for each in routed_operations():
                 scopes, for_admins, _ = EXPECTED[f"{each.method} {each.path.removeprefix('/api/v1')}"]
                 if each.for_agents and scope in scopes and (who == "admin" or not for_admins):
                     expected.add(each.name)
             async with caller.over_mcp() as mcp:
                 assert {tool.name for tool in (await mcp.list_tools()).tools} == expected, (who, scope)
-                for name in {each.name for each in OPERATIONS} - expected:
+                for name in {each.name for each in routed_operations()} - expected:
                     assert (await mcp.call_tool(name, {})).structured_content["error"]["status"] == 403, name
 
     [caller] = await clients(world, SCOPES)
@@ -200,7 +200,7 @@ async def test_no_route_shows_or_changes_anything_for_the_admin_of_another_works
         for values in itertools.product(*(named.get(name, [1]) for name in names)):
             yield path.format_map(dict(zip(names, values, strict=True)))
 
-    api = Client(world, token)
+    api = Client(world, dict(token))
     await api.refused(404, f"GET /conversations/{named['key'][0]}/events")
     shown_at_home = set()
     for method, path in routes(OPEN, MEMBERS, OWNERS, ADMINS, OPERATORS, *OUTER):
@@ -219,7 +219,7 @@ async def test_no_route_shows_or_changes_anything_for_the_admin_of_another_works
     assert (await stranger.get("/settings")).status == 200
 
     async with api.over_mcp() as mcp:
-        for each in OPERATIONS:
+        for each in routed_operations():
             given = {"text": "Mine now.", "revision": 1, "pending": False}
             given = {name: value for name, value in given.items() if name in each.arguments.model_fields}
             names = re.findall(r"\{(\w+)\}", each.path)

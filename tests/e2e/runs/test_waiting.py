@@ -5,9 +5,8 @@ from datetime import datetime, timedelta
 
 from lockstitch.conversations.pausing import set_paused
 from lockstitch.db.columns import now
-from lockstitch.features.schedules.tasks import delete_task
+from lockstitch.features.schedules.tasks import delete_task, lock_task
 from lockstitch.identity.sign_in import installer
-from lockstitch.runs.queries import lock_task
 from slacksim import Call, Say
 from tests.support.later import Task, use
 

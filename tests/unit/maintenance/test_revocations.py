@@ -28,13 +28,13 @@ def hand_out(tx):
     token, chat = create_token(tx, owner, "any", ["read"], None), tx.scalar(select(ChatShare.key))
 
     def revoke(tx):
-        revoke_token(tx, owner, token["id"])
+        revoke_token(tx, owner, token.id)
         revoke_share(tx, owner, "some-chat")
         set_link_access(tx, page_id, is_open=False)
 
     def working(tx):
         found = (
-            find_token(tx, token["token"]),
+            find_token(tx, token.token),
             load_shared(tx, chat, 0),
             find_page(tx, page).access is Access.LINK,
         )

@@ -1,4 +1,4 @@
-"""Stands before REST and MCP alike: our host, a working token, and a body of bounded size and depth."""
+"""The gate before REST and MCP. It requires our host name, a working token, and a body of bounded size."""
 
 import asyncio
 import importlib
@@ -12,12 +12,13 @@ from starlette.types import Message, Receive, Scope, Send
 
 from api.bodies import read_at_most
 from api.console.hosts import is_our_host
-from api.management.errors import REFUSED, explain
-from api.management.operation import Caller
-from api.management.rest import rest_router
 from api.membership import check_again
+from api.rest.errors import REFUSED, explain
+from api.rest.routes import rest_router
+from api.runner import runner_for
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.identity.tokens import find_token, note_use, use_is_unnoted
+from lockstitch.operations.definition import Actor, Interface
 from lockstitch.services import Services
 
 _LARGEST_BODY = 1_000_000
@@ -35,7 +36,7 @@ _NO_TOKEN = (
 class Gate:
     def __init__(self, services: Services, stopping: asyncio.Event) -> None:
         self._services = services
-        self._stopping = stopping
+        self._runner = runner_for(services, stopping)
         self._rest = rest_router()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,19 +64,19 @@ class Gate:
         if (body := await read_at_most(request, _LARGEST_BODY)) is None:
             raise HTTPException(413, "The body is larger than 1 MB. Send less at once.")
         is_mcp = request.scope["path"].startswith("/mcp")
-        is_an_agent = is_mcp or not token.is_in_person
-        caller = Caller(self._services, self._stopping, token, secret, is_an_agent)
-        request.state.caller, request.state.body = caller, _read_object(body)
+        actor = Actor(token.person, Interface.MCP if is_mcp else Interface.REST, token, secret)
+        request.state.runner, request.state.actor = self._runner, actor
+        request.state.body = _read_object(body)
         if not is_mcp:
             await self._rest(request.scope, request.receive, send)
             return
         if request.method != "POST":
             raise HTTPException(405, headers={"allow": "POST"})
-        # It takes long enough to stall every stream in the process.
-        await asyncio.to_thread(importlib.import_module, "api.management.mcp_server")
-        from api.management.mcp_server import serve_mcp
+        # On this thread, the import would stall every stream in the process.
+        await asyncio.to_thread(importlib.import_module, "api.mcp.server")
+        from api.mcp.server import serve_mcp
 
-        await serve_mcp(caller, request, body, send)
+        await serve_mcp(self._runner, actor, request, body, send)
 
     async def _working_token(self, secret: str) -> ApiToken | None:
         database = self._services.database

@@ -4,15 +4,16 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from api.management.errors import Refusal
-from api.management.operation import Operation
-from api.management.operations import OPERATIONS
-from api.management.operations.conversations import get_conversation
-from api.management.stream import STREAM_PATH
+from api.management.operations import UNLISTED
+from api.rest.errors import Refusal
+from api.rest.stream import STREAM_PATH
+from lockstitch.features.conversations.operations import get_conversation
+from lockstitch.operations.definition import Operation, Who
+from lockstitch.wiring import OPERATIONS
 
+PREFIX = "/api/v1"
 WITH_BODY = ("POST", "PUT", "PATCH")
 
 _STREAM = (
@@ -23,31 +24,35 @@ _STREAM = (
 Schema = dict[str, Any]
 
 
+def routed_operations() -> list[Operation[Any, Any]]:
+    return [each for each in {each.name: each for each in (*UNLISTED, *OPERATIONS)}.values() if each.path]
+
+
 @cache
 def openapi_document() -> Schema:
-    models: list[type[BaseModel]] = [
-        Refusal,
-        *(m for each in OPERATIONS for m in (each.arguments, each.result)),
+    operations = routed_operations()
+    results: list[tuple[Any, JsonSchemaMode]] = [
+        (model, "serialization") for model in (Refusal, *(each.result for each in operations))
     ]
     references, definitions = models_json_schema(
-        [(model, "validation") for model in models],
+        [*results, *((each.arguments, "validation") for each in operations)],
         ref_template="#/components/schemas/{model}",
     )
     schemas, reference = definitions["$defs"], {model: each for (model, _), each in references.items()}
     refusal = {"description": "A refusal.", "content": _json(reference[Refusal])}
-    names = {each.arguments: reference[each.arguments]["$ref"].rpartition("/")[2] for each in OPERATIONS}
+    names = {each.arguments: reference[each.arguments]["$ref"].rpartition("/")[2] for each in operations}
     # Arguments are spread over the path, the query and the body, so none is a schema of its own.
     arguments = {model: schemas.pop(name) for model, name in names.items()}
     paths: dict[str, Schema] = {}
-    for each in OPERATIONS:
+    for each in operations:
         done = {"description": "Done.", "content": _json(reference[each.result])}
-        paths.setdefault(each.path, {})[each.method.lower()] = {
+        paths.setdefault(PREFIX + each.path, {})[each.method.lower()] = {
             **_described(each, arguments[each.arguments]),
             "responses": {"200": done, "default": refusal},
         }
-    reading = paths[get_conversation.path]["get"]
+    reading = paths[PREFIX + get_conversation.path]["get"]
     events = {"description": _STREAM, "content": {"text/event-stream": {}}}
-    paths[STREAM_PATH] = {
+    paths[PREFIX + STREAM_PATH] = {
         "get": {
             **reading,
             "operationId": "stream_conversation",
@@ -68,7 +73,13 @@ def openapi_document() -> Schema:
     }
 
 
-def _described(operation: Operation, arguments: Schema) -> Schema:
+def who_may_call(operation: Operation[Any, Any]) -> str:
+    people = {Who.ADMIN: " For admins.", Who.OPERATOR: " For the operator."}.get(operation.who, "")
+    in_person = "" if operation.for_agents else " The token must speak in person."
+    return f"Scope: {' or '.join(operation.scopes)}.{people}{in_person}"
+
+
+def _described(operation: Operation[Any, Any], arguments: Schema) -> Schema:
     fields, required = dict(arguments["properties"]), arguments.get("required", [])
     parameters = [
         {"name": name, "in": place, "required": name in required, "schema": fields.pop(name)}
@@ -79,7 +90,7 @@ def _described(operation: Operation, arguments: Schema) -> Schema:
     described = {
         "operationId": operation.name,
         "summary": operation.description,
-        "description": f"Scope: {' or '.join(operation.scopes)}." + " For admins." * operation.for_admins,
+        "description": who_may_call(operation),
         "parameters": parameters,
     }
     if not fields:

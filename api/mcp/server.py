@@ -7,31 +7,32 @@ from typing import Any
 import mcp_types
 from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import Message, Send
 
-from api.management.errors import REFUSED, explain
-from api.management.operation import Caller
-from api.management.operations import OPERATIONS
+from api.rest.errors import REFUSED, explain
+from api.rest.openapi import routed_operations
+from lockstitch.errors import NotFound
+from lockstitch.operations.definition import Actor
+from lockstitch.operations.runner import Runner
 
-_BY_NAME = {each.name: each for each in OPERATIONS}
+_BY_NAME = {each.name: each for each in routed_operations()}
 _VERSION = version("lockstitch")
 
 
-async def serve_mcp(caller: Caller, request: Request, body: bytes, send: Send) -> None:
-    """Each request has a server of its own: it keeps no state, so any process can take the next."""
+async def serve_mcp(runner: Runner, actor: Actor, request: Request, body: bytes, send: Send) -> None:
+    """Answers one request with a server of its own. That keeps no state, so any process can take the next."""
 
     async def list_tools(_context: Any, _parameters: Any) -> mcp_types.ListToolsResult:
         return mcp_types.ListToolsResult(
-            tools=[_tool(each.name) for each in OPERATIONS if not each.why_not(caller)]
+            tools=[_tool(each.name) for each in _BY_NAME.values() if not each.why_not(actor)]
         )
 
     async def call_tool(_context: Any, call: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
         try:
             if call.name not in _BY_NAME:
-                raise HTTPException(404, "There is no such tool.")
-            result, is_error = await _BY_NAME[call.name].call(caller, call.arguments or {}), False
+                raise NotFound("There is no such tool.")
+            result, is_error = await runner.run(_BY_NAME[call.name], actor, call.arguments or {}), False
         except REFUSED as error:
             result, is_error = explain(error), True
         return mcp_types.CallToolResult(
@@ -58,5 +59,5 @@ def _tool(name: str) -> mcp_types.Tool:
         name=name,
         description=operation.description,
         input_schema=operation.arguments.model_json_schema(),
-        annotations=mcp_types.ToolAnnotations(read_only_hint=operation.method == "GET"),
+        annotations=mcp_types.ToolAnnotations(read_only_hint=not operation.changes),
     )

@@ -17,8 +17,8 @@ class _Entry:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._gate is None:
-            await asyncio.to_thread(importlib.import_module, "api.management.gate")
-            from api.management.gate import Gate
+            await asyncio.to_thread(importlib.import_module, "api.rest.gate")
+            from api.rest.gate import Gate
 
             self._gate = Gate(self._services, self._stopping)
         # The outer app's handlers would answer refusals in a shape of their own.
@@ -26,6 +26,6 @@ class _Entry:
         await self._gate({**scope, **own}, receive, send)
 
 
-def management_routes(services: Services, stopping: asyncio.Event) -> list[Route]:
+def api_routes(services: Services, stopping: asyncio.Event) -> list[Route]:
     entry = _Entry(services, stopping)
     return [Route(path, entry) for path in ("/api/v1", "/api/v1/{rest:path}", "/mcp", "/mcp/")]

@@ -1,0 +1,3 @@
+"""Reading the log of what admins did."""
+
+COMMANDS = {"activity": "List what admins did, the newest first."}
