@@ -4,12 +4,12 @@ import re
 
 import pytest
 
-from api.management.rest import rest_router
+from api.rest.openapi import routed_operations
+from api.rest.routes import rest_router
+from tests.e2e.operations.case import ADMINS, ANYONE, CHAT, LOOK, MANAGE, case_modules
 from tests.support.api_client import SCOPES, Client, client, clients
 from tests.support.console.visitor import Visitor, link_for, open_http
 
-LOOK, MANAGE, CHAT = {"read", "manage"}, {"manage"}, {"chat"}
-ADMINS, ANYONE = True, False
 # The scopes that open each route, who may call it, and its status for arguments that name nothing.
 EXPECTED = {
     "GET /openapi.json": (set(SCOPES), ANYONE, 200),
@@ -35,24 +35,37 @@ EXPECTED = {
     "PATCH /webhooks/{name}": (MANAGE, ADMINS, 422),
     "PUT /webhooks/{name}/secret": (MANAGE, ADMINS, 404),
     "DELETE /webhooks/{name}": (MANAGE, ADMINS, 404),
-    "GET /tasks": (LOOK, ANYONE, 200),
-    "POST /tasks/{id}/pause": (MANAGE, ANYONE, 404),
-    "POST /tasks/{id}/resume": (MANAGE, ANYONE, 404),
-    "POST /tasks/{id}/run": (MANAGE, ANYONE, 404),
-    "DELETE /tasks/{id}": (MANAGE, ANYONE, 404),
-    "GET /runs": (LOOK, ANYONE, 200),
-    "POST /runs/{id}/cancel": (MANAGE, ANYONE, 404),
-    "GET /approvals": ({"read", "approvals"}, ANYONE, 200),
-    "GET /approvals/{id}": ({"read", "approvals"}, ANYONE, 404),
-    "POST /approvals/{id}/approve": ({"approvals"}, ANYONE, 422),
-    "POST /approvals/{id}/reject": ({"approvals"}, ANYONE, 404),
-    "POST /approvals/{id}/answer": ({"chat", "approvals"}, ANYONE, 422),
-    "POST /conversations": (CHAT, ANYONE, 422),
-    "GET /conversations/{id}": (CHAT, ANYONE, 404),
-    "GET /conversations/{id}/events": (CHAT, ANYONE, 404),
-    "POST /conversations/{id}/messages": (CHAT, ANYONE, 422),
-    "POST /conversations/{id}/stop": (CHAT, ANYONE, 404),
+} | {route: rule for module in case_modules() for route, rule in getattr(module, "ACCESS", {}).items()}
+# Whatever else has a route needs a token that speaks in person.
+FOR_AGENTS = {
+    *(
+        "list_agents",
+        "create_agent",
+        "get_agent",
+        "edit_agent",
+        "delete_agent",
+        "list_versions",
+        "publish_agent",
+    ),
+    *("list_tools", "set_tool", "set_route"),
+    *("list_connections", "add_connector", "edit_connector", "remove_connector", "sign_everyone_out"),
+    *("list_webhooks", "add_webhook", "edit_webhook", "replace_webhook_secret", "remove_webhook"),
+    *(name for module in case_modules() for name in getattr(module, "FOR_AGENTS", ())),
 }
+
+
+async def test_an_outside_agent_with_every_scope_of_an_admins_reaches_only_what_is_listed(world):
+    agent = await client(world, in_person=False)
+    for operation in routed_operations():
+        if operation.name not in FOR_AGENTS:
+            route = re.sub(r"\{[^}]+\}", "987654321", f"{operation.method} {operation.path}")
+            assert "outside agents" in await agent.refused(403, route)
+    # Over MCP, a token that speaks in person is an outside agent's too.
+    async with (await client(world)).over_mcp() as mcp:
+        assert {tool.name for tool in (await mcp.list_tools()).tools} == FOR_AGENTS
+        assert (await mcp.call_tool("list_tokens", {})).structured_content["error"]["code"] == "forbidden"
+        made = await mcp.call_tool("create_token", {"name": "mine"})
+        assert made.structured_content["error"]["code"] == "not_found"
 
 
 async def test_every_route_as_nobody_and_with_each_scope_of_a_member_and_an_admin(world):

@@ -1,0 +1,70 @@
+"""Tasks, runs and tokens."""
+
+from tests.e2e.operations.case import ADMIN, ADMINS, ANYONE, LOOK, MANAGE, Case, Post
+from tests.support.later import held, schedule, start_background
+
+ACCESS = {
+    "GET /tasks": (LOOK, ANYONE, 200),
+    "POST /tasks/{id}/pause": (MANAGE, ANYONE, 404),
+    "POST /tasks/{id}/resume": (MANAGE, ANYONE, 404),
+    "POST /tasks/{id}/run": (MANAGE, ANYONE, 404),
+    "DELETE /tasks/{id}": (MANAGE, ANYONE, 404),
+    "GET /runs": (LOOK, ANYONE, 200),
+    "POST /runs/{id}/cancel": (MANAGE, ANYONE, 404),
+    "GET /tokens": (ADMIN, ANYONE, 200),
+    "DELETE /tokens/{id}": (ADMIN, ANYONE, 404),
+    "GET /activity": (ADMIN, ADMINS, 200),
+}
+FOR_AGENTS = {"list_tasks", "pause_task", "resume_task", "run_task", "delete_task", "list_runs", "cancel_run"}
+
+
+async def furnish(world):
+    task = await schedule(world)
+    asked, run, _ = await start_background(world, held()[0])
+    await world.answered(asked)
+    return {"task": task.id, "run": run}
+
+
+def change_of_task(change, act, **more):
+    return Case(
+        f"{change}_task",
+        {"id": "{task}"},
+        command=f"tasks {change} {{task}}",
+        console=Post(f"/tasks/{{task}}/{change}"),
+        logs=f"{act} task {{task}} (asker)",
+        **{"refusal": ("not_found", {"task": 999})} | more,
+    )
+
+
+CASES = [
+    change_of_task("pause", "task_paused"),
+    change_of_task("resume", "task_resumed", before=[("pause_task", {"id": "{task}"})]),
+    change_of_task("run", "task_run", varies=("status",)),
+    change_of_task("delete", "task_deleted"),
+    Case(
+        "cancel_run",
+        {"id": "{run}"},
+        command="tasks cancel {run}",
+        console=Post("/tasks/runs/{run}/cancel"),
+        logs="run_cancelled run {run} (asker)",
+        refusal=("not_found", {"run": 999}),
+        # Only the host shows an admin the words of somebody else's background task.
+        varies=("title", "reason", "status"),
+    ),
+    Case(
+        "create_token",
+        command="tokens create {name} --scope chat --days 30",
+        console=Post("/tokens", {"name": "{name}", "chat": "on", "days": "30"}),
+        logs="token_created script ({admin})",
+        names={"name": "script"},
+        refusal=("invalid", {"name": "x" * 61}),
+    ),
+    Case(
+        "revoke_token",
+        {"id": "{spare_token}"},
+        command="tokens revoke {spare_token}",
+        console=Post("/tokens/{spare_token}/revoke"),
+        logs="token_revoked test ({admin})",
+        refusal=("not_found", {"spare_token": 999}),
+    ),
+]
