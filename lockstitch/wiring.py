@@ -26,6 +26,7 @@ from lockstitch.features.channel_info import feature as channel_info
 from lockstitch.features.charts import feature as charts
 from lockstitch.features.code import feature as code
 from lockstitch.features.connectors import feature as connectors
+from lockstitch.features.feedback import feature as feedback
 from lockstitch.features.files import feature as files
 from lockstitch.features.home import feature as home
 from lockstitch.features.images import feature as images
@@ -96,6 +97,7 @@ FEATURES = with_installed(
         connectors.FEATURE,
         webhooks.FEATURE,
         members.FEATURE,
+        feedback.FEATURE,
         workspaces.FEATURE,
         projects.FEATURE,
         agents.FEATURE,
