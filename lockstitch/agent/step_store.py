@@ -134,7 +134,7 @@ class StepResult:
 
 
 def begin_step(
-    tx: Session, answer_id: int, checks: Sequence[WorkspaceHas] = ()
+    tx: Session, answer_id: int, checks: Sequence[WorkspaceHas]
 ) -> tuple[StepAttempt, AnswerProgress] | None:
     if not (attempt := begin_attempt(tx, answer_id, checks)):
         return None

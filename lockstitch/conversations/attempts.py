@@ -14,22 +14,14 @@ from lockstitch.config.store import channel_of, definition_of, model_entry, sett
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.models import Conversation, Message, Origin, SurfaceName
 from lockstitch.errors import LockstitchError
-from lockstitch.features.memory.models import Note
-from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.runs.models import Run
-from lockstitch.storage.volumes.models import Volume
 
 # Work that has died so many times in a row is probably what kills it.
 MOST_LOST_ATTEMPTS = 8
 
 _WITH_SURROUNDINGS = (
     select(Answer, Conversation, Workspace, Person, AgentVersion)
-    .add_columns(
-        exists().where(Note.workspace_id == Workspace.id, Note.is_pinned),
-        exists().where(Skill.workspace_id == Workspace.id),
-        exists().where(Volume.workspace_id == Workspace.id, Volume.project.is_not(None)),
-    )
     .select_from(Answer)
     .join(Conversation, Conversation.id == Answer.conversation_id)
     .join(Workspace, Workspace.id == Answer.workspace_id)
@@ -54,16 +46,7 @@ class WorkspaceHas:
     """
 
     def __init__(self, table: type[Any], *conditions: ColumnElement[bool]) -> None:
-        self.column = exists().where(table.workspace_id == Workspace.id, *conditions)
-
-
-@dataclass(frozen=True)
-class Stock:
-    """What the workspace has any of, so that a step need not look for the rest."""
-
-    pins: bool
-    skills: bool
-    projects: bool
+        self.column = exists().where(table.workspace_id == Workspace.id, *conditions).correlate(Workspace)
 
 
 @dataclass(frozen=True)
@@ -76,7 +59,6 @@ class StepAttempt:
     asker: Person
     agent: AgentDefinition
     settings: Settings
-    stock: Stock
     # Set if it is the answer of a run.
     run: Run | None = None
     follows_a_crash: bool = False
@@ -147,7 +129,6 @@ def load_attempt(
 ) -> StepAttempt:
     row = tx.execute(_with_checks(*checks), {"id": answer_id}).one()
     answer, conversation, workspace, asker, version, *found = row
-    stock, found = found[:3], found[3:]
     if answer.sealed_at_step:
         workspace = under_zero_retention(workspace)
     return StepAttempt(
@@ -157,7 +138,6 @@ def load_attempt(
         asker,
         in_channel(definition_of(version), channel_of(workspace, conversation.channel)),
         settings_of(workspace),
-        Stock(*stock),
         tx.scalar(select(Run).filter_by(conversation_id=conversation.id)) if answer.origin.is_a_run else None,
         follows_a_crash,
         _predates_restore(tx, answer, workspace),

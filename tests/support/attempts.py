@@ -30,7 +30,6 @@ def an_attempt(*, settings=(), models=(), agent=(), answer=(), surface=SurfaceNa
         asker=Person(id=1, standing=MembershipStatus.MEMBER),
         agent=AgentDefinition(**dict(agent)),
         settings=settings_of(workspace),
-        stock=None,
         run=run,
         **more,
     )
