@@ -3,10 +3,11 @@
 from sqlalchemy.orm import Session
 
 from lockstitch.config.store import channel_of
+from lockstitch.conversations.account_merging import link_slack_account
 from lockstitch.conversations.models import Conversation, Message, MessageKind
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.identity.people import NOT_INVITED, refusal_for
-from lockstitch.identity.sign_in import is_admins_code, link_slack_account
+from lockstitch.identity.sign_in import is_admins_code
 
 LINKED = "Your Slack account is now linked to your Lockstitch sign-in."
 BAD_CODE = "That code is wrong, used or expired. Get a new one from the Lockstitch console."

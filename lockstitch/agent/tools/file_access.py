@@ -62,7 +62,7 @@ def checked_address(text: str, argument: str = "path") -> Address:
 
 
 def volume_footprint(reachable: Reachable, *, destroys: str = "") -> Footprint:
-    """Of storing something there. Scratch ends with the conversation, and only its people read it."""
+    """The footprint of storing something in a volume. Scratch ends with its conversation, so has none."""
     if reachable.kind is VolumeKind.SCRATCH:
         return Footprint()
     shows_in = f"the {reachable.kind} {reachable.name}" if reachable.has_other_readers else ""
@@ -70,7 +70,7 @@ def volume_footprint(reachable: Reachable, *, destroys: str = "") -> Footprint:
 
 
 async def file_footprint(context: ToolContext, text: str) -> Footprint:
-    """Of writing that file, or of deleting it."""
+    """The footprint of writing that file, or of deleting it."""
     address = parse_address(text)
     reachable = await volume_named(context, address.volume)
     reachable.check_is_open()
@@ -82,7 +82,7 @@ async def file_footprint(context: ToolContext, text: str) -> Footprint:
 
 
 async def load_file(context: ToolContext, text: str) -> Loaded:
-    """A name without a volume means a scratch file, or else the newest of that name that was shared here."""
+    """Loads a file. A name with no volume means a scratch file, or else the newest shared by that name."""
     address = parse_address(text)
     if address.volume != SHARED:
         volume = (await volume_named(context, address.volume)).volume
@@ -112,7 +112,7 @@ async def store_file(context: ToolContext, text: str, data: bytes, media_type: s
 
 
 def open_to_change(tx: Session, attempt: StepAttempt, reachable: Reachable, path: str) -> Volume:
-    """What an admin imported may be a declared tool, or be trusted with hosts, so it stays theirs."""
+    """Locks the volume for a change to `path`. A script that an admin imported stays theirs to change."""
     reachable.check_is_open()
     volume = reachable.opened(tx, attempt.workspace.id)
     imported = select(VolumeFile.is_imported).filter_by(volume_id=volume.id, path=path)
@@ -124,7 +124,7 @@ def open_to_change(tx: Session, attempt: StepAttempt, reachable: Reachable, path
 
 
 def shared_here(tx: Session, conversation_id: int) -> list[File]:
-    """The newest first."""
+    """The files that were shared in a conversation, newest first."""
     here = select(File).join(Message).where(File.conversation_id == conversation_id)
     return list(tx.scalars(here.order_by(Message.sent_at.desc(), File.id)))
 
@@ -148,7 +148,7 @@ async def _load_shared(context: ToolContext, path: str) -> Loaded | None:
 
 
 def _find_shared(tx: Session, attempt: StepAttempt, path: str) -> tuple[File, Conversation, int] | None:
-    """With where it was shared, and by whom."""
+    """A shared file by its name or id, with where it was shared and by whom."""
     here = (each.id for each in shared_here(tx, attempt.conversation.id) if _is_called(each, path))
     file_id = next(here, int(path) if re.fullmatch(r"[0-9]{1,18}", path) else 0)
     file = tx.get(File, file_id, options=[undefer(File.data)], populate_existing=True)
