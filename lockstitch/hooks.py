@@ -82,6 +82,8 @@ class Hooks:
     on_uninstall: Callable[[Session, int], object] = lambda *_: None
     # Runs when, in a conversation where no answer runs, a person says `stop`. Returns sentences for them.
     on_stop: Callable[[Session, int, int], Iterable[str]] = lambda *_: ()
+    # The names of a workspace's volumes that belong to this feature, by their ids.
+    volume_names: Callable[[Session, int], Mapping[int, str]] = lambda *_: {}
     # The conversation in which a run was set up, if this feature knows and the run itself does not.
     run_origin: Callable[[Session, int], int | None] = lambda *_: None
     # What the answers of a conversation did that can still be undone.

@@ -17,6 +17,7 @@ from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.feature import Feature, with_installed
+from lockstitch.features.activity import feature as activity
 from lockstitch.features.agents import feature as agents
 from lockstitch.features.ambient import feature as ambient
 from lockstitch.features.approvals import feature as approvals
@@ -26,6 +27,7 @@ from lockstitch.features.channel_info import feature as channel_info
 from lockstitch.features.charts import feature as charts
 from lockstitch.features.code import feature as code
 from lockstitch.features.connectors import feature as connectors
+from lockstitch.features.conversations import feature as conversations
 from lockstitch.features.feedback import feature as feedback
 from lockstitch.features.files import feature as files
 from lockstitch.features.home import feature as home
@@ -42,6 +44,7 @@ from lockstitch.features.skills import feature as skills
 from lockstitch.features.slack_api import feature as slack_api
 from lockstitch.features.slack_search import feature as slack_search
 from lockstitch.features.tables import feature as tables
+from lockstitch.features.tokens import feature as tokens
 from lockstitch.features.transfers import feature as transfers
 from lockstitch.features.usage import feature as usage
 from lockstitch.features.web import feature as web
@@ -101,6 +104,9 @@ FEATURES = with_installed(
         workspaces.FEATURE,
         projects.FEATURE,
         agents.FEATURE,
+        conversations.FEATURE,
+        tokens.FEATURE,
+        activity.FEATURE,
         ambient.FEATURE,
         home.FEATURE,
     ]

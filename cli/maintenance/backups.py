@@ -5,7 +5,6 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from cli.admin import log_for_host
 from cli.output import say
 from cli.run_lock import lock_home
 from lockstitch.config.environment import Environment
@@ -16,6 +15,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.maintenance.after_restore import Revocations, allow_for_lost_time, read_revocations
 from lockstitch.maintenance.archive import Heading
 from lockstitch.maintenance.backup import back_up
+from lockstitch.maintenance.host_log import log_for_host
 from lockstitch.maintenance.restore import check_backup, restoring
 from lockstitch.operations.models import AuditAction
 from lockstitch.text import size_in_words

@@ -1,5 +1,6 @@
 """The commands `backup`, `restore`, `housekeeping` and `keys`. Each imports its work when it runs."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -46,9 +47,17 @@ def restore(
 
 def housekeeping() -> None:
     """Apply the retention and delete what has expired now, and not within the hour."""
-    from cli.maintenance import erasing
+    from lockstitch.config.installation import open_database
+    from lockstitch.maintenance.erasure import erase_people
+    from lockstitch.maintenance.sweeping import tidy_up
 
-    run_until_signalled(erasing.tidy_up_now(load_environment()))
+    async def sweep() -> None:
+        with closing(await open_database(load_environment())) as database:
+            emptied = await tidy_up(database)
+            await erase_people(database)
+        say(f"What had expired is deleted. Messages and answers past the retention, now erased: {emptied:,}.")
+
+    run_until_signalled(sweep())
 
 
 @keys.command()

@@ -4,12 +4,12 @@ from contextlib import closing
 
 from cryptography.fernet import Fernet
 
-from cli.admin import log_for_host
 from cli.output import say
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.cipher import KEY_FILE
 from lockstitch.errors import LockstitchError
+from lockstitch.maintenance.host_log import log_for_host
 from lockstitch.maintenance.keys import changing_keys, reseal, store_keys
 from lockstitch.operations.models import AuditAction
 

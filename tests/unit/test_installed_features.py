@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import timedelta
 from importlib import invalidate_caches
+from pathlib import Path
 from textwrap import dedent
 
 import pytest
@@ -275,3 +276,12 @@ async def test_a_new_key_reaches_the_secrets_of_a_package_that_has_gone(package,
         await reseal(database)
 
     assert set(map(Cipher(new).unseal, await cells(with_both, "sealed_code"))) == {"Ann", "Bob"}
+
+
+def test_the_guide_prints_the_example_as_it_is():
+    root = Path(__file__).parents[2]
+    guide = (root / "docs" / "adding-a-feature.md").read_text()
+    files = list((root / "examples" / "glossary" / "lockstitch_glossary").glob("*.*"))
+
+    assert files
+    assert [each.name for each in files if each.read_text() not in guide] == []

@@ -2,14 +2,16 @@
 
 from sqlalchemy.orm import Session
 
-from lockstitch.db.records import Record
 from lockstitch.storage.tables.catalog import list_tables
 from lockstitch.storage.tables.models import DataTable
 from lockstitch.storage.volumes.files import list_files
 from lockstitch.storage.volumes.models import Volume, VolumeFile
 
 
-def contents_of(tx: Session, name: str, volume: Volume | None, folder: str = "") -> Record:
+def contents_of(
+    tx: Session, name: str, volume: Volume | None, folder: str = ""
+) -> dict[str, list[dict[str, object]]]:
+    """The files and tables of a volume or of one of its folders, as the JSON that a model is shown."""
     files, tables = _within(tx, volume, folder) if volume else ([], [])
     return {
         "files": [{"path": f"{name}:{file.path}", "size": file.size} for file in files],
