@@ -1,5 +1,7 @@
 """Lists what a volume holds."""
 
+from typing import Any
+
 from sqlalchemy.orm import Session
 
 from lockstitch.storage.tables.catalog import list_tables
@@ -10,7 +12,7 @@ from lockstitch.storage.volumes.models import Volume, VolumeFile
 
 def contents_of(
     tx: Session, name: str, volume: Volume | None, folder: str = ""
-) -> dict[str, list[dict[str, object]]]:
+) -> dict[str, list[Any]]:
     """The files and tables of a volume or of one of its folders, as the JSON that a model is shown."""
     files, tables = _within(tx, volume, folder) if volume else ([], [])
     return {
