@@ -17,11 +17,15 @@ from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import Command, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Page, PagedById, PersonName, Result, Time, page_of
-
-
-class OnePage(Arguments):
-    id: Id
+from lockstitch.operations.schemas import (
+    ById,
+    Page,
+    PagedById,
+    PersonName,
+    Result,
+    Time,
+    page_of,
+)
 
 
 class PageInfo(Result):
@@ -68,7 +72,7 @@ async def list_pages(context: Context, given: PagedById) -> Page[PageInfo]:
     Scope.MANAGE,
     command=Command("pages delete PAGE=id", lambda page: [f"Page {page.id} is deleted."]),
 )
-def delete_page(tx: Session, context: Context, given: OnePage) -> PageInfo:
+def delete_page(tx: Session, context: Context, given: ById) -> PageInfo:
     """Delete a page for good."""
     workspace = lock_workspace(tx, context.workspace_id)
     if not (page := tx.scalar(select(models.Page).filter_by(id=given.id, workspace_id=workspace.id))):

@@ -18,7 +18,7 @@ from lockstitch.identity.token_models import Scope
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Page, PersonName, Result, Time
+from lockstitch.operations.schemas import Arguments, ById, Page, PersonName, Result, Time
 from lockstitch.storage.volumes.archives import read_upload
 from lockstitch.storage.volumes.files import open_volume
 from lockstitch.storage.volumes.folders import Bundle, store_bundle, write_folder
@@ -26,11 +26,7 @@ from lockstitch.storage.volumes.models import VolumeKind
 from lockstitch.text import one_line
 
 
-class OneSkill(Arguments):
-    id: Id
-
-
-class EditSkill(OneSkill):
+class EditSkill(ById):
     description: str
     instructions: str
 
@@ -96,7 +92,7 @@ def list_skills(tx: Session, context: Context, given: Arguments) -> Page[SkillIn
 
 
 @operation("GET /skills/{id}", Scope.READ, Scope.MANAGE)
-def get_skill(tx: Session, context: Context, given: OneSkill) -> SkillInfo:
+def get_skill(tx: Session, context: Context, given: ById) -> SkillInfo:
     """Show a skill that is the workspace's, or your own."""
     return _info(service.readable_skill(tx, context.person, given.id), context.person)
 
@@ -174,7 +170,7 @@ def edit_skill(tx: Session, context: Context, given: EditSkill) -> SkillInfo:
     Scope.MANAGE,
     command=Command("skills delete SKILL=id", lambda done: [f"Deleted skill {done.deleted}."]),
 )
-def delete_skill(tx: Session, context: Context, given: OneSkill) -> DeletedSkill:
+def delete_skill(tx: Session, context: Context, given: ById) -> DeletedSkill:
     """Delete a skill by its id."""
     skill = tx.get(Skill, given.id, with_for_update=True)
     if skill is None or skill.workspace_id != context.workspace_id:

@@ -15,16 +15,12 @@ from lockstitch.identity.models import Workspace
 from lockstitch.identity.workspaces import workspace_called
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Result, Time, iso_time
+from lockstitch.operations.schemas import Arguments, ById, Id, Result, Time, iso_time
 
 
 class NewLink(Arguments):
     label: str = Field(description="Whom it is for.")
     trusted: bool = Field(default=False, description="Trust the workspace from the start.")
-
-
-class OneLink(Arguments):
-    id: Id
 
 
 class SetTrust(Arguments):
@@ -128,7 +124,7 @@ def make_install_link(tx: Session, context: Context, given: NewLink) -> MadeLink
     who=Who.OPERATOR,
     command=Command("workspaces withdraw ID", lambda done: [f"Link {done.id} is withdrawn."]),
 )
-def withdraw_install_link(tx: Session, context: Context, given: OneLink) -> WithdrawnLink:
+def withdraw_install_link(tx: Session, context: Context, given: ById) -> WithdrawnLink:
     """End an install link that is unused."""
     service.withdraw_link(tx, context.person, given.id)
     return WithdrawnLink(id=given.id)

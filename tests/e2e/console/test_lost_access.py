@@ -70,7 +70,7 @@ def hand_out(tx, person):
     link = issue_home_link(tx, person).rpartition("/")[2]
     return lambda tx: [
         bool(each)
-        for each in (session_person(tx, session), find_token(tx, token["token"]), link_person(tx, link))
+        for each in (session_person(tx, session), find_token(tx, token.token), link_person(tx, link))
     ]
 
 

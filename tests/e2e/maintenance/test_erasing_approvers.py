@@ -11,11 +11,11 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.columns import now
 from lockstitch.features.approvals.audit import audit_records
+from lockstitch.features.members.erasure import order_erasure
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.maintenance import rules
 from lockstitch.maintenance.erasure import erase_people
-from lockstitch.maintenance.erasure_requests import order_erasure
 from lockstitch.maintenance.quotations import OwnWords
 from tests.support.desk import APPROVER, told
 from tests.support.tools import member
@@ -64,7 +64,7 @@ async def erase(world, user=None):
 
 async def audit(world, asked):
     records = await world.in_database(lambda tx: audit_records(tx, 1, limit=10_000))
-    return [each for each in records if each["conversation"] == world.workflow_id(asked)]
+    return [each.model_dump(mode="json") for each in records if each.conversation == world.workflow_id(asked)]
 
 
 @pytest.mark.full

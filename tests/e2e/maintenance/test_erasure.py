@@ -12,12 +12,12 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Answer, Summary, Usage
 from lockstitch.errors import LockstitchError
-from lockstitch.features.usage.totals import total_past_days
+from lockstitch.features.members.erasure import order_erasure
+from lockstitch.features.usage.service import total_past_days
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
 from lockstitch.maintenance.erasure import people_to_erase
-from lockstitch.maintenance.erasure_requests import order_erasure
 from lockstitch.notifications.models import Contact, Notification
 from tests.support.all_tables import places_of
 from tests.support.console.visitor import Visitor, link_for, open_http
@@ -76,7 +76,7 @@ def leave_what_takes_long(tx):
     person = tx.scalars(select(Person).filter_by(slack_user_id=USER)).one()
     token = create_token(tx, person, PLANTED, ["chat"], None)
     answer = tx.scalars(select(Answer).filter_by(asker_id=person.id).order_by(Answer.id.desc())).first()
-    answer.api_token_id = token["id"]
+    answer.api_token_id = token.id
     then = tx.scalar(select(func.min(Usage.created_at))) - timedelta(days=3)
     tx.execute(update(Usage).filter_by(answer_id=answer.id).values(created_at=then))
     through = {"conversation_id": answer.conversation_id, "through_answer_id": answer.id, "through_step": 1}

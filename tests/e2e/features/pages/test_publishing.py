@@ -11,10 +11,8 @@ import pytest
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
-from lockstitch.features.pages.admin import page_records
-from lockstitch.features.pages.copies import NOT_KEPT
-from lockstitch.features.pages.keeping import store_page
 from lockstitch.features.pages.models import Page
+from lockstitch.features.pages.service import NOT_KEPT, store_page
 from lockstitch.identity.sign_in import installer
 from lockstitch.operations.audit_log import activity_records
 from slacksim import Call, Say
@@ -41,7 +39,7 @@ async def test_a_web_chats_page_is_linked_and_opens_for_its_asker_alone(world, c
     assert "Home tab" in signed_out.text and "Q3" not in refused.text + signed_out.text
     assert (await chat.visitor.post(f"{page.path}/open")).status == 403
     assert (await stranger.get("/p/%00%ff")).status == 404
-    assert (await world.in_database(page_records, 1))[0]["views"] == 1
+    assert await world.in_database(lambda tx: tx.get_one(Page, 1).views) == 1
 
 
 async def test_link_access_takes_the_askers_click_and_ends_when_admins_forbid_it(world, chat, sign_in, visit):
@@ -158,7 +156,7 @@ async def test_an_admin_lists_and_deletes_a_page_and_no_copy_is_left(world, chat
     assert (await chat.visitor.get(page.path)).status == 404
     assert page.word.encode() not in world.stored_bytes()
     [logged] = await world.in_database(activity_records, 1, 1)
-    assert (logged["act"], logged["subject"], "Plans" in str(logged)) == ("page_deleted", newest["id"], False)
+    assert (logged.act, logged.subject, "Plans" in str(logged)) == ("page_deleted", newest["id"], False)
     code, output = await world.product.command("pages", "delete", str(newest["id"]))
     assert code == 1 and "There is no page" in output
     assert "Still here." in (await chat.ask(world.script("Still here."))).text

@@ -1,1 +1,0 @@
-"""`lockstitch memory`, `skills` and `activity`."""

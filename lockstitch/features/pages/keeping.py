@@ -1,3 +1,0 @@
-"""Moved."""
-
-from lockstitch.features.pages.service import store_page as store_page
