@@ -5,14 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Path, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import refused_as
 from api.console.pages import page
 from api.console.sources import source_of
 from api.console.visit import LARGEST_ID, SignedIn, Visit
 from lockstitch.conversations.answer_models import Answer
-from lockstitch.conversations.closing import close_conversation
 from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer
 from lockstitch.conversations.models import SurfaceName
+from lockstitch.features.conversations.operations import close_conversation
 from lockstitch.services import Services
 from lockstitch.surfaces.web.answer_log import AnswerLog, load_log
 from lockstitch.surfaces.web.chats import chat_key
@@ -53,8 +52,7 @@ def routes(services: Services) -> APIRouter:
     async def close(visit: SignedIn, answer: AnswerId) -> Response:
         if not (log := await load(visit, answer)).may_close:
             raise HTTPException(409, "It is closed already, or its run has not ended.")
-        with refused_as(409):
-            await services.database.write(close_conversation, log.conversation.id, visit.person)
+        await visit.run(close_conversation, conversation=log.conversation.workflow_id)
         return RedirectResponse("/", 303)
 
     async def load(visit: Visit, answer: int) -> AnswerLog:

@@ -20,7 +20,7 @@ from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
 from lockstitch.db.changes import conversation_topic
 from lockstitch.errors import LockstitchError
-from lockstitch.features.memory.undo import undo_on_the_web
+from lockstitch.features.skills.service import slash_commands
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.storage.tables.models import Removal
@@ -145,7 +145,14 @@ def routes(services: Services) -> APIRouter:
         fields = visit.field("id"), visit.field("text"), visit.field("zone")
         kept = list(dict.fromkeys(re.findall(r"[^,]+", visit.field("kept")[:1_000])))
         await database.write(
-            chats.send_text, visit.person, key, *fields, from_composer=True, uploads=uploads, kept=kept
+            chats.send_text,
+            visit.person,
+            key,
+            *fields,
+            from_composer=True,
+            skills=slash_commands,
+            uploads=uploads,
+            kept=kept,
         )
         return Response(status_code=204)
 
@@ -162,8 +169,9 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/commands")
     async def commands(visit: SignedIn, chat: str = "") -> list[Suggestion]:
-        person = visit.person
-        return await database.read(lambda tx: suggestions(tx, person, chats.chat_agent(tx, person, chat)))
+        agent = await database.read(chats.chat_agent, visit.person, chat)
+        skills = await database.read(slash_commands, visit.person, agent)
+        return await database.read(suggestions, visit.person, skills)
 
     @router.post("/chats/{key}/continue/{answer}")
     async def go_on(visit: SignedIn, key: str, answer: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> Response:
@@ -178,14 +186,6 @@ def routes(services: Services) -> APIRouter:
             return {"said": await database.write(revert_own, visit.person, removal)}
         except LockstitchError as why:
             raise HTTPException(409, str(why)) from None
-
-    @router.post("/notes/{note}/undo")
-    async def undo(visit: SignedIn, note: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> dict[str, str]:
-        try:
-            await database.write(undo_on_the_web, note, visit.person)
-        except LockstitchError as why:
-            raise HTTPException(409, str(why)) from None
-        return {"said": "Undone. That note is forgotten."}
 
     async def chat_page(visit: Visit, chat: chats.Chat | None, key: str, **context: object) -> Response:
         bar = await _load_bar(services, visit.person, key)

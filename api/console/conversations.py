@@ -3,11 +3,11 @@
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import ROWS, Before, RowId, Whose, next_key, refused_as, wants_everyones
+from api.console.listing import ROWS, Before, RowId, Whose, next_key, wants_everyones
 from api.console.pages import page
 from api.console.sources import Source, sources_of
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from lockstitch.conversations.closing import close_conversation
+from lockstitch.features.conversations.operations import close_conversation
 from lockstitch.services import Services
 from lockstitch.surfaces.web.conversation_list import all_conversations, overviews, own_conversations, titles
 from lockstitch.surfaces.web.conversation_page import ConversationView, load_conversation
@@ -60,8 +60,7 @@ def routes(services: Services) -> APIRouter:
         view, _ = await load(visit, conversation, LARGEST_ID)
         if not view.overview.may_close:
             raise HTTPException(409, "It is closed already, or its run has not ended.")
-        with refused_as(409):
-            await services.database.write(close_conversation, conversation, visit.person)
+        await visit.run(close_conversation, conversation=view.overview.conversation.workflow_id)
         return RedirectResponse(f"/conversations/{conversation}", 303)
 
     async def load(visit: Visit, conversation: int, through: int) -> tuple[ConversationView, Source]:

@@ -122,5 +122,5 @@ async def _events(request: Request, visit: Visit, pane: Pane) -> AsyncIterator[s
                 yield ": still here\n\n"
                 if time.monotonic() - looked_at > _LOOK_ANYWAY_SECONDS:
                     watch.wake([EVERYTHING])
-            if stopping.is_set() or await request.is_disconnected():
+            if await request.is_disconnected():  # Or it would mark as read what nobody has seen.
                 return

@@ -9,7 +9,6 @@ from collections.abc import Coroutine
 from contextlib import closing
 from typing import Any
 
-from api.management import results
 from cli.chat.running import reach_temporal
 from cli.chat.terminal import Screen, harmless, read_line
 from cli.chosen import chosen_workspace
@@ -24,13 +23,13 @@ from lockstitch.conversations.models import Choice
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.changes import EVERYTHING, Watch, conversation_topic
 from lockstitch.db.database import Database
-from lockstitch.db.records import Record
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.cards import decide_card
-from lockstitch.surfaces.web.queries import chat_record
+from lockstitch.surfaces.web.queries import read_chat
+from lockstitch.surfaces.web.schemas import Conversation, Request
 
 ANSWERED, UNANSWERED, NEEDS_A_PERSON = 0, 1, 3
 
@@ -54,8 +53,8 @@ async def talk(handle: str | None, question: str | None, *, as_json: bool) -> in
         chat = _Chat(database, WorkflowClient(client, database), person, agent_id, screen)
         status = await (chat.converse() if question is None else chat.ask(question))
         if as_json:
-            whole = await database.read(chat_record, person, chat.key)
-            say(results.Conversation.model_validate(whole).model_dump_json(indent=2, ensure_ascii=True))
+            whole = await database.read(read_chat, person, chat.key)
+            say(whole.model_dump_json(indent=2, ensure_ascii=True))
         return status
 
 
@@ -127,15 +126,11 @@ class _Chat:
         while True:
             chat = await self._read()
             self._screen.draw(chat)
-            self._cursor = chat["cursor"]
-            ending = chat["turns"][-1]["ending"] if chat["turns"] else ending
-            if chat["state"] == "idle":
+            self._cursor = chat.cursor
+            ending = chat.turns[-1].ending if chat.turns else ending
+            if chat.state == "idle":
                 return ANSWERED if ending is Ending.COMPLETE else UNANSWERED
-            if (
-                chat["state"] == "waiting"
-                and may_ask
-                and not await self._take_decision(watch, chat["requests"])
-            ):
+            if chat.state == "waiting" and may_ask and not await self._take_decision(watch, chat.requests):
                 self._screen.tell(
                     f"It waits for a person, at {self._address} or with `lockstitch approvals`."
                 )
@@ -146,12 +141,12 @@ class _Chat:
                         f"Lockstitch has stopped. The answer goes on at its next start, at {self._address}."
                     )
 
-    async def _read(self) -> Record:
-        return await self._database.read(chat_record, self._person, self.key, self._cursor)
+    async def _read(self) -> Conversation:
+        return await self._database.read(read_chat, self._person, self.key, self._cursor)
 
-    async def _take_decision(self, watch: Watch, requests: list[Record]) -> bool:
+    async def _take_decision(self, watch: Watch, requests: list[Request]) -> bool:
         """False if nobody is at the terminal."""
-        request = next((each for each in requests if {"approve", "answer"} & set(each["choices"])), None)
+        request = next((each for each in requests if {"approve", "answer"} & set(each.choices)), None)
         for each in [request] if request and sys.stdin.isatty() else requests:
             self._screen.draw_request(each)
         if not sys.stdin.isatty():
@@ -164,7 +159,7 @@ class _Chat:
         try:
             while not typing.done():
                 has_changed = await watch.wait(_CHECK_SECONDS, unless=typed)
-                if has_changed and not typing.done() and request not in (await self._read())["requests"]:
+                if has_changed and request not in (await self._read()).requests:
                     self._screen.tell("\nThat was settled or changed elsewhere.")
                     return True
         finally:
@@ -176,9 +171,9 @@ class _Chat:
         if refusal := await self._database.write(
             decide_card,
             self._person,
-            request["id"],
+            request.id,
             choice,
-            request["revision"],
+            request.revision,
             {"text": text},
             Via.COMMAND_LINE,
         ):
@@ -186,14 +181,12 @@ class _Chat:
         return True
 
 
-async def _read_decision(request: Record) -> tuple[Choice, str] | None:
-    if form := [FormField(**each) for each in request["fields"]]:
-        return await _read_form(form)
-    options = {str(number): each for number, each in enumerate(request["options"], 1)}
-    while (
-        line := await read_line("Your answer: " if request["question"] else "Approve? [y/n] ")
-    ) is not None:
-        if request["question"] and line:
+async def _read_decision(request: Request) -> tuple[Choice, str] | None:
+    if request.fields:
+        return await _read_form(request.fields)
+    options = {str(number): each for number, each in enumerate(request.options, 1)}
+    while (line := await read_line("Your answer: " if request.question else "Approve? [y/n] ")) is not None:
+        if request.question and line:
             return Choice.ANSWER, options.get(line, line)
         if line.lower() in ("y", "yes", "approve"):
             return Choice.APPROVE, ""

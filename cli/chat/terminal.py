@@ -8,7 +8,7 @@ import sys
 from typing import TextIO
 
 from lockstitch.approvals.arguments import shown, visible
-from lockstitch.db.records import Record
+from lockstitch.surfaces.web.schemas import Conversation, Request
 
 # Control characters, and those that reorder text. Others that are unseen, as in emoji, do no harm in prose.
 _DRIVES_A_TERMINAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -41,39 +41,39 @@ class Screen:
         self._told: set[object] = set()
         self._is_mid_line = False
 
-    def draw(self, chat: Record) -> None:
-        for turn in chat["turns"]:
-            for tool in turn["tools"]:
-                self._draw_text(turn["id"], turn["text"][: tool["at"]], is_final=False)
-                self.tell_once(("tool", tool["id"]), f"· {tool['title']}")
-            self._draw_text(turn["id"], turn["text"], is_final=turn["finished"])
-            for each in turn["widgets"]:
-                what = "Table" if each["kind"] == "table" else "Chart"
-                self.tell_once(each["path"], f"{what}: {each['title']} {self.console_url}{each['path']}")
-            if turn["finished"]:
-                linked = {each["file"] for each in turn["widgets"]}
-                others = (name for name in turn["files"] if name not in linked)
+    def draw(self, chat: Conversation) -> None:
+        for turn in chat.turns:
+            for tool in turn.tools:
+                self._draw_text(turn.id, turn.text[: tool.at], is_final=False)
+                self.tell_once(("tool", tool.id), f"· {tool.title}")
+            self._draw_text(turn.id, turn.text, is_final=turn.finished)
+            for each in turn.widgets:
+                what = "Table" if each.kind == "table" else "Chart"
+                self.tell_once(each.path, f"{what}: {each.title} {self.console_url}{each.path}")
+            if turn.finished:
+                linked = {each.file for each in turn.widgets}
+                others = (name for name in turn.files if name not in linked)
                 files = [f"File: {name} (open this chat in the console)" for name in others]
-                footer = " · ".join(filter(None, [*turn["models"], turn["cost"]]))
-                self.tell("\n".join(filter(None, [*files, turn["ending_note"], footer])))
-        for note in chat["notes"]:
+                footer = " · ".join(filter(None, [*turn.models, turn.cost]))
+                self.tell("\n".join(filter(None, [*files, turn.ending_note, footer])))
+        for note in chat.notes:
             self.tell_once(note, note)
 
-    def draw_request(self, request: Record) -> None:
-        if request["question"]:
-            options = (f"  {number}. {visible(each)}" for number, each in enumerate(request["options"], 1))
-            lines = [request["question"], *options]
-        elif link := request["sign_in_url"]:
+    def draw_request(self, request: Request) -> None:
+        if request.question:
+            options = (f"  {number}. {visible(each)}" for number, each in enumerate(request.options, 1))
+            lines = [request.question, *options]
+        elif link := request.sign_in_url:
             lines = [f"Sign in at {link}, and the answer goes on."]
         else:
-            heading = f"Approval {request['id']}: {visible(request['tool'])}"
+            heading = f"Approval {request.id}: {visible(request.tool)}"
             lines = [
                 heading,
-                request["hold_reason"],
-                shown(json.dumps(request["arguments"])),
-                request["status"],
+                request.hold_reason,
+                shown(json.dumps(request.arguments)),
+                request.status,
             ]
-        self.tell_once(("request", request["id"], request["revision"]), "\n".join(filter(None, lines)))
+        self.tell_once(("request", request.id, request.revision), "\n".join(filter(None, lines)))
 
     def tell(self, text: str) -> None:
         self._end_line()

@@ -88,13 +88,15 @@ class Watch:
             self._has_changed.set()
 
     async def wait(self, seconds: float, unless: asyncio.Event | None = None) -> set[str]:
-        """Return the topics that have changed: none if the time ran out, or if `unless` was set first."""
+        """Return the topics that have changed: none if the time ran out, or once `unless` is set."""
         waits = [asyncio.create_task(each.wait()) for each in (self._has_changed, unless) if each]
         try:
             await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for each in waits:
                 each.cancel()
+        if unless and unless.is_set():
+            return set()
         changed, self._changed = self._changed, set()
         self._has_changed.clear()
         return changed

@@ -1,7 +1,7 @@
 """A person's web chats, and what they send into them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -46,6 +46,9 @@ TAKES_NO_FILES = "That command takes no files. Remove them, or send them with a 
 # All web chats share a channel. Each one's `thread` is its first message, whose author owns it.
 _NAME = re.compile(r"[A-Za-z0-9_-]{8,64}")
 _TITLE_LENGTH = 80
+
+# Gives the names that a person can type after a slash, besides those of the built-in commands.
+ListSkills = Callable[[Session, Person, AgentDefinition], Collection[str]]
 
 
 class NoSuchChat(NotFound):
@@ -186,6 +189,7 @@ def send_text(
     agent_id: int | None = None,
     program: Program | None = None,
     from_composer: bool = False,
+    skills: ListSkills = lambda *_: (),
     uploads: Sequence[Upload] = (),
     kept: Sequence[str] = (),
 ) -> bool:
@@ -211,7 +215,7 @@ def send_text(
         case _:
             incoming = Incoming(message_id, now(), text, choice=None if has_files else read_verdict(text))
     if from_composer:
-        incoming = _as_typed(tx, person, key, incoming)
+        incoming = _as_typed(tx, person, key, incoming, skills)
     if has_files and (incoming.kind is MessageKind.STOP or incoming.command in list(Command)):
         raise BadMessage(TAKES_NO_FILES)
     if program:
@@ -223,10 +227,12 @@ def send_text(
     return _send(tx, person, key, incoming, agent_id, by_an_agent=by_an_agent, uploads=uploads, kept=kept)
 
 
-def _as_typed(tx: Session, person: Person, key: str, incoming: Incoming) -> Incoming:
+def _as_typed(tx: Session, person: Person, key: str, incoming: Incoming, skills: ListSkills) -> Incoming:
     if not incoming.text.startswith("/"):
         return replace(incoming, from_composer=True)
-    command, models = read_slash_command(tx, person, chat_agent(tx, person, key), incoming.text)
+    command, models = read_slash_command(
+        tx, person, skills(tx, person, chat_agent(tx, person, key)), incoming.text
+    )
     if command in (Command.NEW, Command.COMPACT) and not find_chat(tx, person, key):
         raise BadMessage("This chat is new, and nothing has been said in it yet.")
     return replace(incoming, from_composer=True, command=command, models=models)

@@ -1,18 +1,16 @@
 """Reads the commands that are typed in a web chat's composer, and lists those that can be."""
 
 import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from sqlalchemy.orm import Session
 
 from lockstitch.config.model_list import ModelList, model_list
-from lockstitch.config.schema import AgentDefinition
-from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.conversations.models import Command
 from lockstitch.errors import Refusal
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.storage.volumes.reach import skills_for
 from lockstitch.text import one_line
 
 # A path, such as /etc/hosts, is no command.
@@ -38,7 +36,7 @@ class Suggestion:
 
 
 def read_slash_command(
-    tx: Session, person: Person, agent: AgentDefinition, text: str
+    tx: Session, person: Person, skills: Collection[str], text: str
 ) -> tuple[str | None, list[str]]:
     """The command or skill that it names, if any, and the model that it chooses."""
     if not (match := _COMMAND.fullmatch(text)):
@@ -48,7 +46,7 @@ def read_slash_command(
         return name, _choose(model_list(tx.get_one(Workspace, person.workspace_id)), one_line(rest, 200))
     if name in _PURPOSES and rest:
         raise BadCommand(f"`/{name}` takes no other words. Send it alone, and then the rest.")
-    if name not in _PURPOSES and name not in (skills := _skills(tx, person, agent)):
+    if name not in _PURPOSES and name not in skills:
         close = get_close_matches(name, [*_PURPOSES, *skills], 1)
         raise BadCommand(
             f"There is no command or skill `/{name}`. "
@@ -58,7 +56,7 @@ def read_slash_command(
     return name, []
 
 
-def suggestions(tx: Session, person: Person, agent: AgentDefinition) -> list[Suggestion]:
+def suggestions(tx: Session, person: Person, skills: Mapping[str, str]) -> list[Suggestion]:
     models = model_list(tx.get_one(Workspace, person.workspace_id))
     choices = {_OWN_MODEL: "The agent’s own model"} | {
         name if models.find(name) == [model_id] else model_id: model_id
@@ -66,7 +64,11 @@ def suggestions(tx: Session, person: Person, agent: AgentDefinition) -> list[Sug
     }
     commands = [
         *(Suggestion(f"/{name}", purpose, name != Command.MODEL) for name, purpose in _PURPOSES.items()),
-        *(Suggestion(f"/{name}", purpose, False) for name, purpose in _skills(tx, person, agent).items()),
+        *(
+            Suggestion(f"/{name}", purpose, False)
+            for name, purpose in skills.items()
+            if name not in _PURPOSES
+        ),
         *(Suggestion(f"/{Command.MODEL} {name}", purpose, True) for name, purpose in choices.items()),
     ]
     return [each for each in commands if models.is_choice_on or each.text.split()[0] != f"/{Command.MODEL}"]
@@ -85,11 +87,3 @@ def _choose(models: ModelList, typed: str) -> list[str]:
     if len(found := models.find(typed)) != 1:
         raise BadCommand(models.why_not(typed))
     return found
-
-
-def _skills(tx: Session, person: Person, agent: AgentDefinition) -> dict[str, str]:
-    if not agent.settings_for("load_skill").enabled:
-        return {}
-    audience = Audience(person.workspace_id, WEB_CHANNEL, "a web chat", True, True, person.id)
-    skills = skills_for(tx, agent, audience)
-    return {name: one_line(each.description, 120) for name, each in skills.items() if name not in _PURPOSES}

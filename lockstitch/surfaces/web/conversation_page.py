@@ -114,4 +114,4 @@ def _to_read(turn: Turn) -> Turn:
         replace(passage, cards=tuple(replace(card, choices=frozenset(), fields=()) for card in passage.cards))
         for passage in turn.passages
     )
-    return replace(turn, said=(), removals=(), noted=(), passages=tuple(passages))
+    return replace(turn, said=(), removals=(), undoables=(), passages=tuple(passages))

@@ -18,11 +18,11 @@ from lockstitch.conversations.models import (
     NoticeKind,
 )
 from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
+from lockstitch.hooks import Undoable, features
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import Attached, attached_to
 from lockstitch.surfaces.web.cards import CardView, view_of
 from lockstitch.surfaces.web.files import FileView, files_by_call
-from lockstitch.surfaces.web.noted import Noted, noted_by_answer
 from lockstitch.surfaces.web.removals import RemovalView, removals_by_call
 from lockstitch.surfaces.web.waiting import waiting_chats
 
@@ -71,7 +71,7 @@ class Turn:
     reply: Reply
     files: tuple[FileView, ...]
     removals: tuple[RemovalView, ...]
-    noted: tuple[Noted, ...]
+    undoables: tuple[Undoable, ...]
     # What the running step has written so far.
     live_text: str
     is_waiting: bool
@@ -181,13 +181,14 @@ def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     files = files_by_call(tx, answers[0].conversation_id, ids)
     removals = removals_by_call(tx, ids)
     has_calls = any(step.calls for each in steps.values() for step in each)
-    noted = noted_by_answer(tx, answers) if has_calls else {}
+    undoers = features() if has_calls else ()
+    undoables = [each for feature in undoers for each in feature.undoables(tx, answers[0].conversation_id)]
     scripts = select(ToolCall.script_call_id, ToolCall.id).where(ToolCall.id.in_(files))
     shown_at = defaultdict(list)
     for script_call_id, call_id in tx.execute(scripts.order_by(ToolCall.id)) if files else ():
         shown_at[script_call_id or call_id].append(files[call_id])
     return [
-        _turn(each, said[each.id], steps[each.id], usage[each.id], cards, runs, shown_at, removals, noted)
+        _turn(each, said[each.id], steps[each.id], usage[each.id], cards, runs, shown_at, removals, undoables)
         for each in answers
     ]
 
@@ -201,7 +202,7 @@ def _turn(
     runs: _Runs,
     files: Mapping[int, list[FileView]],
     removals: Mapping[int, RemovalView],
-    noted: Mapping[int, tuple[Noted, ...]],
+    undoables: Sequence[Undoable],
 ) -> Turn:
     call_ids = [call.id for step in steps for call in step.calls]
     reply = draw_reply(answer, steps, usage)
@@ -212,7 +213,10 @@ def _turn(
         reply=reply,
         files=tuple(file for call_id in call_ids for file in files.get(call_id, ())),
         removals=tuple(removals[call_id] for call_id in call_ids if call_id in removals),
-        noted=noted.get(answer.id, ()),
+        # A conversation runs one answer at a time, so the time tells whose each is.
+        undoables=tuple(
+            each for each in undoables if answer.started_at <= each.at <= (answer.finished_at or each.at)
+        ),
         live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
         is_waiting=answer.waits_for_person,
         is_stopping=answer.requested_ending is not None,

@@ -5,14 +5,18 @@ from itertools import combinations
 from cli.chat.terminal import Screen
 from lockstitch.conversations.answer_models import Answer, CallState, Step, ToolCall
 from lockstitch.conversations.reply import draw_reply
+from lockstitch.surfaces.web import schemas
 
 
 def test_a_tool_line_never_cuts_a_sentence_whichever_moments_the_terminal_sees():
     step = Step(text="Let me look.", calls=[ToolCall(id=1, title="Look", state=CallState.DONE)])
     reply = draw_reply(Answer(id=1, model_names={}), [step], [])
-    tools = [{"id": task.call_id, "title": task.title, "at": task.at} for task in reply.tasks]
+    tools = [
+        schemas.ToolCall(id=task.call_id, title=task.title, state=task.state, at=task.at)
+        for task in reply.tasks
+    ]
     *earlier, last = [
-        {"id": 1, "text": text, "tools": seen, "widgets": [], "finished": False}
+        schemas.Turn.model_construct(id=1, text=text, tools=seen, widgets=[], finished=False)
         for text, seen in [
             ("Let me", []),
             (reply.text, tools),
@@ -25,5 +29,5 @@ def test_a_tool_line_never_cuts_a_sentence_whichever_moments_the_terminal_sees()
             screen, shown = Screen(), io.StringIO()
             with redirect_stdout(shown), redirect_stderr(shown):
                 for turn in (*moments, last):
-                    screen.draw({"turns": [turn], "notes": []})
+                    screen.draw(schemas.Conversation.model_construct(turns=[turn], notes=[]))
             assert shown.getvalue() == "Let me look.\n· Look\n\n\nIt is done."
