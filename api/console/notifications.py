@@ -5,20 +5,15 @@ from typing import Literal
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
 from api.console.listing import ROWS, Before, RowId, next_key, refused_as
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
-from lockstitch.config.confinement import environment_for
-from lockstitch.config.store import settings_of
-from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of
-from lockstitch.db.cipher import Cipher
+from lockstitch.config.store import load_settings
+from lockstitch.conversations.notifications import NOTIFICATIONS_PATH
 from lockstitch.errors import LockstitchError
-from lockstitch.identity.models import Person, Workspace
 from lockstitch.notifications import contacts, push
-from lockstitch.notifications.listing import last_trouble, read_notifications
-from lockstitch.notifications.models import Means
+from lockstitch.notifications.listing import can_send_mail, choices_of, read_notifications
 from lockstitch.services import Services
 
 
@@ -32,9 +27,9 @@ def routes(services: Services) -> APIRouter:
     @router.post("/push")
     async def subscribe(visit: SignedIn) -> Response:
         offered = push.Subscription(*map(visit.field, ("endpoint", "p256dh", "auth")))
-        workspace = await database.read(lambda tx: tx.get_one(Workspace, visit.person.workspace_id))
+        settings = await database.read(load_settings, visit.person.workspace_id)
         with refused_as(422):
-            await push.check_subscription(offered, settings_of(workspace).push_private_hosts)
+            await push.check_subscription(offered, settings.push_private_hosts)
         await database.write(push.subscribe, database.cipher, visit.person, offered)
         return Response(status_code=204)
 
@@ -48,9 +43,7 @@ def routes(services: Services) -> APIRouter:
         if not await has_mail_server(visit):
             raise HTTPException(409, "No mail server is set. Whoever runs Lockstitch can set `SMTP_URL`.")
         try:
-            await services.workflow_client.commit(
-                contacts.offer_address, database.cipher, visit.person, visit.field("email")
-            )
+            await database.write(contacts.offer_address, database.cipher, visit.person, visit.field("email"))
         except LockstitchError as error:
             return await draw(visit, {"email": str(error)})
         return _back("address")
@@ -72,8 +65,7 @@ def routes(services: Services) -> APIRouter:
         return _back(choice)
 
     async def has_mail_server(visit: Visit) -> bool:
-        workspace = await database.read(lambda tx: tx.get_one(Workspace, visit.person.workspace_id))
-        return environment_for(workspace, services.environment).smtp_server is not None
+        return await database.read(can_send_mail, services.environment, visit.person)
 
     async def draw(
         visit: Visit, errors: Mapping[str, str], before: int = LARGEST_ID, done: str = ""
@@ -90,7 +82,7 @@ def routes(services: Services) -> APIRouter:
             has_mail_server=await has_mail_server(visit),
             errors=errors,
             done=done,
-            **await database.write(_choices, database.cipher, visit.person),
+            **vars(await database.write(choices_of, database.cipher, visit.person)),
         )
 
     return router
@@ -98,13 +90,3 @@ def routes(services: Services) -> APIRouter:
 
 def _back(done: str) -> Response:
     return RedirectResponse(f"{NOTIFICATIONS_PATH}?done={done}", 303)
-
-
-def _choices(tx: Session, cipher: Cipher, person: Person) -> dict[str, object]:
-    return {
-        "push_key": push.public_key(tx, cipher, person.workspace_id),
-        "browsers": push.subscriptions_of(tx, person),
-        "push_trouble": last_trouble(tx, person, Means.PUSH),
-        "contact": contact_of(tx, person),
-        "email_trouble": last_trouble(tx, person, Means.EMAIL, Means.CODE),
-    }

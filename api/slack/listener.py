@@ -3,25 +3,26 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from sqlalchemy import select
-from sqlalchemy.exc import OperationalError, SQLAlchemyError
-from sqlalchemy.orm import Session
-
-from api.slack.installs import follow_installs
 from api.slack.socket_mode import SlackSocket
 from lockstitch.config.installation import home_workspace
-from lockstitch.identity.models import Outage, Workspace
+from lockstitch.db.retry import OUTAGES, DatabaseError
+from lockstitch.identity.models import Workspace
 from lockstitch.logs import describe
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.inbound.catch_up import NOTE_EVERY_SECONDS, note_gap, note_listening
+from lockstitch.surfaces.slack.inbound.downtime import NOTE_EVERY_SECONDS, note_gap, note_listening
 from lockstitch.surfaces.slack.inbound.ingress import MalformedPayload, SlackIngress
 from lockstitch.surfaces.slack.inbound.sockets import Frame, Greeted, open_socket, shared_token_advice
-from lockstitch.surfaces.slack.install.connection import BadToken, doubt_bot_token, note_socket_problem
+from lockstitch.surfaces.slack.install.connection import (
+    BadToken,
+    doubt_bot_token,
+    installed_by_oauth,
+    note_socket_problem,
+    with_dead_tokens,
+)
 from lockstitch.surfaces.slack.install.connection_state import connection_state, tokens_in_use
 
 log = logging.getLogger(__name__)
@@ -29,14 +30,6 @@ log = logging.getLogger(__name__)
 # Tokens may be changed through any process.
 _FOLLOW_EVERY_SECONDS = 1
 _LONGEST_RECHECK_SECONDS = 60
-
-
-def _with_dead_tokens(tx: Session) -> Sequence[int]:
-    """After an uninstall, only another trip through OAuth brings back a token that came that way."""
-    may_return = (Workspace.slack_outage == Outage.UNINSTALLED) & ~Workspace.slack_is_by_oauth
-    return tx.scalars(
-        select(Workspace.id).where((Workspace.slack_outage == Outage.DEAD_TOKEN) | may_return)
-    ).all()
 
 
 class SlackListener:
@@ -70,11 +63,11 @@ class SlackListener:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._recheck_dead_tokens())
             if services.environment.slack_signing_secret:
-                tasks.create_task(follow_installs(services))
+                tasks.create_task(_follow_installs(services))
             listening: asyncio.Task[None] | None = None
             in_use = None
             while True:
-                with suppress(SQLAlchemyError):  # `_keep_track` says so.
+                with suppress(DatabaseError):  # `_keep_track` says so.
                     workspace = await services.database.read(home_workspace)
                     self._follow_outage(workspace)
                     state = connection_state(services.environment, workspace)
@@ -101,8 +94,8 @@ class SlackListener:
         # By workspace: how long the last wait was, and when it ends.
         waits: dict[int, tuple[float, float]] = {}
         while True:
-            with suppress(SQLAlchemyError):
-                waits = {each: waits.get(each, (1, 0)) for each in await database.read(_with_dead_tokens)}
+            with suppress(DatabaseError):
+                waits = {each: waits.get(each, (1, 0)) for each in await database.read(with_dead_tokens)}
                 for each, (seconds, until) in waits.items():
                     if time.monotonic() >= until:
                         await doubt_bot_token(database, clients, each)
@@ -127,7 +120,7 @@ class SlackListener:
         try:
             return await open_socket(self._services.slack_clients, app_token, "The app-level token")
         except BadToken as refusal:
-            with suppress(SQLAlchemyError):  # It is noted at the next try.
+            with suppress(DatabaseError):  # It is noted at the next try.
                 await self._services.database.write(note_socket_problem, sealed_token, str(refusal))
             raise
 
@@ -143,12 +136,11 @@ class SlackListener:
                     self._has_gap = True
                 elif self._has_gap:
                     self._has_gap = False
-                    if wake := await database.write(note_gap, workspace.id):
-                        await self._services.workflow_client.signal(wake)
+                    await database.write(note_gap, workspace.id)
                     self._has_begun = True
-                elif wake := await database.write(note_listening, workspace.id):
-                    await self._services.workflow_client.signal(wake)
-            except SQLAlchemyError as error:
+                else:
+                    await database.write(note_listening, workspace.id)
+            except DatabaseError as error:
                 self._has_gap = True  # Nothing is acknowledged while the database is down.
                 log.warning("The database cannot be written: %s", describe(error))
             try:
@@ -180,8 +172,26 @@ class SlackListener:
             log.warning(
                 "An event from Slack could not be stored, so it was not acknowledged: %s",
                 describe(error),
-                exc_info=not isinstance(error, OperationalError),
+                exc_info=not isinstance(error, OUTAGES),
             )
             self._has_gap = True
             return None
         return {"envelope_id": envelope["envelope_id"]} | ({"payload": reply} if reply else {})
+
+
+async def _follow_installs(services: Services) -> None:
+    """Until cancelled. Their events come over HTTP, so one is heard while this runs and its token works."""
+    database = services.database
+    noted_at: dict[int, float] = {}
+    while True:
+        try:
+            heard = await database.read(installed_by_oauth)
+            noted_at = {each: noted_at[each] for each in heard if each in noted_at}
+            for each in heard:
+                if each in noted_at and time.monotonic() - noted_at[each] <= NOTE_EVERY_SECONDS:
+                    continue
+                await database.write(note_listening if each in noted_at else note_gap, each)
+                noted_at[each] = time.monotonic()
+        except DatabaseError:
+            noted_at.clear()  # Nothing is acknowledged while the database is down.
+        await asyncio.sleep(_FOLLOW_EVERY_SECONDS)

@@ -14,10 +14,7 @@ from lockstitch.approvals.settling import withdraw_requests
 from lockstitch.conversations.answer_models import CallState, Ending, PartState
 from lockstitch.conversations.attempts import StepAttempt, begin_attempt
 from lockstitch.conversations.reply import Task
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
-from lockstitch.db.database import Database
-from lockstitch.db.outbox import OutboxEntry
 from lockstitch.errors import LockstitchError
 from lockstitch.maintenance.scratch import (
     Scratch,
@@ -27,7 +24,6 @@ from lockstitch.maintenance.scratch import (
     posted_files,
     posted_messages,
     reply_of,
-    reply_parts,
 )
 from lockstitch.storage.models import File
 from lockstitch.surfaces.interface import ReplyWriter, TryLater
@@ -40,6 +36,7 @@ from lockstitch.surfaces.slack.inbound.history import read_thread
 from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, ts_time
 from lockstitch.surfaces.slack.outbound.duplicates import delete_message
 from lockstitch.surfaces.slack.outbound.post_once import Poster, let_settle, marker_metadata
+from lockstitch.surfaces.slack.outbound.reply_messages import answer_parts
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 T = TypeVar("T")
@@ -54,24 +51,13 @@ _WAITS_FOR_LISTING = (0, 4, 8)
 _GONE = ("file_deleted", "file_not_found")
 
 
-class _NoWorkflows(WorkflowClient):
-    def __init__(self, database: Database) -> None:
-        self._database = database
-
-    async def signal_all(self, wakes: list[OutboxEntry]) -> None:
-        """Each step is called from here, so there is no workflow to wake."""
-
-
 class LiveThread:
     def __init__(self, scratch: Scratch, channel: str, user_id: str, findings: list[Finding]) -> None:
         """`user_id` is a member of the channel, as Slack streams only to someone."""
         self._findings = findings
         self._scratch, self._channel, self._user_id = scratch, channel, user_id
         self._database, self._client = scratch.database, scratch.client
-        workflow_client = _NoWorkflows(scratch.database)
-        self._surface = SlackSurface(
-            scratch.database, scratch.clients, Directory(scratch.clients), workflow_client, None
-        )
+        self._surface = SlackSurface(scratch.database, scratch.clients, Directory(scratch.clients), None)
         self._cards = CardSender(scratch.database, scratch.clients)
         self._marker, self._root = secrets.token_hex(12), ""
         self._posted_at = now()
@@ -124,7 +110,8 @@ class LiveThread:
             await writer.show(reply_of(first))
             await writer.show(reply_of(first + second, running))
         if not any(
-            part.state is PartState.STREAMING for part in await self._database.read(reply_parts, attempt)
+            part.state is PartState.STREAMING
+            for part in await self._database.read(answer_parts, attempt.answer.id)
         ):
             self._findings.append(note("Slack would not stream, so replies are posted and then edited."))
         else:
@@ -148,7 +135,10 @@ class LiveThread:
     ) -> None:
         await _patiently(partial(writer.finish, reply_of(text, *tasks, ending=Ending.COMPLETE)))
         self._to_judge.append(
-            (judge, [part.ts for part in await self._database.read(reply_parts, attempt) if part.ts])
+            (
+                judge,
+                [part.ts for part in await self._database.read(answer_parts, attempt.answer.id) if part.ts],
+            )
         )
 
     async def _card(self) -> None:

@@ -111,13 +111,6 @@ def add_request(tx: Session, attempt: StepAttempt, kind: RequestKind) -> HumanRe
     return request
 
 
-def reply_parts(tx: Session, attempt: StepAttempt) -> list[SlackPart]:
-    """The Slack messages of an answer's reply."""
-    return list(
-        tx.scalars(select(SlackPart).filter_by(answer_id=attempt.answer.id).order_by(SlackPart.number))
-    )
-
-
 def posted_messages(tx: Session) -> list[str]:
     """The `ts` of each reply and card that was posted."""
     return [ts for column in (SlackPart.ts, Card.ts) for ts in tx.scalars(select(column)) if ts]

@@ -7,6 +7,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.models import Conversation, MessageState, Notice, NoticeKind, SurfaceName
+from lockstitch.db.changes import wake_only
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.faults import fault_point
@@ -59,5 +60,6 @@ def _unsent(tx: Session, conversation_id: int) -> tuple[Workspace, Conversation,
 
 
 def _mark(tx: Session, notice: Notice, *, sent: bool) -> bool:
+    wake_only(notice.conversation_id)
     unchanged = update(Notice).where(Notice.id == notice.id, Notice.sent != sent)
     return tx.scalar(unchanged.values(sent=sent).returning(Notice.id)) is not None

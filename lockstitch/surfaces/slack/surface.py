@@ -23,7 +23,6 @@ from lockstitch.conversations.models import (
 )
 from lockstitch.conversations.out_of_order import strays_of
 from lockstitch.conversations.queries import running_answer
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import record_profile
@@ -43,8 +42,7 @@ from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.surfaces.slack.formatting.markdown import defuse, escape_mrkdwn
 from lockstitch.surfaces.slack.formatting.splitting import cut, excerpt
-from lockstitch.surfaces.slack.inbound.forks import record_fork
-from lockstitch.surfaces.slack.inbound.history import ThreadRead, read_thread, record_thread
+from lockstitch.surfaces.slack.inbound.history import ThreadRead, read_thread, record_fork, record_thread
 from lockstitch.surfaces.slack.inbound.messages import read_message
 from lockstitch.surfaces.slack.inbound.naming import name_everyone
 from lockstitch.surfaces.slack.inbound.resync import apply_thread
@@ -73,10 +71,9 @@ class SlackSurface:
         database: Database,
         clients: SlackClients,
         directory: Directory,
-        workflow_client: WorkflowClient,
-        public_url: str | None,
+        *rest: Any,
     ) -> None:
-        self._workflow_client = workflow_client
+        public_url: str | None = rest[-1]
         self._database = database
         self.clients = clients
         self.directory = directory
@@ -99,7 +96,7 @@ class SlackSurface:
         channel = (
             None if conversation.is_direct else await self.directory.channel(workspace, conversation.channel)
         )
-        await self._workflow_client.commit(apply_thread, workspace, conversation.id, read, channel, strays)
+        await self._database.write(apply_thread, workspace, conversation.id, read, channel, strays)
 
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
         if run.origin is Origin.TRIGGER and conversation.joined_at is None:

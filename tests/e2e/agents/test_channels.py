@@ -394,7 +394,7 @@ async def test_the_audit_record_names_the_agent_that_asked_after_the_channel_has
     await world.ask(world.script("The other."))
     await in_channel(world, "The other.")
 
-    assert (await world.in_database(audit_records, 1))[-1]["agent"] == "helper"
+    assert (await world.in_database(audit_records, 1))[-1].agent == "helper"
 
 
 async def test_another_agent_can_be_summoned_under_a_card_which_goes_on_waiting(desk, world, add_agent):

@@ -1,9 +1,7 @@
 """Clicks on cards, and the modals behind them. A decision goes through the inbox; a modal opens at once."""
 
-import asyncio
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,26 +10,23 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.arguments import BadArguments, checked_edit, from_fields
 from lockstitch.approvals.models import Card, HumanRequest, RequestKind
 from lockstitch.approvals.queries import find_card
-from lockstitch.approvals.verdicts import CHANGED, why_not
+from lockstitch.approvals.verdicts import CHANGED, refusal_of
 from lockstitch.approvals.wording import WITHHELD, is_withheld, question_of
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming
 from lockstitch.conversations.models import Choice, MessageKind
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.faults import fault_point
+from lockstitch.db.outbox import fault_point_before_signals
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, slack_person
-from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards import blocks
 from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision
-from lockstitch.surfaces.slack.client import Refused, SlackClients
-from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn
+from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, Interaction, Submission
 from lockstitch.surfaces.slack.inbound.messages import ts_time
-from lockstitch.surfaces.slack.inbound.payloads import Click, Interaction, Submission
 
 UNKNOWN_CARD = "That button belongs to no request that I know, so nothing was changed."
 OTHER_WORKSPACE = "Only members of the workspace that installed me can use this card. Nothing was changed."
@@ -63,10 +58,9 @@ class _Target:
 
 
 class CardInteractions:
-    def __init__(self, database: Database, clients: SlackClients, workflow_client: WorkflowClient) -> None:
+    def __init__(self, database: Database, clients: SlackClients) -> None:
         self._database = database
         self._clients = clients
-        self._workflow_client = workflow_client
 
     @staticmethod
     def takes(payload: Mapping[str, Any]) -> bool:
@@ -89,22 +83,24 @@ class CardInteractions:
         workspace, target = await self._database.write(_find, click, action.value)
         if workspace is None:
             return None
+        clickers = Clickers(self._database, self._clients, workspace, _CALL_SECONDS)
         if isinstance(target, str) or not _was_clicked(target.card, click):
-            return await self._tell(workspace, click, target if isinstance(target, str) else UNKNOWN_CARD)
-        await self._workflow_client.commit(
-            note_click, target.card, click.container.message_ts, target.revision
-        )
+            return await clickers.tell(click, target if isinstance(target, str) else UNKNOWN_CARD)
+        await self._database.write(note_click, target.card, click.container.message_ts, target.revision)
         if action.action_id in _MODALS:
-            refusal = _why_no_modal(workspace, target, action.action_id) or await self._open(
-                workspace, click, target
-            )
-            return await self._tell(workspace, click, refusal) if refusal else None
+            refusal = _why_no_modal(workspace, target, action.action_id)
+            if not (
+                refusal
+                or await clickers.open_dialog(click, _MODALS[action.action_id](target.request, target.card))
+            ):
+                refusal = NO_MODAL
+            return await clickers.tell(click, refusal) if refusal else None
         choice, text = (
             _CHOICES.get(action.action_id, Choice.ANSWER),
             _option(target.request, action.action_id),
         )
         if choice is Choice.ANSWER and text is None:
-            return await self._tell(workspace, click, UNKNOWN_CARD)
+            return await clickers.tell(click, UNKNOWN_CARD)
         incoming = Incoming(
             f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), text or ""
         )
@@ -136,25 +132,12 @@ class CardInteractions:
 
     async def _store(self, target: _Target, incoming: Incoming, choice: Choice) -> None:
         incoming = replace(incoming, kind=MessageKind.DECISION, choice=choice, card_revision=target.revision)
-        _, wakes = await self._workflow_client.store(store_decision, target.card, target.person.id, incoming)
-        fault_point("after_verdict")
-        await self._workflow_client.signal_all(wakes)
 
-    async def _open(self, workspace: Workspace, click: Click, target: _Target) -> str | None:
-        view = _MODALS[click.actions[0].action_id](target.request, target.card)
-        try:
-            async with asyncio.timeout(_CALL_SECONDS):
-                await self._clients.of(workspace).call("views.open", trigger_id=click.trigger_id, view=view)
-        except (Refused, TryLater, TimeoutError):
-            return NO_MODAL
-        return None
+        def store(tx: Session) -> None:
+            store_decision(tx, target.card, target.person.id, incoming)
+            fault_point_before_signals(tx, "after_verdict")
 
-    async def _tell(self, workspace: Workspace, click: Click, text: str) -> None:
-        """Nothing was changed, so if this note is lost, another click gets another."""
-        with suppress(Refused, TryLater, TimeoutError):
-            async with asyncio.timeout(_CALL_SECONDS):
-                client = self._clients.of(workspace)
-                await client.call("chat.postEphemeral", **click.place_for_note, text=escape_mrkdwn(text))
+        await self._database.write(store)
 
 
 def _find(tx: Session, interaction: Interaction, key: str) -> tuple[Workspace | None, _Target | str]:
@@ -186,7 +169,8 @@ def _why_no_modal(workspace: Workspace, target: _Target, action_id: str) -> str 
         return refusal
     if action_id == blocks.SHOW:
         return WITHHELD if is_withheld(target.request, target.card) else None
-    return why_not(target.request, target.person, _CHOICES[action_id], target.revision)
+    conflict = refusal_of(target.request, target.person, _CHOICES[action_id], target.revision)
+    return str(conflict) if conflict else None
 
 
 def _option(request: HumanRequest, action_id: str) -> str | None:

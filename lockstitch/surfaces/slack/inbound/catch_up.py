@@ -9,14 +9,11 @@ from typing import Any
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.store import settings_of
 from lockstitch.contracts.names import catch_up_id
 from lockstitch.conversations.models import Conversation, Message, MessageKind, SurfaceName
-from lockstitch.conversations.workflow_client import WorkflowClient
-from lockstitch.conversations.workflow_outbox import catch_up_wake, take_wakes
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
-from lockstitch.db.outbox import OutboxEntry
+from lockstitch.db.outbox import OutboxEntry, take_signals
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import (
@@ -28,10 +25,10 @@ from lockstitch.surfaces.slack.client import (
     next_cursor,
 )
 from lockstitch.surfaces.slack.directory import is_public
-from lockstitch.surfaces.slack.inbound.clock_jumps import forget_the_future
+from lockstitch.surfaces.slack.inbound.downtime import OVERLAP
 from lockstitch.surfaces.slack.inbound.events import store_missed_reactions
 from lockstitch.surfaces.slack.inbound.history import RATIONED_PAGE_SIZE, ThreadRead
-from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, time_ts, ts_time
+from lockstitch.surfaces.slack.inbound.messages import is_ours, time_ts, ts_time
 from lockstitch.surfaces.slack.inbound.resync import (
     channel_type,
     drop_unlisted,
@@ -42,9 +39,6 @@ from lockstitch.surfaces.slack.inbound.resync import (
 
 log = logging.getLogger(__name__)
 
-NOTE_EVERY_SECONDS = 15
-# Covers a socket that was deaf before we noticed, and a clock that differs from Slack's.
-_OVERLAP = timedelta(minutes=2)
 # An answer that waits for the same ration gets it first.
 _GIVE_WAY_SECONDS = 3
 _PAGE_SIZE = 200
@@ -52,59 +46,32 @@ _PAGE_SIZE = 200
 _MOST_PAGES = 25
 _MOST_OLD_THREADS = 25
 # Slack resends for six minutes. After a longer gap, what the scan does not find is lost.
-_LONG_GAP = timedelta(minutes=5) + _OVERLAP
+_LONG_GAP = timedelta(minutes=5) + OVERLAP
 _MOST_TRIES = 6
 _MOST_COPIED_THREADS = 50
 
 
-def note_listening(tx: Session, workspace_id: int) -> OutboxEntry | None:
-    """A socket looks open to a host that has just woken from sleep, so a leap in time counts as a gap too."""
-    workspace = tx.get_one(Workspace, workspace_id)
-    if not -CLOCK_SKEW < now() - (workspace.slack_heard_until or now()) < _OVERLAP / 2:
-        return note_gap(tx, workspace_id)
-    workspace.slack_heard_until = now()
-    return None
+async def catch_up(database: Database, clients: SlackClients, _: object, workflow_id: str) -> None:
+    every = await database.read(lambda tx: tx.scalars(select(Workspace)).all())
+    for each in every:
+        if catch_up_id(each.slack_team_id or "") == workflow_id:
+            await find_missed_messages(database, clients, each.id)
 
 
-def note_gap(tx: Session, workspace_id: int) -> OutboxEntry | None:
-    """Call when listening begins or resumes."""
-    workspace = tx.get_one(Workspace, workspace_id)
-    if workspace.slack_heard_until and workspace.slack_heard_until > now() + _OVERLAP / 2:
-        forget_the_future(tx, workspace)
-    heard_until, workspace.slack_heard_until = workspace.slack_heard_until, now()
-    if heard_until is None or workspace.slack_connected_at is None:
-        return None
-    workspace.slack_gap_ended_at = now()
-    earliest = max(workspace.slack_connected_at, now() - settings_of(workspace).catch_up_limit)
-    workspace.slack_catch_up_from = max(earliest, workspace.slack_catch_up_from or heard_until - _OVERLAP)
-    tx.add(wake := catch_up_wake(workspace))
-    return wake
-
-
-async def catch_up(
-    database: Database, clients: SlackClients, workflow_client: WorkflowClient, workflow_id: str
-) -> None:
-    """Safe to repeat: what it finds goes through the inbox, like an event delivered twice."""
-    workspace = await database.write(_take, workflow_id)
-    if workspace and workspace.slack_catch_up_from:
-        await _Scan(
-            database, clients.of(workspace), workflow_client, workspace, workspace.slack_catch_up_from
-        ).run()
-        await database.write(_close_gap, workspace.id, workflow_id)
+async def find_missed_messages(database: Database, clients: SlackClients, workspace_id: int) -> None:
+    """Scans Slack back to the start of the gap. All goes through the inbox, so it can be repeated."""
+    workspace = await database.write(_begin, workspace_id)
+    if workspace.slack_catch_up_from:
+        await _Scan(database, clients.of(workspace), workspace, workspace.slack_catch_up_from).run()
+        await database.write(_close_gap, workspace_id)
 
 
 class _Scan:
     def __init__(
-        self,
-        database: Database,
-        client: SlackClient,
-        workflow_client: WorkflowClient,
-        workspace: Workspace,
-        since: datetime,
+        self, database: Database, client: SlackClient, workspace: Workspace, since: datetime
     ) -> None:
         self._database = database
         self._client = client
-        self._workflow_client = workflow_client
         self._workspace = workspace
         self._since = since
         self._kinds: dict[str, str | None] = {}
@@ -170,12 +137,10 @@ class _Scan:
         for start in range(0, len(theirs), _PAGE_SIZE):
             page = theirs[start : start + _PAGE_SIZE]
             for raw in await self._database.read(not_yet_stored, self._workspace, channel, page):
-                await self._workflow_client.commit(
-                    store_missed, self._workspace, channel, self._kinds[channel], raw
-                )
+                await self._database.write(store_missed, self._workspace, channel, self._kinds[channel], raw)
         for raw in theirs:
             if raw.get("reactions"):
-                await self._workflow_client.commit(store_missed_reactions, self._workspace, channel, raw)
+                await self._database.write(store_missed_reactions, self._workspace, channel, raw)
 
     async def _find_older_deletions(self, channel: str) -> None:
         if roots := sorted(self._older[channel], key=ts_time):
@@ -187,16 +152,14 @@ class _Scan:
         for thread in [each for each in held if each][:_MOST_COPIED_THREADS]:
             read = await self._read("conversations.replies", channel=channel, ts=thread)
             if read.whole:
-                await self._workflow_client.commit(
-                    drop_unlisted, self._workspace, channel, held[thread], read
-                )
+                await self._database.write(drop_unlisted, self._workspace, channel, held[thread], read)
 
     async def _drop_deleted_roots(self, channel: str, held: set[str], read: ThreadRead) -> set[str]:
         """Returns those that the read, which goes from new to old, did not get to."""
         oldest = min(map(ts_time, read.messages), default=None)
         reached = {ts for ts in held if read.whole or (oldest and ts_time(ts) >= oldest)}
         if reached:
-            await self._workflow_client.commit(drop_unlisted, self._workspace, channel, reached, read)
+            await self._database.write(drop_unlisted, self._workspace, channel, reached, read)
         return held - reached
 
     async def _read(self, method: str, *, is_news: bool = False, **arguments: Any) -> ThreadRead:
@@ -253,16 +216,18 @@ def _kind_of(channel: dict[str, Any]) -> str:
     )
 
 
-def _take(tx: Session, workflow_id: str) -> Workspace | None:
-    take_wakes(tx, workflow_id)
-    connected = tx.scalars(select(Workspace).where(Workspace.slack_team_id.is_not(None)))
-    return next((each for each in connected if catch_up_id(each.slack_team_id or "") == workflow_id), None)
+def _begin(tx: Session, workspace_id: int) -> Workspace:
+    workspace = tx.get_one(Workspace, workspace_id)
+    take_signals(tx, catch_up_id(workspace.slack_team_id or ""))
+    tx.refresh(workspace)
+    return workspace
 
 
-def _close_gap(tx: Session, workspace_id: int, workflow_id: str) -> None:
+def _close_gap(tx: Session, workspace_id: int) -> None:
     workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
-    # A wake means that a new gap opened during the scan, and the next scan must cover both.
-    if not tx.scalar(select(OutboxEntry.id).where(OutboxEntry.workflow_id == workflow_id).limit(1)):
+    # A signal means that a new gap opened during the scan, and the next scan must cover both.
+    signalled = select(OutboxEntry.id).filter_by(workflow_id=catch_up_id(workspace.slack_team_id or ""))
+    if not tx.scalar(signalled.limit(1)):
         workspace.slack_catch_up_from = None
 
 

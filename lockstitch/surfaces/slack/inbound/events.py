@@ -15,8 +15,9 @@ from lockstitch.config.installation import workspace_of_team
 from lockstitch.conversations.addressing.summons import Roster
 from lockstitch.conversations.answer_models import Answer, SlackPart
 from lockstitch.conversations.inbox import Incoming, forget_reply, receive
-from lockstitch.conversations.models import Conversation, MessageKind
+from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
 from lockstitch.conversations.queries import lock_conversation
+from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Workspace
@@ -25,11 +26,10 @@ from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.directory import is_direct_message, profile_of
 from lockstitch.surfaces.slack.formatting.blocks import CANCEL_ACTION, CONTINUE_ACTION
+from lockstitch.surfaces.slack.inbound.clicks import Container, Identified, is_meant_by
 from lockstitch.surfaces.slack.inbound.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.inbound.echoes import note_echo
 from lockstitch.surfaces.slack.inbound.messages import SlackId, Ts, is_ours, read_message, time_ts, ts_time
-from lockstitch.surfaces.slack.inbound.payloads import Container
-from lockstitch.surfaces.slack.inbound.reused_ids import is_meant_by
 from lockstitch.surfaces.slack.inbound.routing import store_message
 from lockstitch.surfaces.slack.inbound.threads import locked, thread_owner
 from lockstitch.surfaces.slack.inbound.triggers import Triggers
@@ -82,12 +82,8 @@ class _ReactionEvent(BaseModel):
     event_ts: Ts
 
 
-class _Identified(BaseModel):
-    id: SlackId
-
-
 class _UserEvent(BaseModel):
-    user: _Identified
+    user: Identified
 
 
 class _Action(BaseModel):
@@ -96,8 +92,8 @@ class _Action(BaseModel):
 
 
 class _Click(BaseModel):
-    user: _Identified
-    channel: _Identified
+    user: Identified
+    channel: Identified
     container: Container
     actions: list[_Action]
 
@@ -267,3 +263,25 @@ def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> None:
         addresses_agent=True,
     )
     receive(tx, conversation, slack_person(tx, workspace.id, event.user), incoming)
+
+
+def keep_action_token(tx: Session, cipher: Cipher, payload: Mapping[str, Any]) -> None:
+    """Call once the event is stored. Of a mention's two events, the later may be the one that has it."""
+    match event := payload["event"]:
+        case {"action_token": str(token)} | {"assistant_thread": {"action_token": str(token)}}:
+            where = {"channel": str(event.get("channel")), "external_id": str(event.get("ts"))}
+        case _:
+            return
+    found = select(Message).filter_by(kind=MessageKind.TEXT, sealed_action_token=None, **where)
+    workspace = workspace_of_event(tx, payload)
+    message = tx.scalar(found.filter_by(workspace_id=workspace.id)) if workspace else None
+    if message and token.isascii() and _will_be_answered(tx, message):
+        message.sealed_action_token = cipher.seal(token)
+
+
+def _will_be_answered(tx: Session, message: Message) -> bool:
+    if message.state is MessageState.ASKED:
+        # Under the answer's lock, lest it end just now, and leave the token behind.
+        answer = tx.get_one(Answer, message.answer_id, with_for_update={"key_share": True})
+        return answer.ending is None
+    return message.state in (MessageState.NEW, MessageState.WAITING)

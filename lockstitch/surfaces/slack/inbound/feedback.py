@@ -1,9 +1,7 @@
 """The thumbs under an answer. A click is stored at once, and a dialog then takes an optional reason."""
 
-import asyncio
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +13,9 @@ from lockstitch.conversations.feedback import LONGEST_REASON, rate_answer, what_
 from lockstitch.conversations.models import Conversation
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClients
+from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.formatting.blocks import FEEDBACK_ACTION, Block, modal, text_input
-from lockstitch.surfaces.slack.inbound.clickers import CALL_SECONDS, Clickers
-from lockstitch.surfaces.slack.inbound.payloads import Click, Submission
-from lockstitch.surfaces.slack.inbound.reused_ids import is_meant_by
+from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, Submission, is_meant_by
 
 _VALUE = re.compile(r"(up|down):([0-9]{1,18})")
 _REASON = "reason"
@@ -49,13 +44,11 @@ class FeedbackInteractions:
         value = _VALUE.fullmatch(click.actions[0].value)
         if not value or not (workspace := await self.database.read(_workspace_of, click, int(value[2]))):
             return
-        if person := await Clickers(self.database, self.clients, workspace).admitted(click):
+        clickers = Clickers(self.database, self.clients, workspace)
+        if person := await clickers.admitted(click):
             await self.database.write(rate_answer, int(value[2]), person, value[1] == "up")
-            dialog = _dialog(value[0], await self.database.read(what_admins_will_see, int(value[2]), person))
-            with suppress(Refused, TryLater, TimeoutError):
-                async with asyncio.timeout(CALL_SECONDS):
-                    client = self.clients.of(workspace)
-                    await client.call("views.open", trigger_id=click.trigger_id, view=dialog)
+            warning = await self.database.read(what_admins_will_see, int(value[2]), person)
+            await clickers.open_dialog(click, _dialog(value[0], warning))
 
 
 def _dialog(value: str, warning: str) -> Block:

@@ -1,4 +1,4 @@
-"""Reads a thread from Slack, and records what SQL does not hold yet."""
+"""Reads the context of an answer from Slack, and stores what SQL does not hold yet."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answers import attach_context
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.inbox import add_context, add_copy, id_of_copy
+from lockstitch.conversations.inbox import Incoming, add_context, add_copy, id_of_copy
 from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Workspace
@@ -23,6 +23,8 @@ RATIONED_PAGE_SIZE = 15
 _MOST_PAGES = 20
 # More than any model is shown, so older messages need not be stored.
 _MOST_MESSAGES = 1_000
+# How much of its channel a forked conversation is shown.
+_FORK_MESSAGES = 100
 
 
 @dataclass
@@ -134,3 +136,68 @@ def _as_context(raw: dict[str, Any], workspace: Workspace, conversation: Convers
     except ValidationError:
         return None
     return message if message and message.incoming.kind is MessageKind.TEXT else None
+
+
+async def record_fork(
+    database: Database, client: SlackClient, attempt: StepAttempt, request: Message
+) -> bool:
+    """Returns whether messages may be missing."""
+    conversation = attempt.conversation
+    try:
+        page = await client.call(
+            "conversations.history",
+            channel=conversation.channel,
+            latest=conversation.forks_at,
+            limit=_FORK_MESSAGES,
+        )
+    except (TryLater, Refused):
+        page = None
+    await database.write(_record_fork, attempt, request, page)
+    return page is None or _is_cut_short(page)
+
+
+def _is_cut_short(page: dict[str, Any]) -> bool:
+    """Where Slack rations reading, it gives fewer messages than were asked for."""
+    return bool(next_cursor(page)) and len(page.get("messages") or []) < _FORK_MESSAGES
+
+
+def _record_fork(tx: Session, attempt: StepAttempt, request: Message, page: dict[str, Any] | None) -> None:
+    conversation = tx.get_one(Conversation, attempt.conversation.id, with_for_update={"key_share": True})
+    if conversation.forks_at is None:
+        return
+    conversation.has_gap |= page is None or _is_cut_short(page)
+    if page is None:
+        _copy_what_is_stored(tx, conversation, conversation.forks_at)
+    for raw in (page or {}).get("messages") or []:
+        try:
+            message = read_message(raw, attempt.workspace, is_direct=conversation.is_direct)
+        except ValidationError:
+            continue
+        if message and message.incoming.kind is MessageKind.TEXT:
+            author = slack_person(tx, conversation.workspace_id, message.author_id, message.bot_name)
+            add_copy(tx, conversation, author, message.incoming)
+    conversation.forks_at = None
+    attach_context(tx, attempt.answer, request)
+
+
+def _copy_what_is_stored(tx: Session, fork: Conversation, before: str) -> None:
+    channel = select(Conversation.id).filter_by(
+        workspace_id=fork.workspace_id, channel=fork.channel, is_channel=True
+    )
+    said = select(Message).where(
+        Message.conversation_id.in_(channel),
+        Message.kind == MessageKind.TEXT,
+        Message.state.not_in([MessageState.DELETED, MessageState.CLOSED]),
+        Message.sent_at < ts_time(before),
+    )
+    for each in tx.scalars(said.order_by(Message.sent_at.desc()).limit(_FORK_MESSAGES)).all():
+        said_then = Incoming(
+            each.external_id,
+            each.sent_at,
+            each.text,
+            from_bot=each.from_bot,
+            has_quotes=each.has_quotes,
+            files=each.files,
+            needs_names=each.needs_names,
+        )
+        add_copy(tx, fork, each.author, said_then)

@@ -1,20 +1,19 @@
 """The handler behind both Socket Mode and HTTP: store, signal, and only then let the caller acknowledge."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from pydantic import ValidationError
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import added_signals, fault_point_before_signals
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.surfaces.slack.cards.interactions import CardInteractions
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.inbound.action_tokens import keep_action_token
-from lockstitch.surfaces.slack.inbound.events import store_click, store_event
+from lockstitch.surfaces.slack.inbound.events import keep_action_token, store_click, store_event
 from lockstitch.surfaces.slack.inbound.feedback import FeedbackInteractions
 from lockstitch.telemetry.observing import observed
 
@@ -39,13 +38,12 @@ class SlackIngress:
         self,
         database: Database,
         clients: SlackClients,
-        workflow_client: WorkflowClient,
-        handlers: Sequence[Handler] = (),
+        *rest: Any,
     ) -> None:
-        self._workflow_client = workflow_client
-        self._cipher = database.cipher
+        handlers: Sequence[Handler] = rest[-1] if rest else ()
+        self._database = database
         self._handlers: list[Handler] = [
-            CardInteractions(database, clients, workflow_client),
+            CardInteractions(database, clients),
             FeedbackInteractions(database, clients),
             *handlers,
         ]
@@ -60,10 +58,9 @@ class SlackIngress:
             if handler := next((each for each in self._handlers if each.takes(payload)), None):
                 return await handler.accept(payload)
             match payload.get("type"):
-                case "event_callback":
-                    await self._store(self._store_event, payload)
-                case "block_actions":
-                    await self._store(store_click, payload)
+                case "event_callback" | "block_actions":
+                    if await self._database.write(self._store, payload):
+                        fault_point("after_signal")
                 case "app_rate_limited":
                     log.warning("Slack is dropping events: the workspace sent more than 30,000 in an hour.")
         except ValidationError as error:
@@ -71,15 +68,13 @@ class SlackIngress:
             raise MalformedPayload(f"The payload lacks a valid value for: {fields or 'its ids'}.") from None
         return None
 
-    def _store_event(self, tx: Session, payload: Mapping[str, Any]) -> None:
-        store_event(tx, payload)
-        keep_action_token(tx, self._cipher, payload)
-
-    async def _store(
-        self, store: Callable[[Session, Mapping[str, Any]], object], payload: Mapping[str, Any]
-    ) -> None:
-        _, wakes = await self._workflow_client.store(store, payload)
-        if wakes:
-            fault_point("after_inbox_insert")
-            await self._workflow_client.signal_all(wakes)
-            fault_point("after_signal")
+    def _store(self, tx: Session, payload: Mapping[str, Any]) -> bool:
+        """Stores an event or a click, and returns whether any workflow is signalled for it."""
+        if payload["type"] == "block_actions":
+            store_click(tx, payload)
+        else:
+            store_event(tx, payload)
+            keep_action_token(tx, self._database.cipher, payload)
+        if is_news := bool(added_signals(tx.info)):
+            fault_point_before_signals(tx, "after_inbox_insert")
+        return is_news

@@ -1,11 +1,13 @@
 """Checks Slack's tokens, binds the workspace to them, and notes when they stop working."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
@@ -220,6 +222,19 @@ async def _stored_identity(cipher: Cipher, clients: SlackClients, workspace: Wor
         if sealed := workspace.sealed_slack_bot_token:
             return await identify(clients, cipher.unseal(sealed))
     return None
+
+
+def with_dead_tokens(tx: Session) -> Sequence[int]:
+    """Lists the workspaces whose token may work again. One from OAuth never does after an uninstall."""
+    may_return = (Workspace.slack_outage == Outage.UNINSTALLED) & ~Workspace.slack_is_by_oauth
+    return tx.scalars(
+        select(Workspace.id).where((Workspace.slack_outage == Outage.DEAD_TOKEN) | may_return)
+    ).all()
+
+
+def installed_by_oauth(tx: Session) -> Sequence[int]:
+    """Lists the workspaces that installed the app by OAuth, and whose token works."""
+    return tx.scalars(select(Workspace.id).filter_by(slack_is_by_oauth=True, slack_outage=None)).all()
 
 
 def note_socket_problem(tx: Session, sealed_app_token: str | None, problem: str | None) -> None:

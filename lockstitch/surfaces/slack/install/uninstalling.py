@@ -9,18 +9,15 @@ from sqlalchemy import SelectBase, delete, select, union
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
+from lockstitch.contracts.signals import AccessEnded
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.queries import pending_messages, set_aside
-from lockstitch.conversations.workflow_client import WorkflowClient
-from lockstitch.conversations.workflow_outbox import wake_conversation
-from lockstitch.db.database import Database, leave_no_trace
-from lockstitch.faults import fault_point
-from lockstitch.features.memory.models import Note
-from lockstitch.features.schedules.models import ScheduledTask, TaskState
-from lockstitch.features.skills.models import Skill
+from lockstitch.conversations.workflow_outbox import signal_conversation
+from lockstitch.db.database import Database
+from lockstitch.db.outbox import fault_point_before_signals
+from lockstitch.hooks import features
 from lockstitch.identity.models import Outage, Workspace
-from lockstitch.runs.cancelling import discard_task
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
@@ -37,7 +34,7 @@ class _Timed(BaseModel):
 class Uninstalls:
     database: Database
     clients: SlackClients
-    workflow_client: WorkflowClient
+    unused: object = None
 
     def takes(self, payload: Mapping[str, Any]) -> bool:
         match payload:
@@ -51,14 +48,11 @@ class Uninstalls:
             return
         checked = await check_bot_token(self.database, self.clients, workspace.id)
         if payload["event"]["type"] == "app_uninstalled":
-            _, wakes = await self.workflow_client.store(
-                _uninstall, checked, _Timed.model_validate(payload).event_time
-            )
-            fault_point("after_uninstall")
-            await self.workflow_client.signal_all(wakes)
+            await self.database.write(_uninstall, checked, _Timed.model_validate(payload).event_time)
 
 
 def _uninstall(tx: Session, checked: Workspace, event_time: int) -> None:
+    fault_point_before_signals(tx, "after_uninstall")
     if not _is_news(tx.get_one(Workspace, checked.id), checked, event_time):
         return
     # The workspace is locked last, as everywhere. If it has changed meanwhile, all of this is undone.
@@ -67,11 +61,8 @@ def _uninstall(tx: Session, checked: Workspace, event_time: int) -> None:
     if not _is_news(workspace, checked, event_time):
         raise TryLater("The connection to Slack changed while an uninstall was being handled")
     workspace.slack_outage, workspace.slack_catch_up_from = Outage.UNINSTALLED, None
-    tx.execute(delete(Note).filter_by(workspace_id=workspace.id))
-    tx.execute(delete(Skill).filter_by(workspace_id=workspace.id))
     if workspace.is_tenant:  # Its people leave with the app, and installing it again opens no old link.
         tx.execute(delete(ChatShare).filter_by(workspace_id=workspace.id))
-    leave_no_trace(tx, indexed=["notes"])
 
 
 def _is_news(workspace: Workspace, checked: Workspace, event_time: int) -> bool:
@@ -84,9 +75,8 @@ def _is_news(workspace: Workspace, checked: Workspace, event_time: int) -> bool:
 
 
 def _end_waiting_work(tx: Session, workspace_id: int) -> None:
-    live = select(ScheduledTask).where(ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED]))
-    for task in tx.scalars(live.filter_by(workspace_id=workspace_id).with_for_update(key_share=True)).all():
-        discard_task(tx, task)
+    for feature in features():
+        feature.on_uninstall(tx, workspace_id)
     busy: SelectBase = union(
         select(Answer.conversation_id).where(Answer.finished_at.is_(None)),
         select(Message.conversation_id).where(Message.state.in_([MessageState.NEW, MessageState.WAITING])),
@@ -100,4 +90,4 @@ def _end_waiting_work(tx: Session, workspace_id: int) -> None:
         unbegun = select(Run).filter_by(conversation_id=conversation.id, answer_id=None, outcome=None)
         if run := tx.scalar(unbegun):
             run.outcome, run.reason = Outcome.CANCELLED, "The Slack app was uninstalled."
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, AccessEnded())

@@ -6,7 +6,8 @@ import pytest
 
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
-from lockstitch.surfaces.slack.inbound.catch_up import note_listening
+from lockstitch.db.outbox import added_signals
+from lockstitch.surfaces.slack.inbound.downtime import note_listening
 from tests.support.storage import connect_slack
 
 
@@ -28,9 +29,10 @@ async def test_a_leap_in_time_is_caught_up_on(database, last_noted, scanned_back
             now() - timedelta(days=90),
             now() + last_noted,
         )
-        return note_listening(tx, workspace.id), workspace.slack_catch_up_from
+        note_listening(tx, workspace.id)
+        return added_signals(tx.info), workspace.slack_catch_up_from
 
-    wake, since = await database.write(note)
+    signals, since = await database.write(note)
 
-    assert bool(wake) == bool(scanned_back)
-    assert not wake or abs(now() - since - scanned_back) < timedelta(minutes=5)
+    assert bool(signals) == bool(scanned_back)
+    assert not signals or abs(now() - since - scanned_back) < timedelta(minutes=5)

@@ -44,7 +44,7 @@ class Signals(WorkflowClient):
 async def ingest(database, payloads, team_id, bot_user_id):
     """Delivers everything twice. Returns the stored messages and the workflows that were woken."""
     await database.write(connect_slack, team_id, bot_user_id)
-    ingress = SlackIngress(database, None, signals := Signals(database))
+    ingress, signals = SlackIngress(database, None), Signals(database)
     for payload in payloads * 2:
         await ingress.accept(payload)
     return await database.read(rows, Message), signals.sent

@@ -67,7 +67,7 @@ async def thread(tmp_path, monkeypatch):
             yield Thread(
                 database,
                 slack,
-                SlackSurface(database, clients, Directory(clients), None, None),
+                SlackSurface(database, clients, Directory(clients), None),
                 root,
                 work.answer_id,
             )

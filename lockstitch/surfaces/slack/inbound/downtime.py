@@ -1,25 +1,60 @@
-"""Repairs the times that were stored while this host's clock was ahead."""
+"""Keeps track of when nothing was listening to Slack, so that catching up knows how far back to read.
+
+A listener notes every few seconds that it still hears Slack. The time from its last note to its next start is
+a gap. A leap of the clock counts as one too, and one backwards also has the stored times repaired.
+"""
 
 import logging
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import func, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Card, HumanRequest
+from lockstitch.config.store import settings_of
+from lockstitch.contracts.signals import DowntimeNoticed
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.workflow_outbox import catch_up_wake
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import add_signal
 from lockstitch.identity.models import Person, Workspace
+from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW
 
 log = logging.getLogger(__name__)
 
+NOTE_EVERY_SECONDS = 15
+# Covers a socket that was deaf before we noticed, and a clock that differs from Slack's.
+OVERLAP = timedelta(minutes=2)
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
-def forget_the_future(tx: Session, workspace: Workspace) -> None:
-    """When they were really stored is not known, so each gets the value that is safest for its use."""
+def note_listening(tx: Session, workspace_id: int) -> None:
+    """Notes that Slack is still heard. A socket looks open to a host that has just woken from sleep."""
+    workspace = tx.get_one(Workspace, workspace_id)
+    if -CLOCK_SKEW < now() - (workspace.slack_heard_until or now()) < OVERLAP / 2:
+        workspace.slack_heard_until = now()
+    else:
+        note_gap(tx, workspace_id)
+
+
+def note_gap(tx: Session, workspace_id: int) -> None:
+    """Notes that listening has begun or resumed, and has the time before it caught up on."""
+    workspace = tx.get_one(Workspace, workspace_id)
+    if workspace.slack_heard_until and workspace.slack_heard_until > now() + OVERLAP / 2:
+        _forget_the_future(tx, workspace)
+    heard_until, workspace.slack_heard_until = workspace.slack_heard_until, now()
+    if heard_until is None or workspace.slack_connected_at is None:
+        return
+    workspace.slack_gap_ended_at = now()
+    earliest = max(workspace.slack_connected_at, now() - settings_of(workspace).catch_up_limit)
+    workspace.slack_catch_up_from = max(earliest, workspace.slack_catch_up_from or heard_until - OVERLAP)
+    add_signal(tx, catch_up_wake(workspace).workflow, DowntimeNoticed())
+
+
+def _forget_the_future(tx: Session, workspace: Workspace) -> None:
+    """Repairs the times that were stored while the clock was ahead. Each gets its safest value."""
     log.warning(
         "The clock has gone back from %s. Looking through Slack again for missed messages.",
         f"{workspace.slack_heard_until:%Y-%m-%d %H:%M} UTC",
