@@ -1,4 +1,4 @@
-"""A person's notifications, and their choices about push and email."""
+"""The page of a person's notifications, and of their choices about push and email."""
 
 from collections.abc import Mapping
 from typing import Literal

@@ -1,4 +1,4 @@
-"""Slack's HTTP Events API and interactivity."""
+"""Receives Slack's events and clicks over HTTP, and checks their signatures."""
 
 import json
 from typing import Any
@@ -81,5 +81,5 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 def _refusal(status: int, reason: str) -> HTTPException:
-    """Sending the same thing again would not help."""
+    """Makes an error that tells Slack not to send the same thing again."""
     return HTTPException(status, reason, headers={"x-slack-no-retry": "1"})

@@ -47,7 +47,7 @@ class SlackListener:
         self._others = 0
 
     async def is_ready(self) -> bool:
-        """Until SQL knows that we have listened, a kill would leave no gap to catch up on."""
+        """Whether Slack is heard, and SQL knows it. Before that, a kill would leave no gap to catch up on."""
         return self._has_begun and self._is_listening
 
     @property
@@ -58,7 +58,7 @@ class SlackListener:
         return not self._is_in_outage and self._socket is not None and self._socket.is_connected
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Listens until cancelled."""
         services = self._services
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._recheck_dead_tokens())
@@ -83,13 +83,13 @@ class SlackListener:
                 await asyncio.sleep(_FOLLOW_EVERY_SECONDS)
 
     def _follow_outage(self, workspace: Workspace) -> None:
-        """The socket stays open through one, as word of an uninstall may follow that of a dead token."""
+        """Notes an outage's start or end. The socket stays open, as an uninstall may be announced next."""
         if self._is_in_outage != bool(workspace.slack_outage):
             self._is_in_outage, self._has_gap = bool(workspace.slack_outage), True
             self._look.set()
 
     async def _recheck_dead_tokens(self) -> None:
-        """Slack may take a token back into use, and says nothing when it does."""
+        """Asks about dead tokens ever more rarely. Slack may accept one again, and does not say so."""
         database, clients = self._services.database, self._services.slack_clients
         # By workspace: how long the last wait was, and when it ends.
         waits: dict[int, tuple[float, float]] = {}
@@ -180,7 +180,10 @@ class SlackListener:
 
 
 async def _follow_installs(services: Services) -> None:
-    """Until cancelled. Their events come over HTTP, so one is heard while this runs and its token works."""
+    """Notes, until cancelled, that workspaces installed by OAuth are heard.
+
+    Their events come over HTTP, so one is heard while this process runs and its token works.
+    """
     database = services.database
     noted_at: dict[int, float] = {}
     while True:

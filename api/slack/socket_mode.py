@@ -28,16 +28,18 @@ _DRAIN_SECONDS = 5
 
 
 class SlackSocket:
+    """Keeps a connection open.
+
+    `on_hello` is told whether there was a gap, and how many connections others hold on this token. `accept`
+    returns an envelope's acknowledgement, or None to have Slack send it again.
+    """
+
     def __init__(
         self,
         open_connection: Callable[[], Awaitable[Greeted]],
         on_hello: Callable[[bool, int], None],
         accept: Callable[[Frame], Awaitable[Frame | None]],
     ) -> None:
-        """`on_hello` is told whether there was a gap, and how many connections others hold on this token.
-
-        `accept` gives an envelope's acknowledgement, or None to have Slack send it again.
-        """
         self._open_connection = open_connection
         self._on_hello = on_hello
         self._accept = accept
@@ -48,7 +50,7 @@ class SlackSocket:
         return bool(self._connections)
 
     async def run(self) -> None:
-        """Until cancelled."""
+        """Opens connections until cancelled."""
         async with asyncio.TaskGroup() as readers:
             while True:
                 held = len(self._connections)  # Slack may still count one that closes meanwhile.

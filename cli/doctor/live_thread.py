@@ -52,8 +52,9 @@ _GONE = ("file_deleted", "file_not_found")
 
 
 class LiveThread:
+    """One trial thread. `user_id` is a member of its channel, as Slack streams only to someone."""
+
     def __init__(self, scratch: Scratch, channel: str, user_id: str, findings: list[Finding]) -> None:
-        """`user_id` is a member of the channel, as Slack streams only to someone."""
         self._findings = findings
         self._scratch, self._channel, self._user_id = scratch, channel, user_id
         self._database, self._client = scratch.database, scratch.client
@@ -67,7 +68,7 @@ class LiveThread:
         self._shares: set[str] = set()
 
     async def run(self) -> None:
-        """Cleans up whatever happens. A cancellation lets the current sample end, lest it land later."""
+        """Posts each sample, and always cleans up. A cancellation first lets the current sample end."""
         steps: dict[str, Callable[[], Awaitable[None]]] = {
             "The first message": self._open,
             "A stream": self._stream,
@@ -189,7 +190,7 @@ class LiveThread:
         self._findings.append(ok("A file was posted, and is the same when it is downloaded."))
 
     async def _read_back(self) -> None:
-        """Slack may list a new message some seconds late."""
+        """Reads the samples from Slack and judges them. Slack may list a new message some seconds late."""
         awaited = {ts for _, posted in self._to_judge for ts in posted}
         for seconds in _WAITS_FOR_LISTING:
             await asyncio.sleep(seconds)
@@ -210,7 +211,7 @@ class LiveThread:
         await _patiently(read)
 
     async def _clean_up(self) -> None:
-        """The thread is read too, as a post can arrive without Slack confirming it."""
+        """Deletes all that was posted. It reads the thread too, as a post can arrive unconfirmed."""
         workspace = self._scratch.workspace
         with suppress(LockstitchError):
             if not self._root:
@@ -256,7 +257,7 @@ class LiveThread:
 
 
 async def _to_its_end(work: Awaitable[None], grace_seconds: float | None = None) -> None:
-    """If the caller is cancelled, the work still gets that long."""
+    """Runs work that goes on for that long even if the caller is cancelled."""
     task = asyncio.ensure_future(work)
     try:
         await asyncio.shield(task)

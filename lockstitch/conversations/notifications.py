@@ -1,4 +1,4 @@
-"""Has a person notified in the console, by push and by email. A second one with the same key is not made."""
+"""Queues a notification for the console, for push and for email. Each is made once for its key."""
 
 from datetime import timedelta
 
@@ -18,7 +18,10 @@ _KEPT_FOR = timedelta(days=90)
 
 
 def notify(tx: Session, person: Person, key: str, headline: str, text: str, path: str | None = None) -> None:
-    """`headline` goes out by email, so it must hold nobody's words. The caller's locks guard `key`."""
+    """Notifies a person. `headline` goes out by email, so it must hold nobody's words.
+
+    The caller's locks keep two transactions from using one key at once.
+    """
     if refusal_for(person) or tx.scalar(select(Notification.id).filter_by(key=key)):
         return
     theirs = {"workspace_id": person.workspace_id, "person_id": person.id}
@@ -44,7 +47,7 @@ def contact_of(tx: Session, person: Person) -> Contact | None:
 
 
 def email_for(tx: Session, person: Person) -> str | None:
-    """Only an address that they have confirmed, or that Slack vouches for."""
+    """Returns the address to write to: one that they have confirmed, or that Slack vouches for."""
     if not (contact := contact_of(tx, person)):
         return person.email
     return (contact.confirmed_email or person.email) if contact.wants_email else None

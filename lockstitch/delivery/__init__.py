@@ -1,1 +1,1 @@
-"""What must be delivered to people outside a reply, and how that is retried."""
+"""Queues what is delivered outside a reply. `workflows/delivery.py` then sends it."""

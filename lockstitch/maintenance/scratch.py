@@ -63,7 +63,7 @@ class Scratch:
 
 @asynccontextmanager
 async def open_scratch(api_url: str, identity: Identity, bot_token: str) -> AsyncIterator[Scratch]:
-    """The real database is left alone, and the key that seals the token is never written down."""
+    """Opens a temporary database. The key that encrypts the token there is never written down."""
 
     def connect(tx: Session) -> Workspace:
         put_to_use(workspace := home_workspace(tx), database.cipher, identity, bot_token)
@@ -79,7 +79,7 @@ async def open_scratch(api_url: str, identity: Identity, bot_token: str) -> Asyn
 
 
 def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) -> StepAttempt:
-    """An answer to this person in that thread. `name` tells it from the thread's others."""
+    """Adds an answer to this person in that thread. `name` tells it from the thread's others."""
     workspace = home_workspace(tx)
     conversation = open_thread_conversation(tx, workspace, channel, thread, is_direct=False)
     receive(tx, conversation, slack_person(tx, workspace.id, user_id), Incoming(name, ts_time(thread)))
@@ -89,7 +89,7 @@ def add_answer(tx: Session, channel: str, thread: str, user_id: str, name: str) 
 
 
 def add_request(tx: Session, attempt: StepAttempt, kind: RequestKind) -> HumanRequest:
-    """One whose card is due. It names nobody in Slack, so that nobody is notified."""
+    """Adds a request whose card is due. It names nobody in Slack, so that nobody is notified."""
     tool, arguments = _CALLS[kind]
     ours = {"workspace_id": attempt.workspace.id}
     call = ToolCall(
@@ -126,14 +126,12 @@ def only_card(tx: Session) -> Card:
 
 
 def reply_of(text: str, *tasks: Task, ending: Ending | None = None) -> Reply:
-    """No real answer has its id, so a click on its buttons reaches none."""
+    """Makes a sample reply. No real answer has its id, so a click on its buttons reaches none."""
     return Reply(0, text, tasks, Footer({"doctor": "lockstitch doctor"}, "no model"), ending, "")
 
 
 def draw_samples(tx: Session) -> dict[str, tuple[str, Any]]:
-    """Draws each kind of card, dialog and footer. By name: the argument of Slack's that takes it, and its
-    JSON.
-    """
+    """Draws each kind of card, dialog and footer, with the name of the argument that takes it."""
     approval, question = (
         add_first_cards(tx, add_request(tx, add_answer(tx, "C0", "1.0", "U0", kind), kind).id, [])
         for kind in (RequestKind.APPROVAL, RequestKind.QUESTION)

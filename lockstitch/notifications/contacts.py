@@ -1,4 +1,4 @@
-"""A person's own email address, which gets nothing but a code until they have typed that code in."""
+"""Confirms a person's own email address. It gets nothing but a code until they have typed that in."""
 
 import secrets
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""A person's notifications, as the console lists them."""
+"""Reads what the Notifications page shows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ def has_unread(tx: Session, person: Person) -> bool:
 
 
 def read_notifications(tx: Session, person: Person, before: int, most: int) -> Sequence[Notification]:
-    """The newest first, as they were before this marked them as read."""
+    """Lists a person's notifications, newest first, and marks them as read for the next time."""
     theirs = select(Notification).filter_by(person_id=person.id).where(Notification.id < before)
     found = tx.scalars(theirs.order_by(Notification.id.desc()).limit(most)).all()
     shown = update(Notification).where(Notification.id.in_([each.id for each in found if not each.is_read]))
@@ -62,7 +62,7 @@ def can_send_mail(tx: Session, environment: Environment, person: Person) -> bool
 
 
 def _last_trouble(tx: Session, person: Person, *means: Means) -> str:
-    """Why the latest one has not arrived, if it has not."""
+    """Says why the latest push or email has not arrived, if it has not."""
     theirs = select(Delivery).where(Delivery.person_id == person.id, Delivery.means.in_(means))
     latest = tx.scalar(theirs.order_by(Delivery.id.desc()).limit(1))
     return latest.error if latest and latest.state is not DeliveryState.SENT else ""

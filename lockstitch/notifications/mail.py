@@ -18,7 +18,7 @@ _SECONDS = 30
 
 
 def connection_to(server: SmtpServer) -> "SMTP":
-    """Entering it connects, insists on TLS with a valid certificate unless that is waived, and signs in."""
+    """Makes a client that connects, checks TLS unless that is waived, and signs in when it is entered."""
     from aiosmtplib import SMTP
 
     return SMTP(
@@ -35,7 +35,7 @@ def connection_to(server: SmtpServer) -> "SMTP":
 async def send_mail(
     environment: Environment, to: str, subject: str, body: str, begin: Callable[[], Awaitable[None]]
 ) -> None:
-    """Calls `begin` at the last instant at which it has surely not been sent."""
+    """Sends an email. It calls `begin` at the last instant at which it has surely not been sent."""
     from aiosmtplib import SMTPDataError, SMTPException, SMTPRecipientRefused, SMTPResponseException
 
     if not (environment.smtp_server and environment.smtp_sender):

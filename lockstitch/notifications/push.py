@@ -40,7 +40,7 @@ _GONE = (404, 410)
 
 
 class Gone(Undeliverable):
-    """The subscription will never work again."""
+    """The push service says that the subscription will never work again."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,7 +62,7 @@ def signing_key(tx: Session, cipher: Cipher, workspace_id: int) -> "Vapid02":
 
 
 def public_key(tx: Session, cipher: Cipher, workspace_id: int) -> str:
-    """As a browser takes it."""
+    """Returns the workspace's VAPID key in the form that a browser takes."""
     key = signing_key(tx, cipher, workspace_id).public_key
     point = key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
     return base64.urlsafe_b64encode(point).decode().rstrip("=")
@@ -71,7 +71,7 @@ def public_key(tx: Session, cipher: Cipher, workspace_id: int) -> str:
 async def check_subscription(
     subscription: Subscription, private_hosts: Collection[str], resolver: Resolver = look_up
 ) -> None:
-    """It comes from a browser, so it may name anything. Its address is checked again with every push."""
+    """Checks a subscription, which may name any address. That is checked again with every push."""
     try:
         url = parse_url(subscription.endpoint[:_LONGEST_ENDPOINT])
         is_plain = len(subscription.endpoint) <= _LONGEST_ENDPOINT and ":" not in (url.host or "")
@@ -87,7 +87,7 @@ async def check_subscription(
 
 
 def subscribe(tx: Session, cipher: Cipher, person: Person, subscription: Subscription) -> None:
-    """A browser is one person's: whoever subscribed it last. The oldest of their browsers make room."""
+    """Stores a subscription. A browser belongs to its last subscriber, whose oldest ones make room."""
     tx.get_one(Person, person.id, with_for_update={"key_share": True})
     its_own = {"endpoint_digest": digest(subscription.endpoint)}
     tx.execute(delete(PushSubscription).filter_by(**its_own).where(PushSubscription.person_id != person.id))
@@ -118,7 +118,7 @@ def unsealed(cipher: Cipher, stored: PushSubscription) -> Subscription:
 
 
 def contact_for_services(environment: Environment) -> str:
-    """Whom a push service may write to. Some refuse a push that names nobody, or `localhost`."""
+    """Says whom a push service may write to. Some refuse a push that names nobody, or `localhost`."""
     if environment.smtp_sender and "." in environment.smtp_sender[1].rpartition("@")[2]:
         return f"mailto:{environment.smtp_sender[1]}"
     host = URL(environment.console_url).raw_host or ""
@@ -135,7 +135,7 @@ async def send_push(
     private_hosts: Collection[str],
     resolver: Resolver = look_up,
 ) -> None:
-    """Calls `begin` just before it may be sent."""
+    """Sends a push. It calls `begin` just before it may be sent."""
     audience = str(parse_url(subscription.endpoint).origin())
     claims = {"aud": audience, "sub": contact, "exp": int(time.time()) + _SIGNED_SECONDS}
     headers = {**key.sign(claims), "Content-Encoding": "aes128gcm", "TTL": str(_KEPT_SECONDS)}

@@ -39,7 +39,7 @@ _LONGEST_PUSHED = 300
 
 
 class _Taken(Exception):
-    """Another attempt has started it, or it is no longer wanted."""
+    """Another attempt has started this delivery, or it is no longer wanted."""
 
 
 def plan_notification(tx: Session, delivery_id: int) -> Plan:
@@ -135,7 +135,7 @@ def _email(
 
 
 def _code(tx: Session, environment: Environment, cipher: Cipher, _: Delivery, person: Person) -> _Send | None:
-    """It may go to a stranger, so it holds no word that the person chose, not even their name."""
+    """Writes the email with a code. It may reach a stranger, so it holds no word that the person chose."""
     contact = contact_of(tx, person)
     if not (contact and contact.unconfirmed_email and (code := live_code(cipher, contact))):
         return None

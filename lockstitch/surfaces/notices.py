@@ -1,4 +1,4 @@
-"""Empties a conversation's outbox of notices."""
+"""Sends a conversation's notices: private notes, the mark on a waiting message, and clearing a status."""
 
 from collections.abc import Mapping
 from datetime import timedelta

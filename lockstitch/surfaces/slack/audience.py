@@ -22,7 +22,7 @@ _INSIDERS = (MembershipStatus.MEMBER, MembershipStatus.BOT)
 async def audience_in_slack(
     database: Database, directory: Directory, workspace: Workspace, place: Conversation, asker: Person
 ) -> Audience:
-    """Asked afresh, as a channel can be made private, or gain a guest, at any moment."""
+    """Asks Slack who can read a place. It is never cached, as that can change at any moment."""
     if place.is_direct:
         is_member = asker.standing is MembershipStatus.MEMBER
         return Audience(workspace.id, place.channel, "a direct message", True, is_member, asker.id)

@@ -1,4 +1,4 @@
-"""Slack's Web API, with every failure sorted by what the caller may do next."""
+"""Calls Slack's Web API, and sorts every failure by what the caller may do next."""
 
 import asyncio
 import json
@@ -88,21 +88,23 @@ class Refused(LockstitchError):
 
 
 class PlaceClosed(Refused, Undeliverable):
-    pass
+    """The channel or thread is gone, or the bot may not write there."""
 
 
 class _MayLast(TryLater):
+    """An error that usually passes, but may be about one message or file, and then never does."""
+
     def __init__(self, method: str, code: str) -> None:
         super().__init__(f"Slack failed at {method}: {code}", may_have_happened=True)
         self.code = code
 
 
 class RateLimited(TryLater):
-    pass
+    """Slack has said how long to wait, or a ration that is known to be spent would make it say so."""
 
 
 class DeadToken(TryLater):
-    """Work pauses until the token is mended."""
+    """Slack does not accept the token, so work pauses until that is mended."""
 
 
 class SlackClient:
@@ -136,7 +138,7 @@ class SlackClient:
         return max(0.0, self._blocked_until.get(_ration(method, channel), 0) - time.monotonic())
 
     def claim_preview(self) -> None:
-        """Call before showing unfinished text in a way that costs an edit, now or when it is finished."""
+        """Takes one of the minute's edits for unfinished text, or raises RateLimited."""
         is_spent = len(self._previews) == _PREVIEWS_A_MINUTE
         seconds = self._previews[0] + 60 - time.monotonic() if is_spent else 0
         if (seconds := max(seconds, self.seconds_blocked("chat.update"))) > 0:
@@ -179,7 +181,7 @@ class SlackClient:
         return False
 
     def _unless_it_lasts(self, method: str, target: str, failure: _MayLast) -> LockstitchError:
-        """Too many failures in a row count as a refusal, so that the caller tries another way."""
+        """Turns too many failures in a row into a refusal, so that the caller tries another way."""
         if len(self._failures) >= _MOST_REMEMBERED:
             self._failures.clear()
         self._failures[target] += 1
@@ -190,7 +192,7 @@ class SlackClient:
         return Refused(method, failure.code)
 
     async def _take_back(self, posted: Mapping[str, Any]) -> None:
-        """Slack puts a post whose thread's root was deleted into the channel, and reports success."""
+        """Deletes a post that Slack has put into the channel, because its thread's root was deleted."""
         try:
             with suppress(Refused):
                 await self.call("chat.delete", channel=posted["channel"], ts=posted["ts"])
@@ -219,7 +221,7 @@ class SlackClient:
     async def outcome(
         self, method: str, request: Awaitable[AsyncSlackResponse], channel: str | None = None
     ) -> AsyncSlackResponse:
-        """Of a request that one of the SDK's methods has made."""
+        """Awaits a request that one of the SDK's methods has made, and sorts its failure."""
         try:
             response = await request
         except SlackApiError as error:
@@ -233,7 +235,7 @@ class SlackClient:
         return response
 
     def _log_once(self, line: str) -> None:
-        """Callers get round most refusals, so this may be the only trace of one."""
+        """Logs a line once. Callers get round most refusals, so it may be the only trace of one."""
         if line not in self._logged:
             if len(self._logged) >= _MOST_REMEMBERED:
                 self._logged.clear()
@@ -265,14 +267,14 @@ class SlackClient:
 
 
 class _Paused(SlackClient):
-    """A web chat does without what Slack would have told it, and all else waits."""
+    """The client during an outage. A web chat does without Slack's answers, and all else waits."""
 
     async def respond(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         raise DeadToken("Slack is not connected")
 
 
 class _Uninstalled(SlackClient):
-    """Every channel is closed for good, so that what was ended there does not wait to say so."""
+    """The client after an uninstall. Every channel is closed, so ended work does not wait to say so."""
 
     async def respond(self, method: str, **arguments: Any) -> AsyncSlackResponse:
         if method.startswith("users."):  # A refusal would be taken for news about the person.
@@ -344,7 +346,7 @@ def next_cursor(page: Mapping[str, Any]) -> str | None:
 
 
 def _details(data: Mapping[str, Any]) -> str:
-    """What a reply says besides its error code, on one line."""
+    """Returns what a reply says besides its error code, on one line."""
     said = {**data, "messages": (data.get("response_metadata") or {}).get("messages")}
     names = (name for name in ("warning", "needed", "errors", "messages") if said.get(name))
     return "; ".join(f"{name}: {json.dumps(said[name])}" for name in names)[:_LONGEST_DETAILS]

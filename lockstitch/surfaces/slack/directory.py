@@ -1,4 +1,4 @@
-"""What Slack says about people and channels."""
+"""Looks up people and channels in Slack, and remembers them for a while."""
 
 import asyncio
 import time
@@ -36,7 +36,7 @@ def is_public(channel: Mapping[str, Any]) -> bool:
 
 
 def is_direct_message(channel_id: str, channel_type: str | None = None) -> bool:
-    """Only a `message` event names the channel's type. The id shows it in any other."""
+    """Whether a channel is a direct message. Only a `message` event names its type."""
     return channel_type == "im" or channel_id.startswith("D")
 
 
@@ -76,7 +76,7 @@ def _object(value: object) -> Mapping[str, Any]:
 
 
 class Directory:
-    """Look-ups that many threads want at once are made once."""
+    """Looks things up in any workspace. A look-up that many threads want at once is made once."""
 
     def __init__(self, clients: SlackClients) -> None:
         self._clients = clients
@@ -93,7 +93,7 @@ class Directory:
         return profile_of(_object(found.get("user")), workspace)
 
     async def channel(self, workspace: Workspace, channel_id: str, *, fresh: bool = False) -> Channel | None:
-        """None if Slack will not say just now: no answer waits for a channel's description."""
+        """Describes a channel. Returns None if Slack will not say just now, as no answer waits for that."""
         # What was learnt before a gap no longer counts, in any process.
         key = (workspace.id, channel_id, workspace.slack_gap_ended_at)
         expires, channel = (0, None) if fresh else self._channels.get(key, (0, None))
@@ -119,7 +119,7 @@ class Directory:
         return channel
 
     async def members(self, workspace: Workspace, channel_id: str) -> tuple[set[str], bool]:
-        """Those whom Slack will name just now, and whether that is all of them."""
+        """Lists the members whom Slack will name just now, and says whether that is all of them."""
         members: set[str] = set()
         cursor = None
         with suppress(TryLater, Refused):
@@ -133,7 +133,7 @@ class Directory:
         return members, False
 
     async def standings(self, workspace: Workspace, user_ids: Set[str]) -> set[MembershipStatus]:
-        """Those that occur among these people. Listing a large workspace is slow, so they are remembered."""
+        """Returns the kinds of membership among these people. They are remembered, as listing is slow."""
         expires, known = self._standings.get(workspace.id, (0, {}))
         if time.monotonic() >= expires:
             self._standings[workspace.id] = (time.monotonic() + _STANDING_TRUSTED_SECONDS, known := {})
@@ -149,7 +149,7 @@ class Directory:
         return {known.get(user, MembershipStatus.UNKNOWN) for user in user_ids}
 
     async def people(self, workspace: Workspace) -> dict[str, Profile]:
-        """Everyone of this workspace, by id."""
+        """Lists everyone in this workspace, by id."""
         expires, people = self._people.get(workspace.id, (0, {}))
         if time.monotonic() < expires:
             return people

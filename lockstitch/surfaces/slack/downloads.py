@@ -23,7 +23,7 @@ _TIMEOUT = aiohttp.ClientTimeout(total=60, sock_read=15)
 
 
 async def describe_file(client: SlackClient, file_id: str) -> SharedFile:
-    """Always asked, as an event may carry only a stub, and an old message an address that has lapsed."""
+    """Asks Slack about a file. An event may carry only a stub, or an address that has lapsed."""
     slack_id = file_id.partition(ATTACHED)[0]
     try:
         info: dict[str, Any] = (await client.call("files.info", file=slack_id))["file"]
@@ -54,7 +54,7 @@ async def describe_file(client: SlackClient, file_id: str) -> SharedFile:
 
 
 async def download_file(client: SlackClient, file: SharedFile, most_bytes: int) -> bytes | None:
-    """None if it is larger than that, whatever Slack said."""
+    """Downloads a file. Returns None if it is larger than the limit, whatever Slack said of it."""
     if file.content is not None:
         return file.content
     if not _is_slacks(client, url := URL(file.address)):

@@ -33,7 +33,7 @@ class Button:
 
 @dataclass(frozen=True)
 class Row:
-    """Its words are shown as they are, so anybody may have written them."""
+    """One entry of a section. Its words are shown as they are, so anybody may have written them."""
 
     title: str
     detail: str = ""
@@ -51,7 +51,7 @@ class Listing:
 
 @dataclass
 class Viewer:
-    """A full member, for the length of one drawing."""
+    """The full member who is looking at the tab, and what is learnt about them during one drawing."""
 
     database: Database
     client: SlackClient
@@ -67,14 +67,14 @@ class Viewer:
     _slack_url: str = field(default="", init=False)
 
     async def joined_channels(self) -> Mapping[str, str]:
-        """The names, by id, of the channels and group messages that they share with the app."""
+        """Maps ids to the names of the channels and group messages that they share with the app."""
         if self._joined is None:
             self._joined = {}
             self.is_in_doubt |= not await self._list_joined(self._joined)
         return self._joined
 
     async def readable(self, channel_ids: Iterable[str]) -> set[str]:
-        """Those that they are in, or that are public. Asked afresh, as either can change at any moment."""
+        """Picks the channels that they are in, or that are public. Slack is asked afresh each time."""
         if not (wanted := list(dict.fromkeys(channel_ids))):
             return set()
         joined = await self.joined_channels()
@@ -90,7 +90,7 @@ class Viewer:
         }
 
     async def message_link(self, label: str, channel: str, ts: str, thread: str | None = None) -> Link:
-        """The address that `chat.getPermalink` gives, without a call for each row."""
+        """Makes the link that `chat.getPermalink` would give, without a call for each row."""
         self._slack_url = self._slack_url or (await self.client.call("auth.test"))["url"].rstrip("/")
         in_thread = f"?thread_ts={thread}&cid={channel}" if thread not in (None, ts) else ""
         return Link(label, f"{self._slack_url}/archives/{channel}/p{ts.replace('.', '')}{in_thread}")
@@ -99,7 +99,7 @@ class Viewer:
         return Link(label, self.public_url + path) if self.public_url else None
 
     async def _list_joined(self, names: dict[str, str]) -> bool:
-        """False if that may not be all of them."""
+        """Fills in their channels, and returns whether that is all of them."""
         cursor = None
         with suppress(TryLater, Refused):
             for _ in range(_MOST_PAGES):

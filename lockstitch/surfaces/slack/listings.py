@@ -1,4 +1,4 @@
-"""Slack's channels and people, listed once and searched here, as Slack has no search for them."""
+"""Lists Slack's channels and people for the console's pickers, and searches them, as Slack cannot."""
 
 import asyncio
 import heapq
@@ -34,7 +34,7 @@ class Found:
 
 
 def best_matches(listed: Iterable[Listed], typed: str, most: int) -> list[Listed]:
-    """Names that begin with what was typed come first."""
+    """Finds the entries that match what was typed. Names that begin with it come first."""
     wanted = typed.strip().lstrip("#@").casefold()
     fitting = (
         each
@@ -70,7 +70,7 @@ class Listings:
         return await self._found(workspace, "people", _Listing("users.list", {}, read))
 
     async def channels(self, workspace: Workspace, reader: Person) -> Found:
-        """The public ones, and the private ones that both the reader and the app are in."""
+        """Lists the public channels, and the private ones that both the reader and the app are in."""
         live = {"exclude_archived": "true"}
         listing = _Listing("conversations.list", live | {"types": "public_channel"}, _channels_of)
         if not (user := reader.slack_user_id):
@@ -98,7 +98,7 @@ def _channels_of(page: Mapping[str, Any]) -> Iterable[Listed]:
 
 
 class _Listing:
-    """Slack rations these methods, so a listing that was cut off goes on from its cursor."""
+    """One list, read page by page. Slack rations that, so one that was cut off goes on from its cursor."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Slack as a surface."""
+"""Implements the agent's `Surface` for Slack."""
 
 import asyncio
 import json
@@ -187,7 +187,7 @@ class SlackSurface:
                     await set_status(client, conversation, "active")
 
     async def _find_reacted(self, workspace: Workspace, conversation: Conversation) -> None:
-        """A reaction names only its message, which may stand in any thread."""
+        """Reads the message that was reacted to. The event names only its `ts`, and not its thread."""
         client, ts = self.clients.of(workspace), conversation.thread
         try:
             page = await client.call(
@@ -210,14 +210,14 @@ class SlackSurface:
     async def _place_for_note(
         self, conversation: Conversation, message: Message
     ) -> tuple[str | None, str | None]:
-        """Under a message that has no replies, Slack would show it to nobody."""
+        """Says where a private note goes. Under a message with no replies, nobody would see it."""
         if message.card_marker and (card := await self._database.read(find_card, message.card_marker)):
             return card.channel, card.thread if card.thread != card.ts else None
         in_thread = conversation.thread and message.source_id != conversation.thread
         return conversation.channel, conversation.thread if in_thread else None
 
     async def _describe(self, attempt: StepAttempt) -> tuple[str, bool]:
-        """And whether it is private, or may be."""
+        """Describes the place for the model, and says whether it is private, or may be."""
         you = f"In Slack you are @{attempt.workspace.slack_bot_name}."
         if attempt.conversation.is_direct:
             return f"{you} This is a direct message with one person.", True
@@ -266,6 +266,6 @@ class SlackSurface:
 
 
 def _to_prepare(tx: Session, attempt: StepAttempt) -> list[Message]:
-    """This answer's messages, and older ones that an edit has given new ids."""
+    """Lists this answer's messages, and older ones in which an edit has left ids to be named."""
     ids = {"answer_id": attempt.answer.id, "conversation_id": attempt.conversation.id}
     return list(tx.scalars(_TO_PREPARE, ids))

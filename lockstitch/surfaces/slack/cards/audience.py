@@ -20,7 +20,7 @@ def eligible(request: HumanRequest, people: list[Person]) -> list[Person]:
 
 
 def named_approvers(request: HumanRequest) -> list[Person]:
-    """Those known to be able to approve it. With no list, that includes whoever asked."""
+    """Lists those who are known to be able to approve. With no list, that includes whoever asked."""
     people = [*deciders(request), *([request.requester] if request.anyone_may_decide else [])]
     return eligible(request, list({each.id: each for each in people}.values()))
 
@@ -33,7 +33,10 @@ class Audience:
     async def needing_copies(
         self, workspace: Workspace, conversation: Conversation, request: HumanRequest
     ) -> list[Person]:
-        """Nobody, if enough approvers can see the request where it stands. In doubt, they get copies."""
+        """Lists the approvers who need a copy by direct message.
+
+        Nobody does if enough approvers can see the request where it stands. In doubt, they get copies.
+        """
         if request.kind is not RequestKind.APPROVAL:
             return []
         approvers = named_approvers(request)

@@ -85,7 +85,7 @@ def arguments_modal(request: HumanRequest, card: Card) -> Block:
 
 
 def editable_fields(request: HumanRequest) -> dict[str, tuple[str, str]]:
-    """By block id, each argument that fits into an input, and its text."""
+    """Maps block ids to the name and text of each argument that fits into an input."""
     fitting = [field for field in as_fields(request.arguments).items() if len(field[1]) <= _INPUT_CHARACTERS]
     return {f"field_{index}": field for index, field in enumerate(fitting[:_MOST_INPUTS])}
 
@@ -131,7 +131,7 @@ def _title(request: HumanRequest, card: Card) -> str:
 
 
 def _notifying(request: HumanRequest, text: str) -> str:
-    """Beside rich text, a mention notifies only if it stands in the message's own `text`."""
+    """Adds mentions of those who are awaited. Beside rich text, only a message's `text` notifies."""
     if request.state is not RequestState.PENDING:
         return text
     awaited = (
@@ -143,7 +143,7 @@ def _notifying(request: HumanRequest, text: str) -> str:
 
 
 def _options(request: HumanRequest, card: Card) -> list[Block]:
-    """If any is too long for a button, each gets a line of its own."""
+    """Draws a question's options. If any is too long for a button, each gets a line of its own."""
     options = {f"{ANSWER}{index}": option for index, option in enumerate(question_of(request)[1])}
     if all(len(option.encode(errors="replace")) <= _LABEL_BYTES for option in options.values()):
         return _rows([_button(request, card, *each) for each in options.items()])

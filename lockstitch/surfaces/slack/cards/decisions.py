@@ -1,4 +1,4 @@
-"""What people do to cards in Slack, as transactions. A decision goes into its conversation's inbox."""
+"""Stores what people do to cards in Slack. A decision goes into its conversation's inbox."""
 
 from dataclasses import replace
 
@@ -23,7 +23,7 @@ _Shown = tuple[Card, HumanRequest]
 
 
 def store_decision(tx: Session, card: Card, person_id: int, incoming: Incoming) -> None:
-    """It takes effect here and now, unless Slack must first be asked who someone is."""
+    """Stores a decision. It takes effect at once, unless Slack must first be asked who made it."""
     conversation_id = tx.scalars(
         select(HumanRequest.conversation_id).where(HumanRequest.id == card.request_id)
     ).one()
@@ -34,7 +34,7 @@ def store_decision(tx: Session, card: Card, person_id: int, incoming: Incoming) 
 
 
 def note_click(tx: Session, seen: Card, ts: str, revision: int) -> None:
-    """A click shows that a card exists, and that it still has buttons."""
+    """Learns from a click that a card exists and has buttons, and has it redrawn if it should not."""
     request, _ = lock_request(tx, seen.request_id)
     card = next(each for each in request.cards if each.id == seen.id)
     is_stale = request.state is not RequestState.PENDING or revision != request.revision
@@ -46,7 +46,7 @@ def note_click(tx: Session, seen: Card, ts: str, revision: int) -> None:
 
 
 def note_deletion(tx: Session, workspace: Workspace, channel: str, ts: str) -> bool:
-    """A deleted card counts as undelivered, so the console can decide it. False if this is no card."""
+    """Marks a deleted card as failed, so the console can decide it. Returns False if it was no card."""
     here = select(Card).where(Card.workspace_id == workspace.id, Card.channel == channel)
     if not (card := tx.scalar(here.where(Card.ts == ts))):
         return False
@@ -60,7 +60,7 @@ def note_deletion(tx: Session, workspace: Workspace, channel: str, ts: str) -> b
 def take_reply_to_card(
     tx: Session, workspace: Workspace, channel: str, message: SlackMessage, *, is_direct: bool
 ) -> bool:
-    """Deal with a message at a card that stands outside its conversation's thread. False if it is none."""
+    """Handles a reply to a card outside its conversation's thread. Returns False if it is none."""
     incoming = message.incoming
     is_top_level = message.thread == incoming.external_id
     if not (
@@ -96,12 +96,12 @@ def take_reply_to_card(
 
 
 def _is_in_its_own_thread(card: Card) -> bool:
-    """That of a channel's shared context stands at the top level."""
+    """Whether a card is in its conversation's thread. A shared context's is at the top level."""
     return card.place is CardPlace.THREAD and card.thread != card.ts
 
 
 def _cards_above(tx: Session, workspace: Workspace, channel: str, message: SlackMessage) -> list[_Shown]:
-    """Oldest first."""
+    """Lists the cards that were showing above a message when it was written, oldest first."""
     here = (
         select(Card, HumanRequest)
         .join(HumanRequest)

@@ -1,4 +1,4 @@
-"""Clicks on cards, and the modals behind them. A decision goes through the inbox; a modal opens at once."""
+"""Handles clicks on cards, and their dialogs. A decision goes through the inbox; a dialog opens at once."""
 
 import re
 from collections.abc import Mapping
@@ -72,7 +72,7 @@ class CardInteractions:
         return False
 
     async def accept(self, payload: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Returns what the acknowledgement should carry."""
+        """Handles a click or a submitted dialog, and returns what the acknowledgement should carry."""
         if payload["type"] == "view_submission":
             return await self._submit(Submission.model_validate(payload))
         await self._click(Click.model_validate(payload))
@@ -141,7 +141,7 @@ class CardInteractions:
 
 
 def _find(tx: Session, interaction: Interaction, key: str) -> tuple[Workspace | None, _Target | str]:
-    """What a button's value points to, or why it counts for nothing."""
+    """Finds the card that a button's value points to, or says why the click counts for nothing."""
     parts = _KEY.fullmatch(key)
     if not parts or not (card := find_card(tx, parts[1])):
         clicked_in = (each.id for each in (interaction.team, interaction.enterprise) if each)
@@ -163,7 +163,7 @@ def _was_clicked(card: Card, click: Click) -> bool:
 
 
 def _why_no_modal(workspace: Workspace, target: _Target, action_id: str) -> str | None:
-    """There is no time to ask Slack about a stranger. What they submit is checked in full."""
+    """Says why a dialog may not open. A stranger's does, and is checked in full when it is submitted."""
     refusal = refusal_in_channel(workspace, target.card.channel or "", target.person)
     if refusal and not needs_checking(target.person):
         return refusal

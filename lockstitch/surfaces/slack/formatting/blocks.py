@@ -1,4 +1,4 @@
-"""The blocks and chunks that a reply is made of."""
+"""Draws the blocks and stream chunks that messages are made of."""
 
 import hashlib
 import json
@@ -37,7 +37,7 @@ def fields_digest(fields: dict[str, Any]) -> str:
 
 
 def stream_chunks(text: str, tasks: Iterable[Task] = ()) -> list[Block]:
-    """A finished task belongs to the step before this text, and a running one follows it."""
+    """Orders text and task cards: a finished task goes before the text, and a running one after."""
     tasks = list(tasks)
     return [
         *(_task_chunk(task) for task in tasks if task.state is not CallState.PENDING),
@@ -65,7 +65,7 @@ def final_text(reply: Reply) -> str:
 
 
 def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> dict[str, Any]:
-    """The fields of a post or an edit. `as_text` is for Markdown that Slack has refused."""
+    """Draws a post or an edit. `as_text` is for Markdown that Slack has refused."""
     if not body.strip():
         blocks = []
     elif as_text:
@@ -77,7 +77,7 @@ def message_fields(body: str, below: list[Block], *, as_text: bool = False) -> d
 
 
 def running_task_lines(tasks: Iterable[Task]) -> list[Block]:
-    """Only a stream has task cards, so an edited message gets a line of small print."""
+    """Draws running tasks as small print, for an edited message. Only a stream has task cards."""
     lines = [plain(f"{task.title}…") for task in tasks if task.state is CallState.PENDING]
     return [small_print(*lines[:10])] if lines else []
 
@@ -145,7 +145,7 @@ def section(mrkdwn: str) -> Block:
 
 
 def paragraph(kind: str, text: str) -> Block:
-    """A text element of rich text is shown as it is: no markup, mention or link is read from it."""
+    """Draws rich text, which Slack shows as it is: it reads no markup, mention or link from it."""
     return {"type": "rich_text", "elements": [{"type": kind, "elements": [{"type": "text", "text": text}]}]}
 
 

@@ -17,7 +17,7 @@ _ADDRESS = re.compile(r"://|www\.|mailto:", re.IGNORECASE)
 
 
 class CodeFinder:
-    """Is given the lines of one text, in order."""
+    """Finds the code in one text, whose lines it is given in order."""
 
     def __init__(self) -> None:
         self._in_list = False
@@ -29,7 +29,7 @@ class CodeFinder:
         self._in_paragraph = self._in_doubt = False
 
     def stretches(self, line: str, *, growing: bool) -> list[tuple[int, Place]]:
-        """Where each stretch of the line ends, and what it is."""
+        """Divides a line into stretches, and says where each ends and what it is."""
         if not line.strip(" \t"):
             self.end_paragraph()
             return [(len(line), "prose")]

@@ -41,7 +41,7 @@ class Fence:
         return re.sub(r"[^>\t]", " ", self.margin) + self.marks
 
     def content(self, line: str) -> str | None:
-        """The line without the fence's margin. None if the quote that held the fence has ended."""
+        """Returns a line without the fence's margin, or None if the quote that held the fence has ended."""
         if depth := self.margin.count(">"):
             if not (quotes := re.match(rf"(?:[ \t]*>){{{depth}}}", line)):
                 return None
@@ -58,7 +58,7 @@ class Fence:
 
 
 def open_fence(text: str) -> Fence | None:
-    """The one in which the text ends."""
+    """Finds the code fence in which the text ends, if any."""
     fence = None
     for line in _MAY_OPEN_OR_CLOSE.findall(text):
         if not fence or (content := fence.content(line)) is None:
@@ -77,7 +77,7 @@ def starts_table(header: str, rule: str) -> bool:
 
 
 def lay_out(text: str, *, complete: bool) -> list[Line]:
-    """Unless the text is complete, what may yet be moved is left out."""
+    """Rearranges a text. Unless it is complete, what may yet be moved is left out."""
     lines = re.split(r"\r\n?|\n", text)
     if not complete and (_MAY_BECOME_A_FENCE.fullmatch(lines[-1]) or _OPENER.match(lines[-1])):
         return list(_tables_narrowed([*_fences_outdented(lines[:-1]), Line("")], complete))
@@ -129,7 +129,7 @@ def _tables_narrowed(lines: list[Line], complete: bool) -> Iterator[Line]:
 
 
 def _side_tables(rows: list[list[str]]) -> Iterator[Line]:
-    """Each has the first column again, so that its rows can be told apart."""
+    """Splits a wide table. Each part repeats the first column, so that its rows can be told apart."""
     starts = range(1, len(rows[0]), MAX_COLUMNS - 1)
     tables: list[list[Line]] = [[] for _ in starts]
     for row in rows:

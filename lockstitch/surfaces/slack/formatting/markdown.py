@@ -36,7 +36,7 @@ _LINKABLE = re.compile(r"://|mailto:|[\w-]\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d", re.IG
 
 
 def defuse(text: str, *, complete: bool = True) -> str:
-    """Markdown that cannot ping, with its code unchanged. Defusing it again changes nothing.
+    """Returns Markdown that cannot ping, with its code unchanged. Defusing it again changes nothing.
 
     With `complete=False` the tail whose treatment depends on what follows is held back, so that the result
     only ever grows by appending.
@@ -53,7 +53,7 @@ def defuse(text: str, *, complete: bool = True) -> str:
 
 
 def defuse_label(text: str) -> str:
-    """For a title, in which backticks may not make code."""
+    """Defuses a title, in which backticks may not make code."""
     return _defuse_line(text, [(len(text), "prose")], growing=False)
 
 
@@ -73,7 +73,7 @@ def notification_text(markdown: str) -> str:
 
 
 def _stored_bytes(character: str) -> int:
-    """At most."""
+    """Returns the most bytes that Slack may count for a text."""
     return _SHORTCODE_BYTES if unicodedata.category(character) in ("So", "Sk", "Cn") else 4
 
 
@@ -103,7 +103,7 @@ def _defuse_line(line: str, stretches: Sequence[tuple[int, Place]], growing: boo
 
 
 def _harmless(line: str, offset: int, place: Place) -> str:
-    """What stands for the "<" or "@" at `offset`."""
+    """Returns what stands in for the "<" or "@" at `offset`."""
     if line[offset] == "@":
         is_a_mention = _MENTION.match(line, offset) and not _MAIL_DOMAIN.match(line, offset)
         return "@" + JOINER if is_a_mention else "@"
@@ -112,7 +112,7 @@ def _harmless(line: str, offset: int, place: Place) -> str:
 
 
 def _at_signs(text: str) -> Iterator[int]:
-    """Each "@" but those in a URL's path or query. One after a comma, say, may be past the URL's end."""
+    """Finds each "@" but those in a URL's path or query. One after a comma may be past the URL's end."""
     for found in _URL_OR_AT.finditer(text):
         for sign in re.finditer(r"(?<![/=A-Za-z0-9])@", found[0]):
             yield found.start() + sign.start()

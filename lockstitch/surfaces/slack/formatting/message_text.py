@@ -34,7 +34,7 @@ class Readable:
 
 
 def readable(message: Mapping[str, Any]) -> Readable:
-    """`<@U1>` and unlabelled `<#C1>` stay as they are, for the caller to name."""
+    """Returns a message's text. `<@U1>` and unlabelled `<#C1>` stay, for the caller to name."""
     message = _object(message)
     quotes = _lines(_attachment(attachment, 0) for attachment in _objects(message, "attachments"))
     text = _lines([_body(message, _objects(message, "blocks")), _files(message), quotes])
@@ -44,7 +44,7 @@ def readable(message: Mapping[str, Any]) -> Readable:
 
 
 def email_text(file: Mapping[str, Any]) -> str:
-    """An email with its headers. Empty for any other file, and for an email that has no plain text."""
+    """Returns an email with its headers, or nothing for another file or one with no plain text."""
     if not (_is_email(file) and isinstance(body := file.get("plain_text"), str) and body.strip()):
         return ""
     headers = {
@@ -57,12 +57,12 @@ def email_text(file: Mapping[str, Any]) -> str:
 
 
 def attachment_ids(email_id: str) -> list[str]:
-    """Slack does not always give an email's attachments ids of their own, so they are numbered."""
+    """Numbers an email's attachments, as Slack does not always give them ids of their own."""
     return [f"{email_id}{ATTACHED}{number}" for number in range(1, _MAX_ATTACHMENTS + 1)]
 
 
 def email_attachments(file: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """By id, each in the shape of a file."""
+    """Lists an email's attachments by id, each in the shape of a file."""
     attachments = _objects(file, "attachments") if _is_email(file) else []
     return {
         key: {
@@ -76,7 +76,7 @@ def email_attachments(file: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def shared_files(message: Mapping[str, Any]) -> dict[str, str]:
-    """Names by id, also of the files in a forwarded message or an email."""
+    """Maps ids to the names of a message's files, also those in a forwarded message or an email."""
     holders = [_object(message), *_objects(message, "attachments")]
     files = (file for holder in holders for file in _objects(holder, "files"))
     return {
@@ -89,7 +89,7 @@ def shared_files(message: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _body(holder: _Object, blocks: list[_Object]) -> str:
-    """`text` and `blocks` usually say the same, but a bot may put something of its own in each."""
+    """Joins `text` and `blocks`. They usually say the same, but a bot may put something else in each."""
     source = _string(holder, "text")
     text = _mrkdwn(source)
     reader = _BlockReader(labels=dict(_LABELLED_ID.findall(source)))
@@ -343,7 +343,7 @@ def _objects(holder: _Object, key: str) -> list[_Object]:
 
 
 def _string(holder: _Object, *keys: str) -> str:
-    """The first of these fields that holds text or a number."""
+    """Returns the first of these fields that holds text or a number."""
     for key in keys:
         value = holder.get(key)
         if isinstance(value, str) and value:

@@ -37,7 +37,7 @@ _ENTITY = re.compile("&lt;")
 
 @dataclass(frozen=True)
 class _Context:
-    """Where a message starts."""
+    """The Markdown that surrounds the place where a message starts."""
 
     lead: str = ""  # What it must repeat.
     fence: Fence | None = None
@@ -46,7 +46,7 @@ class _Context:
 
 
 def cut(text: str, start: int) -> int:
-    """The end of the message that begins at `start`. As `text` grows, the answer can move backwards."""
+    """Finds the end of the message that begins at `start`. As `text` grows, that can move backwards."""
     if not (visible := _VISIBLE.search(text, start)):
         return len(text)
     first = visible.start()
@@ -64,12 +64,12 @@ def cut(text: str, start: int) -> int:
 
 
 def message_body(text: str, start: int, end: int, *, closed: bool = True) -> str:
-    """What is sent to Slack. It is defused again, as a cut can turn code into prose."""
+    """Returns what is sent to Slack. It is defused again, as a cut can turn code into prose."""
     return defuse(excerpt(text, start, end, closed=closed), complete=closed)
 
 
 def excerpt(text: str, start: int, end: int, *, closed: bool = True) -> str:
-    """`text[start:end]` as Markdown that stands alone. Blank lines at its start are left out."""
+    """Returns `text[start:end]` as Markdown that stands alone, without blank lines at its start."""
     if not (visible := _VISIBLE.search(text, start, end)):
         return ""
     context = _context_at(text, start, visible.start())
@@ -143,7 +143,7 @@ class _Outline:
 
 
 def _cut_points(text: str, first: int, outline: _Outline) -> Iterator[Sequence[int]]:
-    """Places to cut, from the kind that disturbs a reader least to the kind that disturbs most."""
+    """Lists places to cut, from the kind that disturbs a reader least to the kind that disturbs most."""
     yield from (outline.outer, outline.nested, outline.lines)
     yield [first + gap.end() for gap in re.finditer(r"\s+", text[first : outline.end])]
     entities = _ENTITY.finditer(text, first, outline.end + len("&lt;"))
@@ -181,7 +181,7 @@ def _context_at(text: str, start: int, first: int) -> _Context:
 
 @lru_cache(maxsize=64)
 def _context(text: str, start: int) -> _Context:
-    """Of a message from `start`, which is on the last line of `text`."""
+    """Works out the context of a message from `start`, which is on the last line of `text`."""
     above, _, line = text.rpartition("\n")
     sent, earlier = text[len(text) - len(line) : start], above.split("\n")
     marks = sent if _MARKS_ONLY.fullmatch(sent) and len(sent) <= _MAX_INDENT else ""  # Perhaps half a fence.
@@ -200,7 +200,7 @@ def _context(text: str, start: int) -> _Context:
 
 
 def _table_head(earlier: Sequence[str]) -> str:
-    """The first two lines of the table in which these lines end."""
+    """Returns the first two lines of the table in which these lines end."""
     head = ""
     for rule, header in pairwise(reversed(earlier)):
         if "|" not in rule:

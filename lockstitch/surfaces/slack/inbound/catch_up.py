@@ -25,7 +25,7 @@ from lockstitch.surfaces.slack.client import (
     next_cursor,
 )
 from lockstitch.surfaces.slack.directory import is_public
-from lockstitch.surfaces.slack.inbound.downtime import OVERLAP
+from lockstitch.surfaces.slack.inbound.downtime import OVERLAP, note_gap  # noqa: F401
 from lockstitch.surfaces.slack.inbound.events import store_missed_reactions
 from lockstitch.surfaces.slack.inbound.history import RATIONED_PAGE_SIZE, ThreadRead
 from lockstitch.surfaces.slack.inbound.messages import is_ours, time_ts, ts_time
@@ -67,6 +67,8 @@ async def find_missed_messages(database: Database, clients: SlackClients, worksp
 
 
 class _Scan:
+    """One pass over Slack: each channel's new messages, then threads with new replies, then deletions."""
+
     def __init__(
         self, database: Database, client: SlackClient, workspace: Workspace, since: datetime
     ) -> None:
@@ -105,7 +107,7 @@ class _Scan:
                 await self._find_older_deletions(channel)
 
     async def _channel(self, channel: str) -> list[str]:
-        """Reads one page past the gap, as older messages show whether they have new replies."""
+        """Reads a channel one page past the gap, as older messages show whether they have new replies."""
         held = (await self._database.read(held_messages, self._workspace, channel)).get(None, set())
         read = await self._read("conversations.history", is_news=True, channel=channel)
         self._older[channel] = await self._drop_deleted_roots(channel, held, read)
@@ -115,7 +117,7 @@ class _Scan:
         return await self._threads_with_news(channel, read)
 
     async def _older_roots(self, channel: str) -> list[str]:
-        """One page shows which of 200 threads have new replies, also of those that the agent is not in."""
+        """Reads older threads that have new replies, also those that the agent is not in."""
         read = await self._read("conversations.history", channel=channel, latest=self._listed_to[channel])
         return await self._threads_with_news(channel, read)
 
@@ -155,7 +157,7 @@ class _Scan:
                 await self._database.write(drop_unlisted, self._workspace, channel, held[thread], read)
 
     async def _drop_deleted_roots(self, channel: str, held: set[str], read: ThreadRead) -> set[str]:
-        """Returns those that the read, which goes from new to old, did not get to."""
+        """Drops stored messages that Slack no longer lists. Returns those that the read did not reach."""
         oldest = min(map(ts_time, read.messages), default=None)
         reached = {ts for ts in held if read.whole or (oldest and ts_time(ts) >= oldest)}
         if reached:
@@ -163,7 +165,7 @@ class _Scan:
         return held - reached
 
     async def _read(self, method: str, *, is_news: bool = False, **arguments: Any) -> ThreadRead:
-        """News is read back to the start of the gap, however much there is."""
+        """Reads pages of messages. News is read back to the start of the gap, however much there is."""
         read, pages = ThreadRead({}), 0
         async for page in self._pages(method, **arguments):
             messages = {raw["ts"]: raw for raw in page.get("messages") or []}

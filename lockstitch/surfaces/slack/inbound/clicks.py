@@ -57,7 +57,7 @@ class Click(Interaction):
 
     @property
     def place_for_note(self) -> dict[str, str | None]:
-        """Under a message that has no replies, Slack would show it to nobody."""
+        """Where a private note goes. Under a message with no replies, Slack would show it to nobody."""
         in_thread = self.container.thread_ts not in (None, self.container.message_ts)
         thread = self.container.thread_ts if in_thread else None
         return {"channel": self.channel.id, "thread_ts": thread, "user": self.user.id}
@@ -83,7 +83,7 @@ class Submission(Interaction):
 
     @property
     def typed(self) -> dict[str, str]:
-        """By block id."""
+        """What was typed into the dialog, by block id."""
         values = self.view.state.values
         return {block: inputs.get(INPUT_ACTION, _Typed()).value or "" for block, inputs in values.items()}
 
@@ -96,7 +96,7 @@ def is_click_on(payload: Mapping[str, Any], action_id: str) -> bool:
 
 
 def clicked_id(click: Click) -> int:
-    """0, which is no row's id, if the button's value is not one."""
+    """Returns the id in a button's value, or 0, which no row has."""
     return int(value) if re.fullmatch(r"[0-9]{1,18}", value := click.actions[0].value) else 0
 
 
@@ -111,7 +111,7 @@ class Clickers:
     seconds: float = 1.2
 
     async def admitted(self, click: Click) -> Person | None:
-        """None if they may not use the agent there, which they have then been told."""
+        """Returns the person who clicked. If they may not use the agent there, it tells them instead."""
         workspace, user_id = self.workspace, click.user.id
         if needs_checking(await self.database.write(slack_person, workspace.id, user_id)):
             with suppress(TryLater, TimeoutError):

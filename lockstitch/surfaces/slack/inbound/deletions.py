@@ -15,7 +15,7 @@ from lockstitch.surfaces.slack.inbound.threads import lock_holder, locked
 
 
 def delete_original(tx: Session, workspace_id: int, channel: str, ts: str) -> bool:
-    """False if no conversation has it as its own."""
+    """Deletes a message from the conversation that owns it. Returns False if none does."""
     if stored := find_message(tx, workspace_id, channel, ts):
         deletion = Incoming(ts, stored.sent_at, deleted=True, channel=channel)
         receive(tx, lock_holder(tx, stored), stored.author, deletion)
@@ -23,7 +23,7 @@ def delete_original(tx: Session, workspace_id: int, channel: str, ts: str) -> bo
 
 
 def delete_elsewhere(tx: Session, workspace_id: int, channel: str, ts: str) -> None:
-    """Its copies, and those that would be made from a page that Slack has sent already."""
+    """Deletes a message's copies, and prevents new ones from a page that Slack has sent already."""
     readers = [locked(tx, each) for each in _may_be_reading(tx, workspace_id, channel)]
     if readers and not delete_original(tx, workspace_id, channel, ts):
         tombstone = Incoming(ts, ts_time(ts), deleted=True)
@@ -34,7 +34,7 @@ def delete_elsewhere(tx: Session, workspace_id: int, channel: str, ts: str) -> N
 
 
 def _summoned_by(tx: Session, workspace_id: int, channel: str, ts: str) -> list[Run]:
-    """A trigger's run that answers a mention holds only a copy of it."""
+    """Finds the triggers' runs that answer a mention. Such a run holds only a copy of it."""
     unended = select(Run).where(Run.took_summons, Run.state != RunState.ENDED)
     begun_then = (
         select(Conversation.id)

@@ -5,6 +5,7 @@ a gap. A leap of the clock counts as one too, and one backwards also has the sto
 """
 
 import logging
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -13,6 +14,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Card, HumanRequest
 from lockstitch.config.store import settings_of
+from lockstitch.contracts.payloads import WorkspaceRef
 from lockstitch.contracts.signals import DowntimeNoticed
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation
@@ -50,7 +52,9 @@ def note_gap(tx: Session, workspace_id: int) -> None:
     workspace.slack_gap_ended_at = now()
     earliest = max(workspace.slack_connected_at, now() - settings_of(workspace).catch_up_limit)
     workspace.slack_catch_up_from = max(earliest, workspace.slack_catch_up_from or heard_until - OVERLAP)
-    add_signal(tx, catch_up_wake(workspace).workflow, DowntimeNoticed())
+    add_signal(
+        tx, replace(catch_up_wake(workspace).workflow, input=WorkspaceRef(workspace_id)), DowntimeNoticed()
+    )
 
 
 def _forget_the_future(tx: Session, workspace: Workspace) -> None:

@@ -35,7 +35,7 @@ def note_echo(tx: Session, workspace_id: int, channel: str, raw: Mapping[str, An
 
 
 def _note_marked(tx: Session, workspace_id: int, channel: str, echo: MessageFields, marker: str) -> bool:
-    """True if this copy should not stay."""
+    """Confirms the message that has this marker. Returns True if the echoed copy should not stay."""
     ours = {"workspace_id": workspace_id, "marker": marker}
     if part := tx.scalar(select(SlackPart).filter_by(**ours)):
         strayed = tx.get_one(Conversation, part.conversation_id).thread and not echo.thread_ts
@@ -52,7 +52,7 @@ def _note_marked(tx: Session, workspace_id: int, channel: str, echo: MessageFiel
 
 
 def _note_stream(tx: Session, workspace_id: int, channel: str, echo: MessageFields) -> bool:
-    """A stream's start has no marker. It is known by its thread and its time."""
+    """Does the same for a stream's start, which has no marker and is known by its thread and time."""
     parts = parts_in_thread(tx, workspace_id, channel, echo.thread_ts) if echo.thread_ts else []
     if any(part.ts == echo.ts for part in parts):
         return False
@@ -64,7 +64,7 @@ def _note_stream(tx: Session, workspace_id: int, channel: str, echo: MessageFiel
 
 
 def _confirm_part(tx: Session, part: SlackPart, ts: str) -> bool:
-    """False if the part has been given up, or is another message."""
+    """Confirms a reply's message. Returns False if it was given up, or is another copy."""
     if not part.ts:
         awaited = update(SlackPart).filter_by(marker=part.marker, ts=None)
         tx.execute(awaited.where(SlackPart.state != PartState.ABANDONED).values(ts=ts))

@@ -126,7 +126,7 @@ def workspace_of_event(tx: Session, payload: Mapping[str, Any]) -> Workspace | N
 
 
 def _installation(envelope: _Envelope) -> _Authorization:
-    """In a shared channel `team_id` can be the other company's; the authorization names our installation."""
+    """Says which installation an event is for. In a shared channel `team_id` can be another's."""
     named = (each for each in envelope.authorizations if each.team_id or each.enterprise_id)
     return next(named, _Authorization(team_id=envelope.team_id))
 
@@ -223,7 +223,7 @@ def _forget_our_reply(tx: Session, workspace: Workspace, channel: str, ts: str) 
 
 
 def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) -> None:
-    """The deletion has overtaken its message, which must not be answered when it arrives."""
+    """Stores a deletion that has overtaken its message, so that this is not answered later."""
     is_direct, before = event.is_direct, event.previous_message
     if "ts" not in before or is_ours(before, workspace):
         return
@@ -233,7 +233,7 @@ def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) ->
 
 
 def store_missed_reactions(tx: Session, workspace: Workspace, channel: str, raw: Mapping[str, Any]) -> None:
-    """Those on a listed message. Slack does not say when they came, so each is dated just after it."""
+    """Stores a listed message's reactions. Slack gives no times, so each is dated just after it."""
     listed = ((each.get("name"), user) for each in raw["reactions"] for user in each.get("users") or ())
     for number, (name, user) in enumerate(listed, 1):
         at = time_ts(ts_time(raw["ts"]) + timedelta(microseconds=number))
@@ -266,7 +266,10 @@ def _store_stop(tx: Session, workspace: Workspace, event: _StopEvent) -> None:
 
 
 def keep_action_token(tx: Session, cipher: Cipher, payload: Mapping[str, Any]) -> None:
-    """Call once the event is stored. Of a mention's two events, the later may be the one that has it."""
+    """Stores the token with which Slack lets us search while one message is being answered.
+
+    Call it once the event is stored. Of a mention's two events, the later may be the one that has it.
+    """
     match event := payload["event"]:
         case {"action_token": str(token)} | {"assistant_thread": {"action_token": str(token)}}:
             where = {"channel": str(event.get("channel")), "external_id": str(event.get("ts"))}

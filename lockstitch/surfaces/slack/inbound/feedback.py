@@ -1,4 +1,4 @@
-"""The thumbs under an answer. A click is stored at once, and a dialog then takes an optional reason."""
+"""Handles the thumbs under an answer. A click is stored at once, and a dialog then asks for a reason."""
 
 import re
 from collections.abc import Mapping
@@ -67,7 +67,7 @@ def _workspace_of(tx: Session, click: Click, answer_id: int) -> Workspace | None
 
 
 def _store_reason(tx: Session, submission: Submission) -> None:
-    """Only for a rating that this person has given."""
+    """Stores the reason for a rating, if this person has given that rating."""
     if not (value := _VALUE.fullmatch(submission.view.private_metadata)):
         return
     rated = select(Person).join(Feedback).where(Feedback.answer_id == int(value[2]))

@@ -29,6 +29,8 @@ _FORK_MESSAGES = 100
 
 @dataclass
 class ThreadRead:
+    """What one read of Slack gave, and why it stopped early, if it did."""
+
     messages: dict[str, dict[str, Any]]  # By ts, because Slack repeats the root on every page.
     trouble: TryLater | Refused | None = None
     whole: bool = False
@@ -41,7 +43,7 @@ class ThreadRead:
 async def read_thread(
     client: SlackClient, channel: str, thread: str, *, oldest: str | None = None, latest: str | None = None
 ) -> ThreadRead:
-    """As much as Slack gives without waiting."""
+    """Reads as much of a thread as Slack gives without waiting."""
     read, cursor = ThreadRead({}), None
     for _ in range(_MOST_PAGES):
         try:
@@ -72,7 +74,7 @@ async def read_thread(
 async def record_thread(
     database: Database, client: SlackClient, attempt: StepAttempt, request: Message
 ) -> bool:
-    """Record the thread up to this request. Returns whether messages may be missing."""
+    """Stores the thread up to this request. Returns whether messages may be missing."""
     conversation, latest = attempt.conversation, time_ts(request.sent_at)
     oldest = conversation.read_through
     if oldest and ts_time(oldest) >= request.sent_at:
@@ -141,7 +143,7 @@ def _as_context(raw: dict[str, Any], workspace: Workspace, conversation: Convers
 async def record_fork(
     database: Database, client: SlackClient, attempt: StepAttempt, request: Message
 ) -> bool:
-    """Returns whether messages may be missing."""
+    """Gives a forked conversation its snapshot of the channel. Returns whether messages may be missing."""
     conversation = attempt.conversation
     try:
         page = await client.call(
@@ -157,7 +159,7 @@ async def record_fork(
 
 
 def _is_cut_short(page: dict[str, Any]) -> bool:
-    """Where Slack rations reading, it gives fewer messages than were asked for."""
+    """Whether Slack has rationed this read, by giving fewer messages than were asked for."""
     return bool(next_cursor(page)) and len(page.get("messages") or []) < _FORK_MESSAGES
 
 

@@ -1,4 +1,4 @@
-"""The handler behind both Socket Mode and HTTP: store, signal, and only then let the caller acknowledge."""
+"""Handles each payload from Socket Mode or HTTP. It is stored and signalled before it is acknowledged."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -30,7 +30,7 @@ class Handler(Protocol):
     def takes(self, payload: Mapping[str, Any]) -> bool: ...
 
     async def accept(self, payload: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Has three seconds, and may be run twice. Returns what the acknowledgement should carry."""
+        """Handles a payload within three seconds, maybe twice. Returns what the acknowledgement carries."""
 
 
 class SlackIngress:

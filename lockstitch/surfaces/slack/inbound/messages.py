@@ -71,7 +71,7 @@ def is_ours(raw: Mapping[str, Any], workspace: Workspace) -> bool:
 
 
 def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: bool) -> SlackMessage | None:
-    """None for what nobody wrote, such as a notice that someone joined."""
+    """Reads a message. Returns None for what nobody wrote, such as a notice that someone joined."""
     if raw.get("subtype") not in _INPUT_SUBTYPES:
         return None
     fields = MessageFields.model_validate(raw)

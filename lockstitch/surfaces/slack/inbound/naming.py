@@ -22,7 +22,7 @@ _MOST_LOOK_UPS = 40
 async def name_everyone(
     database: Database, directory: Directory, workspace: Workspace, messages: Sequence[Message]
 ) -> None:
-    """Whatever Slack will not name just now keeps its id."""
+    """Names the people and channels in these messages. What Slack will not name now keeps its id."""
     unnamed = [message for message in reversed(messages) if message.needs_names]
     strangers = [m.author.slack_user_id or "" for m in reversed(messages) if _has_unnamed_author(m)]
     if not unnamed and not strangers:

@@ -22,14 +22,14 @@ from lockstitch.surfaces.slack.outbound.post_once import SETTLES_WITHIN
 
 
 def channel_type(*, is_direct: bool, is_group_dm: bool, is_private: bool) -> str:
-    """As events name it."""
+    """Returns a channel's type, as events name it."""
     return "im" if is_direct else "mpim" if is_group_dm else "group" if is_private else "channel"
 
 
 def store_missed(
     tx: Session, workspace: Workspace, channel: str, kind: str | None, raw: dict[str, Any]
 ) -> None:
-    """`kind` is the channel's type, which filters expect, and which Slack gives only in events."""
+    """Stores a listed message. `kind` is the channel's type, which filters expect to find in it."""
     is_direct = is_direct_message(channel, kind)
     try:
         message = read_message({**raw, "channel_type": kind}, workspace, is_direct=is_direct)
@@ -47,7 +47,7 @@ def apply_thread(
     channel: Channel | None,
     strays: Collection[datetime],
 ) -> None:
-    """Store the messages, edits and deletions that were missed. What Slack would not give is done without."""
+    """Stores the messages, edits and deletions that were missed, as far as Slack gave them."""
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
     conversation.compared_at = gap_end = workspace.slack_gap_ended_at
     kind = "im" if conversation.is_direct else None
@@ -93,9 +93,9 @@ def not_yet_stored(
 
 
 def held_messages(tx: Session, workspace: Workspace, channel: str) -> dict[str | None, set[str]]:
-    """What no thread's own comparison would reach: a channel's context, and copies.
+    """Lists the stored messages that no thread's own comparison reaches: channel context, and copies.
 
-    Their `ts`, by the thread that they are replies in, the latest used first, or by None at the top level.
+    It maps each thread, the latest used first, to the `ts` of its replies. None stands for the top level.
     """
     if workspace.slack_gap_ended_at is None:
         return {}
@@ -123,7 +123,7 @@ def held_messages(tx: Session, workspace: Workspace, channel: str) -> dict[str |
 def drop_unlisted(
     tx: Session, workspace: Workspace, channel: str, held: Iterable[str], read: ThreadRead
 ) -> None:
-    """`read` must be one that would list each of `held`, if it were still there."""
+    """Deletes those of `held` that Slack did not list. `read` must cover the place and time of each."""
     for ts in sorted(held):
         if workspace.slack_gap_ended_at and _is_gone(ts, read, workspace.slack_gap_ended_at):
             delete_original(tx, workspace.id, channel, ts)
@@ -131,7 +131,7 @@ def drop_unlisted(
 
 
 def _is_gone(ts: str, read: ThreadRead, gap_end: datetime) -> bool:
-    """A newer message may only be slow to be listed, and its deletion would have come as an event."""
+    """Whether a message was deleted in the gap. A newer one may only be slow to be listed."""
     listed = read.messages.get(ts)
     is_missing = listed is None or listed.get("subtype") == "tombstone"
     return is_missing and ts_time(ts) < gap_end - SETTLES_WITHIN

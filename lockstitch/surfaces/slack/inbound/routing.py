@@ -1,4 +1,22 @@
-"""Puts a Slack message into the conversation that it belongs to. One that belongs to none is not stored."""
+"""Puts a Slack message into the conversation that it belongs to. One that belongs to none is not stored.
+
+The first of these steps that applies decides. Those who can claim a message whatever it says come first, then
+the places that exist, and only then is a new conversation opened.
+
+1. A verdict typed at a card that stands outside its conversation's thread goes to that card's request.
+2. Triggers see the message, and may take it in the default agent's place.
+3. The second event of a mention, or a retry, ends here if it adds nothing.
+4. A message that is stored already stays where it is, unless an edit adds a mention to a channel's message.
+5. A top-level message goes to the channel's own conversation, if the channel has a shared context or ambient
+   replies, and the message summons no thread of its own.
+6. A `stop` under a shared context's answer, or a reply under its card, goes to that context.
+7. A reply goes to the conversation that has its thread.
+8. A reply under a shared context's answer forks a new conversation.
+9. A mention, or any direct message, opens a conversation in its thread.
+
+A reply that none of these takes may have overtaken the mention before it. Its place and time are noted, so
+that it is read from Slack if a conversation opens there.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -43,7 +61,7 @@ def store_message(
     from_outsider: bool = False,
     envelope: Mapping[str, Any] | None = None,
 ) -> None:
-    """`envelope` is the event that it came in, unless it was read from Slack."""
+    """Routes a message and stores it. `envelope` is its event, or None if it was read from Slack."""
     if take_reply_to_card(tx, workspace, channel, message, is_direct=is_direct):
         return
     roster = Roster(tx, workspace)
@@ -78,6 +96,8 @@ def store_message(
 
 
 class _Router:
+    """Chooses the conversation for one message: steps 4 to 9 above."""
+
     def __init__(
         self,
         tx: Session,
@@ -100,7 +120,7 @@ class _Router:
         self.card_marker: str | None = None
 
     def conversation(self, stored: Message | None) -> Conversation | None:
-        """Locked."""
+        """Returns the message's conversation, locked, or None if it has none."""
         if stored is None:
             return self._destination()
         holder = lock_holder(self._tx, stored)
@@ -140,13 +160,13 @@ class _Router:
         return self._summoned(thread) if incoming.addresses_agent else None
 
     def _channel_to_stop(self, owner: Conversation | None) -> Conversation | None:
-        """A shared context answers at the top level, so a thread under its answer is not its own."""
+        """Finds the shared context that a `stop` is for, when it is typed under its unfinished answer."""
         if self._incoming.kind is not MessageKind.STOP or (owner and running_answer(self._tx, owner.id)):
             return None
         return channel_answering_at(self._tx, self._workspace, self._channel, self._thread)
 
     def _channel_to_reply_to(self, owner: Conversation | None) -> Conversation | None:
-        """Likewise, a thread under its card is where people naturally answer that."""
+        """Finds the shared context that waits on the card under which a person has replied."""
         is_a_persons_reply = not (self._is_top_level or self._incoming.from_bot)
         if owner or not is_a_persons_reply or self._settings.context != "shared":
             return None
@@ -185,7 +205,7 @@ class _Router:
         return conversation
 
     def _summoned(self, thread: str) -> Conversation:
-        """Its agent is a guess, for operators to search by, until the author has been checked."""
+        """Opens a conversation. Its agent is a guess, for operators, until the author has been checked."""
         parsed = self._roster.parse(self._incoming.text, is_top_level=self._is_top_level)
         agent = self._roster.choose(parsed.handle, self._channel)
         agent_id = self._roster.agents[0].id if isinstance(agent, str) else agent.id
@@ -197,6 +217,7 @@ class _Router:
         return conversation
 
     def _fork_under_a_reply(self) -> Conversation | None:
+        """Opens a conversation under a shared context's reply, starting from the channel as it was."""
         if self._is_top_level or self._incoming.from_bot or self._settings.context != "shared":
             return None
         replied = (

@@ -26,7 +26,7 @@ class Greeted:
 
 
 async def open_socket(clients: SlackClients, app_token: str, called: str) -> Greeted:
-    """Raises BadToken or TryLater. An address works once, so each call asks for a new one."""
+    """Opens a connection, or raises BadToken or TryLater. An address works once, so each asks for one."""
     url, session = await open_socket_url(clients, app_token, called), clients.for_token(app_token).session
     async with AsyncExitStack() as on_failure:
         try:
@@ -44,7 +44,7 @@ async def open_socket(clients: SlackClients, app_token: str, called: str) -> Gre
 
 
 def read_frame(message: aiohttp.WSMessage) -> Frame:
-    """Empty for anything but a JSON object."""
+    """Parses a frame. Anything but a JSON object gives an empty one."""
     with suppress(ValueError, RecursionError):
         if message.type is aiohttp.WSMsgType.TEXT and isinstance(frame := message.json(), dict):
             return frame

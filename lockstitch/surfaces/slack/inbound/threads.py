@@ -1,4 +1,4 @@
-"""Which conversation a Slack thread, or the top level of a channel, belongs to."""
+"""Finds or opens the conversation of a Slack thread, or of the top level of a channel."""
 
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
@@ -27,7 +27,7 @@ _FIRST_CONTINUED = _FIRST_IN_THREAD.where(~Conversation.is_archived)
 def thread_owner(
     tx: Session, workspace: Workspace, channel: str, thread: str, *, for_command: bool = False
 ) -> Conversation | None:
-    """The one that replies continue. A stop or a verdict goes first to any that is at work there."""
+    """Finds the conversation that replies continue. A stop or a verdict prefers one that is at work."""
     here = {"workspace_id": workspace.id, "channel": channel, "thread": thread}
     busy = tx.scalar(_FIRST_IN_THREAD.where(_IS_BUSY), here) if for_command else None
     return busy or tx.scalar(_FIRST_CONTINUED, here)
@@ -40,7 +40,7 @@ def locked(tx: Session, conversation: Conversation) -> Conversation:
 
 
 def lock_holder(tx: Session, message: Message) -> Conversation:
-    """Brings the message up to date. It can move from a channel to a thread while the lock is waited for."""
+    """Locks a message's conversation. The message can move from a channel to a thread meanwhile."""
     while True:
         holder = locked(tx, tx.get_one(Conversation, message.conversation_id))
         tx.refresh(message)
@@ -49,7 +49,7 @@ def lock_holder(tx: Session, message: Message) -> Conversation:
 
 
 def channel_answering_at(tx: Session, workspace: Workspace, channel: str, root: str) -> Conversation | None:
-    """The channel's own, if `root` is a part, a card or the request of its unfinished answer."""
+    """Finds the channel's conversation, if `root` is a reply, card or question of its open answer."""
     is_of_the_answer = (
         exists().where(SlackPart.answer_id == Answer.id, SlackPart.ts == root)
         | exists().where(
@@ -66,7 +66,7 @@ def channel_answering_at(tx: Session, workspace: Workspace, channel: str, root: 
 def channel_waiting_at(
     tx: Session, workspace: Workspace, channel: str, root: str
 ) -> tuple[Conversation, str] | None:
-    """The channel's own, if `root` is the card of a request that it waits on, with that card's marker."""
+    """Finds the channel's conversation, and the card's marker, if `root` is a card that it waits on."""
     with_cards = (
         select(Conversation, Card.marker)
         .where(
@@ -99,7 +99,7 @@ def open_channel_conversation(tx: Session, workspace: Workspace, channel: str) -
 
 
 def busy_thread(tx: Session, workspace: Workspace, channel: str) -> str | None:
-    """Each top-level direct message is its own thread, so a `stop` typed there means the newest busy one."""
+    """Finds a direct message's newest busy thread, which a `stop` at its top level is meant for."""
     return tx.scalar(
         select(Conversation.thread)
         .join(Answer)

@@ -59,6 +59,8 @@ _STORED_AND_TAKEN = (
 
 @dataclass
 class Woken:
+    """What the triggers made of a message, as far as routing has to know."""
+
     any: bool = False
     # It was a summons that named no agent, and a trigger answers it in the default agent's place.
     takes_it: bool = False
@@ -90,7 +92,7 @@ class Triggers:
     is_direct: bool
 
     def look_up(self, ts: str) -> tuple[Message | None, bool]:
-        """The stored message, and whether a trigger took it: the filters may decide otherwise by now."""
+        """Returns the stored message, and whether a trigger took it. The filters may have changed since."""
         wake_ids = [self._wake_id(agent, ts) for agent in self.roster.agents]
         wanted = {"workspace_id": self.workspace.id, "channel": self.channel, "ts": ts, "wake_ids": wake_ids}
         stored, is_taken = self.tx.execute(_STORED_AND_TAKEN, wanted).one()
@@ -127,7 +129,7 @@ class Triggers:
     def _wake_all(
         self, matches: list[tuple[Agent, Trigger]], message: SlackMessage, bound: Conversation | None
     ) -> Woken:
-        """`bound` is the conversation that has the message's thread."""
+        """Wakes each agent that matched. `bound` is the conversation that has the message's thread."""
         incoming = message.incoming
         is_top_level = message.thread == incoming.external_id
         handle = self.roster.parse(incoming.text, is_top_level=is_top_level).handle
@@ -168,7 +170,7 @@ class Triggers:
     def _payloads(
         self, message: SlackMessage, envelope: Mapping[str, Any] | None, *, is_new: bool
     ) -> _Payloads:
-        """A mention comes as two events. Whichever is first must show whether a trigger takes it."""
+        """Makes both events of a mention from either, so that the first shows whether a trigger takes it."""
         kind = envelope["event"]["type"] if envelope else "message"
         event = {**message.raw, "channel": self.channel, **({"channel_type": "im"} if self.is_direct else {})}
         if event.get("thread_ts") == event.get("ts"):  # A root gains it with its first reply.
@@ -194,7 +196,7 @@ class Triggers:
                 yield agent, trigger
 
     def _was_wanted(self, version: AgentVersion, payloads: _Payloads, at: datetime) -> bool:
-        """Catching up can find what is older than the trigger, so the version of that time must agree."""
+        """Whether the agent's version of that time matched too. Catching up can find older events."""
         if version.created_at <= at + CLOCK_SKEW:
             return True
         published = select(AgentVersion).where(
@@ -229,7 +231,7 @@ class Triggers:
         return run
 
     def _wake(self, agent: Agent, trigger: Trigger, cause: _Cause) -> Run | None:
-        """None if it was woken by this message before."""
+        """Starts a trigger's run. Returns None if this message has woken the agent before."""
         wake_id = self._wake_id(agent, cause.ts)
         if is_spoken_for(self.tx, wake_id):
             return None

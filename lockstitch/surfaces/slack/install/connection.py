@@ -42,11 +42,13 @@ ORG_WIDE_WARNING = (
 
 
 class BadToken(LockstitchError):
-    """Slack turned it down."""
+    """Slack has turned a token down."""
 
 
 @dataclass(frozen=True)
 class Identity:
+    """Whose a bot token is, and what it may do."""
+
     team_id: str
     team_name: str
     bot_user_id: str
@@ -59,7 +61,7 @@ class Identity:
 
 
 async def identify(clients: SlackClients, bot_token: str, called: str = "SLACK_BOT_TOKEN") -> Identity:
-    """Raises TryLater if Slack cannot be reached."""
+    """Asks Slack whose a bot token is. Raises BadToken, or TryLater if Slack cannot be reached."""
     try:
         found = await clients.for_token(bot_token).respond("auth.test")
     except (DeadToken, Refused) as refusal:
@@ -96,7 +98,7 @@ def clock_advice(identity: Identity) -> str | None:
 
 
 async def open_socket_url(clients: SlackClients, app_token: str, called: str = "SLACK_APP_TOKEN") -> str:
-    """Raises TryLater if Slack cannot be reached."""
+    """Asks for a Socket Mode address. Raises BadToken, or TryLater if Slack cannot be reached."""
     try:
         opened = await clients.for_token(app_token).call("apps.connections.open")
     except (DeadToken, Refused) as refusal:
@@ -108,7 +110,7 @@ async def open_socket_url(clients: SlackClients, app_token: str, called: str = "
 
 
 def missing_scopes(granted: list[str]) -> list[str]:
-    """An app that was made without the agent view lacks nothing by that."""
+    """Lists the scopes that the app lacks. One made without the agent view needs fewer."""
     return [scope for scope in bot_scopes(agent_view=has_agent_view(granted)) if scope not in granted]
 
 
@@ -134,7 +136,7 @@ def unreachable_advice(trouble: TryLater) -> str:
 async def connect(
     database: Database, clients: SlackClients, bot_token: str, app_token: str | None = None
 ) -> Identity | None:
-    """None if Slack is out of reach but this token has worked before, so that work can go on."""
+    """Checks the tokens and stores them. Returns None if Slack is down but they have worked before."""
     try:
         identity = await identify(clients, bot_token)
     except TryLater as trouble:
@@ -172,7 +174,7 @@ def put_to_use(
     bot_token: str,
     grant: dict[str, Any] | None = None,
 ) -> None:
-    """The caller holds the workspace's lock. `grant` is what OAuth gave, if that is how the token came."""
+    """Stores a bot token in a locked workspace. `grant` is what OAuth gave, if it came that way."""
     if not holds_token(workspace, cipher, bot_token):
         workspace.sealed_slack_bot_token, workspace.slack_token_since = cipher.seal(bot_token), now()
         workspace.sealed_slack_app_token = None  # It may be another app's.
@@ -209,7 +211,7 @@ async def check_bot_token(database: Database, clients: SlackClients, workspace_i
 
 
 async def doubt_bot_token(database: Database, clients: SlackClients, workspace_id: int) -> str | None:
-    """For when one call was turned down, which alone does not prove the token dead. Gives one that works."""
+    """Checks the token after one call was turned down, and returns a working one if there is any."""
     with suppress(TryLater):
         workspace = await check_bot_token(database, clients, workspace_id)
         if workspace.sealed_slack_bot_token and not workspace.slack_outage:

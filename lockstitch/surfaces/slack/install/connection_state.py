@@ -1,4 +1,4 @@
-"""Which tokens are in use and what is wrong with them, for the console, `/readyz` and the terminal alike."""
+"""Says which tokens are in use and what is wrong with them, for the console, `/readyz` and the terminal."""
 
 from dataclasses import dataclass
 
@@ -54,7 +54,7 @@ def holds_token(workspace: Workspace, cipher: Cipher, bot_token: str) -> bool:
 
 
 def refresh_trouble(workspace: Workspace) -> str | None:
-    """A warning: the token in hand works until it expires."""
+    """Warns that a token cannot be refreshed. The one in hand works until it expires."""
     if not (workspace.slack_refresh_error and (expires_at := workspace.slack_token_expires_at)):
         return None
     fix = "Check `SLACK_CLIENT_ID` and `SLACK_CLIENT_SECRET`."
@@ -71,7 +71,7 @@ def slack_trouble(workspace: Workspace) -> str | None:
 def tokens_in_use(
     environment: Environment, workspace: Workspace, cipher: Cipher
 ) -> tuple[str | None, str | None]:
-    """The bot token and the app-level token. The environment's win."""
+    """Returns the bot token and the app-level token. Those in the environment come first."""
     bot, app = workspace.sealed_slack_bot_token, workspace.sealed_slack_app_token
     if workspace.slack_is_by_oauth and not has_environments_token(environment, workspace):
         return bot and cipher.unseal(bot), None

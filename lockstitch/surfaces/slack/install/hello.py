@@ -1,4 +1,4 @@
-"""How far a person has come in reaching the agent from Slack."""
+"""Tells the set-up page how far a person has come in reaching the agent from Slack."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,7 +20,7 @@ class Hello:
 
 
 def find_hello(tx: Session, person: Person) -> Hello:
-    """By their own newest message to the agent."""
+    """Works out the stage from the person's newest message to the agent."""
     if person.slack_user_id is None:
         return Hello("unlinked")
     theirs = select(Message).where(

@@ -1,4 +1,4 @@
-"""The Slack app that Lockstitch needs."""
+"""Describes the Slack app that Lockstitch needs."""
 
 import json
 from collections.abc import Collection
@@ -58,7 +58,7 @@ def bot_scopes(*, agent_view: bool) -> list[str]:
 
 
 def has_agent_view(granted: Collection[str] | None) -> bool:
-    """Slack does not show an app its own manifest, so its scopes have to tell. None stands for unknown."""
+    """Whether the app has the agent view, going by its scopes. None stands for unknown scopes."""
     return granted is None or any(scope in granted for scope in _AGENT_SCOPES)
 
 
@@ -70,7 +70,7 @@ def app_manifest(
     rotates_tokens: bool = False,
     agent_view: bool = True,
 ) -> dict[str, Any]:
-    """For Socket Mode, or for the HTTP Events API when the address that Slack should call is given."""
+    """Makes the manifest for Socket Mode or, given an address for Slack to call, for HTTP."""
     base_url, redirects = public_url or events_base_url or "", {}
     if base_url.startswith("https://"):  # Slack takes no other.
         redirects = {"redirect_urls": [base_url + INSTALL_CALLBACK, base_url + SIGN_IN_CALLBACK]}

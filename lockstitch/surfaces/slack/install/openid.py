@@ -36,7 +36,7 @@ def sign_in_url(environment: Environment, state: str, nonce: str, team_id: str |
 async def proven_account(
     environment: Environment, clients: SlackClients, code: str, nonce: str
 ) -> SlackAccount:
-    """Raises TryLater, Refused, or LockstitchError if what Slack sent proves nothing."""
+    """Returns the account that a sign-in proves. Raises TryLater, Refused or LockstitchError."""
     assert clients.app
     client = clients.for_token("")
     request = client.sdk.openid_connect_token(

@@ -34,7 +34,7 @@ _KINDS = {"xoxb-": "the bot token", "xapp-": "the app-level token", "xoxp-": "a 
 
 
 class TokenMistakes(LockstitchError):
-    """None of them quotes a token."""
+    """What is wrong with the pasted tokens. No message quotes a token."""
 
     def __init__(self, by_field: dict[str, str]) -> None:
         super().__init__(" ".join(by_field.values()))
@@ -44,7 +44,7 @@ class TokenMistakes(LockstitchError):
 async def connect_pasted(
     database: Database, clients: SlackClients, admin: Person, bot_token: str, app_token: str
 ) -> None:
-    """Raises TokenMistakes, and has then changed nothing."""
+    """Checks both tokens and stores them. If it raises TokenMistakes, nothing was changed."""
     bot_token, app_token = bot_token.strip(), app_token.strip()
     if bot_token.startswith("xapp-") and app_token.startswith("xoxb-"):
         raise TokenMistakes({APP: "The two tokens are swapped. The one that starts with `xapp-` goes here."})
@@ -117,7 +117,7 @@ def _unfitness(workspace: Workspace, identity: Identity) -> str | None:
 
 
 async def _mismatch(clients: SlackClients, identity: Identity, bot_token: str, app_token: str) -> str | None:
-    """An app-level token spells out its app's id, and a bot's profile names its own."""
+    """Notices tokens of different apps. An app-level token holds its app's id, as does a bot's profile."""
     try:
         bot = await clients.for_token(bot_token).call("users.info", user=identity.bot_user_id)
     except Refused:

@@ -40,7 +40,7 @@ _SPENT = ("invalid_refresh_token", "invalid_grant")
 
 
 async def keep_tokens_fresh(database: Database, clients: SlackClients) -> None:
-    """Until cancelled. Any number of processes may run it."""
+    """Refreshes tokens that are about to expire, until cancelled. Many processes may run it."""
     while True:
         with suppress(SQLAlchemyError):
             due = await database.read(_due)
@@ -51,7 +51,7 @@ async def keep_tokens_fresh(database: Database, clients: SlackClients) -> None:
 
 
 async def refreshed(database: Database, clients: SlackClients, seen: Workspace) -> Workspace:
-    """The workspace with a newer token than `seen` has, or the same if none is to be had. Raises TryLater."""
+    """Returns the workspace with a newer token than `seen` has, if one can be had. Raises TryLater."""
     if not (clients.app and seen.sealed_slack_bot_token and seen.sealed_slack_refresh_token):
         return seen
     old_token = database.cipher.unseal(seen.sealed_slack_bot_token)
@@ -67,7 +67,7 @@ async def refreshed(database: Database, clients: SlackClients, seen: Workspace) 
 
 
 def keep_rotating(workspace: Workspace, cipher: Cipher, grant: dict[str, Any]) -> None:
-    """`grant` is Slack's reply to `oauth.v2.access`, or empty for a token that came another way."""
+    """Stores the refresh token in `grant`, which is empty for a token that did not come by OAuth."""
     refresh_token, lifetime = grant.get("refresh_token"), grant.get("expires_in")
     workspace.sealed_slack_refresh_token = cipher.seal(refresh_token) if refresh_token else None
     workspace.slack_token_expires_at = now() + timedelta(seconds=lifetime) if lifetime else None
@@ -115,7 +115,7 @@ def _due(tx: Session) -> Sequence[Workspace]:
 
 
 def _claim(tx: Session, cipher: Cipher, workspace_id: int, old_token: str) -> tuple[Workspace, str | None]:
-    """With the refresh token, if it is this caller's to use."""
+    """Claims the refresh. Returns the workspace, and the refresh token if it is this caller's to use."""
     workspace = lock_workspace(tx, workspace_id)
     sealed, until = workspace.sealed_slack_refresh_token, workspace.slack_refresh_claimed_until
     if not sealed or not holds_token(workspace, cipher, old_token) or (until and until > now()):
@@ -127,7 +127,7 @@ def _claim(tx: Session, cipher: Cipher, workspace_id: int, old_token: str) -> tu
 def _store(
     tx: Session, cipher: Cipher, claimed: Workspace, old_token: str, grant: dict[str, Any]
 ) -> Workspace:
-    """The last to claim has the newest tokens, and wins. A late one is still better than none."""
+    """Stores new tokens. The last to claim has the newest, but a late one is still better than none."""
     workspace = lock_workspace(tx, claimed.id)
     is_ours = workspace.slack_refresh_claimed_until == claimed.slack_refresh_claimed_until
     if is_ours or holds_token(workspace, cipher, old_token):

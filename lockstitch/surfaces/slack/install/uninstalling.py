@@ -1,4 +1,4 @@
-"""Slack's word of a revoked token or an uninstall, which comes in any order and may be late."""
+"""Handles Slack's word of a revoked token or an uninstall, which comes in any order and may be late."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Uninstalls:
         return False
 
     async def accept(self, payload: Mapping[str, Any]) -> None:
-        """Neither event is believed while the token works: it is then about an earlier installation."""
+        """Checks the token first. While it works, the event is about an earlier installation."""
         if not (workspace := await self.database.read(workspace_of_event, payload)):
             return
         checked = await check_bot_token(self.database, self.clients, workspace.id)

@@ -1,8 +1,12 @@
 """Makes one Slack message show its piece of a reply.
 
-A piece is appended to its stream when the stream is known to hold the start of it. In every other case (a
-crash, an unclear append, a retried step) the stream is ended and the message is rewritten, which is safe to
-repeat.
+`write` takes the cheapest step that is safe:
+
+1. A piece with no message starts a stream, or is posted where Slack refuses or rations streams.
+2. A stream that is known to hold the start of the piece has the rest appended.
+3. Any other stream is ended: after a crash, an unclear append or a retried step. An append has no offset,
+   so sending it again could double its text.
+4. A message that is not a stream is rewritten, which is safe to repeat.
 """
 
 from contextlib import suppress
@@ -94,7 +98,7 @@ class MessageWriter:
         return is_open and part.end <= piece.end and self.holds(part, piece.text, piece.start)
 
     async def write(self, part: SlackPart | None, piece: Piece) -> bool:
-        """Take one step toward showing the piece. True if it now shows."""
+        """Takes one step toward showing the piece. Returns True if it now shows."""
         if part is None:
             if part := await self._start_stream(piece):
                 return await self._feed(part, piece)
@@ -112,7 +116,7 @@ class MessageWriter:
         return False
 
     async def nudge(self, part: SlackPart, tasks: tuple[Task, ...]) -> bool:
-        """Send a stream's last task card again, which changes nothing. False if it cannot be kept so."""
+        """Keeps a stream alive by sending its last task card again. Returns False if that cannot be done."""
         cards = [task for task in tasks if str(task.call_id) in part.tasks]
         if not (cards and self._parts.is_exact(part)) or now() - part.created_at > _ROLL_OVER_AFTER:
             return False
@@ -166,6 +170,7 @@ class MessageWriter:
         return True
 
     async def _feed(self, part: SlackPart, piece: Piece) -> bool:
+        """Appends what is new to a stream, and ends the stream if the piece is complete or it is too old."""
         shown = message_body(piece.text[: part.end], part.start, part.end, closed=False)
         if not piece.is_complete and now() - part.created_at > _ROLL_OVER_AFTER:
             # One that holds only task cards is not worth a message of its own.
@@ -234,7 +239,7 @@ class MessageWriter:
                 await self._database.write(request_stop, self._attempt)
 
     async def _go_on_elsewhere(self, part: SlackPart, piece: Piece, *, has_expired: bool = False) -> None:
-        """Close a stream that is too old where it stands, so that the rest follows in a new one."""
+        """Closes a stream that is too old where it stands, so that the rest follows in a new one."""
         has_expired = has_expired or not await self.end_stream(part)
         so_far = Piece(piece.text, part.start, part.end, tasks=(), is_last=False, footer=[])
         # An expired stream looks broken until it is edited, and running tasks have been marked as failed.
@@ -248,7 +253,7 @@ class MessageWriter:
             await self._status.show()
 
     async def end_stream(self, part: SlackPart) -> bool:
-        """False if it had ended already."""
+        """Ends a part's stream, so that it can be edited. Returns False if it had ended already."""
         if part.state is not PartState.STREAMING:
             return False
         self._parts.set_exact(part, False)
@@ -264,6 +269,7 @@ class MessageWriter:
         return was_open
 
     async def _edit(self, part: SlackPart, piece: Piece) -> bool:
+        """Rewrites a message as a whole, or replaces it if Slack will not let it be changed."""
         up_to_date = part.end == piece.end and not _new_tasks(part, piece)
         if up_to_date and not piece.is_complete and self.holds(part, piece.text, piece.start):
             return True
@@ -290,6 +296,7 @@ class MessageWriter:
         return await self._post(piece)
 
     async def remove_from(self, index: int) -> None:
+        """Deletes the reply's messages from that one on."""
         for part in reversed(self._parts.showing[index:]):
             await self.end_stream(part)
             if part.state is PartState.SEALED:

@@ -34,7 +34,7 @@ _QUICKLY_READ = 2_000
 
 
 async def showable(reply: Reply, write: Callable[[Reply], str]) -> str:
-    """What `write` makes of as much of the reply as could be shown."""
+    """Applies `write` to as much of the reply as could be shown, off the event loop if that is long."""
     return await _off_the_loop(reply.text, partial(write, replace(reply, text=reply.text[:_MOST_CHARACTERS])))
 
 
@@ -57,7 +57,7 @@ class Overflow:
         )
 
     async def attach(self, reply: Reply, thread: str | None, *, text_is_left: bool) -> list[Block]:
-        """Post the file, once, if one is needed. Returns what the last message should say of it."""
+        """Posts the file, once, if one is needed. Returns what the last message should say of it."""
         if not text_is_left and len(reply.text) <= _MOST_CHARACTERS:
             return []
         file_id = await self._database.write(self._store, reply.text.encode(errors="replace"))

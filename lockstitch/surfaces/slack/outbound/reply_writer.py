@@ -1,4 +1,18 @@
-"""Makes a Slack thread show a reply, in pieces of one message each, whatever earlier attempts left there."""
+"""Makes a Slack thread show a reply, whatever earlier attempts left there.
+
+Every call is given the whole reply and reconciles the thread with it, so any call can be repeated, and a
+retried step that says something else needs no special case. `_reconcile` works in this order:
+
+1. It loads the reply's messages from SQL (`reply_messages.py`), and finds out whether an unconfirmed post
+   arrived. Nothing more is posted before that, so a reply never has two messages in doubt.
+2. It passes over the sealed messages that still hold the start of the text.
+3. It cuts the next piece of text, as much as one message takes. After 19, the rest becomes a file.
+4. If that is the last piece, it deletes the messages after it, which a longer earlier attempt left.
+5. It has that piece written (`message_writer.py`), and goes back to step 2 until the last piece shows.
+
+A message is `streaming` while Slack takes appends, `editable` once it can only be rewritten, and `sealed`
+when it is full or a card follows it. One whose post was never found is `abandoned`.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -53,7 +67,7 @@ class SlackReplyWriter:
         return max(_PAUSE_BETWEEN_EDITS if edits else _PAUSE_SECONDS, share)
 
     async def show_working(self) -> None:
-        """An open stream keeps the status on by itself."""
+        """Shows the working status, unless an open stream keeps it on already."""
         await self._parts.load()
         last = self._parts.showing[-1:]
         if not any(part.state is PartState.STREAMING and self._parts.is_exact(part) for part in last):
@@ -69,7 +83,7 @@ class SlackReplyWriter:
         await self._reconcile(_ended(reply) if is_in_code else reply, text, footer=[])
 
     async def keep_alive(self, reply: Reply) -> None:
-        """A stream that cannot be kept open is ended before Slack ends it, and edited from then on."""
+        """Keeps a stream open, or else ends it before Slack does, so that it is edited from then on."""
         await self._parts.load(after_hand_over=True)
         if (
             not self._parts.showing
@@ -112,7 +126,10 @@ class SlackReplyWriter:
         await self._status.clear()
 
     async def _reconcile(self, reply: Reply, text: str, footer: list[Block], *, seals: bool = False) -> None:
-        """With `seals`, the last message is closed too, so that what follows goes below a card."""
+        """Makes the thread show the text.
+
+        `seals` closes the last message, so what follows goes below a card.
+        """
         await self._parts.load()
         await self._parts.settle_unconfirmed()
         tasks = reply.tasks
@@ -156,7 +173,7 @@ def _ended(reply: Reply) -> Reply:
 
 
 def _growing_text(reply: Reply) -> str:
-    """Slack reads the text on each side of a task card apart, so nothing is held back past a step's end."""
+    """Defuses an unfinished reply. Nothing is held back past a task card, where Slack reads afresh."""
     text = defuse(reply.text, complete=False)
     if any(task.at == len(reply.text) for task in reply.tasks) and text != defuse(reply.text):
         return defuse(reply.text + "\n\n", complete=False)

@@ -1,4 +1,4 @@
-"""A thread's working status."""
+"""Shows and clears a thread's working status."""
 
 import warnings
 from contextlib import suppress
@@ -47,7 +47,10 @@ class WorkingStatus:
             await set_status(self._client, self._place, "processing")
 
     async def clear(self) -> None:
-        """The reply is whole by now, so the next one does not wait for what Slack puts off."""
+        """Clears the status.
+
+        If Slack puts that off, a notice does it, so that the next answer need not wait.
+        """
         if self._line_is_on:
             with suppress(TryLater):
                 await _set_line(self._client, self._place, is_working=False)
@@ -92,7 +95,7 @@ async def _set_line(client: SlackClient, conversation: Conversation, *, is_worki
 
 
 def _follows_another(tx: Session, answer: Answer) -> bool:
-    """An earlier answer may have left its status for this one to clear."""
+    """Whether an earlier answer may have left its status for this one to clear."""
     earlier = exists().where(Answer.conversation_id == answer.conversation_id, Answer.id < answer.id)
     return bool(tx.scalar(select(earlier)))
 

@@ -35,7 +35,7 @@ class Uploader:
     client: SlackClient
 
     async def send(self, file_id: int, channel: str, thread: str | None) -> None:
-        """After TryLater or a crash, another call goes on from where this one got to."""
+        """Uploads a file. After TryLater or a crash, another call goes on from where this one got to."""
         try:
             while not (file := await self.database.read(_load, file_id)).is_delivered:
                 await self._advance(file, channel, thread)
@@ -85,7 +85,7 @@ class Uploader:
         return str(ticket["file_id"])
 
     async def _was_completed(self, slack_id: str) -> bool:
-        """Its shares would not tell: Slack scans a file first, for however long that takes."""
+        """Whether Slack knows the file. Its shares would not tell, as Slack first scans it for a while."""
         for wait in (0, 1, 2):
             await asyncio.sleep(wait)
             try:
@@ -104,7 +104,7 @@ def _load(tx: Session, file_id: int) -> File:
 
 
 def _swap_id(tx: Session, file: File, slack_id: str | None) -> bool:
-    """Of two attempts at once, the first one's upload counts, and the other's is never completed."""
+    """Stores an upload's id. Of two attempts at once the first wins, and the other is never completed."""
     unchanged = update(File).filter_by(id=file.id, slack_file_id=file.slack_file_id, is_delivered=False)
     return tx.scalar(unchanged.values(slack_file_id=slack_id).returning(File.id)) is not None
 
