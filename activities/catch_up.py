@@ -4,20 +4,16 @@ from temporalio import activity
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import WorkspaceRef
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.inbound.catch_up import catch_up
+from lockstitch.surfaces.slack.inbound.catch_up import find_missed_messages
 
 
 class CatchUpActivities:
-    def __init__(self, database: Database, clients: SlackClients, workflow_client: WorkflowClient) -> None:
+    def __init__(self, database: Database, clients: SlackClients, _: object = None) -> None:
         self._database = database
         self._clients = clients
-        self._workflow_client = workflow_client
 
     @activity.defn(name=names.CATCH_UP)
-    async def catch_up(self, _: WorkspaceRef) -> None:
-        await catch_up(
-            self._database, self._clients, self._workflow_client, activity.info().workflow_id or ""
-        )
+    async def catch_up(self, workspace: WorkspaceRef) -> None:
+        await find_missed_messages(self._database, self._clients, workspace.workspace_id)
