@@ -6,7 +6,6 @@ import socket
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
-from sqlalchemy.exc import OperationalError
 from starlette.requests import ClientDisconnect
 
 from api.console.app import console_app
@@ -16,6 +15,7 @@ from api.serving import serve_http
 from api.slack.http import slack_routes
 from api.slack.listener import SlackListener
 from api.webhooks import webhook_routes
+from lockstitch.db.retry import OUTAGES
 from lockstitch.logs import describe
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.inbound.ingress import SlackIngress
@@ -29,7 +29,7 @@ def whole_app(
 ) -> FastAPI:
     app = FastAPI(
         openapi_url=None,
-        exception_handlers={OperationalError: _database_is_down, ClientDisconnect: _caller_left},
+        exception_handlers={**dict.fromkeys(OUTAGES, _database_is_down), ClientDisconnect: _caller_left},
     )
     app.include_router(health_routes(services, listener.is_ready))
     app.include_router(slack_routes(ingress, services.environment.slack_signing_secret))

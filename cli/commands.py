@@ -20,22 +20,8 @@ from lockstitch.errors import LockstitchError
 
 app = typer.Typer(cls=RootGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(keys, name="keys")
-for _name in (
-    "approvals",
-    "agents",
-    "memory",
-    "skills",
-    "projects",
-    "members",
-    "pages",
-    "tokens",
-    "workspaces",
-):
-    with suppress(ImportError, AttributeError):
-        _module = import_module(f"cli.{'knowledge' if _name in ('memory', 'skills') else _name}.commands")
-        app.add_typer(getattr(_module, _name), name=_name)
-with suppress(ImportError, AttributeError):
-    app.command()(import_module("cli.knowledge.commands").activity)
+with suppress(ImportError):
+    app.add_typer(import_module("cli.agents.commands").agents, name="agents")
 app.command()(backup)
 app.command()(restore)
 app.command()(housekeeping)
@@ -187,11 +173,3 @@ def resume() -> None:
     from cli import configuration
 
     run_until_signalled(configuration.pause(load_environment(), False))
-
-
-@app.command()
-def sign_in() -> None:
-    """Print a new one-time link that signs the admin in to the console."""
-    from cli import configuration
-
-    run_until_signalled(configuration.sign_in(load_environment()))

@@ -14,7 +14,6 @@ from api.console import (
     chat_sharing,
     connections,
     conversations,
-    erasure,
     feature_pages,
     feedback,
     files,
@@ -45,7 +44,6 @@ from api.runner import runner_for
 from lockstitch.services import Services
 
 _PAGES = (
-    erasure,
     *(slack_oauth, workspaces),
     *(sign_in, setup, chat, answers, approvals, conversations, tasks, usage, tokens, files, published),
     *(connections, temporal_passes),

@@ -1,33 +1,18 @@
-"""Errors, as a page for people and as JSON for programs."""
+"""Shows a refusal or an outage as a page for people, and as JSON for programs."""
 
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
-from sqlalchemy.exc import InterfaceError, OperationalError
 from starlette.exceptions import HTTPException
 
 from api.console.pages import render
+from lockstitch.db.retry import OUTAGES
 from lockstitch.errors import Refusal, database_trouble
-from lockstitch.surfaces.web.attachments import BadFiles
-from lockstitch.surfaces.web.channels.service import NoSuchChannel, NotAllowed
-from lockstitch.surfaces.web.chats import BadMessage, NoSuchChat
-from lockstitch.surfaces.web.commands import BadCommand
 
-DATABASE_DOWN = (OperationalError, InterfaceError)
-REFUSED = (
-    HTTPException,
-    RequestValidationError,
-    Refusal,
-    NoSuchChat,
-    NoSuchChannel,
-    NotAllowed,
-    BadMessage,
-    BadCommand,
-    BadFiles,
-    *DATABASE_DOWN,
-)
+DATABASE_DOWN = OUTAGES
+REFUSED = (HTTPException, RequestValidationError, Refusal, *DATABASE_DOWN)
 STATUSES = {"forbidden": 403, "not_found": 404, "conflict": 409, "invalid": 422}
 
 _TITLES = {
@@ -77,12 +62,6 @@ def _explain(error: Exception) -> tuple[int, str]:
             return error.status_code, error.detail
         case Refusal():
             return STATUSES[error.code], str(error)
-        case NoSuchChat() | NoSuchChannel():
-            return 404, str(error)
-        case NotAllowed():
-            return 403, str(error)
-        case BadMessage() | BadCommand() | BadFiles():
-            return 422, str(error)
         case RequestValidationError():
             problem = error.errors()[0]
             return 400, f"The address has a bad `{problem['loc'][-1]}`. {problem['msg']}."

@@ -7,7 +7,6 @@ from starlette.exceptions import HTTPException
 
 from api.console.refusals import DATABASE_DOWN, STATUSES
 from lockstitch import errors
-from lockstitch.surfaces.web.chats import NoSuchChat
 
 REFUSED = (HTTPException, errors.Refusal, *DATABASE_DOWN)
 CODES = {
@@ -53,7 +52,7 @@ def explain(error: Exception) -> Refusal:
         case errors.Refusal():
             fields = [FieldProblem(field=key, message=why) for key, why in error.fields.items() if key]
             status, message = (
-                404 if isinstance(error.__cause__, NoSuchChat) else STATUSES[error.code],
+                STATUSES[error.code],
                 str(error),
             )
         case _:

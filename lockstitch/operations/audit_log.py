@@ -3,10 +3,8 @@
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.features.memory.models import Note
-from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import Person
-from lockstitch.operations.models import LONGEST_ACTION, AuditAction, AuditEntry
+from lockstitch.operations.models import LONGEST_ACTION, AuditEntry
 from lockstitch.operations.schemas import PersonName, Result, Time
 
 _HAS_LOGGED = "has_logged"
@@ -32,20 +30,6 @@ def log_activity(
 
 def has_logged(tx: Session) -> bool:
     return _HAS_LOGGED in tx.info
-
-
-def log_saved(tx: Session, admin: Person, act: AuditAction, saved: Note | Skill) -> None:
-    """Logs a change to a note or a skill. Only a shared skill has a name that admins may read."""
-    name = f"note {saved.id}"
-    if isinstance(saved, Skill):
-        name = saved.name if saved.is_shared else f"private skill {saved.id}"
-    log_activity(tx, admin, act, saved.id, name, saved.author_id)
-
-
-def log_if_anothers(tx: Session, person: Person, act: AuditAction, saved: Note | Skill) -> None:
-    """In a chat, an admin acts as one only where they change what somebody else has saved."""
-    if person.is_admin and saved.author_id != person.id:
-        log_saved(tx, person, act, saved)
 
 
 def activity_records(tx: Session, workspace_id: int, most: int, before: int | None = None) -> list[Activity]:

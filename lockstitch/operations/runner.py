@@ -8,7 +8,6 @@ first, so that a caller who may not do something learns nothing from how their a
 import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -43,6 +42,7 @@ class Runner:
     slack_clients: Callable[[], "SlackClients"]
     slack_directory: Callable[[], "Directory"]
     tools: Callable[[], Sequence["Tool[Any]"]]
+    # Set when the process is stopping, so that what waits can return.
     stopping: asyncio.Event
 
     async def run(self, operation: Operation[A, R], actor: Actor, arguments: Mapping[str, Any]) -> R:
@@ -65,13 +65,6 @@ class Runner:
         except LockstitchError as error:
             raise Refusal(str(error)) from error
 
-    async def pause(self, seconds: float) -> bool:
-        """Sleeps, and returns False at once if the process is stopping."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self.stopping.wait()
-        return not self.stopping.is_set()
-
 
 class Context:
     """What one call of an operation works with."""
@@ -86,7 +79,7 @@ class Context:
         self.database = runner.database
         self.cipher = runner.database.cipher
         self.read = runner.database.read
-        self.pause = runner.pause
+        self.stopping = runner.stopping
         self._runner, self._operation, self._given = runner, operation, given
         self._owes_an_entry = operation.changes and operation.must_log
 

@@ -24,7 +24,7 @@ from lockstitch.identity.token_models import Scope
 from lockstitch.operations.definition import Command, Interface, Who, operation
 from lockstitch.operations.runner import Context
 from lockstitch.operations.schemas import Arguments, ById, Id, Page, PagedById, iso_time, page_of
-from lockstitch.surfaces.web.cards import VALUE, decide_on_the_web
+from lockstitch.surfaces.web.cards import VALUE, decide_card
 from lockstitch.surfaces.web.chats import LONGEST_MESSAGE
 from lockstitch.surfaces.web.schemas import Request
 from lockstitch.text import one_line
@@ -245,7 +245,7 @@ async def _decide(
         seen = revision or request.revision
         if actor.token and choice is not Choice.ANSWER and queries.had_a_say(tx, actor.token, request):
             raise Forbidden(_ITS_OWN)
-        why_not: object
+        why_not: Refusal | None
         if actor.is_on_the_host:
             why_not = submit_decision(tx, request, person.id, Verdict(choice, Via.COMMAND_LINE, seen, text))
             if isinstance(why_not, ArgumentsChanged):
@@ -255,11 +255,11 @@ async def _decide(
                 )
         else:
             via = Via.WEB if actor.interface is Interface.CONSOLE else Via.API
-            why_not = decide_on_the_web(
+            why_not = decide_card(
                 tx, person, request.id, choice, seen, {"text": text, **(form or {})}, via
             )
         if why_not:
-            return Conflict(str(why_not))
+            return why_not
         tx.flush()
         record = audit.audit_record(tx, person, request.id) if actor.is_on_the_host else None
         return Decided(**dict(queries.describe(tx, person, request)), record=record)

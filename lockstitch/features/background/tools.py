@@ -45,7 +45,7 @@ class CancelBackgroundTask(BaseModel):
 async def _start(context: ToolContext, arguments: StartBackgroundTask) -> ToolResult:
     projects = await _handed_projects(context, arguments.skill)
     return ToolResult(
-        await context.workflow_client.commit(_queue, context, arguments, projects), is_outside_content=False
+        await context.database.write(_queue, context, arguments, projects), is_outside_content=False
     )
 
 
@@ -97,7 +97,7 @@ async def _cancel(context: ToolContext, arguments: CancelBackgroundTask) -> Tool
             return f"There is no background task {arguments.task_id}."
         return cancel_run(tx, run, asker) or "It is being cancelled."
 
-    return ToolResult(await context.workflow_client.commit(cancel), is_outside_content=False)
+    return ToolResult(await context.database.write(cancel), is_outside_content=False)
 
 
 START_BACKGROUND_TASK = Tool(

@@ -1,5 +1,6 @@
 """The operations on conversations. One that a program holds is a web chat of its token's person."""
 
+import asyncio
 import re
 import secrets
 import time
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations import closing, models
 from lockstitch.conversations.answer_models import Answer
+from lockstitch.db.changes import conversation_topic
 from lockstitch.errors import Conflict, LockstitchError, NotFound
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import digest
@@ -25,7 +27,8 @@ from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.queries import read_chat
 from lockstitch.surfaces.web.schemas import Conversation
 
-_LOOK_SECONDS = 0.25
+# Streamed text changes a chat many times a second, and is of no use to a caller who waits for the end.
+_REST_SECONDS = 0.1
 _NO_SUCH_CONVERSATION = "There is no such conversation. Give its workflow id, or its link in Slack."
 _SLACK_LINK = re.compile(
     r"https://\S+/archives/(?P<channel>\w+)/p(?P<seconds>\d+)(?P<fraction>\d{6})"
@@ -180,13 +183,15 @@ def _last_finished(tx: Session, context: Context, key: str) -> int:
 
 
 async def _read(context: Context, key: str, after: int, wait: int) -> Conversation:
-    # An outside agent reads only the chats that outside agents started.
-    if context.actor.is_an_agent:
-        chat = await context.read(chats.own_chat, context.person, key)
-        if not chat.is_outside_agents:
-            raise chats.NoSuchChat
+    chat = await context.read(chats.own_chat, context.person, key)
+    if context.actor.is_an_agent and not chat.is_outside_agents:  # It reads only what agents started.
+        raise chats.NoSuchChat
     deadline = time.monotonic() + wait
-    while True:
-        seen = await context.read(read_chat, context.person, key, after)
-        if seen.state != "working" or time.monotonic() >= deadline or not await context.pause(_LOOK_SECONDS):
-            return seen
+    with context.database.changes.watch(conversation_topic(chat.conversation_id)) as watch:
+        while True:
+            seen = await context.read(read_chat, context.person, key, after)
+            left = deadline - time.monotonic()
+            if seen.state != "working" or left <= 0 or context.stopping.is_set():
+                return seen
+            await asyncio.sleep(min(_REST_SECONDS, left))
+            await watch.wait(deadline - time.monotonic(), unless=context.stopping)

@@ -93,7 +93,7 @@ async def _schedule(context: ToolContext, arguments: ScheduleTask) -> ToolResult
         saved = f"Saved as task {task.id}: {tasks.timing(task)}. {tasks.standing(tx, task)} Tell them when."
         return saved + give_a_channel(tx, task)
 
-    return ToolResult(await context.workflow_client.commit(save), is_outside_content=False)
+    return ToolResult(await context.database.write(save), is_outside_content=False)
 
 
 async def _list(context: ToolContext, _: ListTasks) -> ToolResult:
@@ -133,7 +133,7 @@ async def _change(context: ToolContext, arguments: ChangeTask) -> ToolResult:
         due = f" Next run: {local_words(task.due_at, task.zone)}." if task.due_at else ""
         return f"Task {task.id} is {task.state}.{due}"
 
-    return ToolResult(await context.workflow_client.commit(change), is_outside_content=False)
+    return ToolResult(await context.database.write(change), is_outside_content=False)
 
 
 async def _footprint_of_changing(context: ToolContext, arguments: ChangeTask) -> Footprint:

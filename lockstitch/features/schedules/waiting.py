@@ -64,7 +64,7 @@ async def _put_down(context: ToolContext, arguments: ResumeLater) -> ToolResult:
         when = local_words(task.due_at or now(), task.zone)
         return f"Saved as task {task.id}. You will go on here on {when}. Say so, and end your reply."
 
-    return ToolResult(await context.workflow_client.commit(save), is_outside_content=False)
+    return ToolResult(await context.database.write(save), is_outside_content=False)
 
 
 def _waits_in_a_row(tx: Session, attempt: StepAttempt) -> int:
