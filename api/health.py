@@ -10,11 +10,11 @@ from functools import partial
 from fastapi import APIRouter, FastAPI, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, Gauge, generate_latest
-from sqlalchemy.exc import SQLAlchemyError
 
 from api.serving import serve_http
 from lockstitch.config.installation import home_workspace
 from lockstitch.conversations.backlog import gauges
+from lockstitch.db.retry import DatabaseError
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.install.connection_state import connection_state
 
@@ -50,7 +50,7 @@ async def _check_parts(services: Services, is_listening: IsListening | None) -> 
     for_admin = {}
     try:
         workspace = await services.database.read(home_workspace)
-    except SQLAlchemyError:
+    except DatabaseError:
         passed["database"] = False
     else:
         slack = connection_state(services.environment, workspace)
@@ -79,7 +79,7 @@ def metrics_routes(services: Services, check_parts: Callable[[], Awaitable[Mappi
         )
         for part, state in (await check_parts()).items():
             ready.labels(part).set(state != "down")
-        with suppress(SQLAlchemyError):  # The gauge above says so, and a stale figure would mislead.
+        with suppress(DatabaseError):  # The gauge above says so, and a stale figure would mislead.
             for name, meaning, value in await services.database.read(lambda tx: list(gauges(tx))):
                 Gauge(f"lockstitch_{name}", meaning, registry=present).set(value)
         return Response(generate_latest() + generate_latest(present), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -9,6 +9,7 @@ from temporalio.client import Client
 
 from cli.chosen import chosen_workspace
 from cli.output import say
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.config.schema import ConfigFile
@@ -81,7 +82,7 @@ async def open_services(
             say(change)
     workflow_client = WorkflowClient(client, database)
     runtime = build_runtime(environment, database, slack_clients, workflow_client)
-    stack.push_async_callback(runtime.toolbox.close)
+    stack.push_async_callback(Toolbox.of(runtime).close)
     services = Services(
         environment=environment,
         database=database,

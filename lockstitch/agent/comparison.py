@@ -21,7 +21,7 @@ from lockstitch.agent.step_store import StepResult
 from lockstitch.agent.tools.definition import Permissions, ToolContext
 from lockstitch.agent.tools.execution import run_unstored
 from lockstitch.agent.tools.policy import Vetted, vet_step
-from lockstitch.agent.tools.toolbox import Offer
+from lockstitch.agent.tools.toolbox import Offer, Toolbox
 from lockstitch.billing.caps import Funds, hold_funds, store_usage
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
@@ -77,7 +77,7 @@ async def compare_models(
         runtime,
         attempt,
         result,
-        runtime.toolbox.web_tools(runtime, attempt),
+        Toolbox.of(runtime).web_tools(runtime, attempt),
         question="\n\n".join(message.request for message in asked),
         quotes_others=any(message.has_quotes for message in asked),
     )

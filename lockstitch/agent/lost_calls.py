@@ -11,6 +11,7 @@ from lockstitch.agent.llm.model_call import usage_row
 from lockstitch.agent.llm.tokens import estimate_tokens
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.tool_list import cost_of
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.billing.pricing import prices_of_call
 from lockstitch.conversations.answer_models import Answer, Purpose, Step, Usage
 from lockstitch.conversations.attempts import StepAttempt
@@ -31,7 +32,7 @@ async def unrepeated_call(runtime: Runtime, attempt: StepAttempt, usage: Sequenc
         return [_like(main_calls[-1])]
     answer, models = attempt.answer, runtime.models
     in_turn = models.for_answers(attempt.workspace, attempt.agent, answer.auto_pick)[answer.model_index :]
-    tools = (await runtime.toolbox.own_tools(runtime, attempt)).tools.values()
+    tools = (await Toolbox.of(runtime).own_tools(runtime, attempt)).tools.values()
     fixed = cost_of(t for t in tools if not t.is_script_only) + estimate_tokens(attempt.agent.instructions)
     size = await runtime.database.read(_size_of_first_prompt, answer, fixed)
     lost = []

@@ -37,6 +37,7 @@ from lockstitch.agent.tools.permissions import load_permissions
 from lockstitch.agent.tools.policy import is_sealing, stop_short_of_approval, vet_step, written_arguments
 from lockstitch.agent.tools.reviewer import review_writes
 from lockstitch.agent.tools.schema_problems import note_refusals, note_slow_checks
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.agent.turn_plan import (
     End,
     Plan,
@@ -109,7 +110,7 @@ class ModelTurn:
         model = await self._open(model_id)
         place, offer, funds = await asyncio.gather(
             runtime.surface_of(attempt).prepare(attempt),
-            runtime.toolbox.offered_to(runtime, attempt),
+            Toolbox.of(runtime).offered_to(runtime, attempt),
             self._hold_funds_for(model, may_wait=True),
         )
         if funds and funds.is_awaited:

@@ -19,8 +19,6 @@ from lockstitch.db.database import Database
 from lockstitch.runs.models import Run
 from lockstitch.storage.volumes.reach import Reachable
 from lockstitch.surfaces.interface import Surface
-from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.directory import Directory
 
 if TYPE_CHECKING:  # A tool is given the runtime, which holds the tools.
     from lockstitch.agent.tools.toolbox import Toolbox
@@ -45,11 +43,11 @@ class Runtime:
     context_providers: Sequence[ContextProvider]
     surfaces: Mapping[SurfaceName, Surface]
     audiences: Audiences
-    slack_clients: SlackClients
-    slack_directory: Directory
     interruptions: Interruptions
     # Each ends a run of its origin, and sees to what follows from the outcome.
     run_endings: Mapping[Origin, Callable[[Session, Run], object]]
+    slack_clients: object = None
+    slack_directory: object = None
     row_checks: Sequence[WorkspaceHas] = ()
     trusted_texts: Sequence[TrustedTexts] = ()
     volume_sources: Sequence[VolumeSource] = ()

@@ -21,6 +21,7 @@ from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import reply_kept_alive
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import CutOff, NotRun, Tool, ToolContext, ToolResult
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.approvals.queries import lock_answer
 from lockstitch.approvals.settling import (
@@ -104,7 +105,7 @@ def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
 async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool[Any] | None:
     """Finds the tool and checks its server. The start is not yet marked, so a failure leaves no doubt."""
     try:
-        return await runtime.toolbox.ready(runtime, attempt, call.tool)
+        return await Toolbox.of(runtime).ready(runtime, attempt, call.tool)
     except LockstitchError as error:
         outcome = _quoting(None, _not_run(call, error))
         await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=False)

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.conversations.answer_models import CallState, Purpose, ToolCall
 from lockstitch.conversations.reply import answer_usage
 from lockstitch.text import one_line
@@ -91,7 +92,7 @@ async def _find(context: ToolContext, arguments: FindTools) -> ToolResult:
     runtime, attempt = context.runtime, context.attempt
     usage = await context.database.read(answer_usage, attempt.answer.id)
     model_id = next(call.model for call in reversed(usage) if call.purpose is Purpose.STEP)
-    offer = (await runtime.toolbox.offered_to(runtime, attempt)).for_model(attempt, model_id)
+    offer = (await Toolbox.of(runtime).offered_to(runtime, attempt)).for_model(attempt, model_id)
     quirks = runtime.models.quirks(attempt.workspace, model_id)
     tools = {name: tool for name, tool in offer.tools.items() if not quirks.refuses(tool.definition)}
     names = await asyncio.to_thread(search, tools, arguments.query)

@@ -11,6 +11,7 @@ from lockstitch.agent.budget import Room as Room
 from lockstitch.agent.budget import Share as Share
 from lockstitch.agent.budget import budget_left, tokens_left
 from lockstitch.agent.tools.definition import ToolContext
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.billing.caps import hold_funds, store_usage
 from lockstitch.billing.pricing import prices_of_call
 from lockstitch.conversations.answer_models import Purpose, Usage
@@ -25,7 +26,7 @@ async def room_for(context: ToolContext) -> Room:
     """Holds the answer's funds, and says how much of them this call may spend."""
     if context.share:
         return context.share.room
-    own = await context.runtime.toolbox.own_tools(context.runtime, context.attempt)
+    own = await Toolbox.of(context.runtime).own_tools(context.runtime, context.attempt)
     spending = {name for name, tool in own.tools.items() if tool.spends or tool.runs_a_script}
     call_id = context.script.call_id if context.script else context.call_id
     return await context.database.write(_room, context.attempt, call_id, spending)

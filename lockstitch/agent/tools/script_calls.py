@@ -14,7 +14,7 @@ from lockstitch.agent.tools.ordering import files_touched
 from lockstitch.agent.tools.permissions import calls_made, load_permissions
 from lockstitch.agent.tools.policy import NO_MORE_LINKS, Vetted, vet_step, why_no_more
 from lockstitch.agent.tools.provenance import links_left
-from lockstitch.agent.tools.toolbox import Offer
+from lockstitch.agent.tools.toolbox import Offer, Toolbox
 from lockstitch.approvals.settling import OUTDATED, UNKNOWN, is_outdated
 from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
 from lockstitch.errors import LockstitchError
@@ -56,7 +56,7 @@ class ScriptCalls:
     @classmethod
     async def open(cls, context: ToolContext, script: Script) -> Self:
         runtime, attempt = context.runtime, context.attempt
-        offer = await runtime.toolbox.own_tools(runtime, attempt)
+        offer = await Toolbox.of(runtime).own_tools(runtime, attempt)
         permissions = await context.database.read(load_permissions, attempt, True)
         run_number = await context.database.read(lambda tx: tx.get_one(ToolCall, script.call_id).attempts)
         return cls(context, script, offer, permissions, run_number)

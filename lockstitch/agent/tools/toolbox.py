@@ -72,6 +72,11 @@ class Toolbox:
         self._declared = declared
         self._source = source
 
+    @staticmethod
+    def of(runtime: Runtime) -> "Toolbox":
+        assert isinstance(runtime.toolbox, Toolbox)
+        return runtime.toolbox
+
     async def offered_to(self, runtime: Runtime, attempt: StepAttempt) -> Offer:
         own, found = await asyncio.gather(
             self.own_tools(runtime, attempt),
