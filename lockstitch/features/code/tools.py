@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.interruptions import unless_interrupted
@@ -32,7 +32,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
 from lockstitch.features.code.sandbox.running import CallFailed, Limits, run_script
 from lockstitch.features.code.settings import ScriptSettings
-from lockstitch.features.skills.models import Skill
+from lockstitch.hooks import features
 from lockstitch.storage.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
 from lockstitch.storage.volumes.models import Volume
 from lockstitch.storage.volumes.paths import SCRIPTS, SHARED, parse_address
@@ -107,14 +107,13 @@ async def declared_tools(runtime: Runtime, attempt: StepAttempt) -> list[Tool[An
 
 def every_declared_tool(tx: Session, workspace_id: int) -> list[Tool[Any]]:
     """The tools of all projects and skills. Which of them an answer gets depends on where it is asked."""
-    bundle = func.coalesce(Volume.project, Skill.name)
-    bundles = select(bundle, Volume).select_from(Volume).outerjoin(Skill, Skill.id == Volume.skill_id)
-    found = tx.execute(
-        bundles.where(Volume.workspace_id == workspace_id, bundle.is_not(None)).order_by(bundle)
-    )
+    names = {key: name for each in features() for key, name in each.volume_names(tx, workspace_id).items()}
+    is_a_bundle = Volume.project.is_not(None) | Volume.id.in_(names)
+    found = tx.scalars(select(Volume).where(Volume.workspace_id == workspace_id, is_a_bundle))
+    bundles = [(volume.project or names[volume.id], volume) for volume in found]
     return [
-        _as_tool(bundle_name, name, declared)
-        for bundle_name, volume in found
+        _as_tool(bundle, name, declared)
+        for bundle, volume in sorted(bundles, key=lambda each: each[0])
         for name, declared in manifest_of(volume).tools.items()
     ]
 
