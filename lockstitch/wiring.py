@@ -67,9 +67,7 @@ _CORE = Feature(
     tools=[READ_RESULT, FIND_TOOLS],
     run_endings={Origin.TRIGGER: end_run},
     slack_handlers=[
-        lambda runtime: Uninstalls(
-            runtime.database, runtime.surface(SlackSurface).clients, runtime.workflow_client
-        ),
+        lambda runtime: Uninstalls(runtime.database, runtime.surface(SlackSurface).clients),
     ],
 )
 # Their tools, prompt parts and Home sections appear in this order, and installed features come last.
@@ -138,7 +136,7 @@ def build_runtime(
     environment: Environment, database: Database, slack_clients: SlackClients, workflow_client: WorkflowClient
 ) -> Runtime:
     directory = Directory(slack_clients)
-    slack = SlackSurface(database, slack_clients, directory, workflow_client, environment.public_url)
+    slack = SlackSurface(database, slack_clients, directory, environment.public_url)
     web = WebSurface(database, slack)
     surfaces: dict[SurfaceName, Surface] = {
         SurfaceName.SLACK: slack,

@@ -24,8 +24,8 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.formatting.blocks import Block
 from lockstitch.surfaces.slack.home import Action, HomeSection, Viewer
+from lockstitch.surfaces.slack.inbound.clicks import Interaction
 from lockstitch.surfaces.slack.inbound.messages import SlackId
-from lockstitch.surfaces.slack.inbound.payloads import Interaction
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 log = logging.getLogger(__name__)

@@ -18,8 +18,7 @@ from lockstitch.identity.models import Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.tables.models import Removal
 from lockstitch.storage.tables.trash import KEPT_FOR
-from lockstitch.surfaces.slack.inbound.clickers import Clickers, clicked_id, is_click_on
-from lockstitch.surfaces.slack.inbound.payloads import Click
+from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 _REVERT = "revert_removal"
