@@ -40,9 +40,7 @@ def whole_app(
 
 
 async def serve(services: Services, listening: socket.socket, stopping: asyncio.Event) -> None:
-    ingress = SlackIngress(
-        services.database, services.slack_clients, services.workflow_client, slack_handlers(services.runtime)
-    )
+    ingress = SlackIngress(services.database, services.slack_clients, slack_handlers(services.runtime))
     listener = SlackListener(services, ingress)
     app = whole_app(services, ingress, listener, stopping)
 

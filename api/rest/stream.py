@@ -8,13 +8,13 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from api.console.refusals import DATABASE_DOWN
+from lockstitch.db.changes import conversation_topic, person_topic
 from lockstitch.errors import Refusal
 from lockstitch.features.conversations.operations import Following, get_conversation
 from lockstitch.identity.tokens import find_token
 from lockstitch.operations.definition import Actor
 from lockstitch.operations.runner import Runner
 from lockstitch.surfaces.web.chats import own_chat
-from lockstitch.db.changes import conversation_topic, person_topic
 
 STREAM_PATH = f"{get_conversation.path}/events"
 
@@ -33,7 +33,9 @@ async def stream_conversation(request: Request) -> Response:
     return StreamingResponse(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
 
-async def _events(request: Request, runner: Runner, actor: Actor, key: str, cursor: int) -> AsyncIterator[str]:
+async def _events(
+    request: Request, runner: Runner, actor: Actor, key: str, cursor: int
+) -> AsyncIterator[str]:
     database, sent = runner.database, ""
     with suppress(Refusal, *DATABASE_DOWN):  # The client reconnects, and is told then.
         chat = await database.read(own_chat, actor.person, key)

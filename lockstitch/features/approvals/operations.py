@@ -255,9 +255,7 @@ async def _decide(
                 )
         else:
             via = Via.WEB if actor.interface is Interface.CONSOLE else Via.API
-            why_not = decide_card(
-                tx, person, request.id, choice, seen, {"text": text, **(form or {})}, via
-            )
+            why_not = decide_card(tx, person, request.id, choice, seen, {"text": text, **(form or {})}, via)
         if why_not:
             return why_not
         tx.flush()
