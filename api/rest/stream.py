@@ -10,7 +10,7 @@ from starlette.responses import Response, StreamingResponse
 from api.console.refusals import DATABASE_DOWN
 from lockstitch.db.changes import conversation_topic, person_topic
 from lockstitch.errors import Refusal
-from lockstitch.features.conversations.operations import Following, get_conversation
+from lockstitch.features.conversations.operations import Reading, get_conversation
 from lockstitch.identity.tokens import find_token
 from lockstitch.operations.definition import Actor
 from lockstitch.operations.runner import Runner
@@ -28,7 +28,7 @@ async def stream_conversation(request: Request) -> Response:
     resumed = {"after": last} if (last := request.headers.get("last-event-id")) else {}
     arguments = {**request.query_params, **resumed, **request.path_params, "wait": 0}
     await runner.run(get_conversation, actor, arguments)  # A refusal must come before the stream begins.
-    given = Following.model_validate(arguments)
+    given = Reading.model_validate(arguments)
     events = _events(request, runner, actor, given.id, given.after)
     return StreamingResponse(events, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 

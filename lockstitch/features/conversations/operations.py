@@ -44,11 +44,8 @@ class OneConversation(Arguments):
     id: str = Field(max_length=64)
 
 
-class Following(OneConversation):
+class Reading(OneConversation):
     after: int = Field(default=0, ge=0, le=LARGEST_ID, description="An earlier `cursor`.")
-
-
-class Reading(Following):
     wait: Wait = 0
 
 
@@ -186,6 +183,8 @@ async def _read(context: Context, key: str, after: int, wait: int) -> Conversati
     chat = await context.read(chats.own_chat, context.person, key)
     if context.actor.is_an_agent and not chat.is_outside_agents:  # It reads only what agents started.
         raise chats.NoSuchChat
+    if not wait:
+        return await context.read(read_chat, context.person, key, after)
     deadline = time.monotonic() + wait
     with context.database.changes.watch(conversation_topic(chat.conversation_id)) as watch:
         while True:

@@ -1,7 +1,7 @@
 """Reads a web chat for a program or the terminal."""
 
 import json
-from typing import Any, Literal
+from typing import Literal
 
 from sqlalchemy.orm import Session
 
@@ -101,7 +101,3 @@ def describe_card(card: CardView) -> schemas.Request:
         sign_in_url=card.sign_in_link,
         decided_in_slack=card.belongs_in_slack,
     )
-
-
-def chat_record(tx: Session, person: Person, key: str, after: int = 0) -> dict[str, Any]:
-    return read_chat(tx, person, key, after).model_dump()
