@@ -10,11 +10,11 @@ from fastapi.responses import HTMLResponse
 
 from api.console.attaching import read_composed
 from api.console.live import Fragment, View, stream
-from api.console.model_choice import ModelChoice, load_choice
 from api.console.model_form import ModelForm
 from api.console.pages import page, render
 from api.console.sources import is_shut_out
 from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
+from lockstitch.agent.configured_model import ModelChoice, load_choice
 from lockstitch.agent.llm.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
@@ -47,7 +47,9 @@ class Bar:
 async def _load_bar(services: Services, person: Person, key: str) -> Bar:
     read = services.database.read
     chat, tested = await read(chats.find_chat, person, key), chats.tested_agent(key)
-    choice = await read(load_choice, services, person, chat.agent_id if chat else tested, bool(tested))
+    choice = await read(
+        load_choice, services.runtime, person, chat.agent_id if chat else tested, bool(tested)
+    )
     if not chat:
         return Bar(None, choice, bool(tested))
     if chosen := await read(chats.chosen_model, chat):
@@ -68,7 +70,7 @@ class _ChatPane:
         self._cursor = tail.cursor
         # Until its first call is recorded, only the settings tell whether an answer is the tour's.
         touring = bool(tail.running and not tail.running.reply.footer.models) and (
-            (await read(load_choice, self._services, reader, chat.agent_id, chat.is_test)).is_tour
+            (await read(load_choice, self._services.runtime, reader, chat.agent_id, chat.is_test)).is_tour
         )
         contents = {
             "live": Fragment("chat/live.html", {"tail": replace(tail, finished=()), "touring": touring})

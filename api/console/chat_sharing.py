@@ -7,6 +7,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.console.pages import page, render
 from api.console.visit import LARGEST_ID, SignedIn
+from lockstitch.features.web_chat.operations import share_chat, unshare_chat
 from lockstitch.services import Services
 from lockstitch.surfaces.web import sharing
 from lockstitch.surfaces.web.sharing import SHARED_PATH
@@ -28,16 +29,12 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/chats/{key}/share/{answer}")
     async def share(visit: SignedIn, key: str, answer: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Response:
-        shows_widgets = bool(visit.field("widgets"))
-        try:
-            await database.write(sharing.share_chat, visit.person, key, answer, shows_widgets=shows_widgets)
-        except sharing.CannotShare as why:
-            raise HTTPException(409, str(why)) from None
+        await visit.run(share_chat, key=key, through=answer, shows_widgets=bool(visit.field("widgets")))
         return RedirectResponse(f"/chats/{key}/share", 303)
 
     @router.post("/chats/{key}/unshare")
     async def revoke(visit: SignedIn, key: str) -> Response:
-        await database.write(sharing.revoke_share, visit.person, key)
+        await visit.run(unshare_chat, key=key)
         return RedirectResponse(f"/chats/{key}/share", 303)
 
     @router.get(SHARED_PATH + "{key}")

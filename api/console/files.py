@@ -12,7 +12,7 @@ from api.console.visit import LARGEST_ID, SignedIn, Visit
 from lockstitch.services import Services
 from lockstitch.storage.models import File
 from lockstitch.surfaces.web.answer_log import load_made_file, load_sent_file
-from lockstitch.surfaces.web.files import PICTURE, file_view
+from lockstitch.surfaces.web.attachments import PICTURE, file_view
 
 _NO_SUCH_FILE = "There is no such file, or you cannot read its conversation."
 _NOTHING_RUNS = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'; sandbox"

@@ -18,7 +18,7 @@ from lockstitch.services import Services
 from lockstitch.surfaces.web.run_page import RunView, load_run_view
 
 
-def routes(services: Services, *_: object) -> APIRouter:
+def routes(services: Services) -> APIRouter:
     router = APIRouter()
 
     @router.get("/runs/{run}")

@@ -5,26 +5,21 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
-from api.console.listing import RowId, refused_as
+from api.console.listing import RowId
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.web_channels import may_manage, membership_of
-from lockstitch.features.projects.service import link_project
-from lockstitch.identity.models import Person
+from lockstitch.errors import Refusal
+from lockstitch.features.projects.operations import link_project, unlink_project
+from lockstitch.features.web_chat import operations
 from lockstitch.services import Services
-from lockstitch.storage.volumes.models import Volume, VolumeKind
 from lockstitch.surfaces.web.channels import directory, service
-from lockstitch.surfaces.web.channels.service import BadField
 from lockstitch.text import storable
 
 Skip = Annotated[int, Query(ge=0, le=10**9)]
 
 _ROWS = 50
-_MOST_FOUND = 10
 
 
 def routes(services: Services) -> APIRouter:
@@ -36,13 +31,11 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("")
     async def create(visit: SignedIn) -> Response:
-        typed, is_private = (visit.field("name"), visit.field("description")), bool(visit.field("private"))
         try:
-            channel = await database.write(
-                service.create_channel, visit.person, *typed, is_private=is_private
-            )
-        except BadField as error:
-            return await listing(visit, {error.field: str(error)})
+            is_private = bool(visit.field("private"))
+            channel = await visit.run(operations.create_web_channel, **_typed(visit), is_private=is_private)
+        except Refusal as refusal:
+            return await listing(visit, refusal.fields)
         return RedirectResponse(channel.path, 303)
 
     @router.get("/{channel}/details")
@@ -57,34 +50,35 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/{channel}/details")
     async def save(visit: SignedIn, channel: RowId) -> Response:
-        typed, is_ambient = (visit.field("name"), visit.field("description")), bool(visit.field("ambient"))
         try:
-            await database.write(
-                service.describe_channel, visit.person, channel, *typed, is_ambient=is_ambient
+            is_ambient = bool(visit.field("ambient"))
+            await visit.run(
+                operations.describe_web_channel, id=channel, **_typed(visit), is_ambient=is_ambient
             )
-        except BadField as error:
-            return await details(visit, channel, {error.field: str(error)})
+        except Refusal as refusal:
+            if not refusal.fields:
+                raise
+            return await details(visit, channel, refusal.fields)
         return _back(channel, "save")
 
     @router.post("/{channel}/details/{switch}")
     async def flip(
         visit: SignedIn, channel: RowId, switch: Literal["mute", "unmute", "archive", "unarchive"]
     ) -> Response:
-        if switch in ("mute", "unmute"):
-            await database.write(service.set_muted, visit.person, channel, is_muted=switch == "mute")
-        else:
-            await database.write(service.set_archived, visit.person, channel, is_archived=switch == "archive")
+        change = operations.mute_web_channel if switch.endswith("mute") else operations.archive_web_channel
+        await visit.run(change, id=channel, is_on=not switch.startswith("un"))
         return _back(channel, switch)
 
     @router.post("/{channel}/members/{member}/{role}")
     async def change_member(
         visit: SignedIn, channel: RowId, member: RowId, role: Literal["add", "remove", "promote", "demote"]
     ) -> Response:
-        who = (visit.person, channel, member)
+        who = {"id": channel, "member": member}
         if role in ("promote", "demote"):
-            await database.write(service.set_manager, *who, is_manager=role == "promote")
+            await visit.run(operations.set_web_channel_manager, **who, is_manager=role == "promote")
             return _back(channel, role)
-        await services.database.write(service.add_member if role == "add" else service.remove_member, *who)
+        change = operations.add_web_channel_member if role == "add" else operations.remove_web_channel_member
+        await visit.run(change, **who)
         if member != visit.person.id:
             return _back(channel, role)
         return RedirectResponse(f"/web-channels/{channel}" if role == "add" else "/web-channels", 303)
@@ -92,10 +86,9 @@ def routes(services: Services) -> APIRouter:
     @router.post("/{channel}/projects/{link}")
     async def change_link(visit: Admin, channel: RowId, link: Literal["link", "unlink"]) -> Response:
         key = (await database.read(service.readable_channel, visit.person, channel)).key
-        with refused_as(404):
-            await database.write(
-                link_project, visit.person, visit.field("project"), key, is_linked=link == "link"
-            )
+        await visit.run(
+            link_project if link == "link" else unlink_project, name=visit.field("project"), channel=key
+        )
         return _back(channel, link)
 
     async def listing(visit: Visit, errors: Mapping[str, str], skip: int = 0) -> Response:
@@ -107,33 +100,31 @@ def routes(services: Services) -> APIRouter:
     async def details(
         visit: Visit, channel: int, errors: Mapping[str, str], skip: int = 0, find: str = "", done: str = ""
     ) -> Response:
-        facts = await database.read(_facts, visit.person, channel, skip, find)
+        found = await database.read(directory.load_details, visit.person, channel, skip, _ROWS + 1, find)
+        settings = await database.read(load_settings, visit.person.workspace_id)
+        context = vars(found) | {
+            "members": found.members[:_ROWS],
+            "more": skip + _ROWS if len(found.members) > _ROWS else None,
+            "ambient_days": settings.web_ambient_time.days,
+        }
         status = 422 if errors else 200
         return await page(
-            services, visit, "web_channels/details.html", status, errors=errors, done=done, **facts
+            services,
+            visit,
+            "web_channels/details.html",
+            status,
+            errors=errors,
+            done=done,
+            find=find,
+            **context,
         )
 
     return router
 
 
+def _typed(visit: Visit) -> dict[str, str]:
+    return {name: visit.field(name) for name in ("name", "description")}
+
+
 def _back(channel: int, done: str) -> Response:
     return RedirectResponse(f"/web-channels/{channel}/details?done={done}", 303)
-
-
-def _facts(tx: Session, reader: Person, channel_id: int, skip: int, find: str) -> dict[str, object]:
-    channel = service.readable_channel(tx, reader, channel_id)
-    members, manages = directory.list_members(tx, channel, skip, _ROWS + 1), may_manage(tx, channel, reader)
-    projects = select(Volume.project).filter_by(workspace_id=reader.workspace_id, kind=VolumeKind.PROJECT)
-    return {
-        "channel": channel,
-        "membership": membership_of(tx, channel, reader),
-        "may_manage": manages,
-        "members": members[:_ROWS],
-        "member_count": directory.count_members(tx, channel),
-        "more": skip + _ROWS if len(members) > _ROWS else None,
-        "find": find,
-        "found": directory.people_to_add(tx, channel, find, _MOST_FOUND) if manages else [],
-        "linked": directory.linked_projects(tx, channel),
-        "projects": tx.scalars(projects.order_by(Volume.project)).all() if reader.is_admin else [],
-        "ambient_days": load_settings(tx, reader.workspace_id).web_ambient_time.days,
-    }

@@ -17,7 +17,7 @@ from lockstitch.conversations.web_channels import find_channel, may_read_channel
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
-from lockstitch.surfaces.web.files import FileView, files_by_call
+from lockstitch.surfaces.web.attachments import FileView, files_by_call
 
 _LONGEST_SHOWN_RESULT = 100_000
 

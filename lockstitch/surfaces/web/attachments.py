@@ -1,7 +1,9 @@
-"""The files that people send with a message: what is taken, how it is listed, and who may download it."""
+"""The files of a conversation on the web: those that people send, and those that tools make."""
 
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -12,7 +14,11 @@ from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import Upload, is_upload, load_upload, store_upload
 from lockstitch.documents.kinds import Kind, kind_of
 from lockstitch.errors import Refusal
+from lockstitch.storage.models import File
 from lockstitch.text import size_in_words
+
+# The one type that a browser is left to show. Any other is a download.
+PICTURE = "image/png"
 
 
 class BadFiles(Refusal):
@@ -65,3 +71,27 @@ def load_returned(tx: Session, conversation_id: int, keys: Collection[str]) -> l
     if len(found) < len(keys):
         raise BadFiles("A file that came back from the queue is gone. Remove it, and attach it again.")
     return found
+
+
+@dataclass(frozen=True)
+class FileView:
+    id: int
+    call_id: int | None
+    name: str
+    caption: str
+    size: int
+    is_picture: bool
+    # If it is a chart or a table, what that is drawn from.
+    widget: dict[str, Any] | None
+
+
+def file_view(file: File) -> FileView:
+    widget = json.loads(file.widget) if file.widget else None
+    return FileView(
+        file.id, file.call_id, file.name, file.caption, file.size, file.media_type == PICTURE, widget
+    )
+
+
+def files_by_call(tx: Session, conversation_id: int, answer_ids: Collection[int]) -> dict[int, FileView]:
+    made = select(File).where(File.conversation_id == conversation_id, File.answer_id.in_(answer_ids))
+    return {file.call_id: file_view(file) for file in tx.scalars(made) if file.call_id}

@@ -1,7 +1,7 @@
 """A request as the console shows it to one person, and the decisions that they make there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -51,6 +51,9 @@ class CardView:
     # Both are set if it asks to sign in.
     connector: str
     sign_in_link: str | None
+
+    def read_only(self) -> "CardView":
+        return replace(self, choices=frozenset(), fields=())
 
 
 def view_of(request: HumanRequest, reader: Person, *, in_slack: bool) -> CardView:

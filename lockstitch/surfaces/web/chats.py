@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, exists, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import HumanRequest, RequestState
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import definition_of, list_agents, version_in_use
@@ -37,7 +38,6 @@ from lockstitch.errors import NotFound, Refusal
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.attachments import load_returned, take_files
 from lockstitch.surfaces.web.commands import read_slash_command
-from lockstitch.surfaces.web.waiting import waiting_chats
 from lockstitch.text import one_line, storable
 
 LONGEST_MESSAGE = 40_000
@@ -323,3 +323,26 @@ def note_zone(person: Person, zone: str) -> None:
         person.zone = ZoneInfo(zone).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return
+
+
+def waiting_chats(tx: Session, ids: Collection[int]) -> set[int]:
+    """Find the chats that wait for their person: with an open card, or a last reply that asks something."""
+    with_a_card = select(HumanRequest.conversation_id).where(
+        HumanRequest.conversation_id.in_(ids),
+        HumanRequest.state == RequestState.PENDING,
+        HumanRequest.announced_at.is_not(None),
+    )
+    last_reply = (
+        select(Answer.asks_back)
+        .where(Answer.conversation_id == Conversation.id, ~Answer.only_summarises)
+        .order_by(Answer.id.desc())
+        .limit(1)
+    )
+    has_written = exists().where(
+        Message.conversation_id == Conversation.id,
+        Message.state.in_([MessageState.NEW, MessageState.WAITING]),
+    )
+    asking = select(Conversation.id).where(
+        Conversation.id.in_(ids), last_reply.scalar_subquery(), ~has_written
+    )
+    return set(tx.scalars(with_a_card.union(asking)))

@@ -19,6 +19,7 @@ from lockstitch.conversations.web_channels import thread_path
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.slack.formatting.links import message_link
 from lockstitch.surfaces.web.answer_log import may_read
+from lockstitch.surfaces.web.cards import CardView
 from lockstitch.surfaces.web.chats import chat_key
 from lockstitch.surfaces.web.conversation_list import Overview, overviews, titles
 from lockstitch.surfaces.web.transcript import Turn, load_earlier
@@ -110,8 +111,4 @@ def _slack_link(conversation: Conversation) -> str | None:
 
 def _to_read(turn: Turn) -> Turn:
     """Its cards are decided, its removals reverted and its notes undone where it takes place."""
-    passages = (
-        replace(passage, cards=tuple(replace(card, choices=frozenset(), fields=()) for card in passage.cards))
-        for passage in turn.passages
-    )
-    return replace(turn, said=(), removals=(), undoables=(), passages=tuple(passages))
+    return replace(turn.with_cards(CardView.read_only), removals=(), undoables=())

@@ -13,6 +13,7 @@ from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import status_word
 from lockstitch.runs.starting import waits_behind
 from lockstitch.surfaces.web.answer_log import may_read
+from lockstitch.surfaces.web.cards import CardView
 from lockstitch.surfaces.web.chats import chat_key
 from lockstitch.surfaces.web.transcript import Turn, load_turn
 
@@ -78,16 +79,7 @@ def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -
         if turn and run.reason in turn.reply.ending_note
         else run.reason,
         instructions=tx.scalars(first).one(),
-        turn=turn and _to_watch(turn),
+        turn=turn and turn.with_cards(CardView.read_only),  # They are decided where they were routed.
         chat=chat_key(parent) if parent and parent.surface is SurfaceName.WEB else None,
         thread=thread_path(tx, parent or conversation),
     )
-
-
-def _to_watch(turn: Turn) -> Turn:
-    """Its cards are decided where they were routed."""
-    passages = (
-        replace(passage, cards=tuple(replace(card, choices=frozenset(), fields=()) for card in passage.cards))
-        for passage in turn.passages
-    )
-    return replace(turn, said=(), passages=tuple(passages))

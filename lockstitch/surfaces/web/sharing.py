@@ -14,22 +14,18 @@ from lockstitch.conversations.answer_models import Answer, Step, ToolCall
 from lockstitch.conversations.models import MessageKind, MessageState
 from lockstitch.conversations.queries import lock_conversation
 from lockstitch.db.columns import now
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Conflict
 from lockstitch.identity.models import Outage, Person, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Run
+from lockstitch.surfaces.web.attachments import FileView
 from lockstitch.surfaces.web.chats import Chat, own_chat
-from lockstitch.surfaces.web.files import FileView
 from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Turn, load_turns
 
 SHARED_PATH = "/s/"
 _KEY_BYTES = 16
 _FORBIDDEN = "An admin has forbidden links that open without a sign-in."
-
-
-class CannotShare(LockstitchError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -77,9 +73,9 @@ def share_chat(tx: Session, person: Person, key: str, through: int, *, shows_wid
     lock_conversation(tx, web_chat_id(person.workspace_id, key))
     chat_id = own_chat(tx, person, key).conversation_id  # It may have been closed meanwhile.
     if not _allows_links(tx, person.workspace_id):
-        raise CannotShare(_FORBIDDEN)
+        raise Conflict(_FORBIDDEN)
     if not 0 < through <= _last_to_share(tx, chat_id)[0]:
-        raise CannotShare("That part of the chat cannot be shared. Reload the page to see what can.")
+        raise Conflict("That part of the chat cannot be shared. Reload the page to see what can.")
     share = tx.scalar(select(ChatShare).filter_by(conversation_id=chat_id)) or ChatShare(
         workspace_id=person.workspace_id,
         conversation_id=chat_id,

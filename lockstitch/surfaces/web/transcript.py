@@ -1,8 +1,8 @@
 """A web chat as its page shows it. Finished turns never change, so a reader asks only for what follows."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -20,11 +20,10 @@ from lockstitch.conversations.models import (
 from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
 from lockstitch.hooks import Undoable, features
 from lockstitch.runs.models import Run
-from lockstitch.surfaces.web.attachments import Attached, attached_to
+from lockstitch.surfaces.web.attachments import Attached, FileView, attached_to, files_by_call
 from lockstitch.surfaces.web.cards import CardView, view_of
-from lockstitch.surfaces.web.files import FileView, files_by_call
+from lockstitch.surfaces.web.chats import waiting_chats
 from lockstitch.surfaces.web.removals import RemovalView, removals_by_call
-from lockstitch.surfaces.web.waiting import waiting_chats
 
 TURNS_AT_ONCE = 40
 
@@ -79,6 +78,11 @@ class Turn:
     is_summarising: bool
     is_finished: bool
 
+    def with_cards(self, change: Callable[[CardView], CardView]) -> "Turn":
+        """The same turn for a page that shows its messages apart, and its cards to someone else."""
+        passages = (replace(each, cards=tuple(map(change, each.cards))) for each in self.passages)
+        return replace(self, said=(), passages=tuple(passages))
+
 
 @dataclass(frozen=True)
 class Tail:
@@ -108,7 +112,7 @@ def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
     ).all()
     newer = select(Answer).where(Answer.conversation_id == conversation_id, Answer.id > after)
     answers = tx.scalars(newer.order_by(Answer.id).limit(TURNS_AT_ONCE + 1)).all()
-    turns = _turns(tx, answers)
+    turns = load_turns(tx, answers)
     finished = tuple(turn for turn in turns if turn.is_finished)
     running = next((turn for turn in turns if not turn.is_finished), None)
     unanswered = sorted((each for each in untaken if each.answer_id is None), key=lambda each: each.id)
@@ -147,19 +151,15 @@ def load_earlier(
     older = select(Answer).where(Answer.conversation_id == conversation_id, Answer.id <= through)
     answers = tx.scalars(older.order_by(Answer.id.desc()).limit(TURNS_AT_ONCE + 1)).all()
     before = answers[-1].id if len(answers) > TURNS_AT_ONCE else 0
-    return _turns(tx, answers[:TURNS_AT_ONCE][::-1]), _cuts(tx, conversation_id, None), before
+    return load_turns(tx, answers[:TURNS_AT_ONCE][::-1]), _cuts(tx, conversation_id, None), before
 
 
 def load_turn(tx: Session, answer_id: int) -> Turn:
-    return _turns(tx, [tx.get_one(Answer, answer_id)])[0]
+    return load_turns(tx, [tx.get_one(Answer, answer_id)])[0]
 
 
 def load_turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
-    """For answers of one conversation."""
-    return _turns(tx, answers)
-
-
-def _turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
+    """Load answers of one conversation, in a number of queries that does not grow with them."""
     if not (ids := [answer.id for answer in answers]):
         return []
     said, steps, usage = defaultdict(list), defaultdict(list), defaultdict(list)

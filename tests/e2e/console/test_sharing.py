@@ -5,9 +5,10 @@ import re
 import pytest
 from sqlalchemy import select
 
+from lockstitch.errors import Conflict
 from lockstitch.identity.models import Outage, Person, Workspace
 from lockstitch.surfaces.web.models import ChatShare
-from lockstitch.surfaces.web.sharing import CannotShare, load_offer, load_shared, share_chat
+from lockstitch.surfaces.web.sharing import load_offer, load_shared, share_chat
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE
 from tests.support.console.chatting import TABLE, busy
 from tests.support.tools import step
@@ -97,7 +98,7 @@ async def test_a_long_shared_chat_is_paged_and_leaves_out_the_running_answer(dat
         fill_chat(tx, "long-chat", TURNS_AT_ONCE + 3)
         person = tx.scalars(select(Person).filter_by(name="member")).one()
         through = load_offer(tx, person, "long-chat", 0).through
-        with pytest.raises(CannotShare):
+        with pytest.raises(Conflict):
             share_chat(tx, person, "long-chat", through + 1, shows_widgets=False)
         share_chat(tx, person, "long-chat", through, shows_widgets=False)
         key = tx.scalars(select(ChatShare.key)).one()

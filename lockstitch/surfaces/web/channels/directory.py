@@ -7,10 +7,12 @@ from sqlalchemy import ScalarSelect, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.channel_models import Membership, Topic, WebChannel
-from lockstitch.conversations.web_channels import joined_by, readable_by
+from lockstitch.conversations.web_channels import joined_by, may_manage, membership_of, readable_by
 from lockstitch.identity.models import MembershipStatus, Person
-from lockstitch.storage.volumes.models import ProjectLink, Volume
+from lockstitch.storage.volumes.models import ProjectLink, Volume, VolumeKind
+from lockstitch.surfaces.web.channels.service import readable_channel
 
+_MOST_FOUND = 10
 _MAY_USE_IT = (Person.standing == MembershipStatus.MEMBER) & ~Person.is_uninvited
 
 
@@ -19,6 +21,39 @@ class Listed:
     channel: WebChannel
     members: int
     is_joined: bool
+
+
+@dataclass(frozen=True)
+class Details:
+    """A channel as its details page shows it to one person."""
+
+    channel: WebChannel
+    membership: Membership | None
+    may_manage: bool
+    members: Sequence[Membership]
+    member_count: int
+    # People whom the reader could add.
+    found: Sequence[Person]
+    # The names of the projects that are linked to it, and for an admin of all projects.
+    linked: Sequence[str | None]
+    projects: Sequence[str | None]
+
+
+def load_details(tx: Session, reader: Person, channel_id: int, skip: int, most: int, name: str) -> Details:
+    """`skip` and `most` page the members, and `name` searches the people who could be added."""
+    channel = readable_channel(tx, reader, channel_id)
+    manages = may_manage(tx, channel, reader)
+    projects = select(Volume.project).filter_by(workspace_id=reader.workspace_id, kind=VolumeKind.PROJECT)
+    return Details(
+        channel,
+        membership_of(tx, channel, reader),
+        manages,
+        list_members(tx, channel, skip, most),
+        count_members(tx, channel),
+        _people_to_add(tx, channel, name) if manages else [],
+        linked_projects(tx, channel),
+        tx.scalars(projects.order_by(Volume.project)).all() if reader.is_admin else [],
+    )
 
 
 def own_channels(tx: Session, person: Person, most: int) -> list[tuple[WebChannel, bool]]:
@@ -51,13 +86,13 @@ def list_members(tx: Session, channel: WebChannel, skip: int, most: int) -> Sequ
     return tx.scalars(ordered.offset(skip).limit(most)).all()
 
 
-def people_to_add(tx: Session, channel: WebChannel, name: str, most: int) -> Sequence[Person]:
+def _people_to_add(tx: Session, channel: WebChannel, name: str) -> Sequence[Person]:
     members = select(Membership.person_id).filter_by(channel_id=channel.id)
     others = select(Person).where(
         Person.workspace_id == channel.workspace_id, _MAY_USE_IT, Person.id.not_in(members)
     )
     named = others.where(Person.name.icontains(name, autoescape=True))
-    return tx.scalars(named.order_by(func.lower(Person.name), Person.id).limit(most)).all()
+    return tx.scalars(named.order_by(func.lower(Person.name), Person.id).limit(_MOST_FOUND)).all()
 
 
 def linked_projects(tx: Session, channel: WebChannel) -> list[str]:

@@ -24,11 +24,11 @@ from lockstitch.conversations.web_channels import (
 )
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import signal_in_background
+from lockstitch.errors import Forbidden
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
 from lockstitch.surfaces.web.channels.service import (
     NoSuchChannel,
-    NotAllowed,
     channel_to_change,
     log_if_admin,
 )
@@ -91,7 +91,7 @@ def delete_message(tx: Session, person: Person, channel_id: int, message_id: int
     conversation = tx.get_one(Conversation, holder, with_for_update={"key_share": True})
     message = tx.get_one(Message, message_id)
     if message.author_id != person.id and not may_manage(tx, channel, person):
-        raise NotAllowed("Only its author or a manager of this channel can delete a message.")
+        raise Forbidden("Only its author or a manager of this channel can delete a message.")
     if message.author_id != person.id:
         log_if_admin(tx, person, channel, "deleted a message")
     receive(tx, conversation, message.author, Incoming(message.external_id, now(), deleted=True))
@@ -108,9 +108,9 @@ def _channel_to_write_in(tx: Session, person: Person, channel_id: int) -> WebCha
     channel = channel_to_change(tx, person, channel_id)
     signal_in_background(tx)  # The stored signal is the promise, so the person need not wait for Temporal.
     if channel.is_archived:
-        raise NotAllowed("This channel is archived, so nothing can be sent in it.")
+        raise Forbidden("This channel is archived, so nothing can be sent in it.")
     if not membership_of(tx, channel, person):
-        raise NotAllowed("Join the channel first.")
+        raise Forbidden("Join the channel first.")
     return channel
 
 

@@ -229,12 +229,11 @@ def _agent_reply(tx: Session, reader: Person, thread: Conversation, answer: Answ
     def for_the_reader(card: CardView) -> CardView:
         view = view_of(tx.get_one(HumanRequest, card.id), reader, in_slack=False)
         is_theirs = tx.scalar(select(HumanRequest.id).where(HumanRequest.id == card.id, concerns(reader)))
-        return view if is_theirs else replace(view, choices=frozenset(), fields=())
+        return view if is_theirs else view.read_only()
 
-    turn = load_turn(tx, answer.id)
-    passages = (replace(each, cards=tuple(map(for_the_reader, each.cards))) for each in turn.passages)
-    removals = turn.removals if answer.asker_id == reader.id else ()
-    turn = replace(turn, said=(), passages=tuple(passages), removals=removals)
+    turn = load_turn(tx, answer.id).with_cards(for_the_reader)
+    if answer.asker_id != reader.id:
+        turn = replace(turn, removals=())
     return AgentReply(answer.id, tx.get_one(Agent, thread.agent_id).handle, answer.started_at, turn)
 
 

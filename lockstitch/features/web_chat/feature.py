@@ -1,0 +1,7 @@
+"""The web chat feature, which has only operations. Its conversations belong to the web surface."""
+
+from lockstitch.feature import Feature
+from lockstitch.features.web_chat import operations
+from lockstitch.operations.definition import operations_in
+
+FEATURE = Feature(name="web_chat", operations=operations_in(operations))

@@ -1,0 +1,189 @@
+"""The operations on web channels, and on the public links of web chats.
+
+They have no routes, so no token can open a private conversation to more people. A member's own changes are
+not logged. An admin's are, in a channel that they do not manage.
+"""
+
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from lockstitch.approvals.queries import stop_running_answer
+from lockstitch.contracts.signals import AccessEnded
+from lockstitch.conversations.answer_models import Answer
+from lockstitch.conversations.channel_models import Membership, WebChannel
+from lockstitch.conversations.models import Conversation, Message, MessageState
+from lockstitch.conversations.queries import running_answer
+from lockstitch.conversations.web_channels import membership_of
+from lockstitch.conversations.workflow_outbox import signal_conversation
+from lockstitch.errors import Forbidden
+from lockstitch.identity.models import Person
+from lockstitch.identity.people import refusal_for
+from lockstitch.operations.definition import Who, operation
+from lockstitch.operations.runner import Context
+from lockstitch.operations.schemas import LARGEST_ID, Arguments, ById, Id, Result
+from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.models import Run, RunState
+from lockstitch.surfaces.web import sharing
+from lockstitch.surfaces.web.channels import service
+from lockstitch.surfaces.web.channels.service import channel_to_change
+
+_by_a_member = operation(who=Who.MEMBER, must_log=False)
+
+
+class NewChannel(Arguments):
+    name: str
+    description: str = ""
+    is_private: bool = False
+
+
+class Description(ById):
+    name: str
+    description: str
+    is_ambient: bool = Field(description="Whether the agent may reply unasked.")
+
+
+class Switch(ById):
+    is_on: bool
+
+
+class OneMember(ById):
+    member: Id
+
+
+class Role(OneMember):
+    is_manager: bool
+
+
+class OneChat(Arguments):
+    key: str
+
+
+class Share(OneChat):
+    through: int = Field(ge=0, le=LARGEST_ID, description="The last answer that the link is to show.")
+    shows_widgets: bool = False
+
+
+class Channel(Result):
+    id: int
+    path: str
+
+
+@_by_a_member
+def create_web_channel(tx: Session, context: Context, given: NewChannel) -> Channel:
+    """Create a channel, with its creator as its manager."""
+    made = service.create_channel(
+        tx, context.person, given.name, given.description, is_private=given.is_private
+    )
+    return Channel.model_validate(made)
+
+
+@_by_a_member
+def describe_web_channel(tx: Session, context: Context, given: Description) -> Channel:
+    """Change a channel's name and settings.
+
+    Whether it is private never changes, as its notes and pages were made for that audience.
+    """
+    channel = channel_to_change(tx, context.person, given.id, as_manager="details")
+    service.describe(tx, channel, given.name, given.description, is_private=channel.is_private)
+    channel.is_ambient = given.is_ambient
+    return Channel.model_validate(channel)
+
+
+@_by_a_member
+def archive_web_channel(tx: Session, context: Context, given: Switch) -> Channel:
+    """Close a channel to new messages, or open it again."""
+    channel = channel_to_change(tx, context.person, given.id, as_manager="archiving")
+    channel.is_archived = given.is_on
+    return Channel.model_validate(channel)
+
+
+@_by_a_member
+def mute_web_channel(tx: Session, context: Context, given: Switch) -> Channel:
+    """Stop or resume the caller's notifications from a channel."""
+    channel = channel_to_change(tx, context.person, given.id)
+    if not (membership := membership_of(tx, channel, context.person)):
+        raise Forbidden("Join the channel first.")
+    membership.is_muted = given.is_on
+    return Channel.model_validate(channel)
+
+
+@_by_a_member
+def add_web_channel_member(tx: Session, context: Context, given: OneMember) -> Channel:
+    """Add someone to a channel. Anyone may join a public one, and only a manager adds somebody else."""
+    channel, member = _to_change_members(tx, context.person, given), tx.get(Person, given.member)
+    if member is None or member.workspace_id != channel.workspace_id or refusal_for(member):
+        raise Forbidden("Only members of this workspace who may use Lockstitch can be added.")
+    if not membership_of(tx, channel, member):
+        tx.add(Membership(workspace_id=channel.workspace_id, channel_id=channel.id, person_id=member.id))
+    return Channel.model_validate(channel)
+
+
+@_by_a_member
+def remove_web_channel_member(tx: Session, context: Context, given: OneMember) -> Channel:
+    """Remove someone from a channel. If it is private, what the agent is doing for them there stops."""
+    channel = _to_change_members(tx, context.person, given)
+    if membership := _membership(tx, given):
+        _keep_a_manager(tx, membership)
+        tx.delete(membership)
+        if channel.is_private:
+            _stop_their_work(tx, channel, membership.person)
+    return Channel.model_validate(channel)
+
+
+@_by_a_member
+def set_web_channel_manager(tx: Session, context: Context, given: Role) -> Channel:
+    """Make one of a channel's members a manager, or a plain member again."""
+    channel = channel_to_change(tx, context.person, given.id, as_manager="managers")
+    if not (membership := _membership(tx, given)):
+        raise Forbidden("That person is not in this channel.")
+    if not given.is_manager:
+        _keep_a_manager(tx, membership)
+    membership.is_manager = given.is_manager
+    return Channel.model_validate(channel)
+
+
+@_by_a_member
+def share_chat(tx: Session, context: Context, given: Share) -> Result:
+    """Give the caller's chat a link that opens without a sign-in. Sharing again keeps the link."""
+    sharing.share_chat(tx, context.person, given.key, given.through, shows_widgets=given.shows_widgets)
+    return Result()
+
+
+@_by_a_member
+def unshare_chat(tx: Session, context: Context, given: OneChat) -> Result:
+    """Revoke the link of the caller's chat."""
+    sharing.revoke_share(tx, context.person, given.key)
+    return Result()
+
+
+def _to_change_members(tx: Session, person: Person, given: OneMember) -> WebChannel:
+    return channel_to_change(tx, person, given.id, as_manager="" if given.member == person.id else "members")
+
+
+def _membership(tx: Session, given: OneMember) -> Membership | None:
+    return tx.scalar(select(Membership).filter_by(channel_id=given.id, person_id=given.member))
+
+
+def _keep_a_manager(tx: Session, going: Membership) -> None:
+    others = select(Membership.id).filter_by(channel_id=going.channel_id, is_manager=True)
+    if going.is_manager and not tx.scalar(others.where(Membership.id != going.id).limit(1)):
+        raise Forbidden("A channel needs a manager. Make somebody else one first, or archive the channel.")
+
+
+def _stop_their_work(tx: Session, channel: WebChannel, person: Person) -> None:
+    """Stop the answers and tasks that have begun. The rest is turned away when its turn comes."""
+    here = select(Conversation).filter_by(workspace_id=channel.workspace_id, channel=channel.key)
+    answering = select(Answer.conversation_id).filter_by(asker_id=person.id, finished_at=None)
+    # A message of theirs may be becoming an answer just now, which its conversation's lock waits for.
+    queued = select(Message.conversation_id).filter_by(author_id=person.id)
+    queued = queued.where(Message.state.in_([MessageState.NEW, MessageState.WAITING]))
+    theirs = here.where(Conversation.id.in_(answering.union(queued))).order_by(Conversation.id)
+    for conversation in tx.scalars(theirs.with_for_update(key_share=True)).all():
+        if (running := running_answer(tx, conversation.id)) and running.asker_id == person.id:
+            stop_running_answer(tx, conversation.id)
+            signal_conversation(tx, conversation, AccessEnded())
+    begun = select(Run).where(Run.state.in_([RunState.STARTING, RunState.RUNNING]), Run.owner_id == person.id)
+    tasks = begun.where(Run.parent_id.in_(here.with_only_columns(Conversation.id)))
+    for run in tx.scalars(tasks.order_by(Run.id)).all():
+        cancel_run(tx, run, person)
