@@ -154,8 +154,6 @@ def build_runtime(
         context_providers=_all(lambda feature: feature.prompt_parts),
         surfaces=surfaces,
         audiences=Audiences(database, surfaces),
-        slack_clients=slack_clients,
-        slack_directory=directory,
         interruptions=Interruptions(database),
         run_endings=dict(_all(lambda feature: feature.run_endings.items())),
         row_checks=_all(lambda feature: feature.row_checks),
