@@ -1,7 +1,12 @@
+import shutil
+from contextlib import suppress
+from datetime import UTC, timedelta
 from itertools import pairwise
 
 import pytest
+from temporalio.service import RPCError
 
+from lockstitch.db.columns import now
 from tests.support.desk import APPROVER
 
 WAITS = [0.2, 0.4, 0.8, 1.6]
@@ -116,3 +121,32 @@ async def test_a_settled_card_loses_its_buttons_however_often_slack_fails(desk):
 
     await desk.ending(asked)
     await desk.shows(card, "It has run.")
+
+
+@pytest.mark.full
+async def test_a_back_off_and_a_reminder_outlast_temporals_store(new_desk):
+    desk = await new_desk(settings={"card_retry_waits": ["1h"], "approval_reminder": "1h"})
+    world, product = desk.world, desk.world.product
+    await product.start()
+    _, _, key = await desk.request()
+    desk.slack.fail("chat.postMessage", "service_unavailable")
+    asked = await world.ask(desk.call()[0])
+    await world.until(lambda: product.sql("select 1 from cards where failures = 1"))
+    await product.kill()
+    shutil.rmtree(product.home / "temporal")
+    product.sql("update requests set remind_at = announced_at where arguments like :key", key=f"%{key}%")
+
+    await product.start()
+
+    assert (await desk.copy(APPROVER, key)).text.startswith("*Still waiting for approval:*")
+    cards = (await product.temporal()).get_workflow_handle(f"cards/{world.workflow_id(asked)}")
+
+    async def next_try():
+        with suppress(RPCError):
+            for pending in (await cards.describe()).raw_description.pending_activities:
+                if pending.attempt > 1:
+                    return pending.next_attempt_schedule_time.ToDatetime(UTC)
+        return None
+
+    assert await world.until(next_try) - now() > timedelta(minutes=50)
+    assert (desk.cards(asked), product.sql("select max(failures) from cards")) == ([], [(1,)])

@@ -1,0 +1,69 @@
+"""What the delivery workflow is told to do about posts and extra copies."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from lockstitch.db.columns import now
+from lockstitch.delivery.models import Duplicate
+from lockstitch.delivery.posts import find_post, reword_post, tell
+from lockstitch.delivery.workflows import unfinished_deliveries
+from lockstitch.identity.people import slack_person
+from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.outbound.duplicates import plan_duplicate
+from lockstitch.surfaces.slack.outbound.posts import plan_post, send_post
+from slacksim import SlackSim
+from tests.support.storage import connect_slack
+
+
+@pytest.mark.parametrize(
+    ("age", "looked_at", "jobs", "waits", "is_kept"),
+    [
+        (0, None, 0, True, True),
+        (7, None, 1, False, True),
+        (7, 6.5, 0, True, True),
+        (31, 6.5, 1, False, True),
+        (31, 30.5, 0, False, False),
+        (3_600, None, 1, False, True),
+    ],
+)
+async def test_a_lost_copy_is_looked_for_twice_and_then_forgotten(
+    database, age, looked_at, jobs, waits, is_kept
+):
+    def plan(tx):
+        lost_at = now() - timedelta(seconds=age)
+        looked = looked_at and lost_at + timedelta(seconds=looked_at)
+        tx.add(
+            Duplicate(id=1, workspace_id=1, channel="C1", marker="m", created_at=lost_at, looked_at=looked)
+        )
+        tx.flush()
+        return plan_duplicate(tx, 1)
+
+    planned = await database.write(plan)
+
+    assert (len(planned.jobs), bool(planned.timer_seconds)) == (jobs, waits)
+    assert [each.id for each in await database.read(unfinished_deliveries)] == ["duplicate/1"] * is_kept
+
+
+async def test_a_post_that_changes_while_it_is_being_sent_is_redrawn(database):
+    async with SlackSim() as slack:
+        user, clients = slack.add_user("owner"), SlackClients(slack.api_url, database.cipher)
+        await database.write(
+            connect_slack, slack.team_id, slack.bot_user_id, database.cipher.seal(slack.bot_token)
+        )
+        await database.write(lambda tx: tell(tx, slack_person(tx, 1, user), "note", "First."))
+        post = await database.read(find_post, "note")
+        held = slack.hold("chat.postMessage")
+        sending = asyncio.create_task(send_post(database, clients, "", post.id))
+        await held.reached()
+        await database.write(reword_post, "note", "Second.")
+        held.release()
+        outcomes = [await sending]
+
+        while (await database.read(plan_post, post.id)).jobs and len(outcomes) < 3:
+            outcomes.append(await send_post(database, clients, "", post.id))
+        await clients.close()
+
+        assert outcomes == ["Posted", "Redrawn"]
+        assert [each.text for each in slack.messages(slack.dm(user))] == ["Second."]
