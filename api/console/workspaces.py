@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import RedirectResponse
 
 from api.console.listing import ROWS, RowId, next_key
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
-from lockstitch.errors import Refusal
+from lockstitch.config.installation import home_workspace
+from lockstitch.errors import Forbidden, Refusal
 from lockstitch.features.workspaces import operations
 from lockstitch.features.workspaces.service import LONGEST_LABEL
 from lockstitch.services import Services
@@ -17,7 +18,12 @@ After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 
 def routes(services: Services) -> APIRouter:
-    router = APIRouter(prefix="/workspaces")
+    async def check_is_operator(visit: Admin) -> None:
+        """Refuses another workspace's admin before the address is even read."""
+        if visit.person.workspace_id != (await services.database.read(home_workspace)).id:
+            raise Forbidden("This page is for whoever runs Lockstitch.")
+
+    router = APIRouter(prefix="/workspaces", dependencies=[Depends(check_is_operator)])
 
     @router.get("")
     async def show(visit: Admin, after: After = 0) -> Response:

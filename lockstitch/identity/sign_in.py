@@ -3,7 +3,6 @@
 import hashlib
 import secrets
 from datetime import timedelta
-from importlib import import_module
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -141,8 +140,3 @@ def redeem(tx: Session, kind: TokenKind, secret_digest: str) -> Person | None:
     live = delete(Token).where(Token.digest == secret_digest, Token.kind == kind, Token.expires_at > now())
     person_id = tx.scalar(live.returning(Token.person_id))
     return None if person_id is None else tx.get_one(Person, person_id)
-
-
-def link_slack_account(tx: Session, code_digest: str, slack_account: Person) -> bool:
-    merging = import_module("lockstitch.conversations.account_merging")
-    return bool(merging.link_slack_account(tx, code_digest, slack_account))

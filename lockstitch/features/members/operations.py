@@ -77,8 +77,11 @@ class InvitationInfo(Result):
     created_at: Time
 
 
-class Roster(Result):
+class WhoMayUse(Result):
     access: Access
+
+
+class Roster(WhoMayUse):
     people: list[Member]
     invitations: list[InvitationInfo]
 
@@ -220,9 +223,9 @@ async def withdraw_invitation(context: Context, given: Address) -> Invited:
 
 
 @operation("GET /access", Scope.ADMIN)
-def get_access(tx: Session, context: Context, given: Arguments) -> ChosenAccess:
+def get_access(tx: Session, context: Context, given: Arguments) -> WhoMayUse:
     """Say whether the whole workspace may use the agent, or only those who are invited."""
-    return ChosenAccess(access=_access(tx, context))
+    return WhoMayUse(access=_access(tx, context))
 
 
 @operation(
@@ -231,14 +234,14 @@ def get_access(tx: Session, context: Context, given: Arguments) -> ChosenAccess:
     must_log=False,
     command=Command("members access ACCESS", lambda done: [f"Who may use the agent: {done.access}."]),
 )
-async def set_access(context: Context, given: ChosenAccess) -> ChosenAccess:
+async def set_access(context: Context, given: ChosenAccess) -> WhoMayUse:
     """Say who may use the agent: the whole `workspace`, or only the `invited`."""
     if is_by_invitation := given.access == "invited":
         from lockstitch.features.members.slack import learn_addresses  # Slack's library is slow to import.
 
         await learn_addresses(context.database, context.slack_clients, context.workspace_id)
     await _change_access(context, service.set_by_invitation, is_by_invitation)
-    return given
+    return WhoMayUse(access=given.access)
 
 
 async def _change_access(context: Context, change: Callable[..., T], *arguments: object) -> T:

@@ -17,8 +17,7 @@ from lockstitch.features.memory.service import announcement_key, undo_note
 from lockstitch.features.memory.settings import MemorySettings
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.home import Button, HomeSection, Listing, Row, Viewer
-from lockstitch.surfaces.slack.inbound.clickers import Clickers, clicked_id, is_click_on
-from lockstitch.surfaces.slack.inbound.payloads import Click
+from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, clicked_id, is_click_on
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 _UNDO = "undo_note"

@@ -17,6 +17,7 @@ from lockstitch.features.skills.tools import (
     skill_volumes,
 )
 from lockstitch.operations.definition import operations_in
+from lockstitch.storage.volumes.models import Volume
 
 FEATURE = Feature(
     name="skills",
@@ -30,6 +31,9 @@ FEATURE = Feature(
         lambda tx, workspace_id: tx.scalars(select(Skill.instructions).filter_by(workspace_id=workspace_id))
     ],
     volume_sources=[skill_volumes],
+    volume_names=lambda tx, workspace_id: dict(
+        tx.execute(select(Volume.id, Skill.name).join(Skill).filter_by(workspace_id=workspace_id)).all()
+    ),
     erasure_rules=[Rule(Skill.author_id)],
     holdings=lambda tx, person_id: {"Skills": count(tx, Skill.author_id == person_id)},
     on_uninstall=lambda tx, workspace_id: tx.execute(delete(Skill).filter_by(workspace_id=workspace_id)),

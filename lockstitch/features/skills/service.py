@@ -54,10 +54,8 @@ def slash_commands(tx: Session, person: Person, agent: AgentDefinition) -> dict[
 
 def shared_skills(tx: Session, workspace_id: int) -> dict[str, Volume | None]:
     """Returns the name of each of the workspace's skills, with its volume if it has one."""
-    shared = (
-        select(Skill.name, Volume).filter_by(workspace_id=workspace_id, is_shared=True).order_by(Skill.name)
-    )
-    return dict(tx.execute(shared.outerjoin(Volume, Volume.skill_id == Skill.id)).all())
+    skills = select(Skill.name, Volume).outerjoin(Volume, Volume.skill_id == Skill.id).order_by(Skill.name)
+    return dict(tx.execute(skills.where(Skill.workspace_id == workspace_id, Skill.is_shared)).all())
 
 
 def named_skill(tx: Session, attempt: StepAttempt, audience: Audience, name: str) -> Skill:

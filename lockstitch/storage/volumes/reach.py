@@ -7,12 +7,9 @@ from typing import Any
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.schema import AgentDefinition
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.audience import Audience
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.errors import LockstitchError
-from lockstitch.features.skills.models import Skill
 from lockstitch.identity.models import MembershipStatus
 from lockstitch.storage.volumes.files import open_volume
 from lockstitch.storage.volumes.manifest import Manifest, manifest_of
@@ -89,17 +86,6 @@ def projects_open_to(tx: Session, place: Conversation, named: list[str]) -> list
     if place.surface in (SurfaceName.SLACK, SurfaceName.WEB_CHANNEL) and not place.is_direct:
         return list(tx.scalars(_LINKED_PROJECTS, ours | {"channel": place.channel}))
     return list(tx.scalars(_PROJECTS.where(Volume.project.in_(named)), ours)) if named else []
-
-
-def skills_for(tx: Session, agent: AgentDefinition, audience: Audience) -> dict[str, Skill]:
-    """By name. One that was taught here comes before the workspace's."""
-    visible = select(Skill).where(audience.may_see(Skill)).order_by(Skill.name, Skill.is_shared.desc())
-    only = agent.skills
-    return {
-        each.name: each
-        for each in tx.scalars(visible)
-        if only is None or not each.is_shared or each.name in only
-    }
 
 
 def _own(tx: Session, name: str, kind: VolumeKind, **owner: Any) -> Reachable:

@@ -2,13 +2,12 @@
 
 import base64
 
-from tests.e2e.operations.case import ADMIN, ADMINS, ANYONE, LOOK, MANAGE, Case, Post
-
 from lockstitch.features.projects.service import create_project
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.volumes.archives import zipped
 from tests.e2e.console.test_members import known
 from tests.e2e.features.home.opening import add_notes
+from tests.e2e.operations.case import ADMIN, ADMINS, ANYONE, LOOK, MANAGE, Case, Post
 from tests.support.console.furnishing import add_neighbour
 from tests.support.console.records import SKILL, add_page, add_table
 
