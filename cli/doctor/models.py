@@ -124,7 +124,7 @@ async def _check(
                 await trial.greet(tool for tool in TOOLS if not tool.is_script_only)
     except LockstitchError as error:
         return [*findings, fail(f"{label}: {error}")]
-    return [*_about_its_price(trial, label), *findings, *_about_its_window(trial), *_about_its_habits(trial)]
+    return [*_about_its_price(trial, label), *findings, *_about_its_window(trial), *_about_its_quirks(trial)]
 
 
 async def _try_agents(trial: Trial, tool_set: _ToolSet, steps: int) -> list[Finding]:
@@ -142,7 +142,7 @@ async def _try_agents(trial: Trial, tool_set: _ToolSet, steps: int) -> list[Find
     return findings
 
 
-def _about_its_habits(trial: Trial) -> list[Finding]:
+def _about_its_quirks(trial: Trial) -> list[Finding]:
     model = trial.model
     refused = [
         fail(
@@ -151,7 +151,7 @@ def _about_its_habits(trial: Trial) -> list[Finding]:
         )
         for name, (_, words) in model.quirks.refused_tools.items()
     ]
-    return [*refused, *(note(f"The server of {model.id} {habit}.") for habit in model.quirks.amendments)]
+    return [*refused, *(note(f"The server of {model.id} {quirk}.") for quirk in model.quirks.amendments)]
 
 
 def _about_its_window(trial: Trial) -> list[Finding]:

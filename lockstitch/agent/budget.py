@@ -77,13 +77,13 @@ def allow_step(
     typical_reply = max(_TYPICAL_REPLY, last.output_tokens if last else 0)
 
     funds = funds or Funds(budget_left(settings, usage))
-    money = _Pot(round_dollars(settings.answer_budget_usd), funds.nano_usd, reading or 0, per_token)
+    money = _Limit(round_dollars(settings.answer_budget_usd), funds.nano_usd, reading or 0, per_token)
     if reading is None and last and last.nano_usd:
-        money = _Pot(money.name, money.left, last.nano_usd, 0)  # Known only from the provider's last bill.
-    pots = [money]
+        money = _Limit(money.name, money.left, last.nano_usd, 0)  # Known only from the provider's last bill.
+    limits = [money]
     if not (money.reading or money.per_token):
-        pots.append(
-            _Pot(
+        limits.append(
+            _Limit(
                 f"{settings.answer_budget_tokens:,} tokens",
                 tokens_left(settings, usage),
                 input_tokens,
@@ -99,19 +99,19 @@ def allow_step(
 
     limit = f"{settings.answer_steps} steps" if len(steps) + 1 == settings.answer_steps else None
     shortfall = ""
-    for pot in pots:
-        blamed = funds.shortfall if pot is money else ""
-        if pot.left <= 0 or pot.left < pot.cost(min(_SHORTEST_REPLY, max_tokens)):
-            return Allowance(0, pot.name, blamed)
-        if pot.per_token and (affordable := int((pot.left - pot.reading) / pot.per_token)) < max_tokens:
+    for each in limits:
+        blamed = funds.shortfall if each is money else ""
+        if each.left <= 0 or each.left < each.cost(min(_SHORTEST_REPLY, max_tokens)):
+            return Allowance(0, each.name, blamed)
+        if each.per_token and (affordable := int((each.left - each.reading) / each.per_token)) < max_tokens:
             max_tokens, shortfall = affordable, "" if limit else blamed
-        if steps and pot.left < 2 * pot.cost(typical_reply) - saved_next:
-            limit, shortfall = pot.name, blamed
+        if steps and each.left < 2 * each.cost(typical_reply) - saved_next:
+            limit, shortfall = each.name, blamed
     return Allowance(max_tokens, limit, shortfall)
 
 
 @dataclass(frozen=True)
-class _Pot:
+class _Limit:
     """Money or tokens."""
 
     name: str

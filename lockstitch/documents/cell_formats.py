@@ -17,7 +17,7 @@ _DECIMAL = re.compile(r"(\d+)(?:\.(\d+))?")
 _MOST_DIGITS_WRITTEN_OUT = 30
 
 
-class Dress(NamedTuple):
+class NumberStyle(NamedTuple):
     """What a number format puts around a number."""
 
     before: str = ""
@@ -31,12 +31,12 @@ def as_text(value: CellValue, number_format: str) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        dress = dress_of(number_format)
-        digits = plain_number(abs(value), power=2 if dress.is_percentage else 0)
+        style = style_of(number_format)
+        digits = plain_number(abs(value), power=2 if style.is_percentage else 0)
         if (parts := _DECIMAL.fullmatch(digits)) and number_format != "General":
-            fraction = (parts[2] or "").ljust(dress.least_decimals, "0")
-            digits = parts[1].zfill(dress.least_digits) + (f".{fraction}" if fraction else "")
-        return f"{'-' if value < 0 else ''}{dress.before}{digits}{dress.after}"
+            fraction = (parts[2] or "").ljust(style.least_decimals, "0")
+            digits = parts[1].zfill(style.least_digits) + (f".{fraction}" if fraction else "")
+        return f"{'-' if value < 0 else ''}{style.before}{digits}{style.after}"
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
     if isinstance(value, datetime | time):
@@ -57,21 +57,21 @@ def plain_number(value: float, power: int = 0) -> str:
 
 
 @cache
-def dress_of(number_format: str) -> Dress:
+def style_of(number_format: str) -> NumberStyle:
     # Only the section for positive numbers is used: a minus is clearer than brackets or red.
     tokens = _TOKEN.findall(number_format)
     tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens
     places = [at for at, token in enumerate(tokens) if token[0] in "0#?." and token != "."]
     # Fractions, phone numbers and formats with conditions are left as plain numbers.
     if len(places) != 1 or "?/" in number_format or re.search(r"\[[<>=]", number_format):
-        return Dress()
+        return NumberStyle()
     [place], pattern = places, tokens[places[0]]
     before, after = ("".join(map(_literal, side)) for side in (tokens[:place], tokens[place + 1 :]))
     if pattern.endswith(","):  # It is shown in thousands or millions, so a "K" after it would not be true.
-        return Dress(before.lstrip(), "".join(re.findall("[$€£¥₽₹]", after)))
+        return NumberStyle(before.lstrip(), "".join(re.findall("[$€£¥₽₹]", after)))
     whole, _, fraction = ("" if "E" in pattern.upper() else pattern).partition(".")
     least_digits = 0 if "," in whole else whole.count("0")
-    return Dress(before.lstrip(), after.rstrip(), least_digits, fraction.count("0"), "%" in tokens)
+    return NumberStyle(before.lstrip(), after.rstrip(), least_digits, fraction.count("0"), "%" in tokens)
 
 
 def _literal(token: str) -> str:

@@ -33,7 +33,7 @@ _UNKNOWN = r"(?=.*(?:unsupported|not support|unknown|unrecogni|not permitted|not
 @dataclass(frozen=True)
 class _Amendment:
     # Follows "the server".
-    habit: str
+    quirk: str
     complaint: str
     apply: Callable[[Request], Request]
 
@@ -131,7 +131,7 @@ def adapt_to_server(client: AsyncOpenAI, quirks: ModelQuirks) -> None:
 
     async def amended(**arguments: Any) -> Any:
         request = {name: value for name, value in arguments.items() if not isinstance(value, Omit | NotGiven)}
-        tried = [each for habit in quirks.amendments for each in _AMENDMENTS if each.habit == habit]
+        tried = [each for quirk in quirks.amendments for each in _AMENDMENTS if each.quirk == quirk]
         for each in tried:
             request = each.apply(request)
         known = len(tried)
@@ -144,7 +144,7 @@ def adapt_to_server(client: AsyncOpenAI, quirks: ModelQuirks) -> None:
                 tried.append(amendment)
                 request = amendment.apply(request)
             else:
-                learnt = [each.habit for each in tried[known:]]
+                learnt = [each.quirk for each in tried[known:]]
                 quirks.amendments[:] = [*(old for old in quirks.amendments if old not in learnt), *learnt]
                 return mend_stream(stream, quirks)
 

@@ -34,9 +34,9 @@ def joined(arrived: bytes) -> bytes:
     if len(rest) < 3:
         return arrived
     events = [first]
-    for setting, alike in groupby(map(_read, rest[:-1]), key=lambda event: event.setting):
+    for envelope, alike in groupby(map(_read, rest[:-1]), key=lambda event: event.envelope):
         run = list(alike)
-        events += [run[0].with_text("".join(e.text for e in run))] if setting else [e.raw for e in run]
+        events += [run[0].with_text("".join(e.text for e in run))] if envelope else [e.raw for e in run]
     return _END_OF_EVENT.join([*events, rest[-1]])
 
 
@@ -45,7 +45,7 @@ class _Event:
     raw: bytes
     text: str = ""
     # For a text delta, all else that it says.
-    setting: tuple[bytes, dict[str, Any]] | None = None
+    envelope: tuple[bytes, dict[str, Any]] | None = None
 
     def with_text(self, text: str) -> bytes:
         head, _, data = self.raw.partition(_DATA)

@@ -24,8 +24,8 @@ _DROP_ACTION_TOKENS = (
 def erase_transient_results(tx: Session, answer: Answer, steps: Sequence[Step]) -> None:
     """Erases an ended answer's transient results, as their source or its readers may change."""
     tx.execute(_DROP_ACTION_TOKENS, {"answer": answer.id})
-    lent = [call for step in steps for call in step.calls if call.is_transient]
-    for call in lent:
+    transient = [call for step in steps for call in step.calls if call.is_transient]
+    for call in transient:
         _blank(call)
     for step in steps:
         if any(call.is_transient for call in step.calls) or step.number >= (
@@ -41,7 +41,7 @@ def erase_transient_results(tx: Session, answer: Answer, steps: Sequence[Step]) 
         questions = set(tx.scalars(select(HumanRequest.call_id).filter_by(answer_id=answer.id)))
         for step in steps[answer.sealed_at_step :]:
             _keep_only_the_reply(step, questions)
-    if lent or answer.sealed_at_step:
+    if transient or answer.sealed_at_step:
         tx.execute(
             delete(Summary).filter_by(conversation_id=answer.conversation_id, through_answer_id=answer.id)
         )
