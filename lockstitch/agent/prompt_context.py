@@ -32,8 +32,8 @@ class PromptContext:
     skills_in_use: Sequence[str] = ()
 
 
-def combined(briefings: Iterable[PromptContext]) -> PromptContext:
-    parts = list(briefings)
+def combined(contexts: Iterable[PromptContext]) -> PromptContext:
+    parts = list(contexts)
     return PromptContext(
         "\n\n".join(each.instructions for each in parts if each.instructions),
         [attachment for each in parts for attachment in each.attachments],

@@ -46,8 +46,6 @@ class Runtime:
     interruptions: Interruptions
     # Each ends a run of its origin, and sees to what follows from the outcome.
     run_endings: Mapping[Origin, Callable[[Session, Run], object]]
-    slack_clients: object = None
-    slack_directory: object = None
     row_checks: Sequence[WorkspaceHas] = ()
     trusted_texts: Sequence[TrustedTexts] = ()
     volume_sources: Sequence[VolumeSource] = ()
