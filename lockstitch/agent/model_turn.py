@@ -214,7 +214,7 @@ class ModelTurn:
         finally:
             self.result.broken_text = call.text if call.text.strip() else ""
         if call.has_listed_tools:
-            await note_refusals(self.runtime.database, attempt, turn.model, turn.window.tools)
+            await note_refusals(self.runtime.database, attempt.workspace.id, turn.model, turn.window.tools)
         if request.can_insist and reply.tool_calls and not call.text.strip():
             self.result.retry = replace(trying, failures=1)
             return

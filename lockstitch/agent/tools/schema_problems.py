@@ -18,9 +18,9 @@ from lockstitch.db.database import Database, insert_if_absent
 Tools = Mapping[str, Tool[Any]]
 
 
-async def note_refusals(database: Database, attempt: StepAttempt, model: ChatModel, sent: Tools) -> None:
+async def note_refusals(database: Database, workspace_id: int, model: ChatModel, sent: Tools) -> None:
     """Records which of the tools sent the model refused. A process writes a verdict only when it is new."""
-    workspace_id, noted = attempt.workspace.id, model.quirks.noted_verdicts
+    noted = model.quirks.noted_verdicts
     verdicts = {name: model.quirks.refuses(tool.definition) for name, tool in sent.items()}
     if news := {name: each for name, each in verdicts.items() if noted.get((workspace_id, name)) != each}:
         refused = [sent[name] for name, is_refused in news.items() if is_refused]
