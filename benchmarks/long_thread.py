@@ -12,8 +12,8 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from benchmarks.bench import Bench, open_bench
-from lockstitch.contracts.names import WAKE_SIGNAL, slack_thread_id
-from lockstitch.contracts.payloads import Wake
+from lockstitch.contracts.names import slack_thread_id
+from lockstitch.contracts.signals import Recheck
 from slacksim import Message, ModelRequest, Say
 
 # The model's window fills and is summarised every 80 answers or so, and a sample spans that more than twice.
@@ -59,7 +59,7 @@ class Asker:
         for _ in range(SIGNALS_AN_ANSWER):
             await asyncio.sleep(0.03)
             with suppress(RPCError):  # Temporal refuses them while a workflow is closing.
-                await self._temporal.get_workflow_handle(self.workflow_id(root)).signal(WAKE_SIGNAL, Wake())
+                await self._temporal.get_workflow_handle(self.workflow_id(root)).signal(Recheck.name())
                 self.signals += 1
 
 

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 
-from sqlalchemy.exc import SQLAlchemyError
 from temporalio.client import (
     Client,
     Schedule,
@@ -14,15 +14,14 @@ from temporalio.client import (
     ScheduleIntervalSpec,
     SchedulePolicy,
     ScheduleSpec,
+    ScheduleUpdate,
 )
 from temporalio.service import RPCError, RPCStatusCode
 
 from lockstitch.contracts import names
 from lockstitch.contracts.payloads import Start
 from lockstitch.db.columns import now
-from lockstitch.db.database import Database
 from lockstitch.logs import describe
-from lockstitch.maintenance.erasure import people_to_erase
 
 log = logging.getLogger(__name__)
 
@@ -31,23 +30,26 @@ _CHECK_EVERY_SECONDS = 60
 _RETRY_SECONDS = 10
 
 
-async def keep_schedules(client: Client, database: Database) -> None:
+async def keep_schedules(client: Client) -> None:
     while True:
         try:
-            await _keep(client, names.RETENTION_ID, names.RETENTION_WORKFLOW, at_once=False)
-            is_erasing = bool(await database.read(people_to_erase))
-            await _keep(client, names.ERASURE_ID, names.ERASURE_WORKFLOW, at_once=is_erasing)
-        except (RPCError, SQLAlchemyError) as error:
+            await _keep(client, names.RETENTION_ID, names.RETENTION_WORKFLOW)
+            await _keep(client, names.ERASURE_ID, names.ERASURE_WORKFLOW)
+        except RPCError as error:
             log.warning("The housekeeping Schedules cannot be checked: %s", describe(error))
             await asyncio.sleep(_RETRY_SECONDS)
         else:
             await asyncio.sleep(_CHECK_EVERY_SECONDS)
 
 
-async def _keep(client: Client, schedule_id: str, workflow_type: str, *, at_once: bool) -> None:
-    """One that exists stays as it is, so an operator can pause it or change its times."""
+async def _keep(client: Client, schedule_id: str, workflow_type: str) -> None:
+    """Creates a Schedule, or moves it off a retired task queue. An operator's pause and times are kept."""
+    action = ScheduleActionStartWorkflow(workflow_type, Start(), id=schedule_id, task_queue=names.TASK_QUEUE)
+    handle = client.get_schedule_handle(schedule_id)
     try:
-        await client.get_schedule_handle(schedule_id).describe()
+        held = (await handle.describe()).schedule
+        if getattr(held.action, "task_queue", None) in names.RETIRED_QUEUES:
+            await handle.update(lambda _: ScheduleUpdate(replace(held, action=action)))
         return
     except RPCError as error:
         if error.status is not RPCStatusCode.NOT_FOUND:
@@ -55,10 +57,10 @@ async def _keep(client: Client, schedule_id: str, workflow_type: str, *, at_once
     # Counted from now, so that it does not fall on the hour with people's tasks.
     offset = timedelta(seconds=int(now().timestamp()) - _CHECK_EVERY_SECONDS) % _EVERY
     schedule = Schedule(
-        ScheduleActionStartWorkflow(workflow_type, Start(), id=schedule_id, task_queue=names.TASK_QUEUE),
+        action,
         ScheduleSpec(intervals=[ScheduleIntervalSpec(_EVERY, offset)]),
         # After any downtime, one run is made up.
         SchedulePolicy(catchup_window=_EVERY),
     )
     with suppress(ScheduleAlreadyRunningError):  # Another worker was quicker.
-        await client.create_schedule(schedule_id, schedule, trigger_immediately=at_once)
+        await client.create_schedule(schedule_id, schedule)

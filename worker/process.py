@@ -23,6 +23,7 @@ from activities.housekeeping import HousekeepingActivities
 from activities.runs import RunActivities
 from activities.task import TaskActivities
 from lockstitch.agent.llm.chat_models import Unusable
+from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import published_agents
@@ -30,7 +31,7 @@ from lockstitch.contracts.names import TASK_QUEUE, UNATTENDED_QUEUE
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from worker.housekeeping import keep_schedules
-from worker.reconciler import follow_the_clock, reconcile_forever
+from worker.reconciler import Reconciler, follow_the_clock
 from worker.temporal_client import keep_search_attributes
 from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
@@ -59,7 +60,7 @@ _CONCURRENT_ACTIVITIES = 500
 _CONCURRENT_WORKFLOW_TASKS = 12
 _CONCURRENT_UNATTENDED_ACTIVITIES = 50
 _UNATTENDED_ACTIVITIES_A_SECOND = 8
-# Thousands may wait for a person. One that is not cached costs no memory, and a short replay when it wakes.
+# Thousands may wait for a person. One that is not cached costs no memory, but a short replay later.
 _CACHED_WORKFLOWS = 300
 _CHECK_NAMESPACE_EVERY_SECONDS = 2
 # A server describes a new namespace up to two seconds before all of its parts know it.
@@ -85,7 +86,7 @@ async def _start_connectors(services: Services) -> None:
     """So that the first answer does not wait for them, and a misspelt tool is noticed."""
     workspace = await services.database.read(home_workspace)
     for handle, agent in (await services.database.read(published_agents, workspace.id)).items():
-        for name in await services.runtime.toolbox.unknown_names(workspace, agent):
+        for name in await Toolbox.of(services.runtime).unknown_names(workspace, agent):
             log.warning("The agent %s has settings for %s, but its connector has no such tool.", handle, name)
 
 
@@ -149,9 +150,11 @@ async def _work_in(namespace_id: str, client: Client, services: Services, stoppi
     )
     async with for_people, unattended:
         chores = [
-            asyncio.create_task(reconcile_forever(services.database, services.workflow_client)),
-            asyncio.create_task(follow_the_clock(services.workflow_client)),
-            asyncio.create_task(keep_schedules(client, services.database)),
+            asyncio.create_task(
+                Reconciler(client, services.database, services.workflow_client).run_forever()
+            ),
+            asyncio.create_task(follow_the_clock(services.database)),
+            asyncio.create_task(keep_schedules(client)),
             asyncio.create_task(keep_search_attributes(client)),
         ]
         while not stopping.is_set() and await services.workflow_client.namespace_id() in (namespace_id, None):
@@ -178,5 +181,5 @@ def _activities(services: Services) -> list[Callable[..., Any]]:
         runs.begin_run,
         runs.end_run,
         *DeliveryActivities(services).all(),
-        CatchUpActivities(services.database, services.slack_clients, services.workflow_client).catch_up,
+        CatchUpActivities(services.database, services.slack_clients).catch_up,
     ]

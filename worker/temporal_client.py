@@ -1,8 +1,9 @@
-"""Connects to Temporal, embedded or not."""
+"""Connects to Temporal, embedded or not, and registers the search attributes."""
 
 import asyncio
 import logging
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 
 from temporalio.api.enums.v1 import IndexedValueType, TaskQueueType
@@ -12,7 +13,7 @@ from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest, Describe
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
-from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode
+from temporalio.service import HttpConnectProxyConfig, RPCError, RPCStatusCode, ServiceClient
 from yarl import URL
 
 from lockstitch.contracts.names import SEARCH_ATTRIBUTES, TASK_QUEUE
@@ -22,7 +23,13 @@ from lockstitch.text import one_line
 
 log = logging.getLogger(__name__)
 
+CALL_TIMEOUT = timedelta(seconds=5)
 _CONNECT_SECONDS = 15
+_ATTRIBUTE_TYPES = {
+    "Keyword": IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD,
+    "Text": IndexedValueType.INDEXED_VALUE_TYPE_TEXT,
+    "Datetime": IndexedValueType.INDEXED_VALUE_TYPE_DATETIME,
+}
 _LONGEST_RETRY_SECONDS = 600
 _NOT_OURS_TO_ADD = (
     RPCStatusCode.PERMISSION_DENIED,
@@ -34,7 +41,7 @@ _POLLED_WITHIN = timedelta(seconds=90)
 
 
 async def connect_embedded(address: str) -> Client:
-    """Temporal's own variables and profiles describe an outside server, so they do not apply."""
+    """Connects to the embedded server. Temporal's own variables describe an outside one, so do not apply."""
     return await Client.connect(address, runtime=_quiet_runtime())
 
 
@@ -75,25 +82,34 @@ def _proxy_to(address: str) -> HttpConnectProxyConfig | None:
 
 
 async def missing_search_attributes(client: Client) -> list[str]:
-    request = ListSearchAttributesRequest(namespace=client.namespace)
-    known = (await client.operator_service.list_search_attributes(request)).custom_attributes
-    return [name for name in SEARCH_ATTRIBUTES if name not in known]
+    return list(await _missing(client.service_client, client.namespace, SEARCH_ATTRIBUTES))
+
+
+async def add_search_attributes(service: ServiceClient, namespace: str, types: Mapping[str, str]) -> None:
+    """Registers those of these attributes that the namespace lacks."""
+    if missing := await _missing(service, namespace, types):
+        wanted = {name: _ATTRIBUTE_TYPES[kind] for name, kind in missing.items()}
+        request = AddSearchAttributesRequest(namespace=namespace, search_attributes=wanted)
+        await service.operator_service.add_search_attributes(request, timeout=CALL_TIMEOUT)
+
+
+async def _missing(service: ServiceClient, namespace: str, types: Mapping[str, str]) -> dict[str, str]:
+    request = ListSearchAttributesRequest(namespace=namespace)
+    found = await service.operator_service.list_search_attributes(request, timeout=CALL_TIMEOUT)
+    return {name: kind for name, kind in types.items() if name not in found.custom_attributes}
 
 
 async def keep_search_attributes(client: Client) -> None:
-    """Tries until they are there, as a server that has just started may not take them yet."""
+    """Registers them until that works, as a server that has just started may not take them yet."""
     seconds = 1
     while not await register_search_attributes(client):
         await asyncio.sleep(seconds := min(2 * seconds, _LONGEST_RETRY_SECONDS))
 
 
 async def register_search_attributes(client: Client) -> bool:
-    """False if it is worth trying again."""
+    """Adds the attributes that are missing. Returns False if it is worth trying again."""
     try:
-        if missing := await missing_search_attributes(client):
-            keywords = dict.fromkeys(missing, IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD)
-            request = AddSearchAttributesRequest(namespace=client.namespace, search_attributes=keywords)
-            await client.operator_service.add_search_attributes(request)
+        await add_search_attributes(client.service_client, client.namespace, SEARCH_ATTRIBUTES)
     except RPCError as error:
         # Temporal Cloud takes them only through its own tools. Threads are answered either way.
         log.info("Search attributes could not be registered (%s).", error.status.name)
@@ -102,6 +118,7 @@ async def register_search_attributes(client: Client) -> bool:
 
 
 async def count_workers(client: Client) -> int:
+    """How many workers of this release have lately polled for people's work."""
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=TASK_QUEUE),

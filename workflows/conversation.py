@@ -8,14 +8,16 @@ waits for a person, for a pause to end or for the next message, and ends when it
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
+from datetime import datetime
 from types import NoneType
 from typing import Any
 
 from temporalio import workflow
-from temporalio.common import SearchAttributeKey
+from temporalio.common import SearchAttributeUpdate
 
 with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts import names
+    from lockstitch.contracts.attributes import SINCE, STATE, WAITING_FOR, WAITING_ON
     from lockstitch.contracts.payloads import (
         AnswerRef,
         CallRef,
@@ -28,7 +30,6 @@ with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts.signals import DecisionMade, MessageReceived, QuestionAnswered, StopRequested
     from workflows.base import SignalledWorkflow, call, call_sql, wait
 
-_STATE = SearchAttributeKey.for_keyword(names.STATE_ATTRIBUTE)
 # A worker that takes a thread over must replay it within one workflow task. Temporal's own limit is 4,096.
 _MOST_EVENTS = 500
 # A wait with no end has a timer all the same, as its label is what Temporal UI shows on the first page.
@@ -78,7 +79,9 @@ class ConversationWorkflow(SignalledWorkflow):
             if not self._jobs and _has_a_long_history():
                 workflow.continue_as_new(conversation)  # The next run looks at SQL first, so loses no signal.
 
-            self._work = work = await call_sql(names.TAKE_WORK, self._look(conversation), Work)
+            self._work = work = await call_sql(
+                names.TAKE_WORK, self._look(conversation), Work, "Ask SQL what is next"
+            )
             self._status = replace(self._status, queued_messages=work.waiting_messages)
             self._start_jobs(work)
             if self._jobs:
@@ -161,13 +164,31 @@ class ConversationWorkflow(SignalledWorkflow):
         self._describe(doing)
         since = min((each.since for each in requests), default=self._status.since)
         self._status = replace(self._status, state=state, waits_for=list(requests), since=since)
-        # The attribute is absent where the namespace does not know it, and setting it would then fail.
-        if workflow.info().typed_search_attributes.get(_STATE) not in (None, state.value):
-            workflow.upsert_search_attributes([_STATE.value_set(state.value)])
+        _update_search_attributes(state, since, requests)
 
     def _describe(self, doing: str) -> None:
         super()._describe(doing)
         workflow.set_current_details(f"{doing}. Messages in the queue: {self._work.waiting_messages}.")
+
+
+def _update_search_attributes(
+    state: ConversationState, since: datetime, requests: Sequence[OpenRequest]
+) -> None:
+    """Sets those that have changed. Setting one that the namespace lacks would block the workflow, so it
+    goes by which of them the workflow was started with."""
+    held = workflow.info().typed_search_attributes
+    updates: list[SearchAttributeUpdate[Any]] = []
+    if held.get(STATE) not in (None, state.value):
+        updates.append(STATE.value_set(state.value))
+    if held.get(SINCE):
+        tools = ", ".join(sorted({request.tool for request in requests}))
+        people = ", ".join(sorted({person for request in requests for person in request.people}))
+        if (held.get(WAITING_FOR, ""), held.get(WAITING_ON, "")) != (tools, people):
+            updates += [WAITING_FOR.value_set(tools), WAITING_ON.value_set(people)]
+        if updates:
+            updates.append(SINCE.value_set(since))
+    if updates:
+        workflow.upsert_search_attributes(updates)
 
 
 def _awaited(request: OpenRequest) -> str:

@@ -1,11 +1,17 @@
-"""Names and ids that Temporal stores. Open workflows depend on them, so they never change."""
+"""The names and ids that Temporal stores. Operators' searches and open workflows depend on them.
+
+The task queues carry the version of the workflow code. A release that changes the activities or timers that
+a workflow starts cannot replay older histories, so it takes new queues and adds the last ones to
+`RETIRED_QUEUES`. The reconciler then ends the workflows there, and starts them afresh from SQL.
+"""
 
 from datetime import UTC, datetime
 
-TASK_QUEUE = "lockstitch"
+TASK_QUEUE = "lockstitch-v2"
 # What no person is waiting for has a queue of its own, so that it cannot crowd people out.
-UNATTENDED_QUEUE = "lockstitch-unattended"
-WAKE_SIGNAL = "wake"
+UNATTENDED_QUEUE = "lockstitch-unattended-v2"
+RETIRED_QUEUES = ("lockstitch", "lockstitch-unattended")
+
 STATUS_QUERY = "status"
 
 CONVERSATION_WORKFLOW = "ConversationWorkflow"
@@ -38,7 +44,19 @@ WORKSPACE_ATTRIBUTE = "LockstitchWorkspace"
 CHANNEL_ATTRIBUTE = "LockstitchChannel"
 AGENT_ATTRIBUTE = "LockstitchAgent"
 STATE_ATTRIBUTE = "LockstitchState"
-SEARCH_ATTRIBUTES = (WORKSPACE_ATTRIBUTE, CHANNEL_ATTRIBUTE, AGENT_ATTRIBUTE, STATE_ATTRIBUTE)
+WAITING_FOR_ATTRIBUTE = "LockstitchWaitingFor"  # The tools of the open requests.
+WAITING_ON_ATTRIBUTE = "LockstitchWaitingOn"  # The people who can settle them.
+SINCE_ATTRIBUTE = "LockstitchSince"  # When the state began.
+# The type of each, as Temporal's command line spells it.
+SEARCH_ATTRIBUTES = {
+    WORKSPACE_ATTRIBUTE: "Keyword",
+    CHANNEL_ATTRIBUTE: "Keyword",
+    AGENT_ATTRIBUTE: "Keyword",
+    STATE_ATTRIBUTE: "Keyword",
+    WAITING_FOR_ATTRIBUTE: "Keyword",
+    WAITING_ON_ATTRIBUTE: "Text",  # So that a search for one person finds a list of several.
+    SINCE_ATTRIBUTE: "Datetime",
+}
 
 
 def task_queue_of(workflow_type: str) -> str:

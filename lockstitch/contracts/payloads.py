@@ -10,12 +10,7 @@ from enum import StrEnum
 
 @dataclass(frozen=True)
 class Start:
-    """A workflow's input. It is empty because the workflow's id finds everything else in SQL."""
-
-
-@dataclass(frozen=True)
-class Wake:
-    """The signal that says "look at SQL"."""
+    """The input of a housekeeping workflow, which serves the whole installation and so needs no id."""
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,28 @@
 """Finds in SQL what the whole installation has yet to do: for the reconciler, and for the metrics."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
-from sqlalchemy import ColumnElement, SelectBase, func, select, union
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy import SelectBase, func, select, union
+from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState, HumanRequest, RequestState
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation, Message, MessageState, Notice
 from lockstitch.conversations.queries import AT_WORK
 from lockstitch.conversations.workflow_outbox import (
-    catch_up_wake,
+    catch_up_workflow,
     conversation_workflow,
     erasure_workflow,
-    task_wake,
 )
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import OutboxEntry, WorkflowStart
+from lockstitch.db.rules import count
 from lockstitch.delivery.workflows import unfinished_deliveries, waiting_deliveries
-from lockstitch.features.schedules.models import ScheduledTask, TaskState
+from lockstitch.hooks import features
 from lockstitch.identity.models import Erasure, Outage, Person, Workspace
 from lockstitch.runs.models import Run, RunState
 
-# Tasks that are due together fire in turn, so one that is a little late has not lost its workflow.
-_LATE = timedelta(minutes=5)
 _PENDING = Message.state.in_([MessageState.NEW, MessageState.WAITING])
 
 
@@ -43,14 +40,13 @@ def unfinished_work(tx: Session) -> list[WorkflowStart]:
         select(Notice.conversation_id).where(~Notice.sent),
     )
     behind = tx.scalars(select(Workspace).where(Workspace.slack_catch_up_from.is_not(None))).all()
-    late = tx.scalars(select(ScheduledTask).where(ScheduledTask.due_at < now() - _LATE)).all()
     erasing = tx.scalars(select(Person.workspace_id).filter_by(erasure=Erasure.DUE).limit(1))
     return [
         *map(erasure_workflow, erasing),
         *(conversation_workflow(tx, each) for each in _conversations(tx, busy)),
-        *(task_wake(tx, task) for task in late),
+        *(workflow for feature in features() for workflow in feature.unfinished_work(tx)),
         *unfinished_deliveries(tx),
-        *(catch_up_wake(each).workflow for each in behind),
+        *map(catch_up_workflow, behind),
     ]
 
 
@@ -65,13 +61,10 @@ def waiting_work(tx: Session) -> list[WorkflowStart]:
     Their work would go on without them, but no operator would see it, and a task would be late.
     """
     resting = select(Answer.conversation_id).where(Answer.finished_at.is_(None), Answer.waits_for_person)
-    tasks = (
-        select(ScheduledTask).where(ScheduledTask.due_at.is_not(None)).order_by(ScheduledTask.due_at.desc())
-    )
     return [
         *(conversation_workflow(tx, each) for each in _conversations(tx, resting)),
         *waiting_deliveries(tx),
-        *(task_wake(tx, task) for task in tx.scalars(tasks).all()),
+        *(workflow for feature in features() for workflow in feature.waiting_work(tx)),
     ]
 
 
@@ -80,35 +73,25 @@ def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
 
 
 def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:
-    """The name, meaning and value of each."""
+    """The name, meaning and value of each gauge of the backlog."""
 
-    def count(*conditions: ColumnElement[bool]) -> int:
-        return tx.scalars(select(func.count()).where(*conditions)).one()
-
-    def age(moment: InstrumentedAttribute[Any]) -> float:
-        oldest: datetime | None = tx.scalar(select(func.min(moment)))
-        return max(0, (now() - oldest).total_seconds()) if oldest else 0
-
+    oldest_signal = tx.scalar(select(func.min(OutboxEntry.created_at)))
+    lag = max(0, (now() - oldest_signal).total_seconds()) if oldest_signal else 0
     working = Answer.finished_at.is_(None), ~Answer.waits_for_person
-    queued = Message.state.in_([MessageState.NEW, MessageState.WAITING])
     failed = Card.state == CardState.FAILED, Card.failed_at > now() - timedelta(hours=1)
-    yield "answers_working", "Answers that wait for nobody.", count(*working)
-    yield "messages_queued", "Messages that wait for their turn.", count(queued)
+    yield "answers_working", "Answers that wait for nobody.", count(tx, *working)
+    yield "messages_queued", "Messages that wait for their turn.", count(tx, _PENDING)
     yield (
         "requests_pending",
         "Open approvals and questions.",
-        count(HumanRequest.state == RequestState.PENDING),
+        count(tx, HumanRequest.state == RequestState.PENDING),
     )
-    yield "cards_failed", "Cards that were given up in the last hour.", count(*failed)
-    yield "tasks_paused", "Scheduled tasks that are paused.", count(ScheduledTask.state == TaskState.PAUSED)
+    yield "cards_failed", "Cards that were given up in the last hour.", count(tx, *failed)
     yield (
         "dead_slack_tokens",
         "Workspaces that Slack refuses.",
-        count(Workspace.slack_outage == Outage.DEAD_TOKEN),
+        count(tx, Workspace.slack_outage == Outage.DEAD_TOKEN),
     )
-    yield (
-        "wake_lag_seconds",
-        "The age of the oldest work that no workflow has taken.",
-        age(OutboxEntry.created_at),
-    )
-    yield "task_lag_seconds", "How late the latest scheduled task is.", age(ScheduledTask.due_at)
+    yield ("wake_lag_seconds", "The age of the oldest work that no workflow has taken.", lag)
+    for feature in features():
+        yield from feature.gauges(tx)

@@ -21,7 +21,9 @@ from temporalio.common import (
 )
 from temporalio.service import RPCError, RPCStatusCode
 
-from lockstitch.contracts.names import task_queue_of
+from lockstitch.contracts import names
+from lockstitch.contracts.attributes import SINCE, WAITING_FOR, WAITING_ON
+from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.outbox import IN_BACKGROUND, OutboxEntry, WorkflowStart, added_signals
 
@@ -47,8 +49,7 @@ class WorkflowClient:
     def __init__(self, client: Client, database: Database) -> None:
         self._client = client
         self._database = database
-        self._unsearchable_since: float | None = None
-        self._unsearchable_until = 0.0
+        self._attributes = _SearchAttributes()
         self._confirmed: OrderedDict[tuple[int, datetime], float] = OrderedDict()
         self._sending: set[asyncio.Task[None]] = set()
         database.on_commit(self._after_commit)
@@ -104,15 +105,15 @@ class WorkflowClient:
         return await self._start(workflow)
 
     def forget_confirmations(self) -> None:
-        """For when the namespace that had those signals is gone."""
+        """Lets every signal be sent again, as the namespace or the workflows that had them are gone."""
         self._confirmed.clear()
 
     async def reaches_temporal(self) -> bool:
-        """Unlike a health check, this tries our credentials and namespace too."""
+        """Whether Temporal serves us. Unlike a health check, this tries our credentials and namespace too."""
         return bool(await self.namespace_id())
 
     async def namespace_id(self) -> str | None:
-        """Empty if the namespace is gone, and None if the server does not say. A new one has a new id."""
+        """The namespace's id, which is empty if it is gone, and None if the server does not say."""
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 request = DescribeNamespaceRequest(namespace=self._client.namespace)
@@ -127,43 +128,67 @@ class WorkflowClient:
         signal: str | None = None,
         signal_input: Mapping[str, Any] | None = None,
     ) -> bool:
-        searchable = time.monotonic() >= self._unsearchable_until
-        attributes = [
-            SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
-            for name, value in workflow.search_attributes.items()
-        ]
+        attributes = self._attributes.of(workflow)
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
                 await self._client.start_workflow(
                     workflow.type,
                     workflow.input,
                     id=workflow.id,
-                    task_queue=task_queue_of(workflow.type),
+                    task_queue=names.task_queue_of(workflow.type),
                     task_timeout=_TASK_TIMEOUT,
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                     static_summary=workflow.summary,
-                    search_attributes=TypedSearchAttributes(attributes if searchable else []),
+                    search_attributes=TypedSearchAttributes(attributes),
                     start_signal=signal,
-                    start_signal_args=[signal_input] if signal_input else [],
+                    start_signal_args=[signal_input or {}] if signal else [],
                 )
         except (RPCError, RuntimeError, TimeoutError) as error:
-            if searchable and _is_unknown_attribute(error):
-                self._do_without_attributes()
+            if attributes and _is_unknown_attribute(error):
+                self._attributes.note_refusal(attributes)
                 return await self._start(workflow, signal, signal_input)
             log.warning("Temporal did not take a signal for %s; it will be sent again.", workflow.id)
             return False
-        if searchable:
-            self._unsearchable_since = None
         return True
 
-    def _do_without_attributes(self) -> None:
-        """For as long again as they have been missing."""
+
+class _SearchAttributes:
+    """Gives a new workflow its search attributes, but leaves out those that the server has lately refused.
+
+    A server that lacks one refuses the whole start. The three that describe a wait are left out first, as a
+    namespace that was set up by hand for an earlier release has only the others.
+    """
+
+    def __init__(self) -> None:
+        self._left_out: set[str] = set()
+        self._missing_since: float | None = None
+        self._retry_at = 0.0
+
+    def of(self, workflow: WorkflowStart) -> list[SearchAttributePair[Any]]:
+        if time.monotonic() >= self._retry_at:
+            self._left_out.clear()
+        pairs: list[SearchAttributePair[Any]] = [
+            SearchAttributePair(SearchAttributeKey.for_keyword(name), value)
+            for name, value in workflow.search_attributes.items()
+        ]
+        if names.STATE_ATTRIBUTE in workflow.search_attributes:
+            pairs += [
+                SearchAttributePair(SINCE, now()),
+                SearchAttributePair(WAITING_FOR, ""),
+                SearchAttributePair(WAITING_ON, ""),
+            ]
+        return [pair for pair in pairs if pair.key.name not in self._left_out]
+
+    def note_refusal(self, refused: list[SearchAttributePair[Any]]) -> None:
+        """Does without them for as long again as they have been missing."""
+        keys = {pair.key.name for pair in refused}
+        self._left_out |= keys & {SINCE.name, WAITING_FOR.name, WAITING_ON.name} or keys
         moment = time.monotonic()
-        if self._unsearchable_since is None:
+        if self._missing_since is None:
             log.warning("Temporal lacks our search attributes; `lockstitch doctor` says how to add them.")
-            self._unsearchable_since = moment
-        pause = max(moment - self._unsearchable_since, _FIRST_UNSEARCHABLE_SECONDS)
-        self._unsearchable_until = moment + min(pause, _LONGEST_UNSEARCHABLE_SECONDS)
+            self._missing_since = moment
+        pause = max(moment - self._missing_since, _FIRST_UNSEARCHABLE_SECONDS)
+        self._retry_at = moment + min(pause, _LONGEST_UNSEARCHABLE_SECONDS)
 
 
 def _is_unknown_attribute(error: Exception) -> bool:

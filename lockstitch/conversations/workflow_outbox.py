@@ -80,6 +80,7 @@ def catch_up_wake(workspace: Workspace) -> OutboxEntry:
         workflow_type=names.CATCH_UP_WORKFLOW,
         workflow_id=names.catch_up_id(_label(workspace)),
         workflow_input=vars(WorkspaceRef(workspace.id)),
+        signal_name="downtime_noticed",
         summary="Find messages that were sent while Lockstitch was not listening",
         search_attributes={names.WORKSPACE_ATTRIBUTE: _label(workspace)},
     )
@@ -90,6 +91,17 @@ def task_wake(tx: Session, task: ScheduledTask) -> WorkflowStart:
     what = f"{'Scheduled task' if task.recurrence else 'Work put down'}, from a"
     return workflow_beside(
         tx, conversation, names.TASK_WORKFLOW, names.task_id(task.id), TaskRef(task.id), what
+    )
+
+
+def catch_up_workflow(workspace: Workspace) -> WorkflowStart:
+    return WorkflowStart(
+        workspace.id,
+        names.CATCH_UP_WORKFLOW,
+        names.catch_up_id(label := workspace_label(workspace)),
+        WorkspaceRef(workspace.id),
+        "Find messages that were sent while Lockstitch was not listening",
+        {names.WORKSPACE_ATTRIBUTE: label},
     )
 
 

@@ -9,6 +9,7 @@ from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.workflow_outbox import person_label, signal_conversation, store_wake, task_wake
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
+from lockstitch.hooks import features
 from lockstitch.identity.models import Person
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
@@ -41,19 +42,8 @@ def discard_task(tx: Session, task: ScheduledTask) -> None:
 
 
 def cancel_later_work(tx: Session, conversation: Conversation, person: Person) -> list[str]:
-    """For `stop` in a thread where no answer runs. Says what became of each thing that was left there."""
-    waits = select(ScheduledTask).filter_by(conversation_id=conversation.id, state=TaskState.ACTIVE)
-    said = []
-    for task in tx.scalars(waits.order_by(ScheduledTask.id).with_for_update(key_share=True)).all():
-        if task.recurrence is None and (person.id == task.creator_id or person.is_admin):
-            discard_task(tx, task)
-            if person.id != task.creator_id:
-                log_activity(
-                    tx, person, AuditAction.TASK_DELETED, task.id, f"task {task.id}", task.creator_id
-                )
-            said.append(f"I will not come back to “{task.title}”.")
-        elif task.recurrence is None:
-            said.append(f"Only {task.creator.name} or an admin can call off “{task.title}”.")
+    """Calls off what was left for later in a thread, and returns a sentence on what became of each thing."""
+    said = [line for feature in features() for line in feature.on_stop(tx, conversation.id, person.id)]
     runs = select(Run).where(Run.parent_id == conversation.id, Run.state != RunState.ENDED)
     for run in tx.scalars(runs.order_by(Run.id)).all():
         said.append(f"The background task “{run.title}”: {cancel_run(tx, run, person) or 'cancelled.'}")

@@ -12,8 +12,7 @@ from temporalio.service import RPCError
 from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.config.schema import ConfigFile
-from lockstitch.contracts.names import WAKE_SIGNAL
-from lockstitch.contracts.payloads import Wake
+from lockstitch.contracts.signals import Recheck
 from lockstitch.conversations.publishing import publish
 from lockstitch.conversations.workflow_client import WorkflowClient
 from slacksim import Say, ScriptedModel, SlackSim
@@ -196,7 +195,7 @@ class World:
         async def is_at_rest():
             for (workflow_id,) in self.product.sql(f"{unfinished} and a.requested_ending is null"):
                 self.product.sql(stop, id=workflow_id)
-                await client.get_workflow_handle(workflow_id).signal(WAKE_SIGNAL, Wake())
+                await client.get_workflow_handle(workflow_id).signal(Recheck.name())
             return not self.product.sql(f"{unfinished} union select workflow_id from wakes")
 
         await self.until(is_at_rest)

@@ -4,8 +4,7 @@ from contextlib import suppress
 import pytest
 from temporalio.service import RPCError
 
-from lockstitch.contracts.names import WAKE_SIGNAL
-from lockstitch.contracts.payloads import Wake
+from lockstitch.contracts.signals import Recheck
 
 
 @pytest.mark.full
@@ -15,7 +14,7 @@ async def test_a_history_rolls_over_while_it_is_still_quick_to_replay(world):
 
     async def signal():
         with suppress(RPCError):  # Temporal refuses some when many come at once.
-            await workflow.signal(WAKE_SIGNAL, Wake())
+            await workflow.signal(Recheck.name())
 
     while (await workflow.describe()).history_length <= 500:
         await asyncio.gather(*(signal() for _ in range(25)))

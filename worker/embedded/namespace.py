@@ -1,12 +1,10 @@
 """Sets up the embedded server's namespace, and makes it again if someone has deleted it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping
 from datetime import timedelta
 
 from temporalio.api.common.v1 import WorkflowExecution
-from temporalio.api.enums.v1 import IndexedValueType
-from temporalio.api.operatorservice.v1 import AddSearchAttributesRequest, ListSearchAttributesRequest
 from temporalio.api.workflowservice.v1 import (
     DescribeNamespaceRequest,
     DescribeWorkflowExecutionRequest,
@@ -16,15 +14,15 @@ from temporalio.api.workflowservice.v1 import (
 from temporalio.service import ConnectConfig, RPCError, RPCStatusCode, ServiceClient
 
 from lockstitch.errors import LockstitchError
+from worker.temporal_client import CALL_TIMEOUT, add_search_attributes
 
 log = logging.getLogger(__name__)
 
 NAMESPACE = "default"
 RETENTION = timedelta(days=30)
-_CALL_TIMEOUT = timedelta(seconds=5)
 
 
-async def prepare_namespace(address: str, search_attributes: Sequence[str]) -> bool:
+async def prepare_namespace(address: str, search_attributes: Mapping[str, str]) -> bool:
     """Returns whether the namespace serves and is set up. If not, the server is still starting."""
     try:
         client = await ServiceClient.connect(ConnectConfig(address))
@@ -32,7 +30,8 @@ async def prepare_namespace(address: str, search_attributes: Sequence[str]) -> b
         return False
     try:
         await _keep_namespace(client)
-        await _add_search_attributes(client, search_attributes)
+        # The server's own flag for this counts only for a new store, so it misses what an upgrade adds.
+        await add_search_attributes(client, NAMESPACE, search_attributes)
         await _reach_history(client)
     except RPCError as error:
         if error.status in (RPCStatusCode.INVALID_ARGUMENT, RPCStatusCode.UNIMPLEMENTED):
@@ -46,32 +45,20 @@ async def prepare_namespace(address: str, search_attributes: Sequence[str]) -> b
 async def _keep_namespace(client: ServiceClient) -> None:
     try:
         found = await client.workflow_service.describe_namespace(
-            DescribeNamespaceRequest(namespace=NAMESPACE), timeout=_CALL_TIMEOUT
+            DescribeNamespaceRequest(namespace=NAMESPACE), timeout=CALL_TIMEOUT
         )
     except RPCError as error:
         if error.status is not RPCStatusCode.NOT_FOUND:
             raise
         fresh = RegisterNamespaceRequest(namespace=NAMESPACE)
         fresh.workflow_execution_retention_period.FromTimedelta(RETENTION)
-        await client.workflow_service.register_namespace(fresh, timeout=_CALL_TIMEOUT)
+        await client.workflow_service.register_namespace(fresh, timeout=CALL_TIMEOUT)
         log.warning("Temporal's namespace had been deleted, and has been made again.")
         return
     if found.config.workflow_execution_retention_ttl.ToTimedelta() != RETENTION:
         update = UpdateNamespaceRequest(namespace=NAMESPACE)
         update.config.workflow_execution_retention_ttl.FromTimedelta(RETENTION)
-        await client.workflow_service.update_namespace(update, timeout=_CALL_TIMEOUT)
-
-
-async def _add_search_attributes(client: ServiceClient, names: Sequence[str]) -> None:
-    # The server's own flag for this counts only for a new store, so it misses what an upgrade adds.
-    found = await client.operator_service.list_search_attributes(
-        ListSearchAttributesRequest(namespace=NAMESPACE), timeout=_CALL_TIMEOUT
-    )
-    keyword = IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD
-    if missing := {name: keyword for name in names if name not in found.custom_attributes}:
-        await client.operator_service.add_search_attributes(
-            AddSearchAttributesRequest(namespace=NAMESPACE, search_attributes=missing), timeout=_CALL_TIMEOUT
-        )
+        await client.workflow_service.update_namespace(update, timeout=CALL_TIMEOUT)
 
 
 async def _reach_history(client: ServiceClient) -> None:
@@ -80,7 +67,7 @@ async def _reach_history(client: ServiceClient) -> None:
         namespace=NAMESPACE, execution=WorkflowExecution(workflow_id="readiness-probe")
     )
     try:
-        await client.workflow_service.describe_workflow_execution(request, timeout=_CALL_TIMEOUT)
+        await client.workflow_service.describe_workflow_execution(request, timeout=CALL_TIMEOUT)
     except RPCError as error:
         if error.status != RPCStatusCode.NOT_FOUND:
             raise

@@ -10,7 +10,7 @@ import shutil
 import socket
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Self
@@ -79,7 +79,13 @@ class EmbeddedTemporal:
     """
 
     def __init__(
-        self, program: Path, folder: Path, *, port: int, ui_port: int, search_attributes: Sequence[str] = ()
+        self,
+        program: Path,
+        folder: Path,
+        *,
+        port: int,
+        ui_port: int,
+        search_attributes: Mapping[str, str] | None = None,
     ) -> None:
         self.address = f"{HOST}:{port}"
         self.ui_url = f"http://{HOST}:{ui_port}"
@@ -89,7 +95,7 @@ class EmbeddedTemporal:
         self._folder = folder.absolute()
         self._port = port
         self._ui_port = ui_port
-        self._search_attributes = search_attributes
+        self._search_attributes = search_attributes or {}
         self._log = self._folder / "temporal.log"
         self._pid_file = self._folder / "temporal.pid"
         self._child: asyncio.subprocess.Process
@@ -176,7 +182,7 @@ class EmbeddedTemporal:
             f"--db-filename={STORE_NAME}",
             *(f"--sqlite-pragma={name}={value}" for name, value in SQLITE_PRAGMAS.items()),
             *(f"--dynamic-config-value={key}={json.dumps(value)}" for key, value in config.items()),
-            *(f"--search-attribute={name}=Keyword" for name in self._search_attributes),
+            *(f"--search-attribute={name}={kind}" for name, kind in self._search_attributes.items()),
         ]
 
     async def _supervise(self) -> None:

@@ -1,4 +1,7 @@
-"""Run by `make histories`. It writes the folder of this version, and leaves those of earlier ones."""
+"""Records histories for replay. `make histories` runs it, and it writes the folder of this version.
+
+Keep the folders of earlier releases for as long as they share today's task queues.
+"""
 
 import asyncio
 import json
@@ -7,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from lockstitch.contracts import names
+from lockstitch.contracts.delivery import DELIVERY_WORKFLOW, DeliveryInput, DeliveryKind
 from lockstitch.contracts.names import slack_channel_id
 from lockstitch.contracts.payloads import Start
 from slacksim import Call, Fail, Say
@@ -111,12 +115,12 @@ async def test_record(desk):
 
 async def test_record_short_errands(world):
     client = await world.product.temporal()
-    for name, kind, workflow_id in (
-        ("tidied-up", names.RETENTION_WORKFLOW, "recorded/retention"),
-        ("erased", names.ERASURE_WORKFLOW, "recorded/erasure"),
-        ("notified", "DeliveryWorkflow", "notification/1"),
+    for name, kind, workflow_id, given in (
+        ("tidied-up", names.RETENTION_WORKFLOW, "recorded/retention", Start()),
+        ("erased", names.ERASURE_WORKFLOW, "recorded/erasure", Start()),
+        ("notified", DELIVERY_WORKFLOW, "notification/1", DeliveryInput(DeliveryKind.NOTIFICATION, 1)),
     ):
-        await client.execute_workflow(kind, Start(), id=workflow_id, task_queue=names.task_queue_of(kind))
+        await client.execute_workflow(kind, given, id=workflow_id, task_queue=names.task_queue_of(kind))
         await save_history(client, name, workflow_id)
 
 

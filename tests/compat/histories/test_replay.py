@@ -1,4 +1,4 @@
-"""Today's workflow code must be able to carry on from what earlier releases left waiting."""
+"""Today's workflow code must be able to carry on from any history on today's task queues."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer, UnsandboxedWorkflowRunner
 
 from lockstitch.contracts.names import CONVERSATION_WORKFLOW
-from lockstitch.contracts.payloads import Start
+from lockstitch.contracts.payloads import ConversationRef
 from worker.process import WORKFLOWS
 
 RECORDED = sorted(Path(__file__).parent.glob("*/*.json"))
@@ -26,15 +26,15 @@ async def test_a_recorded_history_replays(path):
 
 
 @workflow.defn(name=CONVERSATION_WORKFLOW)
-class ChangedWithoutAPatch:
+class ChangedOnTheSameQueue:
     @workflow.run
-    async def run(self, start: Start) -> None:
+    async def run(self, conversation: ConversationRef) -> None:
         await workflow.sleep(1)
 
 
 @pytest.mark.parametrize("name", ["parked-at-an-approval", "parked-at-a-question"])
 async def test_a_change_that_would_strand_a_waiting_workflow_is_caught(name):
-    replayer = Replayer(workflows=[ChangedWithoutAPatch], workflow_runner=UnsandboxedWorkflowRunner())
+    replayer = Replayer(workflows=[ChangedOnTheSameQueue], workflow_runner=UnsandboxedWorkflowRunner())
 
     with pytest.raises(workflow.NondeterminismError):
         await replayer.replay_workflow(load(next(path for path in RECORDED if path.stem == name)))

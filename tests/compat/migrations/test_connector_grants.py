@@ -21,7 +21,7 @@ async def test_only_a_token_that_has_chatted_over_rest_alone_goes_on_in_person(d
             token = create_token(tx, admin, name, ["chat"], None)
             for over_mcp in uses:
                 key = f"chat-{name}-{over_mcp}"
-                send_text(tx, admin, key, key, "Hello.", "", program=Program(token["id"], over_mcp))
+                send_text(tx, admin, key, key, "Hello.", "", program=Program(dict(token)["id"], over_mcp))
         tx.flush()
         tx.execute(text(MIGRATION._KEEP_SCRIPTS_WORKING))
         return tx.scalars(select(ApiToken.name).filter_by(is_in_person=True)).all()

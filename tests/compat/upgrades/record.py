@@ -1,12 +1,12 @@
-"""Has an earlier release park an approval, a question and a schedule, and stores what it leaves behind.
+"""Has an earlier release leave every kind of open work, and stores its home folder and a backup.
 
-RELEASE=0.1.0 COMMIT=494353f .venv/bin/pytest tests/compat/upgrades/record.py
+RELEASE=0.4.0 COMMIT=13baab5 .venv/bin/pytest tests/compat/upgrades/record.py
 """
 
-import asyncio
 import io
 import json
 import os
+import re
 import shutil
 import socket
 import sqlite3
@@ -14,17 +14,11 @@ import subprocess
 import sys
 import tarfile
 from contextlib import closing
-from datetime import timedelta
 from pathlib import Path
 
-from lockstitch.config.environment import Environment
-from lockstitch.contracts.names import WAKE_SIGNAL
-from lockstitch.contracts.payloads import Wake
-from lockstitch.db.columns import now
-from lockstitch.maintenance.backup import back_up
 from slacksim import Call, Say
-from tests.compat.upgrades.stored import FILES, MESSAGE_FIELDS, check_out, open_old_desk
-from tests.support.later import schedule
+from tests.compat.upgrades.stored import FILES, MESSAGE_FIELDS, NOTE, UNSIGNALLED, check_out, open_old_desk
+from tests.support.later import schedule, use
 
 HERE = Path(__file__).parent
 
@@ -41,13 +35,30 @@ async def test_record(tmp_path, temporal_program):
         asks = Say(calls=[Call("ask_user", {"question": "Which?", "options": ["This", "That"]})])
         await desk.waiting(question := await world.ask(world.script(asks)))
         task = await schedule(world)
-        await set_timer(world, task, due := now() + timedelta(seconds=45))
+        put_down, said = await use(world, "resume_later", {"note": NOTE, "minutes": 120})
+        await world.answered(put_down)
+
+        world.slack.fail("chat.postMessage", "service_unavailable", times=None)
+        words, undelivered_key = desk.call()
+        undelivered = await world.ask(words)
+        await world.until(lambda: product.sql("select 1 from cards where failures > 0"))
         await product.terminate()
-        assert now() < due, "The task fell due too soon. Try again."
+
+        # It dies between storing a mention and signalling it, which leaves a row in the outbox.
+        await product.start(fault="after_inbox_insert")
+        children = product.children()
+        unsignalled = await world.ask(UNSIGNALLED)
+        await product.died()
+        await world.until(
+            lambda: not any(each.is_running() and each.status() != "zombie" for each in children)
+        )
+        assert product.sql("select 1 from wakes where workflow_id = :id", id=world.workflow_id(unsignalled))
+
         product.sql("update workspaces set connectors = replace(connectors, :here, '.')", here=str(tmp_path))
         # So that a start finds the same, however long after this it comes.
         product.sql("update people set checked_at = '2020-01-01 00:00:00' where checked_at is not null")
-        await asyncio.sleep((due - now()).total_seconds())
+        status, printed = await product.command("backup", str(backup := tmp_path / "lockstitch.backup"))
+        assert status == 0, printed
 
     scene = {
         "asker": world.asker,
@@ -56,26 +67,18 @@ async def test_record(tmp_path, temporal_program):
         "key": key,
         "question": question.ts,
         "task": {"number": task.id, "title": task.title, "instruction": task.instruction},
+        "wait": {"ts": put_down.ts, "number": int(re.search(r"task (\d+)", said)[1])},
+        "undelivered": {"ts": undelivered.ts, "key": undelivered_key},
+        "unsignalled": unsignalled.ts,
         "messages": [
             {name: getattr(message, name) for name in MESSAGE_FIELDS}
             for message in world.slack.channels[world.channel].messages.values()
         ],
     }
-    store(product.home, scene, HERE / os.environ["RELEASE"], [tmp_path, HERE.parent.parent, sys.prefix])
+    store(product.home, scene, HERE / os.environ["RELEASE"], [tmp_path, HERE.parents[2], sys.prefix])
+    shutil.copy(backup, HERE / os.environ["RELEASE"])
     commit = subprocess.check_output(["git", "rev-parse", os.environ["COMMIT"]])
     (HERE / os.environ["RELEASE"] / "commit").write_bytes(commit)
-
-
-async def set_timer(world, task, due):
-    world.product.sql("update scheduled_tasks set due_at = :due", due=f"{due:%Y-%m-%d %H:%M:%S}.000000")
-    handle = (await world.product.temporal()).get_workflow_handle(f"task/{task.id}")
-    await handle.signal(WAKE_SIGNAL, Wake())
-
-    async def is_set():
-        timers = (event.timer_started_event_attributes for event in (await handle.fetch_history()).events)
-        return any(0 < timer.start_to_fire_timeout.seconds < 60 for timer in timers)
-
-    await world.until(is_set)
 
 
 def store(home, scene, folder, local_paths):
@@ -92,7 +95,6 @@ def store(home, scene, folder, local_paths):
             entry = tarfile.TarInfo(name)
             entry.size, entry.mode = len(data := (home / name).read_bytes()), 0o600
             archive.addfile(entry, io.BytesIO(data))
-    back_up(Environment(home), folder / "lockstitch.backup")
 
 
 def without_host_name(path):

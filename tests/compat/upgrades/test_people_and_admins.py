@@ -7,11 +7,11 @@ from sqlalchemy import select, text
 
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState, Via
 from lockstitch.conversations.answer_models import Answer, Feedback
-from lockstitch.conversations.feedback import feedback_records
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.conversations.models import Choice, SurfaceName
 from lockstitch.db.columns import now
 from lockstitch.db.migrate import alembic_config
+from lockstitch.features.feedback.operations import FeedbackQuery, ratings
 from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.tokens import create_token
@@ -69,7 +69,7 @@ async def test_a_stored_rating_opens_its_answer_only_if_the_asker_was_told(datab
             rating = {"person_id": people[rater].id, "is_good": False, "reason": reason}
             tx.add(Feedback(workspace_id=1, answer_id=answer.id, **rating))
         upgrade_again(tx)
-        return [each["reply"] is not None for each in reversed(feedback_records(tx, 1, 9))]
+        return [each.reply is not None for each in reversed(ratings(tx, 1, FeedbackQuery()))]
 
     assert await database.write(opened) == [is_open for *_, is_open in RATINGS]
 
@@ -113,7 +113,7 @@ async def test_dormant_tokens_and_admins_end_and_the_log_gains_names(database):
         return (
             set(tx.scalars(select(Person.name).join(Token))),
             set(tx.scalars(select(Person.name).where(Person.is_admin))),
-            [each["name"] for each in activity_records(tx, 1, 3)],
+            [dict(each)["name"] for each in activity_records(tx, 1, 3)],
         )
 
     assert await database.write(left) == (

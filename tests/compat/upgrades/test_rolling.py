@@ -7,7 +7,7 @@ from subprocess import CalledProcessError
 import pytest
 
 from lockstitch.db.migrate import known_revisions
-from tests.compat.upgrades.stored import check_out, open_old_desk
+from tests.compat.upgrades.stored import assert_no_workflow_is_left_behind, check_out, open_old_desk
 from tests.support.desk import APPROVER
 from tests.support.ports import free_port
 from tests.support.product import Product
@@ -53,12 +53,19 @@ async def test_every_message_is_answered_at_each_stage(tmp_path, temporal_progra
         await follow_up("Old processes on the new schema.")
         await start("worker")
         await follow_up("Both workers.")
+        # The old api starts this one on the old task queue, and either worker may take each of its steps.
+        second, second_card, second_key = await desk.request()
         assert await old_worker.terminate() == 0
         await follow_up("The new worker behind the old api.")
-        await world.slack.click(APPROVER, card, "approve")
-        assert (await desk.ending(approval), len(desk.effects(key))) == (f"Told: write done for {key}", 1)
+        fresh = await world.ask(world.script("On a queue that nobody serves."))
+        assert [reply.text for reply in await world.answered(fresh)] == ["On a queue that nobody serves."]
+        for asked, its_card, its_key in ((approval, card, key), (second, second_card, second_key)):
+            await world.slack.click(APPROVER, its_card, "approve")
+            assert await desk.ending(asked) == f"Told: write done for {its_key}"
+            assert (len(desk.cards(asked)), len(desk.effects(its_key))) == (1, 1)
         await start("api")
         assert await old_api.terminate() == 0
         await follow_up("All new.")
 
+        await assert_no_workflow_is_left_behind(world)
         assert [each.log for each in started if "Traceback" in each.log] == []

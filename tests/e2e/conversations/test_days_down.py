@@ -7,14 +7,13 @@ from sqlalchemy import select
 
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.config.installation import home_workspace
-from lockstitch.contracts.names import catch_up_id
 from lockstitch.contracts.signals import Recheck
 from lockstitch.conversations.models import Conversation, Message
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.inbound import catch_up
+from lockstitch.surfaces.slack.inbound.downtime import note_gap
 from lockstitch.surfaces.slack.inbound.messages import time_ts
 from lockstitch.surfaces.slack.inbound.resync import store_missed
 from lockstitch.surfaces.slack.install.connection import connect
@@ -29,11 +28,6 @@ def date_back(tx):
     workspace = home_workspace(tx)
     workspace.slack_connected_at, workspace.slack_heard_until = now() - 100 * DOWN_FOR, now() - DOWN_FOR
     return workspace
-
-
-class Unsent(WorkflowClient):
-    async def signal(self, wake):
-        return True
 
 
 class Outage:
@@ -60,9 +54,8 @@ class Outage:
         return root
 
     async def finds(self, messages):
-        await self.database.write(catch_up.note_gap, self.workspace.id)
-        workflow_client = Unsent(None, self.database)
-        await catch_up.catch_up(self.database, self.clients, workflow_client, catch_up_id(self.slack.team_id))
+        await self.database.write(note_gap, self.workspace.id)
+        await catch_up.find_missed_messages(self.database, self.clients, self.workspace.id)
         stored = {each.external_id for each in await self.database.read(rows, Message)}
         return [message.ts in stored for message in messages] == [True] * len(messages)
 

@@ -11,8 +11,7 @@ import pytest
 from cryptography.fernet import Fernet
 from temporalio.service import RPCError
 
-from lockstitch.contracts.names import WAKE_SIGNAL
-from lockstitch.contracts.payloads import Wake
+from lockstitch.contracts.signals import Recheck
 from lockstitch.db import migrate
 from slacksim import Say
 from tests.support.desk import APPROVER, SERVER, Desk
@@ -174,7 +173,7 @@ async def test_messages_sent_across_rollovers_under_constant_signals_are_answere
     async def keep_signalling():
         while len(world.replies(root)) < 30:
             with suppress(RPCError):  # Temporal refuses them while a workflow is closing.
-                await workflow.signal(WAKE_SIGNAL, Wake())
+                await workflow.signal(Recheck.name())
             await asyncio.sleep(0.2)
 
     signalling = asyncio.create_task(keep_signalling())

@@ -84,8 +84,8 @@ async def test_an_operator_finds_a_task_and_its_runs_and_no_text(world):
     [run] = set(found) - {f"task/{task.id}"}
     assert run.startswith(f"task/{task.id}/{now().year // 100}")
     assert {(each.workflow_type, each.task_queue) for each in found.values()} == {
-        ("ScheduledTaskWorkflow", "lockstitch-unattended"),
-        ("RunWorkflow", "lockstitch-unattended"),
+        ("ScheduledTaskWorkflow", "lockstitch-unattended-v2"),
+        ("RunWorkflow", "lockstitch-unattended-v2"),
     }
     for workflow_id in found:
         events = (await client.get_workflow_handle(workflow_id).fetch_history()).events

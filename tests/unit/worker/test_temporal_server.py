@@ -118,7 +118,7 @@ def script(path, body):
 
 async def test_it_serves_privately_and_stops(embedded, folder, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-secret")
-    async with embedded(search_attributes=["Agent"]) as server:
+    async with embedded(search_attributes={"Agent": "Keyword"}) as server:
         await start_workflow(server, Agent="support")
         client = await Client.connect(server.address)
         namespace = await client.workflow_service.describe_namespace(
@@ -165,9 +165,11 @@ def take_when_free(port):
 
 @pytest.mark.full
 async def test_a_store_takes_new_ports_and_search_attributes(embedded):
-    async with embedded(search_attributes=["Agent"]) as server:
+    async with embedded(search_attributes={"Agent": "Keyword"}) as server:
         await server.ready()
-    async with embedded(port=free_port(), search_attributes=["Agent", "Channel"]) as server:
+    async with embedded(
+        port=free_port(), search_attributes=dict.fromkeys(["Agent", "Channel"], "Keyword")
+    ) as server:
         await start_workflow(server, Agent="support", Channel="C1")
 
 
