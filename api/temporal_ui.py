@@ -1,9 +1,10 @@
-"""Stands before Temporal UI, which has no sign-in, and lets only admins through.
+"""The gateway before Temporal UI, which has no sign-in of its own. It lets only admins through.
 
 The UI has an origin of its own, so that none of its scripts can act in the console.
 """
 
 import asyncio
+import json
 import socket
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from api.console.temporal_passes import ENTRANCE, HAND_OVER, may_open_temporal, 
 from api.membership import check_again
 from api.serving import serve_http
 from lockstitch.config.installation import home_workspace
+from lockstitch.contracts import names
 from lockstitch.identity.sign_in import cookie_name, session_person
 from lockstitch.services import Services
 
@@ -37,10 +39,24 @@ _HEADERS = {
 }
 
 
+# The UI keeps its list's columns and views in the browser, and has no setting for them on the server.
+_COLUMNS = [
+    *("Status", "Workflow ID", names.STATE_ATTRIBUTE, names.WAITING_FOR_ATTRIBUTE),
+    *(names.WAITING_ON_ATTRIBUTE, names.SINCE_ATTRIBUTE, "Type", "Start", "End", "Run ID"),
+]
+_WAITING = f'{names.STATE_ATTRIBUTE}="waiting" AND ExecutionStatus="Running"'
+_DEFAULTS = {
+    "namespace-workflow-table-columns": [{"label": name} for name in _COLUMNS],
+    "saved-workflow-queries": [
+        {"id": "waiting", "name": "Waiting for a person", "query": _WAITING, "type": "user"}
+    ],
+}
+
+
 async def serve_temporal_ui(
     services: Services, listening: socket.socket, hidden_url: Callable[[], str], stopping: asyncio.Event
 ) -> None:
-    """`hidden_url` gives the UI's own address, which changes when an embedded server is restarted."""
+    """Serves the gateway. `hidden_url` gives the UI's own address, which changes at each of its restarts."""
     http = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar(), auto_decompress=False)
     # The session is closed first, which ends the long polls of open pages.
     async with asyncio.TaskGroup() as tasks, http:
@@ -93,27 +109,42 @@ class _Gateway:
     async def _relay(self, request: Request, target: URL) -> Response:
         if (body := await read_at_most(request, _LARGEST_BODY)) is None:
             raise HTTPException(413, "The request is larger than Temporal takes.")
+        is_page = "text/html" in request.headers.get("accept", "")
+        passed_on = [name for name in _PASSED_ON if not (is_page and name == "accept-encoding")]
         try:
             async with self._http.request(
                 request.method,
                 URL(self._hidden_url()).with_path(target.raw_path_qs, encoded=True),
-                headers={name: request.headers[name] for name in _PASSED_ON if name in request.headers},
+                headers={name: request.headers[name] for name in passed_on if name in request.headers},
                 cookies={name: value for name, value in request.cookies.items() if name == "_csrf"},
                 skip_auto_headers=["accept-encoding"],
                 data=body or None,
                 allow_redirects=False,
             ) as reply:
-                response = Response(await reply.read(), reply.status, _HEADERS)
+                content = await reply.read()
         except (aiohttp.ClientError, TimeoutError, RuntimeError):  # The last is that of a closed session.
             raise HTTPException(502, "Temporal does not answer. It may be restarting.") from None
+        if reply.content_type == "text/html" and is_page:
+            content = content.replace(
+                b"<head>", b"<head>" + _defaults_script(self._services.temporal_namespace), 1
+            )
+        response = Response(content, reply.status, _HEADERS)
         for name in _PASSED_BACK:
             for value in reply.headers.getall(name, ()):
                 response.headers.append(name, value)
         return response
 
 
+def _defaults_script(namespace: str) -> bytes:
+    """Has the workflow list show what each thread waits for, unless this browser has chosen otherwise."""
+    defaults = {key: json.dumps({namespace: value}) for key, value in _DEFAULTS.items()}
+    stored = json.dumps(defaults | {"navOpen": "false", "savedQueryNavOpen": "false"})  # Room for columns.
+    script = f"for (const [key, value] of Object.entries({stored})) localStorage[key] ??= value"
+    return b"<script>%s</script>" % script.replace("<", r"\u003c").encode()
+
+
 def _is_from_another_origin(request: Request) -> bool:
-    """Cookies do not tell: another port of this machine is the same site to them."""
+    """Whether another origin made the request. To cookies, another port of this machine is the same site."""
     if site := request.headers.get("sec-fetch-site"):
         return site != "same-origin"
     origin = request.headers.get("origin")
