@@ -6,10 +6,9 @@ from fastapi.responses import RedirectResponse
 from api.console.pages import page
 from api.console.visit import SignedIn, Visit
 from lockstitch.errors import LockstitchError
-from lockstitch.features.connectors import service
+from lockstitch.features.connectors import operations
 from lockstitch.features.connectors.access import Access, current_access, load_oauth
-from lockstitch.features.connectors.grants import connection_records
-from lockstitch.identity.models import Person
+from lockstitch.operations.schemas import LARGEST_PAGE
 from lockstitch.services import Services
 
 CALLBACK_PATH = "/oauth/callback"
@@ -33,7 +32,7 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/connections")
     async def show_all(visit: SignedIn, done: str = "") -> Response:
-        found = await database.read(connection_records, visit.person)
+        found = (await visit.run(operations.list_my_connections, limit=LARGEST_PAGE)).items
         return await page(services, visit, "records/connections.html", connections=found, done=done)
 
     @router.get("/connections/{name}")
@@ -48,7 +47,8 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/connections/{name}/remove")
     async def remove(visit: SignedIn, name: str) -> Response:
-        await sign_out(services, await personal(visit, name))
+        if (await personal(visit, name)).grant_id:
+            await visit.run(operations.remove_my_connection, name=name)
         return RedirectResponse("/connections?done=removed", 303)
 
     @router.get(CALLBACK_PATH)
@@ -70,7 +70,7 @@ def routes(services: Services) -> APIRouter:
 
 
 def redirect_uri(services: Services, request: Request) -> str:
-    """The browser has to come back under the name that holds its session. The guard has checked that name."""
+    """Says where a sign-in returns to: the name that holds the session, which the guard has checked."""
     return (services.environment.public_url or str(request.base_url).rstrip("/")) + CALLBACK_PATH
 
 
@@ -84,20 +84,6 @@ async def set_off(services: Services, request: Request, visit: Visit, access: Ac
         return await _sign_in_page(services, visit, access, problem=str(why))
     # By a page, as the content policy lets no form lead to another site.
     return await _sign_in_page(services, visit, access, onward=onward)
-
-
-async def sign_out(services: Services, access: Access) -> None:
-    await load_oauth()
-    from lockstitch.features.connectors import signing_in
-
-    await signing_in.sign_out(services.database, access)
-
-
-async def sign_out_everyone(services: Services, admin: Person, name: str) -> list[str]:
-    shared = await services.database.read(current_access, admin.workspace_id, name, None)
-    if shared and shared.grant_id:
-        await sign_out(services, shared)
-    return await services.database.write(service.sign_everyone_out, admin, name)
 
 
 async def _sign_in_page(

@@ -5,38 +5,36 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from fastapi import APIRouter, HTTPException, Response
-from sqlalchemy.orm import Session
 
-from api.console.configuring import wording
 from api.console.configuring.fields import fields_of
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import change_entry, change_settings, listed_model, workspace_of
-from api.console.configuring.setting_groups import MODEL_SETTINGS
-from api.console.model_choice import load_choice
+from api.console.configuring.settings import settings_fields
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
+from lockstitch.agent.configured_model import load_choice
 from lockstitch.agent.llm.chat_models import Unusable, display_name
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.agent.tools.odd_tools import tools_refused_by
 from lockstitch.billing.pricing import Prices
 from lockstitch.config.confinement import environment_for
-from lockstitch.config.editing import Edit, checked, fingerprint
-from lockstitch.config.model_list import meets_policy, model_list
-from lockstitch.config.schema import AUTO, ModelEntry, ModelId, Section, Settings
-from lockstitch.config.store import model_entry, settings_of
+from lockstitch.config.declaring import Section, setting
+from lockstitch.config.model_list import listed_model, meets_policy, model_list
+from lockstitch.config.schema import ModelEntry
+from lockstitch.config.settings import MODELS, declared_settings
+from lockstitch.config.store import load_workspace, model_entry, settings_of
+from lockstitch.config.values import AUTO
+from lockstitch.features.configuration import operations
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.web.answer_log import has_used_model
 
 
 class _NewModel(Section):
-    model: ModelId
+    model: str = setting(..., "Model", unset="such as openai-chat:my-model")
+    """Write it as `PROVIDER:NAME`. The provider's key comes from the host's environment, or from Set up."""
 
 
-_NEW = fields_of(_NewModel, wording.NEW_MODEL)
-_ALLOW = Edit({"allowed": True}, seen={"allowed": fingerprint(False)})
-_ENTRY = fields_of(ModelEntry, wording.MODEL)
-_SETTINGS = fields_of(Settings, MODEL_SETTINGS)
+_NEW, _ENTRY = fields_of(_NewModel), fields_of(ModelEntry)
 
 
 def routes(services: Services) -> APIRouter:
@@ -45,8 +43,8 @@ def routes(services: Services) -> APIRouter:
     async def list_page(
         visit: Visit, form: Form | None = None, adding: Form | None = None, saved: bool = False
     ) -> Response:
-        workspace = await database.read(workspace_of, visit.person)
-        form = form or Form.showing(_SETTINGS, settings_of(workspace))
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
+        form = form or Form.showing(settings_fields(MODELS), declared_settings(settings_of(workspace)))
         adding = adding or Form.posted(_NEW, {})
         return await page(
             services,
@@ -66,23 +64,21 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/models")
     async def save_settings(visit: Admin) -> Response:
-        form = Form.posted(_SETTINGS, visit.form)
-        if await form.save(services, lambda tx, edit: change_settings(tx, visit.person, edit)):
+        form = Form.posted(settings_fields(MODELS), visit.form)
+        if await form.save(visit, operations.edit_settings):
             return saved("/models")
         return await list_page(visit, form)
 
     # No model's id is a bare word.
     @router.post("/models/new")
     async def add(visit: Admin) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            change_entry(tx, visit.person, "models", checked(_NewModel, edit.values).model, _ALLOW)
-
-        if await (adding := Form.posted(_NEW, visit.form)).save(services, work):
+        adding = Form.posted(_NEW, visit.form)
+        if await adding.submit(lambda new: visit.run(operations.edit_model, values={"allowed": True}, **new)):
             return saved(f"/models/{quote(visit.field('model').strip(), safe='')}")
         return await list_page(visit, adding=adding)
 
     async def model_page(visit: Visit, model_id: str, form: Form | None, saved: bool = False) -> Response:
-        choice = await database.read(load_choice, services, visit.person)
+        choice = await database.read(load_choice, services.runtime, visit.person)
         workspace = choice.workspace
         if model_id not in (TOUR_ID, choice.model_id, *_named(workspace)) and not (
             model_id.isprintable() and await database.read(has_used_model, workspace.id, model_id)
@@ -121,11 +117,11 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/models/{model_id:path}")
     async def save(visit: Admin, model_id: str) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            change_entry(tx, visit.person, "models", model_id, None if visit.field("remove") else edit)
-
+        if visit.field("remove"):
+            await visit.run(operations.remove_model, model=model_id)
+            return saved("/models")
         form = Form.posted(_ENTRY, visit.form)
-        if model_id.isprintable() and await form.save(services, work):
+        if model_id.isprintable() and await form.save(visit, operations.edit_model, model=model_id):
             return saved("/models")
         return await model_page(visit, model_id, form)
 
@@ -168,6 +164,6 @@ def _rows(services: Services, workspace: Workspace) -> list[dict[str, object]]:
 
 
 def _per_million_tokens(prices: Prices) -> list[str] | None:
-    """For input and for output."""
+    """Writes the prices of input and of output."""
     amounts = prices.usd_per_million_tokens
     return [f"${usd:,.4f}".removesuffix("0").removesuffix("0") for usd in amounts] if amounts else None

@@ -5,20 +5,17 @@ from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
-from api.console.configuring.saving import workspace_of
-from api.console.model_choice import load_choice
 from api.console.model_form import FieldError, ModelForm, hear, prove
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.agent.llm.chat_models import store_connection
+from lockstitch.agent.configured_model import load_choice
+from lockstitch.config.store import load_workspace
 from lockstitch.errors import LockstitchError
+from lockstitch.features.configuration import operations
 from lockstitch.features.workspaces.installing import FIXED_TOKENS
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import CODE_LIFETIME, issue_slack_code
-from lockstitch.operations.audit_log import log_activity
-from lockstitch.operations.models import AuditAction
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.install.connection import (
     disconnect,
@@ -43,7 +40,7 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/model")
     async def connect_model(visit: Admin) -> Response:
-        choice = await database.read(load_choice, services, visit.person)
+        choice = await database.read(load_choice, services.runtime, visit.person)
         if fixed_by := choice.fixed_by:
             raise HTTPException(409, f"The model is fixed by {fixed_by}. Change it there.")
         form = ModelForm.posted(visit)
@@ -52,19 +49,13 @@ def routes(services: Services) -> APIRouter:
         except FieldError as error:
             form.errors[error.name] = str(error)
             return await setup_page(visit, 422, form=form)
-
-        def store(tx: Session) -> None:
-            store_connection(tx, database.cipher, choice.workspace.id, connection)
-            log_activity(
-                tx, visit.person, AuditAction.MODEL_CONNECTED, choice.workspace.id, connection.model_id
-            )
-
-        await database.write(store)
+        given = {"model": connection.model_id, "key": connection.api_key, "address": connection.base_url}
+        await visit.run(operations.connect_model, **given)
         return _telling(said, form.back)
 
     @router.post("/model/test")
     async def test_model(visit: Admin) -> Response:
-        choice = await database.read(load_choice, services, visit.person)
+        choice = await database.read(load_choice, services.runtime, visit.person)
         if choice.is_tour:
             raise HTTPException(409, "No model is connected yet.")
         try:
@@ -98,7 +89,7 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/slack-account")
     async def issue_code(visit: Admin) -> Response:
-        workspace = (await database.read(load_choice, services, visit.person)).workspace
+        workspace = (await database.read(load_choice, services.runtime, visit.person)).workspace
         if visit.person.slack_user_id or not connection_state(environment, workspace).works:
             return RedirectResponse("/setup", 303)
         # Only its digest is stored, so this response is the one place where the code shows.
@@ -110,13 +101,13 @@ def routes(services: Services) -> APIRouter:
         return Response(status_code=204) if is_unchanged else await setup_page(visit)
 
     async def changeable_workspace(visit: Visit) -> Workspace:
-        workspace = await database.read(workspace_of, visit.person)
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
         if has_environments_token(environment, workspace):
             raise HTTPException(409, FIXED_TOKENS)
         return workspace
 
     async def setup_page(visit: Visit, status: int = 200, **shown: object) -> Response:
-        choice = await database.read(load_choice, services, visit.person)
+        choice = await database.read(load_choice, services.runtime, visit.person)
         scopes = choice.workspace.slack_scopes or list(BOT_SCOPES)
         manifest = partial(app_manifest, public_url=environment.public_url)
         blank = {"form": ModelForm(), "mistakes": {}, "code": "", "model_said": "", "model_problem": ""}

@@ -9,18 +9,19 @@ from sqlalchemy.orm import Session
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import AgentDefinition, AgentEntry, ApprovalRights
 from lockstitch.config.store import list_agents
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import LockstitchError, NotFound
 from lockstitch.identity.models import Workspace
 
 
 def stored_form(section: BaseModel, part: type[BaseModel] | None = None) -> dict[str, Any]:
+    """Returns a section, or one part of it, as the database holds it: without the keys that have defaults."""
     return section.model_dump(
         mode="json", exclude_defaults=True, include=set(part.model_fields) if part else None
     )
 
 
 def lock_workspace(tx: Session, workspace_id: int) -> Workspace:
-    """Whoever changes the configuration takes this lock first."""
+    """Takes the lock that every change of the configuration takes first."""
     return tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
 
 
@@ -28,8 +29,15 @@ def find_agent(tx: Session, workspace_id: int, handle: str) -> Agent | None:
     return tx.scalar(select(Agent).filter_by(workspace_id=workspace_id, handle=handle, deleted_at=None))
 
 
+def known_agent(tx: Session, workspace_id: int, handle: str) -> Agent:
+    if not (handle.isprintable() and (agent := find_agent(tx, workspace_id, handle))):
+        handles = ", ".join(each.handle for each in list_agents(tx, workspace_id))
+        raise NotFound(f"There is no agent {handle}. The agents are: {handles}.")
+    return agent
+
+
 def as_entry(tx: Session, agent: Agent, *, draft: bool) -> dict[str, Any]:
-    """As a config file would hold it."""
+    """Returns the agent as a config file would hold it."""
     version = tx.get_one(AgentVersion, (agent.draft_id if draft else None) or agent.published_id)
     return {
         **({"default": True} if agent.is_default else {}),
@@ -42,7 +50,7 @@ def as_entry(tx: Session, agent: Agent, *, draft: bool) -> dict[str, Any]:
 
 
 def save_agent(tx: Session, workspace_id: int, handle: str, entry: AgentEntry) -> list[str]:
-    """Says what changed."""
+    """Stores what differs of an agent, which it makes if it is new, and says what changed."""
     if not (agent := find_agent(tx, workspace_id, handle)):
         tx.add(agent := Agent(workspace_id=workspace_id, handle=handle))
         tx.flush()

@@ -4,10 +4,11 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from lockstitch import hooks
 from lockstitch.config.agents import as_entry, lock_workspace, save_agent, stored_form
 from lockstitch.config.confinement import check_may_have
 from lockstitch.config.connector_moves import note_moves
-from lockstitch.config.credentials import forget_unbound
+from lockstitch.config.credentials import forget_unbound_secrets
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConfigFile
 from lockstitch.config.settings import settings_type
@@ -19,7 +20,7 @@ _NAMED_ENTRIES = ("models", "connectors", "channels", "webhooks")
 
 
 def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str]:
-    """Store what differs, and say what changed. Sections and agents that the file omits are left alone."""
+    """Stores what differs, and says what changed. Sections and agents that the file omits are left alone."""
     workspace = lock_workspace(tx, workspace_id)
     changes = []
     if config.settings is not None and stored_form(config.settings) != workspace.settings:
@@ -42,14 +43,18 @@ def apply_config(tx: Session, workspace_id: int, config: ConfigFile) -> list[str
 
 
 def store_entries(tx: Session, workspace: Workspace, section: str, entries: dict[str, Any]) -> None:
+    """Replaces a section, and erases the secrets and sign-ins that its old entries leave behind."""
     if section == "connectors":
         note_moves(tx, workspace, entries)
     setattr(workspace, section, entries)
     if section in ("connectors", "webhooks"):
-        forget_unbound(tx, workspace)
+        forget_unbound_secrets(tx, workspace)
+        for feature in hooks.features():
+            feature.on_config_change(tx, workspace.id)
 
 
 def check_references(tx: Session, workspace: Workspace) -> None:
+    """Refuses a configuration that names an agent or a connector which it does not have."""
     agents = list_agents(tx, workspace.id)
     published = {agent.handle for agent in agents if agent.published_id}
     for section in ("channels", "webhooks"):
@@ -69,7 +74,7 @@ def check_references(tx: Session, workspace: Workspace) -> None:
 
 
 def export_config(tx: Session, workspace_id: int) -> dict[str, Any]:
-    """With each agent's published version, or its draft if it has none."""
+    """Returns the configuration, with each agent's published version, or its draft if it has none."""
     workspace, agents = tx.get_one(Workspace, workspace_id), list_agents(tx, workspace_id)
     entries = {agent.handle: as_entry(tx, agent, draft=not agent.published_id) for agent in agents}
     if not agents[0].is_default:

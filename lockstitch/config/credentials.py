@@ -3,8 +3,9 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.editing import BadValues
@@ -12,7 +13,6 @@ from lockstitch.config.models import Bound, SecretOf, StoredSecret
 from lockstitch.config.schema import ConnectorEntry, WebhookEntry
 from lockstitch.config.store import connectors_of, webhook_of
 from lockstitch.db.database import leave_no_trace
-from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
 from lockstitch.identity.models import Workspace
 
 Entry = ConnectorEntry | WebhookEntry
@@ -28,7 +28,7 @@ def checked_secret(pasted: str, shortest: int) -> str:
 
 
 def binding_of(entry: Entry) -> str:
-    """Whoever could point an entry elsewhere and keep its secrets could read them there."""
+    """Sums up where an entry points. Whoever could move one and keep its secrets could read them there."""
     if isinstance(entry, WebhookEntry):
         return entry.secret_env or ""
     pointing = [entry.url, entry.token_env, entry.oauth, entry.client_id]
@@ -36,7 +36,7 @@ def binding_of(entry: Entry) -> str:
 
 
 def bound_to(workspace_id: int, name: str, entry: Entry) -> dict[str, int | str]:
-    """The columns of a row that serves this entry."""
+    """Returns the columns of a row that serves this entry."""
     return {"workspace_id": workspace_id, "name": name, "binding": binding_of(entry)}
 
 
@@ -46,28 +46,27 @@ def sealed_secret(tx: Session, workspace_id: int, name: str, entry: Entry) -> st
 
 
 def store_secret(tx: Session, workspace_id: int, name: str, entry: Entry, sealed: str | None) -> None:
-    """The caller holds the workspace's lock."""
+    """Replaces or removes an entry's secret. The caller holds the workspace's lock."""
     tx.execute(delete(StoredSecret).filter_by(workspace_id=workspace_id, name=name, kind=_kind(entry)))
     leave_no_trace(tx, ())
     if sealed:
         tx.add(StoredSecret(kind=_kind(entry), sealed_secret=sealed, **bound_to(workspace_id, name, entry)))
 
 
-def forget_unbound(tx: Session, workspace: Workspace) -> None:
-    """Erase what belonged to entries that are gone, or that point elsewhere now."""
-    connectors = {name: binding_of(entry) for name, entry in connectors_of(workspace).items()}
-    hooks = {name: binding_of(entry) for name in workspace.webhooks if (entry := webhook_of(workspace, name))}
-    for table in (Grant, OAuthClient, OAuthFlow):
-        tx.execute(delete(table).where(_is_unbound(table, workspace.id, connectors)))
-    for kind, bindings in ((SecretOf.CONNECTOR, connectors), (SecretOf.WEBHOOK, hooks)):
-        unbound = _is_unbound(StoredSecret, workspace.id, bindings)
-        tx.execute(delete(StoredSecret).where(unbound, StoredSecret.kind == kind))
+def forget_unbound_secrets(tx: Session, workspace: Workspace) -> None:
+    hooks = {name: entry for name in workspace.webhooks if (entry := webhook_of(workspace, name))}
+    for kind, entries in ((SecretOf.CONNECTOR, connectors_of(workspace)), (SecretOf.WEBHOOK, hooks)):
+        forget_unbound(tx, StoredSecret, workspace.id, entries, kind=kind)
+
+
+def forget_unbound(
+    tx: Session, table: type[Bound], workspace_id: int, entries: Mapping[str, Entry], **among: object
+) -> None:
+    """Erases the rows that served entries which are gone, or which point elsewhere now."""
+    kept = [f"{name} {binding_of(entry)}" for name, entry in entries.items()]
+    ours = delete(table).filter_by(workspace_id=workspace_id, **among)
+    tx.execute(ours.where((table.name + " " + table.binding).not_in(kept)))
     leave_no_trace(tx, ())
-
-
-def _is_unbound(table: type[Bound], workspace_id: int, bindings: dict[str, str]) -> ColumnElement[bool]:
-    kept = [f"{name} {binding}" for name, binding in bindings.items()]
-    return (table.workspace_id == workspace_id) & (table.name + " " + table.binding).not_in(kept)
 
 
 def _kind(entry: Entry) -> SecretOf:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from lockstitch.config.editing import BadValues
 from lockstitch.config.schema import (
     AgentEntry,
     ChannelEntry,
@@ -22,8 +23,9 @@ from lockstitch.config.schema import (
     WebhookEntry,
 )
 from lockstitch.config.settings import settings_type
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import LockstitchError, Refusal
 
+THE_CHANGE = "The change"
 _MAX_BYTES = 1_000_000
 _SECTIONS: dict[str, type[BaseModel]] = {
     "models": ModelEntry,
@@ -47,27 +49,27 @@ def checked_config(source: Path | str, given: Mapping[str, object]) -> ConfigFil
     try:
         return ConfigFile.model_validate(given)
     except ValidationError as error:
-        raise _refusal(source, [_explain(problem) for problem in error.errors()]) from None
+        raise BadValues.of(error.errors(), _not_applied(source, [*map(_explain, error.errors())])) from None
 
 
 def check_tool_names(path: Path | str, config: ConfigFile, tool_names: Collection[str]) -> None:
-    """Apart from reading, because the tools take seconds to import."""
+    """Refuses the settings of unknown tools. It is apart from reading, as the tools are slow to import."""
     if problems := [
         f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
         for handle, agent in config.agents.items()
         for tool in agent.tools
         if tool not in tool_names and not any(tool.startswith(f"{name}__") for name in _sources(agent))
     ]:
-        raise _refusal(path, problems)
+        raise Refusal(_not_applied(path, problems))
 
 
 def _sources(agent: AgentEntry) -> list[str]:
     return [*agent.connectors, *(name.replace("-", "_") for name in [*agent.projects, *(agent.skills or [])])]
 
 
-def _refusal(path: Path | str, problems: Sequence[str]) -> LockstitchError:
+def _not_applied(path: Path | str, problems: Sequence[str]) -> str:
     separator = " " if len(problems) == 1 else "\n  "
-    return LockstitchError(separator.join([f"{path} was not applied:", *problems]))
+    return separator.join([f"{path} was not applied:", *problems])
 
 
 def read_toml(path: Path) -> dict[str, object]:

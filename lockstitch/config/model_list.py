@@ -74,6 +74,13 @@ def model_list(workspace: Workspace) -> ModelList:
     return ModelList(allowed, barred, settings.model_choice)
 
 
+def listed_model(workspace: Workspace, model_id: str) -> ModelEntry:
+    """Returns the entry to edit. Pricing a model that only a setting names must not let people choose it."""
+    models = model_list(workspace)
+    is_listed = model_id in models.allowed or model_id in models.barred
+    return model_entry(workspace, model_id) if is_listed else ModelEntry(allowed=False)
+
+
 def meets_policy(settings: Settings, model_id: str) -> bool:
     """OpenRouter is asked with each request."""
     provider = model_id.partition(":")[0]

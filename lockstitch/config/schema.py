@@ -176,7 +176,7 @@ class Route(Section):
     """This Slack channel gets the cards of conversations that began outside Slack or on a schedule. Invite
     the app there."""
     approvers: list[SlackUser] = setting([], "Approvers in that channel", picker="people", max_length=8)
-    """Up to 8 people can approve there, besides the agent's own approvers."""
+    """These people can approve there, besides the agent's own approvers."""
 
     @model_validator(mode="before")
     @classmethod

@@ -5,28 +5,35 @@ from datetime import timedelta
 from functools import cache
 from typing import Literal, TypeVar
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
-from lockstitch.config.declaring import Section, SettingGroup, Topic, setting
+from lockstitch import hooks
+from lockstitch.config.declaring import SettingGroup, Topic, setting
 from lockstitch.config.values import MB, Duration, Host, ModelId, ModelOrAuto
 from lockstitch.errors import LockstitchError
 
 Group = TypeVar("Group", bound=SettingGroup)
 
-MODELS = Topic("models", "Choosing models", "Which model answers, and which providers may see text.")
-CAPS = Topic("caps", "Caps", "The most that can be spent. A month is a calendar month in UTC.")
-LIMITS = Topic("limits", "Limits", "How far one answer can go, and how long it waits.")
-THREADS = Topic("threads", "Threads", "Follow-ups, bots, and catching up with Slack.")
-APPROVALS = Topic("approvals", "Approvals", "When a person is asked, and what happens if nobody answers.")
-SCHEDULING = Topic("scheduling", "Scheduling", "Work for later: schedules, waits and background tasks.")
-MEMORY = Topic("memory", "Memory", "Notes, pins and skills.")
-FILES = Topic("files", "Files", "What the agent reads, keeps and draws.")
-PAGES = Topic("pages", "Pages", "Web pages that the agent publishes.")
-SEARCH = Topic("search", "Search", "Searching Slack, and reading the web.")
-RETENTION = Topic(
-    "retention", "Retention", "How long what was said is stored here. Slack keeps its own copy."
+MODELS = Topic(
+    "models", "Choosing models", "These settings decide which model answers, and who may see text."
 )
-SCRIPTS = Topic("scripts", "Scripts", "Code that the agent runs in its sandbox.")
+CAPS = Topic("caps", "Caps", "These settings limit what can be spent. A month is a calendar month in UTC.")
+LIMITS = Topic("limits", "Limits", "These settings limit how far one answer can go, and how long it waits.")
+THREADS = Topic("threads", "Threads", "These settings govern follow-ups, bots, and catching up with Slack.")
+APPROVALS = Topic(
+    "approvals",
+    "Approvals",
+    "These settings decide when a person is asked, and what happens if nobody answers.",
+)
+SCHEDULING = Topic("scheduling", "Scheduling", "These settings limit schedules, waits and background tasks.")
+MEMORY = Topic("memory", "Memory", "These settings govern notes, pins and skills.")
+FILES = Topic("files", "Files", "These settings limit what the agent reads, keeps and draws.")
+PAGES = Topic("pages", "Pages", "These settings govern the web pages that the agent publishes.")
+SEARCH = Topic("search", "Search", "These settings govern searching Slack, and reading the web.")
+RETENTION = Topic(
+    "retention", "Retention", "This decides how long what was said is stored here. Slack keeps its own copy."
+)
+SCRIPTS = Topic("scripts", "Scripts", "These settings limit the code that the agent runs in its sandbox.")
 _ORDER = (
     MODELS,
     CAPS,
@@ -211,43 +218,7 @@ class _Retention(SettingGroup):
     Waiting work, notes, skills, projects, costs and who approved what all stay."""
 
 
-class _Moving(Section):
-    """Keys that features declare, until their readers use `Settings.of`."""
-
-    other_model_asks: int = Field(default=3, ge=1)
-    connector_start_limit: Duration = timedelta(seconds=15)
-    connector_private_hosts: list[Host] = Field(default=[])
-    scheduling: bool = True
-    tasks_per_person: int = Field(default=10, ge=1)
-    tasks_per_workspace: int = Field(default=1_000, ge=1)
-    task_failures: int = Field(default=3, ge=1)
-    task_spacing: Duration = timedelta(milliseconds=400)
-    longest_wait: Duration = timedelta(days=90)
-    waits_in_a_row: int = Field(default=20, ge=1)
-    background_tasks_per_person: int = Field(default=10, ge=1)
-    memory: bool = True
-    notes_unasked: bool = True
-    notes_per_workspace: int = Field(default=500, ge=1)
-    pins_per_workspace: int = Field(default=25, ge=1)
-    skills_per_workspace: int = Field(default=100, ge=1)
-    script_time_limit: Duration = timedelta(minutes=1)
-    script_calls: int = Field(default=1_000, ge=0)
-    script_output_characters: int = Field(default=100_000, ge=100, le=1_000_000)
-    script_file_bytes: int = Field(default=3 * MB, ge=1, le=5 * MB)
-    slack_search: bool = True
-    answer_slack_searches: int = Field(default=4, ge=1)
-    web_search: Literal["auto", "provider", "searxng", "brave", "off"] = "auto"
-    answer_images: int = Field(default=2, ge=0)
-    image_reserve_usd: float = Field(default=0.15, ge=0, le=10_000)
-    publishing: bool = True
-    page_access: Literal["members", "link"] = "members"
-    page_days: Literal[7, 30, 90] = 30
-    answer_pages: int = Field(default=3, ge=1)
-    largest_page: int = Field(default=512 * 1_024, ge=1, le=10 * MB)
-    pages_per_workspace: int = Field(default=200, ge=1)
-
-
-class Settings(_Moving, _Retention, _Search, _Links, _Files, _Approvals, _Threads, _Limits, _Caps, _Models):
+class Settings(_Retention, _Search, _Links, _Files, _Approvals, _Threads, _Limits, _Caps, _Models):
     """A workspace's settings. The core's are attributes, and a feature reads its own with `of`.
 
     Keys that the core does not know are carried unchecked. So the settings still open after the package that
@@ -260,8 +231,8 @@ class Settings(_Moving, _Retention, _Search, _Links, _Files, _Approvals, _Thread
         return group.model_validate(self.model_dump(mode="json", include=set(group.model_fields)))
 
 
-def feature_groups() -> list[type[SettingGroup]]:
-    return []
+def _feature_groups() -> list[type[SettingGroup]]:
+    return [group for feature in hooks.features() for group in feature.settings]
 
 
 def settings_type(keys: Iterable[str] | None = None) -> type[Settings]:
@@ -270,12 +241,12 @@ def settings_type(keys: Iterable[str] | None = None) -> type[Settings]:
     The features are slow to import, so they are left out if `keys` are all the core's.
     """
     is_core_enough = keys is not None and Settings.model_fields.keys() >= set(keys)
-    return _with_groups(*([] if is_core_enough else feature_groups()))
+    return _with_groups(*([] if is_core_enough else _feature_groups()))
 
 
 @cache
 def _with_groups(*groups: type[SettingGroup]) -> type[Settings]:
-    owners = dict.fromkeys(Settings.model_fields.keys() - _Moving.model_fields, "Lockstitch")
+    owners = dict.fromkeys(Settings.model_fields, "Lockstitch")
     for group in groups:
         for key in group.model_fields:
             if key in owners:
@@ -285,10 +256,16 @@ def _with_groups(*groups: type[SettingGroup]) -> type[Settings]:
     return type("Settings", bases, {"model_config": ConfigDict(extra="forbid")})
 
 
+def declared_settings(settings: Settings) -> Settings:
+    """Returns the settings with every declared key, and without those that nothing declares any more."""
+    kind = settings_type()
+    return kind.model_validate(settings.model_dump(mode="json", include=set(kind.model_fields)))
+
+
 def keys_by_topic() -> dict[Topic, list[str]]:
     """Lists the keys of the core and of all features, in the order of the console and the manual."""
     keys: dict[Topic, list[str]] = {topic: [] for topic in _ORDER}
-    for group in (*reversed(Settings.__bases__[1:]), *feature_groups()):
+    for group in (*reversed(Settings.__bases__), *_feature_groups()):
         assert issubclass(group, SettingGroup)
         keys.setdefault(group.topic, []).extend(group.model_fields)
     return {topic: each for topic, each in keys.items() if each}

@@ -46,6 +46,10 @@ def _settings_from(stored: str) -> Settings:
     return Settings.model_validate(json.loads(stored))
 
 
+def load_workspace(tx: Session, workspace_id: int) -> Workspace:
+    return tx.get_one(Workspace, workspace_id)
+
+
 def load_settings(tx: Session, workspace_id: int) -> Settings:
     return settings_of(tx.get_one(Workspace, workspace_id))
 

@@ -11,10 +11,11 @@ from lockstitch.approvals.settling import review_requests
 from lockstitch.config.applying import apply_config
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import ConfigFile
+from lockstitch.contracts.signals import ConfigurationChanged
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.identity.models import Person
 from lockstitch.operations.config_log import logging_changes
 
@@ -44,6 +45,6 @@ def follow_changes(tx: Session, workspace_id: int, changes: list[str]) -> list[s
         )
     ).all()
     for conversation in outdated:
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, ConfigurationChanged())
     stopped = [f"Answers of an earlier version that will be stopped: {len(outdated)}."] if outdated else []
     return changes + stopped

@@ -1,54 +1,38 @@
-"""The list of agents, and an agent's behaviour and Slack settings."""
+"""The list of agents, and an agent's tabs for its behaviour, its access, and renaming or deleting it."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
-from api.console.configuring import wording
-from api.console.configuring.fields import Field, fields_of
+from api.console.configuring.fields import Field, fields_of, offering
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import agent_called, change_agent, workspace_of
-from api.console.listing import refused_as
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.config.agents import find_agent, lock_workspace
-from lockstitch.config.editing import BadValues, Edit, checked, edited
-from lockstitch.config.models import Agent, AgentVersion
-from lockstitch.config.schema import AgentEntry, Handle, Section
-from lockstitch.config.store import list_agents
-from lockstitch.features.agents.deleting import delete_agent, live_tasks, why_it_stays
-from lockstitch.features.agents.service import create_agent, draft_entry, rename_agent
-from lockstitch.identity.models import Person, Workspace
+from lockstitch.config.declaring import Section, setting
+from lockstitch.config.schema import AgentDefinition, AgentEntry
+from lockstitch.features.agents import operations
+from lockstitch.features.agents.deleting import live_tasks, why_it_stays
+from lockstitch.features.agents.queries import AgentView, agent_view, agent_views
 from lockstitch.services import Services
 
 
-class _NewAgent(Section):
-    handle: Handle
+class _New(Section):
+    handle: str = setting(..., "Handle", unset="such as support")
+    """People summon the agent by this word, after the app's name. It begins as a draft."""
 
 
-_NEW = fields_of(_NewAgent, wording.NEW_AGENT)
-_RENAME = fields_of(_NewAgent, wording.RENAME)
-_BEHAVIOUR = fields_of(AgentEntry, wording.BEHAVIOUR)
-_AT_ONCE = fields_of(AgentEntry, wording.AT_ONCE)
+class _Renamed(Section):
+    handle: str = setting(..., "Handle")
+    """Its threads, tasks, channels and webhooks stay its own."""
 
 
-@dataclass(frozen=True)
-class AgentView:
-    workspace: Workspace
-    agent: Agent
-    entry: AgentEntry
-    published: AgentVersion | None
-
-    @property
-    def path(self) -> str:
-        return f"/agents/{self.agent.handle}"
+_NEW, _RENAME, _BEHAVIOUR = fields_of(_New), fields_of(_Renamed), fields_of(AgentDefinition)
+_ACCESS = fields_of(AgentEntry, "slack", "default", "channels", "approvers", "backup_approvers")
 
 
-def load_agent(tx: Session, admin: Person, handle: str) -> AgentView:
-    return _view(tx, admin, agent_called(tx, admin, handle))
+async def load_agent(services: Services, visit: Visit, handle: str) -> AgentView:
+    return await services.database.read(agent_view, visit.person.workspace_id, handle)
 
 
 async def agent_page(
@@ -62,7 +46,7 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
 
     async def list_page(visit: Visit, form: Form) -> Response:
-        views = await database.read(_all_views, visit.person)
+        views = await database.read(agent_views, visit.person.workspace_id)
         return await page(services, visit, "configuring/agents.html", form.status, views=views, form=form)
 
     @router.get("/agents")
@@ -72,38 +56,37 @@ def routes(services: Services) -> APIRouter:
     @router.post("/agents")
     async def create(visit: Admin) -> Response:
         form = Form.posted(_NEW, visit.form)
-        if await form.save(services, lambda tx, edit: _create(tx, visit.person, edit)):
-            return saved(f"/agents/{visit.field('handle').strip()}")
+        if made := await form.submit(lambda values: visit.run(operations.create_agent, **values)):
+            return saved(f"/agents/{made.agent.handle}")
         return await list_page(visit, form)
 
-    async def save(visit: Visit, view: AgentView, fields: list[Field], tab: str) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            change_agent(tx, visit.person, view.agent.handle, lambda entry: edited(entry, edit))
+    async def show(visit: Visit, handle: str, tab: str, saved: bool) -> Response:
+        view = await load_agent(services, visit, handle)
+        form = Form.showing(_fields(view, tab), view.entry)
+        return await agent_page(services, visit, view, tab, "agent", form=form, saved=saved)
 
-        if await (form := Form.posted(fields, visit.form)).save(services, work):
+    async def save(visit: Visit, handle: str, tab: str) -> Response:
+        view = await load_agent(services, visit, handle)
+        form = Form.posted(_fields(view, tab), visit.form)
+        if await form.save(visit, operations.edit_agent, handle=handle):
             return saved(view.path + tab)
         return await agent_page(services, visit, view, tab, "agent", form=form)
 
     @router.get("/agents/{handle}")
     async def show_behaviour(visit: Admin, handle: str, saved: bool = False) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
-        form = Form.showing(_behaviour(view), view.entry)
-        return await agent_page(services, visit, view, "", "agent", form=form, saved=saved)
+        return await show(visit, handle, "", saved)
 
     @router.post("/agents/{handle}")
     async def save_behaviour(visit: Admin, handle: str) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
-        return await save(visit, view, _behaviour(view), "")
+        return await save(visit, handle, "")
 
     @router.get("/agents/{handle}/slack")
-    async def show_slack(visit: Admin, handle: str, saved: bool = False) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
-        form = Form.showing(_AT_ONCE, view.entry)
-        return await agent_page(services, visit, view, "/slack", "agent", form=form, saved=saved)
+    async def show_access(visit: Admin, handle: str, saved: bool = False) -> Response:
+        return await show(visit, handle, "/slack", saved)
 
     @router.post("/agents/{handle}/slack")
-    async def save_slack(visit: Admin, handle: str) -> Response:
-        return await save(visit, await database.read(load_agent, visit.person, handle), _AT_ONCE, "/slack")
+    async def save_access(visit: Admin, handle: str) -> Response:
+        return await save(visit, handle, "/slack")
 
     async def manage_page(visit: Visit, view: AgentView, form: Form, saved: bool = False) -> Response:
         obstacle = await database.read(why_it_stays, view.workspace, view.agent)
@@ -112,53 +95,28 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/agents/{handle}/manage")
     async def show_manage(visit: Admin, handle: str, saved: bool = False) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
+        view = await load_agent(services, visit, handle)
         return await manage_page(visit, view, Form.posted(_RENAME, {"handle": handle}), saved)
 
     @router.post("/agents/{handle}/delete")
     async def delete(visit: Admin, handle: str) -> Response:
-        await database.read(agent_called, visit.person, handle)
-        with refused_as(409):
-            await services.workflow_client.commit(delete_agent, visit.person, handle)
+        await load_agent(services, visit, handle)
+        await visit.run(operations.delete_agent, handle=handle)
         return RedirectResponse("/agents", 303)
 
     @router.post("/agents/{handle}/rename")
     async def rename(visit: Admin, handle: str) -> Response:
-        view, form = await database.read(load_agent, visit.person, handle), Form.posted(_RENAME, visit.form)
-        if await form.save(services, lambda tx, edit: _rename(tx, visit.person, handle, edit)):
-            return saved(f"/agents/{visit.field('handle').strip()}/manage")
+        view, form = await load_agent(services, visit, handle), Form.posted(_RENAME, visit.form)
+        if (new_handle := visit.field("handle").strip()) == handle or await form.submit(
+            lambda values: visit.run(operations.rename_agent, handle=handle, new_handle=values["handle"])
+        ):
+            return saved(f"/agents/{new_handle}/manage")
         return await manage_page(visit, view, form)
 
     return router
 
 
-def _behaviour(view: AgentView) -> list[Field]:
+def _fields(view: AgentView, tab: str) -> list[Field]:
     # The stored order is kept, so that an untouched list does not count as changed.
-    names = [*view.entry.connectors, *sorted(view.workspace.connectors)]
-    return [each.offering(names) if each.name == "connectors" else each for each in _BEHAVIOUR]
-
-
-def _view(tx: Session, admin: Person, agent: Agent) -> AgentView:
-    published = tx.get_one(AgentVersion, agent.published_id) if agent.published_id else None
-    return AgentView(workspace_of(tx, admin), agent, draft_entry(tx, agent), published)
-
-
-def _all_views(tx: Session, admin: Person) -> list[AgentView]:
-    return [_view(tx, admin, agent) for agent in list_agents(tx, admin.workspace_id)]
-
-
-def _create(tx: Session, admin: Person, edit: Edit) -> None:
-    create_agent(tx, admin.workspace_id, _free_handle(tx, admin, edit), {}, (), admin)
-
-
-def _rename(tx: Session, admin: Person, handle: str, edit: Edit) -> None:
-    if edit.values["handle"] != handle:
-        rename_agent(tx, admin.workspace_id, handle, _free_handle(tx, admin, edit), admin)
-
-
-def _free_handle(tx: Session, admin: Person, edit: Edit) -> str:
-    handle = checked(_NewAgent, edit.values).handle
-    lock_workspace(tx, admin.workspace_id)
-    if find_agent(tx, admin.workspace_id, handle):
-        raise BadValues({"handle": "another agent has that handle"})
-    return handle
+    connectors = [*view.entry.connectors, *sorted(view.workspace.connectors)]
+    return _ACCESS if tab else offering(_BEHAVIOUR, "connectors", connectors)

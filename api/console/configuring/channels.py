@@ -1,28 +1,28 @@
-"""What is particular to each Slack channel."""
+"""The pages on which an admin sets what is particular to each Slack channel."""
 
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.configuring import wording
-from api.console.configuring.fields import Field, fields_of
+from api.console.configuring.fields import Field, fields_of, offering
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import change_entry, workspace_of
 from api.console.pages import page
 from api.console.visit import Admin, Visit
+from lockstitch.config.declaring import Section, setting
 from lockstitch.config.editing import BadValues, checked
-from lockstitch.config.schema import ChannelEntry, Section, SlackChannel
-from lockstitch.config.store import channel_of, published_agents
+from lockstitch.config.schema import ChannelEntry
+from lockstitch.config.store import channel_of, load_workspace, published_agents
+from lockstitch.config.values import SlackChannel
+from lockstitch.features.configuration import operations
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.listings import Listings
 
 
 class _Chosen(Section):
-    channel: SlackChannel
+    channel: SlackChannel = setting(..., "Channel", picker="channels")
 
 
-_CHOOSE = fields_of(_Chosen, wording.NEW_CHANNEL)
-_FIELDS = fields_of(ChannelEntry, wording.CHANNEL)
+_CHOOSE, _FIELDS = fields_of(_Chosen), fields_of(ChannelEntry)
 _A_PAGE = 50
 
 
@@ -30,7 +30,7 @@ def routes(services: Services, listings: Listings) -> APIRouter:
     router, database = APIRouter(), services.database
 
     async def list_page(visit: Visit, form: Form, after: str = "", saved: bool = False) -> Response:
-        workspace = await database.read(workspace_of, visit.person)
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
         ids = sorted(each for each in workspace.channels if each > after)
         return await page(
             services,
@@ -49,9 +49,8 @@ def routes(services: Services, listings: Listings) -> APIRouter:
             checked(_Chosen, {"channel": channel})
         except BadValues:
             raise HTTPException(404, "That is no Slack channel's id.") from None
-        handles = list(await database.read(published_agents, visit.person.workspace_id))
-        fields = [each.offering(handles) if each.name == "agent" else each for each in _FIELDS]
-        return await database.read(workspace_of, visit.person), fields
+        fields = offering(_FIELDS, "agent", await database.read(published_agents, visit.person.workspace_id))
+        return await database.read(load_workspace, visit.person.workspace_id), fields
 
     async def channel_page(visit: Visit, workspace: Workspace, channel: str, form: Form) -> Response:
         listed = (await listings.channels(workspace, visit.person)).by_id.get(channel)
@@ -66,7 +65,7 @@ def routes(services: Services, listings: Listings) -> APIRouter:
     async def choose(visit: Admin) -> Response:
         form = Form.posted(_CHOOSE, visit.form)
         try:
-            return RedirectResponse(f"/channels/{checked(_Chosen, form.edit().values).channel}", 303)
+            return RedirectResponse(f"/channels/{checked(_Chosen, form.values()).channel}", 303)
         except BadValues as refusal:
             form.mark(refusal)
             return await list_page(visit, form)
@@ -81,10 +80,11 @@ def routes(services: Services, listings: Listings) -> APIRouter:
     @router.post("/channels/{channel}")
     async def save(visit: Admin, channel: str) -> Response:
         workspace, fields = await opened(visit, channel)
-        form, removes = Form.posted(fields, visit.form), visit.field("remove")
-        if await form.save(
-            services,
-            lambda tx, edit: change_entry(tx, visit.person, "channels", channel, None if removes else edit),
+        if visit.field("remove"):
+            await visit.run(operations.remove_channel, channel=channel)
+            return saved("/channels")
+        if await (form := Form.posted(fields, visit.form)).save(
+            visit, operations.edit_channel, channel=channel
         ):
             return saved("/channels")
         return await channel_page(visit, workspace, channel, form)

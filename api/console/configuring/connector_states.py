@@ -1,4 +1,4 @@
-"""Whether each connector answers, and with which tools."""
+"""Finds out whether each connector answers, and with which tools."""
 
 import asyncio
 import importlib
@@ -8,16 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
-from sqlalchemy.orm import Session
-
 from lockstitch.agent.tools.definition import Tool
 from lockstitch.agent.tools.odd_tools import troubles_of
 from lockstitch.config.schema import ConnectorEntry
-from lockstitch.config.store import settings_of
+from lockstitch.config.store import load_settings
 from lockstitch.db.database import Database
-from lockstitch.features.connectors.access import Access, load_access
+from lockstitch.features.connectors.access import Access, accesses_for
 from lockstitch.features.connectors.settings import ConnectorSettings
-from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.models import Person
 
 _TRUSTED_SECONDS = 60
 _PATIENCE_SECONDS = 3
@@ -40,7 +38,7 @@ class ConnectorState:
 
     @property
     def tools(self) -> dict[str, str]:
-        """Descriptions by name."""
+        """The description of each tool, by its name."""
         return {name: tool.description for name, tool in self.offered.items()}
 
     @property
@@ -49,28 +47,22 @@ class ConnectorState:
 
     @property
     def place(self) -> str:
-        """Arguments and paths can hold secrets."""
+        """Its program or its host, without the arguments or the path, which can hold secrets."""
         return PurePath(self.entry.command[0]).name if self.entry.command else self.entry.host or ""
 
 
 class ConnectorStates:
-    """The worker may be another process, so each is opened here for a moment."""
+    """Opens each connector for a moment, as the worker that holds it open may be another process."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._known: dict[tuple[int, str, int | None], tuple[ConnectorState, asyncio.Task[None]]] = {}
 
     async def of(self, admin: Person, names: Iterable[str]) -> list[ConnectorState]:
-        """A personal one is opened as this admin, if they have signed in to it."""
-
-        def read(tx: Session) -> tuple[list[Access], float]:
-            workspace = tx.get_one(Workspace, admin.workspace_id)
-            found = filter(None, (load_access(tx, workspace, name, admin.id) for name in names))
-            return list(found), settings_of(workspace).of(
-                ConnectorSettings
-            ).connector_start_limit.total_seconds()
-
-        accesses, limit = await self._database.read(read)
+        """Checks these connectors. A personal one is opened as this admin, if they have signed in to it."""
+        accesses = await self._database.read(accesses_for, admin, names)
+        settings = await self._database.read(load_settings, admin.workspace_id)
+        limit = settings.of(ConnectorSettings).connector_start_limit.total_seconds()
         checks = [self._check(access, limit) for access in accesses]
         if checks:
             await asyncio.wait([task for _, task in checks], timeout=_PATIENCE_SECONDS)

@@ -1,36 +1,41 @@
-"""Adding, changing and removing connectors, and signing in to the shared ones."""
+"""The pages on which an admin adds, changes and removes connectors, and signs in to the shared ones."""
+
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
 from api.console import connections
-from api.console.configuring import wording
 from api.console.configuring.connector_states import ConnectorStates
 from api.console.configuring.fields import Field, fields_of
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import workspace_of
-from api.console.listing import ROWS, refused_as
+from api.console.listing import ROWS
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.config.editing import BadValues, Edit, checked, edited
-from lockstitch.config.schema import ConnectorEntry, ConnectorName, Section
-from lockstitch.features.connectors import service
+from lockstitch.config.declaring import Section, setting
+from lockstitch.config.editing import BadValues
+from lockstitch.config.schema import ConnectorEntry
+from lockstitch.config.store import load_workspace
+from lockstitch.features.connectors import operations, service
 from lockstitch.features.connectors.access import Access, current_access
 from lockstitch.features.connectors.grants import grant_counts
+from lockstitch.operations.schemas import Changes
 from lockstitch.services import Services
 
 
 class _Beside(Section):
     """What the forms ask for, and the entry does not hold."""
 
-    name: ConnectorName
-    secret: str = ""
-    forget_secret: bool = False
+    name: str = setting(..., "Name", unset="such as wiki")
+    """Its tools are called `NAME__TOOL`."""
+    secret: str = setting("", "Token or client secret", widget="secret")
+    """Give the bearer token, if it needs one, or with OAuth the secret of that client. It is stored
+    encrypted, and never shown again."""
+    forget_secret: bool = setting(False, "Stop using its present secret")
 
 
-_NAME, _SECRET, _FORGET = fields_of(_Beside, wording.BESIDE_A_CONNECTOR)
-_ENTRY = fields_of(ConnectorEntry, wording.CONNECTOR)
+_NAME, _SECRET, _FORGET = fields_of(_Beside)
+_ENTRY = fields_of(ConnectorEntry, "url", "description", "oauth", "client_id", "scopes", "issuer")
 _NEW = [_NAME, *_ENTRY, _SECRET]
 
 
@@ -62,17 +67,10 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     async def list_page(
         request: Request, visit: Visit, form: Form, after: str = "", saved: bool = False
     ) -> Response:
-        names = sorted(n for n in (await database.read(workspace_of, visit.person)).connectors if n > after)
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
+        names = sorted(name for name in workspace.connectors if name > after)
         following = names[ROWS - 1] if names[ROWS:] else None
         return await show(request, visit, "connectors", names[:ROWS], form, after=following, saved=saved)
-
-    async def may_point_there(visit: Visit, form: Form, known_url: str | None = None) -> bool:
-        try:
-            if (url := (form.typed["url"] or "").strip()) and url != known_url:
-                await service.check_address(await database.read(workspace_of, visit.person), url)
-        except BadValues as refusal:
-            form.mark(refusal)
-        return form.status == 200
 
     @router.get("")
     async def show_all(request: Request, visit: Admin, after: str = "", saved: bool = False) -> Response:
@@ -80,16 +78,12 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
 
     @router.post("")
     async def add(request: Request, visit: Admin) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            name = checked(_Beside, {"name": edit.values["name"]}).name
-            values = _entry_part(edit).values
-            if "url" not in values:
+        async def run(values: dict[str, Any]) -> Changes:
+            if not values["url"]:
                 raise BadValues({"url": "give the address of the server"})
-            entry = checked(ConnectorEntry, values)
-            service.add_http_connector(tx, database.cipher, visit.person, name, entry, edit.values["secret"])
+            return await visit.run(operations.add_connector, **_arguments(values))
 
-        form = Form.posted(_NEW, visit.form)
-        if await may_point_there(visit, form) and await form.save(services, work):
+        if await (form := Form.posted(_NEW, visit.form)).submit(run):
             return saved(f"/connectors/{visit.field('name').strip()}")
         return await list_page(request, visit, form)
 
@@ -103,20 +97,13 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
 
     @router.post("/{name}")
     async def save(request: Request, visit: Admin, name: str) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            secret = edit.values["secret"] or ("" if edit.values.get("forget_secret") else None)
-            service.edit_http_connector(
-                tx,
-                database.cipher,
-                visit.person,
-                name,
-                lambda entry: edited(entry, _entry_part(edit)),
-                secret,
-            )
-
         access = await known(visit, name)
         form = Form.posted(_fields(access), visit.form)
-        if await may_point_there(visit, form, access.entry.url) and await form.save(services, work):
+        if await form.submit(
+            lambda values: visit.run(
+                operations.edit_connector, name=name, seen=form.seen, **_arguments(values)
+            )
+        ):
             return saved(f"/connectors/{name}")
         form.theirs.pop("url", None)
         return await show(request, visit, "connector", [name], form, access=access)
@@ -124,8 +111,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     @router.post("/{name}/remove")
     async def remove(visit: Admin, name: str) -> Response:
         await known(visit, name)
-        with refused_as(409):
-            await database.write(service.remove_http_connector, visit.person, name)
+        await visit.run(operations.remove_connector, name=name)
         return saved("/connectors")
 
     @router.post("/{name}/sign-in")
@@ -136,8 +122,7 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
 
     @router.post("/{name}/sign-out")
     async def sign_out(visit: Admin, name: str) -> Response:
-        with refused_as(404):
-            await connections.sign_out_everyone(services, visit.person, name)
+        await visit.run(operations.sign_everyone_out, name=name)
         return RedirectResponse(f"/connectors/{name}", 303)
 
     return router
@@ -148,11 +133,9 @@ def _fields(access: Access) -> list[Field]:
     return [*_ENTRY, _SECRET, *([_FORGET] if has_a_secret else [])]
 
 
-def _entry_part(edit: Edit) -> Edit:
-    """An empty address stays as it is. Without OAuth, its fields are hidden and count as empty."""
-    values = {
-        each.name: edit.values[each.name] for each in _ENTRY if each.name != "url" or edit.values["url"]
-    }
-    return Edit(
-        values if values["oauth"] else values | {"client_id": None, "scopes": [], "issuer": None}, edit.seen
-    )
+def _arguments(values: dict[str, Any]) -> dict[str, Any]:
+    """Turns a form into an operation's arguments. An empty address or secret stays as it is."""
+    given = values | {"secret": values["secret"] or ("" if values.get("forget_secret") else None)}
+    if not values["oauth"]:  # Its fields are hidden, and count as empty.
+        given |= {"client_id": None, "scopes": [], "issuer": None}
+    return {key: each for key, each in given.items() if key != "forget_secret" and (key != "url" or each)}

@@ -1,60 +1,47 @@
-"""Works out from the schema how a key is shown in a form, and how what is typed is read."""
+"""Works out from its declaration how a key is shown in a form, and how what is typed is read."""
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel
+from lockstitch.config.declaring import Display, Section, Widget, display_of
+from lockstitch.config.values import MB
 
-Kind = Literal[
-    "switch", "choice", "checks", "list", "whole", "number", "megabytes", "duration", "text", "long", "secret"
-]
-_KINDS: dict[Any, Kind] = {bool: "switch", int: "whole", float: "number", timedelta: "duration", str: "text"}
-_MB = 1_024 * 1_024
-
-
-@dataclass(frozen=True)
-class Words:
-    label: str
-    hint: str = ""
-    # What each of the schema's choices is called.
-    choices: Mapping[str, str] = field(default_factory=dict)
-    # What it means to give no value and, for a list, to give one.
-    unset: str = ""
-    given: str = ""
-    # The picker that suggests values.
-    source: str = ""
-    # Where the schema's type does not tell.
-    kind: Kind | None = None
+_WIDGETS: dict[Any, Widget] = {
+    bool: "switch",
+    int: "whole",
+    float: "number",
+    timedelta: "duration",
+    str: "text",
+}
 
 
 @dataclass(frozen=True)
 class Field:
     name: str
-    words: Words
-    kind: Kind
+    label: str
+    help: str
+    display: Display
+    kind: Widget
     is_optional: bool
     # Values by the text that stands for them.
     options: Mapping[str, Any]
 
-    def offering(self, names: list[str]) -> "Field":
-        return replace(self, options={name: name for name in names})
-
     def shown(self, value: Any) -> str | None:
-        """None is a list that is not given, which differs from an empty one."""
+        """Writes a value as text. None is a list that is not given, which differs from an empty one."""
         if value is None:
-            return None if self.words.given else ""
+            return None if self.display.given else ""
         match self.kind:
             case "switch":
                 return "on" if value else ""
             case "checks" | "list":
                 return ", ".join(value)
             case "megabytes" | "number":
-                return str(value / _MB if self.kind == "megabytes" else value).removesuffix(".0")
+                return str(value / MB if self.kind == "megabytes" else value).removesuffix(".0")
             case _:
                 return str(value)
 
@@ -62,23 +49,23 @@ class Field:
         if self.kind == "checks":
             prefix = f"{self.name}:"
             return ", ".join(key.removeprefix(prefix) for key in form if key.startswith(prefix))
-        if self.words.given and not form.get(f"{self.name}:given"):
+        if self.display.given and not form.get(f"{self.name}:given"):
             return None
         return form.get(self.name, "").replace("\r\n", "\n")
 
     def read(self, typed: str | None) -> Any:
-        """Raises ValueError. All but the type is left for the schema to check."""
+        """Reads typed text as a value, or raises ValueError. All but the type is left to the schema."""
         if typed and "\0" in typed:
             raise ValueError("text cannot hold a NUL character")
         if self.kind == "switch":
             return bool(typed)
-        if typed is None or (self.is_optional and not self.words.given and not typed.strip()):
+        if typed is None or (self.is_optional and not self.display.given and not typed.strip()):
             return None
         match self.kind:
             case "checks" | "list":
                 parts = [part for part in re.split(r"[,\s]+", typed) if part]
                 # Of all lists, only one of waits can repeat itself to any purpose.
-                return list(dict.fromkeys(parts)) if self.words.source else parts
+                return list(dict.fromkeys(parts)) if self.display.picker else parts
             case "choice":
                 return self.options.get(typed, typed)
             case "whole" | "number" | "megabytes":
@@ -95,27 +82,36 @@ class Field:
             raise ValueError("write a number of up to 12 digits, with no unit or commas")
         if self.kind == "whole" and not number.is_integer():
             raise ValueError("write a whole number")
-        return number if self.kind == "number" else round(number * (_MB if self.kind == "megabytes" else 1))
+        return number if self.kind == "number" else round(number * (MB if self.kind == "megabytes" else 1))
 
 
-def fields_of(section: type[BaseModel], wording: Mapping[str, Words]) -> list[Field]:
-    return [_field(section, name, words) for name, words in wording.items()]
+def fields_of(section: type[Section], *keys: str) -> list[Field]:
+    """Makes the fields of these keys, or else of all that have a label. A dotted key is one of a table."""
+    labelled = (key for key, declared in section.model_fields.items() if declared.title)
+    return [_field(section, key) for key in keys or labelled]
 
 
-def _field(section: type[BaseModel], name: str, words: Words) -> Field:
+def offering(fields: Sequence[Field], key: str, names: Iterable[str]) -> list[Field]:
+    """Gives one of the fields choices that only the database knows."""
+    options = {name: name for name in names}
+    return [replace(each, options=options) if each.name == key else each for each in fields]
+
+
+def _field(section: type[Section], name: str) -> Field:
     outer, _, inner = name.partition(".")
-    annotation, is_optional = _bare(section.model_fields[outer].annotation)
+    annotation, is_optional = _bare((declared := section.model_fields[outer]).annotation)
     if inner:
-        return replace(_field(annotation, inner, words), name=name, is_optional=True)
+        return replace(_field(annotation, inner), name=name, is_optional=True)
     is_list = get_origin(annotation) is list
     item = _bare(get_args(annotation)[0])[0] if is_list else annotation
     options = {str(each): each for each in get_args(item)} if get_origin(item) is Literal else {}
-    kind: Kind = ("checks" if options else "list") if is_list else "choice" if options else _KINDS[item]
-    return Field(name, words, words.kind or kind, is_optional, options)
+    kind: Widget = ("checks" if options else "list") if is_list else "choice" if options else _WIDGETS[item]
+    display, about = display_of(section, name), " ".join((declared.description or "").split())
+    return Field(name, declared.title or name, about, display, display.widget or kind, is_optional, options)
 
 
 def _bare(annotation: Any) -> tuple[Any, bool]:
-    """Without its validators, and whether it may be None."""
+    """Returns a type without its validators, and whether it may be None."""
     if get_origin(annotation) is Annotated:
         return _bare(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):

@@ -1,19 +1,19 @@
 """A form over a section of the configuration. It keeps what was typed, and what was there before."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
-from sqlalchemy.orm import Session
 
 from api.console.configuring.fields import Field
-from api.console.configuring.wording import plain_problem
-from lockstitch.config.editing import BadValues, ChangedMeanwhile, Edit, fingerprint, value_at
-from lockstitch.errors import LockstitchError
-from lockstitch.services import Services
+from api.console.refusals import STATUSES
+from api.console.visit import Visit
+from lockstitch.config.editing import BadValues, ChangedMeanwhile, fingerprint, value_at
+from lockstitch.errors import NotFound, Refusal
+from lockstitch.operations.definition import Operation, R
 
 
 @dataclass
@@ -26,8 +26,6 @@ class Form:
     theirs: dict[str, str | None] = field(default_factory=dict)
     problem: str = ""
     status: int = 200
-    # What saving it returned.
-    result: Any = None
 
     @classmethod
     def showing(cls, fields: Sequence[Field], section: BaseModel) -> Self:
@@ -41,7 +39,7 @@ class Form:
         typed = {each.name: each.typed_in(form) for each in fields}
         return cls(fields, typed, {name: mark for name, _, mark in pairs})
 
-    def edit(self) -> Edit:
+    def values(self) -> dict[str, Any]:
         values, problems = {}, {}
         for each in self.fields:
             try:
@@ -50,34 +48,44 @@ class Form:
                 problems[each.name] = str(error)
         if problems:
             raise BadValues(problems)
-        return Edit(values, self.seen)
+        return values
 
-    async def save(self, services: Services, work: Callable[[Session, Edit], Any]) -> bool:
-        """If it is refused, the form is marked and nothing is stored."""
+    async def submit(self, run: Callable[[dict[str, Any]], Awaitable[R]]) -> R | None:
+        """Runs an operation on the values. If that is refused, it marks the form and returns None."""
         try:
-            self.result = await services.workflow_client.commit(work, self.edit())
-        except LockstitchError as refusal:
+            return await run(self.values())
+        except NotFound:
+            raise
+        except Refusal as refusal:
             self.mark(refusal)
-        return self.status == 200
+            return None
 
-    def mark(self, refusal: LockstitchError) -> None:
-        self.status, self.problem = 422, "Nothing was saved. See what is marked below."
-        by_name = {each.name: each for each in self.fields}
+    async def save(self, visit: Visit, operation: Operation[Any, R], **which: object) -> R | None:
+        """Submits the form to an operation that takes `values` and `seen`."""
+        return await self.submit(lambda values: visit.run(operation, values=values, seen=self.seen, **which))
+
+    def mark(self, refusal: Refusal) -> None:
+        self.status = STATUSES[refusal.code]
+        self.problem = "Nothing was saved. See what is marked below."
         if isinstance(refusal, ChangedMeanwhile):
-            self.status = 409
-            for name, value in refusal.stored.items():
+            for each in (each for each in self.fields if each.name in refusal.stored):
+                name, value = each.name, refusal.stored[each.name]
                 self.errors[name] = "Someone else changed this meanwhile. Save again to replace their value."
-                self.theirs[name], self.seen[name] = by_name[name].shown(value), fingerprint(value)
-        elif isinstance(refusal, BadValues):
-            for key, problem in refusal.problems.items():
-                name, said = plain_problem(key, problem)
-                if name not in by_name:
-                    self.problem = f"Nothing was saved. {said}"
-                else:
-                    subject = "In bytes, this" if by_name[name].kind == "megabytes" else "This"
-                    self.errors[name] = re.sub(r"^(Input|String|List) should", f"{subject} should", said)
-        else:
+                self.theirs[name], self.seen[name] = each.shown(value), fingerprint(value)
+        elif not (problems := refusal.for_a_form if isinstance(refusal, BadValues) else refusal.fields):
             self.problem = str(refusal)
+        else:
+            for key, problem in problems.items():
+                self._mark_field(key, problem.partition(" after validation")[0])
+
+    def _mark_field(self, key: str, problem: str) -> None:
+        """Puts a problem beside its field. The key may begin with the path to the section."""
+        said = f"{problem[:1].upper()}{problem[1:].removesuffix('.')}."
+        if marked := next((each for each in self.fields if f".{key}".endswith(f".{each.name}")), None):
+            subject = "In bytes, this" if marked.kind == "megabytes" else "This"
+            self.errors[marked.name] = re.sub(r"^(Input|String|List) should", f"{subject} should", said)
+        else:
+            self.problem = f"Nothing was saved. {said}"
 
 
 def saved(path: str) -> RedirectResponse:

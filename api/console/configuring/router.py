@@ -1,4 +1,4 @@
-"""Gathers these pages, which share what was learnt from Slack and from the connectors."""
+"""Gathers the pages that configure a workspace. They share what was learnt from Slack and connectors."""
 
 from fastapi import APIRouter
 

@@ -5,56 +5,55 @@ from fastapi.responses import RedirectResponse
 
 from api.console.configuring.fields import Field, fields_of
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import change_settings, workspace_of
-from api.console.configuring.setting_groups import GROUPS
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.config.schema import Settings
-from lockstitch.config.store import settings_of
-from lockstitch.conversations.pausing import set_paused
+from lockstitch.config.declaring import Topic
+from lockstitch.config.settings import MODELS, declared_settings, keys_by_topic, settings_type
+from lockstitch.config.store import load_settings, load_workspace
+from lockstitch.features.configuration import operations
 from lockstitch.services import Services
 
 
 def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
+    # The settings of models are on the page that lists those.
+    topics = {topic.name: topic for topic in keys_by_topic() if topic != MODELS}
 
     @router.get("/settings")
     async def overview(visit: Admin) -> Response:
-        workspace = await database.read(workspace_of, visit.person)
-        context = {"workspace": workspace, "groups": GROUPS}
-        return await page(services, visit, "configuring/settings.html", 200, **context)
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
+        return await page(
+            services, visit, "configuring/settings.html", 200, workspace=workspace, topics=topics
+        )
 
     @router.post("/settings/pause")
     async def pause(visit: Admin) -> Response:
-        admin = visit.person
-        await services.workflow_client.commit(
-            set_paused, admin.workspace_id, bool(visit.field("paused")), admin
-        )
+        await visit.run(operations.set_pause, paused=bool(visit.field("paused")))
         return RedirectResponse("/settings", 303)
 
-    async def group_page(visit: Visit, name: str, form: Form, saved: bool = False) -> Response:
-        defaults = Form.showing(form.fields, Settings()).typed
-        context = {"group": GROUPS[name], "name": name, "defaults": defaults, "saved": saved}
-        return await page(
-            services, visit, "configuring/setting_group.html", form.status, form=form, **context
-        )
+    def fields(name: str) -> list[Field]:
+        if name not in topics:
+            raise HTTPException(404, "There is no such group of settings.")
+        return settings_fields(topics[name])
+
+    async def topic_page(visit: Visit, name: str, form: Form, saved: bool = False) -> Response:
+        defaults = Form.showing(form.fields, settings_type()()).typed
+        context = {"topic": topics[name], "defaults": defaults, "saved": saved, "form": form}
+        return await page(services, visit, "configuring/setting_group.html", form.status, **context)
 
     @router.get("/settings/{name}")
     async def show(visit: Admin, name: str, saved: bool = False) -> Response:
-        settings = settings_of(await database.read(workspace_of, visit.person))
-        return await group_page(visit, name, Form.showing(_fields(name), settings), saved)
+        settings = declared_settings(await database.read(load_settings, visit.person.workspace_id))
+        return await topic_page(visit, name, Form.showing(fields(name), settings), saved)
 
     @router.post("/settings/{name}")
     async def save(visit: Admin, name: str) -> Response:
-        form = Form.posted(_fields(name), visit.form)
-        if await form.save(services, lambda tx, edit: change_settings(tx, visit.person, edit)):
+        if await (form := Form.posted(fields(name), visit.form)).save(visit, operations.edit_settings):
             return saved(f"/settings/{name}")
-        return await group_page(visit, name, form)
+        return await topic_page(visit, name, form)
 
     return router
 
 
-def _fields(name: str) -> list[Field]:
-    if name not in GROUPS:
-        raise HTTPException(404, "There is no such group of settings.")
-    return fields_of(Settings, GROUPS[name].wording)
+def settings_fields(topic: Topic) -> list[Field]:
+    return fields_of(settings_type(), *keys_by_topic()[topic])

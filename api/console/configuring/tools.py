@@ -1,31 +1,31 @@
-"""An agent's tools, and how each is approved."""
+"""The tab that lists an agent's tools, and sets how each is approved."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fastapi import APIRouter, HTTPException, Response
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
-from api.console.configuring import wording
-from api.console.configuring.agents import AgentView, agent_page, load_agent
+from api.console.configuring.agents import agent_page, load_agent
 from api.console.configuring.connector_states import ConnectorStates
 from api.console.configuring.fields import fields_of
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import change_agent
 from api.console.visit import Admin, Visit
-from lockstitch.approvals.models import Card, CardState, HumanRequest
-from lockstitch.config.editing import Edit, edited
-from lockstitch.config.models import Agent
-from lockstitch.config.schema import AgentEntry, ToolSettings
-from lockstitch.conversations.models import Conversation
-from lockstitch.features.skills.models import Skill
+from lockstitch.config.schema import ToolSettings
+from lockstitch.features.agents import operations
+from lockstitch.features.agents.queries import AgentView, last_failures
+from lockstitch.features.projects.service import projects_by_name
+from lockstitch.features.skills.service import shared_skills
 from lockstitch.services import Services
 from lockstitch.storage.volumes.manifest import manifest_of, tool_name
 from lockstitch.storage.volumes.models import Volume
 from lockstitch.wiring import TOOLS
 
-_FIELDS = fields_of(ToolSettings, wording.TOOL)
+TOOL_FIELDS = fields_of(
+    ToolSettings,
+    *("enabled", "approval", "effect", "two_approvers", "not_requester", "approve_for_thread"),
+    *("route.channel", "route.approvers"),
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,12 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
             if state.access.lacks_a_grant:
                 starting = "Sign in to it, under Connectors, to see its tools."
             groups.append(_Group(f"Connector {state.name}", state.tools, problem or starting))
-        groups += await database.read(_bundled, view)
+        groups += _bundled(
+            "Project", await database.read(projects_by_name, view.workspace.id), view.entry.projects
+        )
+        groups += _bundled(
+            "Skill", await database.read(shared_skills, view.workspace.id), view.entry.skills or []
+        )
         groups.append(_Group("Built in", dict(sorted((tool.name, tool.description) for tool in TOOLS))))
         listed = {name for group in groups for name in group.tools}
         rest = {name: "" for name in view.entry.tools if name not in listed}
@@ -61,29 +66,28 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
         is_a_connectors = name.partition("__")[0] in view.entry.connectors
         if name not in known and not (is_a_connectors and _is_a_name(name)):
             raise HTTPException(404, "This agent has no such tool.")
-        failure = (await database.read(_last_failures, view.agent)).get(name)
+        failure = (await database.read(last_failures, view.agent)).get(name)
         context = {"name": name, "about": known.get(name, ""), "failure": failure, "saved": saved}
         return await agent_page(services, visit, view, "/tools", "tool", form=form, **context)
 
     @router.get("/agents/{handle}/tools")
     async def show_all(visit: Admin, handle: str) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
-        groups, failures = await groups_of(visit, view), await database.read(_last_failures, view.agent)
+        view = await load_agent(services, visit, handle)
+        groups, failures = await groups_of(visit, view), await database.read(last_failures, view.agent)
         return await agent_page(services, visit, view, "/tools", "tools", groups=groups, failures=failures)
 
     @router.get("/agents/{handle}/tools/{name}")
     async def show(visit: Admin, handle: str, name: str, saved: bool = False) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
-        return await tool_page(visit, view, name, Form.showing(_FIELDS, view.entry.settings_for(name)), saved)
+        view = await load_agent(services, visit, handle)
+        return await tool_page(
+            visit, view, name, Form.showing(TOOL_FIELDS, view.entry.settings_for(name)), saved
+        )
 
     @router.post("/agents/{handle}/tools/{name}")
     async def save(visit: Admin, handle: str, name: str) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            change_agent(tx, visit.person, handle, lambda entry: _with_tool(entry, name, edit))
-
-        view = await database.read(load_agent, visit.person, handle)
-        form = Form.posted(_FIELDS, visit.form)
-        if _is_a_name(name) and await form.save(services, work):
+        view = await load_agent(services, visit, handle)
+        form = Form.posted(TOOL_FIELDS, visit.form)
+        if _is_a_name(name) and await form.save(visit, operations.edit_tool, handle=handle, tool=name):
             return saved(f"{view.path}/tools/{name}")
         return await tool_page(visit, view, name, form)
 
@@ -94,38 +98,12 @@ def _is_a_name(name: str) -> bool:
     return bool(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII))
 
 
-def _with_tool(entry: AgentEntry, name: str, edit: Edit) -> AgentEntry:
-    tools = entry.tools | {name: edited(entry.settings_for(name), edit)}
-    if tools[name] == ToolSettings():
-        del tools[name]
-    return entry.model_copy(update={"tools": tools})
-
-
-def _bundled(tx: Session, view: AgentView) -> list[_Group]:
-    ours = Volume.workspace_id == view.workspace.id
-    projects = select(Volume.project, Volume).where(ours, Volume.project.in_(view.entry.projects))
-    skills = select(Skill.name, Volume).join(Volume, Volume.skill_id == Skill.id)
-    skills = skills.where(ours, Skill.is_shared, Skill.name.in_(view.entry.skills or []))
+def _bundled(kind: str, volumes: Mapping[str, Volume | None], names: list[str]) -> list[_Group]:
+    """Lists the tools that these projects or skills declare."""
     return [
         _Group(
-            f"{kind} {bundle}",
-            {tool_name(bundle or "", name): each.description for name, each in tools.items()},
+            f"{kind} {bundle}", {tool_name(bundle, name): each.description for name, each in tools.items()}
         )
-        for kind, rows in (("Project", tx.execute(projects).all()), ("Skill", tx.execute(skills).all()))
-        for bundle, volume in rows
-        if (tools := manifest_of(volume).tools)
+        for bundle, volume in volumes.items()
+        if bundle in names and volume and (tools := manifest_of(volume).tools)
     ]
-
-
-def _last_failures(tx: Session, agent: Agent) -> dict[str, Card]:
-    """Each tool's newest card that could not be delivered."""
-    rank = func.row_number().over(partition_by=HumanRequest.tool, order_by=Card.failed_at.desc())
-    failed = (
-        select(HumanRequest.tool, Card.id, rank.label("rank"))
-        .join_from(Card, HumanRequest)
-        .join(Conversation, Conversation.id == HumanRequest.conversation_id)
-        .where(Card.state == CardState.FAILED, Conversation.agent_id == agent.id)
-        .subquery()
-    )
-    newest = select(failed.c.tool, Card).join(failed, failed.c.id == Card.id).where(failed.c.rank == 1)
-    return dict(tx.execute(newest).all())

@@ -1,23 +1,23 @@
-"""What publishing an agent's draft, or an earlier version, would change; and doing it."""
+"""The tab that shows what publishing an agent's draft or an earlier version would change, and does it."""
 
 import asyncio
-from typing import Annotated
+import difflib
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from api.console.configuring.agents import agent_page, load_agent
-from api.console.configuring.differences import differences
+from api.console.configuring.fields import Field, fields_of
 from api.console.configuring.forms import saved
-from api.console.configuring.saving import agent_called
+from api.console.configuring.tools import TOOL_FIELDS
 from api.console.visit import Admin, Visit
-from lockstitch.config.agents import lock_workspace
-from lockstitch.config.models import Agent, AgentVersion
-from lockstitch.config.store import version_in_use
-from lockstitch.errors import LockstitchError
-from lockstitch.features.agents.service import publish_agent
-from lockstitch.identity.models import Person
+from lockstitch.config.editing import value_at
+from lockstitch.config.schema import AgentDefinition, Trigger
+from lockstitch.errors import Refusal
+from lockstitch.features.agents import operations
+from lockstitch.features.agents.queries import chosen_version, versions_before
+from lockstitch.features.agents.service import review_mark
 from lockstitch.services import Services
 
 _A_PAGE = 20
@@ -30,8 +30,12 @@ def routes(services: Services) -> APIRouter:
     async def versions_page(
         visit: Visit, handle: str, number: int | None, before: int | None, **context: object
     ) -> Response:
-        view = await database.read(load_agent, visit.person, handle)
-        chosen, versions = await database.read(_load, view.agent, number, before)
+        view = await load_agent(services, visit, handle)
+        try:
+            chosen = await database.read(chosen_version, view.agent, number)
+        except Refusal as refusal:
+            raise HTTPException(404, str(refusal)) from None
+        versions = await database.read(versions_before, view.agent, before, _A_PAGE + 1)
         live = view.published.definition if view.published else {}
         return await agent_page(
             services,
@@ -40,8 +44,8 @@ def routes(services: Services) -> APIRouter:
             "/versions",
             "versions",
             chosen=chosen,
-            changes=await asyncio.to_thread(differences, live, chosen.definition),
-            seen=_state(view.agent, chosen),
+            changes=await asyncio.to_thread(_differences, live, chosen.definition),
+            seen=review_mark(view.agent, chosen),
             versions=versions[:_A_PAGE],
             older=versions[_A_PAGE - 1].number if versions[_A_PAGE:] else None,
             **context,
@@ -56,42 +60,46 @@ def routes(services: Services) -> APIRouter:
     @router.post("/agents/{handle}/versions")
     async def publish(visit: Admin, handle: str, number: Number = None) -> Response:
         try:
-            await services.workflow_client.commit(_publish, visit.person, handle, number, visit.field("seen"))
-        except LockstitchError as refusal:
+            await visit.run(operations.publish_agent, handle=handle, version=number, seen=visit.field("seen"))
+        except Refusal as refusal:
             return await versions_page(visit, handle, number, None, status=409, problem=str(refusal))
         return saved(f"/agents/{handle}/versions")
 
     return router
 
 
-def _state(agent: Agent, chosen: AgentVersion) -> str:
-    """A version never changes, and each save of a draft makes a new one."""
-    return f"{agent.published_id}-{chosen.id}"
-
-
-def _chosen(tx: Session, agent: Agent, number: int | None) -> AgentVersion:
-    if number is None:
-        return version_in_use(tx, agent.id, is_test=True)
-    if not (version := tx.scalar(select(AgentVersion).filter_by(agent_id=agent.id, number=number))):
-        raise HTTPException(404, f"{agent.handle} has no version {number}.")
-    return version
-
-
-def _load(
-    tx: Session, agent: Agent, number: int | None, before: int | None
-) -> tuple[AgentVersion, list[AgentVersion]]:
-    earlier = (
-        select(AgentVersion).filter_by(agent_id=agent.id).where(AgentVersion.number < (before or 2**31 - 1))
-    )
-    newest = earlier.order_by(AgentVersion.number.desc()).limit(_A_PAGE + 1)
-    return _chosen(tx, agent, number), list(tx.scalars(newest))
-
-
-def _publish(tx: Session, admin: Person, handle: str, number: int | None, seen: str) -> None:
-    lock_workspace(tx, admin.workspace_id)
-    agent = agent_called(tx, admin, handle)
-    if seen != _state(agent, _chosen(tx, agent, number)):
-        raise LockstitchError(
-            "Nothing was published, as the agent has changed since you looked. This is how it stands now."
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Compares two versions. A line begins with "+", "-" or a space, and "@" stands for lines left out."""
+    definitions = [AgentDefinition.model_validate(each) for each in (old, new)]
+    tools = sorted({name for each in definitions for name in each.tools})
+    before, after = (_described(each, tools) for each in definitions)
+    return {
+        title: [line if line[0] != "@" else "@" for line in lines[3:]]
+        for title in after
+        if (
+            lines := list(
+                difflib.unified_diff(before[title], after[title], n=0 if title.startswith("Tool ") else 2)
+            )
         )
-    publish_agent(tx, admin.workspace_id, handle, number, admin)
+    }
+
+
+def _described(definition: AgentDefinition, tools: list[str]) -> dict[str, list[str]]:
+    table = definition.model_dump(mode="json")
+    parts = {field.label: _said(field, table[field.name]) for field in fields_of(AgentDefinition)}
+    for name in tools:
+        parts[f"Tool {name}"] = _listed(TOOL_FIELDS, definition.settings_for(name).model_dump())
+    parts["Triggers"] = "\n\n".join(_listed(fields_of(Trigger), each) for each in table["triggers"])
+    return {title: text.split("\n") if text else [] for title, text in parts.items()}
+
+
+def _listed(fields: list[Field], table: Mapping[str, Any]) -> str:
+    return "\n".join(f"{field.label}: {_said(field, value_at(table, field.name))}" for field in fields)
+
+
+def _said(field: Field, value: Any) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    if isinstance(value, list):
+        return ", ".join(field.display.choices.get(each, each) for each in value) or "None"
+    return (field.display.unset or "None") if value is None else field.display.choices.get(value, str(value))

@@ -1,59 +1,56 @@
-"""Adding, changing and removing webhooks."""
+"""The pages on which an admin adds, changes and removes webhooks."""
 
-from fastapi import APIRouter, HTTPException, Response
-from sqlalchemy.orm import Session
+from typing import Annotated, Any
 
-from api.console.configuring import wording
-from api.console.configuring.fields import Field, fields_of
+from fastapi import APIRouter, Query, Response
+
+from api.console.configuring.fields import Field, fields_of, offering
 from api.console.configuring.forms import Form, saved
-from api.console.configuring.saving import workspace_of
-from api.console.listing import ROWS, refused_as
+from api.console.listing import ROWS
 from api.console.pages import page
 from api.console.visit import Admin, Visit
-from lockstitch.config.editing import Edit, checked, edited
-from lockstitch.config.schema import Section, WebhookEntry, WebhookName
-from lockstitch.config.store import published_agents, webhook_of
-from lockstitch.features.webhooks import service
+from lockstitch.config.declaring import Section, setting
+from lockstitch.config.schema import WebhookEntry
+from lockstitch.config.store import load_workspace, published_agents
+from lockstitch.features.webhooks import operations
+from lockstitch.features.webhooks.service import WebhookSecret, describe_webhooks, known_webhook
 from lockstitch.services import Services
 
 
 class _Beside(Section):
     """What the forms ask for, and the entry does not hold."""
 
-    name: WebhookName
-    secret: str = ""
+    name: str = setting(..., "Name", unset="such as new-ticket")
+    """The name is the last part of its address."""
+    secret: str = setting("", "Secret", widget="secret")
+    """Paste the sender's, or leave this empty to have one generated and shown once."""
 
 
-_NAME, _SECRET = fields_of(_Beside, wording.BESIDE_A_WEBHOOK)
-_ENTRY = fields_of(WebhookEntry, wording.WEBHOOK)
-_AT_FIRST = ("instructions", "agent", "channel")
+_NAME, _SECRET = fields_of(_Beside)
+_ENTRY = fields_of(WebhookEntry)
+_NEW = [_NAME, *fields_of(WebhookEntry, "instructions", "agent", "channel"), _SECRET]
 
 
 def routes(services: Services) -> APIRouter:
     router, database = APIRouter(prefix="/webhooks"), services.database
 
-    async def entry_fields(visit: Visit) -> list[Field]:
-        handles = list(await database.read(published_agents, visit.person.workspace_id))
-        return [each.offering(handles) if each.name == "agent" else each for each in _ENTRY]
-
-    async def new_fields(visit: Visit) -> list[Field]:
-        return [_NAME, *(each for each in await entry_fields(visit) if each.name in _AT_FIRST), _SECRET]
+    async def with_agents(visit: Visit, fields: list[Field]) -> list[Field]:
+        return offering(fields, "agent", await database.read(published_agents, visit.person.workspace_id))
 
     async def list_page(visit: Visit, form: Form, after: str = "", saved: bool = False) -> Response:
-        found = await database.read(service.webhook_records, database.cipher, visit.person.workspace_id)
-        hooks = [each for each in found if each["name"] > after]
-        following = hooks[ROWS - 1]["name"] if hooks[ROWS:] else None
-        context = {"form": form, "hooks": hooks[:ROWS], "after": following, "saved": saved}
+        found = await visit.run(operations.list_webhooks, cursor=after, limit=ROWS)
+        context = {"form": form, "hooks": found.items, "after": found.next, "saved": saved}
         return await page(services, visit, "configuring/webhooks.html", form.status, **context)
+
+    async def known(visit: Visit, name: str) -> WebhookEntry:
+        return known_webhook(await database.read(load_workspace, visit.person.workspace_id), name)
 
     async def hook_page(
         visit: Visit, name: str, form: Form | None = None, secret_form: Form | None = None, **more: object
     ) -> Response:
-        found = await database.read(service.webhook_records, database.cipher, visit.person.workspace_id)
-        hook = next((each for each in found if each["name"] == name), None)
-        if not (hook and (entry := webhook_of(await database.read(workspace_of, visit.person), name))):
-            raise HTTPException(404, "There is no webhook of that name.")
-        form = form or Form.showing(await entry_fields(visit), entry)
+        entry = await known(visit, name)
+        hook = (await database.read(describe_webhooks, database.cipher, visit.person.workspace_id))[name]
+        form = form or Form.showing(await with_agents(visit, _ENTRY), entry)
         secret_form = secret_form or Form.posted([_SECRET], {})
         return await page(
             services,
@@ -61,32 +58,33 @@ def routes(services: Services) -> APIRouter:
             "configuring/webhook.html",
             max(form.status, secret_form.status),
             hook=hook,
-            address=services.environment.console_url + hook["path"],
+            address=services.environment.console_url + hook.path,
             form=form,
             secret_form=secret_form,
             **more,
         )
 
+    async def with_its_secret(visit: Visit, name: str, made: WebhookSecret) -> Response:
+        """Shows a secret that was generated, in this response and in no other."""
+        return (
+            await hook_page(visit, name, generated=made.secret) if made.secret else saved(f"/webhooks/{name}")
+        )
+
     @router.get("")
-    async def show_all(visit: Admin, after: str = "", saved: bool = False) -> Response:
-        return await list_page(visit, Form.posted(await new_fields(visit), {}), after, saved)
+    async def show_all(
+        visit: Admin, after: Annotated[str, Query(max_length=200)] = "", saved: bool = False
+    ) -> Response:
+        return await list_page(visit, Form.posted(await with_agents(visit, _NEW), {}), after, saved)
 
     @router.post("")
     async def add(visit: Admin) -> Response:
-        def work(tx: Session, edit: Edit) -> str | None:
-            name = checked(_Beside, {"name": edit.values["name"]}).name
-            values = {key: edit.values[key] for key in _AT_FIRST}
-            return service.add_webhook(tx, database.cipher, visit.person, name, values, edit.values["secret"])
+        async def run(values: dict[str, Any]) -> WebhookSecret:
+            beside = {key: values.pop(key) for key in _Beside.model_fields}
+            return await visit.run(operations.add_webhook, values=values, **beside)
 
-        if await (form := Form.posted(await new_fields(visit), visit.form)).save(services, work):
-            return await with_its_secret(visit, visit.field("name").strip(), form)
+        if made := await (form := Form.posted(await with_agents(visit, _NEW), visit.form)).submit(run):
+            return await with_its_secret(visit, visit.field("name").strip(), made)
         return await list_page(visit, form)
-
-    async def with_its_secret(visit: Visit, name: str, form: Form) -> Response:
-        """One that was generated is shown in this response, and in no other."""
-        return (
-            await hook_page(visit, name, generated=form.result) if form.result else saved(f"/webhooks/{name}")
-        )
 
     @router.get("/{name}")
     async def show(visit: Admin, name: str, saved: bool = False) -> Response:
@@ -94,26 +92,24 @@ def routes(services: Services) -> APIRouter:
 
     @router.post("/{name}")
     async def save(visit: Admin, name: str) -> Response:
-        def work(tx: Session, edit: Edit) -> None:
-            service.edit_webhook(tx, visit.person, name, lambda entry: edited(entry, edit))
-
-        if await (form := Form.posted(await entry_fields(visit), visit.form)).save(services, work):
+        form = Form.posted(await with_agents(visit, _ENTRY), visit.form)
+        if await form.save(visit, operations.edit_webhook, name=name):
             return saved(f"/webhooks/{name}")
         return await hook_page(visit, name, form)
 
     @router.post("/{name}/secret")
     async def replace_secret(visit: Admin, name: str) -> Response:
-        def work(tx: Session, edit: Edit) -> str | None:
-            return service.replace_secret(tx, database.cipher, visit.person, name, edit.values["secret"])
-
-        if await (form := Form.posted([_SECRET], visit.form)).save(services, work):
-            return await with_its_secret(visit, name, form)
+        form = Form.posted([_SECRET], visit.form)
+        if made := await form.submit(
+            lambda values: visit.run(operations.replace_webhook_secret, name=name, **values)
+        ):
+            return await with_its_secret(visit, name, made)
         return await hook_page(visit, name, secret_form=form)
 
     @router.post("/{name}/remove")
     async def remove(visit: Admin, name: str) -> Response:
-        with refused_as(404):
-            await database.write(service.remove_webhook, visit.person, name)
+        await known(visit, name)
+        await visit.run(operations.remove_webhook, name=name)
         return saved("/webhooks")
 
     return router

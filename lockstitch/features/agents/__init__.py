@@ -1,1 +1,3 @@
-"""What admins do with agents."""
+"""What admins do with agents: drafts, versions, tools, triggers and the off switch."""
+
+COMMANDS = {"agents": "Create, edit, test and publish agents, and turn them on or off."}

@@ -5,16 +5,16 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.billing.totals import move_totals
-from lockstitch.config.agents import lock_workspace
+from lockstitch.config.agents import known_agent, lock_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.store import published_agents
+from lockstitch.contracts.signals import ConfigurationChanged
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation
 from lockstitch.conversations.pausing import release_held_work
-from lockstitch.conversations.workflow_outbox import wake_conversation
+from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
-from lockstitch.errors import LockstitchError
-from lockstitch.features.agents.service import known_agent
+from lockstitch.errors import Refusal
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.operations.audit_log import log_activity
@@ -25,7 +25,7 @@ from lockstitch.runs.queries import lock_task
 
 
 def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:
-    """Its conversations, costs and audit records stay, and its handle is free again."""
+    """Deletes an agent and frees its handle. Its conversations, costs and audit records stay."""
     _end_its_work(tx, admin, _deletable(tx, tx.get_one(Workspace, admin.workspace_id), handle))
     # The workspace is locked after its conversations, as everywhere. So the check is made again.
     tx.flush()
@@ -43,7 +43,7 @@ def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:
 def _deletable(tx: Session, workspace: Workspace, handle: str) -> Agent:
     agent = known_agent(tx, workspace.id, handle)
     if obstacle := why_it_stays(tx, workspace, agent):
-        raise LockstitchError(obstacle)
+        raise Refusal(obstacle)
     return agent
 
 
@@ -57,7 +57,7 @@ def _end_its_work(tx: Session, admin: Person, agent: Agent) -> None:
         if run := tx.scalar(unended):
             cancel_run(tx, run, admin)
         stop_running_answer(tx, conversation.id)
-        wake_conversation(tx, conversation)
+        signal_conversation(tx, conversation, ConfigurationChanged())
 
 
 def why_it_stays(tx: Session, workspace: Workspace, agent: Agent) -> str | None:

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
@@ -65,11 +66,15 @@ def current_access(tx: Session, workspace_id: int, name: str, person_id: int | N
     return load_access(tx, tx.get_one(Workspace, workspace_id), name, person_id)
 
 
-def personal_accesses(tx: Session, person: Person) -> list[Access]:
-    """One for each personal connector that they are signed in to."""
+def accesses_for(tx: Session, person: Person, names: Iterable[str]) -> list[Access]:
     workspace = tx.get_one(Workspace, person.workspace_id)
-    accesses = (load_access(tx, workspace, name, person.id) for name in connectors_of(workspace))
-    return [each for each in accesses if each and each.person_id and each.grant_id]
+    return list(filter(None, (load_access(tx, workspace, name, person.id) for name in names)))
+
+
+def personal_accesses(tx: Session, person: Person) -> list[Access]:
+    """Lists the personal connectors that this person is signed in to."""
+    names = tx.get_one(Workspace, person.workspace_id).connectors
+    return [each for each in accesses_for(tx, person, names) if each.person_id and each.grant_id]
 
 
 async def load_oauth() -> None:

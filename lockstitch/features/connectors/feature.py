@@ -7,11 +7,14 @@ from sqlalchemy.orm import Session
 from lockstitch.db.database import Database
 from lockstitch.db.rules import Rule, pull_in
 from lockstitch.feature import Feature
+from lockstitch.features.connectors import operations
 from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.connectors.connectors import Connectors
+from lockstitch.features.connectors.grants import forget_moved
 from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
 from lockstitch.features.connectors.settings import ConnectorSettings
 from lockstitch.identity.models import Person
+from lockstitch.operations.definition import operations_in
 
 
 async def _revoke_grants(database: Database, person_id: int) -> None:
@@ -29,6 +32,7 @@ def _repair_times(tx: Session) -> None:
 
 FEATURE = Feature(
     name="connectors",
+    operations=operations_in(operations),
     settings=[ConnectorSettings],
     tables=[Grant, OAuthClient, OAuthFlow],
     tool_source=lambda database, environment: Connectors(database, environment.console_url),
@@ -36,6 +40,7 @@ FEATURE = Feature(
     sign_out_rules=[Rule(OAuthFlow.person_id)],
     departure_rules=[Rule(Grant.person_id)],
     erasure_rules=[Rule(Grant.person_id), Rule(OAuthFlow.person_id)],
+    on_config_change=forget_moved,
     before_erasure=_revoke_grants,
     repair_times=_repair_times,
 )

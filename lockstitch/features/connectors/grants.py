@@ -2,17 +2,17 @@
 
 import time
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
+from lockstitch.config.credentials import forget_unbound
 from lockstitch.config.store import connectors_of
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
-from lockstitch.db.records import Record, time_record
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access
 from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
@@ -105,14 +105,14 @@ def grant_counts(tx: Session, workspace_id: int) -> dict[str, int]:
     return dict(tx.execute(counts).all())
 
 
-def connection_records(tx: Session, person: Person) -> list[Record]:
-    """Each personal connector, and since when this person is signed in to it."""
-    since = dict(tx.execute(select(Grant.name, Grant.created_at).filter_by(person_id=person.id)).all())
-    return [
-        {"name": name, "host": entry.host, "connected_at": time_record(since.get(name))}
-        for name, entry in sorted(connectors_of(tx.get_one(Workspace, person.workspace_id)).items())
-        if entry.oauth == "personal"
-    ]
+def signed_in_since(tx: Session, person: Person) -> dict[str, datetime]:
+    return dict(tx.execute(select(Grant.name, Grant.created_at).filter_by(person_id=person.id)).all())
+
+
+def forget_moved(tx: Session, workspace_id: int) -> None:
+    """Ends the sign-ins to connectors that are gone, or that point elsewhere now."""
+    for table in (Grant, OAuthClient, OAuthFlow):
+        forget_unbound(tx, table, workspace_id, connectors_of(tx.get_one(Workspace, workspace_id)))
 
 
 def _tokens(cipher: Cipher, grant: Grant | None) -> Tokens:

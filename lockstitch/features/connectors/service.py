@@ -1,8 +1,7 @@
-"""What can be done with connectors from afar. Commands and the host's secrets stay with the host."""
+"""Adds, changes and removes HTTP connectors. Commands and the host's secrets are changed only on the host."""
 
 import os
 import re
-from collections.abc import Callable
 
 from sqlalchemy.orm import Session
 from yarl import URL
@@ -12,48 +11,23 @@ from lockstitch.approvals.settling import review_requests
 from lockstitch.config.agents import lock_workspace, stored_form
 from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import checked_secret, sealed_secret, store_secret
-from lockstitch.config.editing import BadValues, NoSuchEntry, checked
+from lockstitch.config.editing import BadValues, Seen, Values, checked, edited
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, list_agents
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.records import Record
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import LockstitchError, NotFound, Refusal
 from lockstitch.features.connectors import grants
 from lockstitch.features.connectors.access import check_cannot_decide, load_access, private_hosts
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 
-Change = Callable[[ConnectorEntry], ConnectorEntry]
-
-_REMOTE_KEYS = ("url", "oauth", "client_id", "scopes", "issuer", "description")
 _HOST_SECRETS = {"token_env": None, "client_secret_env": None}
 
 
-def connector_records(tx: Session, workspace_id: int) -> list[Record]:
-    """Without commands and paths, which can hold secrets."""
-    workspace, signed_in = tx.get_one(Workspace, workspace_id), grants.grant_counts(tx, workspace_id)
-    return [
-        {
-            "name": name,
-            "transport": "http" if entry.url else "stdio",
-            "host": entry.host,
-            "token_env": entry.token_env,
-            "oauth": entry.oauth,
-            "client_id": entry.client_id,
-            "scopes": entry.scopes,
-            "issuer": entry.issuer,
-            "description": entry.description,
-            "has_secret": sealed_secret(tx, workspace_id, name, entry) is not None,
-            "signed_in": signed_in.get(name, 0),
-        }
-        for name, entry in sorted(connectors_of(workspace).items())
-    ]
-
-
-def add_http_connector(
+def add_connector(
     tx: Session, cipher: Cipher, admin: Person, name: str, entry: ConnectorEntry, secret: str
 ) -> list[str]:
     workspace = lock_workspace(tx, admin.workspace_id)
@@ -63,26 +37,24 @@ def add_http_connector(
     if (variable := entry.token_env) and (
         os.environ.get(f"{variable}_URL", "").strip() != entry.url or workspace is not home_workspace(tx)
     ):
-        raise LockstitchError(
+        raise Refusal(
             f"The host has not allowed {variable} to be sent there. Set {variable}_URL to exactly this "
             "address in Lockstitch's environment, or give the token itself as `secret`."
         )
-    given = stored_form(entry)
-    kept = {key: given[key] for key in (*_REMOTE_KEYS, "token_env") if key in given}
-    _store(tx, cipher, workspace, name, checked(ConnectorEntry, kept | {"from_console": True}), secret)
+    _store(tx, cipher, workspace, name, entry, secret)
     log_activity(tx, admin, AuditAction.CONNECTOR_ADDED, workspace.id, name)
     return [f"Added the connector {name}."]
 
 
-def edit_http_connector(
-    tx: Session, cipher: Cipher, admin: Person, name: str, change: Change, secret: str | None
+def edit_connector(
+    tx: Session, cipher: Cipher, admin: Person, name: str, values: Values, seen: Seen, secret: str | None
 ) -> list[str]:
-    """An empty secret removes the stored one. With None it stays, so the connector cannot be moved."""
+    """Changes a connector. An empty secret removes the stored one. With None it stays, and forbids a move."""
     workspace = lock_workspace(tx, admin.workspace_id)
     before = http_connector(workspace, name)
     # The change must not be judged by a variable that this very edit gives up.
-    wanted = change(before.model_copy(update=_HOST_SECRETS))
-    table = before.model_dump() | wanted.model_dump(include=set(_REMOTE_KEYS))
+    wanted = edited(before.model_copy(update=_HOST_SECRETS), values, seen)
+    table = before.model_dump() | wanted.model_dump(exclude=set(_HOST_SECRETS))
     is_moved = any(table[key] != getattr(before, key) for key in ("url", "oauth", "client_id"))
     if is_moved and secret is None and (variable := before.token_env or before.client_secret_env):
         raise BadValues(
@@ -102,11 +74,11 @@ def edit_http_connector(
     return [f"Changed the connector {name}."]
 
 
-def remove_http_connector(tx: Session, admin: Person, name: str) -> list[str]:
+def remove_connector(tx: Session, admin: Person, name: str) -> list[str]:
     workspace = lock_workspace(tx, admin.workspace_id)
     http_connector(workspace, name)
     if users := agents_using(tx, workspace.id).get(name):
-        raise LockstitchError(
+        raise Refusal(
             f"{name} is used by {', '.join(users)}. Take it from there and publish, then remove it."
         )
     store_entries(tx, workspace, "connectors", {n: e for n, e in workspace.connectors.items() if n != name})
@@ -117,7 +89,7 @@ def remove_http_connector(tx: Session, admin: Person, name: str) -> list[str]:
 def sign_everyone_out(tx: Session, admin: Person, name: str) -> list[str]:
     workspace = lock_workspace(tx, admin.workspace_id)
     if not ((access := load_access(tx, workspace, name, None)) and access.entry.oauth):
-        raise NoSuchEntry("There is no connector of that name that uses OAuth.")
+        raise NotFound("There is no connector of that name that uses OAuth.")
     grants.sign_everyone_out(tx, access)
     log_activity(tx, admin, AuditAction.CONNECTOR_SIGNED_OUT, workspace.id, name)
     return [f"Nobody is signed in to {name} any more."]
@@ -125,14 +97,14 @@ def sign_everyone_out(tx: Session, admin: Person, name: str) -> list[str]:
 
 def http_connector(workspace: Workspace, name: str) -> ConnectorEntry:
     if not (entry := connectors_of(workspace).get(name)):
-        raise NoSuchEntry("There is no connector of that name.")
+        raise NotFound("There is no connector of that name.")
     if entry.command:
-        raise LockstitchError(f"{name} is a command on the host, so only `lockstitch apply` can change it.")
+        raise Refusal(f"{name} is a command on the host, so only `lockstitch apply` can change it.")
     return entry
 
 
 def agents_using(tx: Session, workspace_id: int) -> dict[str, list[str]]:
-    """Handles by connector, for drafts too."""
+    """Lists, for each connector, the handles of the agents whose published version or draft uses it."""
     users: dict[str, list[str]] = {}
     for agent in list_agents(tx, workspace_id):
         versions = (tx.get_one(AgentVersion, each) for each in (agent.published_id, agent.draft_id) if each)
@@ -142,7 +114,7 @@ def agents_using(tx: Session, workspace_id: int) -> dict[str, list[str]]:
 
 
 async def check_address(workspace: Workspace, url: str) -> None:
-    """For a prompt refusal. What keeps requests from private addresses is the check before each of them."""
+    """Refuses a private address early. What keeps requests from those is the check before each request."""
     from lockstitch.features.connectors.guarded import Barred, permitted_addresses
 
     entry = checked(ConnectorEntry, {"url": url, "from_console": True})

@@ -19,8 +19,8 @@ from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
+from lockstitch.db.outbox import fault_point_before_signals
 from lockstitch.errors import LockstitchError
-from lockstitch.faults import fault_point
 from lockstitch.features.connectors import grants, oauth
 from lockstitch.features.connectors.access import Access, check_cannot_decide, current_access
 from lockstitch.features.connectors.grants import Client, Tokens
@@ -117,9 +117,7 @@ async def finish(
         if denial.is_of_the_client and not access.entry.client_id:
             await database.write(grants.forget_client, access)
         raise
-    _, wakes = await workflow_client.store(_store_grant, database.cipher, access, person.id, tokens)
-    fault_point("after_grant_stored")
-    await workflow_client.signal_all(wakes)
+    await database.write(_store_grant, database.cipher, access, person.id, tokens)
 
 
 async def sign_out(database: Database, access: Access) -> None:
@@ -175,6 +173,7 @@ def _store_flow(tx: Session, access: Access, person: Person, state: str, sealed:
 
 def _store_grant(tx: Session, cipher: Cipher, access: Access, person_id: int, tokens: Tokens) -> None:
     """The person, or the connector, may have changed while the authorization server was being asked."""
+    fault_point_before_signals(tx, "after_grant_stored")
     if access.person_id:
         settle_sign_ins(tx, person_id, access.name)
     lock_workspace(tx, access.workspace_id)

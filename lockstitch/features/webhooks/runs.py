@@ -12,6 +12,7 @@ from lockstitch.contracts.names import webhook_run_id
 from lockstitch.conversations.inbox import Incoming, Place, add_context
 from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.db.columns import now
+from lockstitch.db.outbox import fault_point_before_signals
 from lockstitch.delivery.posts import tell
 from lockstitch.features.webhooks.deliveries import Rejected
 from lockstitch.features.webhooks.service import find_webhook_agent
@@ -39,6 +40,7 @@ class Accepted:
 def accept_delivery(
     tx: Session, workspace_id: int, name: str, entry: WebhookEntry, delivery: str, text: str
 ) -> Accepted:
+    fault_point_before_signals(tx, "after_webhook_stored")
     # The lock makes deliveries that come at once count in turn.
     workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
     if earlier := find_run(tx, workflow_id := webhook_run_id(workspace_id, name, delivery)):

@@ -3,12 +3,24 @@ import tomllib
 
 import pytest
 
+from cli.operations import host_runner
 from lockstitch.config.applying import apply_config, export_config
+from lockstitch.config.environment import Environment
 from lockstitch.config.schema import ConfigFile
 from lockstitch.errors import LockstitchError
-from lockstitch.features.agents import service
+from lockstitch.features.agents import operations
+from lockstitch.identity.sign_in import installer
+from lockstitch.operations.definition import Actor, Interface
 
 SLACK = {"capabilities": ["slack"]}
+
+
+@pytest.fixture
+async def run(database, tmp_path, database_url):
+    """Runs an operation on that database, as a command does."""
+    actor = Actor(await database.write(installer, 1), Interface.COMMAND_LINE)
+    async with host_runner(Environment(home=tmp_path, database_url=database_url)) as runner:
+        yield lambda operation, **arguments: runner.run(operation, actor, arguments)
 
 
 def trigger(**fields):
@@ -39,32 +51,32 @@ def trigger(**fields):
     ],
 )
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-async def test_a_mistake_is_refused_with_its_field_and_nothing_changes(database, handle, values, words):
+async def test_a_mistake_is_refused_with_its_field_and_nothing_changes(database, run, handle, values, words):
     before = await database.read(export_config, 1)
 
     with pytest.raises(LockstitchError) as refusal:
-        await database.write(service.create_agent, 1, handle, values, [])
+        await run(operations.create_agent, handle=handle, values=values)
 
     assert words in str(refusal.value)
     assert await database.read(export_config, 1) == before
 
 
-async def test_the_capability_cannot_be_removed_from_under_a_trigger(database):
-    await database.write(service.create_agent, 1, "ops", SLACK | trigger(), [])
+async def test_the_capability_cannot_be_removed_from_under_a_trigger(run):
+    await run(operations.create_agent, handle="ops", values=SLACK | trigger())
 
     with pytest.raises(LockstitchError, match="a trigger needs capabilities"):
-        await database.write(service.edit_agent, 1, "ops", {}, ["capabilities"], None)
+        await run(operations.edit_agent, handle="ops", unset=["capabilities"])
 
 
-async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(database):
+async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(database, run):
     await database.write(
         apply_config, 1, ConfigFile.model_validate({"channels": {"C012": {"agent": "assistant"}}})
     )
-    await database.write(service.create_agent, 1, "ops", SLACK | trigger() | {"channels": ["C012"]}, [])
-    await database.write(service.edit_agent, 1, "assistant", {"default": False, "slack": False}, [], None)
+    await run(operations.create_agent, handle="ops", values=SLACK | trigger() | {"channels": ["C012"]})
+    await run(operations.edit_agent, handle="assistant", values={"default": False, "slack": False})
     with pytest.raises(LockstitchError, match="another agent has that handle"):
-        await database.write(service.rename_agent, 1, "assistant", "ops")
-    await database.write(service.rename_agent, 1, "assistant", "main")
+        await run(operations.rename_agent, handle="assistant", new_handle="ops")
+    await run(operations.rename_agent, handle="assistant", new_handle="main")
 
     exported = await database.read(export_config, 1)
 
@@ -79,29 +91,31 @@ async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(da
     ("word", "text"),
     [("caf\u00e9", "cafe\u0301"), ("cafe\u0301", "caf\u00e9"), ("shut", "shut\n\u0303\x1e\u0301")],
 )
-async def test_a_filter_matches_however_an_accent_is_encoded(database, word, text):
+async def test_a_filter_matches_however_an_accent_is_encoded(run, word, text):
     rule = json.dumps({"in": [word, {"var": "event.text"}]})
-    await database.write(service.create_agent, 1, "ops", SLACK | trigger(filter=rule), [])
+    await run(operations.create_agent, handle="ops", values=SLACK | trigger(filter=rule))
 
-    [tried] = await database.read(service.try_triggers, 1, "ops", {"type": "message", "text": text})
+    [tried] = (
+        await run(operations.try_triggers, handle="ops", sample={"type": "message", "text": text})
+    ).items
 
-    assert tried["wakes"]
+    assert tried.wakes
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-async def test_a_sample_of_a_type_that_no_trigger_hears_is_refused(database):
+async def test_a_sample_of_a_type_that_no_trigger_hears_is_refused(run):
     with pytest.raises(LockstitchError, match="type is 'Message ', and a trigger hears only app_mention, "):
-        await database.read(service.try_triggers, 1, "assistant", {"type": "Message "})
+        await run(operations.try_triggers, handle="assistant", sample={"type": "Message "})
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
-async def test_unsetting_slack_or_default_returns_it_to_its_default(database):
-    await database.write(service.edit_agent, 1, "assistant", {"slack": False}, [], None)
+async def test_unsetting_slack_or_default_returns_it_to_its_default(run):
+    await run(operations.edit_agent, handle="assistant", values={"slack": False})
 
-    await database.write(service.edit_agent, 1, "assistant", {}, ["slack", "default"], None)
+    await run(operations.edit_agent, handle="assistant", unset=["slack", "default"])
 
-    agent = await database.read(service.known_agent, 1, "assistant")
-    assert (agent.slack_is_on, agent.is_default) == (True, False)
+    agent = await run(operations.get_agent, handle="assistant")
+    assert (agent.slack, agent.default) == (True, False)
 
 
 @pytest.mark.full

@@ -51,7 +51,7 @@ async def test_a_pasted_token_is_sealed_and_never_follows_a_new_address(world, a
     await shows(world, admin, "/connectors/notes", "private or local")
     assert "notes__whoami" not in (await whoami(world)).tools
 
-    assert (await admin.post("/connectors/notes/remove")).status == 409
+    assert (await admin.post("/connectors/notes/remove")).status == 422
     await world.reconfigure()
     assert "is removed" in (await admin.post("/connectors/notes/remove")).text
     assert world.product.sql("select 1 from stored_secrets") == []
@@ -106,7 +106,7 @@ async def test_what_is_the_hosts_stays_the_hosts(world, admin, authority):
     )
     assert "lockstitch apply" in await api.refused(422, "PATCH /connectors/shell", {"url": elsewhere})
     assert (await admin.post("/connectors/shell", url=elsewhere)).status == 422
-    assert (await admin.post("/connectors/shell/remove")).status == 409
+    assert (await admin.post("/connectors/shell/remove")).status == 422
     deciding = (await client(world, "approvals")).token["token"]
     assert "approvals scope" in await api.refused(422, "PATCH /connectors/notes", {"secret": deciding})
 

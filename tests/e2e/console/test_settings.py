@@ -1,12 +1,13 @@
 import json
+import re
 
 import pytest
 
-from api.console.configuring import wording
-from api.console.configuring.setting_groups import GROUPS, MODEL_SETTINGS
-from lockstitch.config.schema import AgentEntry, ChannelEntry, ModelEntry, Settings, ToolSettings, Trigger
+from lockstitch.config import schema
+from lockstitch.config.settings import MODELS, keys_by_topic, settings_type
 from tests.support.console.filling import open_form, save
 
+SETTINGS_PAGES = ["/models" if topic == MODELS else f"/settings/{topic.name}" for topic in keys_by_topic()]
 MARKUP = "<img src=x>"
 
 
@@ -24,19 +25,22 @@ def acts(world):
     return [act.lower() for (act,) in world.product.sql("select act from activity order by id")]
 
 
-def test_every_key_of_the_schema_is_explained_on_one_page():
-    groups = [MODEL_SETTINGS, *(group.wording for name, group in GROUPS.items() if name != "other")]
-    assert sorted(key for group in groups for key in group) == sorted(Settings.model_fields)
-    elsewhere = {"tools", "triggers", "publish"}
-    assert {*wording.BEHAVIOUR, *wording.AT_ONCE, *elsewhere} == set(AgentEntry.model_fields)
+async def test_every_key_of_the_schema_is_on_one_page(admin):
+    async def keys(*paths):
+        pages = [(await admin.get(path)).html for path in paths]
+        return sorted(key for html in pages for key in re.findall(r'id="field-([\w.]+)-about"', html))
+
+    assert await keys(*SETTINGS_PAGES) == sorted([*settings_type().model_fields, "model"])
+    agent, elsewhere = "/agents/helper", {"tools", "triggers", "publish"}
+    assert await keys(agent, f"{agent}/slack") == sorted(schema.AgentEntry.model_fields.keys() - elsewhere)
     forms = {
-        ToolSettings: wording.TOOL,
-        Trigger: wording.TRIGGER,
-        ChannelEntry: wording.CHANNEL,
-        ModelEntry: wording.MODEL,
+        schema.ToolSettings: f"{agent}/tools/fetch_url",
+        schema.Trigger: f"{agent}/triggers/new",
+        schema.ChannelEntry: "/channels/C012",
+        schema.ModelEntry: "/models/openai-chat:scripted",
     }
-    for section, keys in forms.items():
-        assert {key.partition(".")[0] for key in keys} == set(section.model_fields)
+    for section, path in forms.items():
+        assert {key.partition(".")[0] for key in await keys(path)} == set(section.model_fields)
 
 
 async def test_saving_an_untouched_form_changes_nothing(world, admin):
@@ -44,7 +48,7 @@ async def test_saving_an_untouched_form_changes_nothing(world, admin):
         largest_page=100_001, idle_time="90s", answer_budget_usd=0.1, approval_reminder="1h"
     )
     before = stored(world, "settings"), acts(world)
-    for path in ["/models", *(f"/settings/{name}" for name in GROUPS)]:
+    for path in SETTINGS_PAGES:
         assert "Saved" in (await save(admin, path)).text
     assert (stored(world, "settings"), acts(world)) == before
 

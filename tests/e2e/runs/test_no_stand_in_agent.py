@@ -3,6 +3,7 @@
 import pytest
 
 from lockstitch.features.agents.service import edit_agent
+from lockstitch.identity.sign_in import installer
 from tests.e2e.agents.test_closing_and_feedback import close
 from tests.support.api_client import client
 from tests.support.console.visitor import Visitor, link_for, open_http
@@ -14,7 +15,7 @@ from tests.support.world import unique
 async def test_with_no_default_agent_whatever_wants_it_is_refused_with_the_cause(world):
     name, question = unique("hook"), world.script("Ran.")
     await world.reconfigure(webhooks={name: {"secret_env": "HOOK_SECRET", "instructions": question}})
-    await world.in_database(edit_agent, 1, "helper", {"default": False}, [], None)
+    await world.in_database(lambda tx: edit_agent(tx, installer(tx, 1), "helper", {"default": False}))
     program = await client(world)
 
     status, reply = await deliver(world, name, delivery="first")
@@ -29,7 +30,7 @@ async def test_with_no_default_agent_whatever_wants_it_is_refused_with_the_cause
         assert "no default agent" in (await chat.ask(question)).text
     assert world.requests(question) == []
 
-    await world.in_database(edit_agent, 1, "helper", {"default": True}, [], None)
+    await world.in_database(lambda tx: edit_agent(tx, installer(tx, 1), "helper", {"default": True}))
     assert await outcome(world, (await deliver(world, name, delivery="first"))[1]["run"]) == "done"
 
 

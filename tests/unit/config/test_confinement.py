@@ -12,7 +12,7 @@ from lockstitch.config.schema import ConfigFile
 from lockstitch.config.store import settings_of
 from lockstitch.errors import LockstitchError
 from lockstitch.features.web.search_services import service_for
-from lockstitch.features.workspaces.service import link_records, make_link, set_trusted
+from lockstitch.features.workspaces.service import live_links, make_link, set_trusted
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.maintenance.after_restore import allow_for_lost_time
@@ -73,7 +73,7 @@ async def test_search_mail_and_private_hosts_come_and_go_with_trust(database, te
 
     with pytest.raises(BadValues) as refusal:
         await database.write(apply_config, tenant.id, listing)
-    assert refusal.value.problems.keys() == set(keys)
+    assert refusal.value.fields.keys() == set(keys)
     await trusting(database, tenant, True)
     await database.write(apply_config, tenant.id, listing)
 
@@ -87,8 +87,8 @@ async def test_a_restore_brings_back_no_install_link(database):
     def make(tx):
         tx.get_one(Workspace, 1).slack_team_id = "T0SIM"
         make_link(tx, HOST, installer(tx, 1), "Used since", False)
-        return link_records(tx)
+        return live_links(tx)
 
     assert len(await database.write(make)) == 1
     await database.write(allow_for_lost_time)
-    assert await database.read(link_records) == []
+    assert await database.read(live_links) == []

@@ -1,38 +1,24 @@
 """The manual's tables say what the code does."""
 
 import re
-import tomllib
 from pathlib import Path
 
 import pytest
 
+from api.console.configuring.fields import fields_of
+from lockstitch.config import schema
 from lockstitch.config.environment import PROVIDER_VARIABLES
-from lockstitch.config.schema import (
-    PROVIDERS,
-    AgentEntry,
-    ChannelEntry,
-    ConfigFile,
-    ConnectorEntry,
-    ModelEntry,
-    Settings,
-    ToolSettings,
-    Trigger,
-    WebhookEntry,
-)
+from lockstitch.config.settings import settings_type
+from lockstitch.config.values import PROVIDERS
 from lockstitch.surfaces.slack.install.manifest import BOT_SCOPES
-from lockstitch.wiring import TOOLS
+from scripts.generate_docs import BLOCKS, DOCS, generated
 
 ROOT = Path(__file__).parents[3]
-SECTIONS = {
-    "### `[settings]`": Settings,
-    '### `[models."PROVIDER:NAME"]`': ModelEntry,
-    "### `[connectors.NAME]`": ConnectorEntry,
-    "### `[agents.HANDLE]`": AgentEntry,
-    "### `[agents.HANDLE.tools.TOOL]`": ToolSettings,
-    "### `[webhooks.NAME]`": WebhookEntry,
-    "### `[[agents.HANDLE.triggers]]`": Trigger,
-    "### `[channels.ID]`": ChannelEntry,
-}
+SECTIONS = [
+    settings_type(),
+    *(schema.ModelEntry, schema.ConnectorEntry, schema.ChannelEntry, schema.WebhookEntry),
+    *(schema.AgentEntry, schema.ToolSettings, schema.Route, schema.Trigger),
+]
 
 
 def table(heading, page="configuration.md"):
@@ -45,19 +31,30 @@ def first_column(heading):
     return {name for row in table(heading) for name in row[0].split(", ")}
 
 
-@pytest.mark.parametrize("heading", SECTIONS)
-def test_every_setting_is_listed_with_its_default(heading):
-    listed = {
-        key: tomllib.loads(f"x = {default}")["x"] if default else None for key, default, _ in table(heading)
-    }
+def test_the_generated_tables_are_current():
+    pages = {path.name: path.read_text() for path in DOCS.rglob("*.md")}
 
-    assert listed == dict.fromkeys(SECTIONS[heading].model_fields) | SECTIONS[
-        heading
-    ].model_construct().model_dump(mode="json")
+    assert [name for name, page in pages.items() if generated(page) != page] == [], "Run `make docs`."
+    assert set(re.findall(r"<!-- generated: (\S+) -->", "".join(pages.values()))) == set(BLOCKS)
+
+
+def test_a_table_that_is_out_of_date_is_noticed():
+    page = (DOCS / "configuration.md").read_text()
+
+    assert generated(page.replace("| `answer_steps` | `12` |", "| `answer_steps` | `13` |")) == page
+    assert "| `answer_steps` | `12` |" in page
 
 
 def test_every_section_has_a_table():
-    assert {re.findall(r"\w+", heading)[0] for heading in SECTIONS} == set(ConfigFile.model_fields)
+    assert set(schema.ConfigFile.model_fields) <= set(BLOCKS)
+
+
+@pytest.mark.parametrize("section", SECTIONS)
+def test_every_key_has_help_in_whole_sentences_and_a_name_for_each_choice(section):
+    for key, declared in section.model_fields.items():
+        assert re.fullmatch(r"[A-Z`].*\.", declared.description or "", re.DOTALL), key
+    for field in fields_of(section):
+        assert list(field.display.choices) == list(field.options), field.name
 
 
 def test_every_variable_is_listed():
@@ -75,11 +72,3 @@ def test_every_provider_is_listed():
 
 def test_every_scope_is_listed_with_its_reason():
     assert dict(table("## Scopes", "slack.md")) == BOT_SCOPES
-
-
-def test_every_built_in_tool_is_listed():
-    listed = (
-        (ROOT / "docs" / "configuration.md").read_text().split("These are built in:\n\n")[1].split("\n\n")[0]
-    )
-
-    assert set(re.findall(r"`(\w+)`", listed)) == {tool.name for tool in TOOLS}

@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import text
 
 from lockstitch.approvals.queries import lock_answer
+from lockstitch.config.agents import known_agent
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answers import start_answer
@@ -25,9 +26,9 @@ from tests.support.waiting import eventually
 
 
 def hold(tx, work):
-    service.create_agent(tx, 1, "leaving", {}, [])
-    service.publish_agent(tx, 1, "leaving", None)
-    admin, agent = installer(tx, 1), service.known_agent(tx, 1, "leaving")
+    service.create_agent(tx, admin := installer(tx, 1), "leaving", {}, [])
+    service.publish_agent(tx, admin, "leaving", None, None)
+    agent = known_agent(tx, 1, "leaving")
     place = Place(1, "held", SurfaceName.NONE, "", "", False)
     if work == "a run":
         run = Run(workspace_id=1, origin=Origin.WEBHOOK, owner=admin, title="Held", zone="UTC")

@@ -1,0 +1,357 @@
+"""The operations on agents. An edit that changes nothing is not logged, so none of them must be."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, get_args
+
+import tomli_w
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+from sqlalchemy.orm import Session
+
+from lockstitch import hooks
+from lockstitch.config import store
+from lockstitch.config.agents import known_agent
+from lockstitch.config.editing import Seen, checked
+from lockstitch.config.filters import is_too_deep
+from lockstitch.config.models import AgentVersion
+from lockstitch.config.schema import AgentEntry, Route, ToolSettings, Trigger
+from lockstitch.errors import Refusal
+from lockstitch.features.agents import deleting, queries, service
+from lockstitch.identity.token_models import Scope
+from lockstitch.operations.definition import Command, Who, operation
+from lockstitch.operations.runner import Context
+from lockstitch.operations.schemas import (
+    Arguments,
+    Changes,
+    Id,
+    Page,
+    PagedById,
+    PagedByName,
+    Result,
+    Time,
+    iso_time,
+    page_by_name,
+    page_of,
+)
+
+_KEYS = f"As under [agents.HANDLE] in a config file: {', '.join(AgentEntry.model_fields)}."
+
+
+class OneAgent(Arguments):
+    handle: str = Field(max_length=200, examples=["assistant"])
+
+
+class NewAgent(Arguments):
+    handle: str = Field(max_length=200, examples=["research"])
+    values: dict[str, Any] = Field(default={}, description=_KEYS, examples=[{"instructions": "Be brief."}])
+
+
+class Edit(OneAgent):
+    values: dict[str, Any] = Field(default={}, description=f"{_KEYS} Objects are merged.")
+    unset: list[str] = Field(
+        default=[], max_length=100, description="Dotted keys to return to their defaults."
+    )
+    seen: Seen = None
+
+
+class Renaming(OneAgent):
+    new_handle: str = Field(max_length=200, examples=["helpdesk"])
+
+
+class Versions(OneAgent, PagedById):
+    pass
+
+
+class Publication(OneAgent):
+    version: Id | None = Field(default=None, description="An earlier version, in place of the draft.")
+    seen: SkipJsonSchema[str | None] = None
+
+
+class OneTool(OneAgent):
+    tool: str = Field(pattern=r"^[A-Za-z0-9_-]{1,64}$", examples=["fetch_url"])
+
+
+class ToolEdit(OneTool):
+    values: dict[str, Any]
+    seen: Seen = None
+
+
+class NewSettings(OneTool):
+    settings: ToolSettings
+
+
+class NewRoute(OneTool):
+    route: Route | None = Field(description="Null removes it.")
+
+
+class TriggerEdit(OneAgent):
+    key: str | None = None
+    values: dict[str, Any] | None = None
+
+
+class Trial(OneAgent):
+    sample: Any = Field(
+        description="A Slack event, with or without its envelope.", examples=[{"type": "message"}]
+    )
+    trigger: dict[str, Any] | None = Field(default=None, description="One to try in place of the draft's.")
+
+
+class AgentSummary(Result):
+    handle: str
+    default: bool
+    published: bool
+
+
+class Publishing(Result):
+    number: int
+    published_at: Time
+
+
+class Version(Publishing):
+    definition: dict[str, Any]
+
+
+class Agent(Result):
+    handle: str
+    default: bool
+    slack: bool
+    channels: list[str]
+    approvers: list[str] | None = None
+    backup_approvers: list[str] = Field(default=[])
+    version: int | None
+    published: dict[str, Any] | None
+    draft: dict[str, Any] | None
+    versions: list[Publishing]
+
+
+class AgentChanges(Changes):
+    agent: Agent
+
+
+class TestChat(Result):
+    url: str
+
+
+class TriedTrigger(Result):
+    trigger: int
+    event: str
+    wakes: bool
+
+
+def _summary(agent: Agent) -> list[str]:
+    facts = [
+        f"version {agent.version}" if agent.version else "not published",
+        "has a draft" if agent.version and agent.draft is not None else "",
+        "default" if agent.default else "",
+        "" if agent.slack else "off in Slack",
+        f"only in {', '.join(agent.channels)}" if agent.channels else "",
+    ]
+    return [f"{agent.handle:<20} {', '.join(filter(None, facts))}"]
+
+
+def _details(agent: Agent) -> list[str]:
+    history = (
+        f"Version {each.number} was published at {iso_time(each.published_at)}." for each in agent.versions
+    )
+    versions = agent.model_dump(include={"published", "draft"}, exclude_none=True)
+    return [*_summary(agent), *history, "", *tomli_w.dumps(versions).splitlines()]
+
+
+def _command(usage: str, about: str = "", **fixed: Any) -> Command:
+    return Command(usage, lambda result: result.changes, "Nothing to change.", help=about, fixed=fixed)
+
+
+_managing = partial(operation, for_agents=True, must_log=False)
+
+
+@operation("GET /agents", Scope.READ, Scope.MANAGE, Scope.CHAT, who=Who.MEMBER, for_agents=True)
+def list_agents(tx: Session, context: Context, given: PagedByName) -> Page[AgentSummary]:
+    """List the agents. Only admins see unpublished ones."""
+    agents = [
+        AgentSummary(handle=agent.handle, default=agent.is_default, published=agent.published_id is not None)
+        for agent in store.list_agents(tx, context.workspace_id)
+        if agent.published_id or context.person.is_admin
+    ]
+    return page_by_name(agents, given, lambda agent: agent.handle)
+
+
+@operation(changes=False, command=Command("agents list", _summary))
+def describe_agents(tx: Session, context: Context, given: Arguments) -> Page[Agent]:
+    """List the agents."""
+    agents = store.list_agents(tx, context.workspace_id)
+    return Page(items=[_described(tx, context, agent.handle) for agent in agents], next=None)
+
+
+@operation(
+    "GET /agents/{handle}",
+    Scope.READ,
+    Scope.MANAGE,
+    for_agents=True,
+    command=Command("agents show HANDLE", _details),
+)
+def get_agent(tx: Session, context: Context, given: OneAgent) -> Agent:
+    """Read an agent's published version, its draft and its history."""
+    return _described(tx, context, given.handle)
+
+
+@_managing("POST /agents", Scope.MANAGE)
+async def create_agent(context: Context, given: NewAgent) -> AgentChanges:
+    """Make an agent, as a draft."""
+    return await _change(context, service.create_agent, given.handle, given.values, _tool_names(given.values))
+
+
+@_managing(
+    "PATCH /agents/{handle}",
+    Scope.MANAGE,
+    command=[
+        _command(f"agents {word} HANDLE", about, values={"slack": word == "on"}, unset=[], seen=None)
+        for word, about in {
+            "off": "Turn an agent off in Slack. Running answers finish, and replies in its threads wait.",
+            "on": "Turn it on again, and answer what has waited.",
+        }.items()
+    ],
+)
+async def edit_agent(context: Context, given: Edit) -> AgentChanges:
+    """Change an agent's draft. Approvers, channels, default and slack apply at once."""
+    tools = _tool_names([*given.values, *given.unset])
+    return await _change(
+        context, service.edit_agent, given.handle, given.values, given.unset, given.seen, tools
+    )
+
+
+@_managing("POST /agents/{handle}/rename", Scope.MANAGE, command=_command("agents rename HANDLE NEW_HANDLE"))
+def rename_agent(tx: Session, context: Context, given: Renaming) -> AgentChanges:
+    """Give an agent another handle. Its threads, tasks, channels and webhooks stay its own."""
+    changes = service.rename_agent(tx, context.person, given.handle, given.new_handle)
+    return AgentChanges(changes=changes, agent=_described(tx, context, given.new_handle))
+
+
+@operation("GET /agents/{handle}/versions", Scope.READ, Scope.MANAGE, for_agents=True)
+def list_versions(tx: Session, context: Context, given: Versions) -> Page[Version]:
+    """List an agent's published versions, the newest first."""
+    agent = known_agent(tx, context.workspace_id, given.handle)
+    found = queries.versions_before(tx, agent, given.cursor, given.limit + 1)
+    return page_of([_version(each) for each in found], given, lambda version: version.number)
+
+
+@_managing(
+    "POST /agents/{handle}/publish", Scope.MANAGE, command=_command("agents publish HANDLE", seen=None)
+)
+async def publish_agent(context: Context, given: Publication) -> AgentChanges:
+    """Publish the draft, or an earlier version again. Running answers stop and waiting approvals expire."""
+    return await _change(context, service.publish_agent, given.handle, given.version, given.seen)
+
+
+@_managing("DELETE /agents/{handle}", Scope.MANAGE, command=_command("agents delete HANDLE"))
+async def delete_agent(context: Context, given: OneAgent) -> Changes:
+    """Delete an agent for good, with its scheduled tasks. Its running answers stop."""
+    hooks.features()  # A command imports them now, and not while it holds the database's lock.
+    return Changes(changes=await context.write(deleting.delete_agent, context.person, given.handle))
+
+
+@_managing("PUT /agents/{handle}/tools/{tool}", Scope.MANAGE)
+async def set_tool(context: Context, given: NewSettings) -> AgentChanges:
+    """Replace all of a tool's settings in the draft, its route included."""
+    return await _change_tool(context, given, given.settings.model_dump())
+
+
+@_managing("PUT /agents/{handle}/tools/{tool}/route", Scope.MANAGE)
+async def set_route(context: Context, given: NewRoute) -> AgentChanges:
+    """Send a tool's approval cards to a Slack channel, in the draft."""
+    return await _change_tool(context, given, given.model_dump(include={"route"}))
+
+
+@operation(must_log=False)
+async def edit_tool(context: Context, given: ToolEdit) -> AgentChanges:
+    """Change some of a tool's settings in the draft."""
+    return await _change_tool(context, given, given.values, given.seen)
+
+
+@operation(must_log=False)
+async def save_trigger(context: Context, given: TriggerEdit) -> AgentChanges:
+    """Add, replace or remove one of the draft's triggers."""
+    trigger = None if given.values is None else checked(Trigger, given.values)
+    return await _change(context, service.replace_trigger, given.handle, given.key, trigger)
+
+
+@operation("POST /agents/{handle}/triggers/try", Scope.READ, Scope.MANAGE, for_agents=True, changes=False)
+async def try_triggers(context: Context, given: Trial) -> Page[TriedTrigger]:
+    """Say which of the draft's triggers would wake on a Slack event."""
+    from lockstitch.surfaces.slack.inbound.triggers import trigger_passes
+
+    view = await context.read(queries.agent_view, context.workspace_id, given.handle)
+    triggers = view.entry.triggers if given.trigger is None else [checked(Trigger, given.trigger)]
+    payload, tried = _as_payload(given.sample), []
+    for index, each in enumerate(triggers):
+        wakes = each.event == payload["event"]["type"] and await asyncio.to_thread(
+            trigger_passes, each, payload
+        )
+        tried.append(TriedTrigger(trigger=index, event=each.event, wakes=wakes))
+    return Page(items=tried, next=None)
+
+
+@operation(changes=False, command=Command("agents test HANDLE", lambda chat: [chat.url]))
+def find_test_chat(tx: Session, context: Context, given: OneAgent) -> TestChat:
+    """Print the address of a web chat with the draft."""
+    agent = known_agent(tx, context.workspace_id, given.handle)
+    return TestChat(url=f"{context.environment.console_url}/agents/{agent.handle}/test")
+
+
+async def _change(
+    context: Context, work: Callable[..., list[str]], handle: str, *more: object
+) -> AgentChanges:
+    def change(tx: Session) -> AgentChanges:
+        return AgentChanges(
+            changes=work(tx, context.person, handle, *more), agent=_described(tx, context, handle)
+        )
+
+    return await context.write(change)
+
+
+async def _change_tool(
+    context: Context, given: OneTool, values: dict[str, Any], seen: Seen = None
+) -> AgentChanges:
+    return await _change(
+        context, service.edit_tool, given.handle, given.tool, values, seen, hooks.tool_names()
+    )
+
+
+def _tool_names(keys: Iterable[str]) -> service.ToolNames:
+    """Lists the tools only if an edit of these keys bears on them, as they are slow to import."""
+    return None if {"tools", "connectors", "skills", "projects"}.isdisjoint(keys) else hooks.tool_names()
+
+
+def _described(tx: Session, context: Context, handle: str) -> Agent:
+    agent = known_agent(tx, context.workspace_id, handle)
+    versions = queries.versions_before(tx, agent, None, None)
+    return Agent(
+        handle=agent.handle,
+        default=agent.is_default,
+        slack=agent.slack_is_on,
+        channels=agent.slack_channels,
+        **agent.approval_rights,
+        version=versions[0].number if versions else None,
+        published=versions[0].definition if versions else None,
+        draft=tx.get_one(AgentVersion, agent.draft_id).definition if agent.draft_id else None,
+        versions=[_version(each) for each in reversed(versions)],
+    )
+
+
+def _version(row: AgentVersion) -> Version:
+    return Version(number=row.number or 0, published_at=row.created_at, definition=row.definition)
+
+
+def _as_payload(sample: Any) -> dict[str, Any]:
+    payload = sample if isinstance(sample, dict) and "event" in sample else {"event": sample}
+    kind = payload["event"].get("type") if isinstance(payload["event"], dict) else None
+    if is_too_deep(sample):
+        problem = "The sample is nested too deeply."
+    elif not isinstance(kind, str):
+        problem = 'The sample must be a Slack event, such as {"type": "message", "text": "Hi"}.'
+    elif kind not in (kinds := get_args(Trigger.model_fields["event"].annotation)):
+        problem = f"The sample's type is {kind!r}, and a trigger hears only {', '.join(kinds)}."
+    else:
+        return payload
+    raise Refusal(problem, field="sample")
