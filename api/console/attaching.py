@@ -22,7 +22,7 @@ _MOST_PARTS = 100
 
 
 async def read_composed(services: Services, request: Request, visit: Visit) -> tuple[Visit, list[Upload]]:
-    """The visit with its fields, and the files."""
+    """Return the visit with the posted fields, and the files."""
     if not brings_files(request):
         return visit, []
     settings = await services.database.read(load_settings, visit.person.workspace_id)

@@ -68,6 +68,8 @@ class _ChatPane:
         read, chat = self._services.database.read, self._chat
         tail = await read(load_tail, chat.conversation_id, self._cursor)
         self._cursor = tail.cursor
+        if not tail.running:  # The stream ends if the chat has been closed.
+            await read(chats.own_chat, reader, chat.key)
         # Until its first call is recorded, only the settings tell whether an answer is the tour's.
         touring = bool(tail.running and not tail.running.reply.footer.models) and (
             (await read(load_choice, self._services.runtime, reader, chat.agent_id, chat.is_test)).is_tour

@@ -35,6 +35,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Label:
+    """A text along one of a chart's axes."""
+
     text: str
     x: float
     on_a_desk: bool
@@ -43,6 +45,8 @@ class Label:
 
 @dataclass(frozen=True)
 class Layout:
+    """All that the template needs to draw one chart or table."""
+
     shape: str  # Columns, rows, line, pie or table.
     # The figures, as a table.
     columns: list[str]
@@ -56,7 +60,7 @@ class Layout:
 
     @property
     def are_figures(self) -> list[bool]:
-        """For each column, whether it is set to the right."""
+        """Say for each column whether it holds figures, which are set to the right."""
         return [
             all(_FIGURE.fullmatch(cell) for cell in cells if cell) for cells in zip(*self.rows, strict=True)
         ]
@@ -110,7 +114,7 @@ def _exact(value: float | None) -> str:
 
 
 def _ticks(values: Sequence[float]) -> list[float]:
-    """Round numbers that take in every value."""
+    """Choose round numbers for a scale that takes in every value."""
     low, high = min(values), max(values)
     if high - low <= max(abs(low), abs(high)) / 1e9:
         low, high = min(low, 0), max(high, 0) or float(low == 0)
@@ -148,7 +152,7 @@ def _marks(
 
 
 def _with_dots(marks: list[list[Mark]]) -> list[list[Mark]]:
-    """Among many points, only one that no line reaches needs a dot."""
+    """Choose the points that get a dot. Among many, only one that no line reaches needs it."""
     if len(marks) <= _MOST_DOTS:
         return marks
     drawn = {(at, each.series) for at, row in enumerate(marks) for each in row}
@@ -159,7 +163,7 @@ def _with_dots(marks: list[list[Mark]]) -> list[list[Mark]]:
 
 
 def _path(marks: Sequence[Sequence[Mark]], series: int) -> str:
-    """A missing value leaves a gap."""
+    """Write a line's SVG path, with a gap for each missing value."""
     points = (next((each for each in row if each.series == series), None) for row in marks)
     runs = (filter(None, run) for is_drawn, run in groupby(points, bool) if is_drawn)
     return "".join("M" + "L".join(f"{each.x:.2f} {each.start:.2f}" for each in run) for run in runs)
@@ -179,7 +183,7 @@ def _labels(texts: Sequence[str], room: int) -> list[Label]:
 
 
 def _slices(labels: Sequence[str], values: Sequence[float]) -> tuple[list[str], list[Mark]]:
-    """There is a colour for only so many, so the smallest are taken together."""
+    """Cut a pie. There is a colour for only so many slices, so the smallest are taken together."""
     parts = sorted(zip(labels, values, strict=True), key=lambda part: -part[1])
     if len(parts) > MAX_SERIES:
         kept, rest = parts[: MAX_SERIES - 1], parts[MAX_SERIES - 1 :]

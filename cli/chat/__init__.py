@@ -1,1 +1,1 @@
-"""`lockstitch chat`."""
+"""The chat in the terminal, `lockstitch chat`."""

@@ -1,4 +1,4 @@
-"""The command."""
+"""The `lockstitch chat` command and its options."""
 
 import asyncio
 from typing import Annotated

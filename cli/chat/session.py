@@ -38,7 +38,7 @@ _CHECK_SECONDS = 5.0
 
 
 async def talk(handle: str | None, question: str | None, *, as_json: bool) -> int:
-    """Returns the exit status."""
+    """Ask one question, or hold a conversation if there is none. Returns the exit status."""
     environment = load_environment()
     client = await reach_temporal(environment)
     if question is None and not sys.stdin.isatty():
@@ -59,6 +59,8 @@ async def talk(handle: str | None, question: str | None, *, as_json: bool) -> in
 
 
 class _Chat:
+    """One chat: it sends what is typed, draws the replies, and asks for decisions."""
+
     def __init__(
         self,
         database: Database,
@@ -104,7 +106,7 @@ class _Chat:
         return 128 + self._signal
 
     async def _unless_signalled(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """None if a signal came first."""
+        """Run `work` and return its result, or None if a signal such as Ctrl-C came first."""
         task, self._signal = asyncio.create_task(work), 0
 
         def cancel(number: int) -> None:
@@ -145,7 +147,7 @@ class _Chat:
         return await self._database.read(read_chat, self._person, self.key, self._cursor)
 
     async def _take_decision(self, watch: Watch, requests: list[Request]) -> bool:
-        """False if nobody is at the terminal."""
+        """Show the open requests, and ask about one. Returns False if nobody is at the terminal."""
         request = next((each for each in requests if {"approve", "answer"} & set(each.choices)), None)
         for each in [request] if request and sys.stdin.isatty() else requests:
             self._screen.draw_request(each)

@@ -15,13 +15,14 @@ _DRIVES_A_TERMINAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066
 
 
 def harmless(text: str) -> str:
+    """Escape the characters with which a text could drive the terminal."""
     return _DRIVES_A_TERMINAL.sub(
         lambda found: json.dumps(found[0]).strip('"').replace("\x7f", r"\u007f"), text
     )
 
 
 async def read_line(prompt: str) -> str | None:
-    """None at the end of input. It can be cancelled, which a thread in `input` cannot."""
+    """Read a line, or None at the end of input. It can be cancelled, which a thread in `input` cannot."""
     print(prompt, end="", file=sys.stderr, flush=True)
     loop, typed = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(sys.stdin, typed.set)
@@ -34,6 +35,8 @@ async def read_line(prompt: str) -> str | None:
 
 
 class Screen:
+    """Prints what is new in a chat. It remembers what it has printed, as a terminal cannot be redrawn."""
+
     def __init__(self, console_url: str = "", replies: TextIO | None = None) -> None:
         self._replies = replies
         self.console_url = console_url

@@ -1,4 +1,4 @@
-"""Web channels, their members, and what stands at their top level."""
+"""The tables of web channels, their members, and what stands at their top level."""
 
 from datetime import datetime
 
@@ -13,7 +13,10 @@ KEY_PREFIX = "web:"
 
 
 class WebChannel(Base):
-    """Whoever changes it, its members or its messages takes its lock before any conversation's."""
+    """A channel in the console.
+
+    Whoever changes it, its members or its messages takes its lock before any conversation's.
+    """
 
     __tablename__ = "web_channels"
     # Notes, pages and project links name it by its key, which must never come to mean another.
@@ -38,7 +41,7 @@ class WebChannel(Base):
 
     @property
     def key(self) -> str:
-        """What stands for it wherever a Slack channel's id would."""
+        """The name that stands for it wherever a Slack channel's id would."""
         return f"{KEY_PREFIX}{self.id}"
 
     @property
@@ -51,6 +54,8 @@ class WebChannel(Base):
 
 
 class Membership(Base):
+    """One person's place in a web channel."""
+
     __tablename__ = "web_channel_members"
     __table_args__ = (UniqueConstraint("channel_id", "person_id"),)
 

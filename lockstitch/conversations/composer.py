@@ -14,7 +14,7 @@ from lockstitch.db.database import leave_no_trace
 
 
 def typed_ahead(tx: Session, conversation_id: int) -> list[Message]:
-    """A program has no composer, so what it sent stays in the queue."""
+    """List the waiting messages that came from a composer. What a program sent stays in the queue."""
     pending = pending_messages(tx, conversation_id)
     return [each for each in pending if each.from_composer and each.kind is MessageKind.TEXT]
 
@@ -26,7 +26,7 @@ def return_queue(tx: Session, conversation_id: int, before: datetime) -> None:
 
 
 def return_queue_if_overtaken(tx: Session, conversation_id: int) -> None:
-    """By an error or a closing question. For when no answer is running."""
+    """Return the queue if the last answer failed or ended with a question. No answer may be running."""
     newest = select(Answer).filter_by(conversation_id=conversation_id).order_by(Answer.id.desc())
     last = tx.scalar(newest.limit(1))
     if last and last.finished_at and last.ending is Ending.FAILED:
@@ -39,7 +39,7 @@ def return_queue_if_overtaken(tx: Session, conversation_id: int) -> None:
 
 
 def forget_returned(tx: Session, conversation_id: int, ids: Collection[int]) -> None:
-    """They have been sent again, or cleared away."""
+    """Erase returned messages that have been sent again, or cleared away."""
     returned = (Message.conversation_id == conversation_id) & (Message.state == MessageState.RETURNED)
     erase_uploads(tx, uploads_of(tx, returned, Message.id.in_(ids)))
     emptied = update(Message).values(state=MessageState.DELETED, text="", prefix="", files=None)

@@ -28,7 +28,7 @@ def is_upload(key: str) -> bool:
 
 
 def store_upload(tx: Session, workspace_id: int, upload: Upload) -> str:
-    """Returns its key."""
+    """Store a file, and return its key."""
     tx.add(volume := Volume(workspace_id=workspace_id, kind=VolumeKind.UPLOAD))
     tx.flush()
     facts = {"path": upload.name, "media_type": upload.media_type, "size": len(upload.data)}

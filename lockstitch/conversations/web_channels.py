@@ -20,7 +20,7 @@ KEY = literal(KEY_PREFIX) + cast(WebChannel.id, Text)
 
 
 def find_channel(tx: Session, workspace_id: int, key: str) -> WebChannel | None:
-    """None for anything that is not a web channel's key, such as a Slack channel's id."""
+    """Find a web channel by its key. Anything else, such as a Slack channel's id, gives None."""
     match = re.fullmatch(rf"{KEY_PREFIX}([1-9][0-9]{{0,17}})", key)
     channel = tx.get(WebChannel, int(match[1])) if match else None
     return channel if channel and channel.workspace_id == workspace_id else None
@@ -41,7 +41,7 @@ def joined_by(person: Person) -> ColumnElement[bool]:
 
 
 def readable_by(person: Person) -> ColumnElement[bool]:
-    """Being an admin opens no private channel."""
+    """The condition that a person may read a channel. Being an admin opens no private one."""
     is_open = WebChannel.public_name.is_not(None) | joined_by(person)
     return (WebChannel.workspace_id == person.workspace_id) & is_open
 
@@ -51,7 +51,7 @@ def may_read_channel(tx: Session, channel: WebChannel, person: Person) -> bool:
 
 
 def is_out_of_its_channel(tx: Session, conversation: Conversation, person: Person) -> bool:
-    """What someone left waiting in a private channel must not run once they are out of it."""
+    """Whether a person has lost the conversation's private channel, so that what they queued must not run."""
     is_in_one = conversation.surface is SurfaceName.WEB_CHANNEL
     return is_in_one and not may_read_channel(tx, channel_holding(tx, conversation), person)
 
@@ -71,7 +71,7 @@ def may_manage(tx: Session, channel: WebChannel, person: Person) -> bool:
 
 
 def in_a_channel(conversation_id: Mapped[Any], which: ColumnElement[bool]) -> ColumnElement[bool]:
-    """Whether that conversation is in one of those web channels."""
+    """The condition that a conversation is in one of the web channels that `which` picks."""
     its_channel = select(Conversation.id).join(WebChannel, Conversation.channel == KEY)
     return (
         its_channel.where(Conversation.id == conversation_id, which)
@@ -81,7 +81,7 @@ def in_a_channel(conversation_id: Mapped[Any], which: ColumnElement[bool]) -> Co
 
 
 def asked_by(person: Person) -> ColumnElement[bool]:
-    """Their requests, but for those from a private channel that they are out of, or from its tasks."""
+    """The condition that a request is a person's own, and not from a private channel that they are out of."""
     closed = ~readable_by(person)
     its_task = exists().where(
         Run.conversation_id == HumanRequest.conversation_id, in_a_channel(Run.parent_id, closed)
@@ -91,14 +91,14 @@ def asked_by(person: Person) -> ColumnElement[bool]:
 
 
 def open_top_level(tx: Session, channel: WebChannel) -> Conversation:
-    """Locked. It holds the topics that have no thread."""
+    """Lock or create the channel's own conversation, which holds the topics that have no thread."""
     conversation = open_thread(tx, channel, "")
     conversation.is_channel = conversation.is_bound = True
     return conversation
 
 
 def open_thread(tx: Session, channel: WebChannel, root: str) -> Conversation:
-    """Locked. `root` is the `external_id` of its topic."""
+    """Lock or create a thread's conversation. `root` is the `external_id` of its topic."""
     workflow_id = web_thread_id(channel.id, root)
     return open_conversation(
         tx, Place(channel.workspace_id, workflow_id, SurfaceName.WEB_CHANNEL, channel.key, root, False)
@@ -106,7 +106,7 @@ def open_thread(tx: Session, channel: WebChannel, root: str) -> Conversation:
 
 
 def thread_path(tx: Session, conversation: Conversation) -> str | None:
-    """Its address in the console, if it is a thread in a web channel."""
+    """A conversation's address in the console, if it is a thread in a web channel."""
     if conversation.surface is not SurfaceName.WEB_CHANNEL:
         return None
     root = (Message.conversation_id == conversation.id, Message.external_id == conversation.thread)
@@ -115,13 +115,16 @@ def thread_path(tx: Session, conversation: Conversation) -> str | None:
 
 
 def hears_top_level(tx: Session, channel: WebChannel) -> bool:
-    """Whether messages there that address nobody are judged."""
+    """Whether the agent judges the channel's messages that address nobody."""
     since = now() - load_settings(tx, channel.workspace_id).web_ambient_time
     return channel.is_ambient and channel.agent_posted_at is not None and channel.agent_posted_at > since
 
 
 def follow_up_mode(tx: Session, conversation: Conversation, agents_mode: str) -> str:
-    """In a web channel the agent speaks unasked only to a need, but a reply to a run always continues it."""
+    """Say which replies the agent takes up. In a web channel it speaks unasked only to a need.
+
+    A reply to a scheduled run always continues it.
+    """
     if conversation.surface is not SurfaceName.WEB_CHANNEL or conversation.origin is Origin.SCHEDULE:
         return agents_mode
     return (

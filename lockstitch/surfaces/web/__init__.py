@@ -1,1 +1,1 @@
-"""The web chat's side of a conversation."""
+"""The web surface: chats and channels in the console, and what the pages about conversations show."""

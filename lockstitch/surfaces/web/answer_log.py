@@ -63,7 +63,7 @@ class AnswerLog:
 def load_log(
     tx: Session, reader: Person, answer_id: int, is_shut_out: bool, is_in_channel: bool = False
 ) -> AnswerLog | None:
-    """None if there is no such answer, or if this person may not know of it.
+    """Load an answer's log, or None if there is no such answer or this person may not know of it.
 
     `is_in_channel` says that it stands in a channel which they can read.
     """
@@ -105,7 +105,7 @@ def load_log(
 
 
 def load_made_file(tx: Session, reader: Person, file_id: int, is_in_channel: bool) -> File | None:
-    """With its bytes. None if no tool made such a file, or if this person may not read its answer.
+    """Load a file that a tool made, with its bytes, or None if this person may not read its answer.
 
     A widget's link is posted in a channel, so it opens to all who can read that.
     """
@@ -117,7 +117,7 @@ def load_made_file(tx: Session, reader: Person, file_id: int, is_in_channel: boo
 
 
 def load_sent_file(tx: Session, reader: Person, message_id: int, key: str) -> Upload | None:
-    """None if that message came with no such file, or if this person may not read it."""
+    """Load a file that came with a message, or None if this person may not read that."""
     message = tx.get(Message, message_id)
     if message is None or message.workspace_id != reader.workspace_id or key not in (message.files or ()):
         return None
@@ -125,7 +125,10 @@ def load_sent_file(tx: Session, reader: Person, message_id: int, key: str) -> Up
 
 
 def may_read(tx: Session, reader: Person, conversation_id: int, answer_id: int | None) -> bool:
-    """A web channel's readers read all of it. Elsewhere a run's owner does, and whoever wrote there."""
+    """Whether a person may read a conversation's text.
+
+    A web channel's readers read all of it. Elsewhere a run's owner does, and whoever wrote there.
+    """
     run = tx.scalar(select(Run).where(Run.conversation_id == conversation_id))
     source = run.parent_id if run and run.parent_id else conversation_id
     if channel := find_channel(tx, reader.workspace_id, tx.get_one(Conversation, source).channel):

@@ -22,11 +22,13 @@ PICTURE = "image/png"
 
 
 class BadFiles(Refusal):
-    pass
+    """A message's files are too many, too large, or gone."""
 
 
 @dataclass(frozen=True)
 class Attached:
+    """A file that a person sent, as a page links to it."""
+
     key: str
     name: str
     path: str
@@ -41,7 +43,7 @@ def attached_to(message: Message) -> tuple[Attached, ...]:
 
 
 def take_files(tx: Session, workspace_id: int, uploads: Sequence[Upload]) -> dict[str, str] | None:
-    """For `Message.files`. A message holds no more than its answer can read."""
+    """Store a message's files for `Message.files`. It may hold no more than its answer can read."""
     if not uploads:
         return None
     settings = load_settings(tx, workspace_id)
@@ -62,7 +64,7 @@ def too_large(settings: Settings) -> BadFiles:
 
 
 def load_returned(tx: Session, conversation_id: int, keys: Collection[str]) -> list[Upload]:
-    """Of messages that came back to this chat's composer."""
+    """Load the files of messages that came back to this chat's composer."""
     if not keys:
         return []
     returned = select(Message).filter_by(conversation_id=conversation_id, state=MessageState.RETURNED)
@@ -75,6 +77,8 @@ def load_returned(tx: Session, conversation_id: int, keys: Collection[str]) -> l
 
 @dataclass(frozen=True)
 class FileView:
+    """A file that a tool made, as a page shows it."""
+
     id: int
     call_id: int | None
     name: str

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Session
@@ -57,6 +56,7 @@ class CardView:
 
 
 def view_of(request: HumanRequest, reader: Person, *, in_slack: bool) -> CardView:
+    """Describe a request, with what this reader can do about it on the web."""
     belongs_in_slack = in_slack and not request.is_undelivered
     choices = frozenset(
         choice
@@ -92,7 +92,7 @@ def view_of(request: HumanRequest, reader: Person, *, in_slack: bool) -> CardVie
 
 
 def list_cards(tx: Session, reader: Person, *, pending: bool, limit: int, offset: int = 0) -> list[CardView]:
-    """The newest first."""
+    """List the open or the settled requests that concern a person, the newest first."""
     is_pending = HumanRequest.state == RequestState.PENDING
     query = (
         select(HumanRequest, Conversation.surface)
@@ -102,10 +102,6 @@ def list_cards(tx: Session, reader: Person, *, pending: bool, limit: int, offset
     )
     found = tx.execute(query.limit(limit).offset(offset))
     return [view_of(request, reader, in_slack=surface is SurfaceName.SLACK) for request, surface in found]
-
-
-def decide_on_the_web(*given: Any, **named: Any) -> str | None:
-    return str(refusal) if (refusal := decide_card(*given, **named)) else None
 
 
 def decide_card(
@@ -144,6 +140,7 @@ def decide_card(
 
 
 def concerns(person: Person) -> ColumnElement[bool]:
+    """The condition that a person asked for a request, or may decide it."""
     is_open = HumanRequest.anyone_may_decide & HumanRequest.route_id.is_(None)
     is_present = is_open & in_a_channel(HumanRequest.conversation_id, joined_by(person))
     return HumanRequest.announced_at.is_not(None) & or_(

@@ -57,11 +57,13 @@ class NoSuchChat(NotFound):
 
 
 class BadMessage(Refusal):
-    pass
+    """A message cannot be sent as it is."""
 
 
 @dataclass(frozen=True)
 class Chat:
+    """A web chat as lists and its page name it."""
+
     conversation_id: int
     agent_id: int
     key: str
@@ -90,7 +92,7 @@ def chat_key(conversation: Conversation) -> str:
 
 
 def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: str = "") -> list[Chat]:
-    """The most recently used first."""
+    """List a person's chats, the most recently used first."""
     is_first_message = and_(
         Message.conversation_id == Conversation.id,  # So that the search can begin from the author.
         Message.workspace_id == Conversation.workspace_id,
@@ -157,7 +159,7 @@ def chosen_model(tx: Session, chat: Chat) -> str | None:
 
 
 def chat_agent(tx: Session, person: Person, key: str) -> AgentDefinition:
-    """The one that answers there, or would answer its first message."""
+    """The definition of the agent that answers in a chat, or would answer its first message."""
     if chat := find_chat(tx, person, key):
         return definition_of(version_in_use(tx, chat.agent_id, is_test=chat.is_test))
     agents, tested = list_agents(tx, person.workspace_id), tested_agent(key)
@@ -167,7 +169,7 @@ def chat_agent(tx: Session, person: Person, key: str) -> AgentDefinition:
 
 
 def chat_agent_id(tx: Session, workspace_id: int, handle: str | None) -> int:
-    """Of a published agent. Without a handle, that of the default one."""
+    """The id of the published agent with this handle, or without one of the default agent."""
     published = [agent for agent in list_agents(tx, workspace_id) if agent.published_id]
     for agent in published:
         if agent.is_default if handle is None else agent.handle == handle:
@@ -193,9 +195,10 @@ def send_text(
     uploads: Sequence[Upload] = (),
     kept: Sequence[str] = (),
 ) -> bool:
-    """`agent_id` counts only for a chat's first message. A slash begins a command only in the composer.
+    """Store a person's message, which starts the chat if it is new. Returns False for a resend.
 
-    `kept` are the keys of files that came back from the queue, and go with it.
+    `agent_id` counts only for the first message. A slash begins a command only in the composer. `kept` are
+    the keys of files that came back from the queue, and go with this message.
     """
     text = storable(text).replace("\r\n", "\n").lstrip("\n").rstrip()
     has_files = bool(uploads or kept)
@@ -316,7 +319,7 @@ def _send(
 
 
 def note_zone(person: Person, zone: str) -> None:
-    """The model is told the asker's local time. Without a Slack profile, only the browser knows it."""
+    """Store the browser's time zone for a person with no Slack profile, as the model is told their time."""
     if person.slack_user_id or zone == person.zone or not re.fullmatch(r"[\w/+-]{1,64}", zone):
         return
     try:

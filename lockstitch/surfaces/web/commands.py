@@ -24,7 +24,7 @@ _PURPOSES = {
 
 
 class BadCommand(Refusal):
-    pass
+    """What was typed after a slash is no command that can be used."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Suggestion:
 def read_slash_command(
     tx: Session, person: Person, skills: Collection[str], text: str
 ) -> tuple[str | None, list[str]]:
-    """The command or skill that it names, if any, and the model that it chooses."""
+    """Return the command or skill that a message names, if any, and the model that it chooses."""
     if not (match := _COMMAND.fullmatch(text)):
         return None, []
     name, rest = match[1].lower(), match[2] or ""

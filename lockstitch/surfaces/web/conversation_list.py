@@ -1,4 +1,4 @@
-"""Conversations as figures, and the words that open those which a person took part in."""
+"""The list of conversations: figures for each, and titles for those that the reader took part in."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -20,7 +20,7 @@ _TITLE_LENGTH = 120
 
 @dataclass(frozen=True)
 class Overview:
-    """It holds nobody's words."""
+    """A conversation's figures and state. It holds nobody's words."""
 
     conversation: Conversation
     agent: str
@@ -35,14 +35,14 @@ class Overview:
 
 
 def all_conversations(tx: Session, workspace_id: int, before: int, most: int) -> Sequence[int]:
-    """Those that were answered, the newest first."""
+    """List the ids of a workspace's answered conversations, the newest first."""
     answered = exists().where(Answer.conversation_id == Conversation.id)
     ours = select(Conversation.id).where(Conversation.workspace_id == workspace_id, Conversation.id < before)
     return tx.scalars(ours.where(answered).order_by(Conversation.id.desc()).limit(most)).all()
 
 
 def own_conversations(tx: Session, person: Person, before: int, most: int) -> Sequence[int]:
-    """Those of them that this person wrote in."""
+    """List the ids of the answered conversations that a person wrote in, the newest first."""
     answered = exists().where(Answer.conversation_id == Message.conversation_id)
     wrote = select(Message.conversation_id).where(
         Message.author_id == person.id, Message.card_marker.is_(None)
@@ -52,7 +52,7 @@ def own_conversations(tx: Session, person: Person, before: int, most: int) -> Se
 
 
 def overviews(tx: Session, workspace_id: int, ids: Collection[int]) -> list[Overview]:
-    """The newest first."""
+    """Load the overviews of these conversations, the newest first."""
     of_these = Answer.conversation_id.in_(ids)
     counts = dict(
         tx.execute(
@@ -78,7 +78,7 @@ def overviews(tx: Session, workspace_id: int, ids: Collection[int]) -> list[Over
 
 
 def titles(tx: Session, reader: Person, ids: Collection[int]) -> dict[int, str]:
-    """For those that this person may read: how each begins, or nothing if its words are gone."""
+    """Load the opening words of the conversations that a person may read. Erased ones are empty."""
     return {each: _opening(tx, each) for each in ids if may_read(tx, reader, each, None)}
 
 

@@ -27,6 +27,8 @@ from lockstitch.surfaces.web.transcript import Turn, load_earlier
 
 @dataclass(frozen=True)
 class Exchange:
+    """An answer, with the messages that it answered."""
+
     messages: list[Message]
     turn: Turn
 
@@ -50,7 +52,7 @@ class ConversationView:
 def load_conversation(
     tx: Session, reader: Person, conversation_id: int, through: int, is_shut_out: bool
 ) -> ConversationView | None:
-    """None if there is no such conversation, or if this person may not know of it."""
+    """Load a page of a conversation, or None if there is none that this person may know of."""
     if not (found := overviews(tx, reader.workspace_id, [conversation_id])):
         return None
     title = None if is_shut_out else titles(tx, reader, [conversation_id]).get(conversation_id)
@@ -78,7 +80,7 @@ def load_conversation(
 
 
 def _is_shown(tx: Session, reader: Person, conversation: Conversation, answer_id: int) -> bool:
-    """A run's owner who never wrote in its thread reads the run alone."""
+    """Whether a reader sees an answer. A run's owner who never wrote in its thread reads the run alone."""
     if answer_id <= conversation.closed_through:
         return False
     if not conversation.origin.is_a_run or tx.get_one(Answer, answer_id).asker_id == reader.id:
@@ -87,7 +89,7 @@ def _is_shown(tx: Session, reader: Person, conversation: Conversation, answer_id
 
 
 def _messages(tx: Session, answer_ids: list[int]) -> dict[int | None, list[Message]]:
-    """What was copied in from elsewhere for the model is no part of the thread."""
+    """Load these answers' messages, without what was copied in from elsewhere for the model."""
     is_of_the_thread = or_(
         Message.state == MessageState.ASKED,
         (Message.state == MessageState.CONTEXT)
@@ -110,5 +112,5 @@ def _slack_link(conversation: Conversation) -> str | None:
 
 
 def _to_read(turn: Turn) -> Turn:
-    """Its cards are decided, its removals reverted and its notes undone where it takes place."""
+    """Strip a turn of its buttons, which work only where the conversation takes place."""
     return replace(turn.with_cards(CardView.read_only), removals=(), undoables=())

@@ -18,7 +18,7 @@ _MOST_LINK_CHARACTERS = 500_000
 
 
 class _OutOfProportion(Exception):
-    """A few lines can stand for a table of a million cells, or repeat one long address thousands of times."""
+    """The HTML would be huge: a few lines can stand for a million cells, or repeat a long address."""
 
 
 class _FewTokens(list[Token]):
@@ -58,7 +58,7 @@ def _adapt(state: StateCore) -> None:
 
 
 def _with_links(tokens: list[Token]) -> Iterator[Token]:
-    """Bare addresses become links. So do images, as loading one would tell its host what the model chose."""
+    """Turn bare addresses into links. Images too, as loading one would tell its host what the model chose."""
     depth = 0
     for token in tokens:
         depth += {"link_open": 1, "link_close": -1}.get(token.type, 0)

@@ -1,4 +1,4 @@
-"""Web chats that are open to anyone with a link."""
+"""The table of web chats that are open to anyone with a link."""
 
 from sqlalchemy import ForeignKey
 from sqlalchemy.orm import Mapped, mapped_column
@@ -7,7 +7,7 @@ from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 
 
 class ChatShare(Base):
-    """It holds no copy of the chat, so what is erased there leaves the page too."""
+    """A chat's public link. It holds no copy of the chat, so what is erased there leaves the page too."""
 
     __tablename__ = "chat_shares"
 

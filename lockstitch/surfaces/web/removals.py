@@ -22,7 +22,7 @@ class RemovalView:
 
 
 def removals_by_call(tx: Session, answer_ids: Sequence[int]) -> dict[int, RemovalView]:
-    """By the model's own call."""
+    """Load what these answers removed, by the id of the model's own call, also if a script did it."""
     made = select(func.coalesce(ToolCall.script_call_id, ToolCall.id), Removal).join(ToolCall).join(Step)
     groups = defaultdict(list)
     for call_id, removal in tx.execute(made.where(Step.answer_id.in_(answer_ids), Removal.count > 0)):

@@ -43,7 +43,7 @@ class RunView:
 
 
 def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -> RunView:
-    """Raises `NotFound` if there is no such run, or if this person may not know of it."""
+    """Load a run's page. Raises `NotFound` if there is no such run that this person may know of."""
     run = tx.get(Run, run_id)
     if run is None or run.conversation_id is None or run.workspace_id != reader.workspace_id:
         raise NotFound(_NO_SUCH_RUN)

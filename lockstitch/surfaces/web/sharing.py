@@ -37,13 +37,15 @@ class SharedTurn:
 
 @dataclass(frozen=True)
 class Excerpt:
+    """One page of a shared chat."""
+
     turns: tuple[SharedTurn, ...]
     # The answer after which the next page begins, or 0.
     later: int
 
 
 @dataclass(frozen=True)
-class Offer:
+class SharePreview:
     """What sharing a chat now would show."""
 
     chat: Chat
@@ -54,10 +56,10 @@ class Offer:
     excerpt: Excerpt
 
 
-def load_offer(tx: Session, person: Person, key: str, after: int) -> Offer:
+def load_offer(tx: Session, person: Person, key: str, after: int) -> SharePreview:
     chat = own_chat(tx, person, key)
     through, stops_early = _last_to_share(tx, chat.conversation_id)
-    return Offer(
+    return SharePreview(
         chat=chat,
         share=tx.scalar(select(ChatShare).filter_by(conversation_id=chat.conversation_id)),
         refusal="" if _allows_links(tx, person.workspace_id) else _FORBIDDEN,
@@ -68,7 +70,7 @@ def load_offer(tx: Session, person: Person, key: str, after: int) -> Offer:
 
 
 def share_chat(tx: Session, person: Person, key: str, through: int, *, shows_widgets: bool) -> None:
-    """`through` is the last answer that the person was shown. Sharing again keeps the link."""
+    """Share a chat up to `through`, the last answer that its owner saw. Sharing again keeps the link."""
     own_chat(tx, person, key)
     lock_conversation(tx, web_chat_id(person.workspace_id, key))
     chat_id = own_chat(tx, person, key).conversation_id  # It may have been closed meanwhile.
@@ -95,7 +97,10 @@ def is_shared(tx: Session, conversation_id: int) -> bool:
 
 
 def load_shared(tx: Session, share_key: str, after: int) -> tuple[datetime, Excerpt] | None:
-    """When it was shared, and a page of it. Someone who has left could not revoke a link, so it is closed."""
+    """Load when a chat was shared, and a page of it.
+
+    Someone who has left could not revoke their link, so it is closed.
+    """
     if not re.fullmatch(f"[0-9a-f]{{{2 * _KEY_BYTES}}}", share_key):
         return None
     share = tx.scalar(select(ChatShare).filter_by(key=share_key))
@@ -112,7 +117,7 @@ def load_shared(tx: Session, share_key: str, after: int) -> tuple[datetime, Exce
 
 
 def _has_left(tx: Session, owner: Person) -> bool:
-    """Another workspace's people sign in through its Slack app, so they all leave with that."""
+    """Whether a link's owner has left. Another workspace's people all leave with its Slack app."""
     workspace = tx.get_one(Workspace, owner.workspace_id)
     return bool(refusal_for(owner)) or (workspace.is_tenant and workspace.slack_outage is Outage.UNINSTALLED)
 
@@ -122,7 +127,10 @@ def _allows_links(tx: Session, workspace_id: int) -> bool:
 
 
 def _last_to_share(tx: Session, chat_id: int) -> tuple[int, bool]:
-    """Once an answer has searched Slack or read another private place, any later reply may repeat that."""
+    """Find the last answer that may be shared, and whether later ones are held back.
+
+    Once an answer has searched Slack or read another private place, any later reply may repeat that.
+    """
     its_tasks = select(Run.conversation_id).filter_by(parent_id=chat_id)
     read_private = select(Step.id).join(ToolCall).where(Step.answer_id == Answer.id, ToolCall.is_private)
     first_private = tx.scalar(
@@ -150,7 +158,7 @@ def _excerpt(tx: Session, chat_id: int, after: int, through: int, shows_widgets:
 
 
 def _for_the_public(turn: Turn, shows_widgets: bool) -> SharedTurn:
-    """The page is given nothing that it must not show."""
+    """Cut a turn down to what the public page shows, so that its template cannot leak the rest."""
     asked = (each for each in turn.said if (each.kind, each.state) == (MessageKind.TEXT, MessageState.ASKED))
     passages = ((each.text.strip("\n"), each.widgets if shows_widgets else ()) for each in turn.passages)
     return SharedTurn(tuple(each.text for each in asked if each.text), tuple(filter(any, passages)))

@@ -28,10 +28,10 @@ class WebSurface:
         await self._slack.check_person(workspace, person)
 
     async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
-        """Nothing can be said in a web chat while Lockstitch is down."""
+        """Does nothing, as nothing can be said in a web chat while Lockstitch is down."""
 
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
-        """Its page shows the run's own row."""
+        """Does nothing, as a run's page shows the run's own row."""
 
     async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
         return PlaceInfo("" if attempt.run else "You are in a private web chat with one person.")
@@ -42,7 +42,7 @@ class WebSurface:
         return Audience(workspace.id, WEB_CHANNEL, "a web chat", True, True, asker.id)
 
     async def send_file(self, attempt: StepAttempt, file: File) -> None:
-        """The chat page shows the file's own row."""
+        """Does nothing, as the page shows the file's own row."""
 
     async def fetch_file(self, workspace: Workspace, key: str, most_bytes: int) -> bytes | None:
         """Loads an upload, which was held to the size limit when it was sent."""
@@ -63,10 +63,12 @@ class WebSurface:
         return WebReplyWriter(self._database, attempt)
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
-        """The chat page shows the notice's own row."""
+        """Does nothing, as the page shows the notice's own row."""
 
 
 class WebReplyWriter:
+    """Stores the text that is being written in the answer's row, which wakes the open pages."""
+
     pause_seconds = 0.1
 
     def __init__(self, database: Database, attempt: StepAttempt) -> None:
@@ -74,7 +76,7 @@ class WebReplyWriter:
         self._attempt = attempt
 
     async def show_working(self) -> None:
-        """An unfinished answer is the working status."""
+        """Does nothing, as the page shows any unfinished answer as working."""
 
     async def show(self, reply: Reply) -> None:
         await self._database.write(self._set_live_text, reply.text)
@@ -82,7 +84,7 @@ class WebReplyWriter:
             fault_point("mid_stream")
 
     async def keep_alive(self, reply: Reply) -> None:
-        """Nothing expires here."""
+        """Does nothing, as nothing expires here."""
 
     async def pause(self, reply: Reply) -> None:
         await self._database.write(self._set_live_text, "")
@@ -91,7 +93,7 @@ class WebReplyWriter:
         await self._database.write(self._set_live_text, "")
 
     async def hand_over(self) -> None:
-        """SQL already holds what is showing."""
+        """Does nothing, as SQL already holds what is showing."""
 
     def _set_live_text(self, tx: Session, text: str) -> None:
         fenced_answer(tx, self._attempt).live_text = text

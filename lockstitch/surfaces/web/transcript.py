@@ -35,6 +35,8 @@ _Runs = Mapping[int | None, tuple[int, str]]
 
 @dataclass(frozen=True)
 class Said:
+    """A message that a person sent, or an event that the agent answers as it would one."""
+
     text: str
     kind: MessageKind
     state: MessageState
@@ -65,6 +67,8 @@ class Passage:
 
 @dataclass(frozen=True)
 class Turn:
+    """One answer, with the messages that it answers."""
+
     said: tuple[Said, ...]
     passages: tuple[Passage, ...]
     reply: Reply
@@ -86,7 +90,7 @@ class Turn:
 
 @dataclass(frozen=True)
 class Tail:
-    """The end of a chat."""
+    """The end of a chat: the turns after a cursor, and all that waits."""
 
     finished: tuple[Turn, ...]
     running: Turn | None
@@ -139,7 +143,7 @@ def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
 
 
 def latest_page_start(tx: Session, conversation_id: int) -> int:
-    """The cursor from which a freshly opened page reads. 0 if the whole chat fits."""
+    """Find the cursor from which a freshly opened page reads. It is 0 if the whole chat fits."""
     answers = select(Answer.id).where(Answer.conversation_id == conversation_id).order_by(Answer.id.desc())
     return tx.scalar(answers.offset(TURNS_AT_ONCE).limit(1)) or 0
 
@@ -147,7 +151,7 @@ def latest_page_start(tx: Session, conversation_id: int) -> int:
 def load_earlier(
     tx: Session, conversation_id: int, through: int
 ) -> tuple[list[Turn], tuple[tuple[int, int], ...], int]:
-    """A page of turns up to this answer, the cuts, and the answer that ends the page before (or 0)."""
+    """Load a page of turns up to this answer, the cuts, and the answer that ends the page before (or 0)."""
     older = select(Answer).where(Answer.conversation_id == conversation_id, Answer.id <= through)
     answers = tx.scalars(older.order_by(Answer.id.desc()).limit(TURNS_AT_ONCE + 1)).all()
     before = answers[-1].id if len(answers) > TURNS_AT_ONCE else 0
@@ -228,7 +232,7 @@ def _turn(
 def _passage(
     step: Step, cards: Mapping[int | None, CardView], runs: _Runs, files: Mapping[int, list[FileView]]
 ) -> Passage:
-    """A card or a widget tells how its call went, so that needs no task line. A script keeps its own."""
+    """Describe a step. A call that has a card or a widget needs no task line, but a script keeps its own."""
     made = [(call, file) for call in step.calls for file in files.get(call.id, ()) if file.widget]
     told = {*cards, *runs, *(call.id for call, file in made if file.call_id == call.id)}
     tasks = tuple(task for task in step_tasks(step) if task.call_id not in told)
@@ -246,7 +250,7 @@ def _said(message: Message) -> Said:
 
 
 def _notes(tx: Session, conversation_id: int) -> tuple[str, ...]:
-    """Private notes pass, as they do in Slack: each shows until a later request is taken up."""
+    """Load the private notes. They pass, as in Slack: each shows until a later request is taken up."""
     newest = select(Answer.asked_at).where(Answer.conversation_id == conversation_id)
     since = tx.scalar(newest.order_by(Answer.id.desc()).limit(1))
     recent = select(Notice).where(Notice.conversation_id == conversation_id).order_by(Notice.id.desc())

@@ -42,6 +42,17 @@ async def test_an_idle_stream_wakes_and_sends_only_what_follows_its_cursor(world
     assert earlier.text == first.text
 
 
+@pytest.mark.parametrize("way", ["sign-out", "close"])
+async def test_an_idle_stream_ends_with_its_readers_access(world, chat, way):
+    [answer] = (await chat.ask(world.script("First."))).answer_ids
+    async with chat.watch() as screen:
+        await screen.settles()
+        await chat.visitor.post("/sign-out" if way == "sign-out" else f"/answers/{answer}/close")
+        await screen.ends()
+
+    assert (await chat.visitor.get(f"{chat.path}/events")).status == (401 if way == "sign-out" else 404)
+
+
 async def test_a_resend_is_answered_once(world, chat):
     question = world.script("Once.")
     await asyncio.gather(*(chat.send(question, id="same-message") for _ in range(3)))

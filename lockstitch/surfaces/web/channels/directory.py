@@ -17,7 +17,7 @@ _MAY_USE_IT = (Person.standing == MembershipStatus.MEMBER) & ~Person.is_uninvite
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedChannel:
     channel: WebChannel
     members: int
     is_joined: bool
@@ -40,7 +40,7 @@ class Details:
 
 
 def load_details(tx: Session, reader: Person, channel_id: int, skip: int, most: int, name: str) -> Details:
-    """`skip` and `most` page the members, and `name` searches the people who could be added."""
+    """Load a channel's details. `skip` and `most` page its members, and `name` searches whom to add."""
     channel = readable_channel(tx, reader, channel_id)
     manages = may_manage(tx, channel, reader)
     projects = select(Volume.project).filter_by(workspace_id=reader.workspace_id, kind=VolumeKind.PROJECT)
@@ -57,7 +57,7 @@ def load_details(tx: Session, reader: Person, channel_id: int, skip: int, most: 
 
 
 def own_channels(tx: Session, person: Person, most: int) -> list[tuple[WebChannel, bool]]:
-    """By name, each with whether it has a topic that they have not seen."""
+    """List a person's channels by name, each with whether it has a topic that they have not seen."""
     newest = select(func.max(Topic.id)).where(Topic.channel_id == WebChannel.id).scalar_subquery()
     has_news = ~Membership.is_muted & (func.coalesce(newest, 0) > Membership.read_through)
     joined = select(WebChannel, has_news).join(Membership).where(Membership.person_id == person.id)
@@ -67,10 +67,10 @@ def own_channels(tx: Session, person: Person, most: int) -> list[tuple[WebChanne
     return [(channel, bool(is_unread)) for channel, is_unread in found]
 
 
-def list_channels(tx: Session, person: Person, skip: int, most: int) -> list[Listed]:
+def list_channels(tx: Session, person: Person, skip: int, most: int) -> list[ListedChannel]:
     found = select(WebChannel, _member_count(), joined_by(person)).where(readable_by(person))
     by_name = found.order_by(WebChannel.is_archived, WebChannel.name, WebChannel.id)
-    return [Listed(*row) for row in tx.execute(by_name.offset(skip).limit(most))]
+    return [ListedChannel(*row) for row in tx.execute(by_name.offset(skip).limit(most))]
 
 
 def count_members(tx: Session, channel: WebChannel) -> int:
@@ -80,7 +80,7 @@ def count_members(tx: Session, channel: WebChannel) -> int:
 
 
 def list_members(tx: Session, channel: WebChannel, skip: int, most: int) -> Sequence[Membership]:
-    """The managers first."""
+    """List a channel's members, the managers first."""
     here = select(Membership).join(Person).where(Membership.channel_id == channel.id, _MAY_USE_IT)
     ordered = here.order_by(Membership.is_manager.desc(), func.lower(Person.name), Person.id)
     return tx.scalars(ordered.offset(skip).limit(most)).all()

@@ -48,7 +48,7 @@ def post_message(
     zone: str,
     uploads: Sequence[Upload] = (),
 ) -> None:
-    """At the top level, or in that topic's thread. The sender's `message_id` makes a resend harmless."""
+    """Store a message at the top level, or in a topic's thread. `message_id` makes a resend harmless."""
     channel = _channel_to_write_in(tx, person, channel_id)
     incoming, words = _read(tx, person, message_id, text, has_files=bool(uploads))
     if find_message(tx, channel.workspace_id, channel.key, incoming.external_id):
@@ -65,7 +65,7 @@ def post_message(
 def post_click(
     tx: Session, person: Person, channel_id: int, topic_id: int, message_id: str, continues: int | None
 ) -> None:
-    """Continue under that answer, or else Stop."""
+    """Store a click on Continue under the answer that `continues` names, or else on Stop."""
     thread = _thread_of(tx, _channel_to_write_in(tx, person, channel_id), topic_id)
     if continues is not None and not tx.scalar(
         select(Answer.id).filter_by(id=continues, conversation_id=thread.id)
@@ -98,7 +98,7 @@ def delete_message(tx: Session, person: Person, channel_id: int, message_id: int
 
 
 def add_topic(tx: Session, channel: WebChannel, external_id: str) -> Topic:
-    """The channel is locked, so topics are numbered in the order in which they come to be seen."""
+    """Show a message at the top level. The channel is locked, so topics are numbered as they appear."""
     message = find_message(tx, channel.workspace_id, channel.key, external_id)
     tx.add(topic := Topic(workspace_id=channel.workspace_id, channel_id=channel.id, message=message))
     return topic
@@ -123,7 +123,7 @@ def _external_id(person: Person, message_id: str) -> str:
 def _read(
     tx: Session, person: Person, message_id: str, typed: str, *, has_files: bool
 ) -> tuple[Incoming, str]:
-    """The message, and its words without the agent's mention."""
+    """Check and parse a message. Returns it, and its words without the agent's mention."""
     text = storable(typed).replace("\r\n", "\n").strip("\n").rstrip()
     if len(text) > LONGEST_MESSAGE or not (text or has_files):
         raise BadMessage(
@@ -172,7 +172,7 @@ def _reply(tx: Session, thread: Conversation, author: Person, incoming: Incoming
 
 
 def _thread_of(tx: Session, channel: WebChannel, topic_id: int) -> Conversation:
-    """Locked, and made now if the topic has had no reply."""
+    """Lock a topic's thread, which is made now if the topic has had no reply."""
     top_level = open_top_level(tx, channel)
     if not (topic := tx.scalar(select(Topic).filter_by(id=topic_id, channel_id=channel.id))):
         raise NoSuchChannel("thread")

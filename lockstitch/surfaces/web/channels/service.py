@@ -22,10 +22,6 @@ class NoSuchChannel(NotFound):
         super().__init__(f"There is no such {what}, or it is private and you are not a member.")
 
 
-class NotAllowed(Forbidden):
-    pass
-
-
 def readable_channel(tx: Session, person: Person, channel_id: int) -> WebChannel:
     if channel := tx.scalar(select(WebChannel).where(WebChannel.id == channel_id, readable_by(person))):
         return channel
@@ -33,7 +29,7 @@ def readable_channel(tx: Session, person: Person, channel_id: int) -> WebChannel
 
 
 def channel_to_change(tx: Session, person: Person, channel_id: int, *, as_manager: str = "") -> WebChannel:
-    """Locked before anything is checked, so that nobody acts after they were removed.
+    """Lock a channel and then check the person's rights, so that nobody acts after they were removed.
 
     `as_manager` names the part to be changed, if that takes a manager's rights.
     """

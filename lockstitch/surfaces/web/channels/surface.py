@@ -54,6 +54,8 @@ class ChannelSurface(WebSurface):
 
 
 class _ThreadWriter(WebReplyWriter):
+    """Writes a reply as in a chat, and notes at its end that the agent has posted in the channel."""
+
     async def finish(self, reply: Reply) -> None:
         await self._database.write(_note_reply, self._attempt, reply)
         await super().finish(reply)
@@ -91,7 +93,7 @@ def _note_reply(tx: Session, attempt: StepAttempt, reply: Reply) -> None:
 
 
 def _show_run(tx: Session, channel: WebChannel, conversation_id: int) -> None:
-    """Once. The message that holds its instruction becomes a topic, which shows as the task's title."""
+    """Make a topic, once, of the message that holds a run's instruction. It shows as the task's title."""
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
     if not conversation.thread:
         conversation.thread, conversation.joined_at = conversation.workflow_id, now()

@@ -59,6 +59,8 @@ class ChannelMessage:
 
 @dataclass(frozen=True)
 class TopicView:
+    """A message at the top level, with a summary of its thread."""
+
     id: int
     path: str
     message: ChannelMessage
@@ -138,7 +140,7 @@ def load_thread(
     before: datetime | None = None,
     shown: Thread | None = None,
 ) -> Thread:
-    """Finished replies never change, so those that are `shown` are not read again."""
+    """Load a page of a thread. Finished replies never change, so those in `shown` are not read again."""
     channel = readable_channel(tx, reader, channel_id)
     if not (topic := tx.scalar(select(Topic).filter_by(id=topic_id, channel_id=channel.id))):
         raise NoSuchChannel("thread")
@@ -189,7 +191,7 @@ def _count_replies(tx: Session, topics: Sequence[Topic]) -> Counter[int]:
 
 
 def _newest(tx: Session, thread: Conversation, root_id: int, before: datetime) -> list[Message | Answer]:
-    """The oldest first, and more than a page if there are that many."""
+    """Load the last messages and answers before a time, in order, and more than a page if there are."""
     said = select(Message).where(Message.conversation_id == thread.id, Message.id != root_id, _IS_SAID)
     answers = select(Answer).where(Answer.conversation_id == thread.id, Answer.id > thread.closed_through)
     found: list[Message | Answer] = [
@@ -238,7 +240,7 @@ def _agent_reply(tx: Session, reader: Person, thread: Conversation, answer: Answ
 
 
 def _notes(tx: Session, reader: Person, thread: Conversation) -> tuple[str, ...]:
-    """Those about the last thing that this person sent here."""
+    """Load the private notes about the last thing that this person sent here."""
     theirs = select(Message).filter_by(conversation_id=thread.id, author_id=reader.id, card_marker=None)
     last = tx.scalar(theirs.order_by(Message.id.desc()).limit(1))
     return tuple(_notes_about(tx, [last])[last.id]) if last else ()
