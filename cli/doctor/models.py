@@ -11,6 +11,7 @@ from cli.doctor.findings import Finding, Installation, fail, note, ok
 from cli.model_probe import begin_trial, explained, quoted
 from lockstitch.agent.llm.chat_models import Connection, Models
 from lockstitch.agent.tools.definition import Tool
+from lockstitch.agent.tools.find_tools import FIND_TOOLS
 from lockstitch.agent.trials import Trial
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AUTO, AgentDefinition
@@ -130,9 +131,9 @@ async def _check(
 async def _try_agents(trial: Trial, tool_set: _ToolSet, steps: int) -> list[Finding]:
     model, whose = trial.model, ", ".join(tool_set.handles)
     await trial.greet(tool_set.tools, tool_set.connectors)
-    taken = len(model.accepted([tool.definition for tool in tool_set.tools]))
-    said = f"For {whose}, {model.id} accepts {taken} tools."
-    if (listed := len(trial.listed)) < taken:
+    taken = model.accepted([tool.definition for tool in tool_set.tools if tool is not FIND_TOOLS])
+    said = f"For {whose}, {model.id} accepts {len(taken)} tools."
+    if (listed := sum(tool.name in trial.listed for tool in taken)) < len(taken):
         said += f" Each request lists {listed} of them, and the model can look up the others."
     findings = [ok(said)]
     if steps > 1:
