@@ -110,15 +110,17 @@ async def _check_attributes(client: Client, address: str, *, in_use: bool) -> Fi
         missing = await asyncio.wait_for(missing_search_attributes(client), _SECONDS)
     except (RPCError, TimeoutError):
         return note(
-            "The server does not list its search attributes. On Temporal Cloud, add these to the namespace "
-            f"as Keyword: {', '.join(SEARCH_ATTRIBUTES)}."
+            "The server does not list its search attributes. On Temporal Cloud, add them to the namespace "
+            "with these types: "
+            + ", ".join(f"{name} ({kind})" for name, kind in SEARCH_ATTRIBUTES.items())
+            + "."
         )
     if not missing:
         return ok("The search attributes are there.")
     command = [
         *("temporal", "operator", "search-attribute", "create"),
         *("--address", address, "--namespace", client.namespace),
-        *(word for name in missing for word in ("--name", name, "--type", "Keyword")),
+        *(word for name in missing for word in ("--name", name, "--type", SEARCH_ATTRIBUTES[name])),
     ]
     return (fail if in_use else note)(
         "Search attributes are missing, so Temporal's UI cannot filter conversations. "
