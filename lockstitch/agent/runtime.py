@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from sqlalchemy.orm import Session
 
@@ -19,9 +19,6 @@ from lockstitch.db.database import Database
 from lockstitch.runs.models import Run
 from lockstitch.storage.volumes.reach import Reachable
 from lockstitch.surfaces.interface import Surface
-
-if TYPE_CHECKING:  # A tool is given the runtime, which holds the tools.
-    from lockstitch.agent.tools.toolbox import Toolbox
 
 # Runs before each step, once the conversation has been read. It is given the names of the tools on offer.
 ContextProvider = Callable[["Runtime", StepAttempt, Collection[str]], Awaitable[PromptContext]]
@@ -39,7 +36,8 @@ class Runtime:
     database: Database
     workflow_client: WorkflowClient
     models: Models
-    toolbox: "Toolbox"
+    # Read it with `Toolbox.of(runtime)`. Tools import this module, so it cannot name their type.
+    toolbox: object
     context_providers: Sequence[ContextProvider]
     surfaces: Mapping[SurfaceName, Surface]
     audiences: Audiences
