@@ -26,6 +26,7 @@ from lockstitch.features.background import feature as background
 from lockstitch.features.channel_info import feature as channel_info
 from lockstitch.features.charts import feature as charts
 from lockstitch.features.code import feature as code
+from lockstitch.features.configuration import feature as configuration
 from lockstitch.features.connectors import feature as connectors
 from lockstitch.features.conversations import feature as conversations
 from lockstitch.features.feedback import feature as feedback
@@ -48,6 +49,7 @@ from lockstitch.features.tokens import feature as tokens
 from lockstitch.features.transfers import feature as transfers
 from lockstitch.features.usage import feature as usage
 from lockstitch.features.web import feature as web
+from lockstitch.features.web_chat import feature as web_chat
 from lockstitch.features.webhooks import feature as webhooks
 from lockstitch.features.workspaces import feature as workspaces
 from lockstitch.runs.ending import end_run
@@ -105,7 +107,9 @@ FEATURES = with_installed(
         conversations.FEATURE,
         tokens.FEATURE,
         activity.FEATURE,
+        configuration.FEATURE,
         ambient.FEATURE,
+        web_chat.FEATURE,
         home.FEATURE,
     ]
 )

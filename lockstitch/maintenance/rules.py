@@ -113,7 +113,7 @@ WITHOUT_A_RULE = {
     "stored_secrets oauth_clients push_keys": "The workspace's credentials.",
     "usage spending holds approvers wakes web_channel_topics": "They hold no words.",
     "odd_tools": "They hold only the names of tools and models.",
-    "stray_replies": "They hold only times, and clear themselves.",
+    "stray_replies duplicates": "They hold only times and ids, and clear themselves.",
     "conversations": "It holds no words, and is closed when retention has emptied it.",
     "people invitations usage_totals": "Erasure ends with the person's name, address and tokens' names.",
     "web_channels": "They are their members'. Erasure renames one that was named after a person's task.",

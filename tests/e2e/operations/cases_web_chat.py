@@ -1,0 +1,51 @@
+"""Web channels, and the links of web chats."""
+
+from lockstitch.identity.sign_in import installer
+from lockstitch.surfaces.web.channels.service import create_channel
+from lockstitch.surfaces.web.chats import send_text
+from tests.e2e.operations.case import Case, Post
+
+CHANNEL, MEMBER = "/web-channels/{web_channel}", "/web-channels/{web_channel}/members/{web_member}"
+NO_CHANNEL, NO_CHAT = ("not_found", {"web_channel": 999}), ("not_found", {"web_chat": "no-such-chat"})
+ADDED = [("add_web_channel_member", {"id": "{web_channel}", "member": "{web_member}"})]
+
+
+async def furnish(world):
+    def store(tx):
+        send_text(tx, installer(tx, 1), "walked-chat", "message-1", world.script("Hello."), "")
+        return create_channel(tx, installer(tx, 1), "walked", "", is_private=False).id
+
+    channel = await world.in_database(store)
+    answered = (
+        "select answers.id from answers join conversations on conversations.id = conversation_id "
+        "where workflow_id like '%/walked-chat' and finished_at is not null"
+    )
+    [[answer]] = await world.until(lambda: world.product.sql(answered))
+    [[member]] = world.product.sql(
+        "insert into people (workspace_id, name, zone, standing, is_admin) "
+        "values (1, 'joiner', 'UTC', 'member', false) returning id"
+    )
+    return {"web_channel": channel, "web_member": member, "web_chat": "walked-chat", "web_answer": answer}
+
+
+CASES = [
+    Case(
+        "create_web_channel",
+        console=Post("/web-channels", {"name": "{name}"}),
+        names={"name": "planning"},
+        refusal=("invalid", {"name": "walked"}),
+    ),
+    Case("describe_web_channel", console=Post(f"{CHANNEL}/details", {"name": "renamed"}), refusal=NO_CHANNEL),
+    Case("archive_web_channel", console=Post(f"{CHANNEL}/details/archive"), refusal=NO_CHANNEL),
+    Case("mute_web_channel", console=Post(f"{CHANNEL}/details/mute"), refusal=NO_CHANNEL),
+    Case("add_web_channel_member", console=Post(f"{MEMBER}/add"), refusal=("forbidden", {"web_member": 999})),
+    Case("remove_web_channel_member", console=Post(f"{MEMBER}/remove"), before=ADDED, refusal=NO_CHANNEL),
+    Case("set_web_channel_manager", console=Post(f"{MEMBER}/promote"), before=ADDED, refusal=NO_CHANNEL),
+    Case("share_chat", console=Post("/chats/{web_chat}/share/{web_answer}"), refusal=NO_CHAT),
+    Case(
+        "unshare_chat",
+        console=Post("/chats/{web_chat}/unshare"),
+        before=[("share_chat", {"key": "{web_chat}", "through": "{web_answer}"})],
+        refusal=NO_CHAT,
+    ),
+]
