@@ -79,6 +79,3 @@ def lend_host(tx: Session, tenant: Workspace, is_trusted: bool) -> None:
     """Lets a tenant use the host's model, keys and private network, or confines it."""
     tenant.is_confined = not is_trusted
     tenant.host_model = home_workspace(tx).host_model if is_trusted else None
-
-
-link_records = live_links

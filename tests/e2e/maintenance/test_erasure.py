@@ -111,7 +111,7 @@ async def test_an_erasure_outlasts_a_kill_and_leaves_nothing_of_the_person(new_d
         tables = {place.partition(".")[0] for place in places_of(environment, PLANTED)}
         assert set(HOLDERS.split()) - tables == set()
 
-        assert "Notes 1 Skills 1 Pages 1 Tasks 2" in (await admin.get(f"/members/{person}/erase")).text
+        assert "Tasks 2 Notes 1 Skills 1 Pages 1" in (await admin.get(f"/members/{person}/erase")).text
         mistyped = await admin.post(f"/members/{person}/erase", name="someone else")
         assert (mistyped.status, product.sql("select 1 from people where erasure = 'due'")) == (422, [])
         with suppress(ClientError):  # It may die before the next page is drawn.
