@@ -13,11 +13,12 @@ from api.console.visit import Visit
 from lockstitch.agent.llm.chat_models import ChatModel, Connection
 from lockstitch.agent.llm.failures import ModelFailure, Remedy
 from lockstitch.agent.llm.trials import Trial
+from lockstitch.agent.tools.schema_problems import note_refusals
 from lockstitch.config.confinement import ASK_FOR_TRUST
 from lockstitch.config.environment import is_http_url
 from lockstitch.config.schema import ModelEntry
 from lockstitch.config.values import lacks_its_maker
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Refusal
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from lockstitch.text import one_line
@@ -27,10 +28,9 @@ _OWN_SERVERS = ("ollama", "openai-chat")
 _PATIENCE = timedelta(seconds=45)
 
 
-class FieldError(LockstitchError):
+class FieldError(Refusal):
     def __init__(self, name: str, explanation: str) -> None:
-        super().__init__(explanation)
-        self.name = name
+        super().__init__(explanation, field=name)
 
 
 @dataclass
@@ -52,7 +52,7 @@ class ModelForm:
 
     @classmethod
     def posted(cls, visit: Visit) -> Self:
-        """The key is not kept here, so no template can echo it."""
+        """Reads the form. The key is not kept here, so no template can echo it."""
         back = visit.field("back")
         return cls(
             provider=visit.field("provider"),
@@ -65,15 +65,15 @@ class ModelForm:
 async def prove(
     services: Services, workspace: Workspace, form: ModelForm, key: str
 ) -> tuple[Connection, str]:
-    """The connection to store, and what the model said through it. Raises FieldError."""
+    """Tries what was typed. Returns the connection to store and what the model said, or raises FieldError."""
     typed = _typed_connection(form, key.strip())
     used = _as_it_would_be_used(services, workspace, typed)
     model = await services.runtime.models.open_connection(used, ModelEntry())
-    return typed, await hear(model, typed)
+    return typed, await hear(services, workspace, model, typed)
 
 
-async def hear(model: ChatModel, typed: Connection) -> str:
-    """What the model says to one small request. Raises FieldError."""
+async def hear(services: Services, workspace: Workspace, model: ChatModel, typed: Connection) -> str:
+    """Returns what the model says to one small request, or raises FieldError."""
     trial, used = Trial(model, _PATIENCE), model.connection
     try:
         async with asyncio.timeout(_PATIENCE.total_seconds()):
@@ -86,6 +86,7 @@ async def hear(model: ChatModel, typed: Connection) -> str:
         raise _blame(failure.cause, typed, used) from None
     except TimeoutError as error:
         raise _blame(error, typed, used) from None
+    await note_refusals(services.database, workspace.id, trial.model, trial.listed)
     return one_line(trial.text, 200) or "(no words)"
 
 
@@ -120,7 +121,7 @@ def _as_it_would_be_used(services: Services, workspace: Workspace, typed: Connec
 
 
 def _blame(cause: BaseException | None, typed: Connection, used: Connection) -> FieldError:
-    """In our own words, as a provider's may quote the key."""
+    """Blames a field for a failure, in our own words, as a provider's may quote the key."""
     where = "address" if used.provider in _OWN_SERVERS else "provider"
     match cause:
         case provider.ModelAuthenticationError() if used.api_key:

@@ -47,7 +47,7 @@ def routes(services: Services) -> APIRouter:
         try:
             connection, said = await prove(services, choice.workspace, form, visit.field("key"))
         except FieldError as error:
-            form.errors[error.name] = str(error)
+            form.errors = error.fields
             return await setup_page(visit, 422, form=form)
         given = {"model": connection.model_id, "key": connection.api_key, "address": connection.base_url}
         await visit.run(operations.connect_model, **given)
@@ -60,7 +60,7 @@ def routes(services: Services) -> APIRouter:
             raise HTTPException(409, "No model is connected yet.")
         try:
             model = await services.runtime.models.open(choice.workspace, choice.model_id)
-            return _telling(await hear(model, model.connection), "/setup")
+            return _telling(await hear(services, choice.workspace, model, model.connection), "/setup")
         except LockstitchError as error:
             return await setup_page(visit, 422, model_problem=str(error))
 

@@ -76,6 +76,21 @@ async def test_a_newcomer_takes_the_tour_and_connects_a_model(new_world, sign_in
 
 
 @pytest.mark.full
+async def test_a_tool_that_was_refused_in_the_trial_is_on_the_models_page(new_world, sign_in):
+    world = await new_world(LOCKSTITCH_MODEL=None)
+    await world.product.start()
+    admin = await sign_in(world.product, world.product.sign_in_link)
+    world.model.refused_in_schemas = "prompt"
+
+    assert (
+        "answers with picky" in (await admin.post("/setup/model", provider="openai-chat", model="picky")).text
+    )
+
+    assert "refused the schema of ask_model" in (await admin.get("/models/openai-chat:picky")).text
+    world.model.requests.clear()
+
+
+@pytest.mark.full
 async def test_the_installer_links_their_slack_account(new_world, sign_in):
     world = await new_world(LOCKSTITCH_MODEL=None)
     await world.product.start()
