@@ -1,0 +1,83 @@
+"""Settings that a feature declares, while it is installed and after it has gone."""
+
+import pytest
+
+from cli.operations import host_runner
+from lockstitch import hooks
+from lockstitch.config.applying import apply_config, export_config
+from lockstitch.config.declaring import SettingGroup, Topic, setting
+from lockstitch.config.environment import Environment
+from lockstitch.config.file import checked_config
+from lockstitch.config.settings import keys_by_topic, settings_type
+from lockstitch.config.store import load_settings
+from lockstitch.errors import LockstitchError
+from lockstitch.features.configuration import operations
+from lockstitch.identity.sign_in import installer
+from lockstitch.operations.definition import Actor, Interface
+
+FILE = {"settings": {"bookmarks_per_person": 7, "answer_steps": 5}}
+
+
+class BookmarkSettings(SettingGroup):
+    topic = Topic("bookmarks", "Bookmarks", "These settings limit the links that people save.")
+
+    bookmarks_per_person: int = setting(50, "Bookmarks for one person", ge=1)
+    """A person can keep this many bookmarks."""
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Makes these groups the only ones beside the built-in features'."""
+    built_in = hooks.features()
+
+    def only(*groups):
+        monkeypatch.setattr(
+            hooks, "features", lambda: [*built_in, hooks.Hooks(name="added", settings=groups)]
+        )
+
+    return only
+
+
+def test_its_keys_are_checked_as_the_cores_are_and_get_a_page(install):
+    install(BookmarkSettings)
+
+    with pytest.raises(LockstitchError) as refusal:
+        checked_config("file", {"settings": {"bookmarks_per_person": 0, "bookmark_per_person": 1}})
+
+    assert "settings.bookmarks_per_person: Input should be greater than or equal to 1" in str(refusal.value)
+    assert "unknown key; did you mean bookmarks_per_person?" in str(refusal.value)
+    assert keys_by_topic()[BookmarkSettings.topic] == ["bookmarks_per_person"]
+
+
+def test_a_key_cannot_be_declared_twice(install):
+    class Greedy(BookmarkSettings):
+        answer_steps: int = setting(1, "Steps")
+
+    install(Greedy)
+
+    with pytest.raises(
+        LockstitchError, match=f"Both Lockstitch and {__name__} declare the setting answer_steps"
+    ):
+        settings_type()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_what_it_stored_does_no_harm_once_it_is_gone_and_is_there_when_it_returns(
+    install, database, tmp_path
+):
+    install(BookmarkSettings)
+    assert (await database.read(load_settings, 1)).of(BookmarkSettings).bookmarks_per_person == 50
+    await database.write(apply_config, 1, checked_config("file", FILE))
+
+    install()
+    actor = Actor(await database.write(installer, 1), Interface.COMMAND_LINE)
+    async with host_runner(Environment(home=tmp_path)) as runner:
+        await runner.run(operations.edit_settings, actor, {"values": {"page_days": 7}})
+        values = (await runner.run(operations.get_settings, actor, {})).values
+    assert (values["answer_steps"], values["page_days"], "bookmarks_per_person" in values) == (5, 7, False)
+    assert (await database.read(export_config, 1))["settings"] == {"answer_steps": 5, "page_days": 7}
+    with pytest.raises(LockstitchError, match="bookmarks_per_person: unknown key"):
+        checked_config("file", FILE)
+
+    install(BookmarkSettings)
+    assert (await database.read(load_settings, 1)).of(BookmarkSettings).bookmarks_per_person == 7
