@@ -60,7 +60,7 @@ def routes(services: Services) -> APIRouter:
             raise HTTPException(409, _DEAD_FLOW)
         access, flow = taken
         try:
-            await finish(database, services.workflow_client, access, visit.person, flow, request.query_params)
+            await finish(database, access, visit.person, flow, request.query_params)
         except LockstitchError as why:
             return await _sign_in_page(services, visit, access, problem=str(why))
         onward = "/connections?done=connected" if access.person_id else f"/connectors/{access.name}"

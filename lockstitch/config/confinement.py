@@ -20,7 +20,7 @@ def check_may_have(workspace: Workspace, settings: Settings) -> None:
 
 
 def environment_for(workspace: Workspace, environment: Environment) -> Environment:
-    """Without the host's models, search services and mail server, if they are not this workspace's to use."""
+    """Returns the environment, less the host's models, search and mail if this workspace may not use them."""
     if not workspace.is_confined:
         return environment
     return replace(

@@ -14,7 +14,7 @@ _WHERE_IT_LEADS = ("url", "command", "env")
 
 
 def note_moves(tx: Session, workspace: Workspace, entries: Mapping[str, Mapping[str, Any]]) -> None:
-    """Call it before `entries` are stored. It locks no request, as the caller holds the workspace's lock."""
+    """Notes which connectors `entries` will move. It locks no request, as the workspace is locked."""
     moved = [
         name
         for name, old in workspace.connectors.items()
@@ -25,7 +25,7 @@ def note_moves(tx: Session, workspace: Workspace, entries: Mapping[str, Mapping[
 
 
 def predates_a_move(workspace: Workspace) -> ColumnElement[bool]:
-    """Whether a request of this workspace is the approval of a call whose connector has moved since."""
+    """Builds the condition that a request is the approval of a call whose connector has moved since."""
     before_each = (
         HumanRequest.tool.startswith(f"{name}__", autoescape=True) & (HumanRequest.id <= newest)
         for name, newest in workspace.connector_moves.items()

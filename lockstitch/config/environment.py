@@ -97,13 +97,13 @@ class Environment:
 
 
 def load_environment() -> Environment:
-    """Read the process's environment and `.env` in the working folder; the former wins."""
+    """Reads the process's environment and `.env` in the working folder; the former wins."""
     load_env_file()
     return parse_environment(os.environ)
 
 
 def load_env_file() -> None:
-    """Into os.environ, where the Temporal client reads its variables. Values are literal: `$` is a `$`."""
+    """Loads `.env` into os.environ, where the Temporal client reads its variables. Nothing is expanded."""
     try:
         text = Path(".env").read_text(encoding="utf-8-sig")
     except (FileNotFoundError, IsADirectoryError):  # Some people give a virtual environment this name.
@@ -178,7 +178,7 @@ def parse_environment(variables: Mapping[str, str]) -> Environment:
 
 
 def slack_variable_problems(environment: Environment) -> dict[str, str]:
-    """What is wrong, by variable. Setting none at all is fine: the web chat needs no Slack."""
+    """Says what is wrong with each of Slack's variables. Setting none is fine, as the web chat needs none."""
     bot_token, app_token = environment.slack_bot_token, environment.slack_app_token
     has_transport = app_token or environment.slack_signing_secret
     problems = _client_problems(environment)
@@ -233,7 +233,7 @@ def _port(given: Mapping[str, str], name: str, default: int) -> int:
 
 
 def _heartbeat_interval(given: Mapping[str, str]) -> timedelta:
-    """Each heartbeat is a write on the server, and Temporal Cloud bills it."""
+    """Reads the time between heartbeats. Each is a write on the server, and Temporal Cloud bills it."""
     name = "LOCKSTITCH_HEARTBEAT_SECONDS"
     text = given.get(name, "5" if "TEMPORAL_ADDRESS" in given else "1")
     if not (text.isdecimal() and len(text) <= 3 and 0 < int(text) <= 300):

@@ -1,4 +1,4 @@
-"""JSONLogic filters."""
+"""Checks and applies the JSONLogic rules that filter the events of triggers and webhooks."""
 
 import json
 from functools import cache
@@ -24,7 +24,7 @@ def is_too_deep(value: object) -> bool:
 
 
 def checked_filter(text: str) -> str:
-    """Raises ValueError, naming what is wrong."""
+    """Returns a valid filter, or raises ValueError, naming what is wrong."""
     from datalogic_py import DataLogicError
 
     if len(text) > _LONGEST_FILTER:
@@ -48,7 +48,7 @@ def evaluate(rule: str, data: Any) -> Any:
 
 
 def passes(rule: str, data: Any) -> bool:
-    """Data that the filter cannot be applied to does not pass."""
+    """Applies a filter. Data that it cannot be applied to does not pass."""
     from datalogic_py import DataLogicError
 
     try:

@@ -68,7 +68,7 @@ def cannot_open(url: URL, error: Exception) -> LockstitchError:
 
 
 def database_place(url: URL) -> str:
-    """Where a database is, without its credentials."""
+    """Says where a database is, without its credentials."""
     return (
         f"{url.host or 'localhost'}:{url.port or 5432}/{url.database}"
         if _is_server(url)
@@ -77,7 +77,7 @@ def database_place(url: URL) -> str:
 
 
 def home_workspace(tx: Session) -> Workspace:
-    """The operator's own, which the environment speaks of."""
+    """Finds the operator's own workspace, which the environment speaks of."""
     return tx.scalars(select(Workspace).order_by(Workspace.id).limit(1)).one()
 
 
@@ -105,7 +105,7 @@ def _unusable_home(environment: Environment, error: OSError) -> LockstitchError:
 
 
 async def _prepare_beside_others(database: Database) -> None:
-    """A migration locks whole tables, so PostgreSQL may undo it for an older release's running processes."""
+    """Migrates, and tries again if that deadlocks with the running processes of an older release."""
     for _ in range(_TRIES_TO_MIGRATE - 1):
         try:
             return await database.write(_prepare, database.cipher)

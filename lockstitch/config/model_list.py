@@ -22,7 +22,7 @@ class ModelList:
     is_choice_on: bool = True
 
     def find(self, typed: str) -> list[str]:
-        """The allowed models that this could mean. A whole name wins over a prefix."""
+        """Finds the allowed models that this could mean. A whole name wins over a prefix."""
         if whole := _called(self.allowed, typed, by_prefix=False):
             return whole
         return (
@@ -44,7 +44,7 @@ class ModelList:
         return bool(re.search(r"\d", name)) and (name in _catalogue() or bool(_is_a_newer_one(name)))
 
     def why_not(self, typed: str) -> str:
-        """For a name that does not mean exactly one allowed model."""
+        """Explains a name that does not mean exactly one allowed model."""
         if fitting := self.find(typed):
             return f"“{typed}” could mean {self._listed(fitting)}. Please say which."
         what = "is not allowed here" if self.is_a_model(typed) else "is no model that I know"
@@ -60,7 +60,7 @@ class ModelList:
 
 
 def model_list(workspace: Workspace) -> ModelList:
-    """The default model, and those under `[models]`."""
+    """Lists the default model, and those under `[models]`."""
     settings = settings_of(workspace)
     default = workspace.host_model or settings.default_model
     listed = [default if default not in (None, AUTO) else workspace.connected_model, *workspace.models]
@@ -82,7 +82,7 @@ def listed_model(workspace: Workspace, model_id: str) -> ModelEntry:
 
 
 def meets_policy(settings: Settings, model_id: str) -> bool:
-    """OpenRouter is asked with each request."""
+    """Tells whether the provider policy allows a model. OpenRouter is asked with each request."""
     provider = model_id.partition(":")[0]
     return settings.provider_policy == "any" or provider in ("openrouter", *settings.zero_retention_providers)
 
@@ -132,5 +132,5 @@ def _called(models: Mapping[str, str], typed: str, *, by_prefix: bool) -> list[s
 
 
 def _plain(name: str) -> str:
-    """So that "GPT 5.5" is "gpt-5-5"."""
+    """Evens out case and punctuation, so that "GPT 5.5" is "gpt-5-5"."""
     return re.sub(r"[\s._‐‑–-]+", "-", name.casefold()).strip("-")

@@ -20,12 +20,12 @@ class SmtpServer:
 
 
 def is_address(text: str) -> bool:
-    """One mailbox, with nothing that a header or an SMTP command would read as more."""
+    """Tells whether this is one mailbox, with nothing that a header or an SMTP command would read as more."""
     return len(text) <= 254 and bool(_ADDRESS.fullmatch(text))
 
 
 def parse_server(url: str) -> SmtpServer:
-    """Raises ValueError, which never quotes it, as it may hold a password."""
+    """Reads `SMTP_URL`, or raises a ValueError that does not quote it, as it may hold a password."""
     try:
         parts = urlsplit(url)
         port, host = parts.port or _PORTS[parts.scheme], parts.hostname
@@ -43,7 +43,7 @@ def parse_server(url: str) -> SmtpServer:
 
 
 def parse_sender(text: str) -> tuple[str, str]:
-    """A name and an address."""
+    """Reads `SMTP_FROM` as a name and an address."""
     name, address = parseaddr(text)
     if not (is_address(address) and text.isprintable()):
         raise ValueError("must be the address that mail is sent from, such as lockstitch@example.com.")

@@ -79,12 +79,12 @@ def definition_of(version: AgentVersion) -> AgentDefinition:
 
 
 def list_agents(tx: Session, workspace_id: int) -> list[Agent]:
-    """The default agent comes first, or else one that is published. There always is one."""
+    """Lists the agents, first the default one, or else one that is published. There always is one."""
     return list(tx.scalars(_AGENTS, {"workspace_id": workspace_id}))
 
 
 def version_in_use(tx: Session, agent_id: int, *, is_test: bool = False) -> AgentVersion:
-    """As it is now, even if this transaction has read the agent before."""
+    """Reads the version that answers now, even if this transaction has read the agent before."""
     return tx.scalars(_DRAFT_OR_PUBLISHED if is_test else _PUBLISHED, {"id": agent_id}).one()
 
 

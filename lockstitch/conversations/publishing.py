@@ -21,7 +21,7 @@ from lockstitch.operations.config_log import logging_changes
 
 
 def publish(tx: Session, workspace_id: int, config: ConfigFile, by: Person | None = None) -> list[str]:
-    """Says what changed, and logs it. `by` is the admin, unless it is done on the host."""
+    """Stores a configuration, and logs and says what changed. `by` is None when a start applies it."""
     with logging_changes(tx, workspace_id, by):
         return follow_changes(tx, workspace_id, apply_config(tx, workspace_id, config))
 

@@ -44,7 +44,7 @@ class _Snapshot:
 
 @contextmanager
 def logging_changes(tx: Session, workspace_id: int, by: Person | None) -> Iterator[None]:
-    """Without `by`, the change was made on the host, which counts as the installer's."""
+    """Logs what is changed inside it. Without `by` it is a start's doing, and counts as the installer's."""
     workspace = lock_workspace(tx, workspace_id)
     before = _snapshot(tx, workspace)
     yield

@@ -1,1 +1,1 @@
-"""Tools of MCP servers."""
+"""Connectors: the MCP servers whose tools an agent can use, and the sign-ins to them."""

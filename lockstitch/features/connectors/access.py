@@ -23,7 +23,7 @@ from lockstitch.identity.tokens import DECIDING_TOKEN
 
 @dataclass(frozen=True)
 class Access:
-    """A connection that was opened with another is out of date."""
+    """All that opens one connector. A connection that was opened with another `Access` is out of date."""
 
     workspace_id: int
     name: str
@@ -43,14 +43,14 @@ class Access:
         return bound_to(self.workspace_id, self.name, self.entry)
 
     def secret(self, cipher: Cipher) -> str | None:
-        """Its bearer token or, with OAuth, its client's secret."""
+        """Returns its bearer token or, with OAuth, its client's secret."""
         if name := self.entry.token_env or self.entry.client_secret_env:
             return variable(name)
         return self.sealed_secret and cipher.unseal(self.sealed_secret)
 
 
 def load_access(tx: Session, workspace: Workspace, name: str, person_id: int | None) -> Access | None:
-    """A personal connector gets this person's grant, and without a person it gets none."""
+    """Reads a connector's access. A personal one gets this person's grant, and without a person none."""
     if not (entry := connectors_of(workspace).get(name)):
         return None
     holder = person_id if entry.oauth == "personal" else None
@@ -78,12 +78,15 @@ def personal_accesses(tx: Session, person: Person) -> list[Access]:
 
 
 async def load_oauth() -> None:
-    """Call before importing `signing_in`, which takes long enough to stall everything else."""
+    """Imports `signing_in` on a thread, as that takes long enough to stall everything else."""
     await asyncio.to_thread(importlib.import_module, "lockstitch.features.connectors.signing_in")
 
 
 def private_hosts(workspace: Workspace, entry: ConnectorEntry) -> tuple[str, ...]:
-    """The host vouches for an address that it wrote down itself, but not for any that the server names."""
+    """Lists the private hosts that a connector may reach.
+
+    The host vouches for an address that it wrote down itself, but not for any that the server names.
+    """
     if not (entry.url and (entry.oauth or entry.from_console)):
         return ()
     settings, url = settings_of(workspace), URL(entry.url)
@@ -98,7 +101,7 @@ def variable(name: str) -> str:
 
 
 def check_cannot_decide(entry: ConnectorEntry, secret: str = "") -> None:
-    """An agent whose connector held such a token could approve its own requests."""
+    """Refuses a connector that holds a token which can approve, as its agent could then approve itself."""
     variables = filter(None, [entry.token_env, entry.client_secret_env, *entry.pass_env])
     handed_over = [entry.model_dump_json(), secret, *(os.environ.get(name, "") for name in variables)]
     if any(map(DECIDING_TOKEN.search, handed_over)):

@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.1
 
 
 class GrantAuth(httpx2.Auth):
-    """SQL is asked every time, so a grant that was removed serves no further request in any process."""
+    """Signs each request with a grant's token. It reads SQL each time, so a removal acts at once."""
 
     def __init__(self, database: Database, access: Access) -> None:
         self._database = database
@@ -26,7 +26,7 @@ class GrantAuth(httpx2.Auth):
         self._refreshes: set[asyncio.Task[Tokens]] = set()
 
     async def finish(self) -> None:
-        """Wait for a refresh whose request was given up."""
+        """Waits for a refresh whose request was given up."""
         await asyncio.gather(*self._refreshes, return_exceptions=True)
 
     async def async_auth_flow(
@@ -43,7 +43,7 @@ class GrantAuth(httpx2.Auth):
             yield request
 
     async def _renewed(self, stale: Tokens) -> Tokens:
-        """Not even Stop cuts it short, as the new refresh token would be lost and the old one spent."""
+        """Renews the tokens. Stop cannot cut it short, or the old refresh token would be spent in vain."""
         self._refreshes.add(task := asyncio.create_task(self._take_turn(stale)))
         await asyncio.wait([task])
         self._refreshes.discard(task)
@@ -68,7 +68,7 @@ class GrantAuth(httpx2.Auth):
         return await database.read(grants.read_tokens, database.cipher, grant_id)
 
     async def _refresh(self, stale: Tokens) -> Tokens | None:
-        """None if the grant is over. Trouble that may pass, or that an admin can mend, does not end it."""
+        """Gets new tokens, or None if the grant is over. Trouble that can be mended does not end it."""
         if not stale.refresh:
             return None
         secret = self._access.secret(self._database.cipher)

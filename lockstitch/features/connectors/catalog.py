@@ -45,7 +45,7 @@ def tool_name(connector: str, name: str) -> str:
 
 
 def build_catalog(connector: str, listed: Sequence[str], call: Caller, *, is_whole: bool = True) -> Catalog:
-    """`listed` holds each tool's JSON. This takes time, so run it in a thread."""
+    """Makes a tool of each piece of JSON in `listed`. This takes time, so run it in a thread."""
     catalog, deadline = Catalog(), time.thread_time() + _MOST_SECONDS
     for number, text in enumerate(listed, 1):
         if number > MOST_TOOLS or time.thread_time() > deadline:

@@ -39,7 +39,7 @@ _NOT_HERE = "is personal, so you have its tools only in a member's direct messag
 
 
 def sign_in_tool(access: Access, console_url: str) -> Tool[dict[str, Any]]:
-    """It stands in for the connector's tools, which its server lists only to someone who has signed in."""
+    """Makes the tool that stands in for a connector's own, which are listed only after a sign-in."""
     return Tool(
         name=tool_name(access.name, "sign_in"),
         description=(
@@ -113,7 +113,7 @@ class Connectors:
         return Offer({tool.name: tool}, {name: _NOT_SIGNED_IN}, {name: About(access.entry.description)})
 
     async def _access(self, workspace: Workspace, name: str, person_id: int | None) -> Access | None:
-        """Also closes a connection that was opened with what no longer holds."""
+        """Reads a connector's access, and closes a connection that was opened with what no longer holds."""
         # Not from `workspace`, which may be older than the connection.
         access = await self._database.read(current_access, workspace.id, name, person_id)
         for key in {(workspace.id, name, None), (workspace.id, name, person_id)} & self._connectors.keys():
@@ -141,7 +141,7 @@ class _Connector:
         self._closing: asyncio.TimerHandle | None = None
 
     async def offer(self, limit: float) -> Offer | None:
-        """None if the server cannot be used."""
+        """Offers the server's tools, or None if it cannot be used."""
         patience = limit * _PATIENCE_WHEN_DOWN
         session = await self._open(limit, wait=patience if self._is_down else limit)
         if session.is_open and session.is_stale:
@@ -154,7 +154,7 @@ class _Connector:
         return Offer(session.catalog.tools, about={self._name: about}) if session.is_open else None
 
     async def checked_tool(self, name: str, limit: float) -> Tool[Any] | None:
-        """The server is pinged before a write, whose outcome would be unknown if it were gone."""
+        """Finds a tool. Before a write it pings the server, as a dead one leaves the outcome unknown."""
         if (session := self._session) and 0 < session.pause_seconds <= _LONGEST_PAUSE_SECONDS:
             await asyncio.sleep(session.pause_seconds + _TIMER_SLACK_SECONDS)
         if session and session.is_open:

@@ -1,4 +1,4 @@
-"""Tools of MCP servers."""
+"""Connectors: the MCP servers whose tools an agent can use, and the sign-ins to them."""
 
 from datetime import timedelta
 

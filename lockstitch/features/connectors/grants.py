@@ -37,7 +37,7 @@ class Client(BaseModel):
 
 
 class Tokens(BaseModel):
-    """With all that renewing them takes, so that they never go to a server that was discovered later."""
+    """A grant's tokens and all that renews them, so that they never go to a server discovered later."""
 
     token_endpoint: str
     revocation_endpoint: str | None
@@ -63,7 +63,7 @@ def read_tokens(tx: Session, cipher: Cipher, grant_id: int | None) -> Tokens:
 
 
 def claim_refresh(tx: Session, cipher: Cipher, grant_id: int | None, stale: Tokens) -> Claim:
-    """A refresh token may work only once, and a second use can end the whole grant."""
+    """Lets one caller renew a grant. A refresh token may work only once, and a second use can end it all."""
     grant = tx.get(Grant, grant_id, with_for_update=True)
     tokens = _tokens(cipher, grant)
     assert grant
@@ -73,7 +73,7 @@ def claim_refresh(tx: Session, cipher: Cipher, grant_id: int | None, stale: Toke
 
 
 def end_refresh(tx: Session, cipher: Cipher, grant_id: int | None, used: Tokens, got: Tokens | None) -> None:
-    """With none, the grant is over. Nothing changes if another worker has renewed it meanwhile."""
+    """Stores the new tokens, or without any ends the grant, unless another worker has renewed it since."""
     grant = tx.get(Grant, grant_id, with_for_update=True)
     if grant is None or _tokens(cipher, grant) != used:
         return
@@ -84,7 +84,7 @@ def end_refresh(tx: Session, cipher: Cipher, grant_id: int | None, used: Tokens,
 
 
 def remove_grants(tx: Session, cipher: Cipher, access: Access) -> list[Tokens]:
-    """A person can have two, once their web account has been joined with their Slack account."""
+    """Deletes a holder's grants and returns their tokens. Joined accounts can have two."""
     theirs = delete(Grant).filter_by(person_id=access.person_id, **access.bound)
     leave_no_trace(tx, ())
     return [_unsealed(cipher, each) for each in tx.scalars(theirs.returning(Grant.sealed_tokens))]

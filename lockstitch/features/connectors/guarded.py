@@ -27,7 +27,7 @@ class Barred(LockstitchError):
 async def permitted_addresses(
     text: str, private_hosts: Collection[str], *, needs_tls: bool, resolver: Resolver = look_up
 ) -> list[Address]:
-    """None at all if the name cannot be found."""
+    """Resolves a URL to addresses that it may use, or raises Barred. An unknown name gives none."""
     url = URL(text)
     addresses = await addresses_of(url, resolver)
     if not may_reach(url, addresses, private_hosts):

@@ -93,7 +93,7 @@ class ConnectorClient(httpx2.AsyncClient):
             await response.aclose()
 
     async def _failure(self, response: httpx2.Response, method: str) -> tuple[Failure, Json | None]:
-        """With the JSON-RPC error that the response holds, if it does."""
+        """Explains a failed response, with the JSON-RPC error that it holds, if any."""
         request, status = response.request, response.status_code
         words, error = await _words(response)
         for secret in request.headers.get("authorization", "").split()[1:]:
@@ -122,7 +122,7 @@ class ConnectorClient(httpx2.AsyncClient):
         return failure, error
 
     async def _what_else_it_is(self, response: httpx2.Response) -> Failure | None:
-        """An error page may quote the address, which can hold a secret, so its words are left out."""
+        """Describes a response that is not MCP, without its words, which may quote a secret address."""
         kind, status = _media_type(response), response.status_code
         if status in (400, 404, 405):
             with suppress(httpx2.HTTPError, LockstitchError):
@@ -200,7 +200,7 @@ def _in_place_of(response: httpx2.Response, body: httpx2.AsyncByteStream) -> htt
 
 
 async def _words(response: httpx2.Response) -> tuple[str, Json | None]:
-    """What the body of an error says, and the JSON-RPC error that it is, if it is one."""
+    """Reads what the body of an error says, and the JSON-RPC error that it is, if it is one."""
     body = b""
     if _media_type(response) != _PAGE:
         with suppress(httpx2.HTTPError):
@@ -229,7 +229,7 @@ def _why_unconnected(error: BaseException | None) -> str:
 
 
 def _pause_of(response: httpx2.Response) -> float:
-    """`Retry-After` holds either seconds or a date."""
+    """Reads `Retry-After`, which holds either seconds or a date."""
     asked = response.headers.get("retry-after", "").strip()
     try:
         seconds = (

@@ -57,7 +57,7 @@ class Failure:
     retry_after: float | None = None
 
     def as_reply(self, request_id: object, error: Json | None = None) -> Json:
-        """The library negotiates a version by the code and the data of the server's own `error`."""
+        """Makes a JSON-RPC error. It keeps the server's code and data, by which a version is negotiated."""
         code, data = (error or {}).get("code"), (error or {}).get("data")
         kept = data if isinstance(data, dict) and len(json.dumps(data)) <= LONGEST_WORDS else {}
         return {
@@ -72,7 +72,7 @@ class Failure:
 
 
 async def read_message(data: bytes, methods: Mapping[str, str]) -> Json:
-    """`methods` holds the method of each open request by its id, and under "" that of any other."""
+    """Rewrites a message. `methods` has each open request's method by its id, and under "" any other's."""
     if len(data) <= _LARGEST_IN_A_THREAD:
         rewritten = await asyncio.to_thread(_rewrite, data, methods)
     else:
@@ -91,19 +91,19 @@ def main(data: bytes) -> bytes:
 
 
 def error_words(error: object) -> str:
-    """The message of a JSON-RPC error, with its data, where servers often put the cause."""
+    """Writes the message of a JSON-RPC error, with its data, where servers often put the cause."""
     parts = [error.get("message"), error.get("data")] if isinstance(error, dict) else [error]
     said = (each if isinstance(each, str) else json.dumps(each, ensure_ascii=False) for each in parts if each)
     return one_line(storable(" ".join(said)[: LONGEST_WORDS * 2]), LONGEST_WORDS)
 
 
 def parsed(data: bytes) -> Any:
-    """Raises ValueError. Bad bytes and raw line breaks in strings are let through."""
+    """Parses JSON, or raises ValueError. Bad bytes and raw line breaks in strings are let through."""
     return json.loads(_pruned(data.decode("utf-8-sig", errors="replace")), strict=False)
 
 
 def _rewrite(data: bytes, methods: Mapping[str, str]) -> bytes:
-    """The message or, as a JSON string, why there is none."""
+    """Returns the message or, as a JSON string, why there is none."""
     rewritten: Json | str = NOT_JSON
     with suppress(ValueError):
         rewritten = _rewritten(parsed(data), methods)
@@ -138,7 +138,7 @@ def _rewritten(message: Any, methods: Mapping[str, str]) -> Json | str:
 
 
 def _page(result: Json) -> Json:
-    """Each tool is passed on as text of its own, so that the library cannot refuse one for another."""
+    """Rewrites a page of tools with each as text of its own, so that one odd tool cannot spoil the rest."""
     listed = result["tools"] if isinstance(result.get("tools"), list) else []
     texts, with_headers, room = [], [], _LARGEST_PAGE
     for tool in listed[:_MOST_TOOLS_A_PAGE]:
@@ -164,7 +164,7 @@ def _page(result: Json) -> Json:
 
 
 def _headers(schema: Any) -> Json:
-    """The part of a schema that tells the library which arguments also travel as HTTP headers."""
+    """Picks out the part of a schema that tells the library which arguments also travel as HTTP headers."""
     schema = schema if isinstance(schema, dict) else {}
     if "x-mcp-header" in schema:
         return {"x-mcp-header": schema["x-mcp-header"], "type": schema.get("type")}
@@ -174,7 +174,7 @@ def _headers(schema: Any) -> Json:
 
 
 def _pruned(text: str) -> str:
-    """JSON with a note in place of whatever is nested too deeply to be parsed."""
+    """Returns the JSON with a note in place of whatever is nested too deeply to be parsed."""
     pieces, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(text):
         if (character := text[token.start()]) in "[{":

@@ -1,4 +1,4 @@
-"""What opens connectors and webhooks: secrets from the console, and what OAuth has granted."""
+"""The tables of OAuth sign-ins to connectors: clients, sign-ins under way, and grants."""
 
 from datetime import datetime
 

@@ -39,7 +39,7 @@ _HEADERS = {"accept": "application/json", "accept-encoding": "identity", "user-a
 
 class Denied(LockstitchError):
     def __init__(self, what: str, code: object) -> None:
-        """Of the server's words only a plain code is repeated."""
+        """Repeats nothing of the server's words but a plain code."""
         self.code = code if isinstance(code, str) and re.fullmatch(r"[a-z_]{1,40}", code) else "no reason"
         super().__init__(f"its authorization server refused {what} ({self.code})")
 
@@ -106,7 +106,7 @@ async def discover(http: httpx2.AsyncClient, entry: ConnectorEntry) -> Server:
 
 
 def _check_issuer(metadata: OAuthMetadata, found_at: str, entry: ConnectorEntry) -> None:
-    """Metadata in another server's name could send a person to that server, and their code elsewhere."""
+    """Refuses metadata in another server's name, which could send a person there and their code elsewhere."""
     claimed = str(metadata.issuer)
     if not utils.issuers_match(claimed, entry.issuer or found_at):
         raise LockstitchError(
@@ -125,7 +125,7 @@ def _check_issuer(metadata: OAuthMetadata, found_at: str, entry: ConnectorEntry)
 
 
 def asking_to_last(server: Server) -> dict[str, str]:
-    """What a sign-in has to ask for to get a refresh token. Servers ignore what they do not know."""
+    """Says what a sign-in asks for to get a refresh token. Servers ignore what they do not know."""
     is_google = server.metadata.authorization_endpoint.host == "accounts.google.com"
     # Google, like OpenID Connect, gives one only when it has just asked the person.
     asks_again = is_google or "offline_access" in (server.scope or "").split()
@@ -158,14 +158,14 @@ async def register(http: httpx2.AsyncClient, server: Server, redirect_uri: str) 
 
 
 def given_client(server: Server, client_id: str) -> Client:
-    """Without its secret, which is looked up at each use, so that an admin can replace it."""
+    """Describes the client that an admin gave. Its secret is looked up at each use, as it can be replaced."""
     offered = server.metadata.token_endpoint_auth_methods_supported or _METHODS
     method = "client_secret_basic" if "client_secret_basic" in offered else "client_secret_post"
     return Client(id=client_id, method=method)
 
 
 async def get_tokens(http: httpx2.AsyncClient, held: Tokens, secret: str | None, **grant: str) -> Tokens:
-    """For a code or a refresh token. `held` says where to ask, and as whom."""
+    """Exchanges a code or a refresh token for tokens. `held` says where to ask, and as whom."""
     reply = await _post(http, held.token_endpoint, held.client, secret, grant | {"resource": held.resource})
     issued, renew_at = _read(_Issued, *reply, "to give a token"), None
     if lifetime := issued.expires_in:

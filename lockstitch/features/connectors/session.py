@@ -42,7 +42,7 @@ _SILENT = "it does not answer"
 
 
 class Session:
-    """The library wants one task to both open and close a connection, so each has a task of its own."""
+    """One connection. It has a task of its own, as the library wants one task to both open and close it."""
 
     def __init__(
         self, database: Database, access: Access, limit_seconds: float, errors: TextIO | None = None
@@ -82,7 +82,7 @@ class Session:
 
     @property
     def has_changed(self) -> bool:
-        """The server has announced new tools, or refused a call in a way that suggests them."""
+        """Whether the server has announced new tools, or refused a call in a way that suggests them."""
         return self._listed_at == -math.inf
 
     @property
@@ -90,7 +90,7 @@ class Session:
         return time.monotonic() - self._listed_at > _LIST_TRUSTED_SECONDS
 
     async def opened(self, seconds: float) -> bool:
-        """Past that time it goes on trying, for whoever asks next."""
+        """Waits until it is open. Past that time it goes on trying, for whoever asks next."""
         try:
             async with asyncio.timeout(seconds):
                 await self._settled.wait()
@@ -99,7 +99,7 @@ class Session:
         return self.is_open
 
     async def refresh(self, *, even_if_fresh: bool = False) -> None:
-        """List the tools again. Callers that come at once share one listing."""
+        """Lists the tools again. Callers that come at once share one listing."""
         async with self._listing:
             if even_if_fresh or self.is_stale:
                 with self._retiring_on_failure(), self._use() as client:
@@ -135,7 +135,7 @@ class Session:
         return ToolResult(text, is_error=result.is_error)
 
     def retire(self) -> None:
-        """Take no new calls, and close once those in flight are done."""
+        """Takes no new calls, and closes once those in flight are done."""
         self.is_retired = True
         if not self._settled.is_set():
             self.task.cancel()
@@ -152,7 +152,7 @@ class Session:
         return text
 
     def _after_failing(self, error: Exception) -> ToolResult:
-        """The server's own error is a result. Otherwise this raises NotRun or CutOff."""
+        """Turns the server's own error into a result, and any other into NotRun or CutOff."""
         failure, name = self._failure(error), self._access.name
         if isinstance(error, mcp.MCPError) and not failure.why:
             if error.code not in _REFUSALS:
@@ -247,7 +247,7 @@ class Session:
         )
 
     async def _list_tools(self, client: mcp.Client) -> None:
-        """A change that is announced meanwhile still counts afterwards."""
+        """Lists the tools. A change that is announced meanwhile still counts afterwards."""
         self._listed_at = time.monotonic()
         listed, cursors, cursor = list[str](), set[str](), None
         async with asyncio.timeout(self._limit_seconds):
@@ -267,7 +267,7 @@ class Session:
             self._listed_at = -math.inf
 
     async def _listen(self, client: mcp.Client) -> None:
-        """A server of the 2026 protocol announces new tools only to a client that has asked for that."""
+        """Asks to be told of new tools, which a server of the 2026 protocol does not do unasked."""
         tools = client.server_capabilities.tools
         if client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
             with suppress(Exception):  # The list is also read again when it is old.
@@ -276,7 +276,7 @@ class Session:
                         self._listed_at = -math.inf
 
     def _failure(self, error: BaseException) -> Failure:
-        """The library's own words are never used, as they can quote an address or a token."""
+        """Explains an error, never in the library's words, as those can quote an address or a token."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, mcp.MCPError) and isinstance(error.data, dict) and OURS in error.data:

@@ -15,7 +15,6 @@ from yarl import URL
 
 from lockstitch.approvals.sign_ins import settle_sign_ins
 from lockstitch.config.agents import lock_workspace
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
@@ -85,7 +84,7 @@ async def begin(database: Database, access: Access, person: Person, redirect_uri
 
 
 def take_flow(tx: Session, cipher: Cipher, person: Person, state: str) -> tuple[Access, Flow] | None:
-    """Once, and only for whoever began it. Or a link could put one person's account into another's hands."""
+    """Takes up a sign-in, once and only for whoever began it, so that no link can hand an account over."""
     theirs = delete(OAuthFlow).filter_by(state_digest=digest(state), person_id=person.id)
     row = tx.scalar(theirs.where(OAuthFlow.expires_at > now()).returning(OAuthFlow))
     access = row and current_access(tx, person.workspace_id, row.name, person.id)
@@ -95,12 +94,7 @@ def take_flow(tx: Session, cipher: Cipher, person: Person, state: str) -> tuple[
 
 
 async def finish(
-    database: Database,
-    workflow_client: WorkflowClient,
-    access: Access,
-    person: Person,
-    flow: Flow,
-    reply: Mapping[str, str],
+    database: Database, access: Access, person: Person, flow: Flow, reply: Mapping[str, str]
 ) -> None:
     if reply.get("iss", None if flow.names_its_issuer else flow.issuer) != flow.issuer:
         raise LockstitchError("the reply came from another authorization server than the one that was asked")
@@ -121,7 +115,7 @@ async def finish(
 
 
 async def sign_out(database: Database, access: Access) -> None:
-    """The tokens are gone from here even if their server cannot be told."""
+    """Deletes a grant and revokes its tokens. They are gone from here even if their server cannot be told."""
     for tokens in await database.write(grants.remove_grants, database.cipher, access):
         with suppress(LockstitchError):
             async with oauth.talking_to(access) as http:
@@ -148,7 +142,7 @@ async def _client(
 
 
 def _keep_to_one_issuer(tx: Session, access: Access, seen: OAuthClient) -> None:
-    """A connector that named another server later would otherwise get the client's secret sent there."""
+    """Refuses a connector that names another server than before, which would get the client's secret."""
     if not (issuer := tx.scalar(select(OAuthClient.issuer).filter_by(**access.bound))):
         tx.add(seen)
     elif issuer != seen.issuer:
@@ -172,7 +166,7 @@ def _store_flow(tx: Session, access: Access, person: Person, state: str, sealed:
 
 
 def _store_grant(tx: Session, cipher: Cipher, access: Access, person_id: int, tokens: Tokens) -> None:
-    """The person, or the connector, may have changed while the authorization server was being asked."""
+    """Stores a grant, unless the person or the connector changed while the server was being asked."""
     fault_point_before_signals(tx, "after_grant_stored")
     if access.person_id:
         settle_sign_ins(tx, person_id, access.name)

@@ -107,7 +107,7 @@ class _Pipes:
             self._end(PROCESS_ENDED)
 
     async def _pass_on(self, line: bytes) -> None:
-        """Raises Unreadable for a broken reply that could be to any request."""
+        """Passes a message on, or raises Unreadable for a broken reply that could be to any request."""
         ends = line if len(line) < 200 else line[:100] + line[-100:]
         if not ends.lstrip(b"\xef\xbb\xbf \t").startswith(b"{"):  # Some servers print their log here.
             await asyncio.sleep(0)
@@ -134,7 +134,7 @@ class _Pipes:
 
 
 async def _stop(process: Process) -> None:
-    """Closing its input asks a server to end. One that stays is killed, with all that it started."""
+    """Ends a server by closing its input. One that stays is killed, with all that it started."""
     assert process.stdin
     try:
         with anyio.move_on_after(_GRACE_SECONDS), suppress(*_CLOSED):

@@ -1,1 +1,1 @@
-"""Runs that are started from outside."""
+"""Webhooks: runs that another system starts with an HTTP request."""

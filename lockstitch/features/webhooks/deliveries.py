@@ -1,4 +1,4 @@
-"""Checks who sent a delivery, and reads it. Pure."""
+"""Checks who sent a delivery, and reads it."""
 
 import hashlib
 import hmac
@@ -37,7 +37,7 @@ def verify(secret: str, headers: Mapping[str, str], body: bytes) -> None:
 
 
 def delivery_id(entry: WebhookEntry, headers: Mapping[str, str]) -> str:
-    """Fit for a workflow id. A delivery that has none is taken for a new one."""
+    """Returns a delivery's id, fit for a workflow id. A delivery that has none is taken for a new one."""
     names = [entry.delivery_header.lower()] if entry.delivery_header else _DELIVERY_HEADERS
     given = next(filter(None, map(headers.get, names)), None) or f"unnamed-{secrets.token_hex(8)}"
     return (
@@ -48,7 +48,7 @@ def delivery_id(entry: WebhookEntry, headers: Mapping[str, str]) -> str:
 
 
 def read_body(entry: WebhookEntry, body: bytes) -> str | None:
-    """What the agent is shown, or None if the filter leaves it out."""
+    """Returns what the agent is shown, or None if the filter leaves it out."""
     try:
         text = body.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -1,4 +1,4 @@
-"""Runs that are started from outside."""
+"""Webhooks: runs that another system starts with an HTTP request."""
 
 from lockstitch.conversations.models import Origin
 from lockstitch.feature import Feature

@@ -81,7 +81,7 @@ def no_agent(entry: WebhookEntry) -> str:
 
 
 def end_webhook_run(tx: Session, run: Run) -> None:
-    """The same trouble is told once an hour, as a webhook can be called all day."""
+    """Ends a run, and tells its owner of trouble. The same trouble is told only once an hour."""
     if not end_run(tx, run) or run.outcome not in _TROUBLE:
         return
     key = f"webhook/{run.workspace_id}/{run.webhook}/{run.created_at:%Y-%m-%dT%H}/{digest(run.reason)[:16]}"
