@@ -56,11 +56,10 @@ async def judge_closing_words(
     left = min(left, budget_left(attempt.settings, progress.usage))
     deposits = Deposits.of(database, attempt)
     judge = Judge(runtime.models, attempt.workspace, attempt.agent, Purpose.JUDGEMENT, usage, left, deposits)
-    verdict = ""
+    asks_back = False
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_SECONDS):
-            verdict = await judge.ask(_INSTRUCTIONS, frame("your_reply", closing)) or ""
-    asks_back = set(re.findall(r"^\W*(waiting|done)\b", verdict.lower(), re.MULTILINE)) == {"waiting"}
+            asks_back = await judge.says("waiting", "done", _INSTRUCTIONS, frame("your_reply", closing))
     await runtime.workflow_client.commit(_store, attempt, asks_back, usage, deposits)
     fault_point("after_closing_judged")
     return replace(progress, usage=[*progress.usage, *usage])

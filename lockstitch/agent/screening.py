@@ -1,6 +1,5 @@
 """Finds out what the queue cannot from SQL alone: who a person is, and whether a follow-up is a request."""
 
-import re
 from dataclasses import dataclass
 from datetime import UTC
 
@@ -65,9 +64,8 @@ async def _judge(runtime: Runtime, found: _Unscreened, message: Message) -> None
     left = await runtime.database.read(unspent, found.workspace, account)
     deposits = Deposits(runtime.database, found.workspace, account, message.author_id, message.id)
     judge = Judge(runtime.models, found.workspace, found.agent, Purpose.JUDGEMENT, usage, left, deposits)
-    reply = await judge.ask(_INSTRUCTIONS, thread) or ""
-    verdicts = set(re.findall(r"^\W*(request|chatter)\b", reply.lower(), re.MULTILINE))
-    await runtime.database.write(_store_verdict, message, verdicts == {"request"}, usage, deposits)
+    is_request = await judge.says("request", "chatter", _INSTRUCTIONS, thread)
+    await runtime.database.write(_store_verdict, message, is_request, usage, deposits)
 
 
 def _unscreened(tx: Session, conversation_id: int) -> _Unscreened:

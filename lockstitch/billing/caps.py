@@ -15,17 +15,10 @@ from lockstitch.billing.models import Hold, Spending, agent_account, person_acco
 from lockstitch.config.models import Agent
 from lockstitch.config.store import settings_of
 from lockstitch.contracts.signals import FundsReleased
-from lockstitch.conversations.answer_models import (
-    Answer,
-    Usage,
-)
+from lockstitch.conversations.answer_models import Answer, Usage
 from lockstitch.conversations.attempts import StepAttempt, fenced_answer
 from lockstitch.conversations.models import Conversation, Origin
-from lockstitch.conversations.reply import (
-    NANO,
-    dollars,
-    round_dollars,
-)
+from lockstitch.conversations.reply import NANO, dollars, round_dollars
 from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent

@@ -1,6 +1,7 @@
 """Asks the fast model for a small judgement."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -44,6 +45,11 @@ class Judge:
             if (reply := await self._ask(model, request, estimate_tokens(instructions + text))) is not None:
                 return reply
         return None
+
+    async def says(self, word: str, other: str, instructions: str, text: str) -> bool:
+        """Whether the verdict is clearly `word`, where the instructions ask for that or `other`."""
+        reply = await self.ask(instructions, text) or ""
+        return set(re.findall(rf"^\W*({word}|{other})\b", reply.lower(), re.MULTILINE)) == {word}
 
     async def _ask(self, model: ChatModel, request: ModelRequest, input_tokens: int) -> str | None:
         settings, left, was_cut = settings_of(self.workspace), self.nano_usd, False

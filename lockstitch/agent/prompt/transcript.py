@@ -9,11 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.llm.failures import REFUSAL
 from lockstitch.conversations.answer_models import Answer, Step, Summary
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.models import (
-    Conversation,
-    Message,
-    MessageState,
-)
+from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.queries import earlier_messages
 from lockstitch.conversations.reply import load_reply
 

@@ -24,13 +24,7 @@ from lockstitch.agent.tools.definition import CutOff, NotRun, Tool, ToolContext,
 from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.approvals.models import HumanRequest
 from lockstitch.approvals.queries import lock_answer
-from lockstitch.approvals.settling import (
-    OUTDATED,
-    UNKNOWN,
-    conclude_call,
-    connector_has_moved,
-    is_outdated,
-)
+from lockstitch.approvals.settling import OUTDATED, UNKNOWN, conclude_call, connector_has_moved, is_outdated
 from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, Step, ToolCall
 from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas, load_attempt
 from lockstitch.db.retry import OUTAGES, through_a_restart
@@ -79,17 +73,11 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
 async def run_unstored(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolResult:
     """Runs a vetted call that is no part of the transcript: a script's or a compared model's."""
     try:
-        async with asyncio.timeout(context.attempt.settings.tool_time_limit.total_seconds()):
-            return await _call(context, tool, call)
-    except (CutOff, TimeoutError) as error:
-        outcome = _quoting(tool, _cut_off(call, str(error) or "The tool did not finish in time."))
-    except LockstitchError as error:
-        outcome = _quoting(tool, _Outcome(CallState.FAILED, str(error)))
+        return await _call(context, tool, call)
     except OUTAGES:
         raise
-    except Exception:
-        log.exception("The tool %s failed in answer %s.", call.tool, context.attempt.answer.id)
-        outcome = _cut_off(call, "The tool failed unexpectedly.")
+    except Exception as error:
+        outcome = _failed(context, tool, call, error)
     is_unknown = outcome.state is CallState.UNKNOWN
     return ToolResult(
         outcome.result, bool(outcome.returned), is_error=True, may_have_run=is_unknown, given=""
@@ -116,14 +104,9 @@ async def _run_and_store(
     runtime: Runtime, attempt: StepAttempt, tool: Tool[Any], call: ToolCall, *, may_retry: bool
 ) -> bool:
     """Makes the call and stores its outcome. Returns False if it should be made again."""
-    limit = attempt.settings.tool_time_limit.total_seconds()
+    context = ToolContext(runtime, attempt, call.id)
     try:
-        async with asyncio.timeout(limit):
-            outcome = await _run(ToolContext(runtime, attempt, call.id), tool, call)
-    except CutOff as error:
-        if call.is_repeatable and may_retry:
-            return False
-        outcome = _quoting(tool, _cut_off(call, str(error)))
+        outcome = _returned(await _call(context, tool, call))
     except NotRun as error:
         # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
         if error.may_retry and may_retry:
@@ -132,17 +115,14 @@ async def _run_and_store(
             )
             return False
         outcome = _quoting(tool, _not_run(call, error))
-    except TimeoutError:
-        outcome = _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
-    except LockstitchError as error:
-        outcome = _quoting(tool, _Outcome(CallState.FAILED, str(error)))
     except OUTAGES:
         if call.is_repeatable:
             raise  # It is made again once the database is back.
         outcome = _cut_off(call, "The database failed during the call.")
-    except Exception:
-        log.exception("The tool %s failed in call %s.", call.tool, call.id)
-        outcome = _cut_off(call, "The tool failed unexpectedly.")
+    except Exception as error:
+        if isinstance(error, CutOff) and call.is_repeatable and may_retry:
+            return False
+        outcome = _failed(context, tool, call, error)
     fault_point("after_tool")
 
     async def store() -> None:
@@ -155,14 +135,26 @@ async def _run_and_store(
 async def _call(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolResult:
     assert tool.run
     context = replace(context, follows_outside_content=call.follows_outside_content)
-    with observed("tool_call", tool.name) as seen:
-        result = await tool.run(context, tool.arguments.read(call.arguments))
-        seen.outcome = "ok" if result.state is CallState.DONE else result.state
+    async with asyncio.timeout(context.attempt.settings.tool_time_limit.total_seconds()):
+        with observed("tool_call", tool.name) as seen:
+            result = await tool.run(context, tool.arguments.read(call.arguments))
+            seen.outcome = "ok" if result.state is CallState.DONE else result.state
     return result
 
 
-async def _run(context: ToolContext, tool: Tool[Any], call: ToolCall) -> _Outcome:
-    result = await _call(context, tool, call)
+def _failed(context: ToolContext, tool: Tool[Any], call: ToolCall, error: Exception) -> _Outcome:
+    if isinstance(error, CutOff):
+        return _quoting(tool, _cut_off(call, str(error)))
+    if isinstance(error, LockstitchError):
+        return _quoting(tool, _Outcome(CallState.FAILED, str(error)))
+    if isinstance(error, TimeoutError):
+        limit = context.attempt.settings.tool_time_limit.total_seconds()
+        return _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
+    log.error("The tool %s failed in answer %s.", call.tool, context.attempt.answer.id, exc_info=error)
+    return _cut_off(call, "The tool failed unexpectedly.")
+
+
+def _returned(result: ToolResult) -> _Outcome:
     text = result.text
     if (excess := len(text) - _LONGEST_RESULT) > 0:
         text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
