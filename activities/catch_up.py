@@ -10,7 +10,7 @@ from lockstitch.surfaces.slack.inbound.catch_up import find_missed_messages
 
 
 class CatchUpActivities:
-    def __init__(self, database: Database, clients: SlackClients, _: object = None) -> None:
+    def __init__(self, database: Database, clients: SlackClients) -> None:
         self._database = database
         self._clients = clients
 

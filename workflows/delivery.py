@@ -26,7 +26,7 @@ with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts.signals import ClockCorrected
     from workflows.base import SignalledWorkflow, call, call_sql, wait
 
-# Cards should appear in order, but one that keeps failing must not hold up the others for longer than this.
+# Cards in one place should appear in order, but one that keeps failing holds up the next only this long.
 _HEAD_START_SECONDS = 3
 
 
@@ -71,11 +71,12 @@ class DeliveryWorkflow(SignalledWorkflow):
                 task.cancel()
 
     async def _start(self, jobs: list[Job]) -> None:
-        previous = None
         for job in [each for each in jobs if each not in self._running]:
-            if previous:
-                await wait(previous.done, _HEAD_START_SECONDS, "Let the one before go first")
-            previous = self._running[job] = asyncio.create_task(_carry_out(job))
+            if ahead := [
+                task for other, task in self._running.items() if job.lane and other.lane == job.lane
+            ]:
+                await wait(ahead[-1].done, _HEAD_START_SECONDS, "Let the one before go first")
+            self._running[job] = asyncio.create_task(_carry_out(job))
 
 
 async def _carry_out(job: Job) -> None:

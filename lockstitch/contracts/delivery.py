@@ -43,6 +43,8 @@ class Job:
     action: Action
     id: int
     summary: str
+    # Jobs that name the same lane go in order. One that names none begins at once.
+    lane: str = ""
 
 
 @dataclass(frozen=True)

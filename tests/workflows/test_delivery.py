@@ -18,7 +18,8 @@ from workflows.delivery import DeliveryWorkflow
 
 pytestmark = pytest.mark.full
 
-FAILING, SOUND = Job(Action.POST_CARD, 1, "Post a failing card"), Job(Action.POST_CARD, 2, "Post a card")
+FAILING = Job(Action.POST_CARD, 1, "Post a failing card", "thread")
+SOUND = Job(Action.POST_CARD, 2, "Post a card", "thread")
 PUSH = Job(Action.SEND_NOTIFICATION, 3, "Send the push")
 
 
@@ -87,6 +88,20 @@ async def test_a_card_in_back_off_holds_up_no_other_and_is_dropped_once_it_is_no
 
     await workflow.result()
     assert script.begun == [FAILING, SOUND]
+
+
+async def test_a_card_waits_for_one_from_an_earlier_plan_but_only_in_its_own_place(script):
+    workflow = await script.start(FAILING)
+    await eventually(lambda: script.begun)
+    script.due += [copy := Job(Action.POST_CARD, 4, "Post a copy", "person/1"), SOUND]
+
+    await workflow.signal("card_changed")
+
+    await eventually(lambda: SOUND in script.begun)
+    events = (await workflow.fetch_history()).events
+    steps = ("activity_task_scheduled_event_attributes", "timer_fired_event_attributes")
+    order = [steps.index(kind) for each in events if (kind := each.WhichOneof("attributes")) in steps]
+    assert (order, copy in script.begun) == ([0, 0, 1, 0], True)
 
 
 async def test_a_corrected_clock_ends_a_back_off(script):

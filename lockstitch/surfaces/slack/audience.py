@@ -61,18 +61,12 @@ async def searchable_in_slack(client: SlackClient, audience: Audience, reader: P
 
 async def _list(client: SlackClient, audience: Audience, **which: str) -> ChannelListing:
     channels: dict[str, SearchableChannel] = {}
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        try:
-            page = await client.call("users.conversations", cursor=cursor, limit=999, **which)
-        except (TryLater, Refused):
-            break
-        for each in page.get("channels") or []:
-            kind = (
-                "a direct message" if each.get("is_im") else "a group message" if each.get("is_mpim") else ""
-            )
-            is_private = not is_public(each) and each["id"] != audience.channel
-            channels[each["id"]] = SearchableChannel(kind or f"#{each.get('name')}", is_private)
-        if not (cursor := next_cursor(page)):
-            return ChannelListing(channels)
+    with suppress(TryLater, Refused):
+        async for page in client.pages("users.conversations", _MOST_PAGES, limit=999, **which):
+            for each in page.get("channels") or []:
+                kind = "a direct message" if each.get("is_im") else each.get("is_mpim") and "a group message"
+                is_private = not is_public(each) and each["id"] != audience.channel
+                channels[each["id"]] = SearchableChannel(kind or f"#{each.get('name')}", is_private)
+            if not next_cursor(page):
+                return ChannelListing(channels)
     return ChannelListing(channels, is_whole=False)

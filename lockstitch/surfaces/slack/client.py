@@ -5,7 +5,7 @@ import json
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -158,6 +158,14 @@ class SlackClient:
             await self._take_back(data)
             raise PlaceClosed(method, THREAD_GONE)
         return data
+
+    async def pages(self, method: str, most: int, **arguments: Any) -> AsyncIterator[dict[str, Any]]:
+        """Reads up to that many pages of a list. The list is whole if the last has no `next_cursor`."""
+        cursor = None
+        for _ in range(most):
+            yield (page := await self.call(method, cursor=cursor, **arguments))
+            if not (cursor := next_cursor(page)):
+                return
 
     async def open_direct_message(self, user_id: str | None) -> str:
         """Returns the id of the app's direct message with that person."""

@@ -121,14 +121,13 @@ class Directory:
     async def members(self, workspace: Workspace, channel_id: str) -> tuple[set[str], bool]:
         """Lists the members whom Slack will name just now, and says whether that is all of them."""
         members: set[str] = set()
-        cursor = None
         with suppress(TryLater, Refused):
-            for _ in range(_MOST_PAGES):
-                page = await self._clients.of(workspace).call(
-                    "conversations.members", channel=channel_id, cursor=cursor, limit=1_000
-                )
+            client = self._clients.of(workspace)
+            async for page in client.pages(
+                "conversations.members", _MOST_PAGES, channel=channel_id, limit=1_000
+            ):
                 members.update(page.get("members") or [])
-                if not (cursor := next_cursor(page)):
+                if not next_cursor(page):
                     return members, bool(members)  # An empty list vouches for nobody.
         return members, False
 
@@ -153,14 +152,11 @@ class Directory:
         expires, people = self._people.get(workspace.id, (0, {}))
         if time.monotonic() < expires:
             return people
-        people, cursor = {}, None
-        for _ in range(_MOST_PAGES):
-            page = await self._clients.of(workspace).call(
-                "users.list", team_id=workspace.slack_team_id, cursor=cursor, limit=1_000
-            )
+        people, client = {}, self._clients.of(workspace)
+        async for page in client.pages(
+            "users.list", _MOST_PAGES, team_id=workspace.slack_team_id, limit=1_000
+        ):
             people |= {user["id"]: profile_of(user, workspace) for user in page.get("members") or []}
-            if not (cursor := next_cursor(page)):
-                break
         self._people[workspace.id] = (time.monotonic() + _PEOPLE_TRUSTED_SECONDS, people)
         return people
 

@@ -100,18 +100,11 @@ class Viewer:
 
     async def _list_joined(self, names: dict[str, str]) -> bool:
         """Fills in their channels, and returns whether that is all of them."""
-        cursor = None
+        theirs = {"user": self.person.slack_user_id, "types": "public_channel,private_channel,mpim"}
         with suppress(TryLater, Refused):
-            for _ in range(_MOST_PAGES):
-                page = await self.client.call(
-                    "users.conversations",
-                    user=self.person.slack_user_id,
-                    types="public_channel,private_channel,mpim",
-                    cursor=cursor,
-                    limit=999,
-                )
+            async for page in self.client.pages("users.conversations", _MOST_PAGES, limit=999, **theirs):
                 names |= {each["id"]: each.get("name") or each["id"] for each in page.get("channels") or []}
-                if not (cursor := next_cursor(page)):
+                if not next_cursor(page):
                     return True
         return False
 

@@ -67,13 +67,8 @@ _TO_PREPARE = (
 
 class SlackSurface:
     def __init__(
-        self,
-        database: Database,
-        clients: SlackClients,
-        directory: Directory,
-        *rest: Any,
+        self, database: Database, clients: SlackClients, directory: Directory, public_url: str | None
     ) -> None:
-        public_url: str | None = rest[-1]
         self._database = database
         self.clients = clients
         self.directory = directory

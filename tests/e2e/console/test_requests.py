@@ -83,11 +83,12 @@ async def test_approvers_get_a_members_card_in_slack_and_nothing_else_of_the_cha
     listing = await approver.get("/approvals")
     assert (key in listing.text, question in listing.text) == (True, False)
 
+    others = await desk.copy(SECOND, key)  # Once the request is settled, it would not be posted.
     await desk.slack.click(APPROVER, await desk.copy(APPROVER, key), "approve")
 
     screen = await chat.settled()
     assert f"write done for {key}" in screen.text
-    await desk.shows(await desk.copy(SECOND, key), "It has run.")
+    await desk.shows(others, "It has run.")
     assert (await approver.get(f"/answers/{screen.answer_ids[0]}")).status == 404
 
 

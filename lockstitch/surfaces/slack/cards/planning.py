@@ -136,11 +136,12 @@ def _advance(tx: Session, request: HumanRequest) -> None:
 def _jobs(request: HumanRequest) -> list[Job]:
     of = f"of request {request.id} ({request.tool})"
     if not request.is_planned:
-        return [Job(Action.CHOOSE_RECIPIENTS, request.id, f"Choose who gets a card {of}")]
+        return [Job(Action.CHOOSE_RECIPIENTS, request.id, f"Choose who gets a card {of}", "requests")]
     jobs = []
     for card in request.cards:
         if needs_posting(card):
-            jobs.append(Job(Action.POST_CARD, card.id, f"Post the {card.place} card {of}"))
+            lane = f"person/{card.recipient_id}" if card.recipient_id else card.place.value
+            jobs.append(Job(Action.POST_CARD, card.id, f"Post the {card.place} card {of}", lane))
         elif needs_redrawing(request, card):
             jobs.append(Job(Action.REDRAW_CARD, card.id, f"Redraw the {card.place} card {of}"))
     return jobs

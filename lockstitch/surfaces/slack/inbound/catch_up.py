@@ -25,7 +25,7 @@ from lockstitch.surfaces.slack.client import (
     next_cursor,
 )
 from lockstitch.surfaces.slack.directory import is_public
-from lockstitch.surfaces.slack.inbound.downtime import OVERLAP, note_gap  # noqa: F401
+from lockstitch.surfaces.slack.inbound.downtime import OVERLAP
 from lockstitch.surfaces.slack.inbound.events import store_missed_reactions
 from lockstitch.surfaces.slack.inbound.history import RATIONED_PAGE_SIZE, ThreadRead
 from lockstitch.surfaces.slack.inbound.messages import is_ours, time_ts, ts_time
@@ -49,13 +49,6 @@ _MOST_OLD_THREADS = 25
 _LONG_GAP = timedelta(minutes=5) + OVERLAP
 _MOST_TRIES = 6
 _MOST_COPIED_THREADS = 50
-
-
-async def catch_up(database: Database, clients: SlackClients, _: object, workflow_id: str) -> None:
-    every = await database.read(lambda tx: tx.scalars(select(Workspace)).all())
-    for each in every:
-        if catch_up_id(each.slack_team_id or "") == workflow_id:
-            await find_missed_messages(database, clients, each.id)
 
 
 async def find_missed_messages(database: Database, clients: SlackClients, workspace_id: int) -> None:

@@ -5,7 +5,6 @@ a gap. A leap of the clock counts as one too, and one backwards also has the sto
 """
 
 import logging
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,11 +13,10 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Card, HumanRequest
 from lockstitch.config.store import settings_of
-from lockstitch.contracts.payloads import WorkspaceRef
 from lockstitch.contracts.signals import DowntimeNoticed
 from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import catch_up_wake
+from lockstitch.conversations.workflow_outbox import catch_up_workflow
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import add_signal
 from lockstitch.identity.models import Person, Workspace
@@ -52,9 +50,7 @@ def note_gap(tx: Session, workspace_id: int) -> None:
     workspace.slack_gap_ended_at = now()
     earliest = max(workspace.slack_connected_at, now() - settings_of(workspace).catch_up_limit)
     workspace.slack_catch_up_from = max(earliest, workspace.slack_catch_up_from or heard_until - OVERLAP)
-    add_signal(
-        tx, replace(catch_up_wake(workspace).workflow, input=WorkspaceRef(workspace_id)), DowntimeNoticed()
-    )
+    add_signal(tx, catch_up_workflow(workspace), DowntimeNoticed())
 
 
 def _forget_the_future(tx: Session, workspace: Workspace) -> None:

@@ -44,30 +44,19 @@ async def read_thread(
     client: SlackClient, channel: str, thread: str, *, oldest: str | None = None, latest: str | None = None
 ) -> ThreadRead:
     """Reads as much of a thread as Slack gives without waiting."""
-    read, cursor = ThreadRead({}), None
-    for _ in range(_MOST_PAGES):
-        try:
-            page = await client.call(
-                "conversations.replies",
-                channel=channel,
-                ts=thread,
-                oldest=oldest,
-                latest=latest,
-                cursor=cursor,
-                limit=_PAGE_SIZE,
-                include_all_metadata=True,
-            )
-        except (TryLater, Refused) as trouble:
-            read.trouble = trouble
-            if isinstance(trouble, RateLimited) and 0 < len(read.messages) <= RATIONED_PAGE_SIZE + 1:
-                read.rationed = True
-            break
-        read.messages |= {message["ts"]: message for message in page.get("messages") or []}
-        if len(read.messages) > RATIONED_PAGE_SIZE + 1:
-            read.rationed = False
-        if not (cursor := next_cursor(page)):
-            read.whole = True
-            break
+    read, which = ThreadRead({}), {"channel": channel, "ts": thread, "oldest": oldest, "latest": latest}
+    try:
+        async for page in client.pages(
+            "conversations.replies", _MOST_PAGES, limit=_PAGE_SIZE, include_all_metadata=True, **which
+        ):
+            read.messages |= {message["ts"]: message for message in page.get("messages") or []}
+            read.whole = not next_cursor(page)
+            if len(read.messages) > RATIONED_PAGE_SIZE + 1:
+                read.rationed = False
+    except (TryLater, Refused) as trouble:
+        read.trouble = trouble
+        if isinstance(trouble, RateLimited) and 0 < len(read.messages) <= RATIONED_PAGE_SIZE + 1:
+            read.rationed = True
     return read
 
 

@@ -34,13 +34,7 @@ class Handler(Protocol):
 
 
 class SlackIngress:
-    def __init__(
-        self,
-        database: Database,
-        clients: SlackClients,
-        *rest: Any,
-    ) -> None:
-        handlers: Sequence[Handler] = rest[-1] if rest else ()
+    def __init__(self, database: Database, clients: SlackClients, handlers: Sequence[Handler] = ()) -> None:
         self._database = database
         self._handlers: list[Handler] = [
             CardInteractions(database, clients),

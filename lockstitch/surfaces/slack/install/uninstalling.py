@@ -34,7 +34,6 @@ class _Timed(BaseModel):
 class Uninstalls:
     database: Database
     clients: SlackClients
-    unused: object = None
 
     def takes(self, payload: Mapping[str, Any]) -> bool:
         match payload:

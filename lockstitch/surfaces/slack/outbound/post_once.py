@@ -30,7 +30,7 @@ from lockstitch.delivery.workflows import suspect_duplicate
 from lockstitch.faults import FaultPoint, fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient
 from lockstitch.surfaces.slack.inbound.history import RATIONED_PAGE_SIZE, read_thread
 from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, time_ts, ts_time
 
@@ -134,19 +134,10 @@ class Poster:
 
     async def _read_top_level(self, channel: str, oldest: str) -> list[dict[str, Any]]:
         messages: list[dict[str, Any]] = []
-        cursor = None
-        for _ in range(_MOST_PAGES):
-            page = await self.client.call(
-                "conversations.history",
-                channel=channel,
-                oldest=oldest,
-                cursor=cursor,
-                limit=_PAGE_SIZE,
-                include_all_metadata=True,
-            )
+        which = {"channel": channel, "oldest": oldest, "limit": _PAGE_SIZE, "include_all_metadata": True}
+        async for page in self.client.pages("conversations.history", _MOST_PAGES, **which):
             messages += page.get("messages") or []
-            # Where Slack rations reading, a second page would never be given.
-            if not (cursor := next_cursor(page)) or len(messages) <= RATIONED_PAGE_SIZE:
+            if len(messages) <= RATIONED_PAGE_SIZE:  # Where reading is rationed, no second page would come.
                 break
         return messages
 
