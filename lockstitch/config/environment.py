@@ -1,11 +1,15 @@
 """Addresses and secrets, read from the environment. Everything else lives in the database."""
 
+# ruff: noqa: RUF009 (`_variable` returns a dataclass field)
+
 import io
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import MISSING, dataclass, field, fields
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from dotenv.parser import parse_stream
@@ -16,8 +20,6 @@ from lockstitch.config.values import check_model_or_auto
 from lockstitch.errors import LockstitchError
 from lockstitch.proxies.rules import BadProxy, proxies_in_use
 
-DEFAULT_SLACK_API_URL = "https://slack.com/api/"
-DEFAULT_BRAVE_URL = "https://api.search.brave.com"
 PROVIDER_VARIABLES = [
     f"{provider}_{kind}"
     for provider in ("OPENAI", "ANTHROPIC", "OPENROUTER", "OLLAMA")
@@ -41,38 +43,108 @@ class SlackApp:
     client_secret: str
 
 
+def is_http_url(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and text.isprintable()
+
+
+def _secret(text: str) -> str:
+    if not _is_plain(text):
+        raise ValueError("holds a character that no key has, such as a curly quote. Paste it again.")
+    return text
+
+
+def _whole_number(text: str, what: str, most: int) -> int:
+    if not (text.isdecimal() and len(text) <= len(str(most)) and 0 < int(text) <= most):
+        raise ValueError(f"must be {what} from 1 to {most}, not {text!r}.")
+    return int(text)
+
+
+def _port(text: str) -> int:
+    return _whole_number(text, "a port", 65535)
+
+
+def _seconds(text: str) -> timedelta:
+    return timedelta(seconds=_whole_number(text, "a whole number of seconds", 300))
+
+
+def _is_second(first: str, second: str, text: str) -> bool:
+    if text.lower() not in (first, second):
+        raise ValueError(f"must be {first} or {second}, not {text!r}.")
+    return text.lower() == second
+
+
+def _path(text: str) -> Path:
+    return Path(os.path.expanduser(text))
+
+
+def _url(text: str) -> str:
+    if not is_http_url(text):
+        raise ValueError("must be an address that starts with http:// or https://.")
+    return text.rstrip("/")
+
+
+def _origin(text: str) -> str:
+    if (url := _url(text)).partition("://")[2] != urlsplit(url).netloc.rpartition("@")[2]:
+        raise ValueError(
+            "must end after the host and port, as in https://lockstitch.example.com. Lockstitch cannot be "
+            "served under a path, so give it a host name or a port of its own."
+        )
+    return url
+
+
+def _model(text: str) -> str:
+    try:
+        return check_model_or_auto(text)
+    except ValueError as error:
+        raise ValueError(f"is not a model: {error}.") from None
+
+
+def _variable(name: str, parse: Callable[[str], Any] = str, default: Any = None) -> Any:
+    """Declares the variable that a field is read from. `parse` raises ValueError, saying what is wrong."""
+    return field(default=default, metadata={"name": name, "parse": parse})
+
+
 @dataclass(frozen=True, repr=False)
 class Environment:
-    home: Path
-    host: str = "127.0.0.1"
-    port: int = 8340
-    public_url: str | None = None
-    temporal_address: str | None = None
-    temporal_port: int = 7233
-    temporal_ui_port: int = 8233
-    temporal_bin: Path | None = None
-    temporal_ui_url: str | None = None
-    temporal_ui_upstream: str | None = None
-    heartbeat_interval: timedelta = timedelta(seconds=1)
-    worker_port: int | None = None
-    metrics_token: str | None = None
-    exports_traces: bool = False
-    logs_json: bool = False
-    database_url: str | None = None
-    encryption_key: str | None = None
-    slack_bot_token: str | None = None
-    slack_app_token: str | None = None
-    slack_signing_secret: str | None = None
-    slack_client_id: str | None = None
-    slack_client_secret: str | None = None
-    slack_api_url: str = DEFAULT_SLACK_API_URL
-    searxng_url: str | None = None
-    brave_api_key: str | None = None
-    brave_url: str = DEFAULT_BRAVE_URL
-    smtp_server: SmtpServer | None = None
+    home: Path = _variable("LOCKSTITCH_HOME", lambda text: _path(text).absolute(), MISSING)
+    host: str = _variable("LOCKSTITCH_HOST", default="127.0.0.1")
+    port: int = _variable("LOCKSTITCH_PORT", _port, 8340)
+    public_url: str | None = _variable("LOCKSTITCH_PUBLIC_URL", _origin)
+    temporal_address: str | None = _variable("TEMPORAL_ADDRESS")
+    temporal_port: int = _variable("LOCKSTITCH_TEMPORAL_PORT", _port, 7233)
+    temporal_ui_port: int = _variable("LOCKSTITCH_TEMPORAL_UI_PORT", _port, 8233)
+    temporal_bin: Path | None = _variable("LOCKSTITCH_TEMPORAL_BIN", _path)
+    temporal_ui_url: str | None = _variable("LOCKSTITCH_TEMPORAL_UI_URL", _url)
+    temporal_ui_upstream: str | None = _variable("LOCKSTITCH_TEMPORAL_UI_UPSTREAM", _url)
+    heartbeat_interval: timedelta = _variable("LOCKSTITCH_HEARTBEAT_SECONDS", _seconds, timedelta(seconds=1))
+    worker_port: int | None = _variable("LOCKSTITCH_WORKER_PORT", _port)
+    metrics_token: str | None = _variable("LOCKSTITCH_METRICS_TOKEN", _secret)
+    # This is a variable of our own, as a platform may set OpenTelemetry's for every program.
+    exports_traces: bool = _variable("LOCKSTITCH_TRACES", partial(_is_second, "off", "otlp"), False)
+    logs_json: bool = _variable("LOCKSTITCH_LOG_FORMAT", partial(_is_second, "text", "json"), False)
+    database_url: str | None = _variable("DATABASE_URL")
+    encryption_key: str | None = _variable("LOCKSTITCH_ENCRYPTION_KEY")
+    slack_bot_token: str | None = _variable("SLACK_BOT_TOKEN")
+    slack_app_token: str | None = _variable("SLACK_APP_TOKEN")
+    slack_signing_secret: str | None = _variable("SLACK_SIGNING_SECRET", _secret)
+    slack_client_id: str | None = _variable("SLACK_CLIENT_ID", _secret)
+    slack_client_secret: str | None = _variable("SLACK_CLIENT_SECRET", _secret)
+    slack_api_url: str = _variable("SLACK_API_URL", lambda text: f"{_url(text)}/", "https://slack.com/api/")
+    searxng_url: str | None = _variable("SEARXNG_URL", _url)
+    brave_api_key: str | None = _variable("BRAVE_API_KEY", _secret)
+    brave_url: str = _variable("BRAVE_BASE_URL", _url, "https://api.search.brave.com")
+    smtp_server: SmtpServer | None = _variable("SMTP_URL", parse_server)
     # A name and an address.
-    smtp_sender: tuple[str, str] | None = None
-    model: str | None = None
+    smtp_sender: tuple[str, str] | None = _variable("SMTP_FROM", parse_sender)
+    model: str | None = _variable("LOCKSTITCH_MODEL", _model)
     # The keys and addresses of model providers, under the names that the providers gave them.
     providers: Mapping[str, str] = field(default_factory=dict)
 
@@ -135,46 +207,29 @@ def parse_environment(variables: Mapping[str, str]) -> Environment:
         proxies_in_use(given)
     except BadProxy as error:
         raise BadVariable(error.name, error.problem) from None
-    home, temporal_bin = given.get("LOCKSTITCH_HOME"), given.get("LOCKSTITCH_TEMPORAL_BIN")
-    ui_port = _port(given, "LOCKSTITCH_TEMPORAL_UI_PORT", Environment.temporal_ui_port)
-    own_ui_url = f"http://127.0.0.1:{ui_port}" if "LOCKSTITCH_TEMPORAL_UI_UPSTREAM" in given else None
-    return Environment(
-        home=Path(os.path.expanduser(home)).absolute() if home else user_data_path("lockstitch"),
-        host=given.get("LOCKSTITCH_HOST", Environment.host),
-        port=_port(given, "LOCKSTITCH_PORT", Environment.port),
-        public_url=_origin(given, "LOCKSTITCH_PUBLIC_URL"),
-        temporal_address=given.get("TEMPORAL_ADDRESS"),
-        temporal_port=_port(given, "LOCKSTITCH_TEMPORAL_PORT", Environment.temporal_port),
-        temporal_ui_port=ui_port,
-        temporal_bin=Path(os.path.expanduser(temporal_bin)) if temporal_bin else None,
-        temporal_ui_url=_url(given, "LOCKSTITCH_TEMPORAL_UI_URL") or own_ui_url,
-        temporal_ui_upstream=_url(given, "LOCKSTITCH_TEMPORAL_UI_UPSTREAM"),
-        heartbeat_interval=_heartbeat_interval(given),
-        worker_port=_port(given, "LOCKSTITCH_WORKER_PORT", 0) if "LOCKSTITCH_WORKER_PORT" in given else None,
-        metrics_token=_secret(given, "LOCKSTITCH_METRICS_TOKEN"),
-        # A variable of our own, as a platform may set OpenTelemetry's for every program.
-        exports_traces=_is_second(given, "LOCKSTITCH_TRACES", "off", "otlp"),
-        logs_json=_is_second(given, "LOCKSTITCH_LOG_FORMAT", "text", "json"),
-        database_url=given.get("DATABASE_URL"),
-        encryption_key=given.get("LOCKSTITCH_ENCRYPTION_KEY"),
-        slack_bot_token=given.get("SLACK_BOT_TOKEN"),
-        slack_app_token=given.get("SLACK_APP_TOKEN"),
-        slack_signing_secret=_secret(given, "SLACK_SIGNING_SECRET"),
-        slack_client_id=_secret(given, "SLACK_CLIENT_ID"),
-        slack_client_secret=_secret(given, "SLACK_CLIENT_SECRET"),
-        slack_api_url=f"{url}/" if (url := _url(given, "SLACK_API_URL")) else DEFAULT_SLACK_API_URL,
-        searxng_url=_url(given, "SEARXNG_URL"),
-        brave_api_key=_secret(given, "BRAVE_API_KEY"),
-        brave_url=_url(given, "BRAVE_BASE_URL") or DEFAULT_BRAVE_URL,
-        smtp_server=_smtp_server(given),
-        smtp_sender=_smtp_sender(given),
-        model=_model(given),
-        providers={
-            name: value
-            for name in PROVIDER_VARIABLES
-            if (value := _url(given, name) if name.endswith("_URL") else _secret(given, name))
-        },
-    )
+
+    def read(name: str, parse: Callable[[str], Any]) -> Any:
+        try:
+            return parse(given[name])
+        except ValueError as error:
+            raise BadVariable(name, str(error)) from None
+
+    values = {
+        each.name: read(**each.metadata) for each in fields(Environment) if each.metadata.get("name") in given
+    }
+    values["providers"] = {
+        name: read(name, _url if name.endswith("_URL") else _secret)
+        for name in PROVIDER_VARIABLES
+        if name in given
+    }
+    if "SMTP_URL" in given and "SMTP_FROM" not in given:
+        raise BadVariable("SMTP_URL", "needs SMTP_FROM beside it: the address that mail is sent from.")
+    if "TEMPORAL_ADDRESS" in given:  # Each heartbeat is a write on the server, and Temporal Cloud bills it.
+        values.setdefault("heartbeat_interval", timedelta(seconds=5))
+    if "LOCKSTITCH_TEMPORAL_UI_UPSTREAM" in given:
+        port = values.get("temporal_ui_port", Environment.temporal_ui_port)
+        values.setdefault("temporal_ui_url", f"http://127.0.0.1:{port}")
+    return Environment(**{"home": user_data_path("lockstitch"), **values})
 
 
 def slack_variable_problems(environment: Environment) -> dict[str, str]:
@@ -213,86 +268,3 @@ def _client_problems(environment: Environment) -> dict[str, str]:
             "SLACK_CLIENT_ID needs LOCKSTITCH_PUBLIC_URL, the https:// address that Slack returns people to."
         )
     return problems
-
-
-def _is_plain(text: str) -> bool:
-    return text.isascii() and text.isprintable()
-
-
-def _secret(given: Mapping[str, str], name: str) -> str | None:
-    if not _is_plain(given.get(name, "")):
-        raise BadVariable(name, "holds a character that no key has, such as a curly quote. Paste it again.")
-    return given.get(name)
-
-
-def _port(given: Mapping[str, str], name: str, default: int) -> int:
-    text = given.get(name, str(default))
-    if not (text.isdecimal() and len(text) <= 5 and 0 < int(text) < 65536):
-        raise BadVariable(name, f"must be a port from 1 to 65535, not {text!r}.")
-    return int(text)
-
-
-def _heartbeat_interval(given: Mapping[str, str]) -> timedelta:
-    """Reads the time between heartbeats. Each is a write on the server, and Temporal Cloud bills it."""
-    name = "LOCKSTITCH_HEARTBEAT_SECONDS"
-    text = given.get(name, "5" if "TEMPORAL_ADDRESS" in given else "1")
-    if not (text.isdecimal() and len(text) <= 3 and 0 < int(text) <= 300):
-        raise BadVariable(name, f"must be a whole number of seconds from 1 to 300, not {text!r}.")
-    return timedelta(seconds=int(text))
-
-
-def _is_second(given: Mapping[str, str], name: str, default: str, second: str) -> bool:
-    if (choice := given.get(name, default).lower()) not in (default, second):
-        raise BadVariable(name, f"must be {default} or {second}, not {given[name]!r}.")
-    return choice == second
-
-
-def is_http_url(text: str) -> bool:
-    try:
-        parts = urlsplit(text)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-
-
-def _url(given: Mapping[str, str], name: str) -> str | None:
-    if name not in given:
-        return None
-    if not is_http_url(given[name]):
-        raise BadVariable(name, "must be an address that starts with http:// or https://.")
-    return given[name].rstrip("/")
-
-
-def _origin(given: Mapping[str, str], name: str) -> str | None:
-    url = _url(given, name)
-    if url and url.partition("://")[2] != urlsplit(url).netloc.rpartition("@")[2]:
-        raise BadVariable(
-            name,
-            "must end after the host and port, as in https://lockstitch.example.com. Lockstitch cannot be "
-            "served under a path, so give it a host name or a port of its own.",
-        )
-    return url
-
-
-def _smtp_server(given: Mapping[str, str]) -> SmtpServer | None:
-    try:
-        server = parse_server(given["SMTP_URL"]) if "SMTP_URL" in given else None
-    except ValueError as error:
-        raise BadVariable("SMTP_URL", str(error)) from None
-    if server and "SMTP_FROM" not in given:
-        raise BadVariable("SMTP_URL", "needs SMTP_FROM beside it: the address that mail is sent from.")
-    return server
-
-
-def _smtp_sender(given: Mapping[str, str]) -> tuple[str, str] | None:
-    try:
-        return parse_sender(given["SMTP_FROM"]) if "SMTP_FROM" in given else None
-    except ValueError as error:
-        raise BadVariable("SMTP_FROM", str(error)) from None
-
-
-def _model(given: Mapping[str, str]) -> str | None:
-    try:
-        return check_model_or_auto(given["LOCKSTITCH_MODEL"]) if "LOCKSTITCH_MODEL" in given else None
-    except ValueError as error:
-        raise BadVariable("LOCKSTITCH_MODEL", f"is not a model: {error}.") from None
