@@ -5,6 +5,7 @@ That loses nothing, as a workflow holds nothing that SQL lacks. The reconciler s
 
 import asyncio
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 from temporalio.api.enums.v1 import PendingActivityState
@@ -44,19 +45,18 @@ async def end_retired_workflows(client: Client, awaited: Collection[str]) -> dic
 
 
 async def _end_if_retired(client: Client, workflow_id: str) -> bool:
-    """Leaves it for now if an old worker is running its activity, so that no write is cut off."""
+    """Ends it, unless an old worker is running its activity just now, which might be a write."""
     try:
         run = await client.get_workflow_handle(workflow_id).describe(rpc_timeout=CALL_TIMEOUT)
-    except RPCError as error:
-        if error.status is not RPCStatusCode.NOT_FOUND:
-            raise
+    except RPCError:
         return False
     states = {each.state for each in run.raw_description.pending_activities}
     is_retired = run.task_queue in RETIRED_QUEUES and run.status is WorkflowExecutionStatus.RUNNING
     if not is_retired or PendingActivityState.PENDING_ACTIVITY_STATE_STARTED in states:
         return False
     reason = f"Lockstitch was upgraded to {version('lockstitch')}. Any open work goes on in a new run."
-    await _end(client, workflow_id, run.run_id, reason)
+    with suppress(RPCError):  # It may have ended all the same, and starting one that runs does no harm.
+        await _end(client, workflow_id, run.run_id, reason)
     return True
 
 

@@ -17,9 +17,8 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 from activities.catch_up import CatchUpActivities
 from activities.conversation import ConversationActivities
 from activities.delivery import DeliveryActivities
-from activities.guard import Guard
-from activities.heartbeats import Heartbeats
 from activities.housekeeping import HousekeepingActivities
+from activities.interceptors import Guard, Heartbeats
 from activities.runs import RunActivities
 from activities.task import TaskActivities
 from lockstitch.agent.llm.chat_models import Unusable
@@ -68,7 +67,7 @@ _NEW_NAMESPACE_SECONDS = 3
 
 
 async def load_default_model(services: Services) -> None:
-    """Import the provider's library now, so that the first answer does not wait for it."""
+    """Imports the provider's library now, so that the first answer does not wait for it."""
     workspace = await services.database.write(_note_host_model, services.environment.model)
     for model_id in services.runtime.models.for_answers(workspace, AgentDefinition())[:1]:
         try:
@@ -83,7 +82,7 @@ def _note_host_model(tx: Session, model_id: str | None) -> Workspace:
 
 
 async def _start_connectors(services: Services) -> None:
-    """So that the first answer does not wait for them, and a misspelt tool is noticed."""
+    """Starts the connectors, so that the first answer does not wait and a misspelt tool is noticed."""
     workspace = await services.database.read(home_workspace)
     for handle, agent in (await services.database.read(published_agents, workspace.id)).items():
         for name in await Toolbox.of(services.runtime).unknown_names(workspace, agent):
@@ -91,7 +90,7 @@ async def _start_connectors(services: Services) -> None:
 
 
 async def work(client: Client, services: Services, stopping: asyncio.Event) -> None:
-    """Until `stopping`. In a namespace that has been made again it begins afresh, and so revives all work."""
+    """Runs the worker until `stopping`. In a namespace that was made again, it begins afresh."""
     starting = asyncio.create_task(_start_connectors(services))
     is_new = False
     while not stopping.is_set():

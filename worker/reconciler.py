@@ -36,19 +36,19 @@ _RECOVER_EVERY_SECONDS = 3_600
 
 
 class Reconciler:
-    """Every worker runs one. Each round does these in order, and all are harmless to do twice:
+    """Starts and signals workflows from SQL. Every worker runs one, as each step is harmless to do twice.
 
-    1. Replaces the workflows and the signals that an earlier release left, or that its processes still make.
-    2. Resends the signals that no workflow has taken.
-    3. Every half minute, starts the workflows that have something to do and are not running.
-    4. Once after each start, and a few a round, starts those that only wait. There may be thousands.
+    1. It replaces the workflows and signals that an earlier release left, or that its processes still make.
+    2. It resends the signals that no workflow has taken.
+    3. Every half minute, it starts the workflows that have something to do and are not running.
+    4. Once after each start, and a few a round, it starts those that only wait. There may be thousands.
     """
 
     def __init__(self, client: Client, database: Database, workflow_client: WorkflowClient) -> None:
         self._client = client
         self._database = database
         self._workflow_client = workflow_client
-        self._is_upgrading = self._must_revive = True
+        self._is_upgrading = self._must_revive = self._can_list = True
         self._waiting: list[WorkflowStart] | None = None
 
     async def run_forever(self) -> None:
@@ -81,9 +81,12 @@ class Reconciler:
     async def _restart_retired(self, awaited: Collection[str]) -> None:
         try:
             found = await end_retired_workflows(self._client, awaited)
-        except RPCError:  # Some may have been ended, and it is not known which.
-            self._is_upgrading, self._waiting = True, None
+        except (RPCError, RuntimeError) as error:
+            if self._can_list:
+                log.warning("Temporal does not list the workflows of earlier releases: %s", describe(error))
+            self._can_list = False
             return
+        self._can_list = True
         self._is_upgrading = bool(found)
         if ended := {workflow_id for workflow_id, has_ended in found.items() if has_ended}:
             log.info("Ended %s workflows of an earlier release. Their work goes on in new ones.", len(ended))

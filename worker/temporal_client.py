@@ -46,7 +46,7 @@ async def connect_embedded(address: str) -> Client:
 
 
 async def connect_outside() -> Client:
-    """Connect as TEMPORAL_ADDRESS and Temporal's other standard variables say."""
+    """Connects as TEMPORAL_ADDRESS and Temporal's other standard variables say."""
     proxy = None
     try:
         config = ClientConfig.load_client_connect_config()

@@ -82,13 +82,12 @@ async def call(name: str, argument: Any, result_type: type[T], summary: str, ran
     return cast(T, result)
 
 
-async def call_sql(name: str, argument: Any, result_type: type[T], summary: str | None = None) -> T:
+async def call_sql(name: str, argument: Any, result_type: type[T]) -> T:
     """Runs one short transaction as a local activity, and retries it until it succeeds."""
     result = await workflow.execute_local_activity(
         name,
         argument,
         result_type=result_type,
-        summary=summary,
         start_to_close_timeout=timedelta(seconds=60),
         local_retry_threshold=timedelta(seconds=2),
         retry_policy=_RETRY,

@@ -79,9 +79,7 @@ class ConversationWorkflow(SignalledWorkflow):
             if not self._jobs and _has_a_long_history():
                 workflow.continue_as_new(conversation)  # The next run looks at SQL first, so loses no signal.
 
-            self._work = work = await call_sql(
-                names.TAKE_WORK, self._look(conversation), Work, "Ask SQL what is next"
-            )
+            self._work = work = await call_sql(names.TAKE_WORK, self._look(conversation), Work)
             self._status = replace(self._status, queued_messages=work.waiting_messages)
             self._start_jobs(work)
             if self._jobs:

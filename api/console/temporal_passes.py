@@ -21,7 +21,7 @@ _COOKIE_PREFIX, _PASS_PREFIX = "temporal-ui-cookie:", "temporal-ui-pass:"
 
 
 def may_open_temporal(tx: Session, person: Person) -> bool:
-    """It is the host's, and lists every workspace."""
+    """Whether a person is one of the host's admins. Temporal UI lists every workspace."""
     return person.is_admin and not tx.get_one(Workspace, person.workspace_id).is_tenant
 
 
@@ -43,7 +43,7 @@ def routes(services: Services) -> APIRouter:
 
 
 def redeem_pass(cipher: Cipher, request: Request, cookie: str) -> Response:
-    """The cookie opens only Temporal UI, and only while the console's session lasts."""
+    """Trades a pass for a cookie, which opens only Temporal UI and only while the console's session lasts."""
     contents = _unseal(cipher, request.query_params.get("pass", ""), _PASS_PREFIX)
     session, issued, then = json.loads(contents) if contents else ("", 0, "")
     if abs(time.time() - issued) > _PASS_SECONDS:

@@ -16,6 +16,7 @@ from lockstitch.surfaces.interface import Barred, Undeliverable
 
 
 async def begin_run(runtime: Runtime, conversation_id: int) -> RunStatus:
+    """Checks the run's owner, posts the message that begins it, and starts its answer."""
     if not (found := await runtime.database.read(_load, conversation_id)):
         return RunStatus(has_begun=True)
     workspace, conversation, run = found
@@ -38,6 +39,8 @@ async def begin_run(runtime: Runtime, conversation_id: int) -> RunStatus:
 
 
 async def finish_run(runtime: Runtime, conversation_id: int) -> None:
+    """Has the feature that made the run act on its outcome."""
+
     def finish(tx: Session) -> None:
         if run := run_in(tx, conversation_id):
             runtime.run_endings[run.origin](tx, run)

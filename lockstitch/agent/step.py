@@ -42,15 +42,16 @@ _FUNDS_WAIT_SECONDS = 60
 
 
 async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
+    """Calls the model if the answer needs it, stores the result, shows it, and says what is to run next."""
     if not (begun := await runtime.database.write(begin_step, answer_id, runtime.row_checks)):
         return StepOutcome(finished=True)
     attempt, progress = begun
     writer = runtime.surface_of(attempt).reply_writer(attempt)
 
-    thought = StepResult(Deposits.of(runtime.database, attempt))
+    result = StepResult(Deposits.of(runtime.database, attempt))
     if progress.answer.ending is None:
-        progress = await _move_on(runtime, attempt, progress, writer, thought)
-        fault_point("after_summary" if thought.summary else "after_step_stored")
+        progress = await _move_on(runtime, attempt, progress, writer, result)
+        fault_point("after_summary" if result.summary else "after_step_stored")
     if progress.answer.ending:
         await _deliver(runtime, attempt, await judge_closing_words(runtime, attempt, progress), writer)
         return StepOutcome(finished=True)
@@ -60,9 +61,9 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
         await _pause(runtime, attempt, progress, writer)
         return StepOutcome(calls=calls, waits=not calls)
     await _hand_over(writer, progress)
-    if thought.awaits_funds:
+    if result.awaits_funds:
         return StepOutcome(awaits_funds=True, retry_seconds=_FUNDS_WAIT_SECONDS)
-    return StepOutcome(calls=calls, retry_seconds=thought.retry.seconds if thought.retry else 0)
+    return StepOutcome(calls=calls, retry_seconds=result.retry.seconds if result.retry else 0)
 
 
 async def show_approved_call(runtime: Runtime, call_id: int) -> None:
@@ -92,68 +93,68 @@ async def _hand_over(writer: ReplyWriter, progress: AnswerProgress) -> None:
 
 
 async def _move_on(
-    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, thought: StepResult
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, result: StepResult
 ) -> AnswerProgress:
-    """The thought is stored before the last calls to the surface, so that a retry only delivers."""
-    answer, thinking = progress.answer, ModelTurn(runtime, attempt, progress, thought)
+    """Takes the model's turn and stores it before the last calls to the surface, so a retry only delivers."""
+    answer, turn = progress.answer, ModelTurn(runtime, attempt, progress, result)
     try:
         if progress.needs_the_model and answer.lost_attempts >= MOST_LOST_ATTEMPTS:
             log.error("Answer %s is given up, as %s attempts in a row died.", answer.id, answer.lost_attempts)
-            thought.ending, thought.note = Ending.FAILED, LOST
+            result.ending, result.note = Ending.FAILED, LOST
         elif progress.needs_the_model:
-            await _think(runtime, attempt, progress, writer, thinking)
+            await _call_model(runtime, attempt, progress, writer, turn)
         elif answer.broken_text:
-            thinking.keep_partial_text()
-        if thought.ending is Ending.FAILED and attempt.is_a_report and not progress.reply.text:
+            turn.keep_partial_text()
+        if result.ending is Ending.FAILED and attempt.is_a_report and not progress.reply.text:
             # The result has been paid for, and must arrive even if no model will pass it on.
-            thinking.say(await runtime.database.read(request_text, answer.id))
+            turn.say(await runtime.database.read(request_text, answer.id))
     except TryLater:
-        await runtime.database.write(store_put_off, attempt, thought)
+        await runtime.database.write(store_put_off, attempt, result)
         raise
     except BaseException:
-        await _pay_although_lost(runtime, attempt, thought)
+        await _pay_although_lost(runtime, attempt, result)
         raise
-    if attempt.follows_a_crash and not (thought.paid_for_lost_call or progress.open_calls):
-        thought.usage += await unrepeated_call(runtime, attempt, progress.usage)
+    if attempt.follows_a_crash and not (result.paid_for_lost_call or progress.open_calls):
+        result.usage += await unrepeated_call(runtime, attempt, progress.usage)
     try:
-        return await runtime.database.write(store_step_result, attempt, thought)
+        return await runtime.database.write(store_step_result, attempt, result)
     except Superseded:
-        await _pay_although_lost(runtime, attempt, thought)
+        await _pay_although_lost(runtime, attempt, result)
         raise
 
 
-async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, thought: StepResult) -> None:
-    if thought.usage:
+async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, result: StepResult) -> None:
+    if result.usage:
         with suppress(*OUTAGES):
-            await asyncio.shield(runtime.database.write(store_what_was_lost, attempt, thought))
+            await asyncio.shield(runtime.database.write(store_what_was_lost, attempt, result))
 
 
-async def _think(
-    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, thinking: ModelTurn
+async def _call_model(
+    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, turn: ModelTurn
 ) -> None:
-    thought = thinking.result
+    result = turn.result
     try:
         with runtime.interruptions.watch(attempt.answer.id, attempt.number) as interrupted:
             async with LiveReply(writer, progress.reply, interrupted) as live:
-                finished = await unless_interrupted(thinking.run(live.set_text), interrupted)
+                finished = await unless_interrupted(turn.run(live.set_text), interrupted)
         if not finished:
-            thinking.keep_partial_text()
+            turn.keep_partial_text()
             if live.trouble:
                 raise live.trouble
     except _PASSING:
         raise
     except Undeliverable as error:
-        thought.ending, thought.note = Ending.FAILED, "Slack would not take the rest of this answer."
-        thought.delivery_error = str(error)
+        result.ending, result.note = Ending.FAILED, "Slack would not take the rest of this answer."
+        result.delivery_error = str(error)
     except Exception:
         log.exception("Answer %s failed.", attempt.answer.id)
-        thought.ending, thought.note = Ending.FAILED, INTERNAL
+        result.ending, result.note = Ending.FAILED, INTERNAL
 
 
 async def _pause(
     runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter
 ) -> None:
-    """The cards go out below the text so far. They do not wait for a surface that is in trouble."""
+    """Shows the text so far, and lets the cards go out below it even if the surface is in trouble."""
     trouble = None
     try:
         await writer.pause(progress.reply)

@@ -19,14 +19,14 @@ _MOST_PROBLEMS = 5
 
 class BadArguments(LockstitchError):
     def __init__(self, problems: Mapping[str, str]) -> None:
-        """`problems` goes by argument; the empty name stands for all of them."""
+        """Takes the problem of each argument. The empty name stands for all of them."""
         listed = (f"{name or 'arguments'}: {one_line(text, 200)}" for name, text in problems.items())
         super().__init__(f"The arguments are not valid. {'; '.join(listed)}")
         self.problems = problems
 
 
 def canonical(text: str) -> str:
-    """One spelling, so that a repeated key or an odd number cannot be read in two ways."""
+    """Rewrites JSON in one spelling, so that a repeated key or an odd number cannot be read in two ways."""
     try:
         arguments = json.loads(text.strip() or "{}")
         written = json.dumps(arguments, ensure_ascii=False, allow_nan=False)
@@ -62,7 +62,7 @@ def visible(line: str) -> str:
 
 
 def as_fields(arguments: str) -> dict[str, str]:
-    """For a form: a text argument as itself, and any other as JSON."""
+    """The arguments as a form's fields: a text argument as itself, and any other as JSON."""
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in json.loads(arguments).items()

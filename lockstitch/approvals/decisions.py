@@ -1,4 +1,4 @@
-"""Decisions that come straight from the console or the command line, and not through the inbox."""
+"""Takes the decisions that come from the console, the API or the command line, and not through the inbox."""
 
 from sqlalchemy.orm import Session
 

@@ -26,7 +26,7 @@ _HINTS = {"number": "a number", "date": "a date, as YYYY-MM-DD", "email": "an em
 
 class BadValues(Refusal):
     def __init__(self, problems: Mapping[str, str]) -> None:
-        """`problems` goes by label."""
+        """Takes the problem of each field, by its label."""
         super().__init__(" ".join(f"{label}: {problem}" for label, problem in problems.items()))
         self.problems = problems
         self.fields = {f"values.{label}": problem for label, problem in problems.items()}
@@ -48,12 +48,12 @@ class FormField(BaseModel):
 
     @property
     def prompt(self) -> str:
-        """For where it can only be asked in words."""
+        """The field as a question in words, for where no form can be shown."""
         hints = [" / ".join(self.offered) or _HINTS.get(self.type), "optional" if self.optional else None]
         return f"{self.label} ({hint})" if (hint := "; ".join(filter(None, hints))) else self.label
 
     def read(self, typed: str) -> str:
-        """Raises BadValues."""
+        """Checks and tidies what was typed into the field. Raises BadValues."""
         value = " ".join(storable(typed).split())
         if value not in self.offered:
             value = next((each for each in self.offered if each.casefold() == value.casefold()), value)

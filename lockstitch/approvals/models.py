@@ -1,4 +1,4 @@
-"""What the agent asks of people: approvals and questions, their cards, and the record of what was decided."""
+"""The tables of approvals and questions, their cards, and the record of what was decided."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -44,6 +44,8 @@ class Role(StrEnum):
 
 
 class Approver(Base):
+    """A person who may decide one request. The list is fixed when the request is opened."""
+
     __tablename__ = "approvers"
 
     id: Mapped[Id]
@@ -78,7 +80,11 @@ class Decision(Base):
 
 
 class HumanRequest(Base):
-    """Whoever changes a request, its call or its cards holds the lock of its answer."""
+    """An approval, a question or a sign-in that a tool call waits for.
+
+    It begins as pending and leaves that state once. Whoever changes a request, its call or its cards holds
+    the lock of its answer.
+    """
 
     __tablename__ = "requests"
     __table_args__ = (Index(None, "conversation_id", "state"), Index(None, "state", "expires_at"))

@@ -37,7 +37,7 @@ class Wait:
 
 
 def route_for(attempt: StepAttempt, tool: str) -> Route | None:
-    """What began in a Slack thread gets the card there."""
+    """The channel that takes this tool's cards, if any. What began in a Slack thread gets them there."""
     conversation = attempt.conversation
     is_routed = (
         conversation.origin in (Origin.SCHEDULE, Origin.WEBHOOK)
@@ -47,7 +47,7 @@ def route_for(attempt: StepAttempt, tool: str) -> Route | None:
 
 
 def open_request(tx: Session, attempt: StepAttempt, wait: Wait) -> None:
-    """The call must have been flushed."""
+    """Stores the request for a call that waits. The call must have been flushed."""
     request = HumanRequest(
         workspace_id=attempt.workspace.id,
         conversation_id=attempt.conversation.id,
@@ -73,14 +73,14 @@ def open_request(tx: Session, attempt: StepAttempt, wait: Wait) -> None:
 
 
 def _requester_id(tx: Session, attempt: StepAttempt) -> int:
-    """A trigger's run has nobody's rights, but whoever woke it must not pass for a second pair of eyes."""
+    """Who counts as having asked. For a trigger it is whoever set it off, who is no second approver."""
     if attempt.run and attempt.run.origin is Origin.TRIGGER:
         return tx.get_one(Run, attempt.run.id).owner_id
     return tx.get_one(Answer, attempt.answer.id).asker_id
 
 
 def announce_requests(tx: Session, attempt: StepAttempt, *, reply_rests: bool) -> None:
-    """Let the cards go out, and start their clocks. `reply_rests` if the surface needs nothing more."""
+    """Lets the cards go out, and starts their clocks. `reply_rests` if the surface needs nothing more."""
     answer = fenced_answer(tx, attempt)
     stop_if_outdated(tx, answer)
     requests, settings = pending_requests(tx, answer.id), attempt.settings

@@ -22,19 +22,20 @@ NO_QUESTION = json.dumps({"question": ERASED})
 
 
 def lock_answer(tx: Session, answer_id: int) -> Answer:
-    """The answer as it is now, even if this transaction has read it before."""
+    """Locks an answer and reads it afresh, even if this transaction has read it before."""
     tx.flush()
     return tx.get_one(Answer, answer_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
 def stop_running_answer(tx: Session, conversation_id: int) -> None:
-    """The caller holds the conversation's lock, and wakes it."""
+    """Asks the running answer to stop. The caller holds the conversation's lock, and signals it."""
     if running := running_answer(tx, conversation_id):
         answer = lock_answer(tx, running.id)
         answer.requested_ending = answer.requested_ending or Ending.STOPPED
 
 
 def lock_request(tx: Session, request_id: int) -> tuple[HumanRequest, Answer]:
+    """Locks a request, by way of its answer, and reads both afresh."""
     answer = lock_answer(
         tx, tx.scalars(select(HumanRequest.answer_id).where(HumanRequest.id == request_id)).one()
     )
@@ -53,7 +54,7 @@ def find_card(tx: Session, marker: str) -> Card | None:
 
 
 def redraw(tx: Session, request: HumanRequest, signal: Signal | None = None) -> None:
-    """Have the request's cards in Slack brought up to date."""
+    """Has the request's cards in Slack brought up to date."""
     if request.announced_at and (request.cards or not request.is_planned):
         request.cards_due_at = now()
         workflow = cards_workflow(tx, tx.get_one(Conversation, request.conversation_id))

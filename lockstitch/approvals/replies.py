@@ -1,4 +1,4 @@
-"""What a message means while its conversation waits for a person."""
+"""Works out what a message means while its conversation waits for a person."""
 
 from datetime import datetime
 from enum import Enum, auto
@@ -34,7 +34,7 @@ class Meaning(Enum):
 
 
 def apply_click(tx: Session, click: Message) -> None:
-    """A button, a modal, or a word typed under a card that stands outside the conversation's own thread."""
+    """Applies a button, a modal, or a word typed under a card outside the conversation's own thread."""
     card = find_card(tx, click.card_marker or "")
     assert card and click.choice
     if click.card_revision is None:
@@ -51,6 +51,10 @@ def apply_click(tx: Session, click: Message) -> None:
 
 
 def read_reply(tx: Session, conversation: Conversation, answer: Answer, message: Message) -> Meaning:
+    """Reads a message as a verdict or a question's answer, and applies it if it is one.
+
+    It counts only for a request that was showing when it was written, and only if just one was.
+    """
     everything = select(HumanRequest).where(
         HumanRequest.answer_id == answer.id, HumanRequest.announced_at.is_not(None)
     )
@@ -96,12 +100,12 @@ def was_showing(card: Card, at: datetime) -> bool:
 
 
 def revision_shown(card: Card, at: datetime) -> int:
-    """A typed word is about what the card showed at the time. 0 is no revision, so it never counts."""
+    """The revision of the arguments that the card showed at that time. 0 is none, so it never counts."""
     return 0 if card.redrawn_at and card.redrawn_at > at else card.shown_revision
 
 
 def _revision_seen(conversation: Conversation, request: HumanRequest, at: datetime) -> int | None:
-    """None if the request was not showing in the conversation then."""
+    """The revision that the conversation showed at that time, or None if the request was not showing."""
     if conversation.surface is SurfaceName.SLACK:
         cards = (card for card in request.cards if card.place is CardPlace.THREAD and was_showing(card, at))
         return next((revision_shown(card, at) for card in cards), None)
@@ -111,7 +115,7 @@ def _revision_seen(conversation: Conversation, request: HumanRequest, at: dateti
 
 
 def _may_have_shown(request: HumanRequest, at: datetime) -> bool:
-    """A post that seemed to fail can have arrived. A later try means that it was looked for in vain."""
+    """Whether an unconfirmed card may have been showing. A later try means that it was not found."""
     in_thread = (card for card in request.cards if card.place is CardPlace.THREAD)
     unconfirmed = (card for card in in_thread if card.state is CardState.UNCONFIRMED)
     return any(not card.failures or (card.posted_at and card.posted_at <= at) for card in unconfirmed)

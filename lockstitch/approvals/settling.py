@@ -8,10 +8,10 @@ from lockstitch.approvals.queries import lock_answer, lock_request, pending_requ
 from lockstitch.approvals.wording import connector_of
 from lockstitch.config.connector_moves import predates_a_move
 from lockstitch.config.store import version_for
-from lockstitch.contracts.signals import ConfigurationChanged
+from lockstitch.contracts.signals import ConfigurationChanged, SignedIn
 from lockstitch.conversations.answer_models import Answer, CallState, Effect, Ending, ToolCall
 from lockstitch.conversations.models import Conversation, Message
-from lockstitch.conversations.workflow_outbox import signal_conversation
+from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.identity.models import Workspace
 
@@ -29,7 +29,7 @@ _UNANSWERED = "Nobody answered in time, and the question has expired."
 
 
 def settle(tx: Session, answer: Answer, request: HumanRequest, state: RequestState) -> ToolCall:
-    """Returns the call, whose new state is for the caller to set."""
+    """Ends a request. Returns its call, whose new state is for the caller to set."""
     request.state, request.settled_at = state, now()
     request.remind_at = request.escalate_at = None
     answer.waits_for_person = False
@@ -38,6 +38,7 @@ def settle(tx: Session, answer: Answer, request: HumanRequest, state: RequestSta
 
 
 def conclude_call(tx: Session, call: ToolCall, state: CallState, result: str) -> None:
+    """Stores a call's result, and has its card show the outcome."""
     call.state, call.result = state, result
     if request := tx.scalar(select(HumanRequest).where(HumanRequest.call_id == call.id)):
         request.outcome = state
@@ -45,7 +46,7 @@ def conclude_call(tx: Session, call: ToolCall, state: CallState, result: str) ->
 
 
 def cancel_calls(tx: Session, answer: Answer, calls: list[ToolCall]) -> None:
-    """The answer is ending, and every call must have a result."""
+    """Gives each open call a result, as the answer is ending and providers refuse a call without one."""
     for request in pending_requests(tx, answer.id):
         settle(tx, answer, request, RequestState.CANCELLED)
     for call in calls:
@@ -57,6 +58,7 @@ def cancel_calls(tx: Session, answer: Answer, calls: list[ToolCall]) -> None:
 
 
 def withdraw_requests(tx: Session, answer_id: int) -> None:
+    """Withdraws the open requests, as someone has written to the agent instead of deciding."""
     _close(tx, answer_id, RequestState.WITHDRAWN, _WITHDRAWN, Ending.SET_ASIDE)
 
 
@@ -82,6 +84,7 @@ def connector_has_moved(tx: Session, answer: Answer, which: ColumnElement[bool])
 
 
 def stop_if_outdated(tx: Session, answer: Answer) -> None:
+    """Expires the requests and ends the answer, if its agent or connector has changed since it began."""
     if answer.ending or answer.requested_ending:
         return
     if (
@@ -94,7 +97,7 @@ def stop_if_outdated(tx: Session, answer: Answer) -> None:
 
 
 def review_requests(tx: Session, workspace_id: int) -> None:
-    """After a change to the connectors. Each conversation finds out whether its request still stands."""
+    """Has each conversation check whether its request still stands, after a change to the connectors."""
     in_doubt = (HumanRequest.kind == RequestKind.SIGN_IN) | predates_a_move(
         tx.get_one(Workspace, workspace_id)
     )
@@ -119,7 +122,7 @@ def _awaits_a_sign_in_in_vain(tx: Session, answer: Answer) -> bool:
 
 
 def forget_typed_answer(tx: Session, message: Message) -> None:
-    """The reply to a question was deleted, so its words leave the card and the transcript."""
+    """Takes the words of a deleted reply to a question off the card and out of the transcript."""
     for request_id in tx.scalars(select(Decision.request_id).where(Decision.message_id == message.id)).all():
         request, _ = lock_request(tx, request_id)
         if request.kind is RequestKind.QUESTION:
@@ -143,3 +146,20 @@ def _close(
         conclude_call(tx, settle(tx, answer, request, state), CallState.NOT_RUN, result)
         answer.ending_after_calls = ending
     return len(requests)
+
+
+def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:
+    """Lets the answers go on that were waiting for this person to sign in to this connector."""
+    theirs = select(HumanRequest).filter_by(
+        requester_id=person_id, kind=RequestKind.SIGN_IN, state=RequestState.PENDING
+    )
+    for found in tx.scalars(theirs.order_by(HumanRequest.conversation_id)).all():
+        if connector_of(found) != connector:
+            continue
+        conversation = tx.get_one(Conversation, found.conversation_id, with_for_update={"key_share": True})
+        request, answer = lock_request(tx, found.id)
+        stop_if_outdated(tx, answer)
+        if request.state is RequestState.PENDING and not answer.requested_ending:
+            call = settle(tx, answer, request, RequestState.ANSWERED)
+            conclude_call(tx, call, CallState.DONE, f"They have signed in. You now have {connector}'s tools.")
+        signal_conversation(tx, conversation, SignedIn(request.id, person_label(request.requester)))

@@ -1,4 +1,4 @@
-"""The installer's say on approvals goes with the role, from one admin to the next."""
+"""Passes the installer's say on approvals from one admin to the next, along with the role."""
 
 from sqlalchemy import ColumnElement, delete, literal, select
 from sqlalchemy.orm import Session

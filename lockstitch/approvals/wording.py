@@ -1,4 +1,4 @@
-"""What a request says of itself, on any card or page. `name` writes a person as that surface does."""
+"""Words a request for any card or page. `name` writes a person as that surface does."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -37,19 +37,19 @@ def plain_name(person: Person) -> str:
 
 
 def approved_by(request: HumanRequest) -> list[Person]:
-    """Approvals of arguments that have been edited since do not count."""
+    """The people who have approved it. Approvals of arguments that were edited since do not count."""
     current = (each for each in request.decisions if each.revision == request.revision)
     return list({each.person_id: each.person for each in current if each.choice in _APPROVALS}.values())
 
 
 def called_on(request: HumanRequest) -> list[Person]:
-    """Those whom its card names: the listed approvers and, once it has escalated, the backups."""
+    """The people whom its card names: the listed approvers and, once it has escalated, the backups."""
     roles = (Role.LISTED, Role.BACKUP) if request.escalated else (Role.LISTED,)
     return [each.person for role in roles for each in request.approvers if each.role is role]
 
 
 def deciders(request: HumanRequest) -> list[Person]:
-    """Those who can decide it now by name, which adds the installer."""
+    """The people who can decide it now by name, which includes the installer."""
     people = called_on(request)
     if request.installer and request.kind is RequestKind.APPROVAL and not request.only_requester:
         people.append(request.installer)
@@ -67,7 +67,7 @@ def question_of(request: HumanRequest) -> tuple[str, list[str]]:
 
 
 def connector_of(request: HumanRequest) -> str:
-    """The one that it asks to sign in to, or nothing."""
+    """The connector that it asks someone to sign in to, or nothing."""
     return request.tool.partition("__")[0] if request.kind is RequestKind.SIGN_IN else ""
 
 

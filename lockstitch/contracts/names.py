@@ -80,7 +80,7 @@ def web_chat_id(workspace_id: int, chat: str) -> str:
 
 
 def web_thread_id(channel: int, root: str) -> str:
-    """With no root, the channel's top level."""
+    """The id of a web channel's thread or, with no root, of its top level."""
     return f"web-channel/{channel}/{root}".removesuffix("/")
 
 

@@ -20,6 +20,8 @@ class WorkflowRef:
 
 @dataclass(frozen=True)
 class ConversationRef:
+    """The input of a conversation's or a run's workflow, and of their activities."""
+
     conversation_id: int
 
 
@@ -102,7 +104,7 @@ class Work:
 
 @dataclass(frozen=True)
 class StepOutcome:
-    """Unless it is finished or waits for a person: run `calls`, wait `retry_seconds`, and step again."""
+    """What follows a step. Unless it is finished or waits: run `calls`, wait `retry_seconds`, step again."""
 
     finished: bool = False
     waits: bool = False
@@ -114,7 +116,7 @@ class StepOutcome:
 
 @dataclass(frozen=True)
 class RunStatus:
-    """Unless it has begun or is held, the run is ready to begin."""
+    """Where a run stands. Unless it has begun or is held, it is ready to begin."""
 
     has_begun: bool = False
     held_by: str = ""

@@ -57,6 +57,8 @@ class Place:
 
 @dataclass(frozen=True)
 class Incoming:
+    """A message, click or stop as a surface has read it. `Message` explains the fields."""
+
     external_id: str
     sent_at: datetime
     text: str = ""
@@ -86,7 +88,7 @@ class Incoming:
 
 
 def open_conversation(tx: Session, place: Place, agent_id: int | None = None) -> Conversation:
-    """Find or make the conversation, and lock it."""
+    """Finds or makes the conversation, and locks it."""
     if conversation := lock_conversation(tx, place.workflow_id):
         return conversation
     agent_id = agent_id or list_agents(tx, place.workspace_id)[0].id
@@ -136,19 +138,19 @@ def find_message(tx: Session, workspace_id: int, channel: str, external_id: str)
 
 
 def is_a_mere_twin(stored: Message, incoming: Incoming) -> bool:
-    """A summons comes as two events, and the second seldom has anything that the first lacked."""
+    """Whether an event adds nothing to the stored message. Slack sends each mention as two events."""
     is_changed = incoming.deleted or incoming.edited_at or _adds_detail(stored, incoming)
     return stored.addresses_agent and not (is_changed or stored.is_undecided)
 
 
 def _adds_detail(stored: Message, incoming: Incoming) -> bool:
-    """Twin events are the same version, but only one of them may carry the files or attachments."""
+    """Whether a twin event brings files or attachments that the first one lacked."""
     adds_text = stored.answer_id is None and len(incoming.text) > len(stored.text)
     return adds_text or bool(incoming.files and not stored.files)
 
 
 def add_context(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> None:
-    """Record a message that was read from the thread. If its own event comes later, that still counts."""
+    """Records a message that was read from the thread. If its own event comes later, that still counts."""
     message = _new_message(conversation, author, incoming, MessageState.CONTEXT)
     message.addresses_agent = False
     message.is_undecided = _is_a_persons_reply(conversation, message)
@@ -156,7 +158,7 @@ def add_context(tx: Session, conversation: Conversation, author: Person, incomin
 
 
 def add_copy(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> None:
-    """Show a message that is not this conversation's own. It follows the original's deletion, but no edit."""
+    """Shows a message of another conversation here. The copy follows its deletion, but not its edits."""
     original = find_message(tx, conversation.workspace_id, conversation.channel, incoming.external_id)
     if original and original.state is MessageState.DELETED:  # Since it was read from Slack.
         return
@@ -180,7 +182,7 @@ def delete_copies(tx: Session, workspace_id: int, channel: str, external_id: str
 
 
 def move_request(tx: Session, message: Message, thread: Conversation) -> None:
-    """Take a message from a channel's top level or a chat, to be answered in another conversation."""
+    """Moves a message from a channel's top level or a chat, to be answered in another conversation."""
     forget_summaries(tx, message.conversation_id, message.answer_id)
     message.conversation_id, message.answer_id, message.is_gathered = thread.id, None, False
     message.state, message.addresses_agent = MessageState.NEW, True
@@ -189,7 +191,7 @@ def move_request(tx: Session, message: Message, thread: Conversation) -> None:
 
 
 def stop_answer(tx: Session, answer: Answer | None, stop: Message) -> bool:
-    """A stop that is delivered late must not end an answer to something asked after it."""
+    """Applies a stop to the running answer. False if there is none, or it was asked for after the stop."""
     if answer is None or answer.asked_at > stop.sent_at:
         return False
     earlier = select(Answer.id).where(Answer.conversation_id == answer.conversation_id, Answer.id < answer.id)
@@ -203,7 +205,7 @@ def stop_answer(tx: Session, answer: Answer | None, stop: Message) -> bool:
 
 
 def forget_reply(tx: Session, answer: Answer) -> None:
-    """Someone deleted the agent's own reply, so it leaves the transcript like any other message."""
+    """Takes a reply of the agent's that someone has deleted out of the transcript."""
     if answer.finished_at is None:
         return
     steps = select(Step.id).where(Step.answer_id == answer.id)
@@ -256,7 +258,10 @@ def _add(tx: Session, conversation: Conversation, message: Message, incoming: In
 
 
 def _precedes_joining(thread: Conversation, incoming: Incoming) -> bool:
-    """It is context at once, or an answer that is reading the thread just now would pass it over."""
+    """Whether a message is older than the first mention, which makes it context at once.
+
+    Otherwise an answer that is reading the thread just now would pass it over.
+    """
     is_plain = incoming.kind is MessageKind.TEXT and not (incoming.addresses_agent or incoming.choice)
     joined_at = None if thread.is_channel else thread.joined_at
     return is_plain and joined_at is not None and incoming.sent_at < joined_at
@@ -296,6 +301,7 @@ def _decide_afresh(tx: Session, message: Message) -> None:
 
 
 def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: Incoming) -> bool:
+    """Merges a twin event or an edit into the stored message. Returns whether that makes work."""
     held, offered = stored.edited_at or stored.sent_at, incoming.edited_at or stored.sent_at
     if offered < held or stored.kind is not MessageKind.TEXT:
         return False
@@ -321,13 +327,14 @@ def _merge(tx: Session, conversation: Conversation, stored: Message, incoming: I
 
 
 def _was_read_before_it_came(thread: Conversation, stored: Message, incoming: Incoming) -> bool:
-    """A follow-up that a later one overtook, whose answer then found it in the thread."""
+    """Whether it is a follow-up that a later one overtook, whose answer then found it in the thread."""
     follows_joining = thread.joined_at is not None and stored.sent_at > thread.joined_at
     is_plain = not (incoming.addresses_agent or incoming.edited_at)
     return stored.is_undecided and stored.state is MessageState.CONTEXT and follows_joining and is_plain
 
 
 def _delete(tx: Session, message: Message) -> bool:
+    """Empties a deleted message, and ends an answer that it alone asked for. True if that makes work."""
     was = message.state
     message.state, message.text, message.needs_names = MessageState.DELETED, "", False
     message.prefix, message.is_gathered = "", False
@@ -349,7 +356,7 @@ def _delete(tx: Session, message: Message) -> bool:
 
 
 def keep_files(tx: Session, message: Message, files: dict[str, str] | None) -> None:
-    """Those that it no longer has are erased."""
+    """Sets a message's files, and erases those that it no longer has."""
     if removed := set(message.files or ()) - set(files or ()):
         tx.execute(delete(File).where(File.message_id == message.id, File.slack_file_id.in_(removed)))
         erase_uploads(tx, removed)
@@ -359,7 +366,7 @@ def keep_files(tx: Session, message: Message, files: dict[str, str] | None) -> N
 
 
 def forget_summaries(tx: Session, conversation_id: int, answer_id: int | None) -> None:
-    """They may repeat what was deleted. The transcript is whole, so the next step summarises afresh."""
+    """Deletes the summaries that may repeat deleted text. The next step summarises afresh."""
     if answer_id is not None:
         covering = Summary.through_answer_id >= answer_id
         tx.execute(delete(Summary).where(Summary.conversation_id == conversation_id, covering))

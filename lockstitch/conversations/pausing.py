@@ -23,7 +23,7 @@ def is_paused(tx: Session, conversation: Conversation) -> bool:
 
 
 def note_pause(tx: Session, conversation: Conversation) -> bool:
-    """Likewise. Whoever ends the pause waits for this transaction, and so finds what that holds."""
+    """Like `is_paused`, but makes whoever ends the pause wait for this transaction and see what it holds."""
     if not is_paused(tx, conversation):
         return False
     tx.get_one(Workspace, conversation.workspace_id, with_for_update={"read": True}, populate_existing=True)
@@ -32,7 +32,7 @@ def note_pause(tx: Session, conversation: Conversation) -> bool:
 
 
 def set_paused(tx: Session, workspace_id: int, paused: bool, by: Person | None = None) -> bool:
-    """False if it was so already. `by` is the admin, unless it is done on the host."""
+    """Pauses or resumes a workspace. False if it was so already. `by` is None on the host's command line."""
     workspace = tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
     if workspace.is_paused == paused:
         return False

@@ -1,4 +1,25 @@
-"""Decides on new messages in order, and starts one answer at a time."""
+"""Decides on a conversation's new messages in order, and starts one answer at a time.
+
+The inbox stores a message as `new`. `Queue.admit` then makes it `waiting` (a request for an answer),
+`context` (for the model to read) or `handled` (a command or a verdict that has had its effect).
+`Queue.advance` gives the oldest waiting messages to an answer, which makes them `asked`.
+
+A message that needs the network first, to look up its author or to have a model judge it, stays `new` and is
+"unscreened". The workflow screens it, and `admit` runs again. Each new message takes the first of these
+branches that fits:
+
+1. Its author has to be looked up. Everything below depends on who they are.
+2. It links an admin's account. This comes before the refusal, as an admin who links may not be admitted yet.
+3. Its author is refused. This comes before stops and verdicts, so that an outsider can do neither.
+4. It is a stop. It overtakes unscreened messages, as stopping must not wait for them.
+5. It cancels a background task. It overtakes too, as it does not depend on this conversation's order.
+6. It is a verdict, and an earlier stop or verdict is unscreened. It waits, so that the first one wins.
+7. It is a click on a card, which is applied.
+8. It is anything else. A typed verdict is read at once. Other messages wait until nothing before them is
+   unscreened and nothing was missed in downtime, so that answers keep the order of the thread.
+"""
+
+from collections.abc import Sequence
 
 from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
@@ -37,13 +58,12 @@ from lockstitch.conversations.queries import (
     set_aside,
     tell_author,
 )
-from lockstitch.conversations.stopping import stop_the_rest
 from lockstitch.conversations.web_channels import follow_up_mode, is_out_of_its_channel
 from lockstitch.db.columns import now
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, refusal_for
-from lockstitch.runs.cancelling import cancel_run
+from lockstitch.runs.cancelling import cancel_later_work, cancel_run
 from lockstitch.runs.models import Run
 
 QUEUE_FULL = (
@@ -55,6 +75,8 @@ BEHIND_A_QUESTION = "I am waiting for {name} to answer my question. Your message
 PAUSED = "An admin has paused me, so I am taking on nothing new. Please ask again later."
 AGENT_DELETED = "The agent of this conversation has been deleted. Please begin a new one."
 MUTED = "I will stay quiet in this thread until someone mentions me."
+NOTHING_TO_STOP = "I am not working on anything here, so there is nothing to stop."
+HELD_DROPPED = "I will not answer what was waiting here for the pause to end."
 ALREADY_CONTINUED = "That answer has already been continued."
 
 
@@ -78,6 +100,7 @@ class Queue:
 
     @property
     def is_held(self) -> bool:
+        """Whether a pause keeps the next answer from starting."""
         return self._is_paused and self.answer is None
 
     @property
@@ -85,7 +108,7 @@ class Queue:
         return [message for message in self._pending if message.state is MessageState.WAITING]
 
     def admit(self) -> list[Message]:
-        """Decide on each new message. Returns those that must be screened before it can go on."""
+        """Decides on each new message, as the header explains. Returns those that must be screened first."""
         unscreened: list[Message] = []
         for message in self._pending:
             # A `/new` that a stop has let through takes what follows it away.
@@ -112,6 +135,7 @@ class Queue:
         return [message for message in unscreened if message.state is MessageState.NEW]
 
     def may_settle(self, message: Message) -> bool:
+        """Whether the message could end a wait for a person."""
         return message.kind is MessageKind.STOP or self._is_verdict(message)
 
     def waits_on(self, *, may_expire: bool) -> list[HumanRequest]:
@@ -123,7 +147,7 @@ class Queue:
         return []
 
     def advance(self) -> None:
-        """Start the next answer unless one is running, and mark the messages that have to wait."""
+        """Starts the next answer unless one is running, and marks the messages that have to wait."""
         self._start_next()
         for message in self.waiting:
             if not message.marked_waiting and message.kind is MessageKind.TEXT:
@@ -156,7 +180,7 @@ class Queue:
             self._conversation.joined_at = self._tx.scalar(summons.order_by(Message.sent_at).limit(1))
 
     def _summon(self, message: Message) -> bool:
-        """For a message that would bring an agent into the conversation. False if it is refused."""
+        """Binds the conversation to the agent that its first mention asks for. False if that is refused."""
         parsed = self._roster.read(self._conversation, message)
         if self._workspace.is_paused or parsed.refusal:
             self._refuse(message, parsed.refusal or PAUSED)
@@ -165,7 +189,7 @@ class Queue:
         return self._conversation.is_bound
 
     def _take_commands(self, message: Message) -> bool:
-        """False if they are refused."""
+        """Applies the message's choice of agent or model. False if it is refused."""
         if message.command:
             return True
         parsed = self._roster.read(self._conversation, message)
@@ -177,6 +201,7 @@ class Queue:
         return not parsed.refusal
 
     def _stop(self, stop: Message, *, held_up: bool) -> None:
+        """Stops the answer that the stop was meant for. `held_up` if that one may not have started yet."""
         self._start_next()
         if stop_answer(self._tx, self.answer, stop) or (held_up and self.answer is None and not self.is_held):
             return
@@ -185,7 +210,7 @@ class Queue:
         if self.answer and not stop.text:
             stop.state = MessageState.HANDLED
         else:
-            stop_the_rest(self._tx, self._conversation, stop, self._pending if self.is_held else [])
+            _stop_the_rest(self._tx, self._conversation, stop, self._pending if self.is_held else [])
 
     def _cancel(self, click: Message) -> None:
         click.state = MessageState.HANDLED
@@ -193,7 +218,7 @@ class Queue:
             tell_author(self._tx, click, refusal)
 
     def _decide(self, message: Message) -> bool:
-        """False if the fast model has to judge the message first."""
+        """Handles a command, a reply to a request, or plain text. False if a model has to judge it first."""
         if message.kind is MessageKind.MUTE:
             self._conversation.muted = True
             self._handle(message, MUTED)
@@ -219,6 +244,7 @@ class Queue:
         return True
 
     def _route(self, message: Message, meaning: Meaning) -> bool:
+        """Queues text that is for the agent, and keeps the rest as context. False if that is unclear."""
         reading = self._read(message, meaning)
         if reading is Reading.CONTEXT:
             message.state = MessageState.CONTEXT
@@ -297,3 +323,26 @@ class Queue:
         if self.waiting:
             requests = group_follow_ups(self.waiting, self.settings.follow_up_messages)[0]
             self.answer = start_answer(self._tx, self._conversation, requests)
+
+
+def _stop_the_rest(tx: Session, conversation: Conversation, stop: Message, held: Sequence[Message]) -> None:
+    """Applies a stop where no answer runs: to work left for later, and to what a pause holds."""
+    stop.state = MessageState.HANDLED
+    if not stop.text:
+        # The button is offered only while a status shows, so that status is stale.
+        add_notice(tx, stop, NoticeKind.CLEAR_STATUS)
+    elif stop.addresses_agent or not conversation.is_channel:
+        dropped = [message for message in held if _is_dropped(message, stop)]
+        for message in dropped:
+            set_aside(tx, message)
+        said = ([HELD_DROPPED] if dropped else []) + cancel_later_work(tx, conversation, stop.author)
+        tell_author(tx, stop, " ".join(said) or NOTHING_TO_STOP)
+
+
+def _is_dropped(message: Message, stop: Message) -> bool:
+    """Whether a stop drops a held message. A task's report is kept, and so is another person's wait."""
+    if message.sent_at >= stop.sent_at or message.state not in (MessageState.NEW, MessageState.WAITING):
+        return False
+    if message.kind is MessageKind.RESUMPTION:
+        return message.author_id == stop.author_id or stop.author.is_admin
+    return message.kind is not MessageKind.REPORT

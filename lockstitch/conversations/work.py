@@ -1,4 +1,4 @@
-"""What a conversation's workflow is to do next."""
+"""Tells a conversation's workflow what to do next."""
 
 from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session
@@ -29,7 +29,10 @@ _HAS_NOTICES = select(exists().where(Notice.conversation_id == bindparam("id"), 
 
 
 def take_work(tx: Session, workflow_id: str) -> Work:
-    """Safe to run twice: an unfinished answer is returned again before another is started."""
+    """Takes the workflow's signals, moves the queue on, and returns all that there is to do now.
+
+    It is safe to run twice, as an unfinished answer is returned again before another is started.
+    """
     conversation = lock_conversation(tx, workflow_id)
     take_signals(tx, workflow_id)
     if conversation is None:

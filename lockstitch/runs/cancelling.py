@@ -1,4 +1,4 @@
-"""Cancels work that was left for later."""
+"""Cancels runs, and whatever else was left for later in a thread."""
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -18,7 +18,7 @@ from lockstitch.runs.queries import lock_run, status_line
 
 
 def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.STOPPED) -> str | None:
-    """Returns why nothing was changed, or None if the run will end."""
+    """Asks a run to end. Returns why nothing was changed, or None if it will end."""
     if not (person.id == run.owner_id or person.is_admin):
         return f"Only {run.owner.name} or an admin can cancel this."
     conversation = lock_run(tx, run) if run.conversation_id else None

@@ -19,7 +19,7 @@ _OUTCOMES = {
 
 
 def end_run(tx: Session, run: Run) -> bool:
-    """Call once its answer is finished, or if it is to have none. False if it had ended already."""
+    """Ends a run whose answer is finished, or that is to have none. False if it had ended already."""
     conversation = lock_run(tx, run)
     if run.state is RunState.ENDED:
         return False

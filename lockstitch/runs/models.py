@@ -1,4 +1,4 @@
-"""Work that outlives a message: scheduled tasks, unattended runs, and what they post."""
+"""The table of unattended runs."""
 
 from datetime import datetime
 from enum import StrEnum

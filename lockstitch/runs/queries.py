@@ -29,7 +29,7 @@ def run_in(tx: Session, conversation_id: int) -> Run | None:
 
 
 def lock_run(tx: Session, run: Run) -> Conversation:
-    """Brings the run up to date. A run's task or parent conversation is locked before it, never after."""
+    """Locks a run's conversation, and reads the run afresh. Lock its task or parent before, never after."""
     tx.flush()
     conversation = tx.get_one(
         Conversation, run.conversation_id, with_for_update={"key_share": True}, populate_existing=True

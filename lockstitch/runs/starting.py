@@ -21,7 +21,6 @@ from lockstitch.identity.models import Person
 from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import lock_run, run_in
-from lockstitch.runs.waking_once import has_lost_its_wake
 
 PAUSED = "An admin has paused the agent."
 WOKEN_ALREADY = "That message has woken the agent already."
@@ -30,7 +29,7 @@ WOKEN_ALREADY = "That message has woken the agent already."
 def open_run(
     tx: Session, run: Run, place: Place, agent_id: int, instructions: str, *, asker: Person
 ) -> Conversation:
-    """Give the run a conversation of its own, which holds its instructions and nothing else."""
+    """Stores a run, with a conversation of its own that holds its instructions and nothing else."""
     conversation = open_conversation(tx, place, agent_id)
     conversation.origin, conversation.run_is_open, run.conversation_id = run.origin, True, conversation.id
     conversation.is_bound = conversation.starts_fresh = True
@@ -44,11 +43,12 @@ def open_run(
 
 
 def is_its_owners(run: Run) -> bool:
-    """Whether it runs because of its owner, who must then be allowed to use the agent."""
+    """Whether the run acts for its owner, who must then be allowed to use the agent."""
     return run.origin is not Origin.WEBHOOK and run.owner.slack_user_id is not None
 
 
 def look_at_run(tx: Session, conversation_id: int) -> RunStatus:
+    """Takes the workflow's signals, and says whether the run has begun or is held."""
     if not (run := run_in(tx, conversation_id)):
         return RunStatus(has_begun=True)
     take_signals(tx, tx.get_one(Conversation, conversation_id).workflow_id)
@@ -56,8 +56,8 @@ def look_at_run(tx: Session, conversation_id: int) -> RunStatus:
 
 
 def clear_to_start(tx: Session, run_id: int) -> RunStatus:
-    """The last check on whether it may run. Its owner has just been looked up."""
-    is_second = has_lost_its_wake(tx, run := tx.get_one(Run, run_id))
+    """Makes the last check on whether the run may begin. Its owner has just been looked up."""
+    is_second = _another_has_begun(tx, run := tx.get_one(Run, run_id))
     conversation = lock_run(tx, run)
     status = _status(tx, run)
     if status.has_begun or status.held_by or run.state is RunState.STARTING:
@@ -84,11 +84,12 @@ def clear_to_start(tx: Session, run_id: int) -> RunStatus:
 
 
 def _why_barred(tx: Session, conversation: Conversation, run: Run) -> str | None:
-    """A guest can wake an agent where they are admitted, but leaves no work for later."""
+    """Why its owner may not have it run. A guest can set off a trigger, but leaves no work for later."""
     return refusal_in(tx, conversation, run.owner) if run.origin is Origin.TRIGGER else refusal_for(run.owner)
 
 
 def start_run(tx: Session, run_id: int) -> None:
+    """Gives a run that has been cleared and announced its answer."""
     conversation = lock_run(tx, run := tx.get_one(Run, run_id))
     if run.outcome or run.state is not RunState.STARTING:
         return
@@ -111,7 +112,7 @@ def give_up_starting(tx: Session, run_id: int, outcome: Outcome, reason: str) ->
 
 
 def unended_background_runs(tx: Session, owner_id: int) -> list[Run]:
-    """In the order in which they get their turn."""
+    """A person's background tasks that have not ended, in the order in which they get their turn."""
     unended = [RunState.WAITING, RunState.STARTING, RunState.RUNNING]
     theirs = select(Run).where(Run.state.in_(unended), Run.owner_id == owner_id)
     return list(tx.scalars(theirs.where(Run.origin == Origin.BACKGROUND).order_by(Run.id)))
@@ -132,3 +133,30 @@ def _status(tx: Session, run: Run) -> RunStatus:
         return RunStatus(has_begun=True)
     note_pause(tx, tx.get_one(Conversation, run.conversation_id))
     return RunStatus(held_by=waits_behind(tx, run), is_awaited=run.origin is Origin.BACKGROUND)
+
+
+def is_spoken_for(tx: Session, wake_id: str) -> bool:
+    """Whether a message has set off this agent already, or is going to. It does so only once."""
+    return any(
+        run.state is not RunState.WAITING or run.owner.slack_user_id is None or not refusal_for(run.owner)
+        for run in _runs_for(tx, wake_id)
+        if run.outcome is not Outcome.BARRED
+    )
+
+
+def _another_has_begun(tx: Session, run: Run) -> bool:
+    """Whether another run has begun for the same message and agent.
+
+    Whether a person may set off a trigger is known only at the start, so several runs can wait for one
+    message. Call this before locking the run, as it locks all of them in one order.
+    """
+    if run.wake_id is None:
+        return False
+    for each in _runs_for(tx, run.wake_id):
+        lock_run(tx, each)
+    others = (each for each in _runs_for(tx, run.wake_id) if each is not run)
+    return any(each.answer_id or each.state is RunState.STARTING for each in others)
+
+
+def _runs_for(tx: Session, wake_id: str) -> list[Run]:
+    return list(tx.scalars(select(Run).filter_by(wake_id=wake_id).order_by(Run.conversation_id)))

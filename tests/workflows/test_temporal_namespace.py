@@ -1,6 +1,6 @@
 """Temporal's namespace is not as Lockstitch left it: deleted, or without its search attributes."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import timedelta
 
 import pytest
@@ -20,7 +20,7 @@ from tests.support.later import schedule
 from tests.support.ports import free_port
 from tests.support.waiting import eventually
 from worker.embedded.server import EmbeddedTemporal
-from worker.temporal_client import register_search_attributes
+from worker.temporal_client import add_search_attributes, register_search_attributes
 
 pytestmark = pytest.mark.full
 
@@ -113,3 +113,20 @@ async def test_search_attributes_that_come_late_are_used_without_a_restart(outsi
         assert not await is_findable()
         await eventually(lambda: register_search_attributes(outside))
         await eventually(is_findable)
+
+
+async def test_a_namespace_with_only_the_attributes_of_an_earlier_release_keeps_those(outside, tmp_path):
+    earlier = {names.AGENT_ATTRIBUTE: "helper", names.STATE_ATTRIBUTE: "answering"}
+    with closing(await open_database(Environment(home=tmp_path))) as database:
+        workflow_client = WorkflowClient(outside, database)
+
+        async def attributes_of_a_new_thread():
+            with suppress(RPCError):  # The namespace is new.
+                types = dict.fromkeys(earlier, "Keyword")
+                await add_search_attributes(outside.service_client, outside.namespace, types)
+            start = WorkflowStart(1, names.CONVERSATION_WORKFLOW, str(now()), {}, "A thread", earlier)
+            await eventually(lambda: workflow_client.revive(start))
+            described = await outside.get_workflow_handle(start.id).describe()
+            return {each.key.name: each.value for each in described.typed_search_attributes}
+
+        assert await eventually(attributes_of_a_new_thread) == earlier

@@ -120,7 +120,7 @@ def _find_leftover(pid_file: Path) -> psutil.Process | None:
 
 
 def _command_line(process: psutil.Process) -> list[str]:
-    """Empty for one that is dying, which loses it before it lets go of its ports."""
+    """A process's command line. It is empty for one that is dying, which may still hold its ports."""
     try:
         return process.cmdline()
     except psutil.ZombieProcess:

@@ -19,7 +19,7 @@ _LONGEST_SECONDS = 1
 
 
 async def give_back_cut_off_work(client: Client, database: Database) -> None:
-    """Call before any worker runs."""
+    """Fails the started activities, so that they are retried at once. Call it before any worker runs."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_SECONDS):
             for workflow_id in await database.read(answering_workflows):

@@ -72,7 +72,7 @@ async def temporal_program(given: Path | None, *, progress: Callable[[str], None
 
 
 class EmbeddedTemporal:
-    """Entering starts the server without waiting for it. Once `ready()` has returned, it is kept running.
+    """The server as a context manager. It starts on entry, and is kept running once `ready()` has returned.
 
     Its UI has no sign-in and answers to any host name, so it listens where no browser can reach it, at
     `hidden_ui_url`. `ui_socket` listens on `ui_port`, for whatever lets people through to it.
@@ -162,7 +162,7 @@ class EmbeddedTemporal:
             raise LockstitchError(f"Cannot start the embedded Temporal server: {error}") from None
 
     def _discard_spoilt_store(self) -> None:
-        """The server fires no timer before the latest time that it has seen. SQL revives every workflow."""
+        """Deletes a store that has seen a later time than now, as it would fire no timer until then."""
         store = self._folder / STORE_NAME
         written = max((each.stat().st_mtime for each in self._folder.glob(f"{STORE_NAME}*")), default=0)
         if self._clock_went_back or written > time.time() + LEAP.total_seconds():
@@ -229,7 +229,7 @@ async def discard_store(folder: Path) -> None:
 
 
 def _place_for_ui() -> tuple[str, int]:
-    """Linux gives each server a loopback address of its own. Other systems have only the one."""
+    """Picks the UI's hidden address. Only Linux can give each server a loopback address of its own."""
     own = str(IPv4Address("127.1.0.0") + secrets.randbelow(2**22))
     for place in [(host, port) for host in (own, HOST) for port in PORTS_THAT_BROWSERS_REFUSE]:
         with contextlib.suppress(OSError), socket.create_server(place):
@@ -238,7 +238,7 @@ def _place_for_ui() -> tuple[str, int]:
 
 
 def _discard_if_half_made(store: Path) -> None:
-    """The server makes its tables only when the file is missing, and not in one transaction."""
+    """Deletes a store whose tables were cut short, as the server makes them only when the file is missing."""
     if store.exists():
         try:
             with contextlib.closing(sqlite3.connect(store)) as database:

@@ -3,8 +3,7 @@
 import pytest
 
 from lockstitch.conversations.pausing import set_paused
-from lockstitch.conversations.queue import PAUSED
-from lockstitch.conversations.stopping import HELD_DROPPED
+from lockstitch.conversations.queue import HELD_DROPPED, PAUSED
 from slacksim import Say
 from tests.support.desk import APPROVER
 from tests.support.later import held, run_card, start_background
