@@ -19,7 +19,3 @@ def submit_decision(tx: Session, request: HumanRequest, person_id: int, verdict:
             "A decision made in Slack came first, and its author is being checked. Try again in a moment."
         )
     return decide(tx, request.id, tx.get_one(Person, person_id), verdict)
-
-
-def decide_directly(tx: Session, request: HumanRequest, person_id: int, verdict: Verdict) -> str | None:
-    return str(refusal) if (refusal := submit_decision(tx, request, person_id, verdict)) else None

@@ -72,10 +72,6 @@ def refusal_of(request: HumanRequest, person: Person, choice: Choice, revision: 
     return NotLinked(UNLINKED) if not person.slack_user_id and _needs_another_member(request) else None
 
 
-def why_not(request: HumanRequest, person: Person, choice: Choice, revision: int) -> str | None:
-    return str(refusal) if (refusal := refusal_of(request, person, choice, revision)) else None
-
-
 def _why_not_theirs(request: HumanRequest, person: Person, choice: Choice) -> str | None:
     """Why the request does not wait for this kind of choice, or not from this person."""
     requester = request.requester

@@ -16,7 +16,6 @@ STATUS_QUERY = "status"
 
 CONVERSATION_WORKFLOW = "ConversationWorkflow"
 CATCH_UP_WORKFLOW = "CatchUpWorkflow"
-CARDS_WORKFLOW = "CardsWorkflow"
 TASK_WORKFLOW = "ScheduledTaskWorkflow"
 RUN_WORKFLOW = "RunWorkflow"
 RETENTION_WORKFLOW = "RetentionWorkflow"

@@ -14,11 +14,6 @@ class Start:
 
 
 @dataclass(frozen=True)
-class WorkflowRef:
-    workflow_id: str
-
-
-@dataclass(frozen=True)
 class ConversationRef:
     """The input of a conversation's or a run's workflow, and of their activities."""
 

@@ -33,7 +33,6 @@ from lockstitch.conversations.uploads import erase_uploads
 from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent, leave_no_trace
-from lockstitch.db.outbox import OutboxEntry, added_signals
 from lockstitch.identity.models import Person
 from lockstitch.identity.people import needs_checking
 from lockstitch.storage.models import File
@@ -98,10 +97,11 @@ def open_conversation(tx: Session, place: Place, agent_id: int | None = None) ->
     return conversation
 
 
-def receive(
-    tx: Session, conversation: Conversation, author: Person, incoming: Incoming
-) -> OutboxEntry | None:
-    """Stores a message, an edit or a deletion in a locked conversation, and signals if that makes work."""
+def receive(tx: Session, conversation: Conversation, author: Person, incoming: Incoming) -> bool:
+    """Stores a message, an edit or a deletion in a locked conversation.
+
+    Returns whether that makes work, in which case the conversation's workflow is signalled.
+    """
     stored = find_message(
         tx, conversation.workspace_id, incoming.channel or conversation.channel, incoming.external_id
     )
@@ -118,7 +118,7 @@ def receive(
         has_work = _merge(tx, conversation, stored, incoming)
     if has_work:
         signal_conversation(tx, conversation, _signal_for(tx, stored))
-    return added_signals(tx.info)[-1] if has_work else None
+    return has_work
 
 
 def _signal_for(tx: Session, message: Message) -> Signal:

@@ -56,7 +56,7 @@ class WorkflowClient:
 
     async def _after_commit(self, info: Mapping[str, Any]) -> None:
         if entries := added_signals(info):
-            self._sending.add(task := asyncio.create_task(self.signal_all(entries)))
+            self._sending.add(task := asyncio.create_task(self._send_all(entries)))
             task.add_done_callback(self._sending.discard)
             if not info.get(IN_BACKGROUND):
                 await asyncio.shield(task)
@@ -67,15 +67,8 @@ class WorkflowClient:
     ) -> T:
         return await self._database.write(work, *args, **kwargs)
 
-    async def store(
-        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> tuple[T, list[OutboxEntry]]:
-        return await self._database.write(
-            lambda tx: (work(tx, *args, **kwargs), list(tx.info.pop("signals", {}).values()))
-        )
-
-    async def signal_all(self, entries: list[OutboxEntry]) -> None:
-        """Each workflow gets its signals in order. The deadline is for all of them together."""
+    async def _send_all(self, entries: list[OutboxEntry]) -> None:
+        """Sends a transaction's signals within one deadline: to all workflows at once, to each in order."""
 
         async def send_to(workflow_id: str) -> None:
             with suppress(TimeoutError):
@@ -95,7 +88,7 @@ class WorkflowClient:
         while self._confirmed and next(iter(self._confirmed.values())) < lately:
             self._confirmed.popitem(last=False)
         if (key := (entry.id, entry.created_at)) not in self._confirmed:
-            if not await self._start(entry.workflow, entry.signal_name or "recheck", entry.signal_input):
+            if not await self._start(entry.workflow, entry.signal_name, entry.signal_input):
                 return False
             self._confirmed[key] = time.monotonic()
         return True

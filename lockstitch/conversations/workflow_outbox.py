@@ -9,7 +9,7 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import ConversationRef, ConversationState, Start, TaskRef, WorkspaceRef
 from lockstitch.contracts.signals import Recheck, Signal
 from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal, take_signals
+from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.identity.models import Person, Workspace
 
@@ -61,29 +61,11 @@ def person_label(person: Person) -> str:
 
 
 # OLD FORMS, which go once their callers have moved to `add_signal`.
-take_wakes = take_signals
-_label = workspace_label
 
 
 def store_wake(tx: Session, wake: WorkflowStart | OutboxEntry) -> None:
     start = replace(wake.workflow, input=Start()) if isinstance(wake, OutboxEntry) else wake
     add_signal(tx, start, Recheck())
-
-
-def wake_conversation(tx: Session, conversation: Conversation) -> None:
-    signal_conversation(tx, conversation, Recheck())
-
-
-def catch_up_wake(workspace: Workspace) -> OutboxEntry:
-    return OutboxEntry(
-        workspace_id=workspace.id,
-        workflow_type=names.CATCH_UP_WORKFLOW,
-        workflow_id=names.catch_up_id(_label(workspace)),
-        workflow_input=vars(WorkspaceRef(workspace.id)),
-        signal_name="downtime_noticed",
-        summary="Find messages that were sent while Lockstitch was not listening",
-        search_attributes={names.WORKSPACE_ATTRIBUTE: _label(workspace)},
-    )
 
 
 def task_wake(tx: Session, task: ScheduledTask) -> WorkflowStart:

@@ -97,6 +97,8 @@ def signal_in_background(tx: Session) -> None:
 def take_signals(tx: Session, workflow_id: str) -> None:
     """Marks a workflow's signals as handled. Its activity calls this in the transaction that looks at SQL."""
     tx.execute(_TAKE, {"id": workflow_id})
+    for key in [key for key in tx.info.get(_ADDED, ()) if key[0] == workflow_id]:
+        tx.expunge(tx.info[_ADDED].pop(key))
 
 
 def untaken_signals(tx: Session, older_than: datetime) -> Sequence[OutboxEntry]:
