@@ -55,7 +55,7 @@ class Invite(Address):
 
 
 class ChosenAccess(Arguments):
-    access: Access
+    access: str = Field(description="`workspace` or `invited`.")
 
 
 class Member(Result):
@@ -235,13 +235,15 @@ def get_access(tx: Session, context: Context, given: Arguments) -> WhoMayUse:
     command=Command("members access ACCESS", lambda done: [f"Who may use the agent: {done.access}."]),
 )
 async def set_access(context: Context, given: ChosenAccess) -> WhoMayUse:
-    """Say who may use the agent: the whole `workspace`, or only the `invited`."""
+    """Say who may use the agent: the whole workspace, or only those who are invited."""
+    if given.access not in ("workspace", "invited"):
+        raise Refusal("Choose `workspace` or `invited`.", field="access")
     if is_by_invitation := given.access == "invited":
         from lockstitch.features.members.slack import learn_addresses  # Slack's library is slow to import.
 
         await learn_addresses(context.database, context.slack_clients, context.workspace_id)
     await _change_access(context, service.set_by_invitation, is_by_invitation)
-    return WhoMayUse(access=given.access)
+    return WhoMayUse.model_validate(given)
 
 
 async def _change_access(context: Context, change: Callable[..., T], *arguments: object) -> T:

@@ -131,9 +131,11 @@ PEOPLE = [
     ),
     Case(
         "set_access",
-        {"access": "invited"},
-        command="members access invited",
-        console=Post("/members/access", {"access": "invited"}),
+        {"access": "{who}"},
+        command="members access {who}",
+        console=Post("/members/access", {"access": "{who}"}),
+        names={"who": "invited"},
+        refusal=("invalid", {"who": "friends"}),
         logs="limited_to_invited {workspace}",
     ),
     Case(
