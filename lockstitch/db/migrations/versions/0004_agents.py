@@ -1,84 +1,69 @@
 """Drafts, channels, triggers, the choice of model, and feedback."""
 
-import sqlalchemy as sa
 from alembic import op
+
+from lockstitch.db.migrations import ddl
 
 revision = "0004"
 down_revision = "0003"
 
-INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-TIME = sa.DateTime(timezone=True)
-WORD = sa.String(32)
-
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "feedback",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("answer_id", INTEGER, nullable=False),
-        sa.Column("person_id", INTEGER, nullable=False),
-        sa.Column("is_good", sa.Boolean(), nullable=False),
-        sa.Column("reason", sa.Text(), nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["answer_id"], ["answers.id"], name="fk_feedback_answer_id"),
-        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_feedback_person_id"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_feedback_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_feedback"),
-        sa.UniqueConstraint("answer_id", "person_id", name="uq_feedback_answer_id_person_id"),
+        *ddl.id_and_workspace(),
+        ddl.reference("answer_id", "answers"),
+        ddl.reference("person_id", "people"),
+        ddl.required("is_good", ddl.BOOLEAN),
+        ddl.required("reason", ddl.TEXT),
+        ddl.required("created_at", ddl.TIME),
+        unique=[["answer_id", "person_id"]],
     )
-    op.add_column("agents", sa.Column("slack_is_on", sa.Boolean(), nullable=False, server_default=sa.true()))
-    op.add_column("agents", sa.Column("slack_channels", sa.JSON(), nullable=False, server_default="[]"))
-    op.add_column("agents", sa.Column("published_id", INTEGER, nullable=True))
-    op.add_column("agents", sa.Column("draft_id", INTEGER, nullable=True))
-    op.add_column(
-        "agents", sa.Column("has_triggers", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.add_columns(
+        "agents",
+        ddl.required("slack_is_on", ddl.BOOLEAN, default=True),
+        ddl.required("slack_channels", ddl.JSON, default="[]"),
+        ddl.optional("published_id", ddl.INTEGER),
+        ddl.optional("draft_id", ddl.INTEGER),
+        ddl.required("has_triggers", ddl.BOOLEAN, default=False),
     )
-    op.add_column("answers", sa.Column("models", sa.JSON(), nullable=False, server_default="[]"))
-    op.add_column("answers", sa.Column("auto_pick", sa.Text(), nullable=True))
-    op.add_column("answers", sa.Column("model_names", sa.JSON(), nullable=False, server_default="{}"))
-    op.add_column(
-        "answers", sa.Column("has_read_outside", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.add_columns(
+        "answers",
+        ddl.required("models", ddl.JSON, default="[]"),
+        ddl.optional("auto_pick", ddl.TEXT),
+        ddl.required("model_names", ddl.JSON, default="{}"),
+        ddl.required("has_read_outside", ddl.BOOLEAN, default=False),
     )
-    op.add_column(
-        "conversations", sa.Column("is_bound", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.add_columns(
+        "conversations",
+        ddl.required("is_bound", ddl.BOOLEAN, default=False),
+        ddl.required("is_channel", ddl.BOOLEAN, default=False),
+        ddl.required("is_test", ddl.BOOLEAN, default=False),
+        ddl.required("is_archived", ddl.BOOLEAN, default=False),
+        ddl.required("starts_fresh", ddl.BOOLEAN, default=False),
+        ddl.optional("forks_at", ddl.TEXT),
+        ddl.required("is_closing", ddl.BOOLEAN, default=False),
+        ddl.required("closed_through", ddl.INTEGER, default="0"),
     )
-    op.add_column(
-        "conversations", sa.Column("is_channel", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.add_columns(
+        "messages",
+        ddl.optional("copy_of", ddl.TEXT),
+        ddl.required("is_gathered", ddl.BOOLEAN, default=False),
+        ddl.required("is_ambient", ddl.BOOLEAN, default=False),
+        ddl.required("prefix", ddl.TEXT, default=""),
+        ddl.required("models", ddl.JSON, default="[]"),
+        ddl.required("after_step", ddl.INTEGER, default="0"),
     )
-    op.add_column(
-        "conversations", sa.Column("is_test", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.create_index("messages", "copy_of")
+    ddl.create_index("messages", "is_gathered", "conversation_id")
+    ddl.add_columns("runs", ddl.required("follows_a_bot", ddl.BOOLEAN, default=False))
+    ddl.add_columns("tool_calls", ddl.required("is_private", ddl.BOOLEAN, default=False))
+    ddl.add_columns(
+        "workspaces",
+        ddl.required("channels", ddl.JSON, default="{}"),
+        ddl.optional("host_model", ddl.TEXT),
+        ddl.optional("connected_model", ddl.TEXT),
     )
-    op.add_column(
-        "conversations", sa.Column("is_archived", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column(
-        "conversations", sa.Column("starts_fresh", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column("conversations", sa.Column("forks_at", sa.Text(), nullable=True))
-    op.add_column(
-        "conversations", sa.Column("is_closing", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column("conversations", sa.Column("closed_through", INTEGER, nullable=False, server_default="0"))
-    op.add_column("messages", sa.Column("copy_of", sa.Text(), nullable=True))
-    op.add_column(
-        "messages", sa.Column("is_gathered", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column(
-        "messages", sa.Column("is_ambient", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column("messages", sa.Column("prefix", sa.Text(), nullable=False, server_default=""))
-    op.add_column("messages", sa.Column("models", sa.JSON(), nullable=False, server_default="[]"))
-    op.add_column("messages", sa.Column("after_step", INTEGER, nullable=False, server_default="0"))
-    op.create_index("ix_messages_copy_of", "messages", ["copy_of"])
-    op.create_index("ix_messages_is_gathered_conversation_id", "messages", ["is_gathered", "conversation_id"])
-    op.add_column("runs", sa.Column("follows_a_bot", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column(
-        "tool_calls", sa.Column("is_private", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.add_column("workspaces", sa.Column("channels", sa.JSON(), nullable=False, server_default="{}"))
-    op.add_column("workspaces", sa.Column("host_model", sa.Text(), nullable=True))
-    op.add_column("workspaces", sa.Column("connected_model", sa.Text(), nullable=True))
 
     op.execute(
         "update agents set published_id = (select max(id) from agent_versions where agent_id = agents.id)"

@@ -3,268 +3,192 @@
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0006"
 down_revision = "0005"
 
-INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-TIME = sa.DateTime(timezone=True)
-WORD = sa.String(32)
-
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "activity",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("person_id", INTEGER, nullable=False),
-        sa.Column("act", WORD, nullable=False),
-        sa.Column("subject_id", INTEGER, nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_activity_person_id"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_activity_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_activity"),
+        *ddl.id_and_workspace(),
+        ddl.reference("person_id", "people"),
+        ddl.required("act", ddl.WORD),
+        ddl.required("subject_id", ddl.INTEGER),
+        ddl.required("created_at", ddl.TIME),
     )
-    op.create_table(
+    ddl.create_table(
         "skills",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("description", sa.Text(), nullable=False),
-        sa.Column("instructions", sa.Text(), nullable=False),
-        sa.Column("updated_at", TIME, nullable=False),
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("author_id", INTEGER, nullable=False),
-        sa.Column("channel", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("is_shared", sa.Boolean(), nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_skills_author_id"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_skills_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_skills"),
-        sqlite_autoincrement=True,
+        ddl.required("name", ddl.TEXT),
+        ddl.required("description", ddl.TEXT),
+        ddl.required("instructions", ddl.TEXT),
+        ddl.required("updated_at", ddl.TIME),
+        *ddl.id_and_workspace(),
+        ddl.reference("author_id", "people"),
+        ddl.required("channel", ddl.TEXT),
+        ddl.required("source", ddl.TEXT),
+        ddl.required("is_shared", ddl.BOOLEAN),
+        ddl.required("created_at", ddl.TIME),
+        never_reuses_ids=True,
     )
-    op.create_table(
+    ddl.create_table(
         "notes",
-        sa.Column("conversation_id", INTEGER, nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.Column("is_pinned", sa.Boolean(), nullable=False),
-        sa.Column("is_todo", sa.Boolean(), nullable=False),
-        sa.Column("done_at", TIME, nullable=True),
-        sa.Column("is_unasked", sa.Boolean(), nullable=False),
-        sa.Column("is_outside_content", sa.Boolean(), nullable=False),
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("author_id", INTEGER, nullable=False),
-        sa.Column("channel", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("is_shared", sa.Boolean(), nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["author_id"], ["people.id"], name="fk_notes_author_id"),
-        sa.ForeignKeyConstraint(["conversation_id"], ["conversations.id"], name="fk_notes_conversation_id"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_notes_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_notes"),
-        sqlite_autoincrement=True,
+        ddl.reference("conversation_id", "conversations"),
+        ddl.required("text", ddl.TEXT),
+        ddl.required("is_pinned", ddl.BOOLEAN),
+        ddl.required("is_todo", ddl.BOOLEAN),
+        ddl.optional("done_at", ddl.TIME),
+        ddl.required("is_unasked", ddl.BOOLEAN),
+        ddl.required("is_outside_content", ddl.BOOLEAN),
+        *ddl.id_and_workspace(),
+        ddl.reference("author_id", "people"),
+        ddl.required("channel", ddl.TEXT),
+        ddl.required("source", ddl.TEXT),
+        ddl.required("is_shared", ddl.BOOLEAN),
+        ddl.required("created_at", ddl.TIME),
+        never_reuses_ids=True,
     )
-    op.create_table(
+    ddl.create_table(
         "volumes",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("kind", WORD, nullable=False),
-        sa.Column("conversation_id", INTEGER, nullable=True),
-        sa.Column("person_id", INTEGER, nullable=True),
-        sa.Column("project", sa.Text(), nullable=True),
-        sa.Column("skill_id", INTEGER, nullable=True),
-        sa.Column("manifest", sa.JSON(), nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["conversation_id"], ["conversations.id"], name="fk_volumes_conversation_id"),
-        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_volumes_person_id"),
-        sa.ForeignKeyConstraint(["skill_id"], ["skills.id"], name="fk_volumes_skill_id", ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_volumes_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_volumes"),
-        sa.UniqueConstraint("conversation_id", name="uq_volumes_conversation_id"),
-        sa.UniqueConstraint("person_id", name="uq_volumes_person_id"),
-        sa.UniqueConstraint("skill_id", name="uq_volumes_skill_id"),
-        sa.UniqueConstraint("workspace_id", "project", name="uq_volumes_workspace_id_project"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.required("kind", ddl.WORD),
+        ddl.reference("conversation_id", "conversations", nullable=True),
+        ddl.reference("person_id", "people", nullable=True),
+        ddl.optional("project", ddl.TEXT),
+        ddl.reference("skill_id", "skills", nullable=True, ondelete="CASCADE"),
+        ddl.required("manifest", ddl.JSON),
+        ddl.required("created_at", ddl.TIME),
+        unique=[["conversation_id"], ["person_id"], ["skill_id"], ["workspace_id", "project"]],
+        never_reuses_ids=True,
     )
-    op.create_table(
+    ddl.create_table(
         "data_tables",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("volume_id", INTEGER, nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("fields", sa.JSON(), nullable=False),
-        sa.Column("required", sa.JSON(), nullable=False),
-        sa.Column("row_count", INTEGER, nullable=False),
-        sa.Column("last_row_id", INTEGER, nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["volume_id"], ["volumes.id"], name="fk_data_tables_volume_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_data_tables_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_data_tables"),
-        sa.UniqueConstraint("volume_id", "name", name="uq_data_tables_volume_id_name"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.reference("volume_id", "volumes", ondelete="CASCADE"),
+        ddl.required("name", ddl.TEXT),
+        ddl.required("fields", ddl.JSON),
+        ddl.required("required", ddl.JSON),
+        ddl.required("row_count", ddl.INTEGER),
+        ddl.required("last_row_id", ddl.INTEGER),
+        ddl.required("created_at", ddl.TIME),
+        unique=[["volume_id", "name"]],
+        never_reuses_ids=True,
     )
-    op.create_table(
+    ddl.create_table(
         "project_links",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("volume_id", INTEGER, nullable=False),
-        sa.Column("channel", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["volume_id"], ["volumes.id"], name="fk_project_links_volume_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_project_links_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_project_links"),
-        sa.UniqueConstraint("volume_id", "channel", name="uq_project_links_volume_id_channel"),
+        *ddl.id_and_workspace(),
+        ddl.reference("volume_id", "volumes", ondelete="CASCADE"),
+        ddl.required("channel", ddl.TEXT),
+        unique=[["volume_id", "channel"]],
     )
-    op.create_table(
+    ddl.create_table(
         "volume_files",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("volume_id", INTEGER, nullable=False),
-        sa.Column("path", sa.Text(), nullable=False),
-        sa.Column("media_type", sa.Text(), nullable=False),
-        sa.Column("size", INTEGER, nullable=False),
-        sa.Column("data", sa.LargeBinary(), nullable=False),
-        sa.Column("is_imported", sa.Boolean(), nullable=False),
-        sa.Column("updated_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(
-            ["volume_id"], ["volumes.id"], name="fk_volume_files_volume_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_volume_files_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_volume_files"),
-        sa.UniqueConstraint("volume_id", "path", name="uq_volume_files_volume_id_path"),
+        *ddl.id_and_workspace(),
+        ddl.reference("volume_id", "volumes", ondelete="CASCADE"),
+        ddl.required("path", ddl.TEXT),
+        ddl.required("media_type", ddl.TEXT),
+        ddl.required("size", ddl.INTEGER),
+        ddl.required("data", sa.LargeBinary()),
+        ddl.required("is_imported", ddl.BOOLEAN),
+        ddl.required("updated_at", ddl.TIME),
+        unique=[["volume_id", "path"]],
     )
-    op.create_table(
+    ddl.create_table(
         "data_rows",
-        sa.Column("table_id", INTEGER, nullable=False),
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("cells", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["table_id"], ["data_tables.id"], name="fk_data_rows_table_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_data_rows_workspace_id"),
-        sa.PrimaryKeyConstraint("table_id", "id", name="pk_data_rows"),
+        ddl.reference("table_id", "data_tables", ondelete="CASCADE"),
+        *ddl.id_and_workspace(),
+        ddl.required("cells", ddl.JSON),
+        key=["table_id", "id"],
     )
-    op.create_table(
+    ddl.create_table(
         "files",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("conversation_id", INTEGER, nullable=False),
-        sa.Column("message_id", INTEGER, nullable=True),
-        sa.Column("call_id", INTEGER, nullable=True),
-        sa.Column("answer_id", INTEGER, nullable=False),
-        sa.Column("slack_file_id", sa.Text(), nullable=True),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("caption", sa.Text(), nullable=False),
-        sa.Column("media_type", sa.Text(), nullable=False),
-        sa.Column("size", INTEGER, nullable=False),
-        sa.Column("data", sa.LargeBinary(), nullable=True),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.Column("remark", sa.Text(), nullable=False),
-        sa.Column("problem", sa.Text(), nullable=False),
-        sa.Column("may_be_mended", sa.Boolean(), nullable=False),
-        sa.Column("is_delivered", sa.Boolean(), nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["answer_id"], ["answers.id"], name="fk_files_answer_id"),
-        sa.ForeignKeyConstraint(["call_id"], ["tool_calls.id"], name="fk_files_call_id", ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(["conversation_id"], ["conversations.id"], name="fk_files_conversation_id"),
-        sa.ForeignKeyConstraint(["message_id"], ["messages.id"], name="fk_files_message_id"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_files_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_files"),
-        sa.UniqueConstraint("call_id", name="uq_files_call_id"),
-        sa.UniqueConstraint("message_id", "slack_file_id", name="uq_files_message_id_slack_file_id"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.reference("conversation_id", "conversations"),
+        ddl.reference("message_id", "messages", nullable=True),
+        ddl.reference("call_id", "tool_calls", nullable=True, ondelete="CASCADE"),
+        ddl.reference("answer_id", "answers"),
+        ddl.optional("slack_file_id", ddl.TEXT),
+        ddl.required("name", ddl.TEXT),
+        ddl.required("caption", ddl.TEXT),
+        ddl.required("media_type", ddl.TEXT),
+        ddl.required("size", ddl.INTEGER),
+        ddl.optional("data", sa.LargeBinary()),
+        ddl.required("text", ddl.TEXT),
+        ddl.required("remark", ddl.TEXT),
+        ddl.required("problem", ddl.TEXT),
+        ddl.required("may_be_mended", ddl.BOOLEAN),
+        ddl.required("is_delivered", ddl.BOOLEAN),
+        ddl.required("created_at", ddl.TIME),
+        unique=[["call_id"], ["message_id", "slack_file_id"]],
+        never_reuses_ids=True,
     )
-    op.create_index("ix_files_conversation_id", "files", ["conversation_id"])
-    op.create_index("ix_files_slack_file_id", "files", ["slack_file_id"])
-    op.create_table(
+    ddl.create_index("files", "conversation_id")
+    ddl.create_index("files", "slack_file_id")
+    ddl.create_table(
         "pages",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("call_id", INTEGER, nullable=True),
-        sa.Column("asker_id", INTEGER, nullable=False),
-        sa.Column("title", sa.Text(), nullable=False),
-        sa.Column("html", sa.Text(), nullable=False),
-        sa.Column("channel", sa.Text(), nullable=True),
-        sa.Column("is_private", sa.Boolean(), nullable=False),
-        sa.Column("offers_link", sa.Boolean(), nullable=False),
-        sa.Column("link_confirmed_at", TIME, nullable=True),
-        sa.Column("views", INTEGER, nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.Column("expires_at", TIME, nullable=False),
-        sa.ForeignKeyConstraint(["asker_id"], ["people.id"], name="fk_pages_asker_id"),
-        sa.ForeignKeyConstraint(["call_id"], ["tool_calls.id"], name="fk_pages_call_id", ondelete="SET NULL"),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_pages_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_pages"),
-        sa.UniqueConstraint("call_id", name="uq_pages_call_id"),
-        sa.UniqueConstraint("key", name="uq_pages_key"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.required("key", ddl.TEXT),
+        ddl.reference("call_id", "tool_calls", nullable=True, ondelete="SET NULL"),
+        ddl.reference("asker_id", "people"),
+        ddl.required("title", ddl.TEXT),
+        ddl.required("html", ddl.TEXT),
+        ddl.optional("channel", ddl.TEXT),
+        ddl.required("is_private", ddl.BOOLEAN),
+        ddl.required("offers_link", ddl.BOOLEAN),
+        ddl.optional("link_confirmed_at", ddl.TIME),
+        ddl.required("views", ddl.INTEGER),
+        ddl.required("created_at", ddl.TIME),
+        ddl.required("expires_at", ddl.TIME),
+        unique=[["call_id"], ["key"]],
+        never_reuses_ids=True,
     )
-    op.create_table(
+    ddl.create_table(
         "removals",
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("table_id", INTEGER, nullable=False),
-        sa.Column("call_id", INTEGER, nullable=True),
-        sa.Column("conversation_id", INTEGER, nullable=True),
-        sa.Column("person_id", INTEGER, nullable=True),
-        sa.Column("first_id", INTEGER, nullable=True),
-        sa.Column("count", INTEGER, nullable=False),
-        sa.Column("is_in_trash", sa.Boolean(), nullable=False),
-        sa.Column("created_at", TIME, nullable=False),
-        sa.Column("reverted_at", TIME, nullable=True),
-        sa.Column("reverted_by_id", INTEGER, nullable=True),
-        sa.ForeignKeyConstraint(
-            ["call_id"], ["tool_calls.id"], name="fk_removals_call_id", ondelete="SET NULL"
-        ),
-        sa.ForeignKeyConstraint(
-            ["conversation_id"], ["conversations.id"], name="fk_removals_conversation_id"
-        ),
-        sa.ForeignKeyConstraint(["person_id"], ["people.id"], name="fk_removals_person_id"),
-        sa.ForeignKeyConstraint(["reverted_by_id"], ["people.id"], name="fk_removals_reverted_by_id"),
-        sa.ForeignKeyConstraint(
-            ["table_id"], ["data_tables.id"], name="fk_removals_table_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_removals_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_removals"),
-        sa.UniqueConstraint("call_id", name="uq_removals_call_id"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.reference("table_id", "data_tables", ondelete="CASCADE"),
+        ddl.reference("call_id", "tool_calls", nullable=True, ondelete="SET NULL"),
+        ddl.reference("conversation_id", "conversations", nullable=True),
+        ddl.reference("person_id", "people", nullable=True),
+        ddl.optional("first_id", ddl.INTEGER),
+        ddl.required("count", ddl.INTEGER),
+        ddl.required("is_in_trash", ddl.BOOLEAN),
+        ddl.required("created_at", ddl.TIME),
+        ddl.optional("reverted_at", ddl.TIME),
+        ddl.reference("reverted_by_id", "people", nullable=True),
+        unique=[["call_id"]],
+        never_reuses_ids=True,
     )
-    op.create_index("ix_removals_first_id", "removals", ["first_id"])
-    op.create_index("ix_removals_is_in_trash_created_at", "removals", ["is_in_trash", "created_at"])
-    op.create_index("ix_removals_table_id", "removals", ["table_id"])
-    op.create_table(
+    ddl.create_index("removals", "first_id")
+    ddl.create_index("removals", "is_in_trash", "created_at")
+    ddl.create_index("removals", "table_id")
+    ddl.create_table(
         "removed_rows",
-        sa.Column("removal_id", INTEGER, nullable=False),
-        sa.Column("id", INTEGER, nullable=False),
-        sa.Column("workspace_id", INTEGER, nullable=False),
-        sa.Column("cells", sa.JSON(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["removal_id"], ["removals.id"], name="fk_removed_rows_removal_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_removed_rows_workspace_id"),
-        sa.PrimaryKeyConstraint("removal_id", "id", name="pk_removed_rows"),
+        ddl.reference("removal_id", "removals", ondelete="CASCADE"),
+        *ddl.id_and_workspace(),
+        ddl.required("cells", ddl.JSON),
+        key=["removal_id", "id"],
     )
-    op.add_column("answers", sa.Column("sealed_at_step", INTEGER, nullable=True))
-    op.add_column(
-        "answers", sa.Column("omits_images", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.add_columns(
+        "answers",
+        ddl.optional("sealed_at_step", ddl.INTEGER),
+        ddl.required("omits_images", ddl.BOOLEAN, default=False),
     )
-    op.add_column("messages", sa.Column("files", sa.JSON(none_as_null=True), nullable=True))
-    op.add_column("messages", sa.Column("sealed_action_token", sa.Text(), nullable=True))
-    op.add_column("posts", sa.Column("button", sa.JSON(), nullable=True))
-    op.add_column("runs", sa.Column("projects", sa.JSON(), nullable=False, server_default="[]"))
-    op.add_column("runs", sa.Column("skill", sa.Text(), nullable=True))
-    op.add_column("tool_calls", sa.Column("script_call_id", INTEGER, nullable=True))
-    op.add_column(
-        "tool_calls", sa.Column("is_transient", sa.Boolean(), nullable=False, server_default=sa.false())
+    ddl.add_columns(
+        "messages",
+        ddl.optional("files", sa.JSON(none_as_null=True)),
+        ddl.optional("sealed_action_token", ddl.TEXT),
     )
-    op.add_column("tool_calls", sa.Column("seals", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("tool_calls", sa.Column("given", sa.Text(), nullable=True))
-    op.create_index("ix_usage_workspace_id_created_at", "usage", ["workspace_id", "created_at"])
+    ddl.add_columns("posts", ddl.optional("button", ddl.JSON))
+    ddl.add_columns("runs", ddl.required("projects", ddl.JSON, default="[]"), ddl.optional("skill", ddl.TEXT))
+    ddl.add_columns(
+        "tool_calls",
+        ddl.optional("script_call_id", ddl.INTEGER),
+        ddl.required("is_transient", ddl.BOOLEAN, default=False),
+        ddl.required("seals", ddl.BOOLEAN, default=False),
+        ddl.optional("given", ddl.TEXT),
+    )
+    ddl.create_index("usage", "workspace_id", "created_at")
 
     for table in ("files", "messages", "notes", "steps"):
         (_index_in_sqlite if op.get_bind().dialect.name == "sqlite" else _index_in_postgresql)(table)

@@ -3,29 +3,26 @@
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0007"
 down_revision = "0006"
-
-_INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
     op.create_table(
         "api_tokens",
-        sa.Column("id", _INTEGER, primary_key=True),
-        sa.Column("workspace_id", _INTEGER, sa.ForeignKey("workspaces.id"), nullable=False),
-        sa.Column("person_id", _INTEGER, sa.ForeignKey("people.id"), nullable=False, index=True),
+        sa.Column("id", ddl.INTEGER, primary_key=True),
+        sa.Column("workspace_id", ddl.INTEGER, sa.ForeignKey("workspaces.id"), nullable=False),
+        sa.Column("person_id", ddl.INTEGER, sa.ForeignKey("people.id"), nullable=False, index=True),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("scopes", sa.JSON(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("expires_at", sa.DateTime(timezone=True)),
-        sa.Column("used_at", sa.DateTime(timezone=True)),
+        sa.Column("created_at", ddl.TIME, nullable=False),
+        sa.Column("expires_at", ddl.TIME),
+        sa.Column("used_at", ddl.TIME),
         sa.UniqueConstraint("digest", name="uq_api_tokens_digest"),
     )
-    op.add_column("messages", sa.Column("api_token_id", _INTEGER))
-    op.add_column("answers", sa.Column("api_token_id", _INTEGER))
-    op.add_column(
-        "conversations",
-        sa.Column("is_outside_agents", sa.Boolean(), nullable=False, server_default=sa.false()),
-    )
+    ddl.add_columns("messages", ddl.optional("api_token_id", ddl.INTEGER))
+    ddl.add_columns("answers", ddl.optional("api_token_id", ddl.INTEGER))
+    ddl.add_columns("conversations", ddl.required("is_outside_agents", ddl.BOOLEAN, default=False))

@@ -1,6 +1,6 @@
 """Indexes that keep the console's lists quick."""
 
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0008"
 down_revision = "0007"
@@ -18,4 +18,4 @@ INDEXES = [
 
 def upgrade() -> None:
     for table, columns in INDEXES:
-        op.create_index(f"ix_{table}_{'_'.join(columns)}", table, columns)
+        ddl.create_index(table, *columns)

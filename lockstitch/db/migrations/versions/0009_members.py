@@ -1,35 +1,29 @@
 """Slack tokens from the console, what became of the connection, and invitations."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0009"
 down_revision = "0008"
 
-_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
 
 def upgrade() -> None:
-    for column in (
-        sa.Column("is_by_invitation", sa.Boolean(), nullable=False, server_default=sa.false()),
-        sa.Column("sealed_slack_app_token", sa.Text()),
-        sa.Column("slack_scopes", sa.JSON()),
-        sa.Column("slack_token_since", sa.DateTime(timezone=True)),
-        sa.Column("slack_outage", sa.String(32)),
-        sa.Column("slack_socket_problem", sa.Text()),
-    ):
-        op.add_column("workspaces", column)
-    op.add_column("people", sa.Column("email", sa.Text()))
-    op.create_index("ix_people_email", "people", ["email"])
-    op.create_table(
+    ddl.add_columns(
+        "workspaces",
+        ddl.required("is_by_invitation", ddl.BOOLEAN, default=False),
+        ddl.optional("sealed_slack_app_token", ddl.TEXT),
+        ddl.optional("slack_scopes", ddl.JSON),
+        ddl.optional("slack_token_since", ddl.TIME),
+        ddl.optional("slack_outage", ddl.WORD),
+        ddl.optional("slack_socket_problem", ddl.TEXT),
+    )
+    ddl.add_columns("people", ddl.optional("email", ddl.TEXT))
+    ddl.create_index("people", "email")
+    ddl.create_table(
         "invitations",
-        sa.Column("id", _ID, nullable=False),
-        sa.Column("workspace_id", _ID, nullable=False),
-        sa.Column("email", sa.Text(), nullable=False),
-        sa.Column("makes_admin", sa.Boolean(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_invitations_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_invitations"),
-        sa.UniqueConstraint("workspace_id", "email", name="uq_invitations_workspace_id_email"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.required("email", ddl.TEXT),
+        ddl.required("makes_admin", ddl.BOOLEAN),
+        ddl.required("created_at", ddl.TIME),
+        unique=[["workspace_id", "email"]],
+        never_reuses_ids=True,
     )

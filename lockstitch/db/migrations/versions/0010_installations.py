@@ -1,54 +1,40 @@
 """Workspaces that install the app by OAuth, and their rotating tokens."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0010"
 down_revision = "0009"
 
-_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-_TIME = sa.DateTime(timezone=True)
-
 
 def upgrade() -> None:
-    for column in (
-        sa.Column("is_tenant", sa.Boolean(), nullable=False, server_default=sa.false()),
-        sa.Column("is_confined", sa.Boolean(), nullable=False, server_default=sa.false()),
-        sa.Column("slack_is_by_oauth", sa.Boolean(), nullable=False, server_default=sa.false()),
-        sa.Column("sealed_slack_refresh_token", sa.Text()),
-        sa.Column("slack_token_expires_at", _TIME),
-        sa.Column("slack_refresh_claimed_until", _TIME),
-        sa.Column("slack_refresh_error", sa.Text()),
-    ):
-        op.add_column("workspaces", column)
-    op.create_table(
+    ddl.add_columns(
+        "workspaces",
+        ddl.required("is_tenant", ddl.BOOLEAN, default=False),
+        ddl.required("is_confined", ddl.BOOLEAN, default=False),
+        ddl.required("slack_is_by_oauth", ddl.BOOLEAN, default=False),
+        ddl.optional("sealed_slack_refresh_token", ddl.TEXT),
+        ddl.optional("slack_token_expires_at", ddl.TIME),
+        ddl.optional("slack_refresh_claimed_until", ddl.TIME),
+        ddl.optional("slack_refresh_error", ddl.TEXT),
+    )
+    ddl.create_table(
         "install_links",
-        sa.Column("id", _ID, nullable=False),
-        sa.Column("workspace_id", _ID, nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("label", sa.Text(), nullable=False),
-        sa.Column("is_trusting", sa.Boolean(), nullable=False),
-        sa.Column("expires_at", _TIME, nullable=False),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_install_links_workspace_id"),
-        sa.PrimaryKeyConstraint("id", name="pk_install_links"),
-        sa.UniqueConstraint("digest", name="uq_install_links_digest"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.required("digest", ddl.TEXT),
+        ddl.required("label", ddl.TEXT),
+        ddl.required("is_trusting", ddl.BOOLEAN),
+        ddl.required("expires_at", ddl.TIME),
+        unique=[["digest"]],
+        never_reuses_ids=True,
     )
-    op.create_table(
+    ddl.create_table(
         "slack_trips",
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("workspace_id", _ID, nullable=False),
-        sa.Column("errand", sa.String(32), nullable=False),
-        sa.Column("admin_id", _ID),
-        sa.Column("link_id", _ID),
-        sa.Column("expires_at", _TIME, nullable=False),
-        sa.ForeignKeyConstraint(["workspace_id"], ["workspaces.id"], name="fk_slack_trips_workspace_id"),
-        sa.ForeignKeyConstraint(
-            ["admin_id"], ["people.id"], name="fk_slack_trips_admin_id", ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["link_id"], ["install_links.id"], name="fk_slack_trips_link_id", ondelete="CASCADE"
-        ),
-        sa.PrimaryKeyConstraint("digest", name="pk_slack_trips"),
+        ddl.required("digest", ddl.TEXT),
+        ddl.reference("workspace_id", "workspaces"),
+        ddl.required("errand", ddl.WORD),
+        ddl.reference("admin_id", "people", nullable=True, ondelete="CASCADE"),
+        ddl.reference("link_id", "install_links", nullable=True, ondelete="CASCADE"),
+        ddl.required("expires_at", ddl.TIME),
+        key=["digest"],
     )
-    op.create_index("ix_slack_trips_expires_at", "slack_trips", ["expires_at"])
+    ddl.create_index("slack_trips", "expires_at")

@@ -3,10 +3,10 @@
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0011"
 down_revision = "0010"
-
-_INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def upgrade() -> None:
@@ -15,22 +15,23 @@ def upgrade() -> None:
         ("answers", "only_summarises"),
         ("answers", "is_summarising"),
     ):
-        op.add_column(table, sa.Column(flag, sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("answers", sa.Column("asks_back", sa.Boolean()))
-    op.add_column("messages", sa.Column("command", sa.Text()))
-    op.add_column("conversations", sa.Column("chosen_model", sa.Text()))
-    op.add_column("conversations", sa.Column("next_chat", sa.Text()))
-    op.add_column("files", sa.Column("widget", sa.Text()))
+        ddl.add_columns(table, ddl.required(flag, ddl.BOOLEAN, default=False))
+    ddl.add_columns("answers", ddl.optional("asks_back", ddl.BOOLEAN))
+    ddl.add_columns("messages", ddl.optional("command", ddl.TEXT))
+    ddl.add_columns(
+        "conversations", ddl.optional("chosen_model", ddl.TEXT), ddl.optional("next_chat", ddl.TEXT)
+    )
+    ddl.add_columns("files", ddl.optional("widget", ddl.TEXT))
     op.create_table(
         "chat_shares",
-        sa.Column("id", _INTEGER, primary_key=True),
-        sa.Column("workspace_id", _INTEGER, sa.ForeignKey("workspaces.id"), nullable=False),
-        sa.Column("conversation_id", _INTEGER, sa.ForeignKey("conversations.id"), nullable=False),
-        sa.Column("person_id", _INTEGER, sa.ForeignKey("people.id"), nullable=False),
+        sa.Column("id", ddl.INTEGER, primary_key=True),
+        sa.Column("workspace_id", ddl.INTEGER, sa.ForeignKey("workspaces.id"), nullable=False),
+        sa.Column("conversation_id", ddl.INTEGER, sa.ForeignKey("conversations.id"), nullable=False),
+        sa.Column("person_id", ddl.INTEGER, sa.ForeignKey("people.id"), nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
-        sa.Column("through", _INTEGER, nullable=False),
+        sa.Column("through", ddl.INTEGER, nullable=False),
         sa.Column("shows_widgets", sa.Boolean(), nullable=False),
-        sa.Column("shared_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("shared_at", ddl.TIME, nullable=False),
         sa.UniqueConstraint("conversation_id", name="uq_chat_shares_conversation_id"),
         sa.UniqueConstraint("key", name="uq_chat_shares_key"),
     )

@@ -5,11 +5,11 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0013"
 down_revision = "0012"
 
-_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-_TIME = sa.DateTime(timezone=True)
 # A token that a script has chatted with goes on as it did. One that MCP has used is an agent's.
 _KEEP_SCRIPTS_WORKING = """
 update api_tokens set is_in_person = true where id in (
@@ -21,17 +21,17 @@ update api_tokens set is_in_person = true where id in (
 
 def _bound() -> list[sa.Column[Any]]:
     return [
-        sa.Column("workspace_id", _ID, sa.ForeignKey("workspaces.id"), nullable=False),
+        sa.Column("workspace_id", ddl.INTEGER, sa.ForeignKey("workspaces.id"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("binding", sa.Text(), nullable=False),
-        sa.Column("created_at", _TIME, nullable=False),
+        sa.Column("created_at", ddl.TIME, nullable=False),
     ]
 
 
 def upgrade() -> None:
     op.create_table(
         "stored_secrets",
-        sa.Column("id", _ID, primary_key=True),
+        sa.Column("id", ddl.INTEGER, primary_key=True),
         *_bound(),
         sa.Column("kind", sa.String(32), nullable=False),
         sa.Column("sealed_secret", sa.Text(), nullable=False),
@@ -39,7 +39,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "oauth_clients",
-        sa.Column("id", _ID, primary_key=True),
+        sa.Column("id", ddl.INTEGER, primary_key=True),
         *_bound(),
         sa.Column("issuer", sa.Text(), nullable=False),
         sa.Column("redirect_uri", sa.Text(), nullable=False),
@@ -49,23 +49,21 @@ def upgrade() -> None:
         "oauth_flows",
         sa.Column("state_digest", sa.Text(), primary_key=True),
         *_bound(),
-        sa.Column("person_id", _ID, sa.ForeignKey("people.id"), nullable=False),
+        sa.Column("person_id", ddl.INTEGER, sa.ForeignKey("people.id"), nullable=False),
         sa.Column("sealed_flow", sa.Text(), nullable=False),
-        sa.Column("expires_at", _TIME, nullable=False),
+        sa.Column("expires_at", ddl.TIME, nullable=False),
     )
     op.create_table(
         "grants",
-        sa.Column("id", _ID, primary_key=True),
+        sa.Column("id", ddl.INTEGER, primary_key=True),
         *_bound(),
-        sa.Column("person_id", _ID, sa.ForeignKey("people.id")),
+        sa.Column("person_id", ddl.INTEGER, sa.ForeignKey("people.id")),
         sa.Column("sealed_tokens", sa.Text(), nullable=False),
-        sa.Column("refreshing_until", _TIME),
+        sa.Column("refreshing_until", ddl.TIME),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_grants_workspace_id_name_person_id", "grants", ["workspace_id", "name", "person_id"])
-    op.add_column("requests", sa.Column("sign_in_link", sa.Text()))
-    op.add_column("agents", sa.Column("deleted_at", _TIME))
-    op.add_column(
-        "api_tokens", sa.Column("is_in_person", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
+    ddl.create_index("grants", "workspace_id", "name", "person_id")
+    ddl.add_columns("requests", ddl.optional("sign_in_link", ddl.TEXT))
+    ddl.add_columns("agents", ddl.optional("deleted_at", ddl.TIME))
+    ddl.add_columns("api_tokens", ddl.required("is_in_person", ddl.BOOLEAN, default=False))
     op.execute(_KEEP_SCRIPTS_WORKING)

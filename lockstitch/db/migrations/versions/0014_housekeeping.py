@@ -1,17 +1,17 @@
 """What restoring, rotating keys, retention and erasure keep track of."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0014"
 down_revision = "0013"
 
 
 def upgrade() -> None:
-    op.add_column("workspaces", sa.Column("restored_at", sa.DateTime(timezone=True)))
-    op.add_column("workspaces", sa.Column("cookie_name", sa.Text()))
-    op.add_column("people", sa.Column("erasure", sa.String(32)))
-    op.add_column("answers", sa.Column("erasure", sa.String(32)))
-    op.create_index("ix_answers_erasure", "answers", ["erasure"])
-    op.create_index("ix_notices_message_id", "notices", ["message_id"])
-    op.create_index("ix_posts_conversation_id", "posts", ["conversation_id"])
+    ddl.add_columns(
+        "workspaces", ddl.optional("restored_at", ddl.TIME), ddl.optional("cookie_name", ddl.TEXT)
+    )
+    ddl.add_columns("people", ddl.optional("erasure", ddl.WORD))
+    ddl.add_columns("answers", ddl.optional("erasure", ddl.WORD))
+    ddl.create_index("answers", "erasure")
+    ddl.create_index("notices", "message_id")
+    ddl.create_index("posts", "conversation_id")

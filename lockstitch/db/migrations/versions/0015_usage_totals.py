@@ -1,25 +1,20 @@
 """Usage, summed by the day."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0015"
 down_revision = "0014"
 
-_NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
 
 def upgrade() -> None:
-    op.create_table(
+    ddl.create_table(
         "usage_totals",
-        sa.Column(
-            "workspace_id", _NUMBER, sa.ForeignKey("workspaces.id", name="fk_usage_totals_workspace_id")
-        ),
-        sa.Column("split", sa.Text()),
-        sa.Column("day", sa.DateTime(timezone=True)),
-        sa.Column("name", sa.Text()),
-        sa.Column("requests", _NUMBER, nullable=False),
-        sa.Column("nano_usd", _NUMBER),
-        sa.Column("unpriced_tokens", _NUMBER, nullable=False),
-        sa.PrimaryKeyConstraint("workspace_id", "split", "day", "name", name="pk_usage_totals"),
+        ddl.reference("workspace_id", "workspaces"),
+        ddl.required("split", ddl.TEXT),
+        ddl.required("day", ddl.TIME),
+        ddl.required("name", ddl.TEXT),
+        ddl.required("requests", ddl.INTEGER),
+        ddl.optional("nano_usd", ddl.INTEGER),
+        ddl.required("unpriced_tokens", ddl.INTEGER),
+        key=["workspace_id", "split", "day", "name"],
     )

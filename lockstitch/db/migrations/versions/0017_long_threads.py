@@ -3,13 +3,15 @@
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0017"
 down_revision = "0016"
 
 
 def upgrade() -> None:
-    op.create_index("ix_answers_finished_at_conversation_id", "answers", ["finished_at", "conversation_id"])
-    op.create_index("ix_messages_needs_names_conversation_id", "messages", ["needs_names", "conversation_id"])
+    ddl.create_index("answers", "finished_at", "conversation_id")
+    ddl.create_index("messages", "needs_names", "conversation_id")
     has_files = sa.text("files IS NOT NULL")
     op.create_index(
         "ix_messages_with_files",
@@ -18,6 +20,6 @@ def upgrade() -> None:
         sqlite_where=has_files,
         postgresql_where=has_files,
     )
-    op.create_index("ix_notes_workspace_id_is_pinned", "notes", ["workspace_id", "is_pinned"])
-    op.create_index("ix_skills_workspace_id", "skills", ["workspace_id"])
+    ddl.create_index("notes", "workspace_id", "is_pinned")
+    ddl.create_index("skills", "workspace_id")
     op.drop_index("ix_answers_finished_at", "answers")  # Last, as its lock holds off readers too.

@@ -1,7 +1,6 @@
 """The mark of outside content on calls, files and tables, and the order of a step's calls."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0018"
 down_revision = "0017"
@@ -14,9 +13,10 @@ def upgrade() -> None:
         ("volume_files", "is_outside_content"),
         ("data_tables", "is_outside_content"),
     ]:
-        op.add_column(table, sa.Column(column, sa.Boolean(), nullable=False, server_default=sa.true()))
-    op.add_column(
-        "tool_calls", sa.Column("links_followed", sa.BigInteger().with_variant(sa.Integer, "sqlite"))
+        ddl.add_columns(table, ddl.required(column, ddl.BOOLEAN, default=True))
+    ddl.add_columns(
+        "tool_calls",
+        ddl.optional("links_followed", ddl.INTEGER),
+        ddl.required("runs_after", ddl.JSON, default="[]"),
     )
-    op.add_column("tool_calls", sa.Column("runs_after", sa.JSON(), nullable=False, server_default="[]"))
-    op.add_column("steps", sa.Column("note", sa.Text(), nullable=False, server_default=""))
+    ddl.add_columns("steps", ddl.required("note", ddl.TEXT, default=""))

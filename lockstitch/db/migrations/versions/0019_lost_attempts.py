@@ -1,12 +1,10 @@
 """Counts the attempts at a step that died, so that retries have an end."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0019"
 down_revision = "0018"
 
 
 def upgrade() -> None:
-    number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-    op.add_column("answers", sa.Column("lost_attempts", number, nullable=False, server_default="0"))
+    ddl.add_columns("answers", ddl.required("lost_attempts", ddl.INTEGER, default="0"))

@@ -3,10 +3,11 @@
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0021"
 down_revision = "0020"
 
-_NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _NO_QUESTION = '{"question": "(erased)"}'
 _CLOSED_QUESTIONS = """
     select r.id from requests r join conversations c on c.id = r.conversation_id
@@ -22,8 +23,8 @@ _SHUT_OUT = """
 
 
 def upgrade() -> None:
-    op.add_column("requests", sa.Column("texts_to_erase", sa.JSON()))
-    op.add_column("scheduled_tasks", sa.Column("agent_id", _NUMBER))
+    ddl.add_columns("requests", ddl.optional("texts_to_erase", ddl.JSON))
+    ddl.add_columns("scheduled_tasks", ddl.optional("agent_id", ddl.INTEGER))
     op.execute(
         "update scheduled_tasks set agent_id = "
         "(select agent_id from conversations c where c.id = scheduled_tasks.conversation_id)"
@@ -37,7 +38,7 @@ def upgrade() -> None:
 def _name_activity() -> None:
     with op.batch_alter_table("activity") as activity:
         activity.add_column(sa.Column("name", sa.Text(), nullable=False, server_default=""))
-        activity.add_column(sa.Column("owner_id", _NUMBER))
+        activity.add_column(sa.Column("owner_id", ddl.INTEGER))
         activity.create_foreign_key("fk_activity_owner_id", "people", ["owner_id"], ["id"])
     op.execute(
         "update activity set name = (select handle from agents where id = subject_id) "
@@ -52,9 +53,7 @@ def _name_activity() -> None:
 
 def _close_rated_answers() -> None:
     """The console's form told the asker first. In Slack only the dialog did, whose trace is a reason."""
-    op.add_column(
-        "feedback", sa.Column("opens_answer", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
+    ddl.add_columns("feedback", ddl.required("opens_answer", ddl.BOOLEAN, default=False))
     op.execute("""
         update feedback set opens_answer = true where exists (
             select 1 from answers a join conversations c on c.id = a.conversation_id

@@ -1,11 +1,10 @@
 """Lets an answer wait in line for money that others hold."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0022"
 down_revision = "0021"
 
 
 def upgrade() -> None:
-    op.add_column("holds", sa.Column("awaited", sa.BigInteger().with_variant(sa.Integer(), "sqlite")))
+    ddl.add_columns("holds", ddl.optional("awaited", ddl.INTEGER))

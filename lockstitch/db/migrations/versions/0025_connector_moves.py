@@ -1,11 +1,10 @@
 """When each connector was last pointed elsewhere, so that earlier approvals do not follow it."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0025"
 down_revision = "0024"
 
 
 def upgrade() -> None:
-    op.add_column("workspaces", sa.Column("connector_moves", sa.JSON(), nullable=False, server_default="{}"))
+    ddl.add_columns("workspaces", ddl.required("connector_moves", ddl.JSON, default="{}"))

@@ -1,23 +1,18 @@
 """The tools that have given trouble in use, and whether a model has refused an answer."""
 
-import sqlalchemy as sa
-from alembic import op
+from lockstitch.db.migrations import ddl
 
 revision = "0026"
 down_revision = "0025"
 
-_NUMBER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-
 
 def upgrade() -> None:
-    op.add_column(
-        "answers", sa.Column("was_declined", sa.Boolean(), nullable=False, server_default=sa.false())
-    )
-    op.create_table(
+    ddl.add_columns("answers", ddl.required("was_declined", ddl.BOOLEAN, default=False))
+    ddl.create_table(
         "odd_tools",
-        sa.Column("workspace_id", _NUMBER, sa.ForeignKey("workspaces.id", name="fk_odd_tools_workspace_id")),
-        sa.Column("tool", sa.Text()),
-        sa.Column("model", sa.Text()),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("workspace_id", "tool", "model", name="pk_odd_tools"),
+        ddl.reference("workspace_id", "workspaces"),
+        ddl.required("tool", ddl.TEXT),
+        ddl.required("model", ddl.TEXT),
+        ddl.required("digest", ddl.TEXT),
+        key=["workspace_id", "tool", "model"],
     )
