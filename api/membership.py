@@ -1,4 +1,4 @@
-"""Slack's word that someone has left may have been missed, so it is asked from time to time."""
+"""Asks Slack from time to time whether a person is still a member, as its event may have been missed."""
 
 import asyncio
 from contextlib import suppress
@@ -13,7 +13,7 @@ _CHECK_SECONDS = 2
 
 
 async def check_again(services: Services, person: Person) -> bool:
-    """Whether it was due, in which case what let them in must be read again."""
+    """Checks the person if that is due. If it returns True, read their session or token again."""
     if not needs_checking(person):
         return False
     workspace = await services.database.read(lambda tx: tx.get_one(Workspace, person.workspace_id))

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 
 from api.console.app import console_app
 from api.health import health_routes
-from api.rest.entry import api_routes
+from api.rest.entry import ApiRoute
 from api.serving import serve_http
 from api.slack.http import slack_routes
 from api.slack.listener import SlackListener
@@ -34,7 +34,7 @@ def whole_app(
     app.include_router(health_routes(services, listener.is_ready))
     app.include_router(slack_routes(ingress, services.environment.slack_signing_secret))
     app.include_router(webhook_routes(services))
-    app.router.routes.extend(api_routes(services, stopping))
+    app.router.routes.append(ApiRoute(services, stopping))
     app.mount("/", console_app(services, stopping))
     return app
 

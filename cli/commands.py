@@ -2,8 +2,6 @@
 
 import json
 import logging
-from contextlib import suppress
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -20,8 +18,6 @@ from lockstitch.errors import LockstitchError
 
 app = typer.Typer(cls=RootGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(keys, name="keys")
-with suppress(ImportError):
-    app.add_typer(import_module("cli.agents.commands").agents, name="agents")
 app.command()(backup)
 app.command()(restore)
 app.command()(housekeeping)
@@ -136,40 +132,16 @@ def manifest(
 
 
 @app.command()
-def apply(file: Path) -> None:
-    """Check a TOML file of settings, models and agents, and store what differs."""
-    from cli import configuration
-
-    run_until_signalled(configuration.apply(load_environment(), file))
-
-
-@app.command()
 def export() -> None:
     """Print the settings, models and agents as TOML, without secrets."""
-    from cli import configuration
+    from cli.management import configuration
 
-    run_until_signalled(configuration.export(load_environment()))
+    configuration.export()
 
 
 @app.command()
 def connections(as_json: AsJson = False) -> None:
     """List the connectors, and say whether Slack is connected."""
-    from cli.connections import print_connections
+    from cli.management import configuration
 
-    run_until_signalled(print_connections(as_json))
-
-
-@app.command()
-def pause() -> None:
-    """Take on nothing new. Running answers finish, and replies in threads wait."""
-    from cli import configuration
-
-    run_until_signalled(configuration.pause(load_environment(), True))
-
-
-@app.command()
-def resume() -> None:
-    """End a pause, and answer what has waited."""
-    from cli import configuration
-
-    run_until_signalled(configuration.pause(load_environment(), False))
+    configuration.connections(as_json)

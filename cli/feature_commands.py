@@ -56,10 +56,9 @@ class RootGroup(TyperGroup):
             about = self.commands[word].help if word in self.commands else None
             self.commands[word] = _command(word, about, _operations_of(packages))
         elif word not in self.commands and installed.entry_points():
-            from cli.operations import words_of
             from lockstitch.wiring import OPERATIONS
 
-            if any(words_of(command)[0] == word for each in OPERATIONS for command in each.commands):
+            if any(command.words[0] == word for each in OPERATIONS for command in each.commands):
                 self.commands[word] = _command(word, None, OPERATIONS)
 
 
@@ -83,12 +82,12 @@ def _operations_of(packages: Iterable[_Package]) -> Iterator["Operation[Any, Any
 
 
 def _command(word: str, about: str | None, operations: Iterable["Operation[Any, Any]"]) -> Any:
-    from cli.operations import typer_function, words_of
+    from cli.operations import typer_function
 
     group = typer.Typer(name=word, help=about, no_args_is_help=True, add_completion=False)
     for operation in operations:
         for command in operation.commands:
-            first, *rest = words_of(command)
+            first, *rest = command.words
             if first == word:
                 group.command(rest[0] if rest else word)(typer_function(operation, command))
                 if not rest:

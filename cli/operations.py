@@ -103,10 +103,6 @@ async def _whole(read_page: Callable[..., Awaitable[R]], most: int | None) -> R:
         where = {"cursor": page.next}
 
 
-def words_of(command: Command) -> list[str]:
-    return [part for part in command.usage.split() if part[0].islower()]
-
-
 def typer_function(operation: Operation[Any, Any], command: Command) -> Callable[..., None]:
     """A function whose signature tells Typer the command's arguments and options."""
 

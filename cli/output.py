@@ -1,4 +1,4 @@
-"""Terminal output."""
+"""Terminal output, and the options that many commands share."""
 
 from typing import Annotated
 
@@ -10,5 +10,5 @@ ReplaceRows = Annotated[bool, typer.Option("--replace-rows", help="A table's old
 
 
 def say(text: str) -> None:
-    """Flushed at once, because a service manager's log is a pipe."""
+    """Prints a line and flushes it, because a service manager's log is a pipe."""
     print(text, flush=True)

@@ -49,7 +49,7 @@ DISK_FULL = "The database's disk is full"
 
 
 def database_trouble(error: BaseException) -> str | None:
-    """What an operator can mend, by the driver's code. Its message may quote a row."""
+    """Names a fault that an operator can mend. It goes by the driver's code, as a message may quote a row."""
     cause = getattr(error, "orig", error)
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
     if code in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"):

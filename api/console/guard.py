@@ -1,4 +1,4 @@
-"""Stands before every route of the console, so that a new page is closed unless it is opened here."""
+"""Checks host, session and CSRF token before every route, so a new page is closed unless opened here."""
 
 import re
 import secrets
@@ -77,7 +77,7 @@ class Guard:
         await self._app(scope, receive if body is None else _replay(body, receive), send_with_headers)
 
     async def _admit(self, request: Request) -> bytes | None:
-        """Returns the body if it had to be read."""
+        """Raises unless the request may go on. Returns the body if that had to be read."""
         if not is_our_host(self._services.environment, request.headers.get("host", "")):
             raise HTTPException(421, _FOREIGN_HOST)
         database = self._services.database
@@ -112,7 +112,7 @@ class Guard:
 
 
 def brings_files(request: Request) -> bool:
-    """Its route then reads the body, up to the workspace's own limit, and its CSRF token is in the header."""
+    """Whether it is a message with files. Its route then reads the body, and its CSRF token is a header."""
     is_multipart = request.headers.get("content-type", "").startswith("multipart/form-data")
     return is_multipart and bool(_COMPOSERS.fullmatch(request.scope["path"]))
 

@@ -46,7 +46,7 @@ async def refuse(request: Request, error: Exception) -> Response:
 
 
 def _way_in(request: Request, status: int) -> str | None:
-    """Where Sign in with Slack begins, if that would help."""
+    """The address that begins Sign in with Slack, if that would help."""
     if status != 401 or not getattr(request.state, "offers_slack", False):
         return None
     asked_for = request.url.path + (f"?{request.url.query}" if request.url.query else "")

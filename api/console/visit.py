@@ -1,4 +1,4 @@
-"""What the guard has found out about a request."""
+"""A signed-in person's request to the console, as the guard hands it to the pages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

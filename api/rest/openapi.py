@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
-from api.management.operations import UNLISTED
 from api.rest.errors import Refusal
 from api.rest.stream import STREAM_PATH
 from lockstitch.features.conversations.operations import get_conversation
@@ -25,7 +24,7 @@ Schema = dict[str, Any]
 
 
 def routed_operations() -> list[Operation[Any, Any]]:
-    return [each for each in {each.name: each for each in (*UNLISTED, *OPERATIONS)}.values() if each.path]
+    return [each for each in OPERATIONS if each.path]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Tokens for the management API."""
+"""The table of API tokens, and their scopes."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -19,7 +19,7 @@ class Scope(StrEnum):
 
 
 class ApiToken(Base):
-    """It works while `tokens` holds its digest, so it ends with its person's sessions. This row stays."""
+    """A token's name and rights. It works while `tokens` holds its digest, and this row stays after that."""
 
     __tablename__ = "api_tokens"
 

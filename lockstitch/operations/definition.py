@@ -86,6 +86,10 @@ class Command:
     # What `--json` prints, if that is not the result, or all the items of a `Page` as one list.
     json: Callable[..., object] | None = None
 
+    @property
+    def words(self) -> list[str]:
+        return [part for part in self.usage.split() if part[0].islower()]
+
 
 @dataclass(frozen=True, eq=False)
 class Operation(Generic[A, R]):

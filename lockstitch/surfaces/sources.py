@@ -55,7 +55,7 @@ def conversation_of(tx: Session, table: Part, row_id: int) -> int | None:
 async def find_sources(
     database: Database, directory: "Directory", person: Person, conversations: Collection[int]
 ) -> dict[int, Source]:
-    """Leaves out conversations of other workspaces. Slack is asked about each channel once."""
+    """The source of each conversation in the person's workspace. Slack is asked once a channel."""
     workspace, places = await database.read(_places, person.workspace_id, conversations)
     channels = list({place.channel for place in places.values() if _is_a_channel(place)})
     found = await asyncio.gather(*(_channel(directory, workspace, person, each) for each in channels))
@@ -97,7 +97,7 @@ def _web_channels(tx: Session, person: Person, places: Collection[Conversation])
 def _places(
     tx: Session, workspace_id: int, ids: Collection[int]
 ) -> tuple[Workspace, dict[int, Conversation]]:
-    """A background task's place is that of the conversation which started it."""
+    """The conversations' places. A background task's is that of the conversation which started it."""
     found = select(Conversation, Run.parent_id).outerjoin(Run, Run.conversation_id == Conversation.id)
     return tx.get_one(Workspace, workspace_id), {
         own.id: tx.get_one(Conversation, parent) if parent else own

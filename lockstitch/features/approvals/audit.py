@@ -107,7 +107,7 @@ def audit_records(
     pending_only: bool = False,
     questions_for: Person | None = None,
 ) -> list[AuditRecord]:
-    """One page, oldest first. The last record's id is the next page's `after`.
+    """Reads one page, oldest first. The last record's id is the next page's `after`.
 
     `questions_for` adds the questions that were put to that person, for their own eyes.
     """

@@ -25,12 +25,12 @@ class _Waiting:
         return person.id in (self.request.requester_id, *(each.id for each in deciders(self.request)))
 
     def is_private_to(self, person: Person) -> bool:
-        """It is from their own direct message, web chat or background task."""
+        """Whether it is from their own direct message, web chat or background task."""
         is_for_one = self.conversation.is_direct or self.conversation.surface is not SurfaceName.SLACK
         return is_for_one and self.request.requester_id == person.id
 
     def channels(self) -> list[str]:
-        """Where its cards are, leaving out direct messages."""
+        """The channels that have its cards, leaving out direct messages."""
         direct = self.conversation.channel if self.conversation.is_direct else None
         shared = (card.channel for card in self.request.cards if card.recipient_id is None)
         return [channel for channel in shared if channel and channel != direct]
@@ -63,7 +63,7 @@ async def _draw(viewer: Viewer) -> Listing:
 
 
 def _decidable(tx: Session, person: Person) -> list[_Waiting]:
-    """The longest waiting first."""
+    """The pending requests that this person could settle, the longest waiting first."""
     pending = (
         select(HumanRequest, Conversation)
         .join(Conversation, Conversation.id == HumanRequest.conversation_id)

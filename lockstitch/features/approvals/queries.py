@@ -58,7 +58,7 @@ def had_a_say(tx: Session, token: ApiToken, request: HumanRequest) -> bool:
 
 
 def _within_reach(actor: Actor) -> Select[HumanRequest]:
-    """An outside agent sees the requests of outside agents' conversations, and any that it may decide."""
+    """The requests that the actor sees. An outside agent's are from agents' chats, or for it to decide."""
     query = select(HumanRequest).filter_by(workspace_id=actor.person.workspace_id)
     if actor.is_on_the_host:
         return query

@@ -50,7 +50,7 @@ async def _start(context: ToolContext, arguments: StartBackgroundTask) -> ToolRe
 
 
 async def _handed_projects(context: ToolContext, skill: str) -> list[str]:
-    """Those that the skill names, or else the conversation's."""
+    """The projects that the task gets: those that its skill names, or else the conversation's."""
     volumes = await volumes_of(context.runtime, context.attempt)
     if skill and not (skill in volumes and volumes[skill].kind is VolumeKind.SKILL):
         raise LockstitchError("Not started: there is no skill of that name here.")

@@ -33,5 +33,6 @@ FEATURE = Feature(
     waiting_work=upkeep.waiting_tasks,
     gauges=upkeep.gauges,
     run_origin=upkeep.where_set_up,
+    on_agent_deletion=upkeep.discard_tasks_of_agent,
     on_uninstall=upkeep.discard_all,
 )

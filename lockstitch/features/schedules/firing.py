@@ -50,7 +50,7 @@ def fire_task(tx: Session, task_id: int, skip_because: str | None = None) -> Tas
 
 
 def run_now(tx: Session, task: ScheduledTask) -> Run:
-    """Beside its schedule, which stays as it is."""
+    """Starts a run at once. The task's schedule stays as it is."""
     check_is_recurring(task)
     if running := unended_run(tx, task):
         raise Conflict(f"Run {running.id} of this task has not ended, and runs never overlap.")
@@ -60,13 +60,13 @@ def run_now(tx: Session, task: ScheduledTask) -> Run:
 
 
 def _its_turn(tx: Session, task: ScheduledTask) -> timedelta:
-    """Everyone picks 9:00. Firing in turn keeps both the first run and people's answers quick."""
+    """How long a task waits behind others of the same time, so that 9:00 does not slow people's answers."""
     ahead = select(func.count()).where(ScheduledTask.due_at == task.due_at, ScheduledTask.id < task.id)
     return (tx.scalar(ahead) or 0) * load_settings(tx, task.workspace_id).of(ScheduleSettings).task_spacing
 
 
 def _fire(tx: Session, task: ScheduledTask, due: datetime, skip_because: str | None) -> bool:
-    """False if it has to wait."""
+    """Starts or skips the run that is due. Returns False if it has to wait for the last one to end."""
     if task.recurrence is None:
         _pick_up(tx, task)
         return True

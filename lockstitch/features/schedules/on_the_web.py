@@ -15,7 +15,7 @@ _HEADLINES = {Outcome.DONE: "has run", Outcome.FAILED: "has failed"}
 
 
 def channel_for(tx: Session, task: ScheduledTask) -> WebChannel | None:
-    """The web channel where it was set up, or for a web chat's the one that was made for it."""
+    """The web channel where a task posts: the one where it was set up, or one that was made for it."""
     home = tx.get_one(Conversation, task.conversation_id)
     if home.surface is SurfaceName.WEB:
         return tx.scalar(select(WebChannel).filter_by(task_id=task.id))
@@ -23,7 +23,7 @@ def channel_for(tx: Session, task: ScheduledTask) -> WebChannel | None:
 
 
 def give_a_channel(tx: Session, task: ScheduledTask) -> str:
-    """A chat has no threads, so a task from one gets a channel. Returns what the model is told of that."""
+    """Makes a channel for a web chat's task, as a chat has no threads. Returns what the model is told."""
     if tx.get_one(Conversation, task.conversation_id).surface is not SurfaceName.WEB:
         return ""
     channel = channel_for(tx, task) or create_task_channel(tx, task.creator, task.id, task.title)
@@ -34,7 +34,7 @@ def give_a_channel(tx: Session, task: ScheduledTask) -> str:
 
 
 def announce_outcome(tx: Session, task: ScheduledTask, run: Run, key: str) -> None:
-    """To its creator, if the run has posted in a web channel that they have not muted."""
+    """Notifies the task's creator, if the run has posted in a web channel that they have not muted."""
     path = thread_path(tx, tx.get_one(Conversation, run.conversation_id))
     if not (path and run.outcome in _HEADLINES and (channel := channel_for(tx, task))):
         return

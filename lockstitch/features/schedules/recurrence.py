@@ -1,4 +1,4 @@
-"""When a task falls due. Pure.
+"""Works out when a task falls due, with no database and no clock.
 
 A time that the clocks skip falls due just after the gap, and one that they repeat falls due the first time.
 """
@@ -31,7 +31,7 @@ _HEAD_START = timedelta(days=2)
 
 
 def zone_of(name: str) -> ZoneInfo:
-    """Raises ValueError. An abbreviation such as EST is refused, as it would ignore summer time."""
+    """The zone of that name, or a ValueError. One such as EST is refused, as it ignores summer time."""
     if re.fullmatch(r"UTC|[A-Za-z]+(/[\w+-]{1,30}){1,2}", name, re.ASCII):
         try:
             return ZoneInfo(name)
@@ -108,7 +108,7 @@ class Recurrence(BaseModel):
         }[self.repeat]
 
     def next_after(self, moment: datetime, zone: ZoneInfo, last: datetime | None = None) -> datetime | None:
-        """In UTC, or None if it never falls due again. `last` is when it last did."""
+        """The next time in UTC, or None if it never falls due again. `last` is when it last did."""
         if self.repeat == "hourly":
             # Where the clocks change by half an hour, a minute comes round twice within one.
             earliest = max(moment, last + _HOUR - timedelta(seconds=1)) if last else moment

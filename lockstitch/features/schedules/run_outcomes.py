@@ -35,7 +35,7 @@ def end_scheduled_run(tx: Session, run: Run) -> None:
 
 
 def tell_of_skip(tx: Session, task: ScheduledTask, run: Run) -> None:
-    """Once for a row of runs that are skipped for one reason. A task that was to run once is kept."""
+    """Tells the creator of a skip, once while the reason stays. A task that was to run once is paused."""
     tx.flush()
     if next_due(task) is None:
         _give_up(tx, task, run, f"Its run was skipped. {run.reason}")

@@ -1,4 +1,4 @@
-"""The changes that people make to a task by its number, wherever they ask for them."""
+"""Changes a task or a run by its number, for the operations and the agent's tool alike."""
 
 from typing import Literal
 
@@ -25,7 +25,7 @@ _ACTS = {
 
 
 def change_task(tx: Session, person: Person, number: int, change: TaskChange) -> ScheduledTask:
-    """For its creator or an admin."""
+    """Changes a task for its creator or an admin. What an admin does is logged."""
     task = own_task(tx, person, number)
     match change:
         case "pause":

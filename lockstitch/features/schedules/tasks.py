@@ -30,7 +30,7 @@ IS_LIVE = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])
 
 
 def next_due(task: ScheduledTask, last: datetime | None = None) -> datetime | None:
-    """Whatever was missed until now is left behind."""
+    """The task's next time from now on. Times that were missed are not made up."""
     if task.recurrence is None:
         return None
     return Recurrence.model_validate(task.recurrence).next_after(now(), ZoneInfo(task.zone), last)
@@ -76,7 +76,7 @@ def unended_run(tx: Session, task: ScheduledTask) -> Run | None:
 
 
 def own_task(tx: Session, person: Person, task_id: int) -> ScheduledTask:
-    """Locked, for a change by this person."""
+    """Locks a task for a change by this person, who must be its creator or an admin."""
     task = lock_task(tx, task_id)
     if task is None or task.workspace_id != person.workspace_id:
         raise NotFound(f"There is no task {task_id}.")
@@ -119,7 +119,7 @@ def pause_task(tx: Session, task: ScheduledTask, reason: str) -> None:
 
 
 def resume_task(tx: Session, task: ScheduledTask) -> None:
-    """What fell due in the pause is not made up, unless it was the task's only run."""
+    """Makes a paused task active. What fell due meanwhile is not made up, unless it was its only run."""
     check_is_recurring(task)
     if task.state is TaskState.PAUSED:
         task.state, task.pause_reason, task.failures_in_a_row = TaskState.ACTIVE, "", 0

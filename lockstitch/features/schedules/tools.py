@@ -137,7 +137,7 @@ async def _change(context: ToolContext, arguments: ChangeTask) -> ToolResult:
 
 
 async def _footprint_of_changing(context: ToolContext, arguments: ChangeTask) -> Footprint:
-    """Its words may belong to another channel, so the card tells it by its owner and its times."""
+    """Names the task on a card by its owner and times only, as its words may belong to another channel."""
     task = await context.database.write(tasks.own_task, context.attempt.asker, arguments.task_id)
     return Footprint(destroys=f"a task of {task.creator.name} ({tasks.timing(task)})")
 

@@ -125,6 +125,17 @@ def erase_names(tx: Session, person_id: int) -> None:
     forget_name_in(tx, tx.get_one(Person, person_id), ScheduledTask.pause_reason)
 
 
+def tasks_of_agent(tx: Session, agent_id: int) -> Sequence[int]:
+    live = select(ScheduledTask.id).join(Conversation, Conversation.id == ScheduledTask.conversation_id)
+    is_its_own = func.coalesce(ScheduledTask.agent_id, Conversation.agent_id) == agent_id
+    return tx.scalars(live.where(IS_LIVE, is_its_own).order_by(ScheduledTask.id)).all()
+
+
+def discard_tasks_of_agent(tx: Session, agent_id: int) -> None:
+    for task_id in tasks_of_agent(tx, agent_id):
+        _discard(tx, task_id)
+
+
 def discard_all(tx: Session, workspace_id: int) -> None:
     live = select(ScheduledTask).filter_by(workspace_id=workspace_id).where(IS_LIVE)
     for task in tx.scalars(live.with_for_update(key_share=True)).all():

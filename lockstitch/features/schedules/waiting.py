@@ -68,7 +68,7 @@ async def _put_down(context: ToolContext, arguments: ResumeLater) -> ToolResult:
 
 
 def _waits_in_a_row(tx: Session, attempt: StepAttempt) -> int:
-    """Without a bound, waiting a minute again and again would be a schedule that nobody asked for."""
+    """Counts the waits since a person last asked. Endless ones would be a schedule that nobody wanted."""
     here = attempt.conversation.id
     asked = select(func.max(Answer.started_at)).filter_by(conversation_id=here, origin=Origin.PERSON)
     waits = select(func.count()).where(ScheduledTask.conversation_id == here)

@@ -109,6 +109,7 @@ async def test_only_a_token_at_our_own_host_counts(world):
     ("status", "route", "data", "words"),
     [
         (404, "GET /nothing", None, "openapi.json"),
+        (404, "GET /no%0Athing", None, "openapi.json"),
         (405, "DELETE /agents", None, "Allow"),
         (405, "GET /mcp", None, "Allow"),
         (400, "POST /agents", b"{nope", "not JSON"),

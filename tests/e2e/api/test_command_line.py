@@ -10,6 +10,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from lockstitch.identity.sign_in import installer
+from lockstitch.operations.audit_log import log_activity
 from slacksim import Call, Say
 from tests.support.api_client import Client
 from tests.support.console.chatting import FORM, TABLE
@@ -142,3 +144,13 @@ async def test_connections_and_tools_are_listed_and_an_agent_is_deleted(desk):
     assert await printed(world, "agents", "delete", "passing") == {"changes": ["Deleted passing."]}
     status, said = await world.product.command("agents", "delete", "helper")
     assert status == 1 and "is the default agent" in said
+
+
+async def test_a_listing_reads_on_over_pages_until_its_limit(world):
+    def log_many(tx):
+        for number in range(450):
+            log_activity(tx, installer(tx, 1), "counted", number)
+
+    await world.in_database(log_many)
+    listed = await printed(world, "activity", "--limit", "410")
+    assert [each["subject"] for each in listed] == list(range(449, 39, -1))

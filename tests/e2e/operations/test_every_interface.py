@@ -17,7 +17,7 @@ import pytest
 
 from api.console.refusals import STATUSES
 from api.rest.openapi import WITH_BODY
-from cli.operations import host_runner, words_of
+from cli.operations import host_runner
 from lockstitch.config.environment import parse_environment
 from lockstitch.contracts.names import SEARCH_ATTRIBUTES
 from lockstitch.identity.sign_in import installer
@@ -51,7 +51,7 @@ def test_every_changing_operation_has_a_case_for_each_of_its_commands():
 
 
 def is_typed_as(case, command):
-    return f"{case.command} ".startswith(" ".join(words_of(command)) + " ")
+    return f"{case.command} ".startswith(" ".join(command.words) + " ")
 
 
 @dataclass

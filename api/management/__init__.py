@@ -1,1 +1,0 @@
-"""The management API: one set of operations, served as REST and as MCP."""
