@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic.fields import FieldInfo
 
@@ -16,6 +17,7 @@ from lockstitch.config import schema
 from lockstitch.config.declaring import Section, display_of
 from lockstitch.config.settings import keys_by_topic, settings_type
 from lockstitch.config.values import MB
+from lockstitch.operations.definition import Operation, Who
 from lockstitch.wiring import FEATURES
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -53,6 +55,29 @@ def tools_table() -> str:
         (each.name, ", ".join(f"`{tool.name}`" for tool in each.tools)) for each in FEATURES if each.tools
     ]
     return table(("Feature", "Tools"), rows)
+
+
+def operations_tables() -> str:
+    headings = ("Operation", "Route and arguments", "Who may call it", "Command")
+    return "\n\n".join(
+        f"### Operations of {feature.name}\n\n{table(headings, map(_operation_row, feature.operations))}"
+        for feature in sorted(FEATURES, key=lambda each: each.name)
+        if feature.operations
+    )
+
+
+def _operation_row(operation: Operation[Any, Any]) -> tuple[str, ...]:
+    people = {Who.MEMBER: "Members", Who.ADMIN: "Admins", Who.OPERATOR: "The operator", Who.HOST: "The host"}
+    who, route = people[operation.who], ""
+    if operation.path:
+        names = [
+            f"`{name}`" for name in operation.arguments.model_fields if f"{{{name}" not in operation.path
+        ]
+        route = f"`{operation.method} {operation.path}`" + (f" with {', '.join(names)}" if names else "")
+        who += f", with {' or '.join(f'`{scope}`' for scope in operation.scopes)}"
+        who += "; MCP" if operation.for_agents else "; in person"
+    commands = ", ".join(f"`{' '.join(command.words)}`" for command in operation.commands)
+    return f"`{operation.name}`: {operation.description}", route, who, commands
 
 
 def _meaning(section: type[Section], key: str) -> Iterator[str]:
@@ -99,6 +124,7 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "triggers": partial(keys_table, schema.Trigger),
     "channels": partial(keys_table, schema.ChannelEntry),
     "webhooks": partial(keys_table, schema.WebhookEntry),
+    "operations": operations_tables,
 }
 
 

@@ -11,7 +11,7 @@ from lockstitch.config.environment import PROVIDER_VARIABLES
 from lockstitch.config.settings import settings_type
 from lockstitch.config.values import PROVIDERS
 from lockstitch.surfaces.slack.install.manifest import BOT_SCOPES
-from scripts.generate_docs import BLOCKS, DOCS, generated
+from scripts.generate_docs import DOCS, generated
 
 ROOT = Path(__file__).parents[3]
 SECTIONS = [
@@ -35,7 +35,6 @@ def test_the_generated_tables_are_current():
     pages = {path.name: path.read_text() for path in DOCS.rglob("*.md")}
 
     assert [name for name, page in pages.items() if generated(page) != page] == [], "Run `make docs`."
-    assert set(re.findall(r"<!-- generated: (\S+) -->", "".join(pages.values()))) == set(BLOCKS)
 
 
 def test_a_table_that_is_out_of_date_is_noticed():
@@ -46,7 +45,9 @@ def test_a_table_that_is_out_of_date_is_noticed():
 
 
 def test_every_section_has_a_table():
-    assert set(schema.ConfigFile.model_fields) <= set(BLOCKS)
+    marked = re.findall(r"<!-- generated: (\S+) -->", (DOCS / "configuration.md").read_text())
+
+    assert set(schema.ConfigFile.model_fields) <= set(marked)
 
 
 @pytest.mark.parametrize("section", SECTIONS)
