@@ -14,7 +14,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import ErrorDetails
 
 from lockstitch.config.declaring import Clash
-from lockstitch.errors import Conflict, NotFound, Refusal
+from lockstitch.errors import Conflict, Refusal
 
 Edited = TypeVar("Edited", bound=BaseModel)
 # Values and fingerprints are both by key. The key of a table within the section is dotted.
@@ -29,7 +29,7 @@ class BadValues(Refusal):
         listed = Refusal.of_fields(problems)
         super().__init__(message or str(listed))
         self.fields = {key: why for key, why in listed.fields.items() if key}
-        self.for_a_form = self.problems = problems
+        self.for_a_form = problems
 
     @classmethod
     def of(cls, errors: Iterable[ErrorDetails], message: str = "") -> "BadValues":
@@ -43,9 +43,6 @@ class BadValues(Refusal):
         refusal = cls(problems, message)
         refusal.for_a_form = for_a_form
         return refusal
-
-
-NoSuchEntry = NotFound
 
 
 class ChangedMeanwhile(Conflict):

@@ -12,8 +12,9 @@ from api.console.visit import Admin, Visit
 from lockstitch.config.declaring import Section, setting
 from lockstitch.config.schema import AgentDefinition, AgentEntry
 from lockstitch.features.agents import operations
-from lockstitch.features.agents.deleting import live_tasks, why_it_stays
+from lockstitch.features.agents.deleting import why_it_stays
 from lockstitch.features.agents.queries import AgentView, agent_view, agent_views
+from lockstitch.features.schedules.upkeep import tasks_of_agent
 from lockstitch.services import Services
 
 
@@ -90,7 +91,7 @@ def routes(services: Services) -> APIRouter:
 
     async def manage_page(visit: Visit, view: AgentView, form: Form, saved: bool = False) -> Response:
         obstacle = await database.read(why_it_stays, view.workspace, view.agent)
-        context = {"obstacle": obstacle, "tasks": len(await database.read(live_tasks, view.agent))}
+        context = {"obstacle": obstacle, "tasks": len(await database.read(tasks_of_agent, view.agent.id))}
         return await agent_page(services, visit, view, "/manage", "manage", form=form, saved=saved, **context)
 
     @router.get("/agents/{handle}/manage")

@@ -1,8 +1,9 @@
 """Deletes an agent, and ends the work that it has in hand."""
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from lockstitch import hooks
 from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.billing.totals import move_totals
 from lockstitch.config.agents import known_agent, lock_workspace
@@ -15,13 +16,11 @@ from lockstitch.conversations.pausing import release_held_work
 from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.errors import Refusal
-from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
-from lockstitch.runs.cancelling import cancel_run, discard_task
+from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run, RunState
-from lockstitch.runs.queries import lock_task
 
 
 def delete_agent(tx: Session, admin: Person, handle: str) -> list[str]:
@@ -48,8 +47,8 @@ def _deletable(tx: Session, workspace: Workspace, handle: str) -> Agent:
 
 
 def _end_its_work(tx: Session, admin: Person, agent: Agent) -> None:
-    for task in filter(None, (lock_task(tx, each) for each in live_tasks(tx, agent))):
-        discard_task(tx, task)
+    for feature in hooks.features():
+        feature.on_agent_deletion(tx, agent.id)
     is_answering = Conversation.id.in_(select(Answer.conversation_id).where(Answer.finished_at.is_(None)))
     busy = select(Conversation).filter_by(agent_id=agent.id).where(Conversation.run_is_open | is_answering)
     for conversation in tx.scalars(busy.order_by(Conversation.id).with_for_update(key_share=True)).all():
@@ -74,10 +73,3 @@ def why_it_stays(tx: Session, workspace: Workspace, agent: Agent) -> str | None:
     return (
         f"{agent.handle} answers for {', '.join(users)}. Choose another agent there first." if users else None
     )
-
-
-def live_tasks(tx: Session, agent: Agent) -> list[int]:
-    its_own = select(ScheduledTask.id).join(Conversation, Conversation.id == ScheduledTask.conversation_id)
-    is_live = ScheduledTask.state.in_([TaskState.ACTIVE, TaskState.PAUSED])
-    its_own = its_own.where(func.coalesce(ScheduledTask.agent_id, Conversation.agent_id) == agent.id)
-    return list(tx.scalars(its_own.where(is_live).order_by(ScheduledTask.id)))
