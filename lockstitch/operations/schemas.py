@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
@@ -28,6 +28,10 @@ class ById(Arguments):
     id: Id
 
 
+class ByName(Arguments):
+    name: str
+
+
 class Paged(Arguments):
     limit: int = Field(default=50, ge=1, le=LARGEST_PAGE, description="How many.")
 
@@ -41,8 +45,13 @@ class PagedByName(Paged):
 
 
 class Result(BaseModel):
-    # So that `model_validate` takes a row whose columns have the fields' names.
-    model_config = ConfigDict(from_attributes=True)
+    model_config = ConfigDict(from_attributes=True, json_schema_serialization_defaults_required=True)
+
+    @classmethod
+    def of(cls, row: object, /, **given: object) -> Self:
+        """Takes each field that is not given from the row's attribute of the same name."""
+        copied = (name for name in cls.model_fields if name not in given and hasattr(row, name))
+        return cls.model_validate({name: getattr(row, name) for name in copied} | given)
 
 
 class PersonName(Result):
@@ -54,9 +63,15 @@ class Changes(Result):
     changes: list[str] = Field(description="What was changed, in sentences.")
 
 
+class Deleted(Result, Generic[T]):
+    deleted: T
+
+
 class Page(Result, Generic[T]):
     items: list[T]
-    next: int | str | None = Field(description="The next page's `cursor`, or null on the last page.")
+    next: int | str | None = Field(
+        default=None, description="The next page's `cursor`, or null on the last page."
+    )
 
 
 def page_of(items: Sequence[T], given: Paged, key: Callable[[T], int | str]) -> Page[T]:
