@@ -15,7 +15,7 @@ FIND_PYTHON = python=; \
 	[ -n "$$python" ] || { echo "$$problem Install it, or name another: make PYTHON=/path/to/python" >&2; exit 1; }
 SET_UP = $(FIND_PYTHON); "$$python" scripts/set_up_venv.py
 
-.PHONY: run demo doctor test test-full test-real-model local-model chaos lint histories constraints set-up set-up-dev set-up-local-model
+.PHONY: run demo doctor test test-full test-real-model local-model chaos lint docs histories constraints set-up set-up-dev set-up-local-model
 
 run demo doctor: set-up
 	@exec $(BIN)/lockstitch $@ $(ARGS)
@@ -41,6 +41,10 @@ lint: set-up-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the reference tables of the manual from the code.
+docs: set-up-dev
+	$(BIN)/python scripts/generate_docs.py
 
 histories: set-up-dev
 	$(BIN)/pytest tests/compat/histories/record.py

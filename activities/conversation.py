@@ -10,7 +10,7 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import AnswerRef, CallRef, ConversationRef, StepOutcome, Work
 from lockstitch.conversations.work import take_work
 from lockstitch.faults import fault_point
-from lockstitch.features.ambient.judging import judge_gathered
+from lockstitch.features.ambient.service import judge_gathered
 from lockstitch.surfaces.notices import send_notices
 
 

@@ -7,7 +7,7 @@ from lockstitch.contracts.payloads import Start
 from lockstitch.db.database import Database
 from lockstitch.db.outbox import take_signals
 from lockstitch.maintenance.erasure import erase_people
-from lockstitch.maintenance.sweeping import tidy_up
+from lockstitch.maintenance.retention import tidy_up
 from lockstitch.maintenance.wrong_clock import may_sweep
 
 

@@ -12,7 +12,7 @@ from cli.output import say
 from lockstitch.approvals.arguments import visible
 from lockstitch.config.environment import load_environment
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.config.store import settings_of
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer

@@ -5,7 +5,7 @@ import pytest
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
-from lockstitch.config.schema import Settings as ProductSettings
+from lockstitch.config.settings import Settings as ProductSettings
 from lockstitch.features.projects import service
 from lockstitch.identity.sign_in import installer
 from lockstitch.storage.volumes.folders import read_folder

@@ -12,8 +12,8 @@ from pydantic_ai import exceptions as provider
 from api.console.visit import Visit
 from lockstitch.agent.llm.chat_models import ChatModel, Connection
 from lockstitch.agent.llm.failures import ModelFailure, Remedy
-from lockstitch.agent.llm.trials import Trial
 from lockstitch.agent.tools.schema_problems import note_refusals
+from lockstitch.agent.trials import Trial
 from lockstitch.config.confinement import ASK_FOR_TRUST
 from lockstitch.config.environment import is_http_url
 from lockstitch.config.schema import ModelEntry

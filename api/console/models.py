@@ -14,7 +14,7 @@ from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.agent.configured_model import load_choice
 from lockstitch.agent.llm.chat_models import Unusable, display_name
 from lockstitch.agent.llm.tour import TOUR_ID
-from lockstitch.agent.tools.odd_tools import tools_refused_by
+from lockstitch.agent.tools.schema_problems import tools_refused_by
 from lockstitch.billing.pricing import Prices
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.declaring import Section, setting

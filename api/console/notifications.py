@@ -10,7 +10,7 @@ from api.console.listing import ROWS, Before, RowId, next_key, refused_as
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, SignedIn, Visit
 from lockstitch.config.store import load_settings
-from lockstitch.conversations.notifications import NOTIFICATIONS_PATH
+from lockstitch.delivery.notifications import NOTIFICATIONS_PATH
 from lockstitch.errors import LockstitchError
 from lockstitch.notifications import contacts, push
 from lockstitch.notifications.listing import can_send_mail, choices_of, read_notifications

@@ -15,7 +15,7 @@ from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.inbound.downtime import NOTE_EVERY_SECONDS, note_gap, note_listening
 from lockstitch.surfaces.slack.inbound.ingress import MalformedPayload, SlackIngress
-from lockstitch.surfaces.slack.inbound.sockets import Frame, Greeted, open_socket, shared_token_advice
+from lockstitch.surfaces.slack.inbound.sockets import Frame, OpenSocket, open_socket, shared_token_advice
 from lockstitch.surfaces.slack.install.connection import (
     BadToken,
     doubt_bot_token,
@@ -116,7 +116,7 @@ class SlackListener:
         finally:
             self._socket = None
 
-    async def _open_socket(self, app_token: str, sealed_token: str | None) -> Greeted:
+    async def _open_socket(self, app_token: str, sealed_token: str | None) -> OpenSocket:
         try:
             return await open_socket(self._services.slack_clients, app_token, "The app-level token")
         except BadToken as refusal:

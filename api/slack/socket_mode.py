@@ -14,7 +14,7 @@ from aiohttp import ClientWebSocketResponse
 
 from lockstitch.logs import describe
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.inbound.sockets import Frame, Greeted, read_frame
+from lockstitch.surfaces.slack.inbound.sockets import Frame, OpenSocket, read_frame
 from lockstitch.surfaces.slack.install.connection import BadToken
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class SlackSocket:
 
     def __init__(
         self,
-        open_connection: Callable[[], Awaitable[Greeted]],
+        open_connection: Callable[[], Awaitable[OpenSocket]],
         on_hello: Callable[[bool, int], None],
         accept: Callable[[Frame], Awaitable[Frame | None]],
     ) -> None:

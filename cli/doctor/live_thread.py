@@ -11,7 +11,7 @@ from cli.doctor import samples
 from cli.doctor.findings import Finding, fail, note, ok
 from lockstitch.approvals.models import Card, RequestKind
 from lockstitch.approvals.settling import withdraw_requests
-from lockstitch.conversations.answer_models import CallState, Ending, PartState
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import StepAttempt, begin_attempt
 from lockstitch.conversations.reply import Task
 from lockstitch.db.columns import now
@@ -34,6 +34,7 @@ from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.downloads import describe_file, download_file
 from lockstitch.surfaces.slack.inbound.history import read_thread
 from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, ts_time
+from lockstitch.surfaces.slack.models import PartState
 from lockstitch.surfaces.slack.outbound.duplicates import delete_message
 from lockstitch.surfaces.slack.outbound.post_once import Poster, let_settle, marker_metadata
 from lockstitch.surfaces.slack.outbound.reply_messages import answer_parts

@@ -14,8 +14,9 @@ from lockstitch.agent.tools.definition import Tool
 from lockstitch.agent.tools.find_tools import FIND_TOOLS
 from lockstitch.agent.trials import Trial
 from lockstitch.config.model_list import model_list
-from lockstitch.config.schema import AUTO, AgentDefinition
+from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
+from lockstitch.config.values import AUTO
 from lockstitch.conversations.reply import describe_cost
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.tools import every_declared_tool

@@ -49,7 +49,7 @@ def housekeeping() -> None:
     """Apply the retention and delete what has expired now, and not within the hour."""
     from lockstitch.config.installation import open_database
     from lockstitch.maintenance.erasure import erase_people
-    from lockstitch.maintenance.sweeping import tidy_up
+    from lockstitch.maintenance.retention import tidy_up
 
     async def sweep() -> None:
         with closing(await open_database(load_environment())) as database:

@@ -8,7 +8,7 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.agent.llm.chat_models import ChatModel
 from lockstitch.billing.caps import Funds
 from lockstitch.billing.pricing import Prices
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.answer_models import Purpose, Step, Usage
 from lockstitch.conversations.reply import NANO, round_dollars
 
@@ -124,7 +124,7 @@ class _Limit:
 
 
 @dataclass(frozen=True)
-class Room:
+class HelperBudget:
     """What a tool may spend on a model of its own, beside the other calls of its step."""
 
     # Those of the model that made the call, and will read its result.
@@ -169,8 +169,8 @@ class Room:
 
 
 @dataclass(frozen=True)
-class Share:
+class ComparisonShare:
     """A compared model's part of the budget, from which its tools are paid."""
 
-    room: Room
+    room: HelperBudget
     count: Callable[[Sequence[Usage]], None]

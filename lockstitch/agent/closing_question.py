@@ -60,7 +60,7 @@ async def judge_closing_words(
     with suppress(TimeoutError):
         async with asyncio.timeout(_LONGEST_SECONDS):
             asks_back = await judge.says("waiting", "done", _INSTRUCTIONS, frame("your_reply", closing))
-    await runtime.workflow_client.commit(_store, attempt, asks_back, usage, deposits)
+    await runtime.database.write(_store, attempt, asks_back, usage, deposits)
     fault_point("after_closing_judged")
     return replace(progress, usage=[*progress.usage, *usage])
 

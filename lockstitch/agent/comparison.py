@@ -11,7 +11,7 @@ from functools import partial
 
 from pydantic_ai.messages import ModelMessage, ModelRequest, ToolCallPart, ToolReturnPart
 
-from lockstitch.agent.budget import Room, Share, budget_left, tokens_left
+from lockstitch.agent.budget import ComparisonShare, HelperBudget, budget_left, tokens_left
 from lockstitch.agent.llm.chat_models import ChatModel, Unusable
 from lockstitch.agent.llm.failures import EMPTY_REPLY, ModelFailure
 from lockstitch.agent.llm.model_call import ModelCall
@@ -147,7 +147,7 @@ class _Comparison:
             )
             if self.attempt.follows_a_crash and not entry.usage:
                 entry.usage.append(call.estimated_usage())
-                await self.runtime.workflow_client.commit(store_usage, self.attempt, entry.usage)
+                await self.runtime.database.write(store_usage, self.attempt, entry.usage)
                 self.result.paid_for_lost_call = True
             try:
                 await call.run(settings.model_silence_limit)
@@ -171,14 +171,14 @@ class _Comparison:
         attempt, left = self.attempt, share.nano_usd - entry.spent
         readable = model.prices.readable_tokens(left // 2) - estimate_tokens("".join(entry.pages))
         tokens = tokens_left(attempt.settings, self.result.usage) // len(attempt.answer.models)
-        room = Room(model.prices, Funds(left, share.shortfall), left // 2, tokens, at_once=len(parts))
+        room = HelperBudget(model.prices, Funds(left, share.shortfall), left // 2, tokens, at_once=len(parts))
 
         async def result_of(place: int, vetted: Vetted) -> ToolReturnPart:
             call, text = vetted.call, vetted.call.result or "Not run: that would need approval."
             if call.state is CallState.PENDING and call.effect is Effect.READ:
                 self.result.has_read_outside = True
                 ahead = sum(part.tool_name == call.tool for part in parts[:place])
-                its_share = Share(replace(room, ahead=ahead), partial(self._count, entry))
+                its_share = ComparisonShare(replace(room, ahead=ahead), partial(self._count, entry))
                 context = ToolContext(self.runtime, attempt, call_id=0, share=its_share)
                 result = await run_unstored(context, self.offer.tools[call.tool], call)
                 text = clip(result.text[:_LONGEST_PAGE], readable // len(parts)) or "The page is empty."

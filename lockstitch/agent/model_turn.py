@@ -71,7 +71,7 @@ class ModelTurn:
         if len(attempt.answer.models) > 1:
             return await self._compare()
         if attempt.agent.while_busy == "steer" and not (attempt.run or attempt.answer.only_summarises):
-            await self.runtime.workflow_client.commit(steer, attempt, len(self.progress.steps))
+            await self.runtime.database.write(steer, attempt, len(self.progress.steps))
         try:
             model_ids = await self._choose_models()
         except ModelFailure as failure:
@@ -170,7 +170,7 @@ class ModelTurn:
         self, turn: TurnInput, plan: Plan, trying: Retry, model_ids: Sequence[str], on_text: OnText
     ) -> None:
         if lost := plan.lost_call:  # It is stored at once, as this attempt may die too.
-            await self.runtime.workflow_client.commit(store_usage, self.attempt, [lost])
+            await self.runtime.database.write(store_usage, self.attempt, [lost])
             self.progress.usage.append(lost)
             self.result.paid_for_lost_call = True
             turn = replace(turn, funds=turn.funds and turn.funds.after([lost]))

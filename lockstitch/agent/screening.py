@@ -45,7 +45,7 @@ class _Unscreened:
 
 
 async def screen_messages(runtime: Runtime, conversation_id: int) -> None:
-    found = await runtime.workflow_client.commit(_unscreened, conversation_id)
+    found = await runtime.database.write(_unscreened, conversation_id)
     if found.is_behind:
         await runtime.surfaces[found.conversation.surface].read_missed(found.workspace, found.conversation)
         return

@@ -9,9 +9,8 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.closing_question import judge_closing_words
 from lockstitch.agent.interruptions import unless_interrupted
 from lockstitch.agent.live_reply import LiveReply
-from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.llm.failures import INTERNAL, LOST
-from lockstitch.agent.llm.lost_calls import unrepeated_call
+from lockstitch.agent.lost_calls import unrepeated_call
 from lockstitch.agent.model_turn import ModelTurn
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.step_store import (
@@ -25,6 +24,7 @@ from lockstitch.agent.step_store import (
 )
 from lockstitch.agent.tools.execution import lock_call
 from lockstitch.approvals.opening import announce_requests
+from lockstitch.billing.deposits import Deposits
 from lockstitch.contracts.payloads import CallRef, StepOutcome
 from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import MOST_LOST_ATTEMPTS, StepAttempt, Superseded

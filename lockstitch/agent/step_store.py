@@ -19,8 +19,7 @@ from lockstitch.agent.tools.ordering import release_queued
 from lockstitch.agent.tools.transient_results import erase_transient_results
 from lockstitch.approvals.opening import Wait, open_request
 from lockstitch.approvals.settling import cancel_calls
-from lockstitch.billing.caps import release_funds
-from lockstitch.billing.caps import store_usage as store_usage
+from lockstitch.billing.caps import release_funds, store_usage
 from lockstitch.billing.deposits import Deposits
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry

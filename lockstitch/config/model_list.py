@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
-from lockstitch.config.schema import AUTO, ModelEntry, Settings
+from lockstitch.config.schema import ModelEntry
+from lockstitch.config.settings import Settings
 from lockstitch.config.store import model_entry, settings_of
+from lockstitch.config.values import AUTO
 from lockstitch.identity.models import Workspace
 
 # The catalogue also has models that are called "auto" or "command", which are ordinary words.

@@ -8,12 +8,9 @@ from yarl import URL
 from lockstitch.config.declaring import Clash, Section, setting
 from lockstitch.config.settings import Settings, settings_type
 from lockstitch.config.values import (
-    AUTO,
-    PROVIDERS,
     ConnectorName,
     Filter,
     Handle,
-    Host,
     ModelId,
     ModelOrAuto,
     ProjectName,
@@ -23,22 +20,6 @@ from lockstitch.config.values import (
     WebhookName,
     matching,
 )
-
-__all__ = [
-    "AUTO",
-    "PROVIDERS",
-    "ConnectorName",
-    "Handle",
-    "Host",
-    "ModelId",
-    "ProjectName",
-    "Section",
-    "Settings",
-    "SlackChannel",
-    "VariableName",
-    "WebhookName",
-    "matching",
-]
 
 _Price = Annotated[float, Field(ge=0, le=1_000_000)]
 _Argument = Annotated[str, Field(pattern=r"^[^\x00]*$")]

@@ -249,32 +249,3 @@ class Feedback(Base):
     # The asker gave it, having been told that it lets admins read the request and the reply.
     opens_answer: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[CreatedAt]
-
-
-class PartState(StrEnum):
-    STREAMING = "streaming"
-    EDITABLE = "editable"
-    SEALED = "sealed"  # Complete: the reply goes on in the next part.
-    ABANDONED = "abandoned"  # Its post was never found, and may yet turn up.
-
-
-class SlackPart(Base):
-    """One Slack message of a reply. The row is written before the post, so `ts` is None until confirmed."""
-
-    __tablename__ = "slack_parts"
-
-    marker: Mapped[str] = mapped_column(primary_key=True)
-    workspace_id: Mapped[WorkspaceId]
-    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), index=True)
-    answer_id: Mapped[int] = mapped_column(ForeignKey("answers.id"), index=True)
-    number: Mapped[int]
-    state: Mapped[PartState]
-    ts: Mapped[str | None]
-    created_at: Mapped[datetime]
-    # It shows the reply's text from `start` to `end`; `digest` covers all the text before `end`.
-    start: Mapped[int]
-    end: Mapped[int]
-    digest: Mapped[str]
-    tasks: Mapped[dict[str, Any]]
-    # The attempt that left it exactly as recorded. Any later attempt may have written more.
-    recorded_by_attempt: Mapped[int | None]

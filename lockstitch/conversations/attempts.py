@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import AgentVersion
-from lockstitch.config.schema import AgentDefinition, ChannelEntry, Settings
+from lockstitch.config.schema import AgentDefinition, ChannelEntry
+from lockstitch.config.settings import Settings
 from lockstitch.config.store import channel_of, definition_of, model_entry, settings_of
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.models import Conversation, Message, Origin, SurfaceName

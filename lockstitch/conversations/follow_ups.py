@@ -6,7 +6,7 @@ from enum import Enum, auto
 from lockstitch.conversations.models import Conversation, Message, MessageKind
 
 
-class Reading(Enum):
+class Intent(Enum):
     REQUEST = auto()
     CONTEXT = auto()
     UNSURE = auto()  # The fast model has to judge.
@@ -14,32 +14,32 @@ class Reading(Enum):
 
 def read_follow_up(
     conversation: Conversation, message: Message, mode: str, is_only_human: Callable[[], bool]
-) -> Reading:
+) -> Intent:
     """Decide on a message that does not address the agent."""
     before_joining = conversation.joined_at is None or message.sent_at < conversation.joined_at
     if before_joining or conversation.muted or mode == "mention" or _takes_no_follow_ups(conversation):
-        return Reading.CONTEXT
+        return Intent.CONTEXT
     if mode == "always":
-        return Reading.REQUEST
+        return Intent.REQUEST
     if message.addresses_other:
-        return Reading.CONTEXT
+        return Intent.CONTEXT
     if message.judged_a_request is not None:
-        return Reading.REQUEST if message.judged_a_request else Reading.CONTEXT
+        return Intent.REQUEST if message.judged_a_request else Intent.CONTEXT
     is_clear = mode != "judged" and not message.mentions_other and is_only_human()
-    return Reading.REQUEST if is_clear else Reading.UNSURE
+    return Intent.REQUEST if is_clear else Intent.UNSURE
 
 
-def read_interruption(conversation: Conversation, message: Message, mode: str) -> Reading:
+def read_interruption(conversation: Conversation, message: Message, mode: str) -> Intent:
     """Decide on a message that would withdraw what waits for approval. Thanks must not, even in a DM."""
     if message.mentions_agent or (message.addresses_agent and not conversation.is_direct):
-        return Reading.REQUEST
+        return Intent.REQUEST
     if _takes_no_follow_ups(conversation):
-        return Reading.CONTEXT
+        return Intent.CONTEXT
     if not conversation.is_direct and (conversation.muted or mode == "mention" or message.addresses_other):
-        return Reading.CONTEXT
+        return Intent.CONTEXT
     if message.judged_a_request is None:
-        return Reading.UNSURE
-    return Reading.REQUEST if message.judged_a_request else Reading.CONTEXT
+        return Intent.UNSURE
+    return Intent.REQUEST if message.judged_a_request else Intent.CONTEXT
 
 
 def group_follow_ups(waiting: Sequence[Message], most: int) -> list[list[Message]]:

@@ -19,6 +19,7 @@ from lockstitch.contracts.signals import (
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answer_models import Answer, Ending, Step, Summary, ToolCall
 from lockstitch.conversations.composer import return_queue
+from lockstitch.conversations.missed_messages import forget_strays
 from lockstitch.conversations.models import (
     Choice,
     Conversation,
@@ -27,7 +28,6 @@ from lockstitch.conversations.models import (
     MessageState,
     SurfaceName,
 )
-from lockstitch.conversations.out_of_order import forget_strays
 from lockstitch.conversations.queries import lock_conversation, running_answer
 from lockstitch.conversations.uploads import erase_uploads
 from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
@@ -137,7 +137,7 @@ def find_message(tx: Session, workspace_id: int, channel: str, external_id: str)
     return tx.scalar(_BY_EXTERNAL_ID, {"workspace_id": workspace_id, "channel": channel, "id": external_id})
 
 
-def is_a_mere_twin(stored: Message, incoming: Incoming) -> bool:
+def is_redundant_twin(stored: Message, incoming: Incoming) -> bool:
     """Whether an event adds nothing to the stored message. Slack sends each mention as two events."""
     is_changed = incoming.deleted or incoming.edited_at or _adds_detail(stored, incoming)
     return stored.addresses_agent and not (is_changed or stored.is_undecided)

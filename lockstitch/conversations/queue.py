@@ -31,15 +31,14 @@ from lockstitch.approvals.settling import expire_requests, withdraw_requests
 from lockstitch.config.models import Agent
 from lockstitch.config.store import definition_of, settings_of, version_for
 from lockstitch.conversations.addressing.summons import Roster
-from lockstitch.conversations.admission import refusal_in
+from lockstitch.conversations.admission import link_account, links_an_admin, refusal_in
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.commands import NEED_NO_ANSWER, carry_out
 from lockstitch.conversations.composer import return_queue, return_queue_if_overtaken
-from lockstitch.conversations.downtime import has_missed_time, is_unheard
-from lockstitch.conversations.follow_ups import Reading, group_follow_ups, read_follow_up, read_interruption
+from lockstitch.conversations.follow_ups import Intent, group_follow_ups, read_follow_up, read_interruption
 from lockstitch.conversations.inbox import stop_answer
-from lockstitch.conversations.linking import link_account, links_an_admin
+from lockstitch.conversations.missed_messages import has_missed_time, is_unheard, strays_of
 from lockstitch.conversations.models import (
     Conversation,
     Message,
@@ -49,7 +48,6 @@ from lockstitch.conversations.models import (
     Origin,
     SurfaceName,
 )
-from lockstitch.conversations.out_of_order import strays_of
 from lockstitch.conversations.pausing import note_pause
 from lockstitch.conversations.queries import (
     add_notice,
@@ -246,9 +244,9 @@ class Queue:
     def _route(self, message: Message, meaning: Meaning) -> bool:
         """Queues text that is for the agent, and keeps the rest as context. False if that is unclear."""
         reading = self._read(message, meaning)
-        if reading is Reading.CONTEXT:
+        if reading is Intent.CONTEXT:
             message.state = MessageState.CONTEXT
-        elif reading is Reading.REQUEST and self._take_commands(message):
+        elif reading is Intent.REQUEST and self._take_commands(message):
             self._conversation.muted = False
             # What withdraws a request ends the wait, so it is never turned away.
             self._enqueue(message, beyond_cap=meaning is Meaning.WITHDRAWS)
@@ -259,11 +257,11 @@ class Queue:
             ):
                 asker = self._tx.get_one(Person, self.answer.asker_id)
                 tell_author(self._tx, message, BEHIND_A_QUESTION.format(name=asker.name))
-        return reading is not Reading.UNSURE
+        return reading is not Intent.UNSURE
 
-    def _read(self, message: Message, meaning: Meaning) -> Reading:
+    def _read(self, message: Message, meaning: Meaning) -> Intent:
         if message.addresses_agent and meaning is not Meaning.WITHDRAWS:
-            return Reading.REQUEST
+            return Intent.REQUEST
         agent = definition_of(version_for(self._tx, self._conversation))
         mode = follow_up_mode(self._tx, self._conversation, agent.follow_ups)
         if meaning is Meaning.WITHDRAWS:

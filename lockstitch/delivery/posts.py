@@ -9,10 +9,10 @@ from sqlalchemy.orm import Session
 from lockstitch.contracts.delivery import MessageQueued, PostChanged
 from lockstitch.contracts.signals import Signal
 from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.conversations.notifications import notify
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.outbox import add_signal
 from lockstitch.delivery.models import Post
+from lockstitch.delivery.notifications import notify
 from lockstitch.delivery.workflows import post_workflow
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Run

@@ -31,7 +31,7 @@ def as_text(value: CellValue, number_format: str) -> str:
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int | float):
-        style = dress_of(number_format)
+        style = number_style_of(number_format)
         digits = plain_number(abs(value), power=2 if style.is_percentage else 0)
         if (parts := _DECIMAL.fullmatch(digits)) and number_format != "General":
             fraction = (parts[2] or "").ljust(style.least_decimals, "0")
@@ -57,7 +57,7 @@ def plain_number(value: float, power: int = 0) -> str:
 
 
 @cache
-def dress_of(number_format: str) -> NumberStyle:
+def number_style_of(number_format: str) -> NumberStyle:
     # Only the section for positive numbers is used: a minus is clearer than brackets or red.
     tokens = _TOKEN.findall(number_format)
     tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens

@@ -11,7 +11,7 @@ from sqlalchemy import exists, select
 from lockstitch.approvals.models import Card, CardState, Decision, HumanRequest, RequestKind
 from lockstitch.approvals.queries import ERASED as ERASED
 from lockstitch.approvals.queries import NO_QUESTION
-from lockstitch.conversations.answer_models import Answer, Feedback, SlackPart, Step, Summary, ToolCall
+from lockstitch.conversations.answer_models import Answer, Feedback, Step, Summary, ToolCall
 from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.models import Message, Notice, Origin
 from lockstitch.db.rules import Rule
@@ -24,6 +24,7 @@ from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.models import Volume
+from lockstitch.surfaces.slack.models import SlackPart
 from lockstitch.surfaces.web.models import ChatShare
 
 _IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == HumanRequest.answer_id, Answer.erasure == Erasure.DONE)

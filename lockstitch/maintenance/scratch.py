@@ -17,7 +17,7 @@ from lockstitch.approvals.opening import Wait, announce_requests, open_request
 from lockstitch.approvals.queries import pending_requests
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import home_workspace, open_database
-from lockstitch.conversations.answer_models import CallState, Effect, Ending, SlackPart, Step, ToolCall
+from lockstitch.conversations.answer_models import CallState, Effect, Ending, Step, ToolCall
 from lockstitch.conversations.answers import start_answer
 from lockstitch.conversations.attempts import StepAttempt, load_attempt
 from lockstitch.conversations.inbox import Incoming, find_message, receive
@@ -34,6 +34,7 @@ from lockstitch.surfaces.slack.formatting.blocks import footer_blocks, message_f
 from lockstitch.surfaces.slack.inbound.messages import ts_time
 from lockstitch.surfaces.slack.inbound.threads import open_thread_conversation
 from lockstitch.surfaces.slack.install.connection import Identity, put_to_use
+from lockstitch.surfaces.slack.models import SlackPart
 
 _CALLS = {
     RequestKind.APPROVAL: (

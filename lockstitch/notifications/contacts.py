@@ -7,9 +7,9 @@ from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.config.smtp import is_address
-from lockstitch.conversations.notifications import contact_of, deliver
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
+from lockstitch.delivery.notifications import contact_of, deliver
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.notifications.models import Contact, Delivery, DeliveryState, Means

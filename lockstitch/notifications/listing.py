@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
-from lockstitch.conversations.notifications import contact_of
 from lockstitch.db.cipher import Cipher
+from lockstitch.delivery.notifications import contact_of
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.notifications import push
 from lockstitch.notifications.models import (

@@ -12,10 +12,10 @@ from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.delivery import Action, Job, Plan
-from lockstitch.conversations.notifications import NOTIFICATIONS_PATH, contact_of, email_for
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
+from lockstitch.delivery.notifications import NOTIFICATIONS_PATH, contact_of, email_for
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import refusal_for

@@ -135,7 +135,7 @@ def _status(tx: Session, run: Run) -> RunStatus:
     return RunStatus(held_by=waits_behind(tx, run), is_awaited=run.origin is Origin.BACKGROUND)
 
 
-def is_spoken_for(tx: Session, wake_id: str) -> bool:
+def has_been_triggered(tx: Session, wake_id: str) -> bool:
     """Whether a message has set off this agent already, or is going to. It does so only once."""
     return any(
         run.state is not RunState.WAITING or run.owner.slack_user_id is None or not refusal_for(run.owner)

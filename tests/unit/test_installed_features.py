@@ -27,7 +27,7 @@ from lockstitch.installed import entry_points
 from lockstitch.maintenance.backup import back_up
 from lockstitch.maintenance.erasure import erase_people
 from lockstitch.maintenance.keys import reseal
-from lockstitch.maintenance.sweeping import tidy_up
+from lockstitch.maintenance.retention import tidy_up
 from tests.unit.maintenance.test_backup import change, elsewhere
 
 BLAMED = "The feature kudos, from the package acme-kudos, cannot be used. "

@@ -9,7 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from lockstitch.agent.tools.definition import Tool
-from lockstitch.agent.tools.odd_tools import troubles_of
+from lockstitch.agent.tools.schema_problems import troubles_of
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import load_settings
 from lockstitch.db.database import Database

@@ -18,8 +18,9 @@ from lockstitch.billing.pricing import Prices
 from lockstitch.config.confinement import environment_for
 from lockstitch.config.environment import Environment
 from lockstitch.config.model_list import meets_policy, model_list, name_of
-from lockstitch.config.schema import AUTO, AgentDefinition, ModelEntry
+from lockstitch.config.schema import AgentDefinition, ModelEntry
 from lockstitch.config.store import model_entry, settings_of
+from lockstitch.config.values import AUTO
 from lockstitch.db.cipher import Cipher
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace

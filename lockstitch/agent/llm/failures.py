@@ -12,7 +12,7 @@ from pydantic_ai import exceptions as provider
 
 from lockstitch.agent.llm.chat_models import ChatModel
 from lockstitch.agent.llm.quirks import TOOLS_AND_REASONING, words_of
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.errors import LockstitchError
 
 # A provider that asks for a longer wait than this has failed, as far as the person waiting is concerned.

@@ -10,12 +10,12 @@ from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_ai.tools import ToolDefinition
 
-from lockstitch.agent.budget import Share
+from lockstitch.agent.budget import ComparisonShare
 from lockstitch.agent.llm.tokens import estimate_tokens
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.schemas import for_providers, repair
 from lockstitch.approvals.arguments import BadArguments, check_schema
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.answer_models import CallState, Effect
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.workflow_client import WorkflowClient
@@ -122,7 +122,7 @@ class ToolContext:
     # The same if the call is made again after a crash.
     call_id: int
     # Set if the call is a compared model's, and so no part of the transcript.
-    share: Share | None = None
+    share: ComparisonShare | None = None
     # Set if the call is a script's.
     script: Script | None = None
     # If so, whatever the call stores has to carry the mark of outside content.

@@ -51,12 +51,12 @@ async def run_tool(runtime: Runtime, call_id: int) -> None:
     if earlier := runtime.running_writes.get(call_id):
         await asyncio.wait([earlier])
     for tries_left in reversed(range(_TRIES_WHILE_A_SERVER_FAILS)):
-        if not (found := await runtime.workflow_client.commit(_look, call_id, runtime.row_checks)):
+        if not (found := await runtime.database.write(_look, call_id, runtime.row_checks)):
             return
         call, attempt = found
         with runtime.interruptions.watch(attempt.answer.id) as stopped:
             tool = await unless_interrupted(_reach(runtime, attempt, call), stopped)
-            if tool is None or not await runtime.workflow_client.commit(_start, call_id):
+            if tool is None or not await runtime.database.write(_start, call_id):
                 return
             fault_point("before_tool")
             work = _run_and_store(runtime, attempt, tool, call, may_retry=bool(tries_left))
@@ -96,7 +96,7 @@ async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool
         return await Toolbox.of(runtime).ready(runtime, attempt, call.tool)
     except LockstitchError as error:
         outcome = _quoting(None, _not_run(call, error))
-        await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=False)
+        await runtime.database.write(_store, call.id, outcome, has_begun=False)
         return None
 
 
@@ -110,9 +110,7 @@ async def _run_and_store(
     except NotRun as error:
         # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
         if error.may_retry and may_retry:
-            await through_a_restart(
-                lambda: runtime.workflow_client.commit(_take_back_start, call.id, call.attempts)
-            )
+            await through_a_restart(lambda: runtime.database.write(_take_back_start, call.id, call.attempts))
             return False
         outcome = _quoting(tool, _not_run(call, error))
     except OUTAGES:
@@ -126,7 +124,7 @@ async def _run_and_store(
     fault_point("after_tool")
 
     async def store() -> None:
-        await runtime.workflow_client.commit(_store, call.id, outcome, has_begun=True)
+        await runtime.database.write(_store, call.id, outcome, has_begun=True)
 
     await (store() if call.is_repeatable else through_a_restart(store))
     return True

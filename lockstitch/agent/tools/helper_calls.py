@@ -7,9 +7,7 @@ from pydantic_ai.usage import RequestUsage
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.budget import Room as Room
-from lockstitch.agent.budget import Share as Share
-from lockstitch.agent.budget import budget_left, tokens_left
+from lockstitch.agent.budget import HelperBudget, budget_left, tokens_left
 from lockstitch.agent.tools.definition import ToolContext
 from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.billing.caps import hold_funds, store_usage
@@ -22,7 +20,7 @@ from lockstitch.storage.models import File
 _TOKENS_TO_FINISH = 1_000
 
 
-async def room_for(context: ToolContext) -> Room:
+async def room_for(context: ToolContext) -> HelperBudget:
     """Holds the answer's funds, and says how much of them this call may spend."""
     if context.share:
         return context.share.room
@@ -37,16 +35,16 @@ async def pay(context: ToolContext, usage: list[Usage]) -> None:
     if context.share:
         context.share.count(usage)
     elif usage:
-        await asyncio.shield(context.workflow_client.commit(store_usage, context.attempt, usage))
+        await asyncio.shield(context.database.write(store_usage, context.attempt, usage))
 
 
-async def pay_for_lost_run(context: ToolContext, room: Room, estimate: list[Usage]) -> None:
+async def pay_for_lost_run(context: ToolContext, room: HelperBudget, estimate: list[Usage]) -> None:
     """Counts the request that a crash may have lost. Call it before asking, as this may be lost too."""
     if room.follows_a_crash:
         await pay(context, estimate)
 
 
-def _room(tx: Session, attempt: StepAttempt, call_id: int, spending: Collection[str]) -> Room:
+def _room(tx: Session, attempt: StepAttempt, call_id: int, spending: Collection[str]) -> HelperBudget:
     answer_id = attempt.answer.id
     calls, usage = answer_steps(tx, answer_id)[-1].calls, answer_usage(tx, answer_id)
     funds = hold_funds(tx, attempt, budget_left(attempt.settings, usage))
@@ -59,7 +57,7 @@ def _room(tx: Session, attempt: StepAttempt, call_id: int, spending: Collection[
     paid = set(tx.scalars(select(File.call_id).filter_by(answer_id=answer_id)))
     unpaid = [c for c in calls if c.tool in spending and c.state.is_running and c.id not in paid]
     tool = next((call.tool for call in calls if call.id == call_id), None)
-    return Room(
+    return HelperBudget(
         caller,
         funds,
         nano_usd=funds.nano_usd - (caller.nano_usd(finish) or last.nano_usd or 0),

@@ -29,7 +29,7 @@ _LONGEST_WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
-class Made:
+class MadeFile:
     name: str
     media_type: str
     data: bytes
@@ -51,7 +51,7 @@ def made_by(tx: Session, call_id: int) -> File | None:
     return tx.scalar(select(File).filter_by(call_id=call_id))
 
 
-def store_made(tx: Session, context: ToolContext, made: Made) -> File:
+def store_made(tx: Session, context: ToolContext, made: MadeFile) -> File:
     attempt = context.attempt
     insert_if_absent(
         tx,
@@ -92,7 +92,7 @@ async def show_widget(context: ToolContext, file: File, what: str) -> None:
             tx, place, f"file/{file.id}/link", text=one_line(file.caption, 200) or file.name, button=link
         )
 
-    await context.workflow_client.commit(offer_link)
+    await context.database.write(offer_link)
 
 
 async def with_files(context: ToolContext, text: str, files: Sequence[tuple[str, str]]) -> str:

@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
-from lockstitch.surfaces.interface import ON_THE_WEB as ON_THE_WEB
-from lockstitch.surfaces.interface import ChannelListing
-from lockstitch.surfaces.interface import SearchableChannel as SearchableChannel
+from lockstitch.surfaces.interface import ChannelListing, SearchableChannel
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from lockstitch.agent.llm.tokens import clip, estimate_tokens, fair_shares
 from lockstitch.agent.tools.definition import Tool
 from lockstitch.agent.tools.find_tools import FIND_TOOLS, FOUND_TOKENS, tools_wanted_by
 from lockstitch.agent.tools.read_result import READ_RESULT
-from lockstitch.agent.tools.toolbox import About
+from lockstitch.agent.tools.toolbox import ConnectorInfo
 from lockstitch.conversations.answer_models import Step
 from lockstitch.text import one_line
 
@@ -78,7 +78,7 @@ class ToolList:
         return {name: tools[name] for name in (*standing, *added) if name in kept}
 
     def remarks(
-        self, standing: Mapping[str, Tool[Any]], about: Mapping[str, About], tokens: int
+        self, standing: Mapping[str, Tool[Any]], about: Mapping[str, ConnectorInfo], tokens: int
     ) -> list[str]:
         """Tells the model of connectors and unlisted tools. Names and instructions each get `tokens`."""
         tools = self.tools

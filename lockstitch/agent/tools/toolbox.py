@@ -22,7 +22,7 @@ Declared = Callable[[Runtime, StepAttempt], Awaitable[list[Tool[Any]]]]
 
 
 @dataclass(frozen=True)
-class About:
+class ConnectorInfo:
     """What a connector is for, and how its server says that its tools should be used."""
 
     purpose: str = ""
@@ -37,7 +37,7 @@ class Offer:
     # For each connector whose tools are missing, why, in words that follow its name.
     lacking: Mapping[str, str] = field(default_factory=dict)
     # For each connector that has tools here.
-    about: Mapping[str, About] = field(default_factory=dict)
+    about: Mapping[str, ConnectorInfo] = field(default_factory=dict)
     # For each built-in tool that cannot work just now, why.
     unavailable: Mapping[str, str] = field(default_factory=dict)
 

@@ -7,9 +7,9 @@ from pydantic_ai.messages import BinaryContent
 from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session, undefer
 
-from lockstitch.agent.prompt.context import Attachment, PromptContext
+from lockstitch.agent.prompt_context import Attachment, PromptContext
 from lockstitch.agent.runtime import Runtime
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, Message, MessageState
 from lockstitch.conversations.uploads import Upload, is_upload, load_upload

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validat
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
 from lockstitch.agent.tools.made_files import (
-    Made,
+    MadeFile,
     can_show_files,
     file_stem,
     made_by,
@@ -40,7 +40,7 @@ async def _draw(context: ToolContext, chart: Chart) -> ToolResult:
         # The web chat draws it with the browser's fonts.
         needs_key = drawing.undrawable and context.attempt.conversation.surface is SurfaceName.SLACK
         key = "\n".join([_KEY, *drawing.undrawable]) if needs_key else ""
-        made = Made(f"{name}.png", "image/png", drawing.png, chart.title, key, chart.model_dump_json())
+        made = MadeFile(f"{name}.png", "image/png", drawing.png, chart.title, key, chart.model_dump_json())
         file = await context.database.write(store_made, context, made)
     await show_widget(context, file, "chart")
     return ToolResult(f"{_SHOWN} {file.remark}".strip(), is_outside_content=False)
@@ -86,7 +86,7 @@ def _text(cell: Cell) -> str:
 async def _show(context: ToolContext, table: ShowTable) -> ToolResult:
     rows = [list(map(_text, row)) for row in table.rows]
     csv.writer(sheet := io.StringIO()).writerows(map(_for_a_sheet, row) for row in [table.columns, *rows])
-    made = Made(
+    made = MadeFile(
         f"{file_stem(table.title) or 'table'}.csv",
         "text/csv",
         sheet.getvalue().encode("utf-8-sig"),

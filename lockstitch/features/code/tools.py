@@ -24,7 +24,7 @@ from lockstitch.agent.tools.definition import (
 )
 from lockstitch.agent.tools.file_access import load_file, volume_footprint, volume_named, volumes_of
 from lockstitch.agent.tools.script_calls import ScriptCalls
-from lockstitch.config.schema import Host
+from lockstitch.config.values import Host
 from lockstitch.conversations.answer_models import Effect
 from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
 from lockstitch.documents.reading import Unreadable, read_whole_text

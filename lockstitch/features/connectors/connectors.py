@@ -6,7 +6,7 @@ import logging
 from typing import TYPE_CHECKING, Any
 
 from lockstitch.agent.tools.definition import Tool, described_by
-from lockstitch.agent.tools.toolbox import About, Offer
+from lockstitch.agent.tools.toolbox import ConnectorInfo, Offer
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of
 from lockstitch.conversations.answer_models import Effect
@@ -110,7 +110,9 @@ class Connectors:
         if access.person_id is None:
             return Offer({}, {name: _NOT_HERE if access.entry.oauth == "personal" else _NOT_CONNECTED})
         tool = sign_in_tool(access, self._console_url)
-        return Offer({tool.name: tool}, {name: _NOT_SIGNED_IN}, {name: About(access.entry.description)})
+        return Offer(
+            {tool.name: tool}, {name: _NOT_SIGNED_IN}, {name: ConnectorInfo(access.entry.description)}
+        )
 
     async def _access(self, workspace: Workspace, name: str, person_id: int | None) -> Access | None:
         """Reads a connector's access, and closes a connection that was opened with what no longer holds."""
@@ -150,7 +152,7 @@ class _Connector:
             if is_urgent:
                 await asyncio.wait([refreshing], timeout=patience)
                 session = await self._open(limit, wait=patience)
-        about = About(self.access.entry.description or session.purpose, session.instructions)
+        about = ConnectorInfo(self.access.entry.description or session.purpose, session.instructions)
         return Offer(session.catalog.tools, about={self._name: about}) if session.is_open else None
 
     async def checked_tool(self, name: str, limit: float) -> Tool[Any] | None:

@@ -18,7 +18,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from lockstitch.agent.tools.definition import CutOff, NotRun, ToolContext, ToolResult
-from lockstitch.agent.tools.result_files import with_files
+from lockstitch.agent.tools.made_files import with_files
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 from lockstitch.features.connectors.access import Access, check_cannot_decide

@@ -13,7 +13,7 @@ from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 from yarl import URL
 
-from lockstitch.approvals.sign_ins import settle_sign_ins
+from lockstitch.approvals.settling import settle_sign_ins
 from lockstitch.config.agents import lock_workspace
 from lockstitch.db.cipher import Cipher
 from lockstitch.db.columns import now

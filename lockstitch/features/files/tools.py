@@ -12,7 +12,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_ai.messages import BinaryContent
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.prompt.context import Attachment, PromptContext
+from lockstitch.agent.prompt_context import Attachment, PromptContext
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import (
     Footprint,
@@ -34,8 +34,14 @@ from lockstitch.agent.tools.file_access import (
     volume_named,
     volumes_of,
 )
-from lockstitch.agent.tools.made_files import Made, can_show_files, made_by, show_file, store_made
-from lockstitch.agent.tools.result_files import images_of
+from lockstitch.agent.tools.made_files import (
+    MadeFile,
+    can_show_files,
+    images_of,
+    made_by,
+    show_file,
+    store_made,
+)
 from lockstitch.conversations.answer_models import CallState, ToolCall
 from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
 from lockstitch.conversations.reply import answer_steps
@@ -268,7 +274,9 @@ async def _send(context: ToolContext, arguments: FilePath) -> ToolResult:
             raise LockstitchError("The file is empty, and an empty one cannot be posted.")
         is_a_table = loaded.name.lower().endswith((".csv", ".tsv")) and not loaded.is_shared
         data = await asyncio.to_thread(_without_formulas, loaded.data) if is_a_table else loaded.data
-        file = await context.database.write(store_made, context, Made(loaded.name, loaded.media_type, data))
+        file = await context.database.write(
+            store_made, context, MadeFile(loaded.name, loaded.media_type, data)
+        )
     await show_file(context, file)
     return ToolResult("The file has been posted below your reply.", is_outside_content=False)
 

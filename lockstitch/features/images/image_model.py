@@ -9,10 +9,10 @@ from pydantic_ai.usage import RequestUsage
 from lockstitch.agent.llm.chat_models import ChatModel, Models, Unusable
 from lockstitch.agent.llm.failures import failure_of
 from lockstitch.agent.llm.model_call import usage_row
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.llm.tokens import estimate_tokens
 from lockstitch.config.model_list import model_list
-from lockstitch.config.schema import AUTO
 from lockstitch.config.store import settings_of
+from lockstitch.config.values import AUTO
 from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace

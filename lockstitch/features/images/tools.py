@@ -6,10 +6,10 @@ from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.step_store import store_usage
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, typed
 from lockstitch.agent.tools.helper_calls import pay, pay_for_lost_run, room_for
-from lockstitch.agent.tools.made_files import Made, can_show_files, made_by, show_file, store_made
+from lockstitch.agent.tools.made_files import MadeFile, can_show_files, made_by, show_file, store_made
+from lockstitch.billing.caps import store_usage
 from lockstitch.conversations.answer_models import Usage
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import NANO, round_dollars
@@ -55,11 +55,11 @@ async def _make(context: ToolContext, prompt: str) -> File:
         raise
     # After a Slack search the prompt may quote what was found, which is not kept.
     caption = "" if attempt.answer.sealed_at_step else one_line(storable(prompt), 200)
-    made = Made(f"image.{image.format}", image.media_type, image.data, caption)
+    made = MadeFile(f"image.{image.format}", image.media_type, image.data, caption)
     return await asyncio.shield(context.database.write(_store, context, made, call.usage))
 
 
-def _store(tx: Session, context: ToolContext, made: Made, usage: list[Usage]) -> File:
+def _store(tx: Session, context: ToolContext, made: MadeFile, usage: list[Usage]) -> File:
     file = store_made(tx, context, made)
     store_usage(tx, context.attempt, usage)
     return file

@@ -17,7 +17,7 @@ from lockstitch.features.memory.service import announcement_key, undo_note
 from lockstitch.features.memory.settings import MemorySettings
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.home import Button, HomeSection, Listing, Row, Viewer
-from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, clicked_id, is_click_on
+from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, clicked_id, is_click_on
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 _UNDO = "undo_note"
@@ -45,7 +45,7 @@ class UndoClicks:
         click, runtime = Click.model_validate(payload), self.runtime
         if not (workspace := await runtime.database.read(_workspace_of, click)):
             return  # It is gone, and its message says so, or soon will.
-        clickers = Clickers(runtime.database, runtime.surface(SlackSurface).clients, workspace)
+        clickers = ClickResponder(runtime.database, runtime.surface(SlackSurface).clients, workspace)
         if (person := await clickers.admitted(click)) and (
             refusal := await runtime.database.write(undo_note, clicked_id(click), person)
         ):

@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 from pydantic_ai.messages import ModelRequest
 
 from lockstitch.agent.llm.model_call import ModelCall
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.llm.tokens import estimate_tokens
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.agent.tools.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.approvals.arguments import BadArguments

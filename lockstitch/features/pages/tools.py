@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, leaves_nothing, typed
-from lockstitch.agent.tools.made_files import Made, can_show_files, show_file, store_made
+from lockstitch.agent.tools.made_files import MadeFile, can_show_files, show_file, store_made
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, SurfaceName
@@ -129,7 +129,7 @@ async def _upload(context: ToolContext, arguments: PublishPage) -> str:
     document = await asyncio.to_thread(
         standalone_document, title, arguments.html, is_held=context.follows_outside_content
     )
-    made = Made(f"{name}.html", "text/html", document.encode(), title)
+    made = MadeFile(f"{name}.html", "text/html", document.encode(), title)
 
     def store(tx: Session) -> File:
         _lighten_transcript(tx, context, arguments)

@@ -6,11 +6,12 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
-from lockstitch.agent.tools.search_scope import ON_THE_WEB, SearchableChannel, SearchScope, load_search_scope
+from lockstitch.agent.tools.search_scope import SearchScope, load_search_scope
 from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.past_conversations.service import Match, Scope, find_matches
+from lockstitch.surfaces.interface import ON_THE_WEB, SearchableChannel
 from lockstitch.surfaces.slack.formatting.links import message_link
 
 _ONLY_HERE = "Guests or outsiders may read this, so only this channel was searched."

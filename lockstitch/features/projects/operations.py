@@ -13,7 +13,6 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import stored_form
 from lockstitch.config.editing import checked
 from lockstitch.config.store import load_settings, published_agents
-from lockstitch.conversations.removals import describe_removals, revert_together
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
 from lockstitch.errors import Conflict, LockstitchError
@@ -27,6 +26,7 @@ from lockstitch.operations.runner import Context
 from lockstitch.operations.schemas import Arguments, Id, Page, Result, Time, iso_time
 from lockstitch.storage.tables import store
 from lockstitch.storage.tables.models import DataTable, Removal
+from lockstitch.storage.tables.reverting import describe_removals, revert_together
 from lockstitch.storage.tables.trash import KEPT_FOR
 from lockstitch.storage.volumes.archives import read_upload
 from lockstitch.storage.volumes.contents import contents_of

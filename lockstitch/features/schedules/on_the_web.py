@@ -5,8 +5,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.conversations.channel_models import WebChannel
 from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.conversations.notifications import notify
 from lockstitch.conversations.web_channels import find_channel, membership_of, thread_path
+from lockstitch.delivery.notifications import notify
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.runs.models import Outcome, Run
 from lockstitch.surfaces.web.channels.service import create_task_channel

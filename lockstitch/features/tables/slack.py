@@ -10,15 +10,15 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.answer_models import ToolCall
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.removals import describe_removals, post_key, revert_together
 from lockstitch.db.outbox import fault_point_before_signals
 from lockstitch.delivery.posts import find_post, reword_post, say_in_thread, tell
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.tables.models import Removal
+from lockstitch.storage.tables.reverting import describe_removals, post_key, revert_together
 from lockstitch.storage.tables.trash import KEPT_FOR
-from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, clicked_id, is_click_on
+from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, clicked_id, is_click_on
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 _REVERT = "revert_removal"
@@ -53,7 +53,7 @@ class RevertClicks:
         click, runtime = Click.model_validate(payload), self.runtime
         if not (workspace := await runtime.database.read(_workspace_of, click)):
             return
-        clickers = Clickers(runtime.database, runtime.surface(SlackSurface).clients, workspace)
+        clickers = ClickResponder(runtime.database, runtime.surface(SlackSurface).clients, workspace)
         if not (person := await clickers.admitted(click)):
             return
 

@@ -10,11 +10,12 @@ from pydantic_ai.messages import (
 from pydantic_ai.native_tools import WebSearchTool
 from pydantic_ai.usage import RequestUsage
 
+from lockstitch.agent.budget import HelperBudget
 from lockstitch.agent.llm.chat_models import ChatModel, Models
 from lockstitch.agent.llm.failures import ModelFailure
 from lockstitch.agent.llm.model_call import ModelCall, usage_row
 from lockstitch.agent.tools.definition import ToolContext, ToolResult
-from lockstitch.agent.tools.helper_calls import Room, pay, pay_for_lost_run, room_for
+from lockstitch.agent.tools.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.config.model_list import model_list
 from lockstitch.conversations.answer_models import Purpose, Usage
 from lockstitch.conversations.attempts import StepAttempt
@@ -66,7 +67,7 @@ async def search_through_provider(context: ToolContext, query: str) -> ToolResul
 
 
 async def _search(
-    context: ToolContext, room: Room, model: ChatModel, query: str, max_tokens: int
+    context: ToolContext, room: HelperBudget, model: ChatModel, query: str, max_tokens: int
 ) -> ToolResult:
     takes_a_limit = not model.connection.provider.startswith("openai")
     call = ModelCall(

@@ -17,7 +17,7 @@ from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import list_agents, published_agents, webhook_of
-from lockstitch.conversations.addressing.choosing import choose_agent
+from lockstitch.conversations.addressing.summons import choose_agent
 from lockstitch.db.cipher import Cipher
 from lockstitch.errors import NotFound
 from lockstitch.features.webhooks.deliveries import Rejected

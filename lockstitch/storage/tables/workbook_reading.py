@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lockstitch.documents.cell_formats import as_text, dress_of, plain_number
+from lockstitch.documents.cell_formats import as_text, number_style_of, plain_number
 from lockstitch.documents.office import read_sheets
 from lockstitch.documents.sheets import Cell, Worksheet
 from lockstitch.errors import LockstitchError
@@ -69,16 +69,16 @@ def _lines(sheet: Worksheet, first: int) -> list[Line]:
 def _text(cell: Cell | None) -> str:
     if cell is None:
         return ""
-    value, dress = cell.value, dress_of(cell.number_format)
+    value, style = cell.value, number_style_of(cell.number_format)
     if isinstance(value, bool) or not isinstance(value, int | float):
         return storable(as_text(*cell)).strip()
-    if dress.least_digits > 1 and value == int(value):  # A code with leading zeros, such as a postal one.
+    if style.least_digits > 1 and value == int(value):  # A code with leading zeros, such as a postal one.
         return as_text(*cell)
     # A long id would lose digits in a script.
     if not abs(value) <= (MAX_INTEGER if abs(value) < 1e21 else MAX_NUMBER):
         return plain_number(value)
-    text, unit = plain_number(value), (dress.before + dress.after).strip()
-    if not dress.is_percentage:  # A sign that the format merely prints does not make 25 a fraction.
+    text, unit = plain_number(value), (style.before + style.after).strip()
+    if not style.is_percentage:  # A sign that the format merely prints does not make 25 a fraction.
         unit = unit.replace("%", "percent")
     return StoredNumber(
         text,

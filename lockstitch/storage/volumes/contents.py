@@ -10,9 +10,7 @@ from lockstitch.storage.volumes.files import list_files
 from lockstitch.storage.volumes.models import Volume, VolumeFile
 
 
-def contents_of(
-    tx: Session, name: str, volume: Volume | None, folder: str = ""
-) -> dict[str, list[Any]]:
+def contents_of(tx: Session, name: str, volume: Volume | None, folder: str = "") -> dict[str, list[Any]]:
     """The files and tables of a volume or of one of its folders, as the JSON that a model is shown."""
     files, tables = _within(tx, volume, folder) if volume else ([], [])
     return {

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session, undefer
 
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
 from lockstitch.errors import LockstitchError

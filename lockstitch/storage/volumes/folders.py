@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 from sqlalchemy.orm import Session
 
 from lockstitch.config.file import read_toml
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.documents.plain_text import decode
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables import store

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
 
-from lockstitch.config.schema import Host, ProjectName, Section, matching
+from lockstitch.config.declaring import Section
+from lockstitch.config.values import Host, ProjectName, matching
 from lockstitch.storage.volumes.models import Volume
 from lockstitch.storage.volumes.paths import SCRIPTS
 

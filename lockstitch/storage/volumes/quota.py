@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.sizes import tables_and_trash
 from lockstitch.storage.tables.trash import KEPT_FOR

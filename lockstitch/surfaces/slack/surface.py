@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.queries import find_card
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.audience import Audience
+from lockstitch.conversations.missed_messages import strays_of
 from lockstitch.conversations.models import (
     Conversation,
     Message,
@@ -21,7 +22,6 @@ from lockstitch.conversations.models import (
     NoticeKind,
     Origin,
 )
-from lockstitch.conversations.out_of_order import strays_of
 from lockstitch.conversations.queries import running_answer
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
@@ -44,7 +44,7 @@ from lockstitch.surfaces.slack.formatting.markdown import defuse, escape_mrkdwn
 from lockstitch.surfaces.slack.formatting.splitting import cut, excerpt
 from lockstitch.surfaces.slack.inbound.history import ThreadRead, read_thread, record_fork, record_thread
 from lockstitch.surfaces.slack.inbound.messages import read_message
-from lockstitch.surfaces.slack.inbound.naming import name_everyone
+from lockstitch.surfaces.slack.inbound.name_lookup import name_everyone
 from lockstitch.surfaces.slack.inbound.resync import apply_thread
 from lockstitch.surfaces.slack.inbound.triggers import note_reacted
 from lockstitch.surfaces.slack.outbound.post_once import Poster

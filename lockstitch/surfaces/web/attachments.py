@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.config.store import load_settings
 from lockstitch.conversations.models import Message, MessageState
 from lockstitch.conversations.uploads import Upload, is_upload, load_upload, store_upload

@@ -12,7 +12,14 @@ from lockstitch.identity.models import Person
 from lockstitch.surfaces.web import schemas
 from lockstitch.surfaces.web.cards import CardView
 from lockstitch.surfaces.web.chats import own_chat
-from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Said, Tail, Turn, latest_page_start, load_tail
+from lockstitch.surfaces.web.transcript import (
+    TURNS_AT_ONCE,
+    PersonMessage,
+    Tail,
+    Turn,
+    latest_page_start,
+    load_tail,
+)
 
 
 def read_chat(tx: Session, person: Person, key: str, after: int = 0) -> schemas.Conversation:
@@ -49,7 +56,7 @@ def _state(tail: Tail, *, has_requests: bool) -> Literal["working", "waiting", "
     return "working" if tail.is_busy else "idle"
 
 
-def _words(said: Said) -> str:
+def _words(said: PersonMessage) -> str:
     return said.text or ", ".join(file.name for file in said.files)
 
 

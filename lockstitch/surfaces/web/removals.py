@@ -8,10 +8,10 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answer_models import Step, ToolCall
-from lockstitch.conversations.removals import describe_removals, revert_together
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Person
 from lockstitch.storage.tables.models import Removal
+from lockstitch.storage.tables.reverting import describe_removals, revert_together
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _Runs = Mapping[int | None, tuple[int, str]]
 
 
 @dataclass(frozen=True)
-class Said:
+class PersonMessage:
     """A message that a person sent, or an event that the agent answers as it would one."""
 
     text: str
@@ -69,7 +69,7 @@ class Passage:
 class Turn:
     """One answer, with the messages that it answers."""
 
-    said: tuple[Said, ...]
+    said: tuple[PersonMessage, ...]
     passages: tuple[Passage, ...]
     reply: Reply
     files: tuple[FileView, ...]
@@ -94,7 +94,7 @@ class Tail:
 
     finished: tuple[Turn, ...]
     running: Turn | None
-    waiting: tuple[Said, ...]
+    waiting: tuple[PersonMessage, ...]
     returned: tuple[Returned, ...]
     notes: tuple[str, ...]
     # Where summaries end, as answer and step.
@@ -199,7 +199,7 @@ def load_turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
 
 def _turn(
     answer: Answer,
-    said: list[Said],
+    said: list[PersonMessage],
     steps: list[Step],
     usage: list[Usage],
     cards: Mapping[int | None, CardView],
@@ -245,8 +245,8 @@ def _passage(
     )
 
 
-def _said(message: Message) -> Said:
-    return Said(message.text, message.kind, message.state, attached_to(message))
+def _said(message: Message) -> PersonMessage:
+    return PersonMessage(message.text, message.kind, message.state, attached_to(message))
 
 
 def _notes(tx: Session, conversation_id: int) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from lockstitch.agent.tools.execution import run_unstored
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.answer_models import Effect, ToolCall
 from lockstitch.features.web.tools import FETCH_URL
 from slacksim import Call, Fail, Say

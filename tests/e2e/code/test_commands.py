@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.volumes.folders import read_folder
 from slacksim import Say

@@ -1,7 +1,7 @@
 import pytest
 from temporalio.client import WorkflowExecutionStatus
 
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.llm.tokens import estimate_tokens
 from slacksim import Call, Fail, Say
 from tests.support.world import is_summary, unique
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from lockstitch.agent.prompt.tokens import estimate_tokens
+from lockstitch.agent.llm.tokens import estimate_tokens
 from lockstitch.wiring import TOOLS
 from tests.support.tools import prompt
 

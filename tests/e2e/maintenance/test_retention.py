@@ -14,7 +14,7 @@ from lockstitch.db.tables import METADATA
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.sign_in import installer
 from lockstitch.maintenance.redaction import BATCH
-from lockstitch.maintenance.sweeping import tidy_up
+from lockstitch.maintenance.retention import tidy_up
 from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web.channels.posting import post_message
 from lockstitch.surfaces.web.channels.service import create_channel

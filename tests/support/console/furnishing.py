@@ -3,10 +3,10 @@
 from sqlalchemy import select
 
 from lockstitch.config.installation import add_workspace
-from lockstitch.conversations.notifications import notify
 from lockstitch.conversations.uploads import Upload
 from lockstitch.db.cipher import Cipher, key_in
 from lockstitch.db.tables import METADATA
+from lockstitch.delivery.notifications import notify
 from lockstitch.features.members.service import invite
 from lockstitch.features.skills.models import Skill
 from lockstitch.identity.sign_in import installer

@@ -5,7 +5,8 @@ from pydantic_ai.usage import RequestUsage
 
 from lockstitch.agent.budget import allow_step
 from lockstitch.billing.pricing import Prices
-from lockstitch.config.schema import ModelEntry, Settings
+from lockstitch.config.schema import ModelEntry
+from lockstitch.config.settings import Settings
 from lockstitch.conversations.answer_models import Purpose, Step, Usage
 from lockstitch.conversations.reply import NANO, describe_cost
 

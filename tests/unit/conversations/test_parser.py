@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from lockstitch.config.model_list import ModelList
 from lockstitch.config.models import Agent
-from lockstitch.conversations.addressing.choosing import choose_agent
 from lockstitch.conversations.addressing.parser import parse_request, read_command, read_verdict
+from lockstitch.conversations.addressing.summons import choose_agent
 from lockstitch.conversations.models import Message
 
 SONNET, OPUS, GPT, MINI = (

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.step_store import StepResult, store_finished, store_step_result
+from lockstitch.billing.deposits import Deposits
 from lockstitch.conversations.answer_models import Answer, Ending
 from lockstitch.conversations.attempts import Superseded, begin_attempt
 from lockstitch.conversations.backlog import unfinished_work

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.surfaces.slack.install.manifest import app_manifest
 from worker.embedded.server import DYNAMIC_CONFIG
 

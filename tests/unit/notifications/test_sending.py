@@ -11,7 +11,7 @@ from cli.doctor.email import check_email
 from cli.doctor.findings import Installation, Verdict
 from lockstitch.config.environment import BadVariable, parse_environment
 from lockstitch.config.installation import home_workspace
-from lockstitch.conversations.notifications import notify
+from lockstitch.delivery.notifications import notify
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.notifications import contacts, push

@@ -25,7 +25,7 @@ from lockstitch.identity.people import needs_checking, slack_person
 from lockstitch.surfaces.slack.cards import blocks
 from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, Interaction, Submission
+from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, Interaction, Submission
 from lockstitch.surfaces.slack.inbound.messages import ts_time
 
 UNKNOWN_CARD = "That button belongs to no request that I know, so nothing was changed."
@@ -83,7 +83,7 @@ class CardInteractions:
         workspace, target = await self._database.write(_find, click, action.value)
         if workspace is None:
             return None
-        clickers = Clickers(self._database, self._clients, workspace, _CALL_SECONDS)
+        clickers = ClickResponder(self._database, self._clients, workspace, _CALL_SECONDS)
         if isinstance(target, str) or not _was_clicked(target.card, click):
             return await clickers.tell(click, target if isinstance(target, str) else UNKNOWN_CARD)
         await self._database.write(note_click, target.card, click.container.message_ts, target.revision)

@@ -101,7 +101,7 @@ def clicked_id(click: Click) -> int:
 
 
 @dataclass(frozen=True)
-class Clickers:
+class ClickResponder:
     """Deals with whoever clicked, within the three seconds that Slack allows for the acknowledgement."""
 
     database: Database

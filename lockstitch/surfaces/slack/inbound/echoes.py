@@ -11,12 +11,12 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState
-from lockstitch.conversations.answer_models import PartState, SlackPart
 from lockstitch.conversations.models import Conversation
 from lockstitch.delivery.models import Post
 from lockstitch.delivery.workflows import suspect_duplicate
 from lockstitch.surfaces.slack.cards.sending import confirm_card
 from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, MessageFields, ts_time
+from lockstitch.surfaces.slack.models import PartState, SlackPart
 from lockstitch.surfaces.slack.outbound.post_once import marker_of
 from lockstitch.surfaces.slack.outbound.posts import confirm_post
 from lockstitch.surfaces.slack.outbound.reply_messages import is_being_started, parts_in_thread

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.config.installation import workspace_of_team
 from lockstitch.conversations.addressing.summons import Roster
-from lockstitch.conversations.answer_models import Answer, SlackPart
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.inbox import Incoming, forget_reply, receive
 from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
 from lockstitch.conversations.queries import lock_conversation
@@ -33,6 +33,7 @@ from lockstitch.surfaces.slack.inbound.messages import SlackId, Ts, is_ours, rea
 from lockstitch.surfaces.slack.inbound.routing import store_message
 from lockstitch.surfaces.slack.inbound.threads import locked, thread_owner
 from lockstitch.surfaces.slack.inbound.triggers import Triggers
+from lockstitch.surfaces.slack.models import SlackPart
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.formatting.blocks import FEEDBACK_ACTION, Block, modal, text_input
-from lockstitch.surfaces.slack.inbound.clicks import Click, Clickers, Submission, is_meant_by
+from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, Submission, is_meant_by
 
 _VALUE = re.compile(r"(up|down):([0-9]{1,18})")
 _REASON = "reason"
@@ -44,7 +44,7 @@ class FeedbackInteractions:
         value = _VALUE.fullmatch(click.actions[0].value)
         if not value or not (workspace := await self.database.read(_workspace_of, click, int(value[2]))):
             return
-        clickers = Clickers(self.database, self.clients, workspace)
+        clickers = ClickResponder(self.database, self.clients, workspace)
         if person := await clickers.admitted(click):
             await self.database.write(rate_answer, int(value[2]), person, value[1] == "up")
             warning = await self.database.read(what_admins_will_see, int(value[2]), person)

@@ -10,8 +10,8 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card
 from lockstitch.config.store import settings_of
+from lockstitch.conversations.missed_messages import strays_of
 from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState
-from lockstitch.conversations.out_of_order import strays_of
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.directory import Channel, is_direct_message
 from lockstitch.surfaces.slack.inbound.deletions import delete_elsewhere, delete_original

@@ -29,10 +29,9 @@ from sqlalchemy.orm import Session
 from lockstitch.config.models import Agent
 from lockstitch.config.store import channel_of
 from lockstitch.conversations.addressing.summons import Roster
-from lockstitch.conversations.answer_models import SlackPart
-from lockstitch.conversations.inbox import forget_summaries, is_a_mere_twin, receive
+from lockstitch.conversations.inbox import forget_summaries, is_redundant_twin, receive
+from lockstitch.conversations.missed_messages import note_stray
 from lockstitch.conversations.models import Conversation, Message, MessageKind, Origin
-from lockstitch.conversations.out_of_order import note_stray
 from lockstitch.conversations.queries import running_answer
 from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.identity.people import slack_person
@@ -49,6 +48,7 @@ from lockstitch.surfaces.slack.inbound.threads import (
     thread_owner,
 )
 from lockstitch.surfaces.slack.inbound.triggers import Triggers, Woken
+from lockstitch.surfaces.slack.models import SlackPart
 
 
 def store_message(
@@ -71,7 +71,7 @@ def store_message(
         return
     is_shut_out = from_outsider and not channel_of(workspace, channel).outsiders
     woken = Woken() if is_shut_out else triggers.on_message(message, envelope, stored)
-    if woken.takes_it or (stored and not from_outsider and is_a_mere_twin(stored, message.incoming)):
+    if woken.takes_it or (stored and not from_outsider and is_redundant_twin(stored, message.incoming)):
         return
     if woken.makes_it_a_request:
         message = replace(message, incoming=replace(message.incoming, addresses_agent=True))

@@ -20,12 +20,12 @@ _CLOSING = aiohttp.ClientWSTimeout(ws_close=1)
 
 
 @dataclass(frozen=True)
-class Greeted:
+class OpenSocket:
     connection: aiohttp.ClientWebSocketResponse
     others: int  # How many more connections Slack counts for the app.
 
 
-async def open_socket(clients: SlackClients, app_token: str, called: str) -> Greeted:
+async def open_socket(clients: SlackClients, app_token: str, called: str) -> OpenSocket:
     """Opens a connection, or raises BadToken or TryLater. An address works once, so each asks for one."""
     url, session = await open_socket_url(clients, app_token, called), clients.for_token(app_token).session
     async with AsyncExitStack() as on_failure:
@@ -40,7 +40,7 @@ async def open_socket(clients: SlackClients, app_token: str, called: str) -> Gre
             raise TryLater(f"Slack turned the socket away ({first.get('reason') or 'no reason given'})")
         on_failure.pop_all()
     count = first.get("num_connections")
-    return Greeted(connection, count - 1 if isinstance(count, int) else 0)
+    return OpenSocket(connection, count - 1 if isinstance(count, int) else 0)
 
 
 def read_frame(message: aiohttp.WSMessage) -> Frame:

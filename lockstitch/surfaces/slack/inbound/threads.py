@@ -5,10 +5,11 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, HumanRequest, RequestState
 from lockstitch.contracts.names import slack_channel_id, slack_thread_id
-from lockstitch.conversations.answer_models import Answer, SlackPart
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.inbox import Place, open_conversation
 from lockstitch.conversations.models import Conversation, Message, MessageState, SurfaceName
 from lockstitch.identity.models import Workspace
+from lockstitch.surfaces.slack.models import SlackPart
 
 _IS_BUSY = Conversation.run_is_open | exists().where(
     Answer.conversation_id == Conversation.id, Answer.finished_at.is_(None)

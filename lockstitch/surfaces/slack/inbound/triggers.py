@@ -17,8 +17,7 @@ from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.schema import Trigger
 from lockstitch.config.store import definition_of, settings_of
 from lockstitch.contracts.names import trigger_run_id
-from lockstitch.conversations.addressing.choosing import why_unusable
-from lockstitch.conversations.addressing.summons import Roster
+from lockstitch.conversations.addressing.summons import Roster, why_unusable
 from lockstitch.conversations.admission import refusal_in_channel
 from lockstitch.conversations.inbox import Incoming, Place, add_copy, open_conversation
 from lockstitch.conversations.models import (
@@ -33,8 +32,7 @@ from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, slack_person, stand_in
 from lockstitch.runs.models import Run, RunState
 from lockstitch.runs.queries import lock_run
-from lockstitch.runs.starting import open_run
-from lockstitch.runs.waking_once import is_spoken_for
+from lockstitch.runs.starting import has_been_triggered, open_run
 from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, SlackMessage, time_ts
 from lockstitch.surfaces.slack.inbound.threads import thread_owner
 from lockstitch.text import storable
@@ -233,7 +231,7 @@ class Triggers:
     def _wake(self, agent: Agent, trigger: Trigger, cause: _Cause) -> Run | None:
         """Starts a trigger's run. Returns None if this message has woken the agent before."""
         wake_id = self._wake_id(agent, cause.ts)
-        if is_spoken_for(self.tx, wake_id):
+        if has_been_triggered(self.tx, wake_id):
             return None
         workflow_id = f"{wake_id}/{time_ts(cause.reacted_at)}" if cause.reacted_at else wake_id
         place = Place(

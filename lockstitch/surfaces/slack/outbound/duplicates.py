@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardState
 from lockstitch.contracts.delivery import Action, Job, Plan
-from lockstitch.conversations.answer_models import Answer, PartState, SlackPart
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.models import Conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
@@ -16,6 +16,7 @@ from lockstitch.delivery.models import Duplicate, Post
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import Refused, SlackClient, SlackClients
+from lockstitch.surfaces.slack.models import PartState, SlackPart
 from lockstitch.surfaces.slack.outbound.post_once import Poster
 from lockstitch.surfaces.slack.outbound.reply_messages import WAITS_FOR_CONFIRMATION, find_part
 

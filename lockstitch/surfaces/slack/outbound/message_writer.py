@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from lockstitch.conversations.answer_models import CallState, Ending, PartState, SlackPart
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import StepAttempt, request_stop
 from lockstitch.conversations.reply import Task
 from lockstitch.db.columns import now
@@ -39,6 +39,7 @@ from lockstitch.surfaces.slack.formatting.blocks import (
     text_digest,
 )
 from lockstitch.surfaces.slack.formatting.splitting import message_body
+from lockstitch.surfaces.slack.models import PartState, SlackPart
 from lockstitch.surfaces.slack.outbound.post_once import may_have_happened
 from lockstitch.surfaces.slack.outbound.reply_messages import ReplyMessages
 from lockstitch.surfaces.slack.outbound.status import WorkingStatus

@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
-from lockstitch.conversations.answer_models import Answer, PartState, SlackPart
+from lockstitch.conversations.answer_models import Answer
 from lockstitch.conversations.attempts import StepAttempt, fence
 from lockstitch.conversations.models import Conversation, Origin
 from lockstitch.db.columns import now
@@ -22,6 +22,7 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import PlaceClosed, Refused
 from lockstitch.surfaces.slack.inbound.history import read_thread
 from lockstitch.surfaces.slack.inbound.messages import CLOCK_SKEW, is_ours, time_ts, ts_time
+from lockstitch.surfaces.slack.models import PartState, SlackPart
 from lockstitch.surfaces.slack.outbound.post_once import Poster, marker_of, may_have_happened
 
 # While a lost message's replacement is unconfirmed too, nobody can say which copy is the extra one.

@@ -17,7 +17,7 @@ when it is full or a card follows it. One whose post was never found is `abandon
 from contextlib import suppress
 from dataclasses import replace
 
-from lockstitch.conversations.answer_models import CallState, Ending, PartState
+from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import Reply
 from lockstitch.db.database import Database
@@ -31,6 +31,7 @@ from lockstitch.surfaces.slack.formatting.blocks import (
 )
 from lockstitch.surfaces.slack.formatting.layout import open_fence
 from lockstitch.surfaces.slack.formatting.markdown import defuse
+from lockstitch.surfaces.slack.models import PartState
 from lockstitch.surfaces.slack.outbound.message_writer import MessageWriter, Piece
 from lockstitch.surfaces.slack.outbound.overflow import MOST_MESSAGES, Overflow, message_end, showable
 from lockstitch.surfaces.slack.outbound.post_once import Poster

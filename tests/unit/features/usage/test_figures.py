@@ -25,7 +25,7 @@ from lockstitch.features.usage.service import (
 from lockstitch.identity.people import slack_person, stand_in
 from lockstitch.identity.sign_in import installer
 from lockstitch.identity.token_models import ApiToken
-from lockstitch.maintenance.sweeping import tidy_up
+from lockstitch.maintenance.retention import tidy_up
 from tests.support.storage import connect_slack, deliver
 
 MARCH, FEBRUARY = date(2026, 3, 1), date(2026, 2, 1)

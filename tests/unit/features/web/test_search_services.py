@@ -6,11 +6,11 @@ from aiohttp.test_utils import RawTestServer
 
 from cli.doctor.findings import Installation, Verdict
 from cli.doctor.web_search import check_web_search
-from cli.stored import Stored
 from lockstitch.config.environment import parse_environment
 from lockstitch.features.web import search_services
 from lockstitch.features.web.search_results import Hit, SearchError, tell_of
 from lockstitch.features.web.search_services import service_for
+from lockstitch.maintenance.stored import Stored
 from tests.support.ports import free_port
 from tests.support.search_services import Brave, Searxng
 

@@ -11,12 +11,12 @@ from sqlalchemy import Text, cast, delete, select, update
 
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import open_database
-from lockstitch.config.schema import Settings
+from lockstitch.config.settings import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.free_space import make_shrinkable
 from lockstitch.db.migrate import MIGRATIONS, alembic_config
 from lockstitch.errors import LockstitchError
-from lockstitch.maintenance.sweeping import tidy_up
+from lockstitch.maintenance.retention import tidy_up
 from lockstitch.storage.tables import querying, store
 from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.models import DataRow, Removal, RemovedRow

@@ -7,12 +7,12 @@ from datetime import UTC, timedelta
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.llm.deposits import Deposits
 from lockstitch.agent.llm.judge import Judge
+from lockstitch.agent.llm.tokens import clip
 from lockstitch.agent.prompt.message_format import frame_message, note
-from lockstitch.agent.prompt.tokens import clip
 from lockstitch.agent.runtime import Runtime
 from lockstitch.billing.caps import unspent
+from lockstitch.billing.deposits import Deposits
 from lockstitch.billing.models import agent_account
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import AgentDefinition

@@ -1,3 +1,0 @@
-"""Moved to `lockstitch.billing.deposits`."""
-
-from lockstitch.billing.deposits import Deposits as Deposits
