@@ -1,4 +1,4 @@
-"""Keeps the housekeeping Schedules in Temporal, whose store may be new or lost."""
+"""Keeps the housekeeping Schedules and the search attributes in Temporal, whose store may be new or lost."""
 
 import asyncio
 import logging
@@ -22,6 +22,7 @@ from lockstitch.contracts import names
 from lockstitch.contracts.payloads import Start
 from lockstitch.db.columns import now
 from lockstitch.logs import describe
+from worker.temporal_client import register_search_attributes
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,10 @@ _CHECK_EVERY_SECONDS = 60
 _RETRY_SECONDS = 10
 
 
-async def keep_schedules(client: Client) -> None:
+async def keep_namespace(client: Client) -> None:
+    has_attributes = False
     while True:
+        has_attributes = has_attributes or await register_search_attributes(client)
         try:
             await _keep(client, names.RETENTION_ID, names.RETENTION_WORKFLOW)
             await _keep(client, names.ERASURE_ID, names.ERASURE_WORKFLOW)
@@ -39,7 +42,7 @@ async def keep_schedules(client: Client) -> None:
             log.warning("The housekeeping Schedules cannot be checked: %s", describe(error))
             await asyncio.sleep(_RETRY_SECONDS)
         else:
-            await asyncio.sleep(_CHECK_EVERY_SECONDS)
+            await asyncio.sleep(_CHECK_EVERY_SECONDS if has_attributes else _RETRY_SECONDS)
 
 
 async def _keep(client: Client, schedule_id: str, workflow_type: str) -> None:

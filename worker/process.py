@@ -29,9 +29,8 @@ from lockstitch.config.store import published_agents
 from lockstitch.contracts.names import TASK_QUEUE, UNATTENDED_QUEUE
 from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
-from worker.housekeeping import keep_schedules
+from worker.housekeeping import keep_namespace
 from worker.reconciler import Reconciler, follow_the_clock
-from worker.temporal_client import keep_search_attributes
 from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
 from workflows.delivery import DeliveryWorkflow
@@ -153,8 +152,7 @@ async def _work_in(namespace_id: str, client: Client, services: Services, stoppi
                 Reconciler(client, services.database, services.workflow_client).run_forever()
             ),
             asyncio.create_task(follow_the_clock(services.database)),
-            asyncio.create_task(keep_schedules(client)),
-            asyncio.create_task(keep_search_attributes(client)),
+            asyncio.create_task(keep_namespace(client)),
         ]
         while not stopping.is_set() and await services.workflow_client.namespace_id() in (namespace_id, None):
             await _rest(stopping, _CHECK_NAMESPACE_EVERY_SECONDS)

@@ -100,7 +100,7 @@ class Reconciler:
     async def _revive(self, workflows: Iterable[WorkflowStart]) -> bool:
         """Starts those that are not running. Returns False as soon as Temporal fails to confirm one."""
         for workflow in workflows:
-            if not await self._workflow_client.revive(workflow):
+            if not await self._workflow_client.start(workflow):
                 return False
         return True
 

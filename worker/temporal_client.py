@@ -30,7 +30,6 @@ _ATTRIBUTE_TYPES = {
     "Text": IndexedValueType.INDEXED_VALUE_TYPE_TEXT,
     "Datetime": IndexedValueType.INDEXED_VALUE_TYPE_DATETIME,
 }
-_LONGEST_RETRY_SECONDS = 600
 _NOT_OURS_TO_ADD = (
     RPCStatusCode.PERMISSION_DENIED,
     RPCStatusCode.UNAUTHENTICATED,
@@ -97,13 +96,6 @@ async def _missing(service: ServiceClient, namespace: str, types: Mapping[str, s
     request = ListSearchAttributesRequest(namespace=namespace)
     found = await service.operator_service.list_search_attributes(request, timeout=CALL_TIMEOUT)
     return {name: kind for name, kind in types.items() if name not in found.custom_attributes}
-
-
-async def keep_search_attributes(client: Client) -> None:
-    """Registers them until that works, as a server that has just started may not take them yet."""
-    seconds = 1
-    while not await register_search_attributes(client):
-        await asyncio.sleep(seconds := min(2 * seconds, _LONGEST_RETRY_SECONDS))
 
 
 async def register_search_attributes(client: Client) -> bool:

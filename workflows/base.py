@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import Priority, RawValue, RetryPolicy
@@ -70,7 +70,7 @@ async def call(name: str, argument: Any, result_type: type[T], summary: str, ran
     A dead worker is noticed by its missing heartbeat, which the worker times. `rank` orders a backlog, from
     1 (first) to 5. The default is 3.
     """
-    result = await workflow.execute_activity(
+    result: T = await workflow.execute_activity(
         name,
         argument,
         result_type=result_type,
@@ -79,12 +79,12 @@ async def call(name: str, argument: Any, result_type: type[T], summary: str, ran
         priority=Priority(priority_key=rank),
         retry_policy=_RETRY,
     )
-    return cast(T, result)
+    return result
 
 
 async def call_sql(name: str, argument: Any, result_type: type[T]) -> T:
     """Runs one short transaction as a local activity, and retries it until it succeeds."""
-    result = await workflow.execute_local_activity(
+    result: T = await workflow.execute_local_activity(
         name,
         argument,
         result_type=result_type,
@@ -92,4 +92,4 @@ async def call_sql(name: str, argument: Any, result_type: type[T]) -> T:
         local_retry_threshold=timedelta(seconds=2),
         retry_policy=_RETRY,
     )
-    return cast(T, result)
+    return result

@@ -4,12 +4,11 @@ import asyncio
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
-from sqlalchemy.orm import Session
 from temporalio.api.enums.v1 import NamespaceState
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
@@ -29,9 +28,6 @@ from lockstitch.db.outbox import IN_BACKGROUND, OutboxEntry, WorkflowStart, adde
 
 log = logging.getLogger(__name__)
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 # Slack allows three seconds for an acknowledgement, and the reconciler sends what is left.
 _DEADLINE_SECONDS = 1.5
 # How long a workflow task that a killed worker had begun stays stuck. A worker that is only slow has a fifth
@@ -40,7 +36,7 @@ _TASK_TIMEOUT = timedelta(seconds=10)
 # Once Temporal has a signal it keeps it, so more of them would only add to a backlog.
 _CONFIRMED_SECONDS = 30
 # A server learns of new search attributes a little late, and an operator can add them at any time.
-_FIRST_UNSEARCHABLE_SECONDS, _LONGEST_UNSEARCHABLE_SECONDS = 1, 60
+_UNSEARCHABLE_SECONDS = 1
 
 
 class WorkflowClient:
@@ -48,7 +44,6 @@ class WorkflowClient:
 
     def __init__(self, client: Client, database: Database) -> None:
         self._client = client
-        self._database = database
         self._attributes = _SearchAttributes()
         self._confirmed: OrderedDict[tuple[int, datetime], float] = OrderedDict()
         self._sending: set[asyncio.Task[None]] = set()
@@ -60,12 +55,6 @@ class WorkflowClient:
             task.add_done_callback(self._sending.discard)
             if not info.get(IN_BACKGROUND):
                 await asyncio.shield(task)
-
-    # OLD FORMS, which go once their callers use `Database.write`.
-    async def commit(
-        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
-    ) -> T:
-        return await self._database.write(work, *args, **kwargs)
 
     async def _send_all(self, entries: list[OutboxEntry]) -> None:
         """Sends a transaction's signals within one deadline: to all workflows at once, to each in order."""
@@ -88,14 +77,10 @@ class WorkflowClient:
         while self._confirmed and next(iter(self._confirmed.values())) < lately:
             self._confirmed.popitem(last=False)
         if (key := (entry.id, entry.created_at)) not in self._confirmed:
-            if not await self._start(entry.workflow, entry.signal_name, entry.signal_input):
+            if not await self.start(entry.workflow, entry):
                 return False
             self._confirmed[key] = time.monotonic()
         return True
-
-    async def revive(self, workflow: WorkflowStart) -> bool:
-        """Starts the workflow unless it is running, in which case its history stays as it is."""
-        return await self._start(workflow)
 
     def forget_confirmations(self) -> None:
         """Lets every signal be sent again, as the namespace or the workflows that had them are gone."""
@@ -115,12 +100,8 @@ class WorkflowClient:
             return "" if isinstance(error, RPCError) and error.status is RPCStatusCode.NOT_FOUND else None
         return "" if found.state == NamespaceState.NAMESPACE_STATE_DELETED else found.id
 
-    async def _start(
-        self,
-        workflow: WorkflowStart,
-        signal: str | None = None,
-        signal_input: Mapping[str, Any] | None = None,
-    ) -> bool:
+    async def start(self, workflow: WorkflowStart, entry: OutboxEntry | None = None) -> bool:
+        """Starts a workflow unless it runs, and gives it the entry's signal. False if that is unconfirmed."""
         attributes = self._attributes.of(workflow)
         try:
             async with asyncio.timeout(_DEADLINE_SECONDS):
@@ -133,13 +114,14 @@ class WorkflowClient:
                     id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                     static_summary=workflow.summary,
                     search_attributes=TypedSearchAttributes(attributes),
-                    start_signal=signal,
-                    start_signal_args=[signal_input or {}] if signal else [],
+                    start_signal=entry.signal_name if entry else None,
+                    start_signal_args=[entry.signal_input] if entry else [],
                 )
         except (RPCError, RuntimeError, TimeoutError) as error:
-            if attributes and _is_unknown_attribute(error):
+            is_refused = isinstance(error, RPCError) and error.status is RPCStatusCode.INVALID_ARGUMENT
+            if is_refused and attributes and "search attribute" in str(error).lower():
                 self._attributes.note_refusal(attributes)
-                return await self._start(workflow, signal, signal_input)
+                return await self.start(workflow, entry)
             log.warning("Temporal did not take a signal for %s; it will be sent again.", workflow.id)
             return False
         return True
@@ -154,7 +136,6 @@ class _SearchAttributes:
 
     def __init__(self) -> None:
         self._left_out: set[str] = set()
-        self._missing_since: float | None = None
         self._retry_at = 0.0
 
     def of(self, workflow: WorkflowStart) -> list[SearchAttributePair[Any]]:
@@ -173,20 +154,8 @@ class _SearchAttributes:
         return [pair for pair in pairs if pair.key.name not in self._left_out]
 
     def note_refusal(self, refused: list[SearchAttributePair[Any]]) -> None:
-        """Does without them for as long again as they have been missing."""
+        if not self._retry_at:
+            log.warning("Temporal lacks our search attributes; `lockstitch doctor` says how to add them.")
         keys = {pair.key.name for pair in refused}
         self._left_out |= keys & {SINCE.name, WAITING_FOR.name, WAITING_ON.name} or keys
-        moment = time.monotonic()
-        if self._missing_since is None:
-            log.warning("Temporal lacks our search attributes; `lockstitch doctor` says how to add them.")
-            self._missing_since = moment
-        pause = max(moment - self._missing_since, _FIRST_UNSEARCHABLE_SECONDS)
-        self._retry_at = moment + min(pause, _LONGEST_UNSEARCHABLE_SECONDS)
-
-
-def _is_unknown_attribute(error: Exception) -> bool:
-    return (
-        isinstance(error, RPCError)
-        and error.status is RPCStatusCode.INVALID_ARGUMENT
-        and "search attribute" in error.message.lower()
-    )
+        self._retry_at = time.monotonic() + _UNSEARCHABLE_SECONDS

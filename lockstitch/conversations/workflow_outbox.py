@@ -1,16 +1,13 @@
 """Signals conversations' workflows through the outbox."""
 
-from dataclasses import replace
-
 from sqlalchemy.orm import Session
 
 from lockstitch.config.models import Agent
 from lockstitch.contracts import names
-from lockstitch.contracts.payloads import ConversationRef, ConversationState, Start, TaskRef, WorkspaceRef
-from lockstitch.contracts.signals import Recheck, Signal
+from lockstitch.contracts.payloads import ConversationRef, ConversationState, Start, WorkspaceRef
+from lockstitch.contracts.signals import Signal
 from lockstitch.conversations.models import Conversation, SurfaceName
-from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal
-from lockstitch.features.schedules.models import ScheduledTask
+from lockstitch.db.outbox import WorkflowStart, add_signal
 from lockstitch.identity.models import Person, Workspace
 
 
@@ -58,22 +55,6 @@ def workspace_label(workspace: Workspace) -> str:
 def person_label(person: Person) -> str:
     """How Temporal knows a person. It is never their name."""
     return person.slack_user_id or f"person/{person.id}"
-
-
-# OLD FORMS, which go once their callers have moved to `add_signal`.
-
-
-def store_wake(tx: Session, wake: WorkflowStart | OutboxEntry) -> None:
-    start = replace(wake.workflow, input=Start()) if isinstance(wake, OutboxEntry) else wake
-    add_signal(tx, start, Recheck())
-
-
-def task_wake(tx: Session, task: ScheduledTask) -> WorkflowStart:
-    conversation = tx.get_one(Conversation, task.conversation_id)
-    what = f"{'Scheduled task' if task.recurrence else 'Work put down'}, from a"
-    return workflow_beside(
-        tx, conversation, names.TASK_WORKFLOW, names.task_id(task.id), TaskRef(task.id), what
-    )
 
 
 def catch_up_workflow(workspace: Workspace) -> WorkflowStart:

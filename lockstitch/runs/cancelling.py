@@ -7,8 +7,7 @@ from lockstitch.approvals.queries import lock_answer
 from lockstitch.contracts.signals import RunCancelled
 from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.models import Conversation
-from lockstitch.conversations.workflow_outbox import person_label, signal_conversation, store_wake, task_wake
-from lockstitch.features.schedules.models import ScheduledTask, TaskState
+from lockstitch.conversations.workflow_outbox import person_label, signal_conversation
 from lockstitch.hooks import features
 from lockstitch.identity.models import Person
 from lockstitch.operations.audit_log import log_activity
@@ -34,11 +33,6 @@ def cancel_run(tx: Session, run: Run, person: Person, ending: Ending = Ending.ST
     if person.is_admin and (run.webhook or person.id != run.owner_id):
         log_activity(tx, person, AuditAction.RUN_CANCELLED, run.id, f"run {run.id}", run.owner_id)
     return None
-
-
-def discard_task(tx: Session, task: ScheduledTask) -> None:
-    task.state, task.due_at, task.instruction, task.pause_reason = TaskState.DELETED, None, "", ""
-    store_wake(tx, task_wake(tx, task))
 
 
 def cancel_later_work(tx: Session, conversation: Conversation, person: Person) -> list[str]:

@@ -4,7 +4,6 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.models import Conversation
-from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.runs.models import Outcome, Run, RunState
 
 _OUTCOMES = {
@@ -36,13 +35,6 @@ def lock_run(tx: Session, run: Run) -> Conversation:
     )
     tx.refresh(run)
     return conversation
-
-
-def lock_task(tx: Session, task_id: int) -> ScheduledTask | None:
-    task = tx.get(ScheduledTask, task_id)
-    if task and task.recurrence is None:  # First, as a `stop` in its thread does.
-        tx.get_one(Conversation, task.conversation_id, with_for_update={"key_share": True})
-    return tx.get(ScheduledTask, task_id, with_for_update={"key_share": True}, populate_existing=True)
 
 
 def status_word(run: Run) -> str:

@@ -106,7 +106,7 @@ async def test_search_attributes_that_come_late_are_used_without_a_restart(outsi
         async def is_findable():
             attributes = {names.AGENT_ATTRIBUTE: "helper"}
             start = WorkflowStart(1, names.CONVERSATION_WORKFLOW, str(now()), {}, "A thread", attributes)
-            await eventually(lambda: workflow_client.revive(start))
+            await eventually(lambda: workflow_client.start(start))
             described = await outside.get_workflow_handle(start.id).describe()
             return names.AGENT_ATTRIBUTE in {each.key.name for each in described.typed_search_attributes}
 
@@ -125,7 +125,7 @@ async def test_a_namespace_with_only_the_attributes_of_an_earlier_release_keeps_
                 types = dict.fromkeys(earlier, "Keyword")
                 await add_search_attributes(outside.service_client, outside.namespace, types)
             start = WorkflowStart(1, names.CONVERSATION_WORKFLOW, str(now()), {}, "A thread", earlier)
-            await eventually(lambda: workflow_client.revive(start))
+            await eventually(lambda: workflow_client.start(start))
             described = await outside.get_workflow_handle(start.id).describe()
             return {each.key.name: each.value for each in described.typed_search_attributes}
 
