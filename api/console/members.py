@@ -4,9 +4,10 @@ from collections.abc import Awaitable
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Depends, Path, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import RedirectResponse
 
+from api.console.listing import RowId
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
 from lockstitch.errors import Refusal
@@ -15,7 +16,6 @@ from lockstitch.services import Services
 
 _ROWS = 50
 _Key = Annotated[int, Query(ge=0, le=LARGEST_ID)]
-PersonId = Annotated[int, Path(ge=1, le=LARGEST_ID)]
 
 
 class _View:
@@ -58,18 +58,18 @@ def routes(services: Services) -> APIRouter:
         return await change(visit, view, "invitations", withdrawing)
 
     @router.post("/{person_id}/admin")
-    async def make_or_remove_admin(visit: Admin, view: View, person_id: PersonId) -> Response:
+    async def make_or_remove_admin(visit: Admin, view: View, person_id: RowId) -> Response:
         is_admin = visit.field("admin") == "yes"
         setting = visit.run(operations.set_admin, id=person_id, admin=is_admin)
         steps_down = person_id == visit.person.id and not is_admin
         return await change(visit, view, "people", setting, then="/" if steps_down else "")
 
     @router.get("/{person_id}/erase")
-    async def ask_to_erase(visit: Admin, person_id: PersonId) -> Response:
+    async def ask_to_erase(visit: Admin, person_id: RowId) -> Response:
         return await erasure_page(visit, person_id)
 
     @router.post("/{person_id}/erase")
-    async def erase(visit: Admin, person_id: PersonId) -> Response:
+    async def erase(visit: Admin, person_id: RowId) -> Response:
         try:
             await visit.run(operations.erase_member, id=person_id, name=visit.field("name"))
         except Refusal as refusal:
@@ -86,21 +86,14 @@ def routes(services: Services) -> APIRouter:
         return RedirectResponse(then or f"/members{view.query()}", 303)
 
     async def members_page(visit: Visit, view: _View, errors: dict[str, str]) -> Response:
-        which = {"search": view.search, "limit": _ROWS}
-        return await page(
-            services,
-            visit,
-            "members.html",
-            422 if errors else 200,
-            section="members",
-            view=view,
-            errors=errors,
-            access=(await visit.run(operations.get_access)).access,
-            people=await visit.run(operations.list_members, cursor=view.after or None, **which),
-            invitations=await visit.run(
-                operations.list_invitations, cursor=view.invited_after or None, **which
-            ),
-        )
+        paging = {
+            "after": view.after or None,
+            "invited_after": view.invited_after or None,
+            "limit": _ROWS + 1,
+        }
+        roster = await visit.run(operations.list_members, search=view.search, **paging)
+        context = {"section": "members", "view": view, "errors": errors, "rows": _ROWS}
+        return await page(services, visit, "members.html", 422 if errors else 200, **context, **dict(roster))
 
     async def erasure_page(visit: Visit, person_id: int, error: str = "") -> Response:
         held = await visit.run(operations.get_holdings, id=person_id)

@@ -11,10 +11,10 @@ from urllib.parse import quote
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
-from api.console.temporal_passes import may_open_temporal
 from api.console.visit import Visit
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.conversations.reply import describe_cost, dollars
+from lockstitch.identity.people import is_host_admin
 from lockstitch.notifications.listing import has_unread
 from lockstitch.operations.definition import Actor, Interface
 from lockstitch.services import Services
@@ -47,7 +47,7 @@ async def page(
             "own_channels": own_channels(tx, person, _CHATS_IN_SIDEBAR),
             "has_news": has_unread(tx, person),
             "warnings": admin_warnings(tx, person.workspace_id) if person.is_admin else [],
-            "workflows_url": services.workflows_url if may_open_temporal(tx, person) else None,
+            "workflows_url": services.workflows_url if is_host_admin(tx, person) else None,
         }
     )
     actor = Actor(person, Interface.CONSOLE)

@@ -2,9 +2,9 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import RedirectResponse
 
 from api.console.downloads import attachment
@@ -42,12 +42,15 @@ def routes(services: Services) -> APIRouter:
         return await details(visit, name, {}, done)
 
     @router.post("/{name}/link")
-    async def link(visit: Admin, name: Name) -> Response:
-        return await change_link(visit, name, "link")
-
     @router.post("/{name}/unlink")
-    async def unlink(visit: Admin, name: Name) -> Response:
-        return await change_link(visit, name, "unlink")
+    async def change_link(request: Request, visit: Admin, name: Name) -> Response:
+        how = request.url.path.rpartition("/")[2]
+        change = operations.link_project if how == "link" else operations.unlink_project
+        try:
+            await visit.run(change, name=name, channel=visit.field("channel").strip())
+        except Refusal as refusal:
+            return await details(visit, name, {"channel": str(refusal)})
+        return RedirectResponse(f"/projects/{name}?done={how}", 303)
 
     @router.post("/{name}/hosts")
     async def set_hosts(visit: Admin, name: Name) -> Response:
@@ -92,14 +95,6 @@ def routes(services: Services) -> APIRouter:
             )
         await visit.run(operations.delete_project, name=name)
         return RedirectResponse("/projects?done=delete", 303)
-
-    async def change_link(visit: Visit, name: str, how: Literal["link", "unlink"]) -> Response:
-        change = operations.link_project if how == "link" else operations.unlink_project
-        try:
-            await visit.run(change, name=name, channel=visit.field("channel").strip())
-        except Refusal as refusal:
-            return await details(visit, name, {"channel": str(refusal)})
-        return RedirectResponse(f"/projects/{name}?done={how}", 303)
 
     async def listing(visit: Visit, errors: Mapping[str, str], done: str = "") -> Response:
         projects = (await visit.run(operations.list_projects)).items

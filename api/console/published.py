@@ -1,4 +1,4 @@
-"""Serves published pages, and the asker's button that opens one to anyone with the link."""
+"""Published pages: the admins' list, each page itself, and the asker's button that opens it to anyone."""
 
 import asyncio
 from typing import Annotated, Literal
@@ -7,9 +7,11 @@ from fastapi import APIRouter, Header, HTTPException, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 
-from api.console.pages import render
-from api.console.visit import SIGNED_OUT, MaybeSignedIn, SignedIn, Visit
+from api.console.listing import ROWS, Before, RowId
+from api.console.pages import page, render
+from api.console.visit import LARGEST_ID, SIGNED_OUT, Admin, MaybeSignedIn, SignedIn, Visit
 from lockstitch.features.pages import viewing
+from lockstitch.features.pages.operations import delete_page, list_pages
 from lockstitch.features.pages.sandbox import HEADERS, sandboxed_frame, stops_connections
 from lockstitch.features.pages.viewing import PAGES_PATH, Access, LivePage
 from lockstitch.services import Services
@@ -26,6 +28,17 @@ _UNCONFIRMED = (
 
 def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
+
+    @router.get("/pages")
+    async def show_all(visit: Admin, before: Before = LARGEST_ID, done: str = "") -> Response:
+        found = await visit.run(list_pages, cursor=before, limit=ROWS)
+        context = {"pages": found.items, "older": found.next, "readers": viewing.READERS}
+        return await page(services, visit, "records/pages.html", 200, section="pages", done=done, **context)
+
+    @router.post("/pages/{number}/delete")
+    async def delete(visit: Admin, number: RowId) -> Response:
+        await visit.run(delete_page, id=number)
+        return RedirectResponse("/pages?done=delete", 303)
 
     @router.get(PAGES_PATH + "{key}")
     async def show(visit: MaybeSignedIn, key: str, user_agent: Annotated[str, Header()] = "") -> Response:

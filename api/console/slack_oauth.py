@@ -14,23 +14,10 @@ from api.console.sign_in import held_session, is_over_https, signed_in
 from lockstitch.config.installation import home_workspace, workspace_of_team
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
-from lockstitch.features.workspaces.installing import (
-    FIXED_TOKENS,
-    begin_by_link,
-    install,
-    install_url,
-)
-from lockstitch.identity.models import MembershipStatus, Workspace
-from lockstitch.identity.oauth_models import Errand, SlackTrip
-from lockstitch.identity.oauth_state import (
-    TRIP_LIFETIME,
-    admit,
-    begin_sign_in,
-    begin_trip,
-    end_trip,
-    nonce_of,
-    state_of,
-)
+from lockstitch.features.workspaces.installing import FIXED_TOKENS, begin_by_link, install, install_url
+from lockstitch.identity import oauth_state
+from lockstitch.identity.models import Errand, MembershipStatus, SlackTrip, Workspace
+from lockstitch.identity.oauth_state import TRIP_LIFETIME, begin_trip, end_trip, nonce_of, state_of
 from lockstitch.identity.people import slack_person
 from lockstitch.identity.sign_in import HOME_SESSION_LIFETIME, session_person, start_session
 from lockstitch.services import Services
@@ -105,7 +92,7 @@ def routes(services: Services) -> APIRouter:
     async def leave_to_sign_in(request: Request, then: str = "/") -> Response:
         if not environment.slack_app:
             raise HTTPException(404, _NO_SIGN_IN)
-        secret, team_id = await database.write(begin_sign_in)
+        secret, team_id = await database.write(oauth_state.begin_sign_in)
         url = sign_in_url(environment, state_of(secret), nonce_of(secret), team_id)
         return leaving(request, Errand.SIGN_IN, url, f"{secret}.{quote(_own_path(then), safe='')}")
 
@@ -132,7 +119,7 @@ def routes(services: Services) -> APIRouter:
                 # Someone known as a member gets in through an outage, as it may be theirs to mend.
                 if person.standing is not MembershipStatus.MEMBER:
                     raise
-            session = await database.write(admit, person.id, held_session(request))
+            session = await database.write(oauth_state.admit, person.id, held_session(request))
         return signed_in(services, request, session, _own_path(unquote(then)))
 
     def leaving(request: Request, errand: Errand, url: str, kept: str) -> Response:

@@ -1,16 +1,44 @@
 """The Usage page: requests and spending over time, and this month against the caps."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
 from fastapi import APIRouter, Response
 
+from api.console.bar_chart import BarChart, bar_chart
 from api.console.listing import Whose
 from api.console.pages import page
-from api.console.usage_report import usage_report
 from api.console.visit import SignedIn
+from lockstitch.conversations.reply import NANO, round_dollars
 from lockstitch.features.usage.operations import get_usage
-from lockstitch.features.usage.service import Period, Split
+from lockstitch.features.usage.service import Figures, Period, Split
 from lockstitch.services import Services
 
 _PERIODS_SHOWN = {"day": 30, "week": 12, "month": 12}
+_MOST_SERIES = 6
+_MOST_NAMES = 25
+
+
+@dataclass(frozen=True)
+class Sum:
+    name: str
+    requests: int
+    nano_usd: int
+    unpriced_tokens: int
+
+
+@dataclass(frozen=True)
+class UsageReport:
+    total: Sum
+    # The dearest first. The last of each may stand for all the rest.
+    names: list[Sum]
+    series: list[str]
+    # The newest first: each period that has any usage, and its part of each series.
+    periods: list[tuple[Sum, list[Sum]]]
+    requests: BarChart
+    spend: BarChart
 
 
 def routes(services: Services) -> APIRouter:
@@ -39,3 +67,54 @@ def routes(services: Services) -> APIRouter:
         )
 
     return router
+
+
+def usage_report(
+    period: Period, starts: Sequence[date], totals: Sequence[Figures], parts: Sequence[Figures]
+) -> UsageReport:
+    by_name = defaultdict(list)
+    for each in parts:
+        by_name[each.name].append(each)
+    names = sorted(
+        (_sum(name, figures) for name, figures in by_name.items()),
+        key=lambda each: (-each.nano_usd, -each.requests, each.name),
+    )
+    series = [each.name for each in _with_the_rest_as_one(names, _MOST_SERIES)]
+    places = {each.name: min(at, len(series) - 1) for at, each in enumerate(names)}
+    cells = defaultdict(list)
+    for each in parts:
+        cells[each.start, places[each.name]].append(each)
+    stacks = {
+        start: [_sum(name, cells[start, at]) for at, name in enumerate(series)] for start in starts[::-1]
+    }
+    labels = [f"{start:%b %Y}" if period == "month" else f"{start:%b} {start.day}" for start in stacks]
+    label_of = dict(zip(stacks, labels, strict=True))
+    return UsageReport(
+        total=_sum("", totals),
+        names=_with_the_rest_as_one(names, _MOST_NAMES),
+        series=series,
+        periods=[(_sum(label_of[each.start], [each]), stacks[each.start]) for each in totals],
+        requests=bar_chart(
+            labels, [[each.requests for each in stack] for stack in stacks.values()], "{:,}".format
+        ),
+        spend=bar_chart(
+            labels,
+            [[each.nano_usd for each in stack] for stack in stacks.values()],
+            lambda nano_usd: round_dollars(nano_usd / NANO).removesuffix(".00"),
+            least_step=NANO // 1_000,
+        ),
+    )
+
+
+def _with_the_rest_as_one(sums: list[Sum], most: int) -> list[Sum]:
+    rest = sums[most - 1 :]
+    return sums if len(rest) < 2 else [*sums[: most - 1], _sum(f"{len(rest):,} others", rest)]
+
+
+def _sum(name: str, figures: Iterable[Figures | Sum]) -> Sum:
+    requests = nano_usd = unpriced_tokens = 0
+    for each in figures:
+        requests += each.requests
+        nano_usd += each.nano_usd or 0
+        unpriced_tokens += each.unpriced_tokens
+    return Sum(name, requests, nano_usd, unpriced_tokens)

@@ -8,10 +8,10 @@ from fastapi.responses import RedirectResponse
 from api.console.listing import ROWS, RowId, next_key
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, Visit
-from lockstitch.config.installation import home_workspace
 from lockstitch.errors import Forbidden, Refusal
 from lockstitch.features.workspaces import operations
 from lockstitch.features.workspaces.service import LONGEST_LABEL
+from lockstitch.identity.people import is_host_admin
 from lockstitch.services import Services
 
 After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
@@ -20,7 +20,7 @@ After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 def routes(services: Services) -> APIRouter:
     async def check_is_operator(visit: Admin) -> None:
         """Refuses another workspace's admin before the address is even read."""
-        if visit.person.workspace_id != (await services.database.read(home_workspace)).id:
+        if not await services.database.read(is_host_admin, visit.person):
             raise Forbidden("This page is for whoever runs Lockstitch.")
 
     router = APIRouter(prefix="/workspaces", dependencies=[Depends(check_is_operator)])

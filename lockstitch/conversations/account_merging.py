@@ -9,8 +9,8 @@ from lockstitch.conversations.answer_models import Feedback
 from lockstitch.conversations.channel_models import Membership
 from lockstitch.db.installed_tables import columns_naming_people, installed_tables
 from lockstitch.db.tables import METADATA
-from lockstitch.identity.access_loss import follow_installer
 from lockstitch.identity.models import Person, TokenKind
+from lockstitch.identity.people import follow_installer
 from lockstitch.identity.sign_in import redeem
 from lockstitch.notifications.models import Contact
 from lockstitch.operations.models import AuditAction, AuditEntry

@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.config.installation import home_workspace
 from lockstitch.db.columns import now
 from lockstitch.errors import Forbidden
-from lockstitch.identity.models import Person, Workspace
-from lockstitch.identity.oauth_models import Errand, SlackTrip
+from lockstitch.identity.models import Errand, Person, SlackTrip, Workspace
 from lockstitch.identity.people import refusal_for
 from lockstitch.identity.sign_in import HOME_SESSION_LIFETIME, digest, start_session
 

@@ -1,18 +1,24 @@
-"""Who people are, and who may use the agent."""
+"""Who people are, who may use the agent, and what ends when someone no longer may."""
 
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, delete, select
 from sqlalchemy.orm import Session
 
+from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
+from lockstitch.contracts import names
+from lockstitch.contracts.delivery import DELIVERY_WORKFLOW, DeliveryInput, DeliveryKind, InstallerChanged
+from lockstitch.conversations.models import Conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
+from lockstitch.db.outbox import WorkflowStart, add_signal
 from lockstitch.db.rules import apply_rules
 from lockstitch.hooks import features
-from lockstitch.identity.access_loss import end_access, follow_installer
-from lockstitch.identity.models import Invitation, MembershipStatus, Person
+from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
+from lockstitch.notifications.models import PushSubscription
 from lockstitch.operations.models import AuditAction, AuditEntry
+from lockstitch.surfaces.web.models import ChatShare
 
 # Slack also tells us when a person changes. A refusal is trusted briefly, so that a fix shows soon.
 _MEMBER_TRUSTED_FOR = timedelta(hours=1)
@@ -60,6 +66,11 @@ def stand_in(tx: Session, workspace_id: int, name: str) -> Person:
         tx.add(person := Person(**fields))
         tx.flush()
     return person
+
+
+def is_host_admin(tx: Session, person: Person) -> bool:
+    """Whether a person is an admin of the host's own workspace, and so may open Temporal UI."""
+    return person.is_admin and not tx.get_one(Workspace, person.workspace_id).is_tenant
 
 
 def needs_checking(person: Person) -> bool:
@@ -135,3 +146,34 @@ def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
             )
             _log_admin_change(tx, inviter, AuditAction.ADMIN_MADE, person)
         person.is_admin, invitation.makes_admin = True, False
+
+
+def end_access(tx: Session, workspace_id: int, whose: ColumnElement[bool]) -> None:
+    """Deletes these people's sessions, sign-in links, API tokens, push subscriptions and shared chats.
+
+    If they return later, none of it comes back.
+    """
+    tx.flush()
+    people = select(Person.id).where(Person.workspace_id == workspace_id, whose)
+    for held in (Token, PushSubscription, ChatShare):
+        tx.execute(delete(held).where(held.person_id.in_(people)))
+    for feature in features():
+        apply_rules(tx, feature.sign_out_rules, people)
+
+
+def follow_installer(tx: Session, workspace_id: int) -> None:
+    """Has the cards of waiting approvals brought up to date, if the installer's role has changed hands.
+
+    It only signals, as the caller may hold the workspace's lock, after which no answer can be locked.
+    """
+    tx.flush()
+    waiting = select(HumanRequest.conversation_id).where(
+        HumanRequest.workspace_id == workspace_id, AWAITS_NEW_INSTALLER
+    )
+    for conversation in tx.scalars(select(Conversation).where(Conversation.id.in_(waiting))).all():
+        workflow_id, cards = (
+            names.cards_id(conversation.workflow_id),
+            DeliveryInput(DeliveryKind.CARDS, conversation.id),
+        )
+        workflow = WorkflowStart(workspace_id, DELIVERY_WORKFLOW, workflow_id, cards, "Cards for a new admin")
+        add_signal(tx, workflow, InstallerChanged())

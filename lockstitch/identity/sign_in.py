@@ -34,11 +34,10 @@ def installer(tx: Session, workspace_id: int) -> Person:
         return found
     tx.get_one(Workspace, workspace_id, with_for_update={"key_share": True})
     if not (found := tx.scalar(first)):
-        tx.add(
-            found := Person(
-                workspace_id=workspace_id, name="Admin", standing=MembershipStatus.MEMBER, is_admin=True
-            )
+        found = Person(
+            workspace_id=workspace_id, name="Admin", standing=MembershipStatus.MEMBER, is_admin=True
         )
+        tx.add(found)
         tx.flush()
     return found
 
@@ -114,15 +113,8 @@ def is_admins_code(tx: Session, code_digest: str, workspace_id: int) -> bool:
 
 def _issue(tx: Session, person: Person, kind: TokenKind, secret: str, lifetime: timedelta) -> str:
     tx.execute(delete(Token).where(Token.expires_at <= now()))
-    tx.add(
-        Token(
-            digest=digest(secret),
-            workspace_id=person.workspace_id,
-            person_id=person.id,
-            kind=kind,
-            expires_at=now() + lifetime,
-        )
-    )
+    whose = {"workspace_id": person.workspace_id, "person_id": person.id}
+    tx.add(Token(digest=digest(secret), kind=kind, expires_at=now() + lifetime, **whose))
     return secret
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from lockstitch.errors import Conflict, Refusal
-from lockstitch.features.members import erasure, service
+from lockstitch.features.members import service
 from lockstitch.hooks import features
 from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person, Workspace
 from lockstitch.identity.people import refusal_for
@@ -18,32 +18,30 @@ from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Page, PagedById, Result, Time, page_of
+from lockstitch.operations.schemas import (
+    Arguments,
+    ById,
+    Id,
+    Result,
+    Time,
+)
 
 T = TypeVar("T")
-Access = Literal["workspace", "invited"]
 
 
 class Search(Arguments):
     search: str = Field(default="", max_length=300, description="Part of a name or address, or a Slack id.")
+    limit: Id | None = Field(default=None, description="The most people to list, and the most invitations.")
+    after: Id | None = Field(default=None, description="Only the people after this id.")
+    invited_after: Id | None = Field(default=None, description="Only the invitations after this id.")
 
 
-class PagedSearch(Search, PagedById):
-    pass
-
-
-class OnePerson(Arguments):
-    id: Id = Field(description="As `list` numbers them.")
-
-
-class SetAdmin(OnePerson):
+class SetAdmin(ById):
     admin: bool
 
 
-class Erase(OnePerson):
-    name: str = Field(
-        default="", description="The person's name, which confirms that they are the one meant."
-    )
+class Erase(ById):
+    name: str = Field(default="", description="Their name, to confirm that they are the one meant.")
 
 
 class Address(Arguments):
@@ -78,7 +76,7 @@ class InvitationInfo(Result):
 
 
 class WhoMayUse(Result):
-    access: Access
+    access: Literal["workspace", "invited"]
 
 
 class Roster(WhoMayUse):
@@ -124,21 +122,31 @@ def _role_lines(role: Role) -> list[str]:
     return [f"Person {role.id} is {'an' if role.admin else 'no'} admin."]
 
 
-@operation(changes=False, command=Command("members list", _roster_lines))
-def get_roster(tx: Session, context: Context, given: Search) -> Roster:
-    """List people and invitations."""
-    return Roster(
-        access=_access(tx, context),
-        people=_members(tx, context, given.search),
-        invitations=_invitations(tx, context, given.search),
+@operation("GET /members", Scope.ADMIN, command=Command("members list", _roster_lines))
+def list_members(tx: Session, context: Context, given: Search) -> Roster:
+    """List people and invitations, in the order in which each became known."""
+    workspace, address = tx.get_one(Workspace, context.workspace_id), given.search.lower()
+    people = select(Person).where(
+        Person.workspace_id == workspace.id,
+        Person.standing != MembershipStatus.BOT,
+        Person.id > (given.after or 0),
+        Person.erasure.is_distinct_from(Erasure.DONE),
+        Person.name.icontains(given.search, autoescape=True)
+        | Person.email.contains(address, autoescape=True)
+        | (Person.slack_user_id == given.search),
     )
-
-
-@operation("GET /members", Scope.ADMIN)
-def list_members(tx: Session, context: Context, given: PagedSearch) -> Page[Member]:
-    """List people, in the order in which the agent came across them."""
-    found = _members(tx, context, given.search, given.cursor or 0, given.limit + 1)
-    return page_of(found, given, lambda each: each.id)
+    is_seen = exists().where(Person.workspace_id == workspace.id, Person.email == Invitation.email)
+    invited = select(Invitation, is_seen).where(
+        Invitation.workspace_id == workspace.id,
+        Invitation.id > (given.invited_after or 0),
+        Invitation.email.contains(address, autoescape=True),
+    )
+    invitations = tx.execute(invited.order_by(Invitation.id).limit(given.limit))
+    return Roster(
+        access="invited" if workspace.is_by_invitation else "workspace",
+        people=[_member(each) for each in tx.scalars(people.order_by(Person.id).limit(given.limit))],
+        invitations=[InvitationInfo.of(each, seen=seen) for each, seen in invitations],
+    )
 
 
 @operation(
@@ -160,14 +168,14 @@ def list_members(tx: Session, context: Context, given: PagedSearch) -> Page[Memb
 async def set_admin(context: Context, given: SetAdmin) -> Role:
     """Make a member an admin, or an admin an ordinary member. The last admin stays."""
     await _change_access(context, service.set_admin, given.id, given.admin)
-    return Role(id=given.id, admin=given.admin)
+    return Role.of(given)
 
 
 @operation("GET /members/{id}/holdings", Scope.ADMIN)
-def get_holdings(tx: Session, context: Context, given: OnePerson) -> Holdings:
+def get_holdings(tx: Session, context: Context, given: ById) -> Holdings:
     """Count what erasing a person would delete."""
-    person = erasure.erasable(tx, context.person, given.id)
-    return Holdings(person=_member(person), counts=erasure.holdings(tx, person))
+    person = service.erasable(tx, context.person, given.id)
+    return Holdings(person=_member(person), counts=service.holdings(tx, person))
 
 
 @operation("POST /members/{id}/erase", Scope.ADMIN, must_log=False)
@@ -176,13 +184,13 @@ async def erase_member(context: Context, given: Erase) -> Member:
 
     The command asks for confirmation in its own way, and may erase the installer, as whom it acts.
     """
-    person = await context.read(erasure.erasable, context.person, given.id)
+    person = await context.read(service.erasable, context.person, given.id)
     if not context.actor.is_on_the_host:
         if person.id == context.person.id:
             raise Conflict("You cannot erase yourself. Another admin can.")
         if given.name.casefold().split() != person.name.casefold().split():
             raise Refusal("That is not their name. Nothing was erased.", field="name")
-    return _member(await _change_access(context, erasure.order_erasure, person.id))
+    return _member(await _change_access(context, service.order_erasure, person.id))
 
 
 @operation(who=Who.HOST, command=Command("sign-in", lambda link: [link.url]))
@@ -191,13 +199,6 @@ def make_sign_in_link(tx: Session, context: Context, given: Arguments) -> SignIn
     admin = context.person
     log_activity(tx, admin, AuditAction.SIGN_IN_LINK_MADE, admin.id, owner_id=admin.id)
     return SignInLink(url=context.environment.console_url + issue_installer_link(tx, admin.workspace_id))
-
-
-@operation("GET /invitations", Scope.ADMIN)
-def list_invitations(tx: Session, context: Context, given: PagedSearch) -> Page[InvitationInfo]:
-    """List the invited addresses, the oldest first."""
-    found = _invitations(tx, context, given.search, given.cursor or 0, given.limit + 1)
-    return page_of(found, given, lambda each: each.id)
 
 
 @operation(
@@ -222,12 +223,6 @@ async def withdraw_invitation(context: Context, given: Address) -> Invited:
     return Invited(email=given.email, invited=False)
 
 
-@operation("GET /access", Scope.ADMIN)
-def get_access(tx: Session, context: Context, given: Arguments) -> WhoMayUse:
-    """Say whether the whole workspace may use the agent, or only those who are invited."""
-    return WhoMayUse(access=_access(tx, context))
-
-
 @operation(
     "PUT /access",
     Scope.ADMIN,
@@ -243,7 +238,7 @@ async def set_access(context: Context, given: ChosenAccess) -> WhoMayUse:
 
         await learn_addresses(context.database, context.slack_clients, context.workspace_id)
     await _change_access(context, service.set_by_invitation, is_by_invitation)
-    return WhoMayUse.model_validate(given)
+    return WhoMayUse.of(given)
 
 
 async def _change_access(context: Context, change: Callable[..., T], *arguments: object) -> T:
@@ -255,50 +250,6 @@ async def _change_access(context: Context, change: Callable[..., T], *arguments:
     return await context.write(change, context.person, *arguments)
 
 
-def _access(tx: Session, context: Context) -> Access:
-    return "invited" if tx.get_one(Workspace, context.workspace_id).is_by_invitation else "workspace"
-
-
-def _members(
-    tx: Session, context: Context, search: str, after: int = 0, most: int | None = None
-) -> list[Member]:
-    people = select(Person).where(
-        Person.workspace_id == context.workspace_id,
-        Person.standing != MembershipStatus.BOT,
-        Person.id > after,
-        Person.erasure.is_distinct_from(Erasure.DONE),
-    )
-    if search:
-        people = people.where(
-            Person.name.icontains(search, autoescape=True)
-            | Person.email.contains(search.lower(), autoescape=True)
-            | (Person.slack_user_id == search)
-        )
-    return [_member(person) for person in tx.scalars(people.order_by(Person.id).limit(most))]
-
-
 def _member(person: Person) -> Member:
-    return Member(
-        id=person.id,
-        name=person.name,
-        slack_user_id=person.slack_user_id,
-        email=person.email,
-        standing=person.standing,
-        admin=person.is_admin,
-        may_use=refusal_for(person) is None,
-        being_erased=person.erasure is Erasure.DUE,
-    )
-
-
-def _invitations(
-    tx: Session, context: Context, search: str, after: int = 0, most: int | None = None
-) -> list[InvitationInfo]:
-    seen = exists().where(Person.workspace_id == context.workspace_id, Person.email == Invitation.email)
-    found = select(*Invitation.__table__.columns, seen.label("seen")).where(
-        Invitation.workspace_id == context.workspace_id,
-        Invitation.id > after,
-        Invitation.email.contains(search.lower(), autoescape=True),
-    )
-    return [
-        InvitationInfo.model_validate(row) for row in tx.execute(found.order_by(Invitation.id).limit(most))
-    ]
+    may_use, is_due = refusal_for(person) is None, person.erasure is Erasure.DUE
+    return Member.of(person, admin=person.is_admin, may_use=may_use, being_erased=is_due)

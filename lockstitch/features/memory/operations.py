@@ -13,7 +13,17 @@ from lockstitch.identity.models import Person
 from lockstitch.identity.token_models import Scope
 from lockstitch.operations.definition import Command, operation
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Page, PagedById, PersonName, Result, Time, page_of
+from lockstitch.operations.schemas import (
+    Arguments,
+    Deleted,
+    Id,
+    Page,
+    PagedById,
+    PersonName,
+    Result,
+    Time,
+    page_of,
+)
 from lockstitch.text import one_line
 
 
@@ -43,10 +53,6 @@ class NoteInfo(Result):
 
 class Notes(Page[NoteInfo]):
     total: int = Field(description="How many match, on all pages.")
-
-
-class DeletedNotes(Result):
-    deleted: list[int]
 
 
 def _note_lines(note: NoteInfo) -> list[str]:
@@ -85,7 +91,7 @@ def list_notes(tx: Session, context: Context, given: NoteFilters) -> Notes:
     page = page_of(
         [each for each in found if not given.cursor or each.id < given.cursor], given, lambda each: each.id
     )
-    return Notes(items=page.items, next=page.next, total=len(found))
+    return Notes.of(page, total=len(found))
 
 
 @operation(
@@ -95,7 +101,7 @@ def list_notes(tx: Session, context: Context, given: NoteFilters) -> Notes:
         "memory delete NOTES=ids", lambda done: [f"Deleted note {each}." for each in done.deleted]
     ),
 )
-def delete_notes(tx: Session, context: Context, given: SomeNotes) -> DeletedNotes:
+def delete_notes(tx: Session, context: Context, given: SomeNotes) -> Deleted[list[int]]:
     """Delete notes by their ids: all of them, or none."""
     for note_id in dict.fromkeys(given.ids):
         note = tx.get(Note, note_id, with_for_update=True)
@@ -103,19 +109,9 @@ def delete_notes(tx: Session, context: Context, given: SomeNotes) -> DeletedNote
             raise NotFound(f"Nothing was deleted: there is no note {note_id}.")
         service.remove_note(tx, note, "I had noted something here, and an admin has deleted it.")
         service.log_deletion(tx, context.person, note)
-    return DeletedNotes(deleted=given.ids)
+    return Deleted(deleted=given.ids)
 
 
 def _info(note: Note, reader: Person) -> NoteInfo:
-    return NoteInfo(
-        id=note.id,
-        kind=service.kind_of(note),
-        text=note.text if note.is_shared or note.author_id == reader.id else None,
-        author=PersonName.model_validate(note.author),
-        channel=note.channel,
-        source=note.source,
-        shared=note.is_shared,
-        unasked=note.is_unasked,
-        created_at=note.created_at,
-        done_at=note.done_at,
-    )
+    text, kind = note.text if note.is_shared or note.author_id == reader.id else None, service.kind_of(note)
+    return NoteInfo.of(note, kind=kind, text=text, shared=note.is_shared, unasked=note.is_unasked)

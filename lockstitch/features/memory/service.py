@@ -1,6 +1,6 @@
 """Saves, finds and removes notes."""
 
-from sqlalchemy import ColumnExpressionArgument, func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
@@ -8,6 +8,7 @@ from lockstitch.conversations.attempts import WorkspaceHas
 from lockstitch.conversations.audience import Audience
 from lockstitch.db.database import leave_no_trace
 from lockstitch.db.full_text import best_matches
+from lockstitch.db.rules import count
 from lockstitch.delivery.posts import reword_post
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory.models import Note
@@ -34,7 +35,7 @@ def save_note(tx: Session, settings: MemorySettings, audience: Audience, new: No
         found.is_unasked = found.is_unasked and new.is_unasked
         return found
     in_workspace = Note.workspace_id == new.workspace_id
-    if new.is_pinned and _count(tx, in_workspace, Note.is_pinned) >= settings.pins_per_workspace:
+    if new.is_pinned and count(tx, in_workspace, Note.is_pinned.expression) >= settings.pins_per_workspace:
         raise LockstitchError(
             f"Not saved: the workspace has its {settings.pins_per_workspace} pins. Forget one first."
         )
@@ -54,7 +55,7 @@ def save_note(tx: Session, settings: MemorySettings, audience: Audience, new: No
 
 def excess(tx: Session, workspace_id: int, settings: MemorySettings) -> int:
     """Counts the notes that would have to go to make room for one more."""
-    return _count(tx, Note.workspace_id == workspace_id) + 1 - settings.notes_per_workspace
+    return count(tx, Note.workspace_id == workspace_id) + 1 - settings.notes_per_workspace
 
 
 def find_notes(tx: Session, audience: Audience, query: str, most: int, *, todos: bool) -> list[Note]:
@@ -115,7 +116,3 @@ def announcement_key(note_id: int) -> str:
 
 def kind_of(note: Note) -> str:
     return "to-do" if note.is_todo else "pin" if note.is_pinned else "note"
-
-
-def _count(tx: Session, *conditions: ColumnExpressionArgument[bool]) -> int:
-    return tx.scalar(select(func.count()).select_from(Note).where(*conditions)) or 0

@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import ColumnElement, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.config.store import load_settings, settings_of
 from lockstitch.conversations.models import Conversation
 from lockstitch.db.columns import now
+from lockstitch.db.rules import count
 from lockstitch.delivery.posts import say_in_thread
 from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.service import announcement_key, undo_note
@@ -21,6 +22,7 @@ from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, clic
 from lockstitch.surfaces.slack.surface import SlackSurface
 
 _UNDO = "undo_note"
+_DONE_ACTION = "finish_todo"
 
 
 def announce(tx: Session, note: Note) -> None:
@@ -57,9 +59,6 @@ def _workspace_of(tx: Session, click: Click) -> Workspace | None:
     return tx.scalar(its_own.where(Note.channel == click.channel.id))
 
 
-_DONE_ACTION = "finish_todo"
-
-
 async def _draw(viewer: Viewer) -> Listing | None:
     if not settings_of(viewer.workspace).of(MemorySettings).memory:
         return None
@@ -69,7 +68,7 @@ async def _draw(viewer: Viewer) -> Listing | None:
 def _list_todos(tx: Session, person: Person, most: int) -> Listing:
     oldest = tx.scalars(select(Note).where(_is_open_for(person)).order_by(Note.id).limit(most))
     rows = [Row(note.text, button=Button("Done", _DONE_ACTION, note.id)) for note in oldest]
-    total = tx.scalars(select(func.count()).where(_is_open_for(person))).one()
+    total = count(tx, _is_open_for(person))
     return Listing("Your to-dos", rows, total, "None. Try “add a to-do: renew the certificate”.")
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -19,6 +20,7 @@ from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
 from lockstitch.features.memory import service
 from lockstitch.features.memory.models import Note
+from lockstitch.features.memory.service import HAS_PINS
 from lockstitch.features.memory.settings import MemorySettings
 from lockstitch.features.memory.slack import announce
 from lockstitch.identity.models import MembershipStatus
@@ -56,11 +58,7 @@ async def brief_on_memory(runtime: Runtime, attempt: StepAttempt, tools: Collect
     if not _settings(attempt).memory or attempt.is_in_the_background:
         return PromptContext()
     lines = [_NOTE_DECISIONS] if REMEMBER.name in tools and await _may_note_unasked(runtime, attempt) else []
-    pins = (
-        await runtime.database.read(service.pins, attempt.workspace.id)
-        if attempt.has(service.HAS_PINS)
-        else []
-    )
+    pins = await runtime.database.read(service.pins, attempt.workspace.id) if attempt.has(HAS_PINS) else []
     if pins and (await runtime.audiences.lately(attempt)).has_only_members:
         lines += ["Members have pinned these notes:", *map(_line, pins)]
     return PromptContext("\n".join(lines))
@@ -252,15 +250,10 @@ FORGET = Tool(
     is_offered=_is_a_persons,
     why_unavailable=_why_unavailable,
 )
-COMPLETE_TODO = Tool(
+COMPLETE_TODO = replace(
+    FORGET,
     name="complete_todo",
     description="Mark a to-do as done.",
-    arguments=typed(NoteId),
     run=_complete,
     title=lambda arguments: f"Completing to-do {arguments.id}",
-    footprint=_footprint_of_changing,
-    is_idempotent=True,
-    is_own=True,
-    is_offered=_is_a_persons,
-    why_unavailable=_why_unavailable,
 )

@@ -17,15 +17,7 @@ from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import Command, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import (
-    ById,
-    Page,
-    PagedById,
-    PersonName,
-    Result,
-    Time,
-    page_of,
-)
+from lockstitch.operations.schemas import LARGEST_ID, ById, Page, PagedById, PersonName, Result, Time, page_of
 
 
 class PageInfo(Result):
@@ -56,13 +48,12 @@ def _page_lines(page: PageInfo) -> list[str]:
 async def list_pages(context: Context, given: PagedById) -> Page[PageInfo]:
     """List the pages, the newest first, and erase those that have expired."""
     newest = select(models.Page).filter_by(workspace_id=context.workspace_id).order_by(models.Page.id.desc())
-    if given.cursor:
-        newest = newest.where(models.Page.id < given.cursor)
+    newest = newest.where(models.Page.id < (given.cursor or LARGEST_ID)).limit(given.limit + 1)
 
     def current(tx: Session) -> list[PageInfo]:
         purge_expired(tx, context.workspace_id)
         workspace = tx.get_one(Workspace, context.workspace_id)
-        return [_info(page, workspace) for page in tx.scalars(newest.limit(given.limit + 1))]
+        return [PageInfo.of(page, access=access_to(page, workspace)) for page in tx.scalars(newest)]
 
     return page_of(await context.write(current), given, lambda each: each.id)
 
@@ -77,19 +68,7 @@ def delete_page(tx: Session, context: Context, given: ById) -> PageInfo:
     workspace = lock_workspace(tx, context.workspace_id)
     if not (page := tx.scalar(select(models.Page).filter_by(id=given.id, workspace_id=workspace.id))):
         raise NotFound(f"There is no page {given.id}. `lockstitch pages` lists them.")
-    info = _info(page, workspace)
+    info = PageInfo.of(page, access=access_to(page, workspace))
     erase_pages(tx, [page])
     log_activity(tx, context.person, AuditAction.PAGE_DELETED, page.id, f"page {page.id}", page.asker_id)
     return info
-
-
-def _info(page: models.Page, workspace: Workspace) -> PageInfo:
-    return PageInfo(
-        id=page.id,
-        title=page.title,
-        asker=PersonName.model_validate(page.asker),
-        created_at=page.created_at,
-        expires_at=page.expires_at,
-        access=access_to(page, workspace),
-        views=page.views,
-    )

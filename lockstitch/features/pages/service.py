@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
@@ -13,6 +13,7 @@ from lockstitch.config.store import settings_of
 from lockstitch.conversations.answer_models import Step, ToolCall
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
+from lockstitch.db.rules import count
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.models import Page
 from lockstitch.features.pages.settings import PageSettings
@@ -29,7 +30,7 @@ def store_page(tx: Session, page: Page) -> Page:
     if page.call_id and (made_before := tx.scalar(select(Page).filter_by(call_id=page.call_id))):
         return made_before
     purge_expired(tx, page.workspace_id)
-    if tx.scalars(select(func.count()).where(Page.workspace_id == page.workspace_id)).one() >= most:
+    if count(tx, Page.workspace_id == page.workspace_id) >= most:
         raise LockstitchError(
             f"Not published: the workspace has reached its limit of {most} pages. "
             "An admin can make room with `lockstitch pages delete`."

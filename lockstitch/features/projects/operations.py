@@ -4,6 +4,7 @@ Outside agents may list, create and link them. They may not bring in scripts, na
 """
 
 import asyncio
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import Field
@@ -23,7 +24,7 @@ from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, Id, Page, Result, Time, iso_time
+from lockstitch.operations.schemas import Arguments, ByName, Deleted, Id, Page, Result, Time, iso_time
 from lockstitch.storage.tables import store
 from lockstitch.storage.tables.models import DataTable, Removal
 from lockstitch.storage.tables.reverting import describe_removals, revert_together
@@ -37,35 +38,31 @@ from lockstitch.storage.volumes.models import ProjectLink, Volume
 _CLOSED = "Nothing can reach it yet. Use `lockstitch projects link`, or list it in an agent's `projects`."
 
 
-class OneProject(Arguments):
-    name: str
-
-
-class NewProject(OneProject):
+class NewProject(ByName):
     description: str = ""
 
 
-class Link(OneProject):
+class Link(ByName):
     channel: str = Field(description="A Slack channel's id, such as C0123ABCD.")
 
 
-class Hosts(OneProject):
+class Hosts(ByName):
     hosts: list[str] = Field(description="Each is HOST or HOST:PORT.")
 
 
-class OneTable(OneProject):
+class OneTable(ByName):
     table: str
 
 
-class Revert(OneProject):
+class Revert(ByName):
     removal: Id
 
 
-class ProjectArchive(OneProject):
+class ProjectArchive(ByName):
     archive: str = Field(description="A ZIP file of the project's folder, in Base64.")
 
 
-class ProjectFolder(OneProject):
+class ProjectFolder(ByName):
     folder: Path
 
 
@@ -110,10 +107,6 @@ class Reverted(Result):
     reverted: int
 
 
-class DeletedProject(Result):
-    deleted: str
-
-
 def _lines(project: Project) -> list[str]:
     facts = {
         "Tables": [f"{each.table} ({each.rows:,} rows)" for each in project.tables],
@@ -140,11 +133,11 @@ def _lines(project: Project) -> list[str]:
 def list_projects(tx: Session, context: Context, given: Arguments) -> Page[Project]:
     """List the projects, with what they hold and where they can be reached."""
     projects = service.projects_by_name(tx, context.workspace_id).values()
-    return Page(items=[_project(tx, each) for each in projects], next=None)
+    return Page(items=[_project(tx, each) for each in projects])
 
 
 @operation("GET /projects/{name}", Scope.READ, Scope.MANAGE, for_agents=True)
-def get_project(tx: Session, context: Context, given: OneProject) -> Project:
+def get_project(tx: Session, context: Context, given: ByName) -> Project:
     """Show what a project holds and where it can be reached."""
     return _project(tx, service.find_project(tx, context.person, given.name))
 
@@ -180,7 +173,7 @@ def unlink_project(tx: Session, context: Context, given: Link) -> Project:
 @operation("PUT /projects/{name}/hosts", Scope.MANAGE)
 def set_project_hosts(tx: Session, context: Context, given: Hosts) -> Project:
     """Say which hosts the project's imported scripts may call unasked."""
-    project = service.find_project(tx, context.person, given.name)
+    project = service.find_project(tx, context.person, given.name, lock=True)
     project.manifest = stored_form(checked(Manifest, project.manifest | {"hosts": given.hosts}))
     log_activity(tx, context.person, AuditAction.PROJECT_SAVED, project.id, f"{given.name} (hosts)")
     return _project(tx, project)
@@ -218,7 +211,7 @@ async def export_project(context: Context, given: ProjectFolder) -> Page[str]:
     """Write a project into a folder, in the form that `import` reads."""
     contents = await context.read(service.project_folder, context.person, given.name)
     write_folder(given.folder, contents)
-    return Page(items=list(contents), next=None)
+    return Page(items=list(contents))
 
 
 @operation(
@@ -232,9 +225,14 @@ async def export_project(context: Context, given: ProjectFolder) -> Page[str]:
         empty="The trash is empty.",
     ),
 )
-def list_trash(tx: Session, context: Context, given: OneProject) -> Page[RemovalInfo]:
+def list_trash(tx: Session, context: Context, given: ByName) -> Page[RemovalInfo]:
     """List the removals of rows that can be reverted, the newest first."""
-    return Page(items=_trash(tx, context.person, given.name), next=None)
+    return Page(
+        items=[
+            RemovalInfo(id=first, at=at, removed=describe_removals(tx, first, only_outstanding=True))
+            for first, at in _trash(tx, context.person, given.name).items()
+        ]
+    )
 
 
 @operation(
@@ -247,9 +245,7 @@ def revert_removal(tx: Session, context: Context, given: Revert) -> Reverted:
 
     The command names no project, as it also serves the tables of skills.
     """
-    if not context.actor.is_on_the_host and all(
-        each.id != given.removal for each in _trash(tx, context.person, given.name)
-    ):
+    if not context.actor.is_on_the_host and given.removal not in _trash(tx, context.person, given.name):
         raise Conflict("These rows are not in this project's trash. They may be back already.")
     try:
         revert_together(tx, given.removal, context.person)
@@ -265,7 +261,7 @@ def revert_removal(tx: Session, context: Context, given: Revert) -> Reverted:
 )
 def drop_project_table(tx: Session, context: Context, given: OneTable) -> Project:
     """Delete one table with its rows and its trash. That cannot be reverted."""
-    project = service.find_project(tx, context.person, given.name)
+    project = service.find_project(tx, context.person, given.name, lock=True)
     store.drop_table(tx, store.find_table(tx, project.id, given.table))
     name = f"{given.name} (dropped the table {given.table})"
     log_activity(tx, context.person, AuditAction.PROJECT_SAVED, project.id, name)
@@ -281,13 +277,13 @@ def drop_project_table(tx: Session, context: Context, given: OneTable) -> Projec
         confirm="Delete {name} with all its files and tables?",
     ),
 )
-def delete_project(tx: Session, context: Context, given: OneProject) -> DeletedProject:
+def delete_project(tx: Session, context: Context, given: ByName) -> Deleted[str]:
     """Delete a project with all its files and tables. That cannot be reverted."""
-    project = service.find_project(tx, context.person, given.name)
+    project = service.find_project(tx, context.person, given.name, lock=True)
     log_activity(tx, context.person, AuditAction.PROJECT_DELETED, project.id, given.name)
     tx.delete(project)
     leave_no_trace(tx, indexed=())
-    return DeletedProject(deleted=given.name)
+    return Deleted(deleted=given.name)
 
 
 def _project(tx: Session, project: Volume) -> Project:
@@ -307,15 +303,12 @@ def _project(tx: Session, project: Volume) -> Project:
 
 def _import(tx: Session, admin: Person, name: str, bundle: Bundle, *, replace_rows: bool) -> ImportedProject:
     remarks = service.import_project(tx, admin, name, bundle, replace_rows=replace_rows)
-    return ImportedProject(**dict(_project(tx, service.find_project(tx, admin, name))), remarks=remarks)
+    return ImportedProject.of(_project(tx, service.find_project(tx, admin, name)), remarks=remarks)
 
 
-def _trash(tx: Session, admin: Person, name: str) -> list[RemovalInfo]:
+def _trash(tx: Session, admin: Person, name: str) -> dict[int, datetime]:
+    """Returns the id and time of each removal that can be reverted."""
     firsts = select(Removal.first_id, func.min(Removal.created_at)).join(DataTable)
     firsts = firsts.filter_by(volume_id=service.find_project(tx, admin, name).id).group_by(Removal.first_id)
     kept = firsts.where(Removal.is_in_trash, Removal.created_at >= now() - KEPT_FOR)
-    return [
-        RemovalInfo(id=first, at=at, removed=describe_removals(tx, first, only_outstanding=True))
-        for first, at in tx.execute(kept.order_by(Removal.first_id.desc())).all()
-        if first
-    ]
+    return {first: at for first, at in tx.execute(kept.order_by(Removal.first_id.desc())) if first}

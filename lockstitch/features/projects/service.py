@@ -21,9 +21,9 @@ from lockstitch.storage.volumes.folders import Bundle, load_bundle, store_bundle
 from lockstitch.storage.volumes.models import ProjectLink, Volume, VolumeKind
 
 
-def find_project(tx: Session, admin: Person, name: str) -> Volume:
+def find_project(tx: Session, admin: Person, name: str, *, lock: bool = False) -> Volume:
     found = select(Volume).filter_by(workspace_id=admin.workspace_id, project=name)
-    if not (project := tx.scalar(found.with_for_update(key_share=True))):
+    if not (project := tx.scalar(found.with_for_update(key_share=True) if lock else found)):
         raise NotFound(f"There is no project called {name}. `lockstitch projects` lists them.")
     return project
 
@@ -50,7 +50,7 @@ def import_project(tx: Session, admin: Person, name: str, bundle: Bundle, *, rep
 
 
 def link_project(tx: Session, admin: Person, name: str, channel: str, *, is_linked: bool) -> Volume:
-    project = find_project(tx, admin, name)
+    project = find_project(tx, admin, name, lock=True)
     if not find_channel(tx, admin.workspace_id, channel):
         channel = _checked(SlackChannel, channel, "channel")
     link = {"volume_id": project.id, "channel": channel}

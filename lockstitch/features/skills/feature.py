@@ -32,7 +32,7 @@ FEATURE = Feature(
     ],
     volume_sources=[skill_volumes],
     volume_names=lambda tx, workspace_id: dict(
-        tx.execute(select(Volume.id, Skill.name).join(Skill).filter_by(workspace_id=workspace_id)).all()
+        tx.execute(select(Volume.id, Skill.name).join(Skill).where(Skill.workspace_id == workspace_id)).all()
     ),
     erasure_rules=[Rule(Skill.author_id)],
     holdings=lambda tx, person_id: {"Skills": count(tx, Skill.author_id == person_id)},

@@ -18,7 +18,7 @@ from lockstitch.identity.token_models import Scope
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import Arguments, ById, Page, PersonName, Result, Time
+from lockstitch.operations.schemas import Arguments, ById, Deleted, Page, PersonName, Result, Time
 from lockstitch.storage.volumes.archives import read_upload
 from lockstitch.storage.volumes.files import open_volume
 from lockstitch.storage.volumes.folders import Bundle, store_bundle, write_folder
@@ -66,10 +66,6 @@ class ImportedSkill(SkillInfo):
     remarks: list[str]
 
 
-class DeletedSkill(Result):
-    deleted: int
-
-
 def _lines(skill: SkillInfo) -> list[str]:
     return [
         f"{skill.id:<5} {skill.name or '(private)'}  {one_line(skill.description or '', 200)}".rstrip(),
@@ -88,7 +84,7 @@ def list_skills(tx: Session, context: Context, given: Arguments) -> Page[SkillIn
     """List the skills. The words of other people's private ones are not shown."""
     by_name = select(Skill).filter_by(workspace_id=context.workspace_id).order_by(Skill.name, Skill.id)
     skills = tx.scalars(by_name.where(Skill.is_shared) if context.actor.is_an_agent else by_name)
-    return Page(items=[_info(skill, context.person) for skill in skills], next=None)
+    return Page(items=[_info(skill, context.person) for skill in skills])
 
 
 @operation("GET /skills/{id}", Scope.READ, Scope.MANAGE)
@@ -142,7 +138,7 @@ def export_skills(tx: Session, context: Context, given: ExportSkills) -> Page[st
         raise NotFound(f"The workspace has no skill called {missing}. `lockstitch skills` lists them.")
     for name in names:
         write_folder(given.folder / name, service.skill_folder(tx, context.person, ids[name])[1])
-    return Page(items=names, next=None)
+    return Page(items=names)
 
 
 @operation("PUT /skills/{id}", Scope.MANAGE)
@@ -170,14 +166,14 @@ def edit_skill(tx: Session, context: Context, given: EditSkill) -> SkillInfo:
     Scope.MANAGE,
     command=Command("skills delete SKILL=id", lambda done: [f"Deleted skill {done.deleted}."]),
 )
-def delete_skill(tx: Session, context: Context, given: ById) -> DeletedSkill:
+def delete_skill(tx: Session, context: Context, given: ById) -> Deleted[int]:
     """Delete a skill by its id."""
     skill = tx.get(Skill, given.id, with_for_update=True)
     if skill is None or skill.workspace_id != context.workspace_id:
         raise NotFound(f"There is no skill {given.id}. `lockstitch skills` lists them.")
     service.remove_skill(tx, context.person, skill)
     service.log_change(tx, context.person, AuditAction.SKILL_DELETED, skill)
-    return DeletedSkill(deleted=given.id)
+    return Deleted(deleted=given.id)
 
 
 def _import(
@@ -196,19 +192,10 @@ def _import(
         if not bundle.is_empty:
             volume = open_volume(tx, admin.workspace_id, VolumeKind.SKILL, skill_id=skill.id)
             remarks = store_bundle(tx, settings, volume, skill.name, bundle, replace_rows=replace_rows)
-        imported.append(ImportedSkill(**dict(_info(skill, admin)), remarks=remarks))
-    return Page(items=imported, next=None)
+        imported.append(ImportedSkill.of(skill, shared=True, remarks=remarks))
+    return Page(items=imported)
 
 
 def _info(skill: Skill, reader: Person) -> SkillInfo:
-    is_open = service.may_read(skill, reader)
-    return SkillInfo(
-        id=skill.id,
-        name=skill.name if is_open else None,
-        description=skill.description if is_open else None,
-        instructions=skill.instructions if is_open else None,
-        author=PersonName.model_validate(skill.author),
-        source=skill.source,
-        shared=skill.is_shared,
-        updated_at=skill.updated_at,
-    )
+    hidden = {} if service.may_read(skill, reader) else dict.fromkeys(Lesson.model_fields)
+    return SkillInfo.of(skill, shared=skill.is_shared, **hidden)

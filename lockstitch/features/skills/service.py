@@ -1,6 +1,6 @@
 """Finds, saves and removes skills, and says who may read and change each."""
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from lockstitch.config.agents import lock_workspace
@@ -10,6 +10,7 @@ from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
 from lockstitch.conversations.audience import WEB_CHANNEL, Audience
 from lockstitch.db.columns import now
 from lockstitch.db.database import leave_no_trace
+from lockstitch.db.rules import count
 from lockstitch.errors import Conflict, LockstitchError, NotFound
 from lockstitch.features.skills.folders import Lesson, as_text
 from lockstitch.features.skills.models import Skill
@@ -71,7 +72,7 @@ def save_skill(tx: Session, person: Person, new: Skill, among: ColumnElement[boo
         _check_is_theirs(skill, person)
         skill.description, skill.instructions, skill.updated_at = new.description, new.instructions, now()
         return skill
-    if tx.scalars(select(func.count()).where(Skill.workspace_id == person.workspace_id)).one() >= most:
+    if count(tx, Skill.workspace_id == person.workspace_id) >= most:
         raise Conflict(f"Not saved: the workspace has its {most} skills. One must be deleted first.")
     new.workspace_id, new.author_id = person.workspace_id, person.id
     tx.add(new)

@@ -12,12 +12,13 @@ from typing import Any, Literal, get_args
 from sqlalchemy import ColumnElement, Select, Text, case, cast, exists, func, literal, select, union_all
 from sqlalchemy.orm import Session, aliased
 
-from lockstitch.billing.caps import AGENTS_OWN_ORIGINS
+from lockstitch.billing.caps import AGENTS_OWN_ORIGINS, Balance
 from lockstitch.billing.models import UsageTotal
 from lockstitch.config.models import Agent, AgentVersion
 from lockstitch.config.values import PROVIDERS
 from lockstitch.conversations.answer_models import Answer, Usage
 from lockstitch.conversations.models import Conversation, Message
+from lockstitch.conversations.reply import NANO, dollars, round_dollars
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database, insert_if_absent
 from lockstitch.identity.models import Person
@@ -223,3 +224,26 @@ def _name(split: Split | None) -> ColumnElement[str]:
             return func.coalesce(ApiToken.name + " (" + cast(ApiToken.id, Text) + ")", NO_TOKEN)
         case None:
             return literal("")
+
+
+def figures_words(figures: Figures) -> str:
+    costs = [] if figures.nano_usd is None else [dollars(figures.nano_usd)]
+    if figures.unpriced_tokens or not costs:
+        costs.append(f"{figures.unpriced_tokens:,} tokens with no known price")
+    return f"{figures.requests:,} request{'s' * (figures.requests != 1)}, {' + '.join(costs)}"
+
+
+def balance_words(balance: Balance, within: Balance) -> str:
+    """Says what is spent and left. If less is left `within` the workspace's cap, that figure is not given."""
+    cap = f"the monthly cap of {round_dollars(balance.cap / NANO)}"
+    spent = (
+        f"{dollars(balance.spent)} of {cap} is spent" if balance.spent else f"Nothing counts against {cap}"
+    )
+    held = f", and {dollars(balance.held)} is held by running answers" if balance.held else ""
+    if within.left >= balance.left:
+        left = f"{dollars(balance.left)} is left."
+    elif within.spent >= within.cap:
+        left = "Nothing is left, as the workspace has reached its own cap."
+    else:
+        left = f"Less than {dollars(balance.left)} is left, as the workspace's own cap is nearer."
+    return f"{spent}{held}. {left}"

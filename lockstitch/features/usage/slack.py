@@ -4,8 +4,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.billing.caps import balance_of, workspace_balance
 from lockstitch.billing.models import person_account
-from lockstitch.features.usage.service import period_starts, usage_figures
-from lockstitch.features.usage.wording import balance_words, figures_words
+from lockstitch.features.usage.service import balance_words, figures_words, period_starts, usage_figures
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.home import HomeSection, Listing, Row, Viewer
 

@@ -17,8 +17,14 @@ from lockstitch.config.values import AUTO
 from lockstitch.conversations.models import Origin
 from lockstitch.conversations.reply import round_dollars
 from lockstitch.errors import LockstitchError
-from lockstitch.features.usage.service import Period, Split, period_starts, usage_figures
-from lockstitch.features.usage.wording import balance_words, figures_words
+from lockstitch.features.usage.service import (
+    Period,
+    Split,
+    balance_words,
+    figures_words,
+    period_starts,
+    usage_figures,
+)
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 
 _EVERYONE = "all"

@@ -18,8 +18,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.features.workspaces.models import InstallLink
 from lockstitch.features.workspaces.service import lend_host
-from lockstitch.identity.models import MembershipStatus, Outage, Person, Workspace
-from lockstitch.identity.oauth_models import Errand, SlackTrip
+from lockstitch.identity.models import Errand, MembershipStatus, Outage, Person, SlackTrip, Workspace
 from lockstitch.identity.oauth_state import begin_trip
 from lockstitch.identity.people import Profile, record_profile, slack_person
 from lockstitch.identity.sign_in import digest

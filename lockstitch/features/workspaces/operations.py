@@ -92,22 +92,8 @@ def _trust_command(word: str, is_trusted: bool, help: str) -> Command:
 def list_workspaces(tx: Session, context: Context, given: Arguments) -> Installation:
     """List the workspaces, and the install links that are unused."""
     return Installation(
-        workspaces=[
-            WorkspaceInfo(
-                id=each.id,
-                team_id=each.slack_team_id,
-                name=each.name,
-                own=not each.is_tenant,
-                trusted=not each.is_confined,
-                slack=each.slack_outage or ("connected" if each.slack_team_id else "not_connected"),
-                created_at=each.created_at,
-            )
-            for each in tx.scalars(select(Workspace).order_by(Workspace.id))
-        ],
-        links=[
-            LinkInfo(id=each.id, label=each.label, trusted=each.is_trusting, expires_at=each.expires_at)
-            for each in service.live_links(tx)
-        ],
+        workspaces=[_info(each) for each in tx.scalars(select(Workspace).order_by(Workspace.id))],
+        links=[LinkInfo.of(each, trusted=each.is_trusting) for each in service.live_links(tx)],
         why_no_links=service.why_no_links(context.environment, home_workspace(tx)),
     )
 
@@ -147,4 +133,11 @@ def set_trust(tx: Session, context: Context, given: SetTrust) -> Trust:
     service.set_trusted(
         tx, context.person, given.id or workspace_called(tx, given.workspace).id, given.trusted
     )
-    return Trust(workspace=given.workspace, trusted=given.trusted)
+    return Trust.of(given)
+
+
+def _info(each: Workspace) -> WorkspaceInfo:
+    slack = each.slack_outage or ("connected" if each.slack_team_id else "not_connected")
+    return WorkspaceInfo.of(
+        each, team_id=each.slack_team_id, own=not each.is_tenant, trusted=not each.is_confined, slack=slack
+    )

@@ -146,7 +146,10 @@ async def test_a_test_chat_uses_the_draft_and_is_for_admins(world, add_agent, si
     assert (await Chat(member, key).post("messages", text="Hello?")).status == 404
 
     for instructions in ("First draft.", "Second draft."):
-        await world.in_database(service.edit_agent, 1, handle, {"instructions": instructions}, [], None)
+        await world.in_database(
+            lambda tx, values: service.edit_agent(tx, installer(tx, 1), handle, values),
+            {"instructions": instructions},
+        )
         await Chat(admin, key).ask(question := world.script("Testing."))
         assert instructions in world.requests(question)[0].system
     assert f"Testing the draft of {handle}" in (await Chat(admin, key).page()).text

@@ -73,9 +73,9 @@ async def test_lists_come_in_pages_and_a_page_of_the_agents_keeps_its_address(wo
     pages = first["items"] + second["items"]
     assert [each["title"] for each in pages] == [word] * 3 and len({each["id"] for each in pages}) == 3
     assert not any(key in json.dumps(pages) for key in keys)
-    first = await api.ok(f"GET /invitations?search={word}&limit=2")
-    second = await api.ok(f"GET /invitations?search={word}&cursor={first['next']}")
-    assert [each["email"] for each in second["items"]] == [f"{word}-2@example.com"] and not second["next"]
+    _, last = (await api.ok(f"GET /members?search={word}&limit=2"))["invitations"]
+    rest = await api.ok(f"GET /members?search={word}&invited_after={last['id']}")
+    assert [each["email"] for each in rest["invitations"]] == [f"{word}-2@example.com"] and not rest["people"]
 
 
 @pytest.mark.full

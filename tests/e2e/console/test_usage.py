@@ -1,7 +1,7 @@
 import re
 from datetime import date
 
-from api.console.usage_report import usage_report
+from api.console.usage import usage_report
 from lockstitch.features.usage.service import Figures
 from slacksim import Say
 from tests.support.tools import member

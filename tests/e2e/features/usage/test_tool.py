@@ -6,9 +6,8 @@ import pytest
 from lockstitch.billing.caps import Balance, balance_of
 from lockstitch.billing.models import person_account
 from lockstitch.conversations.reply import NANO
-from lockstitch.features.usage.service import period_starts, usage_figures
+from lockstitch.features.usage.service import balance_words, period_starts, usage_figures
 from lockstitch.features.usage.tools import USAGE
-from lockstitch.features.usage.wording import balance_words
 from lockstitch.identity.models import Workspace
 from slacksim import Say
 from tests.support.api_client import client
