@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from api.console.configuring.fields import fields_of
-from api.console.configuring.forms import Form, saved
+from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.configuring.settings import settings_fields
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
@@ -41,41 +41,40 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
 
     async def list_page(
-        visit: Visit, form: Form | None = None, adding: Form | None = None, saved: bool = False
+        visit: Visit, workspace: Workspace, form: Form, adding: Form, saved: bool = False
     ) -> Response:
-        workspace = await database.read(load_workspace, visit.person.workspace_id)
-        form = form or Form.showing(settings_fields(MODELS), declared_settings(settings_of(workspace)))
-        adding = adding or Form.posted(_NEW, {})
+        context = {
+            "models": await asyncio.to_thread(_rows, services, workspace),
+            "host_model": environment_for(workspace, services.environment).model or workspace.host_model,
+        }
+        status = max(form.status, adding.status)
         return await page(
             services,
             visit,
             "configuring/models.html",
-            max(form.status, adding.status),
+            status,
             form=form,
             adding=adding,
-            models=await asyncio.to_thread(_rows, services, workspace),
-            host_model=environment_for(workspace, services.environment).model or workspace.host_model,
             saved=saved,
+            **context,
         )
 
-    @router.get("/models")
-    async def show_all(visit: Admin, saved: bool = False) -> Response:
-        return await list_page(visit, saved=saved)
-
-    @router.post("/models")
-    async def save_settings(visit: Admin) -> Response:
-        form = Form.posted(settings_fields(MODELS), visit.form)
-        if await form.save(visit, operations.edit_settings):
-            return saved("/models")
-        return await list_page(visit, form)
+    @form_route(router, "/models")
+    async def edit_settings(request: Request, visit: Admin, saved: bool = False) -> Response:
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
+        form = Form.of(request, settings_fields(MODELS), declared_settings(settings_of(workspace)))
+        if await form.save(operations.edit_settings):
+            return saved_at("/models")
+        return await list_page(visit, workspace, form, Form.showing(_NEW), saved)
 
     # No model's id is a bare word.
     @router.post("/models/new")
-    async def add(visit: Admin) -> Response:
-        adding = Form.posted(_NEW, visit.form)
-        if await adding.submit(lambda new: visit.run(operations.edit_model, values={"allowed": True}, **new)):
-            return saved(f"/models/{quote(visit.field('model').strip(), safe='')}")
-        return await list_page(visit, adding=adding)
+    async def add(request: Request, visit: Admin) -> Response:
+        if await (adding := Form.of(request, _NEW)).submit(operations.edit_model, values={"allowed": True}):
+            return saved_at(f"/models/{quote(visit.field('model').strip(), safe='')}")
+        workspace = await database.read(load_workspace, visit.person.workspace_id)
+        form = Form.showing(settings_fields(MODELS), declared_settings(settings_of(workspace)))
+        return await list_page(visit, workspace, form, adding)
 
     async def model_page(visit: Visit, model_id: str, form: Form | None, saved: bool = False) -> Response:
         choice = await database.read(load_choice, services.runtime, visit.person)
@@ -116,13 +115,13 @@ def routes(services: Services) -> APIRouter:
         return await model_page(visit, model_id, None, saved)
 
     @router.post("/models/{model_id:path}")
-    async def save(visit: Admin, model_id: str) -> Response:
+    async def save(request: Request, visit: Admin, model_id: str) -> Response:
         if visit.field("remove"):
             await visit.run(operations.remove_model, model=model_id)
-            return saved("/models")
-        form = Form.posted(_ENTRY, visit.form)
-        if model_id.isprintable() and await form.save(visit, operations.edit_model, model=model_id):
-            return saved("/models")
+            return saved_at("/models")
+        form = Form.of(request, _ENTRY)
+        if model_id.isprintable() and await form.save(operations.edit_model, model=model_id):
+            return saved_at("/models")
         return await model_page(visit, model_id, form)
 
     return router

@@ -7,8 +7,8 @@ from fastapi.responses import RedirectResponse
 
 from api.console import connections
 from api.console.configuring.connector_states import ConnectorStates
-from api.console.configuring.fields import Field, fields_of
-from api.console.configuring.forms import Form, saved
+from api.console.configuring.fields import fields_of
+from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.listing import ROWS
 from api.console.pages import page
 from api.console.visit import Admin, Visit
@@ -19,7 +19,6 @@ from lockstitch.config.store import load_workspace
 from lockstitch.features.connectors import operations, service
 from lockstitch.features.connectors.access import Access, current_access
 from lockstitch.features.connectors.grants import grant_counts
-from lockstitch.operations.schemas import Changes
 from lockstitch.services import Services
 
 
@@ -64,55 +63,33 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
             **more,
         )
 
-    async def list_page(
-        request: Request, visit: Visit, form: Form, after: str = "", saved: bool = False
-    ) -> Response:
+    @form_route(router, "")
+    async def add(request: Request, visit: Admin, after: str = "", saved: bool = False) -> Response:
+        if await (form := Form.of(request, _NEW)).submit(operations.add_connector, _arguments):
+            return saved_at(f"/connectors/{visit.field('name').strip()}")
         workspace = await database.read(load_workspace, visit.person.workspace_id)
         names = sorted(name for name in workspace.connectors if name > after)
         following = names[ROWS - 1] if names[ROWS:] else None
         return await show(request, visit, "connectors", names[:ROWS], form, after=following, saved=saved)
 
-    @router.get("")
-    async def show_all(request: Request, visit: Admin, after: str = "", saved: bool = False) -> Response:
-        return await list_page(request, visit, Form.posted(_NEW, {}), after, saved)
-
-    @router.post("")
-    async def add(request: Request, visit: Admin) -> Response:
-        async def run(values: dict[str, Any]) -> Changes:
-            if not values["url"]:
-                raise BadValues({"url": "give the address of the server"})
-            return await visit.run(operations.add_connector, **_arguments(values))
-
-        if await (form := Form.posted(_NEW, visit.form)).submit(run):
-            return saved(f"/connectors/{visit.field('name').strip()}")
-        return await list_page(request, visit, form)
-
-    @router.get("/{name}")
-    async def show_one(request: Request, visit: Admin, name: str, saved: bool = False) -> Response:
+    @form_route(router, "/{name}")
+    async def edit(request: Request, visit: Admin, name: str, saved: bool = False) -> Response:
         access = await known(visit, name)
-        form = Form.showing(_fields(access), access.entry)
-        if not access.entry.from_console:  # The host's address may hold a secret of the host's.
+        has_a_secret = access.sealed_secret or access.entry.token_env or access.entry.client_secret_env
+        form = Form.of(request, [*_ENTRY, _SECRET, *([_FORGET] if has_a_secret else [])], access.entry)
+        if await form.submit(operations.edit_connector, _arguments, name=name, seen=form.seen):
+            return saved_at(f"/connectors/{name}")
+        # An address that the host wrote may hold a secret of the host's, so it is never shown.
+        form.theirs.pop("url", None)
+        if not (form.posted_by or access.entry.from_console):
             form.typed["url"] = ""
         return await show(request, visit, "connector", [name], form, access=access, saved=saved)
-
-    @router.post("/{name}")
-    async def save(request: Request, visit: Admin, name: str) -> Response:
-        access = await known(visit, name)
-        form = Form.posted(_fields(access), visit.form)
-        if await form.submit(
-            lambda values: visit.run(
-                operations.edit_connector, name=name, seen=form.seen, **_arguments(values)
-            )
-        ):
-            return saved(f"/connectors/{name}")
-        form.theirs.pop("url", None)
-        return await show(request, visit, "connector", [name], form, access=access)
 
     @router.post("/{name}/remove")
     async def remove(visit: Admin, name: str) -> Response:
         await known(visit, name)
         await visit.run(operations.remove_connector, name=name)
-        return saved("/connectors")
+        return saved_at("/connectors")
 
     @router.post("/{name}/sign-in")
     async def sign_in(request: Request, visit: Admin, name: str) -> Response:
@@ -128,13 +105,10 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
     return router
 
 
-def _fields(access: Access) -> list[Field]:
-    has_a_secret = access.sealed_secret or access.entry.token_env or access.entry.client_secret_env
-    return [*_ENTRY, _SECRET, *([_FORGET] if has_a_secret else [])]
-
-
 def _arguments(values: dict[str, Any]) -> dict[str, Any]:
     """Turns a form into an operation's arguments. An empty address or secret stays as it is."""
+    if "name" in values and not values["url"]:
+        raise BadValues({"url": "give the address of the server"})
     given = values | {"secret": values["secret"] or ("" if values.get("forget_secret") else None)}
     if not values["oauth"]:  # Its fields are hidden, and count as empty.
         given |= {"client_id": None, "scopes": [], "issuer": None}

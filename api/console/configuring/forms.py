@@ -1,17 +1,19 @@
 """A form over a section of the configuration. It keeps what was typed, and what was there before."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from fastapi import APIRouter, Request
 from fastapi.responses import RedirectResponse
+from fastapi.types import DecoratedCallable
 from pydantic import BaseModel
 
 from api.console.configuring.fields import Field
 from api.console.refusals import STATUSES
 from api.console.visit import Visit
-from lockstitch.config.editing import BadValues, ChangedMeanwhile, fingerprint, value_at
+from lockstitch.config.editing import BadValues, ChangedMeanwhile, Values, fingerprint, value_at
 from lockstitch.errors import NotFound, Refusal
 from lockstitch.operations.definition import Operation, R
 
@@ -26,18 +28,26 @@ class Form:
     theirs: dict[str, str | None] = field(default_factory=dict)
     problem: str = ""
     status: int = 200
+    # It is set only if the form was posted, and not merely asked for.
+    posted_by: Visit | None = None
 
     @classmethod
-    def showing(cls, fields: Sequence[Field], section: BaseModel) -> Self:
+    def showing(cls, fields: Sequence[Field], section: BaseModel | None = None) -> Self:
+        if section is None:
+            return cls(fields, {each.name: each.typed_in({}) for each in fields}, {})
         table = section.model_dump(mode="json")
         typed = {each.name: each.shown(value_at(table, each.name)) for each in fields}
         return cls(fields, typed, {name: fingerprint(value_at(table, name)) for name in typed})
 
     @classmethod
-    def posted(cls, fields: Sequence[Field], form: Mapping[str, str]) -> Self:
-        pairs = (pair.partition("=") for pair in form.get("seen", "").split())
-        typed = {each.name: each.typed_in(form) for each in fields}
-        return cls(fields, typed, {name: mark for name, _, mark in pairs})
+    def of(cls, request: Request, fields: Sequence[Field], section: BaseModel | None = None) -> Self:
+        """Returns the form as it was posted, or else one that shows this section, or else an empty one."""
+        if request.method != "POST":
+            return cls.showing(fields, section)
+        visit: Visit = request.state.visit
+        pairs = (pair.partition("=") for pair in visit.field("seen").split())
+        typed = {each.name: each.typed_in(visit.form) for each in fields}
+        return cls(fields, typed, {name: mark for name, _, mark in pairs}, posted_by=visit)
 
     def values(self) -> dict[str, Any]:
         values, problems = {}, {}
@@ -50,19 +60,28 @@ class Form:
             raise BadValues(problems)
         return values
 
-    async def submit(self, run: Callable[[dict[str, Any]], Awaitable[R]]) -> R | None:
-        """Runs an operation on the values. If that is refused, it marks the form and returns None."""
+    async def submit(
+        self,
+        operation: Operation[Any, R],
+        arguments: Callable[[dict[str, Any]], Values] = dict,
+        **more: object,
+    ) -> R | None:
+        """Runs an operation on the posted values. It returns None without any, or if they were refused."""
         try:
-            return await run(self.values())
+            return (
+                await self.posted_by.run(operation, **arguments(self.values()), **more)
+                if self.posted_by
+                else None
+            )
         except NotFound:
             raise
         except Refusal as refusal:
             self.mark(refusal)
             return None
 
-    async def save(self, visit: Visit, operation: Operation[Any, R], **which: object) -> R | None:
+    async def save(self, operation: Operation[Any, R], **which: object) -> R | None:
         """Submits the form to an operation that takes `values` and `seen`."""
-        return await self.submit(lambda values: visit.run(operation, values=values, seen=self.seen, **which))
+        return await self.submit(operation, lambda values: {"values": values}, seen=self.seen, **which)
 
     def mark(self, refusal: Refusal) -> None:
         self.status = STATUSES[refusal.code]
@@ -88,5 +107,10 @@ class Form:
             self.problem = f"Nothing was saved. {said}"
 
 
-def saved(path: str) -> RedirectResponse:
+def form_route(router: APIRouter, path: str) -> Callable[[DecoratedCallable], DecoratedCallable]:
+    """Has one function both show a form and take it, so that a refused form comes back on its own page."""
+    return lambda function: router.get(path)(router.post(path)(function))
+
+
+def saved_at(path: str) -> RedirectResponse:
     return RedirectResponse(f"{path}?saved=1", 303)

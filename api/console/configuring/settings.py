@@ -1,12 +1,12 @@
 """The workspace's settings and its pause."""
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from api.console.configuring.fields import Field, fields_of
-from api.console.configuring.forms import Form, saved
+from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.pages import page
-from api.console.visit import Admin, Visit
+from api.console.visit import Admin
 from lockstitch.config.declaring import Topic
 from lockstitch.config.settings import MODELS, declared_settings, keys_by_topic, settings_type
 from lockstitch.config.store import load_settings, load_workspace
@@ -31,26 +31,16 @@ def routes(services: Services) -> APIRouter:
         await visit.run(operations.set_pause, paused=bool(visit.field("paused")))
         return RedirectResponse("/settings", 303)
 
-    def fields(name: str) -> list[Field]:
-        if name not in topics:
+    @form_route(router, "/settings/{name}")
+    async def edit(request: Request, visit: Admin, name: str, saved: bool = False) -> Response:
+        if not (topic := topics.get(name)):
             raise HTTPException(404, "There is no such group of settings.")
-        return settings_fields(topics[name])
-
-    async def topic_page(visit: Visit, name: str, form: Form, saved: bool = False) -> Response:
-        defaults = Form.showing(form.fields, settings_type()()).typed
-        context = {"topic": topics[name], "defaults": defaults, "saved": saved, "form": form}
-        return await page(services, visit, "configuring/setting_group.html", form.status, **context)
-
-    @router.get("/settings/{name}")
-    async def show(visit: Admin, name: str, saved: bool = False) -> Response:
         settings = declared_settings(await database.read(load_settings, visit.person.workspace_id))
-        return await topic_page(visit, name, Form.showing(fields(name), settings), saved)
-
-    @router.post("/settings/{name}")
-    async def save(visit: Admin, name: str) -> Response:
-        if await (form := Form.posted(fields(name), visit.form)).save(visit, operations.edit_settings):
-            return saved(f"/settings/{name}")
-        return await topic_page(visit, name, form)
+        if await (form := Form.of(request, settings_fields(topic), settings)).save(operations.edit_settings):
+            return saved_at(f"/settings/{name}")
+        defaults = Form.showing(form.fields, settings_type()()).typed
+        context = {"topic": topic, "defaults": defaults, "saved": saved, "form": form}
+        return await page(services, visit, "configuring/setting_group.html", form.status, **context)
 
     return router
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
-from api.console.configuring.agents import agent_page, load_agent
+from api.console.configuring.agents import NamedAgent, agent_page
 from api.console.configuring.connector_states import ConnectorStates
 from api.console.configuring.fields import fields_of
-from api.console.configuring.forms import Form, saved
+from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.visit import Admin, Visit
 from lockstitch.config.schema import ToolSettings
 from lockstitch.features.agents import operations
@@ -47,55 +47,37 @@ def routes(services: Services, states: ConnectorStates) -> APIRouter:
             if state.access.lacks_a_grant:
                 starting = "Sign in to it, under Connectors, to see its tools."
             groups.append(_Group(f"Connector {state.name}", state.tools, problem or starting))
-        groups += _bundled(
-            "Project", await database.read(projects_by_name, view.workspace.id), view.entry.projects
-        )
-        groups += _bundled(
-            "Skill", await database.read(shared_skills, view.workspace.id), view.entry.skills or []
-        )
+        projects = await database.read(projects_by_name, view.workspace.id)
+        skills = await database.read(shared_skills, view.workspace.id)
+        groups += _bundled("Project", projects, view.entry.projects)
+        groups += _bundled("Skill", skills, view.entry.skills or [])
         groups.append(_Group("Built in", dict(sorted((tool.name, tool.description) for tool in TOOLS))))
         listed = {name for group in groups for name in group.tools}
         rest = {name: "" for name in view.entry.tools if name not in listed}
         return groups + ([_Group("Set, but not on offer just now", rest)] if rest else [])
 
-    async def tool_page(
-        visit: Visit, view: AgentView, name: str, form: Form, saved: bool = False
+    @router.get("/agents/{handle}/tools")
+    async def show_all(visit: Admin, view: NamedAgent) -> Response:
+        groups, failures = await groups_of(visit, view), await database.read(last_failures, view.agent)
+        return await agent_page(services, visit, view, "/tools", "tools", groups=groups, failures=failures)
+
+    @form_route(router, "/agents/{handle}/tools/{name}")
+    async def edit(
+        request: Request, visit: Admin, view: NamedAgent, name: str, saved: bool = False
     ) -> Response:
+        form = Form.of(request, TOOL_FIELDS, view.entry.settings_for(name))
+        is_a_name = re.fullmatch(r"[\w-]{1,64}", name, re.ASCII)
+        if is_a_name and await form.save(operations.edit_tool, handle=view.agent.handle, tool=name):
+            return saved_at(f"{view.path}/tools/{name}")
         known = {tool: about for group in await groups_of(visit, view) for tool, about in group.tools.items()}
         # A connector that is down does not list its tools, which can be set all the same.
-        is_a_connectors = name.partition("__")[0] in view.entry.connectors
-        if name not in known and not (is_a_connectors and _is_a_name(name)):
+        if name not in known and not (is_a_name and name.partition("__")[0] in view.entry.connectors):
             raise HTTPException(404, "This agent has no such tool.")
         failure = (await database.read(last_failures, view.agent)).get(name)
         context = {"name": name, "about": known.get(name, ""), "failure": failure, "saved": saved}
         return await agent_page(services, visit, view, "/tools", "tool", form=form, **context)
 
-    @router.get("/agents/{handle}/tools")
-    async def show_all(visit: Admin, handle: str) -> Response:
-        view = await load_agent(services, visit, handle)
-        groups, failures = await groups_of(visit, view), await database.read(last_failures, view.agent)
-        return await agent_page(services, visit, view, "/tools", "tools", groups=groups, failures=failures)
-
-    @router.get("/agents/{handle}/tools/{name}")
-    async def show(visit: Admin, handle: str, name: str, saved: bool = False) -> Response:
-        view = await load_agent(services, visit, handle)
-        return await tool_page(
-            visit, view, name, Form.showing(TOOL_FIELDS, view.entry.settings_for(name)), saved
-        )
-
-    @router.post("/agents/{handle}/tools/{name}")
-    async def save(visit: Admin, handle: str, name: str) -> Response:
-        view = await load_agent(services, visit, handle)
-        form = Form.posted(TOOL_FIELDS, visit.form)
-        if _is_a_name(name) and await form.save(visit, operations.edit_tool, handle=handle, tool=name):
-            return saved(f"{view.path}/tools/{name}")
-        return await tool_page(visit, view, name, form)
-
     return router
-
-
-def _is_a_name(name: str) -> bool:
-    return bool(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII))
 
 
 def _bundled(kind: str, volumes: Mapping[str, Volume | None], names: list[str]) -> list[_Group]:

@@ -2,11 +2,11 @@
 
 import json
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
-from api.console.configuring.agents import agent_page, load_agent
+from api.console.configuring.agents import NamedAgent, agent_page
 from api.console.configuring.fields import fields_of
-from api.console.configuring.forms import Form, saved
+from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.visit import Admin, Visit
 from lockstitch.config.declaring import display_of
 from lockstitch.config.schema import Trigger
@@ -31,46 +31,34 @@ def routes(services: Services) -> APIRouter:
         )
 
     @router.get("/agents/{handle}/triggers")
-    async def show_all(visit: Admin, handle: str, saved: bool = False) -> Response:
-        view = await load_agent(services, visit, handle)
+    async def show_all(visit: Admin, view: NamedAgent, saved: bool = False) -> Response:
         triggers = [(trigger_key(each), each) for each in view.entry.triggers]
         events = display_of(Trigger, "event").choices
         return await agent_page(
             services, visit, view, "/triggers", "triggers", triggers=triggers, events=events, saved=saved
         )
 
-    @router.get("/agents/{handle}/triggers/{key}")
-    async def show(visit: Admin, handle: str, key: str) -> Response:
-        view = await load_agent(services, visit, handle)
+    @form_route(router, "/agents/{handle}/triggers/{key}")
+    async def edit(request: Request, visit: Admin, view: NamedAgent, key: str) -> Response:
         known = {_NEW: Trigger(event="message")} | {trigger_key(each): each for each in view.entry.triggers}
-        if key not in known:
+        form = Form.of(request, _FIELDS, known.get(key))
+        if await form.submit(
+            operations.save_trigger,
+            lambda values: {"values": None if visit.field("remove") else values},
+            handle=view.agent.handle,
+            key=None if key == _NEW else key,
+        ):
+            return saved_at(f"{view.path}/triggers")
+        if key not in known and not form.posted_by:
             raise HTTPException(404, TRIGGER_IS_GONE)
-        return await trigger_page(visit, view, key, Form.showing(_FIELDS, known[key]))
-
-    @router.post("/agents/{handle}/triggers/{key}")
-    async def save(visit: Admin, handle: str, key: str) -> Response:
-        form, which = (
-            Form.posted(_FIELDS, visit.form),
-            {"handle": handle, "key": None if key == _NEW else key},
-        )
-        is_saved = await form.submit(
-            lambda values: visit.run(
-                operations.save_trigger, values=None if visit.field("remove") else values, **which
-            )
-        )
-        view = await load_agent(services, visit, handle)
-        if is_saved:
-            return saved(f"{view.path}/triggers")
-        return await trigger_page(
-            visit, view, key if key in map(trigger_key, view.entry.triggers) else _NEW, form
-        )
+        return await trigger_page(visit, view, key if key in known else _NEW, form)
 
     @router.post("/agents/{handle}/triggers/{key}/try")
-    async def try_out(visit: Admin, handle: str, key: str) -> Response:
-        view, form = await load_agent(services, visit, handle), Form.posted(_FIELDS, visit.form)
+    async def try_out(request: Request, visit: Admin, view: NamedAgent, key: str) -> Response:
+        form = Form.of(request, _FIELDS)
         try:
             given = {"trigger": form.values(), "sample": _parsed(visit.field("sample"))}
-            [tried] = (await visit.run(operations.try_triggers, handle=handle, **given)).items
+            [tried] = (await visit.run(operations.try_triggers, handle=view.agent.handle, **given)).items
         except Refusal as refusal:
             if "sample" in refusal.fields:
                 form.status = 422

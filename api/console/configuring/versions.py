@@ -5,13 +5,13 @@ import difflib
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from api.console.configuring.agents import agent_page, load_agent
+from api.console.configuring.agents import NamedAgent, agent_page
 from api.console.configuring.fields import Field, fields_of
-from api.console.configuring.forms import saved
+from api.console.configuring.forms import saved_at
 from api.console.configuring.tools import TOOL_FIELDS
-from api.console.visit import Admin, Visit
+from api.console.visit import Admin
 from lockstitch.config.editing import value_at
 from lockstitch.config.schema import AgentDefinition, Trigger
 from lockstitch.errors import Refusal
@@ -27,43 +27,38 @@ Number = Annotated[int | None, Query(ge=1, lt=2**31)]
 def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
 
-    async def versions_page(
-        visit: Visit, handle: str, number: int | None, before: int | None, **context: object
+    @form_route(router, "/agents/{handle}/versions")
+    async def review(
+        request: Request,
+        visit: Admin,
+        view: NamedAgent,
+        number: Number = None,
+        before: Number = None,
+        saved: bool = False,
     ) -> Response:
-        view = await load_agent(services, visit, handle)
         try:
             chosen = await database.read(chosen_version, view.agent, number)
         except Refusal as refusal:
             raise HTTPException(404, str(refusal)) from None
+        context: dict[str, object] = {
+            "chosen": chosen,
+            "seen": review_mark(view.agent, chosen),
+            "saved": saved,
+        }
+        if request.method == "POST":
+            try:
+                which = {"handle": view.agent.handle, "version": number}
+                await visit.run(operations.publish_agent, seen=visit.field("seen"), **which)
+                return saved_at(f"{view.path}/versions")
+            except Refusal as refusal:
+                context |= {"status": 409, "problem": str(refusal)}
         versions = await database.read(versions_before, view.agent, before, _A_PAGE + 1)
         live = view.published.definition if view.published else {}
+        context["changes"] = await asyncio.to_thread(_differences, live, chosen.definition)
+        context["older"] = versions[_A_PAGE - 1].number if versions[_A_PAGE:] else None
         return await agent_page(
-            services,
-            visit,
-            view,
-            "/versions",
-            "versions",
-            chosen=chosen,
-            changes=await asyncio.to_thread(_differences, live, chosen.definition),
-            seen=review_mark(view.agent, chosen),
-            versions=versions[:_A_PAGE],
-            older=versions[_A_PAGE - 1].number if versions[_A_PAGE:] else None,
-            **context,
+            services, visit, view, "/versions", "versions", versions=versions[:_A_PAGE], **context
         )
-
-    @router.get("/agents/{handle}/versions")
-    async def show(
-        visit: Admin, handle: str, number: Number = None, before: Number = None, saved: bool = False
-    ) -> Response:
-        return await versions_page(visit, handle, number, before, saved=saved)
-
-    @router.post("/agents/{handle}/versions")
-    async def publish(visit: Admin, handle: str, number: Number = None) -> Response:
-        try:
-            await visit.run(operations.publish_agent, handle=handle, version=number, seen=visit.field("seen"))
-        except Refusal as refusal:
-            return await versions_page(visit, handle, number, None, status=409, problem=str(refusal))
-        return saved(f"/agents/{handle}/versions")
 
     return router
 

@@ -1,11 +1,9 @@
 """The pages on which an admin adds, changes and removes webhooks."""
 
-from typing import Annotated, Any
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Request, Response
 
 from api.console.configuring.fields import Field, fields_of, offering
-from api.console.configuring.forms import Form, saved
+from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.listing import ROWS
 from api.console.pages import page
 from api.console.visit import Admin, Visit
@@ -13,7 +11,7 @@ from lockstitch.config.declaring import Section, setting
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import load_workspace, published_agents
 from lockstitch.features.webhooks import operations
-from lockstitch.features.webhooks.service import WebhookSecret, describe_webhooks, known_webhook
+from lockstitch.features.webhooks.service import describe_webhooks, known_webhook
 from lockstitch.services import Services
 
 
@@ -37,11 +35,6 @@ def routes(services: Services) -> APIRouter:
     async def with_agents(visit: Visit, fields: list[Field]) -> list[Field]:
         return offering(fields, "agent", await database.read(published_agents, visit.person.workspace_id))
 
-    async def list_page(visit: Visit, form: Form, after: str = "", saved: bool = False) -> Response:
-        found = await visit.run(operations.list_webhooks, cursor=after, limit=ROWS)
-        context = {"form": form, "hooks": found.items, "after": found.next, "saved": saved}
-        return await page(services, visit, "configuring/webhooks.html", form.status, **context)
-
     async def known(visit: Visit, name: str) -> WebhookEntry:
         return known_webhook(await database.read(load_workspace, visit.person.workspace_id), name)
 
@@ -51,7 +44,7 @@ def routes(services: Services) -> APIRouter:
         entry = await known(visit, name)
         hook = (await database.read(describe_webhooks, database.cipher, visit.person.workspace_id))[name]
         form = form or Form.showing(await with_agents(visit, _ENTRY), entry)
-        secret_form = secret_form or Form.posted([_SECRET], {})
+        secret_form = secret_form or Form.showing([_SECRET])
         return await page(
             services,
             visit,
@@ -64,52 +57,40 @@ def routes(services: Services) -> APIRouter:
             **more,
         )
 
-    async def with_its_secret(visit: Visit, name: str, made: WebhookSecret) -> Response:
+    async def with_its_secret(visit: Visit, name: str, secret: str | None) -> Response:
         """Shows a secret that was generated, in this response and in no other."""
-        return (
-            await hook_page(visit, name, generated=made.secret) if made.secret else saved(f"/webhooks/{name}")
-        )
+        return await hook_page(visit, name, generated=secret) if secret else saved_at(f"/webhooks/{name}")
 
-    @router.get("")
-    async def show_all(
-        visit: Admin, after: Annotated[str, Query(max_length=200)] = "", saved: bool = False
-    ) -> Response:
-        return await list_page(visit, Form.posted(await with_agents(visit, _NEW), {}), after, saved)
+    @form_route(router, "")
+    async def add(request: Request, visit: Admin, after: str = "", saved: bool = False) -> Response:
+        form = Form.of(request, await with_agents(visit, _NEW))
+        if made := await form.submit(
+            operations.add_webhook,
+            lambda values: {"name": values.pop("name"), "secret": values.pop("secret"), "values": values},
+        ):
+            return await with_its_secret(visit, visit.field("name").strip(), made.secret)
+        found = await visit.run(operations.list_webhooks, cursor=after[:200], limit=ROWS)
+        context = {"form": form, "hooks": found.items, "after": found.next, "saved": saved}
+        return await page(services, visit, "configuring/webhooks.html", form.status, **context)
 
-    @router.post("")
-    async def add(visit: Admin) -> Response:
-        async def run(values: dict[str, Any]) -> WebhookSecret:
-            beside = {key: values.pop(key) for key in _Beside.model_fields}
-            return await visit.run(operations.add_webhook, values=values, **beside)
-
-        if made := await (form := Form.posted(await with_agents(visit, _NEW), visit.form)).submit(run):
-            return await with_its_secret(visit, visit.field("name").strip(), made)
-        return await list_page(visit, form)
-
-    @router.get("/{name}")
-    async def show(visit: Admin, name: str, saved: bool = False) -> Response:
-        return await hook_page(visit, name, saved=saved)
-
-    @router.post("/{name}")
-    async def save(visit: Admin, name: str) -> Response:
-        form = Form.posted(await with_agents(visit, _ENTRY), visit.form)
-        if await form.save(visit, operations.edit_webhook, name=name):
-            return saved(f"/webhooks/{name}")
-        return await hook_page(visit, name, form)
+    @form_route(router, "/{name}")
+    async def edit(request: Request, visit: Admin, name: str, saved: bool = False) -> Response:
+        form = Form.of(request, await with_agents(visit, _ENTRY), await known(visit, name))
+        if await form.save(operations.edit_webhook, name=name):
+            return saved_at(f"/webhooks/{name}")
+        return await hook_page(visit, name, form, saved=saved)
 
     @router.post("/{name}/secret")
-    async def replace_secret(visit: Admin, name: str) -> Response:
-        form = Form.posted([_SECRET], visit.form)
-        if made := await form.submit(
-            lambda values: visit.run(operations.replace_webhook_secret, name=name, **values)
-        ):
-            return await with_its_secret(visit, name, made)
+    async def replace_secret(request: Request, visit: Admin, name: str) -> Response:
+        form = Form.of(request, [_SECRET])
+        if made := await form.submit(operations.replace_webhook_secret, name=name):
+            return await with_its_secret(visit, name, made.secret)
         return await hook_page(visit, name, secret_form=form)
 
     @router.post("/{name}/remove")
     async def remove(visit: Admin, name: str) -> Response:
         await known(visit, name)
         await visit.run(operations.remove_webhook, name=name)
-        return saved("/webhooks")
+        return saved_at("/webhooks")
 
     return router
