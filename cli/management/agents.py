@@ -9,9 +9,12 @@ import typer
 
 from cli.operations import call, show
 from cli.output import AsJson
+from lockstitch import hooks
 from lockstitch.errors import LockstitchError
 from lockstitch.features.agents import operations
+from lockstitch.features.agents.service import KEYS_OF_TOOLS
 from lockstitch.features.connectors.operations import list_tools
+from lockstitch.operations.definition import Operation
 from lockstitch.text import one_line
 
 app = typer.Typer()
@@ -29,13 +32,13 @@ Unset = Annotated[list[str] | None, typer.Option(metavar="KEY", help="Return a k
 @app.command()
 def create(handle: Handle, values: Values = None, as_json: AsJson = False) -> None:
     """Make an agent, as a draft."""
-    _show(call(operations.create_agent, handle=handle, values=_parsed(values)), as_json)
+    _change(operations.create_agent, as_json, handle=handle, values=_parsed(values))
 
 
 @app.command()
 def edit(handle: Handle, values: Values = None, unset: Unset = None, as_json: AsJson = False) -> None:
     """Change the draft. Approvers, channels, `default` and `slack` apply at once."""
-    _show(call(operations.edit_agent, handle=handle, values=_parsed(values), unset=unset or []), as_json)
+    _change(operations.edit_agent, as_json, handle=handle, values=_parsed(values), unset=unset or [])
 
 
 @app.command()
@@ -57,7 +60,7 @@ def route(
 ) -> None:
     """Send a tool's approval cards to a Slack channel, in the draft."""
     where = {"channel": channel, "approvers": approver or []}
-    _show(call(operations.set_route, handle=handle, tool=tool, route=where), as_json)
+    _change(operations.set_route, as_json, handle=handle, tool=tool, route=where)
 
 
 @app.command()
@@ -68,7 +71,10 @@ def try_triggers(handle: Handle, sample: Path, as_json: AsJson = False) -> None:
     show(tried, lines, as_json, f"{handle} has no trigger.")
 
 
-def _show(result: operations.AgentChanges, as_json: bool) -> None:
+def _change(operation: Operation[Any, operations.AgentChanges], as_json: bool, **arguments: Any) -> None:
+    if "tool" in arguments or KEYS_OF_TOOLS & {*arguments["values"], *arguments.get("unset", ())}:
+        hooks.features()  # They are imported now, and not while the database is locked.
+    result = call(operation, **arguments)
     show(result, result.changes, as_json, "Nothing to change.")
 
 

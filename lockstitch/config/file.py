@@ -4,35 +4,22 @@ import difflib
 import json
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from types import NoneType
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from lockstitch import hooks
 from lockstitch.config.editing import BadValues
-from lockstitch.config.schema import (
-    AgentEntry,
-    ChannelEntry,
-    ConfigFile,
-    ConnectorEntry,
-    ModelEntry,
-    Route,
-    ToolSettings,
-    Trigger,
-    WebhookEntry,
-)
-from lockstitch.config.settings import settings_type
+from lockstitch.config.schema import AgentEntry, ConfigFile
+from lockstitch.config.settings import Settings, settings_type
 from lockstitch.errors import LockstitchError, Refusal
 
 THE_CHANGE = "The change"
 _MAX_BYTES = 1_000_000
-_SECTIONS: dict[str, type[BaseModel]] = {
-    "models": ModelEntry,
-    "connectors": ConnectorEntry,
-    "channels": ChannelEntry,
-    "webhooks": WebhookEntry,
-}
 
 
 def read_config(path: Path) -> ConfigFile:
@@ -52,13 +39,14 @@ def checked_config(source: Path | str, given: Mapping[str, object]) -> ConfigFil
         raise BadValues.of(error.errors(), _not_applied(source, [*map(_explain, error.errors())])) from None
 
 
-def check_tool_names(path: Path | str, config: ConfigFile, tool_names: Collection[str]) -> None:
+def check_tool_names(path: Path | str, config: ConfigFile, *_: object) -> None:
     """Refuses the settings of unknown tools. It is apart from reading, as the tools are slow to import."""
     if problems := [
-        f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, tool_names)}"
+        f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, hooks.tool_names())}"
         for handle, agent in config.agents.items()
         for tool in agent.tools
-        if tool not in tool_names and not any(tool.startswith(f"{name}__") for name in _sources(agent))
+        if not any(tool.startswith(f"{name}__") for name in _sources(agent))
+        and tool not in hooks.tool_names()
     ]:
         raise Refusal(_not_applied(path, problems))
 
@@ -102,15 +90,13 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _section_at(where: Sequence[str]) -> type[BaseModel]:
-    if not where:
-        return ConfigFile
-    if where[0] == "settings":
-        return settings_type()
-    if where[0] == "agents":
-        if len(where) == 2:
-            return AgentEntry
-        return Trigger if where[2] == "triggers" else ToolSettings if len(where) == 4 else Route
-    return _SECTIONS[where[0]]
+    """Finds the type of the table at this path, which may pass through named entries and lists."""
+    kind: Any = ConfigFile
+    for part in where:
+        kind = get_args(kind)[-1] if get_origin(kind) else kind.model_fields[part].annotation
+        if NoneType in get_args(kind):
+            kind = get_args(kind)[0]
+    return settings_type() if kind is Settings else kind
 
 
 def _suggest(word: str, known: Iterable[str]) -> str:

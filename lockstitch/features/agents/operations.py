@@ -1,7 +1,5 @@
 """The operations on agents. An edit that changes nothing is not logged, so none of them must be."""
 
-import asyncio
-from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, get_args
 
@@ -13,7 +11,7 @@ from sqlalchemy.orm import Session
 from lockstitch import hooks
 from lockstitch.config import store
 from lockstitch.config.agents import known_agent
-from lockstitch.config.editing import Seen, checked
+from lockstitch.config.editing import Seen, Values, checked
 from lockstitch.config.filters import is_too_deep
 from lockstitch.config.models import AgentVersion
 from lockstitch.config.schema import AgentEntry, Route, ToolSettings, Trigger
@@ -43,7 +41,7 @@ class OneAgent(Arguments):
     handle: str = Field(max_length=200, examples=["assistant"])
 
 
-class NewAgent(Arguments):
+class NewAgent(OneAgent):
     handle: str = Field(max_length=200, examples=["research"])
     values: dict[str, Any] = Field(default={}, description=_KEYS, examples=[{"instructions": "Be brief."}])
 
@@ -181,7 +179,7 @@ def list_agents(tx: Session, context: Context, given: PagedByName) -> Page[Agent
 def describe_agents(tx: Session, context: Context, given: Arguments) -> Page[Agent]:
     """List the agents."""
     agents = store.list_agents(tx, context.workspace_id)
-    return Page(items=[_described(tx, context, agent.handle) for agent in agents], next=None)
+    return Page(items=[_described(tx, context, agent.handle) for agent in agents])
 
 
 @operation(
@@ -197,9 +195,10 @@ def get_agent(tx: Session, context: Context, given: OneAgent) -> Agent:
 
 
 @_managing("POST /agents", Scope.MANAGE)
-async def create_agent(context: Context, given: NewAgent) -> AgentChanges:
+def create_agent(tx: Session, context: Context, given: NewAgent) -> AgentChanges:
     """Make an agent, as a draft."""
-    return await _change(context, service.create_agent, given.handle, given.values, _tool_names(given.values))
+    changes = service.create_agent(tx, context.person, given.handle, given.values)
+    return _changed(tx, context, given.handle, changes)
 
 
 @_managing(
@@ -213,19 +212,17 @@ async def create_agent(context: Context, given: NewAgent) -> AgentChanges:
         }.items()
     ],
 )
-async def edit_agent(context: Context, given: Edit) -> AgentChanges:
+def edit_agent(tx: Session, context: Context, given: Edit) -> AgentChanges:
     """Change an agent's draft. Approvers, channels, default and slack apply at once."""
-    tools = _tool_names([*given.values, *given.unset])
-    return await _change(
-        context, service.edit_agent, given.handle, given.values, given.unset, given.seen, tools
-    )
+    changes = service.edit_agent(tx, context.person, given.handle, given.values, given.unset, given.seen)
+    return _changed(tx, context, given.handle, changes)
 
 
 @_managing("POST /agents/{handle}/rename", Scope.MANAGE, command=_command("agents rename HANDLE NEW_HANDLE"))
 def rename_agent(tx: Session, context: Context, given: Renaming) -> AgentChanges:
     """Give an agent another handle. Its threads, tasks, channels and webhooks stay its own."""
     changes = service.rename_agent(tx, context.person, given.handle, given.new_handle)
-    return AgentChanges(changes=changes, agent=_described(tx, context, given.new_handle))
+    return _changed(tx, context, given.new_handle, changes)
 
 
 @operation("GET /agents/{handle}/versions", Scope.READ, Scope.MANAGE, for_agents=True)
@@ -239,9 +236,10 @@ def list_versions(tx: Session, context: Context, given: Versions) -> Page[Versio
 @_managing(
     "POST /agents/{handle}/publish", Scope.MANAGE, command=_command("agents publish HANDLE", seen=None)
 )
-async def publish_agent(context: Context, given: Publication) -> AgentChanges:
+def publish_agent(tx: Session, context: Context, given: Publication) -> AgentChanges:
     """Publish the draft, or an earlier version again. Running answers stop and waiting approvals expire."""
-    return await _change(context, service.publish_agent, given.handle, given.version, given.seen)
+    changes = service.publish_agent(tx, context.person, given.handle, given.version, given.seen)
+    return _changed(tx, context, given.handle, changes)
 
 
 @_managing("DELETE /agents/{handle}", Scope.MANAGE, command=_command("agents delete HANDLE"))
@@ -252,44 +250,48 @@ async def delete_agent(context: Context, given: OneAgent) -> Changes:
 
 
 @_managing("PUT /agents/{handle}/tools/{tool}", Scope.MANAGE)
-async def set_tool(context: Context, given: NewSettings) -> AgentChanges:
+def set_tool(tx: Session, context: Context, given: NewSettings) -> AgentChanges:
     """Replace all of a tool's settings in the draft, its route included."""
-    return await _change_tool(context, given, given.settings.model_dump())
+    return _change_tool(tx, context, given, given.settings.model_dump())
 
 
 @_managing("PUT /agents/{handle}/tools/{tool}/route", Scope.MANAGE)
-async def set_route(context: Context, given: NewRoute) -> AgentChanges:
+def set_route(tx: Session, context: Context, given: NewRoute) -> AgentChanges:
     """Send a tool's approval cards to a Slack channel, in the draft."""
-    return await _change_tool(context, given, given.model_dump(include={"route"}))
+    return _change_tool(tx, context, given, given.model_dump(include={"route"}))
 
 
 @operation(must_log=False)
-async def edit_tool(context: Context, given: ToolEdit) -> AgentChanges:
+def edit_tool(tx: Session, context: Context, given: ToolEdit) -> AgentChanges:
     """Change some of a tool's settings in the draft."""
-    return await _change_tool(context, given, given.values, given.seen)
+    return _change_tool(tx, context, given, given.values, given.seen)
 
 
 @operation(must_log=False)
-async def save_trigger(context: Context, given: TriggerEdit) -> AgentChanges:
+def save_trigger(tx: Session, context: Context, given: TriggerEdit) -> AgentChanges:
     """Add, replace or remove one of the draft's triggers."""
     trigger = None if given.values is None else checked(Trigger, given.values)
-    return await _change(context, service.replace_trigger, given.handle, given.key, trigger)
+    changes = service.replace_trigger(tx, context.person, given.handle, given.key, trigger)
+    return _changed(tx, context, given.handle, changes)
 
 
 @operation("POST /agents/{handle}/triggers/try", Scope.READ, Scope.MANAGE, for_agents=True, changes=False)
-async def try_triggers(context: Context, given: Trial) -> Page[TriedTrigger]:
+def try_triggers(tx: Session, context: Context, given: Trial) -> Page[TriedTrigger]:
     """Say which of the draft's triggers would wake on a Slack event."""
     from lockstitch.surfaces.slack.inbound.triggers import trigger_passes
 
-    view = await context.read(queries.agent_view, context.workspace_id, given.handle)
+    view = queries.agent_view(tx, context.workspace_id, given.handle)
     triggers = view.entry.triggers if given.trigger is None else [checked(Trigger, given.trigger)]
-    payload, tried = _as_payload(given.sample), []
-    for index, each in enumerate(triggers):
-        wakes = each.event == payload["event"]["type"] and await asyncio.to_thread(
-            trigger_passes, each, payload
+    payload = _as_payload(given.sample)
+    tried = [
+        TriedTrigger(
+            trigger=index,
+            event=each.event,
+            wakes=each.event == payload["event"]["type"] and trigger_passes(each, payload),
         )
-        tried.append(TriedTrigger(trigger=index, event=each.event, wakes=wakes))
-    return Page(items=tried, next=None)
+        for index, each in enumerate(triggers)
+    ]
+    return Page(items=tried)
 
 
 @operation(changes=False, command=Command("agents test HANDLE", lambda chat: [chat.url]))
@@ -299,28 +301,15 @@ def find_test_chat(tx: Session, context: Context, given: OneAgent) -> TestChat:
     return TestChat(url=f"{context.environment.console_url}/agents/{agent.handle}/test")
 
 
-async def _change(
-    context: Context, work: Callable[..., list[str]], handle: str, *more: object
+def _change_tool(
+    tx: Session, context: Context, given: OneTool, values: Values, seen: Seen = None
 ) -> AgentChanges:
-    def change(tx: Session) -> AgentChanges:
-        return AgentChanges(
-            changes=work(tx, context.person, handle, *more), agent=_described(tx, context, handle)
-        )
-
-    return await context.write(change)
+    changes = service.edit_tool(tx, context.person, given.handle, given.tool, values, seen)
+    return _changed(tx, context, given.handle, changes)
 
 
-async def _change_tool(
-    context: Context, given: OneTool, values: dict[str, Any], seen: Seen = None
-) -> AgentChanges:
-    return await _change(
-        context, service.edit_tool, given.handle, given.tool, values, seen, hooks.tool_names()
-    )
-
-
-def _tool_names(keys: Iterable[str]) -> service.ToolNames:
-    """Lists the tools only if an edit of these keys bears on them, as they are slow to import."""
-    return None if {"tools", "connectors", "skills", "projects"}.isdisjoint(keys) else hooks.tool_names()
+def _changed(tx: Session, context: Context, handle: str, changes: list[str]) -> AgentChanges:
+    return AgentChanges(changes=changes, agent=_described(tx, context, handle))
 
 
 def _described(tx: Session, context: Context, handle: str) -> Agent:

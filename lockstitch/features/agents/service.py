@@ -4,7 +4,7 @@ An edit is stored as a config file with only that agent would be, so both pass t
 of a version goes to the draft, and the rest applies at once.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -28,24 +28,18 @@ from lockstitch.features.agents.queries import chosen_version, draft_entry
 from lockstitch.identity.models import Person
 from lockstitch.operations.config_log import logging_changes
 
-# The names of the installed tools, or None for an edit that cannot leave an unknown tool's settings behind.
-ToolNames = Collection[str] | None
+# Only an edit of these keys can leave the settings of an unknown tool behind.
+KEYS_OF_TOOLS = {"tools", "connectors", "skills", "projects"}
 TRIGGER_IS_GONE = "Someone else has changed or removed this trigger meanwhile."
 
 
-def create_agent(tx: Session, admin: Person, handle: str, values: Values, tools: ToolNames) -> list[str]:
+def create_agent(tx: Session, admin: Person, handle: str, values: Values) -> list[str]:
     _check_is_free(tx, admin, handle)
-    return _save(tx, admin, handle, values, tools)
+    return _save(tx, admin, handle, values, values)
 
 
 def edit_agent(
-    tx: Session,
-    admin: Person,
-    handle: str,
-    values: Values,
-    unset: Sequence[str] = (),
-    seen: Seen = None,
-    tools: ToolNames = None,
+    tx: Session, admin: Person, handle: str, values: Values, unset: Sequence[str] = (), seen: Seen = None
 ) -> list[str]:
     agent = _locked(tx, admin, handle)
     before, entry = draft_entry(tx, agent), as_entry(tx, agent, draft=True)
@@ -58,20 +52,18 @@ def edit_agent(
         entry = _without(entry, key.split("."), key)
     # Left out of an entry, these two would stay as they are.
     entry |= {key: default for key, default in (("slack", True), ("default", False)) if key in unset}
-    return _save(tx, admin, handle, _merged(entry, values), tools)
+    return _save(tx, admin, handle, _merged(entry, values), [*values, *unset])
 
 
-def edit_tool(
-    tx: Session, admin: Person, handle: str, tool: str, values: Values, seen: Seen, tools: ToolNames
-) -> list[str]:
+def edit_tool(tx: Session, admin: Person, handle: str, tool: str, values: Values, seen: Seen) -> list[str]:
     before = draft_entry(tx, _locked(tx, admin, handle))
     settings = edited(before.settings_for(tool), values, seen)
     entry = _merged(stored_form(before), {"tools": {tool: {}}})
     entry["tools"][tool] = stored_form(settings)
     if settings == ToolSettings():  # Defaults are not stored, but an unknown tool is still refused.
-        _checked(handle, entry, tools)
+        _checked(handle, entry, ["tools"])
         del entry["tools"][tool]
-    return _save(tx, admin, handle, entry, tools)
+    return _save(tx, admin, handle, entry, ["tools"])
 
 
 def trigger_key(trigger: Trigger) -> str:
@@ -88,7 +80,7 @@ def replace_trigger(
         raise Refusal(f"{TRIGGER_IS_GONE} Nothing was saved. Save again to add yours as a new one.")
     triggers, index = list(before.triggers), keys.index(key)
     triggers[index : index + 1] = [trigger] if trigger else []
-    return _save(tx, admin, handle, stored_form(before) | {"triggers": triggers}, None)
+    return _save(tx, admin, handle, stored_form(before) | {"triggers": triggers}, ["triggers"])
 
 
 def rename_agent(tx: Session, admin: Person, handle: str, new_handle: str) -> list[str]:
@@ -133,7 +125,7 @@ def _locked(tx: Session, admin: Person, handle: str) -> Agent:
 
 def _check_is_free(tx: Session, admin: Person, handle: str) -> None:
     try:
-        _checked(handle, {}, None)
+        _checked(handle, {}, ())
     except BadValues as bad:
         raise BadValues({"handle": "; ".join(bad.for_a_form.values())}, str(bad)) from None
     lock_workspace(tx, admin.workspace_id)
@@ -142,15 +134,15 @@ def _check_is_free(tx: Session, admin: Person, handle: str) -> None:
         raise BadValues({"handle": problem}, f"{THE_CHANGE} was not applied: agents.{handle}: {problem}")
 
 
-def _checked(handle: str, entry: Values, tools: ToolNames) -> ConfigFile:
+def _checked(handle: str, entry: Values, edited_keys: Iterable[str]) -> ConfigFile:
     config = checked_config(THE_CHANGE, {"agents": {handle: {"publish": False, **entry}}})
-    if tools is not None:
-        check_tool_names(THE_CHANGE, config, tools)
+    if not KEYS_OF_TOOLS.isdisjoint(edited_keys):
+        check_tool_names(THE_CHANGE, config)
     return config
 
 
-def _save(tx: Session, admin: Person, handle: str, entry: Values, tools: ToolNames) -> list[str]:
-    return publish(tx, admin.workspace_id, _checked(handle, entry, tools), admin)
+def _save(tx: Session, admin: Person, handle: str, entry: Values, edited_keys: Iterable[str]) -> list[str]:
+    return publish(tx, admin.workspace_id, _checked(handle, entry, edited_keys), admin)
 
 
 def _merged(old: Values, new: Values) -> dict[str, Any]:

@@ -171,9 +171,8 @@ def set_pause(tx: Session, context: Context, given: Pause) -> Changes:
 async def apply_config(context: Context, given: OneFile) -> Changes:
     """Check a TOML file of settings, models and agents, and store what differs."""
     config = read_config(given.file)
-    if any(agent.tools for agent in config.agents.values()):
-        check_tool_names(given.file, config, hooks.tool_names())
-    if config.connectors or config.webhooks:
+    check_tool_names(given.file, config)
+    if config.connectors is not None or config.webhooks is not None:
         hooks.features()  # They are imported now, and not while the database is locked.
     return Changes(changes=await context.write(publish, context.workspace_id, config, context.person))
 

@@ -5,18 +5,21 @@ from typing import Any, Literal
 from pydantic import Field
 from sqlalchemy.orm import Session
 
-from lockstitch.config.agents import known_agent
+from lockstitch.config.agents import known_agent, lock_workspace
+from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import LONGEST_SECRET, sealed_secret
 from lockstitch.config.editing import Seen, checked
 from lockstitch.config.schema import ConnectorEntry
 from lockstitch.config.store import connectors_of, definition_of, version_in_use
 from lockstitch.config.values import ConnectorName, VariableName
-from lockstitch.errors import NotFound
+from lockstitch.errors import NotFound, Refusal
 from lockstitch.features.connectors import grants, service
 from lockstitch.features.connectors.access import Access, current_access, load_oauth
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.token_models import Scope
+from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import Who, operation
+from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
 from lockstitch.operations.schemas import Arguments, Changes, Page, PagedByName, Result, Time, page_by_name
 
@@ -159,7 +162,15 @@ async def edit_connector(context: Context, given: ConnectorEdit) -> Changes:
 @operation("DELETE /connectors/{name}", Scope.MANAGE, for_agents=True)
 def remove_connector(tx: Session, context: Context, given: OneConnector) -> Changes:
     """Remove an HTTP connector that no agent uses, with its secret and all sign-ins to it."""
-    return Changes(changes=service.remove_connector(tx, context.person, given.name))
+    workspace, name = lock_workspace(tx, context.workspace_id), given.name
+    service.http_connector(workspace, name)
+    if users := service.agents_using(tx, workspace.id).get(name):
+        raise Refusal(
+            f"{name} is used by {', '.join(users)}. Take it from there and publish, then remove it."
+        )
+    store_entries(tx, workspace, "connectors", {n: e for n, e in workspace.connectors.items() if n != name})
+    log_activity(tx, context.person, AuditAction.CONNECTOR_REMOVED, workspace.id, name)
+    return Changes(changes=[f"Removed the connector {name}."])
 
 
 @operation("POST /connectors/{name}/sign-out", Scope.MANAGE, for_agents=True)

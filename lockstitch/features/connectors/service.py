@@ -74,18 +74,6 @@ def edit_connector(
     return [f"Changed the connector {name}."]
 
 
-def remove_connector(tx: Session, admin: Person, name: str) -> list[str]:
-    workspace = lock_workspace(tx, admin.workspace_id)
-    http_connector(workspace, name)
-    if users := agents_using(tx, workspace.id).get(name):
-        raise Refusal(
-            f"{name} is used by {', '.join(users)}. Take it from there and publish, then remove it."
-        )
-    store_entries(tx, workspace, "connectors", {n: e for n, e in workspace.connectors.items() if n != name})
-    log_activity(tx, admin, AuditAction.CONNECTOR_REMOVED, workspace.id, name)
-    return [f"Removed the connector {name}."]
-
-
 def sign_everyone_out(tx: Session, admin: Person, name: str) -> list[str]:
     workspace = lock_workspace(tx, admin.workspace_id)
     if not ((access := load_access(tx, workspace, name, None)) and access.entry.oauth):

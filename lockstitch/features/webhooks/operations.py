@@ -5,14 +5,18 @@ from typing import Any
 from pydantic import Field
 from sqlalchemy.orm import Session
 
+from lockstitch.config.agents import lock_workspace, stored_form
+from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import LONGEST_SECRET
-from lockstitch.config.editing import BadValues, Seen
+from lockstitch.config.editing import BadValues, Seen, edited
 from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.values import WebhookName
 from lockstitch.features.webhooks import service
-from lockstitch.features.webhooks.service import Webhook, WebhookSecret
+from lockstitch.features.webhooks.service import Webhook, WebhookSecret, known_webhook
 from lockstitch.identity.token_models import Scope
+from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import operation
+from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
 from lockstitch.operations.schemas import Arguments, Changes, Page, PagedByName, page_by_name
 
@@ -58,22 +62,40 @@ def list_webhooks(tx: Session, context: Context, given: PagedByName) -> Page[Web
 @operation("POST /webhooks", Scope.MANAGE, for_agents=True)
 def add_webhook(tx: Session, context: Context, given: NewWebhook) -> WebhookSecret:
     """Add a webhook. A generated secret is returned now, and never again."""
-    return service.add_webhook(tx, context.cipher, context.person, given.name, given.own_values, given.secret)
+    workspace, name = lock_workspace(tx, context.workspace_id), given.name
+    if name in workspace.webhooks:
+        raise BadValues({"name": f"there is a webhook {name} already; remove it, or use another name"})
+    log_activity(tx, context.person, AuditAction.WEBHOOK_ADDED, workspace.id, name)
+    return service.store_with_secret(tx, context.cipher, workspace, name, given.own_values, given.secret)
 
 
 @operation("PATCH /webhooks/{name}", Scope.MANAGE, for_agents=True, must_log=False)
 def edit_webhook(tx: Session, context: Context, given: Edit) -> Changes:
     """Change these of a webhook's values. Null removes an optional one."""
-    return Changes(changes=service.edit_webhook(tx, context.person, given.name, given.own_values, given.seen))
+    before = known_webhook(workspace := lock_workspace(tx, context.workspace_id), given.name)
+    if (entry := edited(before, given.own_values, given.seen)) == before:
+        return Changes(changes=[])
+    service.store_webhook(tx, workspace, given.name, entry)
+    log_activity(tx, context.person, AuditAction.WEBHOOK_EDITED, workspace.id, given.name)
+    return Changes(changes=[f"Changed the webhook {given.name}."])
 
 
 @operation("PUT /webhooks/{name}/secret", Scope.MANAGE, for_agents=True)
 def replace_webhook_secret(tx: Session, context: Context, given: Secret) -> WebhookSecret:
     """Give a webhook a new secret. The old one stops working at once."""
-    return service.replace_secret(tx, context.cipher, context.person, given.name, given.secret)
+    entry = known_webhook(workspace := lock_workspace(tx, context.workspace_id), given.name)
+    if entry.secret_env:  # The next start with the config file would bring the old one back.
+        raise BadValues({"secret": f"it is the host's variable {entry.secret_env}, so change it there"})
+    log_activity(tx, context.person, AuditAction.WEBHOOK_SECRET_REPLACED, workspace.id, given.name)
+    return service.store_with_secret(
+        tx, context.cipher, workspace, given.name, stored_form(entry), given.secret
+    )
 
 
 @operation("DELETE /webhooks/{name}", Scope.MANAGE, for_agents=True)
 def remove_webhook(tx: Session, context: Context, given: OneWebhook) -> Changes:
     """Remove a webhook. Deliveries that it has accepted still run."""
-    return Changes(changes=service.remove_webhook(tx, context.person, given.name))
+    known_webhook(workspace := lock_workspace(tx, context.workspace_id), name := given.name)
+    store_entries(tx, workspace, "webhooks", {n: e for n, e in workspace.webhooks.items() if n != name})
+    log_activity(tx, context.person, AuditAction.WEBHOOK_REMOVED, workspace.id, name)
+    return Changes(changes=[f"Removed the webhook {name}."])

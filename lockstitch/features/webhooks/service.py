@@ -1,4 +1,4 @@
-"""Adds, changes, removes and finds webhooks, and keeps their secrets."""
+"""Finds, describes and stores webhooks, and keeps their secrets."""
 
 import os
 import re
@@ -9,10 +9,10 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from lockstitch.config.agents import lock_workspace, stored_form
+from lockstitch.config.agents import stored_form
 from lockstitch.config.applying import store_entries
 from lockstitch.config.credentials import checked_secret, sealed_secret, store_secret
-from lockstitch.config.editing import BadValues, Seen, Values, checked, edited
+from lockstitch.config.editing import BadValues, Values, checked
 from lockstitch.config.installation import home_workspace
 from lockstitch.config.models import Agent
 from lockstitch.config.schema import WebhookEntry
@@ -21,9 +21,7 @@ from lockstitch.conversations.addressing.summons import choose_agent
 from lockstitch.db.cipher import Cipher
 from lockstitch.errors import NotFound
 from lockstitch.features.webhooks.deliveries import Rejected
-from lockstitch.identity.models import Person, Workspace
-from lockstitch.operations.audit_log import log_activity
-from lockstitch.operations.models import AuditAction
+from lockstitch.identity.models import Workspace
 from lockstitch.operations.schemas import Result, Time
 from lockstitch.runs.models import Run
 
@@ -96,55 +94,17 @@ def find_webhook_agent(tx: Session, workspace_id: int, entry: WebhookEntry) -> A
     return None if isinstance(agent, str) or entry.agent not in (None, agent.handle) else agent
 
 
-def add_webhook(
-    tx: Session, cipher: Cipher, admin: Person, name: str, values: Values, pasted: str
-) -> WebhookSecret:
-    workspace = lock_workspace(tx, admin.workspace_id)
-    if name in workspace.webhooks:
-        raise BadValues({"name": f"there is a webhook {name} already; remove it, or use another name"})
-    log_activity(tx, admin, AuditAction.WEBHOOK_ADDED, workspace.id, name)
-    return _store_with_secret(tx, cipher, workspace, name, values, pasted)
-
-
-def edit_webhook(tx: Session, admin: Person, name: str, values: Values, seen: Seen) -> list[str]:
-    workspace = lock_workspace(tx, admin.workspace_id)
-    before = known_webhook(workspace, name)
-    entry = edited(before, values, seen)
-    if entry == before:
-        return []
-    _store(tx, workspace, name, entry)
-    log_activity(tx, admin, AuditAction.WEBHOOK_EDITED, workspace.id, name)
-    return [f"Changed the webhook {name}."]
-
-
-def replace_secret(tx: Session, cipher: Cipher, admin: Person, name: str, pasted: str) -> WebhookSecret:
-    workspace = lock_workspace(tx, admin.workspace_id)
-    if (entry := known_webhook(workspace, name)).secret_env:
-        # The next start with the config file would bring the old one back.
-        raise BadValues({"secret": f"it is the host's variable {entry.secret_env}, so change it there"})
-    log_activity(tx, admin, AuditAction.WEBHOOK_SECRET_REPLACED, workspace.id, name)
-    return _store_with_secret(tx, cipher, workspace, name, stored_form(entry), pasted)
-
-
-def remove_webhook(tx: Session, admin: Person, name: str) -> list[str]:
-    workspace = lock_workspace(tx, admin.workspace_id)
-    known_webhook(workspace, name)
-    store_entries(tx, workspace, "webhooks", {n: e for n, e in workspace.webhooks.items() if n != name})
-    log_activity(tx, admin, AuditAction.WEBHOOK_REMOVED, workspace.id, name)
-    return [f"Removed the webhook {name}."]
-
-
-def _store_with_secret(
+def store_with_secret(
     tx: Session, cipher: Cipher, workspace: Workspace, name: str, values: Values, pasted: str
 ) -> WebhookSecret:
     entry = checked(WebhookEntry, {**values, **OWN_SECRET})
     secret = checked_secret(pasted, SHORTEST_SECRET) if pasted else secrets.token_urlsafe(32)
-    _store(tx, workspace, name, entry)
+    store_webhook(tx, workspace, name, entry)
     store_secret(tx, workspace.id, name, entry, cipher.seal(secret))
     return WebhookSecret(path=webhook_path(tx, workspace.id, name), secret=None if pasted else secret)
 
 
-def _store(tx: Session, workspace: Workspace, name: str, entry: WebhookEntry) -> None:
+def store_webhook(tx: Session, workspace: Workspace, name: str, entry: WebhookEntry) -> None:
     if entry.agent and entry.agent not in published_agents(tx, workspace.id):
         raise BadValues({"agent": "no published agent has that handle"})
     if not find_webhook_agent(tx, workspace.id, entry):

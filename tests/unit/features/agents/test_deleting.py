@@ -26,7 +26,7 @@ from tests.support.waiting import eventually
 
 
 def hold(tx, work):
-    service.create_agent(tx, admin := installer(tx, 1), "leaving", {}, [])
+    service.create_agent(tx, admin := installer(tx, 1), "leaving", {})
     service.publish_agent(tx, admin, "leaving", None, None)
     agent = known_agent(tx, 1, "leaving")
     place = Place(1, "held", SurfaceName.NONE, "", "", False)
