@@ -17,7 +17,7 @@ from lockstitch.config import schema
 from lockstitch.config.declaring import Section, display_of
 from lockstitch.config.settings import keys_by_topic, settings_type
 from lockstitch.config.values import MB
-from lockstitch.operations.definition import Operation, Who
+from lockstitch.operations.definition import Operation
 from lockstitch.wiring import FEATURES
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -58,26 +58,23 @@ def tools_table() -> str:
 
 
 def operations_tables() -> str:
-    headings = ("Operation", "Route and arguments", "Who may call it", "Command")
+    headings = ("Operation", "Route and arguments", "Who may call it")
+    routed = {each.name: [operation for operation in each.operations if operation.path] for each in FEATURES}
     return "\n\n".join(
-        f"### Operations of {feature.name}\n\n{table(headings, map(_operation_row, feature.operations))}"
-        for feature in sorted(FEATURES, key=lambda each: each.name)
-        if feature.operations
+        f"### Operations for {name}\n\n{table(headings, map(_operation_row, routed[name]))}"
+        for name in sorted(routed)
+        if routed[name]
     )
 
 
-def _operation_row(operation: Operation[Any, Any]) -> tuple[str, ...]:
-    people = {Who.MEMBER: "Members", Who.ADMIN: "Admins", Who.OPERATOR: "The operator", Who.HOST: "The host"}
-    who, route = people[operation.who], ""
-    if operation.path:
-        names = [
-            f"`{name}`" for name in operation.arguments.model_fields if f"{{{name}" not in operation.path
-        ]
-        route = f"`{operation.method} {operation.path}`" + (f" with {', '.join(names)}" if names else "")
-        who += f", with {' or '.join(f'`{scope}`' for scope in operation.scopes)}"
-        who += "; MCP" if operation.for_agents else "; in person"
-    commands = ", ".join(f"`{' '.join(command.words)}`" for command in operation.commands)
-    return f"`{operation.name}`: {operation.description}", route, who, commands
+def _operation_row(operation: Operation[Any, Any]) -> tuple[str, str, str]:
+    names = [f"`{name}`" for name in operation.arguments.model_fields if f"{{{name}" not in operation.path]
+    route = f"`{operation.method} {operation.path}`" + (f" with {', '.join(names)}" if names else "")
+    scopes = " or ".join(f"`{scope}`" for scope in operation.scopes)
+    who = (
+        f"{operation.who.name.capitalize()}s, with {scopes}; {'MCP' if operation.for_agents else 'in person'}"
+    )
+    return f"`{operation.name}`: {operation.description}", route, who
 
 
 def _meaning(section: type[Section], key: str) -> Iterator[str]:
