@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from api.console.attaching import read_composed
+from api.console.listing import RowId, refused_as
 from api.console.live import Fragment, View, stream
 from api.console.model_form import ModelForm
 from api.console.pages import page, render
@@ -19,14 +20,12 @@ from lockstitch.agent.llm.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
 from lockstitch.config.store import load_settings
 from lockstitch.db.changes import conversation_topic
-from lockstitch.errors import LockstitchError
 from lockstitch.features.skills.service import slash_commands
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.commands import Suggestion, suggestions
-from lockstitch.surfaces.web.removals import revert_own
 from lockstitch.surfaces.web.sharing import is_shared
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, latest_page_start, load_earlier, load_tail
 
@@ -107,13 +106,13 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/")
     async def new_chat(visit: SignedIn) -> Response:
-        return await chat_page(visit, None, key=chats.new_chat_key(), tail=None, earlier=0)
+        return await chat_page(visit, key=chats.new_chat_key(), tail=None, earlier=0)
 
     @router.get("/agents/{handle}/test")
     async def new_test_chat(visit: Admin, handle: str) -> Response:
         if not (agent := await database.read(find_agent, visit.person.workspace_id, handle)):
             raise HTTPException(404, "There is no such agent.")
-        return await chat_page(visit, None, key=chats.new_chat_key(agent.id), tail=None, earlier=0)
+        return await chat_page(visit, key=chats.new_chat_key(agent.id), tail=None, earlier=0)
 
     @router.get("/chats")
     async def all_chats(visit: SignedIn, skip: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
@@ -126,7 +125,7 @@ def routes(services: Services) -> APIRouter:
         chat = await database.read(chats.own_chat, visit.person, key)
         start = await database.read(latest_page_start, chat.conversation_id)
         tail = await database.read(load_tail, chat.conversation_id, start)
-        return await chat_page(visit, chat, key=key, tail=tail, earlier=start)
+        return await chat_page(visit, key=key, tail=tail, earlier=start)
 
     @router.get("/chats/{key}/events")
     async def events(
@@ -178,34 +177,29 @@ def routes(services: Services) -> APIRouter:
         return await database.read(suggestions, visit.person, skills)
 
     @router.post("/chats/{key}/continue/{answer}")
-    async def go_on(visit: SignedIn, key: str, answer: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> Response:
+    async def go_on(visit: SignedIn, key: str, answer: RowId) -> Response:
         await database.write(chats.send_continue, visit.person, key, visit.field("id"), answer)
         return Response(status_code=204)
 
     @router.post("/removals/{removal}/revert")
-    async def revert(visit: SignedIn, removal: Annotated[int, Path(gt=0, le=LARGEST_ID)]) -> dict[str, str]:
+    async def revert(visit: SignedIn, removal: RowId) -> dict[str, str]:
         if await is_shut_out(services, visit.person, Removal, removal):
             raise HTTPException(403, "You are no longer in the channel where these rows were removed.")
-        try:
-            return {"said": await database.write(revert_own, visit.person, removal)}
-        except LockstitchError as why:
-            raise HTTPException(409, str(why)) from None
+        with refused_as(409):
+            return {"said": await database.write(chats.revert_own, visit.person, removal)}
 
-    async def chat_page(visit: Visit, chat: chats.Chat | None, key: str, **context: object) -> Response:
+    async def chat_page(visit: Visit, key: str, **context: object) -> Response:
         bar = await _load_bar(services, visit.person, key)
         return await page(
             services,
             visit,
             "chat.html",
             200,
-            chat=chat,
             key=key,
             bar=bar,
             limits=await database.read(load_settings, visit.person.workspace_id),
-            choice=bar.choice,
-            touring=bar.choice.is_tour,
             suggestions=TOUR_SUGGESTIONS,
-            form=ModelForm(back=f"/chats/{chat.key}" if chat else "/"),
+            form=ModelForm(back=f"/chats/{key}" if bar.chat else "/"),
             **context,
         )
 

@@ -9,27 +9,31 @@ from collections.abc import Coroutine
 from contextlib import closing
 from typing import Any
 
-from cli.chat.running import reach_temporal
+from temporalio.client import Client
+
 from cli.chat.terminal import Screen, harmless, read_line
 from cli.chosen import chosen_workspace
 from cli.output import say
+from cli.run_lock import is_locked
 from cli.signals import on_stop_signal
 from lockstitch.approvals.forms import BadValues, FormField, filled_in
 from lockstitch.approvals.models import Via
-from lockstitch.config.environment import load_environment
+from lockstitch.config.environment import Environment, load_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Ending
 from lockstitch.conversations.models import Choice
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.changes import EVERYTHING, Watch, conversation_topic
 from lockstitch.db.database import Database
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import LockstitchError, Refusal
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.surfaces.web import chats
 from lockstitch.surfaces.web.cards import decide_card
 from lockstitch.surfaces.web.queries import read_chat
 from lockstitch.surfaces.web.schemas import Conversation, Request
+from worker.embedded.server import HOST
+from worker.temporal_client import connect_embedded, connect_outside, count_workers
 
 ANSWERED, UNANSWERED, NEEDS_A_PERSON = 0, 1, 3
 
@@ -40,7 +44,7 @@ _CHECK_SECONDS = 5.0
 async def talk(handle: str | None, question: str | None, *, as_json: bool) -> int:
     """Ask one question, or hold a conversation if there is none. Returns the exit status."""
     environment = load_environment()
-    client = await reach_temporal(environment)
+    client = await _reach_temporal(environment)
     if question is None and not sys.stdin.isatty():
         piped = sys.stdin.buffer.read(4 * chats.LONGEST_MESSAGE + 1)
         question = piped.decode(errors="replace")
@@ -85,7 +89,7 @@ class _Chat:
             try:
                 if line:
                     await self.ask(line)
-            except chats.BadMessage as problem:
+            except Refusal as problem:
                 self._screen.tell(str(problem))
             if self._signal not in (0, signal.SIGINT):
                 break
@@ -209,3 +213,24 @@ async def _read_form(form: list[FormField]) -> tuple[Choice, str] | None:
             except BadValues as bad:
                 problem = f"{bad.problems[field.label]}\n"
     return Choice.ANSWER, filled_in(form, values)
+
+
+async def _reach_temporal(environment: Environment) -> Client:
+    """Connect to the Temporal server of the Lockstitch that runs on this host, or say why there is none."""
+    if environment.temporal_address:
+        if not await count_workers(client := await connect_outside()):
+            raise LockstitchError(
+                "Lockstitch is not running: Temporal has no worker. Start `lockstitch worker`."
+            )
+        return client
+    if not is_locked(environment.home):
+        raise LockstitchError(
+            f"Lockstitch is not running with the data in {environment.home}. Start it with `lockstitch run`."
+        )
+    try:
+        return await connect_embedded(f"{HOST}:{environment.temporal_port}")
+    except RuntimeError:
+        raise LockstitchError(
+            "Lockstitch does not answer yet. Let it finish starting, or give this command the same "
+            "LOCKSTITCH_TEMPORAL_PORT as `lockstitch run`."
+        ) from None

@@ -1,6 +1,7 @@
 """A web channel's page, with or without a thread beside it: its live pane, and what its composers post."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -33,38 +34,35 @@ _Until = Annotated[
 ]
 
 
+@dataclass
 class _ChannelPane:
     """A channel's top level, and one of its threads if `topic` names one."""
 
-    def __init__(
-        self,
-        database: Database,
-        channel: int,
-        topic: int | None,
-        before: int | None = None,
-        until: datetime | None = None,
-    ) -> None:
-        self._database, self._channel, self._topic = database, channel, topic
-        self._before, self._until = before, until
-        self._top_level: TopLevel | None = None
-        self._thread: Thread | None = None
+    database: Database
+    channel: int
+    topic: int | None
+    # Where an earlier page of the top level, or of the thread, ends.
+    before: int | None = None
+    until: datetime | None = None
+    top_level: TopLevel | None = None
+    thread: Thread | None = None
 
     async def __call__(self, reader: Person, changed: Collection[str]) -> View:
-        database, where, shown = self._database, (reader, self._channel), self._top_level
+        database, where, shown = self.database, (reader, self.channel), self.top_level
         # A reply's words wake only its own conversation, and the top level does not show them.
-        only_words = self._thread and set(changed) == {conversation_topic(self._thread.conversation_id)}
+        only_words = self.thread and set(changed) == {conversation_topic(self.thread.conversation_id)}
         top_level = (
-            shown if shown and only_words else await database.read(load_top_level, *where, self._before)
+            shown if shown and only_words else await database.read(load_top_level, *where, self.before)
         )
         if top_level.newest_id > (shown.newest_id if shown else 0):
             await database.write(mark_read, *where, top_level.newest_id)
-        self._top_level, topics = top_level, [channel_topic(self._channel)]
+        self.top_level, topics = top_level, [channel_topic(self.channel)]
         contents: dict[str, Content] = {"top-level": self._topics(top_level)}
-        if self._topic is not None:
-            self._thread = await database.read(load_thread, *where, self._topic, self._until, self._thread)
-            contents["replies"] = self._replies(self._thread)
-            topics.append(conversation_topic(self._thread.conversation_id))
-        is_busy = bool(self._thread and self._thread.is_busy)
+        if self.topic is not None:
+            self.thread = await database.read(load_thread, *where, self.topic, self.until, self.thread)
+            contents["replies"] = self._replies(self.thread)
+            topics.append(conversation_topic(self.thread.conversation_id))
+        is_busy = bool(self.thread and self.thread.is_busy)
         return View(topics, {"busy": is_busy, "may_write": top_level.may_write}, contents)
 
     def _topics(self, top_level: TopLevel) -> dict[str, Fragment]:
@@ -83,7 +81,7 @@ class _ChannelPane:
         return items | {f"note-{at}": self._item("note", note) for at, note in enumerate(thread.notes)}
 
     def _item(self, kind: str, content: object) -> Fragment:
-        where = {"path": f"/web-channels/{self._channel}", "open_topic": self._topic}
+        where = {"path": f"/web-channels/{self.channel}", "open_topic": self.topic}
         return Fragment("web_channels/item.html", {"kind": kind, "content": content, **where})
 
 

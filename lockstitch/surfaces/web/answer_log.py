@@ -1,7 +1,6 @@
 """An answer's log, cut down to what the reader may see."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqlalchemy import exists, select
@@ -76,15 +75,29 @@ def load_log(
     conversation = tx.get_one(Conversation, answer.conversation_id)
     # An admin may see the request and the reply too, but nothing of what the tools read.
     shows_calls = shows_text
-    shows_text = shows_text or is_opened_to_admins(tx, answer.id) or (is_in_channel and _is_rated(tx, answer))
+    is_rated = select(exists().where(Feedback.answer_id == answer.id))
+    shows_text = (
+        shows_text or is_opened_to_admins(tx, answer.id) or bool(is_in_channel and tx.scalar(is_rated))
+    )
     version = tx.get_one(AgentVersion, answer.agent_version_id)
     asked = select(Message).where(Message.answer_id == answer.id, Message.state == MessageState.ASKED)
     files = files_by_call(tx, conversation.id, [answer.id]) if shows_calls else {}
-    bridged = defaultdict(list)
-    for call in tx.scalars(
-        select(ToolCall).join(Step).where(Step.answer_id == answer.id).order_by(ToolCall.id)
-    ):
-        bridged[call.script_call_id].append(call)
+    calls = select(ToolCall).join(Step).where(Step.answer_id == answer.id).order_by(ToolCall.id)
+    by_script = defaultdict(list)
+    for call in tx.scalars(calls):
+        by_script[call.script_call_id].append(call)
+
+    def logged(call: ToolCall) -> LoggedCall:
+        texts = (call.arguments, call.result[:_LONGEST_SHOWN_RESULT]) if shows_calls else ("", "")
+        made = [logged(each) for each in by_script[call.id]]
+        return LoggedCall(
+            call.tool, call.state, call.attempts, len(call.result), *texts, files.get(call.id), made
+        )
+
+    def logged_step(step: Step) -> LoggedStep:
+        seconds = (step.created_at - answer.started_at).total_seconds()
+        return LoggedStep(step.number, seconds, step.text if shows_text else "", [*map(logged, step.calls)])
+
     return AnswerLog(
         answer=answer,
         conversation=conversation,
@@ -97,10 +110,7 @@ def load_log(
         usage=answer_usage(tx, answer.id),
         shows_text=shows_text,
         requests=list(tx.scalars(asked.order_by(Message.sent_at))) if shows_text else [],
-        steps=[
-            _step(answer, step, shows_text, shows_calls, files, bridged)
-            for step in answer_steps(tx, answer.id)
-        ],
+        steps=[logged_step(step) for step in answer_steps(tx, answer.id)],
     )
 
 
@@ -145,40 +155,5 @@ def has_used_model(tx: Session, workspace_id: int, model_id: str) -> bool:
     return bool(tx.scalar(select(used)))
 
 
-def _is_rated(tx: Session, answer: Answer) -> bool:
-    return bool(tx.scalar(select(exists().where(Feedback.answer_id == answer.id))))
-
-
 def _may_read_answer(tx: Session, reader: Person, answer: Answer) -> bool:
     return answer.asker_id == reader.id or may_read(tx, reader, answer.conversation_id, answer.id)
-
-
-def _step(
-    answer: Answer,
-    step: Step,
-    shows_text: bool,
-    shows_calls: bool,
-    files: Mapping[int, FileView],
-    bridged: Mapping[int | None, list[ToolCall]],
-) -> LoggedStep:
-    return LoggedStep(
-        number=step.number,
-        seconds=(step.created_at - answer.started_at).total_seconds(),
-        text=step.text if shows_text else "",
-        calls=[_call(call, shows_calls, files, bridged.get(call.id, [])) for call in step.calls],
-    )
-
-
-def _call(
-    call: ToolCall, shows_text: bool, files: Mapping[int, FileView], bridged: list[ToolCall]
-) -> LoggedCall:
-    return LoggedCall(
-        tool=call.tool,
-        state=call.state,
-        attempts=call.attempts,
-        result_length=len(call.result),
-        arguments=call.arguments if shows_text else "",
-        result=call.result[:_LONGEST_SHOWN_RESULT] if shows_text else "",
-        file=files.get(call.id),
-        calls=[_call(each, shows_text, files, []) for each in bridged],
-    )

@@ -21,10 +21,6 @@ from lockstitch.text import size_in_words
 PICTURE = "image/png"
 
 
-class BadFiles(Refusal):
-    """A message's files are too many, too large, or gone."""
-
-
 @dataclass(frozen=True)
 class Attached:
     """A file that a person sent, as a page links to it."""
@@ -48,19 +44,19 @@ def take_files(tx: Session, workspace_id: int, uploads: Sequence[Upload]) -> dic
         return None
     settings = load_settings(tx, workspace_id)
     if len(uploads) > settings.answer_files:
-        raise BadFiles(f"There are too many files: a message takes {settings.answer_files} at most.")
+        raise Refusal(f"There are too many files: a message takes {settings.answer_files} at most.")
     for upload in uploads:
         is_image = kind_of(upload.name, upload.media_type) is Kind.IMAGE
         what, most = ("an image", settings.largest_image) if is_image else ("a file", settings.largest_file)
         if len(upload.data) > most:
-            raise BadFiles(f"{upload.name} is larger than the {size_in_words(most)} that {what} can have.")
+            raise Refusal(f"{upload.name} is larger than the {size_in_words(most)} that {what} can have.")
     if sum(len(upload.data) for upload in uploads) > settings.answer_file_bytes:
         raise too_large(settings)
     return {store_upload(tx, workspace_id, upload): upload.name for upload in uploads}
 
 
-def too_large(settings: Settings) -> BadFiles:
-    return BadFiles(f"A message's files can have {size_in_words(settings.answer_file_bytes)} together.")
+def too_large(settings: Settings) -> Refusal:
+    return Refusal(f"A message's files can have {size_in_words(settings.answer_file_bytes)} together.")
 
 
 def load_returned(tx: Session, conversation_id: int, keys: Collection[str]) -> list[Upload]:
@@ -71,7 +67,7 @@ def load_returned(tx: Session, conversation_id: int, keys: Collection[str]) -> l
     here = {key for message in tx.scalars(returned) for key in message.files or ()}
     found = [upload for key in keys if key in here and (upload := load_upload(tx, key))]
     if len(found) < len(keys):
-        raise BadFiles("A file that came back from the queue is gone. Remove it, and attach it again.")
+        raise Refusal("A file that came back from the queue is gone. Remove it, and attach it again.")
     return found
 
 

@@ -34,8 +34,10 @@ from lockstitch.conversations.queries import lock_conversation
 from lockstitch.conversations.uploads import Upload
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import signal_in_background
-from lockstitch.errors import NotFound, Refusal
+from lockstitch.errors import Conflict, NotFound, Refusal
 from lockstitch.identity.models import Person
+from lockstitch.storage.tables.models import Removal
+from lockstitch.storage.tables.reverting import revert_together
 from lockstitch.surfaces.web.attachments import load_returned, take_files
 from lockstitch.surfaces.web.commands import read_slash_command
 from lockstitch.text import one_line, storable
@@ -54,10 +56,6 @@ ListSkills = Callable[[Session, Person, AgentDefinition], Collection[str]]
 class NoSuchChat(NotFound):
     def __init__(self) -> None:
         super().__init__("There is no such chat, or it is closed, or somebody else's.")
-
-
-class BadMessage(Refusal):
-    """A message cannot be sent as it is."""
 
 
 @dataclass(frozen=True)
@@ -110,24 +108,14 @@ def list_chats(tx: Session, person: Person, limit: int, offset: int = 0, key: st
         query = query.where(Conversation.workflow_id == web_chat_id(person.workspace_id, key))
     found = tx.execute(query.limit(limit).offset(offset)).all()
     waiting = waiting_chats(tx, [each.id for each, *_ in found]) if found else set()
-    return [
-        Chat(
-            each.id,
-            each.agent_id,
-            chat_key(each),
-            one_line(
-                (first_request(tx, each.id) or "New chat")
-                if command in NEED_NO_ANSWER or not opening
-                else opening,
-                _TITLE_LENGTH,
-            ),
-            each.active_at,
-            each.is_test,
-            each.is_outside_agents,
-            each.id in waiting,
-        )
-        for each, opening, command in found
-    ]
+
+    def chat(row: Conversation, opening: str, command: str | None) -> Chat:
+        if command in NEED_NO_ANSWER or not opening:
+            opening = first_request(tx, row.id) or "New chat"
+        named = row.id, row.agent_id, chat_key(row), one_line(opening, _TITLE_LENGTH)
+        return Chat(*named, row.active_at, row.is_test, row.is_outside_agents, row.id in waiting)
+
+    return [chat(*each) for each in found]
 
 
 def first_request(tx: Session, conversation_id: int) -> str:
@@ -162,10 +150,17 @@ def chat_agent(tx: Session, person: Person, key: str) -> AgentDefinition:
     """The definition of the agent that answers in a chat, or would answer its first message."""
     if chat := find_chat(tx, person, key):
         return definition_of(version_in_use(tx, chat.agent_id, is_test=chat.is_test))
-    agents, tested = list_agents(tx, person.workspace_id), tested_agent(key)
-    if tested and not (person.is_admin and tested in {each.id for each in agents}):
+    tested = _agent_to_test(tx, person, key)
+    agent_id = tested or list_agents(tx, person.workspace_id)[0].id
+    return definition_of(version_in_use(tx, agent_id, is_test=bool(tested)))
+
+
+def _agent_to_test(tx: Session, person: Person, key: str) -> int | None:
+    """The agent whose draft a chat's key names. Only an admin may talk to a draft."""
+    tested = tested_agent(key)
+    if tested and not (person.is_admin and tested in {a.id for a in list_agents(tx, person.workspace_id)}):
         raise NoSuchChat
-    return definition_of(version_in_use(tx, tested or agents[0].id, is_test=bool(tested)))
+    return tested
 
 
 def chat_agent_id(tx: Session, workspace_id: int, handle: str | None) -> int:
@@ -177,7 +172,7 @@ def chat_agent_id(tx: Session, workspace_id: int, handle: str | None) -> int:
     why = (
         "There is no default agent, so name one." if handle is None else "No published agent has that handle."
     )
-    raise BadMessage(f"{why} The agents are: {', '.join(agent.handle for agent in published)}.")
+    raise Refusal(f"{why} The agents are: {', '.join(agent.handle for agent in published)}.")
 
 
 def send_text(
@@ -203,16 +198,16 @@ def send_text(
     text = storable(text).replace("\r\n", "\n").lstrip("\n").rstrip()
     has_files = bool(uploads or kept)
     if not (text or has_files):
-        raise BadMessage("The message is empty. Type something first.")
+        raise Refusal("The message is empty. Type something first.")
     if len(text) > LONGEST_MESSAGE:
-        raise BadMessage(
+        raise Refusal(
             f"The message has {len(text):,} characters, and the limit is {LONGEST_MESSAGE:,}. "
             "Send it in parts."
         )
     note_zone(tx.get_one(Person, person.id), zone)
     match read_command(text):
         case (MessageKind.LINK, _):
-            raise BadMessage("That code links a Slack account, so send it to the agent in Slack.")
+            raise Refusal("That code links a Slack account, so send it to the agent in Slack.")
         case (MessageKind.STOP, _):
             incoming = Incoming(message_id, now(), text, MessageKind.STOP)
         case _:
@@ -220,10 +215,10 @@ def send_text(
     if from_composer:
         incoming = _as_typed(tx, person, key, incoming, skills)
     if has_files and (incoming.kind is MessageKind.STOP or incoming.command in list(Command)):
-        raise BadMessage(TAKES_NO_FILES)
+        raise Refusal(TAKES_NO_FILES)
     if program:
         if incoming.choice:
-            raise BadMessage("A token cannot decide a request with a message. Use the approvals operations.")
+            raise Refusal("A token cannot decide a request with a message. Use the approvals operations.")
         # An agent's words were not typed by the person, which makes them outside content.
         incoming = replace(incoming, api_token_id=program.token_id, has_quotes=program.is_an_agent)
     by_an_agent = bool(program and program.is_an_agent)
@@ -237,7 +232,7 @@ def _as_typed(tx: Session, person: Person, key: str, incoming: Incoming, skills:
         tx, person, skills(tx, person, chat_agent(tx, person, key)), incoming.text
     )
     if command in (Command.NEW, Command.COMPACT) and not find_chat(tx, person, key):
-        raise BadMessage("This chat is new, and nothing has been said in it yet.")
+        raise Refusal("This chat is new, and nothing has been said in it yet.")
     return replace(incoming, from_composer=True, command=command, models=models)
 
 
@@ -264,7 +259,7 @@ def clear_returned(tx: Session, person: Person, key: str, ids: list[int]) -> Non
 def send_continue(tx: Session, person: Person, key: str, message_id: str, answer_id: int) -> bool:
     chat, answer = own_chat(tx, person, key), tx.get(Answer, answer_id)
     if answer is None or answer.conversation_id != chat.conversation_id:
-        raise BadMessage("That answer is not in this chat. Reload the page.")
+        raise Refusal("That answer is not in this chat. Reload the page.")
     click = Incoming(message_id, now(), kind=MessageKind.CONTINUE, continues_answer_id=answer_id)
     return _send(tx, person, key, click)
 
@@ -282,16 +277,11 @@ def _send(
 ) -> bool:
     if not _NAME.fullmatch(key):
         raise NoSuchChat
-    if not _NAME.fullmatch(incoming.external_id):
-        raise BadMessage("A message needs an `id` of 8 to 64 letters, digits, _ or -.")
-    workspace_id, external_id = person.workspace_id, f"{key}/{incoming.external_id}"
+    workspace_id, external_id = person.workspace_id, f"{key}/{checked_id(incoming.external_id)}"
     place = Place(
         workspace_id, web_chat_id(workspace_id, key), SurfaceName.WEB, WEB_CHANNEL, external_id, True
     )
-    if (tested := tested_agent(key)) and not (
-        person.is_admin and tested in {a.id for a in list_agents(tx, workspace_id)}
-    ):
-        raise NoSuchChat
+    tested = _agent_to_test(tx, person, key)
     conversation = open_conversation(tx, place, tested or agent_id)
     if tested:
         conversation.is_test = conversation.is_bound = True
@@ -302,7 +292,7 @@ def _send(
         conversation.is_bound |= agent_id is not None
         conversation.is_outside_agents = by_an_agent
     if by_an_agent and not conversation.is_outside_agents:
-        raise BadMessage(
+        raise Refusal(
             "This chat is the person's own. To write in it, use REST and a token that speaks in person."
         )
     if find_message(tx, workspace_id, WEB_CHANNEL, external_id):
@@ -311,11 +301,15 @@ def _send(
     files = take_files(tx, workspace_id, [*load_returned(tx, conversation.id, kept), *uploads])
     incoming = replace(incoming, external_id=external_id, addresses_agent=True, files=files)
     receive(tx, conversation, tx.get_one(Person, person.id), incoming)
-    if incoming.from_composer:
-        signal_in_background(
-            tx
-        )  # The stored signal is the promise, so the person need not wait for Temporal.
+    if incoming.from_composer or incoming.kind is MessageKind.CONTINUE:
+        signal_in_background(tx)  # It is stored, so a person at the console need not wait for Temporal.
     return True
+
+
+def checked_id(message_id: str) -> str:
+    if not _NAME.fullmatch(message_id):
+        raise Refusal("A message needs an `id` of 8 to 64 letters, digits, _ or -.")
+    return message_id
 
 
 def note_zone(person: Person, zone: str) -> None:
@@ -349,3 +343,10 @@ def waiting_chats(tx: Session, ids: Collection[int]) -> set[int]:
         Conversation.id.in_(ids), last_reply.scalar_subquery(), ~has_written
     )
     return set(tx.scalars(with_a_card.union(asking)))
+
+
+def revert_own(tx: Session, person: Person, first_id: int) -> str:
+    """Bring back rows that an answer removed for this person. Returns a sentence that says so."""
+    if not tx.scalar(select(Removal.id).filter_by(first_id=first_id, person_id=person.id).limit(1)):
+        raise Conflict("These rows cannot be brought back here: their table is gone, or they are not yours.")
+    return revert_together(tx, first_id, person)

@@ -23,10 +23,6 @@ _PURPOSES = {
 }
 
 
-class BadCommand(Refusal):
-    """What was typed after a slash is no command that can be used."""
-
-
 @dataclass(frozen=True)
 class Suggestion:
     text: str
@@ -45,10 +41,10 @@ def read_slash_command(
     if name == Command.MODEL:
         return name, _choose(model_list(tx.get_one(Workspace, person.workspace_id)), one_line(rest, 200))
     if name in _PURPOSES and rest:
-        raise BadCommand(f"`/{name}` takes no other words. Send it alone, and then the rest.")
+        raise Refusal(f"`/{name}` takes no other words. Send it alone, and then the rest.")
     if name not in _PURPOSES and name not in skills:
         close = get_close_matches(name, [*_PURPOSES, *skills], 1)
-        raise BadCommand(
+        raise Refusal(
             f"There is no command or skill `/{name}`. "
             + (f"Did you mean `/{close[0]}`? " if close else "Type `/` to see them all. ")
             + "To send this as a message, put a space before it."
@@ -78,12 +74,12 @@ def _choose(models: ModelList, typed: str) -> list[str]:
     if typed.lower() == _OWN_MODEL:
         return []
     if not models.is_choice_on:
-        raise BadCommand("An admin has turned the choice of model off.")
+        raise Refusal("An admin has turned the choice of model off.")
     if not models.allowed:
-        raise BadCommand("There is no model to choose. An admin can connect one under Set up.")
+        raise Refusal("There is no model to choose. An admin can connect one under Set up.")
     if not typed:
         names = ", ".join(models.allowed.values())
-        raise BadCommand(f"Name a model after `/model`: {names}, or `{_OWN_MODEL}` for the agent’s own.")
+        raise Refusal(f"Name a model after `/model`: {names}, or `{_OWN_MODEL}` for the agent’s own.")
     if len(found := models.find(typed)) != 1:
-        raise BadCommand(models.why_not(typed))
+        raise Refusal(models.why_not(typed))
     return found

@@ -70,14 +70,11 @@ def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -
     first = select(Message.text).filter_by(conversation_id=run.conversation_id, kind=MessageKind(run.origin))
     parent = tx.get_one(Conversation, run.parent_id) if run.parent_id else None
     turn = load_turn(tx, run.answer_id) if run.answer_id else None
+    reason = "" if turn and run.reason in turn.reply.ending_note else run.reason
     return replace(
         view,
         title=run.title,
-        detail=f"Waiting for {behind}."
-        if behind
-        else ""
-        if turn and run.reason in turn.reply.ending_note
-        else run.reason,
+        detail=f"Waiting for {behind}." if behind else reason,
         instructions=tx.scalars(first).one(),
         turn=turn and turn.with_cards(CardView.read_only),  # They are decided where they were routed.
         chat=chat_key(parent) if parent and parent.surface is SurfaceName.WEB else None,

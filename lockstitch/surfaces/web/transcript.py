@@ -1,10 +1,10 @@
 """A web chat as its page shows it. Finished turns never change, so a reader asks only for what follows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import HumanRequest
@@ -20,37 +20,37 @@ from lockstitch.conversations.models import (
 from lockstitch.conversations.reply import Reply, Task, draw_reply, step_tasks, step_text
 from lockstitch.hooks import Undoable, features
 from lockstitch.runs.models import Run
+from lockstitch.storage.tables.models import Removal
+from lockstitch.storage.tables.reverting import describe_removals
 from lockstitch.surfaces.web.attachments import Attached, FileView, attached_to, files_by_call
 from lockstitch.surfaces.web.cards import CardView, view_of
 from lockstitch.surfaces.web.chats import waiting_chats
-from lockstitch.surfaces.web.removals import RemovalView, removals_by_call
 
 TURNS_AT_ONCE = 40
 
 _PENDING = (MessageState.NEW, MessageState.WAITING)
 _RECENT_NOTICES = 10
 
-_Runs = Mapping[int | None, tuple[int, str]]
-
 
 @dataclass(frozen=True)
 class PersonMessage:
     """A message that a person sent, or an event that the agent answers as it would one."""
 
+    id: int
     text: str
+    is_command: bool
     kind: MessageKind
     state: MessageState
     files: tuple[Attached, ...]
 
 
 @dataclass(frozen=True)
-class Returned:
-    """A message that has left the queue for the composer."""
+class RemovalView:
+    """The rows that one call removed, which can be reverted together."""
 
     id: int
-    text: str
-    is_command: bool
-    files: tuple[Attached, ...]
+    rows: str
+    is_reverted: bool
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,8 @@ class Tail:
     finished: tuple[Turn, ...]
     running: Turn | None
     waiting: tuple[PersonMessage, ...]
-    returned: tuple[Returned, ...]
+    # Those that have left the queue for the composer.
+    returned: tuple[PersonMessage, ...]
     notes: tuple[str, ...]
     # Where summaries end, as answer and step.
     cuts: tuple[tuple[int, int], ...]
@@ -109,19 +110,15 @@ class Tail:
 
 
 def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
-    untaken = tx.scalars(
-        select(Message)
-        .where(Message.conversation_id == conversation_id)
-        .where(Message.state.in_([*_PENDING, MessageState.CONTEXT, MessageState.RETURNED]))
-    ).all()
+    states = [*_PENDING, MessageState.CONTEXT, MessageState.RETURNED]
+    untaken = select(Message).where(Message.conversation_id == conversation_id, Message.state.in_(states))
     newer = select(Answer).where(Answer.conversation_id == conversation_id, Answer.id > after)
     answers = tx.scalars(newer.order_by(Answer.id).limit(TURNS_AT_ONCE + 1)).all()
     turns = load_turns(tx, answers)
     finished = tuple(turn for turn in turns if turn.is_finished)
     running = next((turn for turn in turns if not turn.is_finished), None)
-    unanswered = sorted((each for each in untaken if each.answer_id is None), key=lambda each: each.id)
+    unanswered = sorted((m for m in tx.scalars(untaken) if m.answer_id is None), key=lambda each: each.id)
     waiting = [each for each in unanswered if each.state is not MessageState.RETURNED]
-    returned = (each for each in unanswered if each.state is MessageState.RETURNED)
     conversation = tx.get_one(Conversation, conversation_id)
     return Tail(
         finished=finished,
@@ -129,9 +126,7 @@ def load_tail(tx: Session, conversation_id: int, after: int) -> Tail:
         waiting=tuple(
             _said(each) for each in waiting if each.kind in (MessageKind.TEXT, MessageKind.CONTINUE)
         ),
-        returned=tuple(
-            Returned(each.id, each.text, bool(each.command), attached_to(each)) for each in returned
-        ),
+        returned=tuple(_said(each) for each in unanswered if each.state is MessageState.RETURNED),
         notes=_notes(tx, conversation_id),
         cuts=_cuts(tx, conversation_id, TURNS_AT_ONCE),
         cursor=finished[-1].reply.answer_id if finished else after,
@@ -183,7 +178,7 @@ def load_turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     started = select(Run.call_id, Run.id, Run.title).where(Run.parent_id == answers[0].conversation_id)
     runs = {call_id: (run_id, title) for call_id, run_id, title in tx.execute(started)}
     files = files_by_call(tx, answers[0].conversation_id, ids)
-    removals = removals_by_call(tx, ids)
+    removals = _removals_by_call(tx, ids)
     has_calls = any(step.calls for each in steps.values() for step in each)
     undoers = features() if has_calls else ()
     undoables = [each for feature in undoers for each in feature.undoables(tx, answers[0].conversation_id)]
@@ -191,62 +186,60 @@ def load_turns(tx: Session, answers: Sequence[Answer]) -> list[Turn]:
     shown_at = defaultdict(list)
     for script_call_id, call_id in tx.execute(scripts.order_by(ToolCall.id)) if files else ():
         shown_at[script_call_id or call_id].append(files[call_id])
-    return [
-        _turn(each, said[each.id], steps[each.id], usage[each.id], cards, runs, shown_at, removals, undoables)
-        for each in answers
-    ]
 
+    def passage(step: Step) -> Passage:
+        made = [(call, file) for call in step.calls for file in shown_at[call.id] if file.widget]
+        # A call that has a card or a widget needs no task line, but a script keeps its own.
+        told = {*cards, *runs, *(call.id for call, file in made if file.call_id == call.id)}
+        return Passage(
+            step_text(step),
+            tuple(task for task in step_tasks(step) if task.call_id not in told),
+            tuple(cards[call.id] for call in step.calls if call.id in cards),
+            tuple(runs[call.id] for call in step.calls if call.id in runs),
+            tuple(file for _, file in made),
+        )
 
-def _turn(
-    answer: Answer,
-    said: list[PersonMessage],
-    steps: list[Step],
-    usage: list[Usage],
-    cards: Mapping[int | None, CardView],
-    runs: _Runs,
-    files: Mapping[int, list[FileView]],
-    removals: Mapping[int, RemovalView],
-    undoables: Sequence[Undoable],
-) -> Turn:
-    call_ids = [call.id for step in steps for call in step.calls]
-    reply = draw_reply(answer, steps, usage)
-    is_writing = answer.ending is None and answer.live_text.startswith(reply.text)
-    return Turn(
-        said=tuple(said),
-        passages=tuple(_passage(step, cards, runs, files) for step in steps),
-        reply=reply,
-        files=tuple(file for call_id in call_ids for file in files.get(call_id, ())),
-        removals=tuple(removals[call_id] for call_id in call_ids if call_id in removals),
+    def turn(answer: Answer) -> Turn:
+        call_ids = [call.id for step in steps[answer.id] for call in step.calls]
+        reply = draw_reply(answer, steps[answer.id], usage[answer.id])
+        is_writing = answer.ending is None and answer.live_text.startswith(reply.text)
         # A conversation runs one answer at a time, so the time tells whose each is.
-        undoables=tuple(
-            each for each in undoables if answer.started_at <= each.at <= (answer.finished_at or each.at)
-        ),
-        live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
-        is_waiting=answer.waits_for_person,
-        is_stopping=answer.requested_ending is not None,
-        is_summarising=answer.is_summarising or answer.only_summarises,
-        is_finished=answer.finished_at is not None,
-    )
+        its_own = (u for u in undoables if answer.started_at <= u.at <= (answer.finished_at or u.at))
+        return Turn(
+            said=tuple(said[answer.id]),
+            passages=tuple(map(passage, steps[answer.id])),
+            reply=reply,
+            files=tuple(file for call_id in call_ids for file in shown_at[call_id]),
+            removals=tuple(removals[call_id] for call_id in call_ids if call_id in removals),
+            undoables=tuple(its_own),
+            live_text=answer.live_text.removeprefix(reply.text) if is_writing else "",
+            is_waiting=answer.waits_for_person,
+            is_stopping=answer.requested_ending is not None,
+            is_summarising=answer.is_summarising or answer.only_summarises,
+            is_finished=answer.finished_at is not None,
+        )
+
+    return [turn(answer) for answer in answers]
 
 
-def _passage(
-    step: Step, cards: Mapping[int | None, CardView], runs: _Runs, files: Mapping[int, list[FileView]]
-) -> Passage:
-    """Describe a step. A call that has a card or a widget needs no task line, but a script keeps its own."""
-    made = [(call, file) for call in step.calls for file in files.get(call.id, ()) if file.widget]
-    told = {*cards, *runs, *(call.id for call, file in made if file.call_id == call.id)}
-    tasks = tuple(task for task in step_tasks(step) if task.call_id not in told)
-    return Passage(
-        step_text(step),
-        tasks,
-        tuple(cards[call.id] for call in step.calls if call.id in cards),
-        tuple(runs[call.id] for call in step.calls if call.id in runs),
-        tuple(file for _, file in made),
-    )
+def _removals_by_call(tx: Session, answer_ids: Sequence[int]) -> dict[int, RemovalView]:
+    """Load what these answers removed, by the id of the model's own call, also if a script did it."""
+    made = select(func.coalesce(ToolCall.script_call_id, ToolCall.id), Removal).join(ToolCall).join(Step)
+    groups = defaultdict(list)
+    for call_id, removal in tx.execute(made.where(Step.answer_id.in_(answer_ids), Removal.count > 0)):
+        groups[call_id].append(removal)
+
+    def view(group: Sequence[Removal]) -> RemovalView:
+        first = group[0].first_id or 0
+        return RemovalView(first, describe_removals(tx, first), all(each.reverted_at for each in group))
+
+    return {call_id: view(group) for call_id, group in groups.items()}
 
 
 def _said(message: Message) -> PersonMessage:
-    return PersonMessage(message.text, message.kind, message.state, attached_to(message))
+    return PersonMessage(
+        message.id, message.text, bool(message.command), message.kind, message.state, attached_to(message)
+    )
 
 
 def _notes(tx: Session, conversation_id: int) -> tuple[str, ...]:

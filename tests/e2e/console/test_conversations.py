@@ -8,8 +8,12 @@ from benchmarks.console_history import add_history
 from lockstitch.conversations.answer_models import Usage
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
-from lockstitch.surfaces.web.conversation_list import all_conversations, overviews, own_conversations
-from lockstitch.surfaces.web.conversation_page import load_conversation
+from lockstitch.surfaces.web.conversations import (
+    all_conversations,
+    load_conversation,
+    overviews,
+    own_conversations,
+)
 from tests.support.tools import member, room
 
 

@@ -1,6 +1,5 @@
 """Puts what a member sends in a web channel into the conversation that it belongs to."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,15 +23,11 @@ from lockstitch.conversations.web_channels import (
 )
 from lockstitch.db.columns import now
 from lockstitch.db.outbox import signal_in_background
-from lockstitch.errors import Forbidden
+from lockstitch.errors import Forbidden, Refusal
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.web.attachments import take_files
-from lockstitch.surfaces.web.channels.service import (
-    NoSuchChannel,
-    channel_to_change,
-    log_if_admin,
-)
-from lockstitch.surfaces.web.chats import TAKES_NO_FILES, BadMessage, note_zone
+from lockstitch.surfaces.web.channels.service import NoSuchChannel, channel_to_change, log_if_admin
+from lockstitch.surfaces.web.chats import TAKES_NO_FILES, checked_id, note_zone
 from lockstitch.text import storable
 
 LONGEST_MESSAGE = 12_000
@@ -70,9 +65,9 @@ def post_click(
     if continues is not None and not tx.scalar(
         select(Answer.id).filter_by(id=continues, conversation_id=thread.id)
     ):
-        raise BadMessage("That answer is not in this thread. Reload the page.")
+        raise Refusal("That answer is not in this thread. Reload the page.")
     click = Incoming(
-        _external_id(person, message_id),
+        f"{person.id}-{checked_id(message_id)}",
         now(),
         kind=MessageKind.CONTINUE if continues else MessageKind.STOP,
         addresses_agent=True,
@@ -114,29 +109,19 @@ def _channel_to_write_in(tx: Session, person: Person, channel_id: int) -> WebCha
     return channel
 
 
-def _external_id(person: Person, message_id: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_-]{8,64}", message_id):
-        raise BadMessage("A message needs an `id` of 8 to 64 letters, digits, _ or -.")
-    return f"{person.id}-{message_id}"
-
-
 def _read(
     tx: Session, person: Person, message_id: str, typed: str, *, has_files: bool
 ) -> tuple[Incoming, str]:
     """Check and parse a message. Returns it, and its words without the agent's mention."""
     text = storable(typed).replace("\r\n", "\n").strip("\n").rstrip()
     if len(text) > LONGEST_MESSAGE or not (text or has_files):
-        raise BadMessage(
-            f"A message has 1 to {LONGEST_MESSAGE:,} characters, and this one has {len(text):,}."
-        )
+        raise Refusal(f"A message has 1 to {LONGEST_MESSAGE:,} characters, and this one has {len(text):,}.")
     mention = find_mention(text, [agent.handle for agent in list_agents(tx, person.workspace_id)])
     words = text[: mention.start()] + text[mention.end() :] if mention else text
     if (command := read_command(words)) and command[0] is MessageKind.LINK:
-        raise BadMessage(
-            "That code links a Slack account. Send it to the agent in Slack, and to nobody else."
-        )
+        raise Refusal("That code links a Slack account. Send it to the agent in Slack, and to nobody else.")
     incoming = Incoming(
-        _external_id(person, message_id),
+        f"{person.id}-{checked_id(message_id)}",
         now(),
         text,
         addresses_agent=bool(mention),
@@ -165,7 +150,7 @@ def _reply(tx: Session, thread: Conversation, author: Person, incoming: Incoming
         thread.active_at = now()
     elif command := read_command(words):
         if incoming.files:
-            raise BadMessage(TAKES_NO_FILES)
+            raise Refusal(TAKES_NO_FILES)
         receive(tx, thread, author, replace(incoming, kind=command[0]))
     else:
         receive(tx, thread, author, replace(incoming, choice=None if incoming.files else read_verdict(words)))

@@ -83,7 +83,6 @@ class AgentReply:
 
 @dataclass(frozen=True)
 class TopLevel:
-    path: str
     topics: tuple[TopicView, ...]
     # Where the page before this one ends, if there is one.
     earlier: int | None
@@ -110,21 +109,19 @@ def load_top_level(tx: Session, reader: Person, channel_id: int, before: int | N
     replies = _count_replies(tx, topics)
     own = [topic.message for topic in topics if topic.message.author_id == reader.id]
     notes = _notes_about(tx, [each for each in own if not replies[each.conversation_id]])
+    lines = _messages(tx, reader, channel, [topic.message for topic in topics])
     views = (
         TopicView(
             topic.id,
             topic.path,
-            line,
+            lines[topic.message_id],
             replies[topic.message.conversation_id],
             {True: "waiting", False: "working", None: ""}[answering.get(topic.message.conversation_id)],
             " ".join(notes[topic.message_id]),
         )
-        for topic, line in zip(
-            topics, _messages(tx, reader, channel, [t.message for t in topics]), strict=True
-        )
+        for topic in topics
     )
     return TopLevel(
-        channel.path,
         tuple(view for view in views if view.message.text or view.message.files or view.replies),
         topics[0].id if len(found) > AT_ONCE else None,
         topics[-1].id if topics else 0,
@@ -145,27 +142,24 @@ def load_thread(
     if not (topic := tx.scalar(select(Topic).filter_by(id=topic_id, channel_id=channel.id))):
         raise NoSuchChannel("thread")
     thread = tx.get_one(Conversation, topic.message.conversation_id)
-    [root] = _messages(tx, reader, channel, [topic.message])
+    # A topic with no reply is still in the channel's own conversation.
+    newest = [] if thread.is_channel else _newest(tx, thread, topic.message_id, before or _END_OF_TIME)
+    page = newest[-AT_ONCE:]
+    lines = _messages(tx, reader, channel, [topic.message, *(e for e in page if isinstance(e, Message))])
     if thread.is_channel:
-        return Thread(thread.id, root, (), None, (), is_busy=False)
-
+        return Thread(thread.id, lines[topic.message_id], (), None, (), is_busy=False)
     pending = select(Message.id).where(Message.conversation_id == thread.id, Message.state.in_(_PENDING))
     is_pending = tx.scalar(pending.limit(1)) is not None
-    newest = _newest(tx, thread, root.id, before or _END_OF_TIME)
-    page = newest[-AT_ONCE:]
     known = {
         e.id: e for e in (shown.entries if shown else ()) if isinstance(e, AgentReply) and e.turn.is_finished
     }
-    lines = iter(_messages(tx, reader, channel, [each for each in page if isinstance(each, Message)]))
     entries = tuple(
-        next(lines)
-        if isinstance(each, Message)
-        else known.get(each.id) or _agent_reply(tx, reader, thread, each)
-        for each in page
+        lines[e.id] if isinstance(e, Message) else known.get(e.id) or _agent_reply(tx, reader, thread, e)
+        for e in page
     )
     return Thread(
         thread.id,
-        root,
+        lines[topic.message_id],
         entries,
         entries[0].at if len(newest) > AT_ONCE else None,
         _notes(tx, reader, thread),
@@ -203,7 +197,7 @@ def _newest(tx: Session, thread: Conversation, root_id: int, before: datetime) -
 
 def _messages(
     tx: Session, reader: Person, channel: WebChannel, messages: Sequence[Message]
-) -> list[ChannelMessage]:
+) -> dict[int, ChannelMessage]:
     of_runs = [each.conversation_id for each in messages if each.kind is MessageKind.SCHEDULE]
     runs = select(Run.conversation_id, Run.title).where(Run.conversation_id.in_(of_runs))
     titles = dict(tx.execute(runs).all()) if of_runs else {}
@@ -224,7 +218,7 @@ def _messages(
             is_queued=message.state is MessageState.WAITING,
         )
 
-    return [line(message) for message in messages]
+    return {message.id: line(message) for message in messages}
 
 
 def _agent_reply(tx: Session, reader: Person, thread: Conversation, answer: Answer) -> AgentReply:
