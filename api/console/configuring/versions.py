@@ -9,7 +9,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from api.console.configuring.agents import NamedAgent, agent_page
 from api.console.configuring.fields import Field, fields_of
-from api.console.configuring.forms import saved_at
+from api.console.configuring.forms import form_route, saved_at
 from api.console.configuring.tools import TOOL_FIELDS
 from api.console.visit import Admin
 from lockstitch.config.editing import value_at
