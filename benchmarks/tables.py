@@ -24,9 +24,9 @@ from lockstitch.config.installation import home_workspace, open_database
 from lockstitch.db.database import Database
 from lockstitch.storage.tables.csv_reading import ParsedCsv, parse_csv
 from lockstitch.storage.tables.models import DataTable
-from lockstitch.storage.tables.querying import Page
+from lockstitch.storage.tables.querying import Page, query
 from lockstitch.storage.tables.schema import Clause
-from lockstitch.storage.tables.store import create_table, query, save
+from lockstitch.storage.tables.store import create_table, save
 from lockstitch.storage.volumes.models import Volume, VolumeKind
 
 SIZES = (20_000, 200_000)

@@ -1,6 +1,7 @@
 """Lists the features, built in and installed, and puts the agent's runtime together from them."""
 
 from collections.abc import Callable, Iterable
+from importlib import import_module
 from typing import Any, TypeVar
 
 from lockstitch.agent.audiences import Audiences
@@ -17,41 +18,6 @@ from lockstitch.conversations.models import Origin, SurfaceName
 from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.feature import Feature, with_installed
-from lockstitch.features.activity import feature as activity
-from lockstitch.features.agents import feature as agents
-from lockstitch.features.ambient import feature as ambient
-from lockstitch.features.approvals import feature as approvals
-from lockstitch.features.attachments import feature as attachments
-from lockstitch.features.background import feature as background
-from lockstitch.features.channel_info import feature as channel_info
-from lockstitch.features.charts import feature as charts
-from lockstitch.features.code import feature as code
-from lockstitch.features.configuration import feature as configuration
-from lockstitch.features.connectors import feature as connectors
-from lockstitch.features.conversations import feature as conversations
-from lockstitch.features.feedback import feature as feedback
-from lockstitch.features.files import feature as files
-from lockstitch.features.home import feature as home
-from lockstitch.features.images import feature as images
-from lockstitch.features.members import feature as members
-from lockstitch.features.memory import feature as memory
-from lockstitch.features.other_models import feature as other_models
-from lockstitch.features.pages import feature as pages
-from lockstitch.features.past_conversations import feature as past_conversations
-from lockstitch.features.projects import feature as projects
-from lockstitch.features.questions import feature as questions
-from lockstitch.features.schedules import feature as schedules
-from lockstitch.features.skills import feature as skills
-from lockstitch.features.slack_api import feature as slack_api
-from lockstitch.features.slack_search import feature as slack_search
-from lockstitch.features.tables import feature as tables
-from lockstitch.features.tokens import feature as tokens
-from lockstitch.features.transfers import feature as transfers
-from lockstitch.features.usage import feature as usage
-from lockstitch.features.web import feature as web
-from lockstitch.features.web_chat import feature as web_chat
-from lockstitch.features.webhooks import feature as webhooks
-from lockstitch.features.workspaces import feature as workspaces
 from lockstitch.runs.ending import end_run
 from lockstitch.surfaces.interface import Surface
 from lockstitch.surfaces.slack.client import SlackClients
@@ -72,45 +38,49 @@ _CORE = Feature(
         lambda runtime: Uninstalls(runtime.database, runtime.surface(SlackSurface).clients),
     ],
 )
-# Their tools, prompt parts and Home sections appear in this order, and installed features come last.
+# The folders under `features`, and the core. Their tools, prompt parts and Home sections come in this order.
+_BUILT_IN = [
+    "approvals",
+    "questions",
+    "web",
+    "core",
+    "schedules",
+    "background",
+    "other_models",
+    "slack_api",
+    "channel_info",
+    "memory",
+    "skills",
+    "attachments",
+    "files",
+    "past_conversations",
+    "slack_search",
+    "charts",
+    "images",
+    "pages",
+    "usage",
+    "code",
+    "tables",
+    "transfers",
+    "connectors",
+    "webhooks",
+    "members",
+    "feedback",
+    "workspaces",
+    "projects",
+    "agents",
+    "conversations",
+    "tokens",
+    "activity",
+    "configuration",
+    "ambient",
+    "web_chat",
+    "home",
+]
 FEATURES = with_installed(
     [
-        approvals.FEATURE,
-        questions.FEATURE,
-        web.FEATURE,
-        _CORE,
-        schedules.FEATURE,
-        background.FEATURE,
-        other_models.FEATURE,
-        slack_api.FEATURE,
-        channel_info.FEATURE,
-        memory.FEATURE,
-        skills.FEATURE,
-        attachments.FEATURE,
-        files.FEATURE,
-        past_conversations.FEATURE,
-        slack_search.FEATURE,
-        charts.FEATURE,
-        images.FEATURE,
-        pages.FEATURE,
-        usage.FEATURE,
-        code.FEATURE,
-        tables.FEATURE,
-        transfers.FEATURE,
-        connectors.FEATURE,
-        webhooks.FEATURE,
-        members.FEATURE,
-        feedback.FEATURE,
-        workspaces.FEATURE,
-        projects.FEATURE,
-        agents.FEATURE,
-        conversations.FEATURE,
-        tokens.FEATURE,
-        activity.FEATURE,
-        configuration.FEATURE,
-        ambient.FEATURE,
-        web_chat.FEATURE,
-        home.FEATURE,
+        _CORE if name == "core" else import_module(f"lockstitch.features.{name}.feature").FEATURE
+        for name in _BUILT_IN
     ]
 )
 

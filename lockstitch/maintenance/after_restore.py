@@ -29,8 +29,7 @@ from lockstitch.db.rules import count
 from lockstitch.hooks import features
 from lockstitch.identity.models import Token, TokenKind, Workspace
 from lockstitch.identity.token_models import ApiToken
-from lockstitch.maintenance.id_counters import skip_ids
-from lockstitch.maintenance.raw_database import stored_cipher
+from lockstitch.maintenance.raw_database import skip_ids, stored_cipher
 from lockstitch.notifications.models import Delivery, DeliveryState
 from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web.models import ChatShare

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
@@ -14,10 +14,37 @@ from lockstitch.conversations.inbox import forget_summaries
 from lockstitch.conversations.models import Choice, Message
 from lockstitch.db.database import leave_no_trace
 from lockstitch.identity.models import Erasure
-from lockstitch.maintenance.quotations import OwnWords
 
 # A string in JSON. The group is set if it is a key.
 _STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:)?')
+# So many words in a row are a quotation. A shorter text counts only as a whole.
+_RUN = 4
+
+_Phrase = tuple[str, ...]
+
+
+class OwnWords:
+    """The phrases that one person wrote and nobody else did."""
+
+    def __init__(self, theirs: Iterable[str], others: Iterable[str]) -> None:
+        texts = [_words(text) for text in theirs]
+        self._phrases = {phrase for words in texts for phrase in _phrases(words)}
+        for text in others:
+            self._phrases.difference_update(_phrases(_words(text)))
+        self._quotable = {phrase for phrase in self._phrases if len(phrase) == _RUN}
+        self._quotable.update(self._phrases.intersection(texts))
+
+    def are_in(self, text: str) -> bool:
+        words = _words(text)
+        return words in self._phrases or not self._quotable.isdisjoint(_phrases(words))
+
+
+def _words(text: str) -> _Phrase:
+    return tuple(re.findall(r"\w+", text.casefold()))
+
+
+def _phrases(words: _Phrase) -> Iterator[_Phrase]:
+    return (words[at : at + size] for size in range(1, _RUN + 1) for at in range(len(words) - size + 1))
 
 
 def holds_words_of(person_id: int) -> ColumnElement[bool]:

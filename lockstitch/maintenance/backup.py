@@ -20,8 +20,7 @@ from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
 from lockstitch.maintenance.archive import FORMAT, Entry, Heading, Section, write_archive
 from lockstitch.maintenance.atomic_files import draft_of
-from lockstitch.maintenance.id_counters import last_id
-from lockstitch.maintenance.raw_database import explaining_failure, stored_cipher, stored_tables
+from lockstitch.maintenance.raw_database import explaining_failure, last_id, stored_cipher, stored_tables
 
 _ROWS_AT_ONCE = 200
 _FILES_AT_ONCE = 2

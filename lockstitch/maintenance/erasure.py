@@ -6,17 +6,21 @@
 4. When nothing of theirs runs any more, their row is made anonymous. Until then the steps are repeated.
 """
 
+import re
 from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import CompoundSelect, exists, func, select, union_all, update
-from sqlalchemy.orm import Session
+from sqlalchemy import ColumnElement, CompoundSelect, delete, exists, func, select, union_all, update
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from lockstitch.approvals.models import Decision, HumanRequest
 from lockstitch.approvals.queries import lock_answer
+from lockstitch.billing.models import UsageTotal
 from lockstitch.contracts.signals import AccessEnded
-from lockstitch.conversations.answer_models import Answer, Ending
+from lockstitch.conversations.answer_models import Answer, Ending, ToolCall
+from lockstitch.conversations.audience import WEB_CHANNEL
 from lockstitch.conversations.channel_models import Membership
-from lockstitch.conversations.models import Conversation, Message, MessageState, Origin
+from lockstitch.conversations.models import Conversation, Message, MessageState, Notice, Origin
 from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
 from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.database import Database, leave_no_trace
@@ -25,9 +29,9 @@ from lockstitch.db.rules import apply_rules
 from lockstitch.delivery.models import Post
 from lockstitch.faults import fault_point
 from lockstitch.hooks import features
-from lockstitch.identity.models import Erasure, Person, Workspace
+from lockstitch.identity.models import Erasure, Invitation, MembershipStatus, Person, Workspace
+from lockstitch.identity.token_models import ApiToken
 from lockstitch.maintenance import rules
-from lockstitch.maintenance.anonymising import forget_identity
 from lockstitch.maintenance.audit_erasure import (
     erase_due_texts,
     erase_from_approvals,
@@ -35,10 +39,14 @@ from lockstitch.maintenance.audit_erasure import (
     next_with_due_texts,
 )
 from lockstitch.maintenance.redaction import HAS_WORDS, empty_answers, empty_messages, empty_requests
+from lockstitch.maintenance.rules import ERASED
+from lockstitch.notifications.models import Notification
+from lockstitch.operations.models import AuditEntry
 from lockstitch.runs.cancelling import cancel_run
 from lockstitch.runs.models import Run, RunState
 
 _IS_DUE = Answer.erasure == Erasure.DUE
+NOBODY = "Erased person"
 
 
 def people_to_erase(tx: Session) -> Sequence[Person]:
@@ -174,3 +182,55 @@ def _finish(tx: Session, person_id: int) -> bool:
     forget_identity(tx, person)
     leave_no_trace(tx)
     return True
+
+
+def forget_identity(tx: Session, person: Person) -> None:
+    """Makes a person's row anonymous. If they write to the agent again, they are a new person."""
+    _forget_name(tx, person)
+    _forget_token_names(tx, person)
+    theirs = update(Message).filter_by(author_id=person.id)
+    if user_id := person.slack_user_id:  # A click is known by who made it, and when.
+        unnamed = func.replace(Message.external_id, user_id, f"person{person.id}")
+        tx.execute(theirs.where(Message.external_id.contains(user_id)).values(external_id=unnamed))
+    # A closed message would be read from Slack again, and a closed chat leaves every list.
+    tx.execute(theirs.filter_by(state=MessageState.CLOSED).values(state=MessageState.DELETED))
+    tx.execute(theirs.filter_by(channel=WEB_CHANNEL).values(state=MessageState.CLOSED))
+    tx.execute(delete(Invitation).filter_by(workspace_id=person.workspace_id, email=person.email))
+    if person.email:
+        invited = update(AuditEntry).filter_by(workspace_id=person.workspace_id, name=person.email)
+        tx.execute(invited.values(name="", owner_id=person.id))
+    person.slack_user_id = person.slack_team_id = person.email = person.checked_at = None
+    person.name, person.zone, person.is_admin = NOBODY, "UTC", False
+    person.standing, person.erasure = MembershipStatus.DEACTIVATED, Erasure.DONE
+
+
+def _forget_name(tx: Session, person: Person) -> None:
+    """Takes their name out of the sentences that Lockstitch wrote, such as who rejected a call."""
+    decided = select(HumanRequest.call_id).join(Decision).where(Decision.person_id == person.id)
+    _replace(tx, person, ToolCall.result, ToolCall.id.in_(decided))
+    for column in (Notice.text, Post.text, Notification.text, Run.reason):
+        forget_name_in(tx, person, column)
+
+
+def forget_name_in(tx: Session, person: Person, column: InstrumentedAttribute[Any]) -> None:
+    """Replaces a person's name wherever this column holds it in their workspace."""
+    _replace(tx, person, column, column.class_.workspace_id == person.workspace_id)
+
+
+def _replace(
+    tx: Session, person: Person, column: InstrumentedAttribute[Any], among: ColumnElement[bool]
+) -> None:
+    if not person.name.strip():
+        return
+    name, table = re.compile(rf"(?<!\w){re.escape(person.name)}(?!\w)"), column.class_
+    naming = select(table.id, column).where(among, column.contains(person.name, autoescape=True))
+    for row_id, text in tx.execute(naming).all():
+        tx.execute(update(table).filter_by(id=row_id).values({column: name.sub(NOBODY, text)}))
+
+
+def _forget_token_names(tx: Session, person: Person) -> None:
+    totals = update(UsageTotal).filter_by(workspace_id=person.workspace_id, split="token")
+    for token_id in tx.scalars(select(ApiToken.id).filter_by(person_id=person.id)).all():
+        tx.execute(
+            totals.where(UsageTotal.name.endswith(f" ({token_id})")).values(name=f"{ERASED} ({token_id})")
+        )

@@ -22,9 +22,13 @@ from lockstitch.faults import fault_point
 from lockstitch.installed import entry_points
 from lockstitch.maintenance.archive import Damaged, Entry, Heading, Section, TooNew, decoder, open_archive
 from lockstitch.maintenance.atomic_files import draft_of
-from lockstitch.maintenance.id_counters import count_on_from
 from lockstitch.maintenance.keys import SEALED_PREFIX
-from lockstitch.maintenance.raw_database import explaining_failure, stored_cipher, stored_tables
+from lockstitch.maintenance.raw_database import (
+    count_on_from,
+    explaining_failure,
+    stored_cipher,
+    stored_tables,
+)
 
 _ROWS_AT_ONCE = 1_000
 _CHARACTERS_AT_ONCE = 4_000_000

@@ -25,7 +25,7 @@ from lockstitch.identity.models import Workspace
 from lockstitch.maintenance import rules
 from lockstitch.maintenance.redaction import BATCH, HAS_WORDS, IS_UNEMPTIED, empty_answers, empty_messages
 from lockstitch.runs.models import Run, RunState
-from lockstitch.storage.tables.trash import empty_trash
+from lockstitch.storage.tables.store import empty_trash
 
 _CONVERSATIONS_AT_ONCE = 20
 _HERE = Conversation.id

@@ -13,8 +13,7 @@ from matplotlib.text import Text
 from lockstitch.features.charts import style
 from lockstitch.features.charts.chart import Chart, Series
 from lockstitch.features.charts.lettering import Lettering, fitted, text_width
-from lockstitch.features.charts.pie import plot_pie
-from lockstitch.features.charts.plots import Plot, plot_bars, plot_lines
+from lockstitch.features.charts.plots import Plot, plot_bars, plot_lines, plot_pie
 
 _ROOM = style.WIDTH - 2 * style.MARGIN
 _LINE = 1.35 / 72  # Inches of height for each point of type.

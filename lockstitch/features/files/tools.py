@@ -51,7 +51,7 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.files.settings import FileSettings
 from lockstitch.storage.tables.csv_writing import inert_csv
 from lockstitch.storage.volumes import files
-from lockstitch.storage.volumes.contents import contents_of, has_outside_names
+from lockstitch.storage.volumes.files import contents_of, has_outside_names
 from lockstitch.storage.volumes.manifest import manifest_of
 from lockstitch.storage.volumes.models import Volume, VolumeKind
 from lockstitch.storage.volumes.paths import SHARED, parse_address

@@ -17,7 +17,7 @@ from lockstitch.identity.models import Workspace
 from lockstitch.runs.models import Run
 from lockstitch.storage.tables.models import Removal
 from lockstitch.storage.tables.reverting import describe_removals, post_key, revert_together
-from lockstitch.storage.tables.trash import KEPT_FOR
+from lockstitch.storage.tables.store import KEPT_FOR
 from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, clicked_id, is_click_on
 from lockstitch.surfaces.slack.surface import SlackSurface
 

@@ -22,11 +22,11 @@ from lockstitch.errors import LockstitchError
 from lockstitch.features.tables.parsing import parse_table
 from lockstitch.features.tables.service import Tables
 from lockstitch.features.tables.slack import offer_revert
-from lockstitch.storage.tables import store
+from lockstitch.storage.tables import querying, store
 from lockstitch.storage.tables.csv_reading import CsvOptions
 from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.schema import Clause, FieldType
-from lockstitch.storage.volumes.quota import within_quota
+from lockstitch.storage.volumes.files import within_quota
 from lockstitch.text import size_in_words
 
 Condition = Annotated[
@@ -92,7 +92,7 @@ async def _query(context: ToolContext, arguments: Query) -> ToolResult:
 
     def query(tx: Session) -> ToolResult:
         _, table = tables.find(tx, arguments.table)
-        page = store.query(
+        page = querying.query(
             tx,
             table,
             where=arguments.where,

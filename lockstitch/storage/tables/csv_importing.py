@@ -9,12 +9,11 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables.catalog import current
 from lockstitch.storage.tables.csv_reading import parse_csv
 from lockstitch.storage.tables.csv_writing import unescaped
 from lockstitch.storage.tables.models import DataTable
-from lockstitch.storage.tables.saving import MAX_RECORDS, add_rows, cells_of
 from lockstitch.storage.tables.schema import Fields, Value, listed, quoted
+from lockstitch.storage.tables.store import MAX_RECORDS, add_rows, cells_of, current
 
 _AS_EXPORTED = re.compile(r'(?="id",)(?:(?:"(?:[^"]++|"")*+"|-?\d[\d.e+-]*+)(?:,|\r?\n|\Z))*+', re.ASCII)
 _NUMBER = re.compile(r"-?\d+(?P<fraction>(\.\d+)?([eE][+-]?\d+)?)", re.ASCII)

@@ -8,9 +8,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables.catalog import current
 from lockstitch.storage.tables.models import DataRow, DataTable
 from lockstitch.storage.tables.schema import Value, by_field
+from lockstitch.storage.tables.store import current
 from lockstitch.text import size_in_words
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")

@@ -8,7 +8,6 @@ from sqlalchemy import ColumnElement, Double, Row, Select, func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables.catalog import current
 from lockstitch.storage.tables.expressions import Expressions, Where, clauses_of
 from lockstitch.storage.tables.models import DataRow, DataTable
 from lockstitch.storage.tables.schema import (
@@ -20,6 +19,7 @@ from lockstitch.storage.tables.schema import (
     row_id,
     text_length,
 )
+from lockstitch.storage.tables.store import current
 
 MAX_LIMIT = 5_000
 # A script could not be handed more.

@@ -9,7 +9,7 @@ from lockstitch.identity.models import Person
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.storage.tables.models import DataTable, Removal
-from lockstitch.storage.tables.trash import revert
+from lockstitch.storage.tables.store import revert
 from lockstitch.storage.volumes.models import Volume
 
 

@@ -1,7 +1,11 @@
-"""A volume's files, as transactions."""
+"""Lists, writes and deletes a volume's files, and holds the volume to its size limit.
+
+That limit covers its files, its tables and their trash.
+"""
 
 import mimetypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from sqlalchemy import delete, func, select
@@ -11,8 +15,9 @@ from lockstitch.config.settings import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
 from lockstitch.errors import LockstitchError
+from lockstitch.storage.tables.models import DataTable
+from lockstitch.storage.tables.store import KEPT_FOR, list_tables, tables_and_trash
 from lockstitch.storage.volumes.models import Volume, VolumeFile, VolumeKind
-from lockstitch.storage.volumes.quota import within_quota
 from lockstitch.text import size_in_words
 
 # Python's table has `.ts` as a video, or as a translation.
@@ -77,3 +82,53 @@ def _check_is_no_folder(tx: Session, volume: Volume, path: str) -> None:
     if tx.scalar(select(VolumeFile.id).where(VolumeFile.volume_id == volume.id, clashes).limit(1)):
         # The other file is not named, as outside content may have chosen its name.
         raise LockstitchError("Not written: one name would be both a file and a folder. Choose another path.")
+
+
+@contextmanager
+def within_quota(tx: Session, settings: Settings, volume_id: int) -> Iterator[None]:
+    """Fails the transaction if the block leaves the volume too large.
+
+    A volume can be over its limit already, if that was lowered. It may then shrink, but not grow.
+    """
+    tx.execute(select(Volume.id).where(Volume.id == volume_id).with_for_update(key_share=True))
+    before = _sizes(tx, volume_id)
+    yield
+    if sum(_sizes(tx, volume_id)) > max(settings.volume_bytes, sum(before)):
+        files, tables, trash = map(size_in_words, before)
+        raise LockstitchError(
+            f"Nothing was saved: a volume holds {size_in_words(settings.volume_bytes)} at most. This one has "
+            f"{files} of files, {tables} in tables, and {trash} of removed rows, which are kept for "
+            f"{KEPT_FOR.days} days. Delete a file or drop a table, or ask an admin to raise volume_bytes."
+        )
+
+
+def _sizes(tx: Session, volume_id: int) -> tuple[int, int, int]:
+    files = tx.scalar(select(func.sum(VolumeFile.size)).where(VolumeFile.volume_id == volume_id))
+    return int(files or 0), *tables_and_trash(tx, volume_id)
+
+
+def contents_of(tx: Session, name: str, volume: Volume | None, folder: str = "") -> dict[str, list[Any]]:
+    """The files and tables of a volume or of one of its folders, as the JSON that a model is shown."""
+    files, tables = _within(tx, volume, folder) if volume else ([], [])
+    return {
+        "files": [{"path": f"{name}:{file.path}", "size": file.size} for file in files],
+        "tables": [
+            {"table": f"{name}:{table.name}", "fields": table.fields, "rows": table.row_count}
+            for table in tables
+        ],
+    }
+
+
+def has_outside_names(tx: Session, volume: Volume, folder: str) -> bool:
+    """Whether a stranger may have chosen any name that the listing shows."""
+    files, tables = _within(tx, volume, folder)
+    return any(file.is_outside_content and not file.is_imported for file in files) or any(
+        table.is_outside_content for table in tables
+    )
+
+
+def _within(tx: Session, volume: Volume, folder: str) -> tuple[list[VolumeFile], list[DataTable]]:
+    files = [
+        each for each in list_files(tx, volume.id) if not folder or f"{each.path}/".startswith(f"{folder}/")
+    ]
+    return files, [] if folder else list_tables(tx, volume.id)

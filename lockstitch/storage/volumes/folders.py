@@ -21,10 +21,10 @@ from lockstitch.storage.tables.csv_reading import CsvOptions, parse_csv
 from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.schema import FieldType
 from lockstitch.storage.volumes import files
+from lockstitch.storage.volumes.files import within_quota
 from lockstitch.storage.volumes.manifest import Manifest, script_path, tool_name
 from lockstitch.storage.volumes.models import Volume
 from lockstitch.storage.volumes.paths import MANIFEST, SKILL_FILE, clean_path, table_in
-from lockstitch.storage.volumes.quota import within_quota
 from lockstitch.text import size_in_words
 
 _LONGEST_TOOL_NAME = 64

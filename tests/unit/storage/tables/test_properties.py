@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.csv_importing import import_csv
 from lockstitch.storage.tables.csv_writing import export_csv
-from lockstitch.storage.tables.store import find_table, query, remove, revert, save
+from lockstitch.storage.tables.querying import query
+from lockstitch.storage.tables.store import find_table, remove, revert, save
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 

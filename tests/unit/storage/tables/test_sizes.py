@@ -20,11 +20,10 @@ from lockstitch.maintenance.retention import tidy_up
 from lockstitch.storage.tables import querying, store
 from lockstitch.storage.tables.csv_writing import export_csv
 from lockstitch.storage.tables.models import DataRow, Removal, RemovedRow
-from lockstitch.storage.tables.sizes import tables_and_trash
-from lockstitch.storage.volumes.files import write_file
+from lockstitch.storage.tables.store import tables_and_trash
+from lockstitch.storage.volumes.files import within_quota, write_file
 from lockstitch.storage.volumes.folders import Bundle, store_bundle
 from lockstitch.storage.volumes.models import Volume
-from lockstitch.storage.volumes.quota import within_quota
 from tests.unit.storage.tables.conftest import Shelf
 
 SMALL = Settings(volume_bytes=10_000)
@@ -56,7 +55,7 @@ def test_files_rows_and_trash_share_the_limit(shelf):
         shelf.run(write_file, SMALL, volume, "b.txt", bytes(4_000))
     with pytest.raises(LockstitchError, match=r"The table more cannot be imported: .* at most"):
         shelf.run(store_bundle, SMALL, volume, "p", Bundle(rows={"more": b"text\n" + b"x" * 4_000}))
-    assert shelf.run(store.query, table)["rows"] == [{"id": 1, **long[0]}]
+    assert shelf.run(querying.query, table)["rows"] == [{"id": 1, **long[0]}]
 
     shelf.run(store.remove, table, where=EVERY_ROW, call_id=None)
     with pytest.raises(LockstitchError, match=r"3\.9 KB of removed rows"):
@@ -75,7 +74,7 @@ def test_a_volume_that_is_over_its_limit_can_shrink(shelf):
 def churn(shelf, seed):
     chance, table, removals = random.Random(seed), shelf.table({"text": "text", "n": "number"}), []
     for _ in range(30):
-        ids = [row["id"] for row in shelf.run(store.query, table)["rows"]]
+        ids = [row["id"] for row in shelf.run(querying.query, table)["rows"]]
         record = {"text": "".join(chance.choices('aя😀"\n', k=chance.randrange(30))), "n": chance.random()}
         match chance.randrange(4):
             case 0 if ids:
@@ -115,7 +114,7 @@ def test_a_page_or_an_export_that_is_too_long_is_refused_early(shelf, monkeypatc
     table = shelf.table({"text": "text"})
     shelf.run(store.save, table, [{"text": "x" * 100}] * 20)
     with pytest.raises(LockstitchError, match="Set limit to 5"):
-        shelf.run(store.query, table)
+        shelf.run(querying.query, table)
     with pytest.raises(LockstitchError, match="1000 bytes at most"):
         shelf.run(export_csv, table, 1_000)
 
@@ -138,4 +137,4 @@ async def test_the_file_shrinks_once_its_data_is_deleted(tmp_path, is_older):
         await database.write(lambda tx: tx.execute(delete(Volume).filter_by(id=large.volume_id)))
         await tidy_up(database)
         assert sum(each.stat().st_size for each in tmp_path.glob("lockstitch.db*")) < 2_000_000
-        assert (await database.read(store.query, kept))["rows"] == [{"id": 1, "text": "Kept."}]
+        assert (await database.read(querying.query, kept))["rows"] == [{"id": 1, "text": "Kept."}]

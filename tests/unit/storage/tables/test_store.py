@@ -9,11 +9,12 @@ from lockstitch.conversations.answer_models import CallState, Effect, Step, Tool
 from lockstitch.conversations.work import take_work
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables import catalog, saving
+from lockstitch.storage.tables import store
 from lockstitch.storage.tables.csv_importing import import_csv
 from lockstitch.storage.tables.csv_reading import parse_csv
 from lockstitch.storage.tables.models import DataRow, DataTable, Removal, RemovedRow
-from lockstitch.storage.tables.store import create_table, find_table, list_tables, query, remove, revert, save
+from lockstitch.storage.tables.querying import query
+from lockstitch.storage.tables.store import create_table, find_table, list_tables, remove, revert, save
 from lockstitch.storage.volumes.models import Volume
 from tests.support.storage import deliver, rows
 
@@ -187,8 +188,8 @@ def test_the_trash_lasts_thirty_days_and_all_goes_with_the_volume(shelf, table):
 
 @on_sqlite
 def test_limits_on_rows_and_tables(shelf, table, monkeypatch):
-    monkeypatch.setattr(saving, "MAX_ROWS", 3)
-    monkeypatch.setattr(catalog, "MAX_TABLES", 1)
+    monkeypatch.setattr(store, "MAX_ROWS", 3)
+    monkeypatch.setattr(store, "MAX_TABLES", 1)
     removal = shelf.run(remove, table, ids=[1], call_id=None)
     shelf.run(save, table, [{"name": "d"}])
 
