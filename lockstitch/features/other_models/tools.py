@@ -1,10 +1,14 @@
 """The `ask_model` tool. The other model sees only what the agent sends, and has no tools."""
 
+from collections.abc import Collection
+
 from pydantic import BaseModel, Field
 from pydantic_ai.messages import ModelRequest
 
 from lockstitch.agent.llm.model_call import ModelCall
 from lockstitch.agent.llm.tokens import estimate_tokens
+from lockstitch.agent.prompt_context import PromptContext
+from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.agent.tools.helper_calls import pay, pay_for_lost_run, room_for
 from lockstitch.approvals.arguments import BadArguments
@@ -61,3 +65,8 @@ ASK_MODEL = Tool(
     spends=True,
     most_per_answer=lambda settings: settings.of(OtherModelSettings).other_model_asks,
 )
+
+
+async def name_the_models(_runtime: Runtime, attempt: StepAttempt, tools: Collection[str]) -> PromptContext:
+    names = list(model_list(attempt.workspace).allowed.values()) if ASK_MODEL.name in tools else []
+    return PromptContext(f"The models that you can ask are: {', '.join(names)}." if len(names) > 1 else "")
