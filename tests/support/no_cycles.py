@@ -2,17 +2,13 @@
 
 from graphlib import CycleError, TopologicalSorter
 
-from importlinter import Contract, ContractCheck, fields, output
-from importlinter.application.contract_utils import AlertLevel, remove_ignored_imports
+from importlinter import Contract, ContractCheck, output
 
 
 class NoCycles(Contract):
     """Imports inside functions and under TYPE_CHECKING count too."""
 
-    ignored_imports = fields.SetField(subfield=fields.ImportExpressionField(), required=False)
-
     def check(self, graph, verbose):
-        remove_ignored_imports(graph, self.ignored_imports, AlertLevel.NONE)
         imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
         try:
             TopologicalSorter(imports).prepare()
