@@ -12,10 +12,11 @@ _LONGEST_REST_SECONDS = 60
 
 
 @workflow.defn(name=names.RETENTION_WORKFLOW)
-class RetentionWorkflow:
+class RetentionWorkflow(SignalledWorkflow):
     @workflow.run
     async def run(self, start: Start) -> int:
         """Returns how many messages and answers it emptied."""
+        self._describe("Tidying up")
         return await call(names.TIDY_UP, start, int, "Delete what has expired, or is too old", _BEHIND_PEOPLE)
 
 

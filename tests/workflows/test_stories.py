@@ -138,3 +138,33 @@ async def test_temporal_ui_shows_a_wait_in_its_list_and_on_the_first_page(desk):
         await link.click()
         label = f"Waiting for {APPROVER} or {SECOND} to approve desk__write"
         await expect(page.locator("svg").get_by_text(label)).to_be_visible(timeout=60_000)
+
+
+async def test_an_approved_call_shows_as_running_although_no_step_came_before_it(desk):
+    world = desk.world
+    asked, card, key = await desk.request()
+    release = desk.mark(key, "hold")
+    await desk.slack.click(APPROVER, card, "approve")
+    await world.until(lambda: desk.effects(key))
+
+    tasks = [task.status for reply in world.replies(asked) for task in reply.tasks.values()]
+    status = world.status(asked)
+    release()
+    assert (tasks, status) == (["in_progress"], "processing")
+    await desk.ending(asked)
+
+
+@pytest.mark.full
+async def test_a_kill_while_an_approved_call_is_being_shown_doubles_nothing(new_desk):
+    desk = await new_desk()
+    world, product = desk.world, desk.world.product
+    await product.start(fault="after_stream_start")
+    asked, card, key = await desk.request()
+    await desk.slack.click(APPROVER, card, "approve")
+    await product.died()
+    assert desk.effects(key) == []
+
+    await product.start()
+
+    assert await desk.ending(asked) == f"Told: write done for {key}"
+    assert (len(world.replies(asked)), len(desk.effects(key))) == (2, 1)
