@@ -17,11 +17,12 @@ from yarl import URL
 
 from api.bodies import read_at_most
 from api.console.hosts import is_our_host
-from api.console.temporal_passes import ENTRANCE, HAND_OVER, may_open_temporal, redeem_pass, session_in
+from api.console.temporal_passes import ENTRANCE, HAND_OVER, redeem_pass, session_in
 from api.membership import check_again
 from api.serving import serve_http
 from lockstitch.config.installation import home_workspace
 from lockstitch.contracts import names
+from lockstitch.identity.people import is_host_admin
 from lockstitch.identity.sign_in import cookie_name, session_person
 from lockstitch.services import Services
 
@@ -104,7 +105,7 @@ class _Gateway:
         person = await database.read(session_person, session)
         if person and await check_again(self._services, person):
             person = await database.read(session_person, session)
-        return person is not None and await database.read(may_open_temporal, person)
+        return person is not None and await database.read(is_host_admin, person)
 
     async def _relay(self, request: Request, target: URL) -> Response:
         if (body := await read_at_most(request, _LARGEST_BODY)) is None:

@@ -6,11 +6,10 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
-from sqlalchemy.orm import Session
 
 from api.console.visit import SignedIn
 from lockstitch.db.cipher import Cipher
-from lockstitch.identity.models import Person, Workspace
+from lockstitch.identity.people import is_host_admin
 from lockstitch.services import Services
 
 HAND_OVER = "/temporal-ui"
@@ -20,17 +19,12 @@ _PASS_SECONDS = 60
 _COOKIE_PREFIX, _PASS_PREFIX = "temporal-ui-cookie:", "temporal-ui-pass:"
 
 
-def may_open_temporal(tx: Session, person: Person) -> bool:
-    """Whether a person is one of the host's admins. Temporal UI lists every workspace."""
-    return person.is_admin and not tx.get_one(Workspace, person.workspace_id).is_tenant
-
-
 def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
 
     @router.get(HAND_OVER)
     async def hand_over(visit: SignedIn, then: str = "/") -> Response:
-        if not await database.read(may_open_temporal, visit.person):
+        if not await database.read(is_host_admin, visit.person):
             raise HTTPException(403, "Temporal UI is for the admins who run Lockstitch.")
         if services.environment.temporal_address and not services.environment.temporal_ui_upstream:
             raise HTTPException(404, "This Lockstitch uses an outside Temporal server, with a UI of its own.")
