@@ -72,7 +72,7 @@ async def _run(
     from api.process import serve as serve_api
     from api.temporal_ui import serve_temporal_ui
     from cli.startup import open_services, print_welcome
-    from lockstitch.telemetry.loop_lag import watch_loop_lag
+    from lockstitch.telemetry.metrics import watch_loop_lag
     from lockstitch.telemetry.observing import exporting_traces
     from worker.process import load_default_model, work
 

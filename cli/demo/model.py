@@ -38,10 +38,11 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
         return None  # Before the imports, which take seconds.
 
     from cli.chosen import chosen_workspace
-    from cli.model_probe import probe_model
     from lockstitch.agent.llm.chat_models import Models
+    from lockstitch.agent.trials import begin_trial, explained
     from lockstitch.config.store import model_entry
     from lockstitch.maintenance.stored import Stored, read_stored
+    from lockstitch.wiring import TOOLS
 
     stored = await read_stored(environment, chosen_workspace) if reads_home else Stored()
     models = Models(environment, stored.cipher)
@@ -54,10 +55,11 @@ async def _configured(environment: Environment, screen: Screen) -> DemoModel | N
         return None
     screen.narrate(f"Trying {model_id}…")
     try:
-        model = await probe_model(models, stored.workspace, model_id)
+        with explained(trial := await begin_trial(models, stored.workspace, model_id)):
+            await trial.greet(TOOLS)
     except LockstitchError as error:
         raise LockstitchError(f"{model_id} does not answer. {error}") from None
-    connection = model.connection
+    connection = trial.model.connection
     variables = {
         connection.key_variable: connection.api_key,
         connection.address_variable: connection.base_url,

@@ -1,1 +1,1 @@
-"""`lockstitch doctor`: one module for each thing that it checks."""
+"""`lockstitch doctor`. `report.py` lists the checks."""

@@ -8,11 +8,10 @@ from typing import Any
 import typer
 
 from cli.doctor.findings import Finding, Installation, fail, note, ok
-from cli.model_probe import begin_trial, explained, quoted
 from lockstitch.agent.llm.chat_models import Connection, Models
 from lockstitch.agent.tools.definition import Tool
-from lockstitch.agent.tools.find_tools import FIND_TOOLS
-from lockstitch.agent.trials import Trial
+from lockstitch.agent.tools.tool_list import FIND_TOOLS
+from lockstitch.agent.trials import Trial, begin_trial, explained, quoted
 from lockstitch.config.model_list import model_list
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import settings_of

@@ -15,18 +15,14 @@ from pathlib import Path
 import typer
 
 from cli.chosen import chosen_workspace
-from cli.doctor.connectors import check_connectors
-from cli.doctor.console import check_console
-from cli.doctor.database import check_database
-from cli.doctor.email import check_email
 from cli.doctor.findings import Finding, Installation, Verdict, fail
+from cli.doctor.host import check_console, check_database
+from cli.doctor.integrations import check_connectors, check_email, check_web_search, check_webhooks
 from cli.doctor.live import check_live
 from cli.doctor.models import check_models
 from cli.doctor.redaction import Redactor
 from cli.doctor.slack import check_slack
 from cli.doctor.temporal import check_temporal
-from cli.doctor.web_search import check_web_search
-from cli.doctor.webhooks import check_webhooks
 from cli.run_lock import is_locked
 from lockstitch.config.environment import BadVariable, Environment, load_env_file, parse_environment
 from lockstitch.config.schema import AgentDefinition

@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from cli.doctor.console import readiness
 from cli.doctor.findings import Finding, Installation, fail, note, ok
+from cli.doctor.host import readiness
 from cli.output import say
 from lockstitch.config.environment import Environment
 from lockstitch.contracts.names import SEARCH_ATTRIBUTES

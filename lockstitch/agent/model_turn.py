@@ -24,7 +24,7 @@ from lockstitch.agent.llm.model_call import ModelCall
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.agent.lost_calls import output_of
 from lockstitch.agent.model_choice import models_to_try, needs_a_pick, pick_model
-from lockstitch.agent.prompt.builder import build_prompt
+from lockstitch.agent.prompt.builder import PromptBuilder
 from lockstitch.agent.prompt.instructions import what_is_left
 from lockstitch.agent.prompt.message_format import restored
 from lockstitch.agent.prompt.summaries import SummaryRequest, due_for_summary
@@ -123,8 +123,9 @@ class ModelTurn:
             asyncio.gather(*(each(runtime, attempt, window.standing) for each in runtime.context_providers)),
         )
         context, window = combined(contexts), window.with_found_tools(transcript)
-        sees_images = attempt.shows_images_to(model.id)
-        prompt = build_prompt(attempt, transcript, place, context, window, sees_images=sees_images)
+        prompt = PromptBuilder(
+            attempt, transcript, place, context, window, attempt.shows_images_to(model.id)
+        ).build()
 
         if attempt.answer.only_summarises:
             to_summarise = [] if model.id == TOUR_ID else prompt.exchanges
@@ -213,7 +214,7 @@ class ModelTurn:
             reply = await self._call(call, on_text)
         finally:
             self.result.broken_text = call.text if call.text.strip() else ""
-        if call.has_listed_tools:
+        if call.tools:
             await note_refusals(self.runtime.database, attempt.workspace.id, turn.model, turn.window.tools)
         if request.can_insist and reply.tool_calls and not call.text.strip():
             self.result.retry = replace(trying, failures=1)

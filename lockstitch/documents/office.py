@@ -5,8 +5,7 @@ from enum import StrEnum
 from lockstitch.documents.document import PROTECTED, Document, Unreadable, gather
 from lockstitch.documents.kinds import OFFICE_TYPE, OLD_OFFICE_SIGNATURE
 from lockstitch.documents.package import Package
-from lockstitch.documents.sheets import Worksheet, other_sheets
-from lockstitch.documents.workbook import workbook_lines
+from lockstitch.documents.sheets import Worksheet, other_sheets, workbook_lines
 
 _NOT_OFFICE = "it is an archive, not a Word, Excel or PowerPoint file."
 

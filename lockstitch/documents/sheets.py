@@ -1,12 +1,26 @@
-"""The sheets of a workbook, as the values that its cells store."""
+"""The sheets of a workbook: the values that their cells store, and those as tab-separated text.
 
-from collections.abc import Iterator
+A cell is written with every digit that it stores. A format's rounding, scaling and separators are not
+applied, as sums of rounded numbers are wrong. Its unit and its zeros are kept. Dates are always ISO, as 01/02
+is ambiguous.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
 from io import BytesIO
 from typing import Any, NamedTuple
 
-from lockstitch.documents.document import PROTECTED, Unreadable
+from lockstitch.documents.document import MAX_CHARACTERS, PROTECTED, Unreadable
+
+_TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|[0#?.][0#?,.]*(?:[eE][+-]0+)?|General|.', re.DOTALL)
+_DECIMAL = re.compile(r"(\d+)(?:\.(\d+))?")
+_MOST_DIGITS_WRITTEN_OUT = 30
+
+_BLANK_ROWS_KEPT = 5
 
 CellValue = str | float | bool | date | time | timedelta
 
@@ -51,3 +65,104 @@ def other_sheets(data: bytes, remarks: list[str]) -> list[Worksheet]:
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet
     ]
+
+
+def workbook_lines(sheets: Sequence[Worksheet], remarks: list[str]) -> Iterator[str]:
+    length = 0
+    for at, sheet in enumerate(sheets):
+        yield f"## Sheet: {sheet.name}" + (" (hidden)" if sheet.is_hidden else "")
+        # One long sheet must not crowd out those after it.
+        reserved = min(MAX_CHARACTERS // 2, (len(sheets) - at - 1) * MAX_CHARACTERS // 20)
+        for number, line in _sheet_lines(sheet):
+            if length + len(line) > MAX_CHARACTERS - reserved and reserved:
+                remarks.append(f"Sheet {at + 1} was cut before row {number:,}, to leave room for the others.")
+                break
+            length += len(line) + 1
+            yield line
+        yield ""
+
+
+def _sheet_lines(sheet: Worksheet) -> Iterator[tuple[int, str]]:
+    last_filled = 0
+    for number, cells in sheet.rows:
+        blank = number - last_filled - 1
+        if blank > _BLANK_ROWS_KEPT:
+            yield number, f"[rows {last_filled + 1} to {number - 1} are empty]"
+        else:
+            yield from [(number, "")] * blank
+        yield number, "\t".join(_quoted(cells.get(column)) for column in range(1, max(cells) + 1))
+        last_filled = number
+    if not last_filled:
+        yield 1, "[empty]"
+
+
+def _quoted(cell: Cell | None) -> str:
+    text = as_text(*cell) if cell else ""
+    if "\t" in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+class NumberStyle(NamedTuple):
+    """What a number format puts around a number."""
+
+    before: str = ""
+    after: str = ""
+    least_digits: int = 0  # Before the point, as in a postal code.
+    least_decimals: int = 0
+    is_percentage: bool = False
+
+
+def as_text(value: CellValue, number_format: str) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int | float):
+        style = number_style_of(number_format)
+        digits = plain_number(abs(value), power=2 if style.is_percentage else 0)
+        if (parts := _DECIMAL.fullmatch(digits)) and number_format != "General":
+            fraction = (parts[2] or "").ljust(style.least_decimals, "0")
+            digits = parts[1].zfill(style.least_digits) + (f".{fraction}" if fraction else "")
+        return f"{'-' if value < 0 else ''}{style.before}{digits}{style.after}"
+    if isinstance(value, datetime) and value.time() == time():
+        return value.date().isoformat()
+    if isinstance(value, datetime | time):
+        unit = "milliseconds" if value.microsecond else "seconds" if value.second else "minutes"
+        return value.isoformat(timespec=unit).replace("T", " ")
+    if isinstance(value, timedelta):
+        minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
+        return f"{'-' if value < timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def plain_number(value: float, power: int = 0) -> str:
+    """Writes the value times ten to that power. Excel's 15 digits hide the noise of binary fractions."""
+    is_exact = isinstance(value, int) or (value.is_integer() and abs(value) <= 2**53)
+    number = Decimal(int(value) if is_exact else f"{value:.15g}")
+    number = number.scaleb(power) if power else number
+    return f"{number:f}" if abs(number.adjusted()) < _MOST_DIGITS_WRITTEN_OUT else str(number)
+
+
+@cache
+def number_style_of(number_format: str) -> NumberStyle:
+    # Only the section for positive numbers is used: a minus is clearer than brackets or red.
+    tokens = _TOKEN.findall(number_format)
+    tokens = tokens[: tokens.index(";")] if ";" in tokens else tokens
+    places = [at for at, token in enumerate(tokens) if token[0] in "0#?." and token != "."]
+    # Fractions, phone numbers and formats with conditions are left as plain numbers.
+    if len(places) != 1 or "?/" in number_format or re.search(r"\[[<>=]", number_format):
+        return NumberStyle()
+    [place], pattern = places, tokens[places[0]]
+    before, after = ("".join(map(_literal, side)) for side in (tokens[:place], tokens[place + 1 :]))
+    if pattern.endswith(","):  # It is shown in thousands or millions, so a "K" after it would not be true.
+        return NumberStyle(before.lstrip(), "".join(re.findall("[$€£¥₽₹]", after)))
+    whole, _, fraction = ("" if "E" in pattern.upper() else pattern).partition(".")
+    least_digits = 0 if "," in whole else whole.count("0")
+    return NumberStyle(before.lstrip(), after.rstrip(), least_digits, fraction.count("0"), "%" in tokens)
+
+
+def _literal(token: str) -> str:
+    if token.startswith("[$"):  # A currency and its locale, as in [$€-407].
+        return token[2:-1].partition("-")[0]
+    if token[0] in "[_*":  # Colours and padding.
+        return ""
+    return token.strip('"').removeprefix("\\")

@@ -8,8 +8,8 @@ from pptx import Presentation
 from pptx.shapes.group import GroupShape
 from pptx.shapes.picture import Picture
 
-from lockstitch.documents.cell_formats import plain_number
 from lockstitch.documents.document import table_row
+from lockstitch.documents.sheets import plain_number
 
 
 def slide_lines(file: BytesIO, remarks: list[str]) -> Iterator[str]:

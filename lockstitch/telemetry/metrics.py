@@ -1,6 +1,13 @@
 """What this process has done since it started."""
 
-from prometheus_client import Counter, Histogram, disable_created_metrics
+import asyncio
+import time
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+TICK_SECONDS = 0.025
+
+_LONGEST = Gauge("lockstitch_event_loop_lag_max_seconds", "The longest delay since the last scrape.")
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
 
@@ -20,3 +27,19 @@ TIMERS = {
 }
 ANSWERS = _timer("answer", "From the start of an answer to its end, with any wait for a person.", "origin")
 TOKENS = Counter("lockstitch_model_tokens", "As providers report them.", ["model", "direction"])
+
+
+async def watch_loop_lag(stopping: asyncio.Event) -> None:
+    """Measures how late the event loop runs. While it is blocked, every answer of the process waits."""
+    longest = 0.0
+
+    def take() -> float:
+        nonlocal longest
+        taken, longest = longest, 0.0
+        return taken
+
+    _LONGEST.set_function(take)
+    while not stopping.is_set():
+        due = time.monotonic() + TICK_SECONDS
+        await asyncio.sleep(TICK_SECONDS)
+        longest = max(longest, time.monotonic() - due)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from datetime import timedelta
 from functools import partial
 from typing import cast
@@ -47,42 +47,31 @@ _END_OF_REASONING = re.compile(r"^</think>\s*|</think>[ \t]*\n\s*", re.MULTILINE
 _OPENING = re.compile(r"(?<=\n)<think>")
 
 
+@dataclass(eq=False, repr=False)
 class ModelCall:
-    def __init__(
-        self,
-        model: ChatModel,
-        purpose: Purpose,
-        messages: Sequence[ModelMessage],
-        *,
-        input_tokens: int,
-        max_tokens: int,
-        tools: Sequence[ToolDefinition] = (),
-        may_call_tools: bool = True,
-        native_tools: Sequence[AbstractNativeTool] = (),
-    ) -> None:
-        self.model = model
-        self.text = ""
+    model: ChatModel
+    purpose: Purpose
+    messages: Sequence[ModelMessage]
+    _: KW_ONLY
+    input_tokens: int
+    max_tokens: int
+    tools: Sequence[ToolDefinition] = ()
+    may_call_tools: bool = True
+    native_tools: Sequence[AbstractNativeTool] = ()
+
+    def __post_init__(self) -> None:
+        self.text = self._written = ""
         self.response: ModelResponse | None = None
-        self.input_tokens = input_tokens
-        self.max_tokens = max_tokens
-        self._purpose = purpose
-        self._messages = list(messages)
-        # Ollama ignores `tool_choice`.
-        self._tools = model.accepted(tools) if may_call_tools or not model.connection.is_ollama else []
-        self._may_call_tools = may_call_tools
-        self._native_tools = list(native_tools)
-        self._written = ""
         self._reasoned = 0
         self._may_be_billed = False
         self._trials: list[ModelCall] = []
+        # Ollama ignores `tool_choice`.
+        lists_tools = self.may_call_tools or not self.model.connection.is_ollama
+        self.tools = self.model.accepted(self.tools) if lists_tools else []
 
     @property
     def was_cut(self) -> bool:
         return bool(self.response and self.response.finish_reason == "length")
-
-    @property
-    def has_listed_tools(self) -> bool:
-        return bool(self._tools)
 
     async def run(
         self, silence_limit: timedelta, on_text: Callable[[str], None] | None = None
@@ -104,10 +93,10 @@ class ModelCall:
             return None
         used = [call._reported or call._guessed for call in calls]
         is_estimate = not all(call._reported for call in calls)
-        return usage_row(self.model, self._purpose, sum(used[1:], used[0]), estimated=is_estimate)
+        return usage_row(self.model, self.purpose, sum(used[1:], used[0]), estimated=is_estimate)
 
     def estimated_usage(self) -> Usage:
-        return usage_row(self.model, self._purpose, self._guessed, estimated=True)
+        return usage_row(self.model, self.purpose, self._guessed, estimated=True)
 
     @property
     def _reported(self) -> RequestUsage | None:
@@ -138,13 +127,13 @@ class ModelCall:
                 if self.model.is_claude and "`thinking`" in words and self._drop_thinking():
                     continue
                 async with quirks.investigating:
-                    if (accepted := self.model.accepted(self._tools)) == self._tools:
+                    if (accepted := self.model.accepted(self.tools)) == self.tools:
                         tool = await blamed_tool(words, accepted, partial(self._are_refused, silence_limit))
                         if tool is None or len(accepted) == 1:
                             raise
                         accepted.remove(tool)
                         refused[tool.name] = tool, words
-                    self._tools = accepted
+                    self.tools = accepted
         # Only now is it clear that the tools were to blame.
         for name in refused.keys() - quirks.refused_tools.keys():
             log.warning("%s refuses the schema of %s. `lockstitch doctor` says why.", self.model.id, name)
@@ -153,14 +142,14 @@ class ModelCall:
 
     def _drop_thinking(self) -> bool:
         """Removes the thinking blocks, if any. A router that has changed its host refuses them."""
-        before = self._messages
-        self._messages = [without_thinking(m) if isinstance(m, ModelResponse) else m for m in before]
-        return self._messages != before
+        before = list(self.messages)
+        self.messages = [without_thinking(m) if isinstance(m, ModelResponse) else m for m in before]
+        return self.messages != before
 
     async def _are_refused(self, silence_limit: timedelta, tools: Sequence[ToolDefinition]) -> bool:
         asking = [ModelRequest.user_text_prompt(TRIAL)]
         trial = ModelCall(
-            self.model, self._purpose, asking, input_tokens=50, max_tokens=TRIAL_TOKENS, tools=tools
+            self.model, self.purpose, asking, input_tokens=50, max_tokens=TRIAL_TOKENS, tools=tools
         )
         self._trials.append(trial)
         try:
@@ -172,10 +161,12 @@ class ModelCall:
         return False
 
     async def _stream(self, silence_limit: timedelta, on_text: Callable[[str], None] | None) -> ModelResponse:
-        messages = self._messages
+        messages = self.messages
         if self.model.is_claude and len(messages) > 1:
-            messages = prefix_of(self.model, messages, self._tools).messages
-        parameters = ModelRequestParameters(function_tools=list(self._tools), native_tools=self._native_tools)
+            messages = prefix_of(self.model, messages, self.tools).messages
+        parameters = ModelRequestParameters(
+            function_tools=list(self.tools), native_tools=[*self.native_tools]
+        )
         self._may_be_billed = True
         responded = False
         try:
@@ -205,13 +196,13 @@ class ModelCall:
 
     def _settings(self) -> ModelSettings:
         model = self.model
-        settings = ModelSettings(max_tokens=self.max_tokens, cache=self._purpose is Purpose.STEP)
-        if self._tools and not self._may_call_tools:
+        settings = ModelSettings(max_tokens=self.max_tokens, cache=self.purpose is Purpose.STEP)
+        if self.tools and not self.may_call_tools:
             settings["tool_choice"] = "none"
-        is_brief = self._purpose in _SMALL_JOBS or not model.can_reason_within(self.max_tokens)
+        is_brief = self.purpose in _SMALL_JOBS or not model.can_reason_within(self.max_tokens)
         if effort := "none" if is_brief and model.reasons else model.entry.reasoning_effort:
             settings["thinking"] = False if effort == "none" else effort
-        if self._native_tools:
+        if self.native_tools:
             # Claude would otherwise search from a sandbox, which cites nothing and keeps data.
             settings["citations"] = True
             settings |= cast(ModelSettings, {"openai_include_web_search_sources": True})
@@ -248,7 +239,7 @@ class ModelCall:
         if has_thinking or quirks.reasons_untagged or response.usage.details.get("reasoning_tokens"):
             quirks.reasons = True
         if response.tool_calls:
-            return prefix_of(self.model, self._messages, self._tools).stamp(response)
+            return prefix_of(self.model, self.messages, self.tools).stamp(response)
         return response
 
 

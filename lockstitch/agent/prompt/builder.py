@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from pydantic_ai.messages import (
     BinaryContent,
@@ -32,7 +33,6 @@ from lockstitch.agent.prompt.transcript import AnswerRecord, Transcript, was_ref
 from lockstitch.agent.prompt.window import Window
 from lockstitch.agent.prompt_context import Attachment, PromptContext
 from lockstitch.agent.tools.read_result import excerpt_of
-from lockstitch.config.model_list import model_list
 from lockstitch.conversations.answer_models import CallState, Effect, Ending, Step, ToolCall
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import MessageKind, MessageState
@@ -123,82 +123,58 @@ class Prompt:
         return [*before, replace(last, instructions=self.instructions)]
 
 
-def build_prompt(
-    attempt: StepAttempt,
-    transcript: Transcript,
-    place: PlaceInfo,
-    context: PromptContext,
-    window: Window,
-    *,
-    sees_images: bool,
-) -> Prompt:
-    summary = transcript.summary
-    covered = (summary.through_answer_id, summary.through_step) if summary else (0, 0)
-    writer = _Writer(attempt, transcript, place, context, window, sees_images)
-    exchanges = list(writer.exchanges(after=covered))
-    remarks = window.remarks
-    if (
-        "ask_model" in window.standing
-        and len(names := list(model_list(attempt.workspace).allowed.values())) > 1
-    ):
-        remarks.insert(0, f"The models that you can ask are: {', '.join(names)}.")
-    swallowed = covered >= (attempt.answer.id, 0)
-    return Prompt(
-        instructions="\n\n".join(
-            filter(
-                None,
-                [
-                    ground_rules(attempt, window.offer.tools),
-                    attempt.agent.instructions,
-                    *map(defused, [place.description, context.instructions]),
-                    run_instructions(attempt),
-                    *map(defused, remarks),
-                ],
-            )
-        ),
-        summary=summary.text if summary else None,
-        exchanges=exchanges,
-        request=writer.opening(len(transcript.answers) - 1, window.conversation_tokens // 5)
-        if swallowed
-        else None,
-        summarised_files="\n".join(
-            frame("shared_file", _SUMMARISED, **each.facts)
-            for each in context.attachments
-            if (each.answer_id, 0) <= covered
-            and each.answer_id != attempt.answer.id
-            and "left_out" not in each.facts
-        ),
-        steering="".join(writer.steering(last, len(last.steps)) for last in transcript.answers[-1:]),
-    )
+@dataclass
+class PromptBuilder:
+    """Writes the prompt of one step."""
 
+    attempt: StepAttempt
+    transcript: Transcript
+    place: PlaceInfo
+    context: PromptContext
+    window: Window
+    sees_images: bool
+    _call_ids: set[str] = field(default_factory=set)
 
-class _Writer:
-    def __init__(
-        self,
-        attempt: StepAttempt,
-        transcript: Transcript,
-        place: PlaceInfo,
-        context: PromptContext,
-        window: Window,
-        sees_images: bool,
-    ) -> None:
-        self._attempt = attempt
-        self._transcript = transcript
-        self._place = place
-        self._attachments = context.attachments
-        self._sees_images = sees_images
-        # No one exchange may fill the window, or a summary could not make room.
-        self._share = window.conversation_tokens // 2
-        self._tool_tokens = window.tool_tokens
-        self._call_ids: set[str] = set()
+    def build(self) -> Prompt:
+        attempt, window, summary = self.attempt, self.window, self.transcript.summary
+        covered = (summary.through_answer_id, summary.through_step) if summary else (0, 0)
+        instructions = [
+            ground_rules(attempt, window.offer.tools),
+            attempt.agent.instructions,
+            *map(defused, [self.place.description, self.context.instructions]),
+            run_instructions(attempt),
+            *map(defused, window.remarks),
+        ]
+        answers, is_swallowed = self.transcript.answers, covered >= (attempt.answer.id, 0)
+        return Prompt(
+            instructions="\n\n".join(filter(None, instructions)),
+            summary=summary.text if summary else None,
+            exchanges=list(self._exchanges(after=covered)),
+            request=self._opening(len(answers) - 1, window.conversation_tokens // 5)
+            if is_swallowed
+            else None,
+            summarised_files="\n".join(
+                frame("shared_file", _SUMMARISED, **each.facts)
+                for each in self.context.attachments
+                if (each.answer_id, 0) <= covered
+                and each.answer_id != attempt.answer.id
+                and "left_out" not in each.facts
+            ),
+            steering="".join(self._steering(last, len(last.steps)) for last in answers[-1:]),
+        )
 
-    def exchanges(self, after: Position) -> Iterator[Exchange]:
-        for index, record in enumerate(self._transcript.answers):
+    @cached_property
+    def _share(self) -> int:
+        """The most that one exchange may take. If it filled the window, a summary could not make room."""
+        return self.window.conversation_tokens // 2
+
+    def _exchanges(self, after: Position) -> Iterator[Exchange]:
+        for index, record in enumerate(self.transcript.answers):
             if was_refused(record.answer):
                 yield from [self._in_place_of_refused(index)] if (record.answer.id, 0) > after else []
                 continue
             if (record.answer.id, 0) > after:
-                yield self.opening(index, self._share)
+                yield self._opening(index, self._share)
             yield from (
                 self._step(record, step) for step in record.steps if (step.answer_id, step.number) > after
             )
@@ -208,9 +184,9 @@ class _Writer:
 
         What others had said stays, unless the next request was refused as well.
         """
-        record, *following = self._transcript.answers[index : index + 2]
+        record, *following = self.transcript.answers[index : index + 2]
         others = [message for message in record.messages if message.state is MessageState.CONTEXT]
-        zone, thread = zone_named(record.answer.asker_zone), self._attempt.conversation.thread
+        zone, thread = zone_named(record.answer.asker_zone), self.attempt.conversation.thread
         lines = (
             []
             if any(was_refused(each.answer) for each in following)
@@ -221,25 +197,27 @@ class _Writer:
         lines.append(note(_REFUSED + (f" For it, these had already run: {', '.join(done)}." if done else "")))
         return Exchange((record.answer.id, len(record.steps)), [_user(text := "\n".join(lines))], text)
 
-    def opening(self, index: int, tokens: int) -> Exchange:
+    def _opening(self, index: int, tokens: int) -> Exchange:
         """An answer's messages, and the files that came with them."""
-        answer_id = self._transcript.answers[index].answer.id
-        attachments = [each for each in self._attachments if each.answer_id == answer_id and not each.call_id]
+        answer_id = self.transcript.answers[index].answer.id
+        attachments = [
+            each for each in self.context.attachments if each.answer_id == answer_id and not each.call_id
+        ]
         # The messages are given the first claim, but never all of the room.
         text = self._prompt_text(index, tokens * 2 // 3 if attachments else tokens)
-        files = _show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self._sees_images)
+        files = _show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self.sees_images)
         text = "\n".join(filter(None, [text, files.text]))
         return Exchange((answer_id, 0), [_user(text, files.images)], text, images=len(files.images))
 
     def _prompt_text(self, index: int, tokens: int) -> str:
-        record = self._transcript.answers[index]
+        record = self.transcript.answers[index]
         zone = zone_named(record.answer.asker_zone)
         lines = self._earlier(record, tokens // 3) if index == 0 else []
         if index and (
-            ending := _ENDINGS.get(self._transcript.answers[index - 1].answer.ending or Ending.COMPLETE)
+            ending := _ENDINGS.get(self.transcript.answers[index - 1].answer.ending or Ending.COMPLETE)
         ):
             lines.append(note(ending))
-        if self._place.messages_missing and record.answer.id == self._attempt.answer.id:
+        if self.place.messages_missing and record.answer.id == self.attempt.answer.id:
             lines.append(note(_MISSING))
         lines.append(
             note(
@@ -256,17 +234,17 @@ class _Writer:
         if any(m.kind is MessageKind.REPORT and m.state is MessageState.CONTEXT for m in record.messages):
             lines.append(note(_UNREPORTED))
         tokens -= sum(map(estimate_tokens, lines))
-        lines += frame_thread(opening, self._attempt.conversation.thread, zone, tokens)
+        lines += frame_thread(opening, self.attempt.conversation.thread, zone, tokens)
         return "\n".join(lines if opening else [*lines, note("A deleted message stood here.")])
 
-    def steering(self, record: AnswerRecord, after_step: int) -> str:
+    def _steering(self, record: AnswerRecord, after_step: int) -> str:
         joined = [message for message in record.messages if message.after_step == after_step]
         zone = zone_named(record.answer.asker_zone)
         return "\n".join(frame_thread(joined, "", zone, self._share // 2)) if after_step and joined else ""
 
     def _earlier(self, record: AnswerRecord, tokens: int) -> list[str]:
         zone, lines, left = zone_named(record.answer.asker_zone), list[str](), tokens
-        for message, reply in reversed(self._transcript.earlier):
+        for message, reply in reversed(self.transcript.earlier):
             exchange = [frame_message(message, zone, tokens // 3, is_request=False)]
             exchange += [frame("your_reply", clip(reply, tokens // 3))] if reply else []
             if (left := left - sum(map(estimate_tokens, exchange))) < 0:
@@ -281,7 +259,7 @@ class _Writer:
             self._with_own_id(part, step) if isinstance(part, ToolCallPart) else part for part in stored.parts
         ]
         response = replace(stored, parts=parts)
-        if record.answer.id != self._attempt.answer.id:
+        if record.answer.id != self.attempt.answer.id:
             response = without_thinking(response)
         shown = [defused(self._shown(call, self._share // len(step.calls))) for call in step.calls]
         results = [
@@ -292,12 +270,14 @@ class _Writer:
             f"{call.tool}({call.arguments}) returned:\n{text}"
             for call, text in zip(step.calls, shown, strict=True)
         ]
-        brought = [each for each in self._attachments if each.call_id in {call.id for call in step.calls}]
-        files = _show_attachments(brought, self._share, sees_images=self._sees_images)
-        summary = self._transcript.summary
+        brought = [
+            each for each in self.context.attachments if each.call_id in {call.id for call in step.calls}
+        ]
+        files = _show_attachments(brought, self._share, sees_images=self.sees_images)
+        summary = self.transcript.summary
         is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
-        counted = max(step.context_tokens - self._tool_tokens, 0) + sum(map(estimate_tokens, shown))
-        steering = self.steering(record, step.number - 1)
+        counted = max(step.context_tokens - self.window.tool_tokens, 0) + sum(map(estimate_tokens, shown))
+        steering = self._steering(record, step.number - 1)
         return Exchange(
             position=(step.answer_id, step.number),
             messages=[
@@ -325,7 +305,7 @@ class _Writer:
         remark = f"{clip(call.remark, tokens // 4)}\n" if call.remark else ""
         if not call.result.strip():
             return remark + _EMPTY_RESULT
-        limit = self._attempt.settings.tool_result_characters
+        limit = self.attempt.settings.tool_result_characters
         return remark + excerpt_of(call, 0, len(clip(call.result[:limit], tokens - estimate_tokens(remark))))
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from lockstitch.agent.budget import affordable_context
@@ -27,7 +28,7 @@ class Window:
     standing: Mapping[str, Tool[Any]]
     tools: Mapping[str, Tool[Any]]
 
-    @property
+    @cached_property
     def tool_tokens(self) -> int:
         return cost_of(self.tools.values())
 

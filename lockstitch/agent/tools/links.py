@@ -23,18 +23,7 @@ _SCHEME = re.compile(r"(?<![a-z])(?!file:)[a-z][a-z0-9]{0,20}+:[/\\]{2}", re.I)
 # A name with dots that is no part of a file's path, and whatever a request to it would carry.
 _HOST = re.compile(r"(?<![\w.-])(?<!\w[/\\])((?:[\w-]++\.)++[\w-]++)\.?(?::\d+)?([/\\?].)?", re.S)
 _RESERVED_SUFFIXES = {"example", "test", "invalid", "localhost", "local", "internal"}
-_COMMON_SUBDOMAINS = {
-    "www",
-    "en",
-    "docs",
-    "developer",
-    "developers",
-    "help",
-    "support",
-    "learn",
-    "api",
-    "blog",
-}
+_COMMON_SUBDOMAINS = re.compile("www|en|docs|developers?|help|support|learn|api|blog")
 
 _PARTS = re.compile(r"(?:([a-z][a-z0-9+.-]*)://)?([^/?#@\s]{1,260})([/?][^#\s]*)?(#\S*)?", re.I)
 # What can stand before an address's host in a text, and after the address.
@@ -172,7 +161,7 @@ def _can_carry(host: str, path: str | None) -> bool:
         return bool(path)
     site = _site_of(host)
     subdomain = host.removesuffix(site).removesuffix(".")
-    return bool(site) and bool(path or (subdomain and subdomain not in _COMMON_SUBDOMAINS))
+    return bool(site) and bool(path or (subdomain and not _COMMON_SUBDOMAINS.fullmatch(subdomain)))
 
 
 def _site_of(host: str) -> str:

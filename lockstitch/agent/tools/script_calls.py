@@ -8,12 +8,12 @@ from typing import Any, Self
 from pydantic_ai.messages import ToolCallPart
 from sqlalchemy.orm import Session
 
+from lockstitch.agent.tools.containment import links_left
 from lockstitch.agent.tools.definition import Permissions, Script, Tool, ToolContext, ToolResult, call_key
 from lockstitch.agent.tools.execution import lock_call, run_unstored
 from lockstitch.agent.tools.ordering import files_touched
 from lockstitch.agent.tools.permissions import calls_made, load_permissions
 from lockstitch.agent.tools.policy import NO_MORE_LINKS, Vetted, vet_step, why_no_more
-from lockstitch.agent.tools.provenance import links_left
 from lockstitch.agent.tools.toolbox import Offer, Toolbox
 from lockstitch.approvals.settling import OUTDATED, UNKNOWN, is_outdated
 from lockstitch.conversations.answer_models import CallState, Effect, ToolCall

@@ -9,8 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from lockstitch.agent.tools.find_tools import search
-from lockstitch.agent.tools.tool_list import ToolList, cost_of
+from lockstitch.agent.tools.tool_list import ToolList, cost_of, search
 from lockstitch.conversations.answer_models import Step, ToolCall
 from lockstitch.features.connectors.catalog import build_catalog
 from lockstitch.wiring import TOOLS

@@ -76,7 +76,7 @@ async def test_a_last_step_loses_its_tools_only_once_asking_has_failed(
     request = plan_turn(await a_turn(model_id, steps=steps, answer={"model_failures": failures})).action
 
     assert request.allowance.limit == ("12 steps" if steps else None)
-    assert (request.call.has_listed_tools, request.can_insist) == (lists_tools, can_insist)
+    assert (bool(request.call.tools), request.can_insist) == (lists_tools, can_insist)
 
 
 async def test_a_call_that_was_lost_is_paid_for_out_of_what_the_next_may_write():

@@ -5,7 +5,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from cli.doctor.findings import Installation, Verdict
-from cli.doctor.web_search import check_web_search
+from cli.doctor.integrations import check_web_search
 from lockstitch.config.environment import parse_environment
 from lockstitch.features.web import search_services
 from lockstitch.features.web.search_results import Hit, SearchError, tell_of
