@@ -160,6 +160,7 @@ async def test_the_agent_asks_other_models_three_times_and_carries_on_if_one_is_
     assert {(len(each.turns), each.system, tuple(each.tools)) for each in alone(world, prompt)} == {
         (1, "", ())
     }
+    assert "you can ask are: Scripted, Big One, Small One." in world.requests(question)[0].system
     assert (reply.text, reply.footer.partition(" · ")[0]) == ("Thanks.", "Scripted + Big One")
 
 
