@@ -12,8 +12,8 @@ from openpyxl import Workbook
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from lockstitch.documents import workbook
-from lockstitch.documents.cell_formats import as_text
+from lockstitch.documents import sheets
+from lockstitch.documents.sheets import as_text
 from lockstitch.documents.child import parse
 from lockstitch.documents.kinds import OLD_OFFICE_SIGNATURE
 from lockstitch.documents.reading import Kind, Unreadable, read_document
@@ -141,7 +141,7 @@ def test_a_wrong_stored_size_loses_nothing():
 
 
 def test_a_long_sheet_leaves_room_for_the_next(monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_CHARACTERS", 1000)
+    monkeypatch.setattr(sheets, "MAX_CHARACTERS", 1000)
     book = book_of(*[["x" * 99]] * 20)
     book.create_sheet("Summary").append(["total"])
     document = parse(Kind.OFFICE, saved(book))
