@@ -51,9 +51,7 @@ async def serve(environment: Environment, *, api: bool, worker: bool, config: Pa
             temporal = await stack.enter_async_context(await _embedded_temporal(environment))
         say("Starting Lockstitch…")
         if config and configuration:
-            from lockstitch.wiring import TOOLS
-
-            check_tool_names(config, configuration, [tool.name for tool in TOOLS])
+            check_tool_names(config, configuration)
         await _run(environment, stack, temporal, listening, api=api, worker=worker, config=configuration)
 
 
