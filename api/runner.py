@@ -5,7 +5,6 @@ import asyncio
 from lockstitch.operations.runner import Runner
 from lockstitch.services import Services
 from lockstitch.surfaces.slack.surface import SlackSurface
-from lockstitch.wiring import TOOLS
 
 
 def runner_for(services: Services, stopping: asyncio.Event) -> Runner:
@@ -14,6 +13,5 @@ def runner_for(services: Services, stopping: asyncio.Event) -> Runner:
         services.database,
         slack_clients=lambda: services.slack_clients,
         slack_directory=lambda: services.runtime.surface(SlackSurface).directory,
-        tools=lambda: TOOLS,
         stopping=stopping,
     )

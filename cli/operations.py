@@ -7,7 +7,7 @@ import asyncio
 import inspect
 import json
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -29,7 +29,6 @@ from lockstitch.operations.runner import Runner
 from lockstitch.operations.schemas import LARGEST_PAGE, Arguments, Page, Paged
 
 if TYPE_CHECKING:
-    from lockstitch.agent.tools import Tool
     from lockstitch.surfaces.slack.client import SlackClients
     from lockstitch.surfaces.slack.directory import Directory
 
@@ -82,12 +81,7 @@ async def host_runner(environment: Environment) -> AsyncIterator[Runner]:
 
             return Directory(slack_clients())
 
-        def tools() -> "Sequence[Tool[Any]]":
-            from lockstitch.wiring import TOOLS
-
-            return TOOLS
-
-        yield Runner(environment, database, slack_clients, slack_directory, tools, asyncio.Event())
+        yield Runner(environment, database, slack_clients, slack_directory, asyncio.Event())
 
 
 async def _whole(read_page: Callable[..., Awaitable[R]], most: int | None) -> R:

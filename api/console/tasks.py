@@ -32,7 +32,7 @@ def routes(services: Services) -> APIRouter:
         person, is_everyones = visit.person, wants_everyones(visit, whose)
         tasks = await database.read(queries.live_tasks, person, is_everyones, before, ROWS + 1)
         runs = await database.read(queries.unscheduled_runs, person, is_everyones, runs_before, ROWS + 1)
-        reader = await queries.reader_of(database, visit.runner.slack_directory(), person, tasks, runs)
+        reader = await queries.reader_of(database, visit.actor, visit.runner.slack_directory, [*tasks, *runs])
         return await page(
             services,
             visit,

@@ -30,12 +30,16 @@ class Visit:
     def csrf_token(self) -> str:
         return csrf_token(self.session)
 
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.person, Interface.CONSOLE)
+
     def field(self, name: str) -> str:
         return self.form.get(name, "")
 
     async def run(self, operation: Operation[A, R], /, **arguments: Any) -> R:
         """Runs an operation as this person. A refusal that is not caught becomes a page of its own."""
-        return await self.runner.run(operation, Actor(self.person, Interface.CONSOLE), arguments)
+        return await self.runner.run(operation, self.actor, arguments)
 
 
 async def _maybe_signed_in(request: Request) -> Visit | None:

@@ -76,7 +76,7 @@ def create_token(
     tx.add_all([token, Token(kind=TokenKind.API, expires_at=expires_at or _NEVER, **owned)])
     tx.flush()
     log_activity(tx, person, AuditAction.TOKEN_CREATED, token.id, token.name, person.id)
-    return NewToken(**dict(_summary(token, is_held=True)), token=secret)
+    return NewToken.of(_summary(token, is_held=True), token=secret)
 
 
 def find_token(tx: Session, secret: str) -> ApiToken | None:
@@ -121,14 +121,5 @@ def revoke_token(tx: Session, person: Person, token_id: int) -> TokenSummary:
 
 def _summary(token: ApiToken, *, is_held: bool) -> TokenSummary:
     has_expired = token.expires_at is not None and token.expires_at <= now()
-    return TokenSummary(
-        id=token.id,
-        name=token.name,
-        person=PersonName.model_validate(token.person),
-        scopes=token.scopes,
-        in_person=token.is_in_person,
-        state="expired" if has_expired else "active" if is_held else "revoked",
-        created_at=token.created_at,
-        expires_at=token.expires_at,
-        used_at=token.used_at,
-    )
+    state = "expired" if has_expired else "active" if is_held else "revoked"
+    return TokenSummary.of(token, in_person=token.is_in_person, state=state)

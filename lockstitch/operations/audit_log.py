@@ -40,13 +40,8 @@ def activity_records(tx: Session, workspace_id: int, most: int, before: int | No
     if before:
         newest = newest.where(AuditEntry.id < before)
     return [
-        Activity(
-            id=each.id,
-            at=each.created_at,
-            by=PersonName.model_validate(each.person),
-            act=each.act,
-            subject=each.subject_id,
-            name=_subject_name(each),
+        Activity.of(
+            each, at=each.created_at, by=each.person, subject=each.subject_id, name=_subject_name(each)
         )
         for each in tx.scalars(newest)
     ]

@@ -9,6 +9,7 @@ import asyncio
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 from pydantic import BaseModel, ValidationError
@@ -41,7 +42,6 @@ class Runner:
     # These are slow to import, and most commands need none of them.
     slack_clients: Callable[[], "SlackClients"]
     slack_directory: Callable[[], "Directory"]
-    tools: Callable[[], Sequence["Tool[Any]"]]
     # Set when the process is stopping, so that what waits can return.
     stopping: asyncio.Event
 
@@ -93,8 +93,8 @@ class Context:
 
     @property
     def tools(self) -> Sequence["Tool[Any]"]:
-        """The tools of all installed features."""
-        return self._runner.tools()
+        """The tools of all installed features. The first use imports every feature."""
+        return cast("Sequence[Tool[Any]]", import_module("lockstitch.wiring").TOOLS)
 
     async def workspace(self) -> Workspace:
         return await self.read(lambda tx: tx.get_one(Workspace, self.workspace_id))

@@ -25,20 +25,9 @@ from lockstitch.identity.models import Person
 from lockstitch.operations.schemas import PersonName, Result, Time, iso_time
 from lockstitch.storage.tables.csv_writing import inert
 
-_REQUEST_COLUMNS = (
-    "id",
-    "kind",
-    "state",
-    "outcome",
-    "agent",
-    "conversation",
-    "tool",
-    "opened_at",
-    "settled_at",
-)
-_DECISION_COLUMNS = ("choice", "decided_by", "decided_by_id", "via", "decided_at", "arguments", "text")
-_COLUMNS = (*_REQUEST_COLUMNS, "requester", "requester_id", "first_arguments", *_DECISION_COLUMNS)
-CSV_HEADING = ",".join(_COLUMNS) + "\r\n"
+_REQUEST_COLUMNS = "id,kind,state,outcome,agent,conversation,tool,opened_at,settled_at"
+_DECISION_COLUMNS = "choice,decided_by,decided_by_id,via,decided_at,arguments,text"
+CSV_HEADING = f"{_REQUEST_COLUMNS},requester,requester_id,first_arguments,{_DECISION_COLUMNS}\r\n"
 
 
 class ApproverRecord(PersonName):
@@ -179,38 +168,26 @@ def failed_deliveries(tx: Session, workspace_id: int, limit: int) -> list[Failed
 
 
 def _record(request: HumanRequest, conversation: str, agent: str) -> AuditRecord:
-    return AuditRecord(
-        id=request.id,
-        kind=request.kind,
-        state=request.state,
+    return AuditRecord.of(
+        request,
         status=status_line(request, plain_name),
-        outcome=request.outcome,
         agent=agent,
         conversation=conversation,
-        tool=request.tool,
-        requester=PersonName.model_validate(request.requester),
         opened_at=request.created_at,
-        settled_at=request.settled_at,
         hold_reason=request.hold_reason or None,
         first_arguments=json.loads(request.first_arguments),
         arguments=json.loads(request.arguments),
-        revision=request.revision,
-        anyone_may_decide=request.anyone_may_decide,
-        approvals_needed=request.approvals_needed,
         approvers=_approvers(request),
         decisions=[
-            DecisionRecord(
-                choice=each.choice,
-                by=PersonName.model_validate(each.person),
-                via=each.via,
+            DecisionRecord.of(
+                each,
+                by=each.person,
                 at=each.created_at,
-                revision=each.revision,
                 arguments=json.loads(each.arguments),
                 text=each.text or None,
             )
             for each in request.decisions
         ],
-        cards=[CardRecord.model_validate(card) for card in request.cards],
     )
 
 
@@ -218,20 +195,20 @@ def _approvers(request: HumanRequest) -> list[ApproverRecord]:
     """Who could decide it. An installer who is on the list anyway is given once."""
     listed = {each.person_id for each in request.approvers if each.role is Role.LISTED}
     return [
-        ApproverRecord(name=each.person.name, slack_user_id=each.person.slack_user_id, role=each.role)
+        ApproverRecord.of(each.person, role=each.role)
         for each in request.approvers
         if each.role is Role.LISTED or each.person_id not in listed
     ]
 
 
 def _rows(record: AuditRecord) -> list[list[object]]:
-    request = [getattr(record, column) for column in _REQUEST_COLUMNS]
+    request = [getattr(record, column) for column in _REQUEST_COLUMNS.split(",")]
     request += [record.requester.name, record.requester.slack_user_id, record.first_arguments]
     decisions: list[list[object]] = [
         [each.choice, each.by.name, each.by.slack_user_id, each.via, each.at, each.arguments, each.text]
         for each in record.decisions
     ]
-    return [[*request, *decision] for decision in decisions or [[None] * len(_DECISION_COLUMNS)]]
+    return [[*request, *decision] for decision in decisions or [[None] * len(_DECISION_COLUMNS.split(","))]]
 
 
 def _cell(value: object) -> str:

@@ -105,7 +105,9 @@ def _failure_lines(failure: FailedDelivery) -> list[str]:
     ]
 
 
-_deciding = partial(Command, show=lambda done: _record_lines(done.record), json=lambda done: done.record)
+# Decisions go into the record of approvals, and not into the log of what admins did.
+_decision = partial(operation, who=Who.MEMBER, must_log=False)
+_command = partial(Command, show=lambda done: _record_lines(done.record), json=lambda done: done.record)
 
 
 @operation("GET /approvals", Scope.READ, Scope.APPROVALS, who=Who.MEMBER, for_agents=True)
@@ -161,66 +163,52 @@ def get_approval_record(tx: Session, context: Context, given: ById) -> AuditReco
 )
 def list_failed_cards(tx: Session, context: Context, given: Arguments) -> Page[FailedDelivery]:
     """List the latest cards that could not be delivered, and why."""
-    return Page(items=audit.failed_deliveries(tx, context.workspace_id, _MOST_FAILURES), next=None)
+    return Page(items=audit.failed_deliveries(tx, context.workspace_id, _MOST_FAILURES))
 
 
-# Decisions go into the record of approvals, and not into the log of what admins did.
-@operation(
+@_decision(
     "POST /approvals/{id}/approve",
     Scope.APPROVALS,
-    who=Who.MEMBER,
     for_agents=True,
-    must_log=False,
-    command=_deciding("approvals approve ID --revision", fixed={"revision": 1}),
+    command=_command("approvals approve ID --revision", fixed={"revision": 1}),
 )
 async def approve(context: Context, given: Approval) -> Decided:
     """Approve a request, which lets its tool call run."""
     return await _decide(context, given.id, Choice.APPROVE, given.revision)
 
 
-@operation(who=Who.MEMBER, must_log=False)
+@_decision()
 async def approve_for_thread(context: Context, given: Approval) -> Decided:
     """Approve a request, and with it the later calls of its tool in that thread."""
     return await _decide(context, given.id, Choice.APPROVE_FOR_THREAD, given.revision)
 
 
-@operation(
-    "POST /approvals/{id}/reject",
-    Scope.APPROVALS,
-    who=Who.MEMBER,
-    for_agents=True,
-    must_log=False,
-    command=_deciding("approvals reject ID"),
+@_decision(
+    "POST /approvals/{id}/reject", Scope.APPROVALS, for_agents=True, command=_command("approvals reject ID")
 )
 async def reject(context: Context, given: Rejection) -> Decided:
     """Reject a request. The agent is told the reason."""
     return await _decide(context, given.id, Choice.REJECT, text=given.reason)
 
 
-@operation(
-    who=Who.HOST,
-    must_log=False,
-    command=_deciding("approvals edit ID ARGUMENTS --revision", fixed={"revision": 1}),
-)
+@_decision(who=Who.HOST, command=_command("approvals edit ID ARGUMENTS --revision", fixed={"revision": 1}))
 async def replace_arguments(context: Context, given: Edit) -> Decided:
     """Replace a request's arguments with a JSON object. It then has to be approved afresh."""
     return await _decide(context, given.id, Choice.EDIT, given.revision, given.arguments)
 
 
-@operation(who=Who.MEMBER, must_log=False)
+@_decision()
 async def edit_arguments(context: Context, given: FormEdit) -> Decided:
     """Correct a request's arguments field by field. It then has to be approved afresh."""
     return await _decide(context, given.id, Choice.EDIT, given.revision, form=given.fields)
 
 
 # The scope `chat` is enough, as a follow-up answers a question too and an answer lets nothing run.
-@operation(
+@_decision(
     "POST /approvals/{id}/answer",
     Scope.CHAT,
     Scope.APPROVALS,
-    who=Who.MEMBER,
-    must_log=False,
-    command=_deciding("approvals answer ID TEXT", fixed={"values": None}),
+    command=_command("approvals answer ID TEXT", fixed={"values": None}),
 )
 async def answer_question(context: Context, given: Answer) -> Decided:
     """Answer a question that the agent has put to you."""
@@ -260,7 +248,7 @@ async def _decide(
             return why_not
         tx.flush()
         record = audit.audit_record(tx, person, request.id) if actor.is_on_the_host else None
-        return Decided(**dict(queries.describe(tx, person, request)), record=record)
+        return Decided.of(queries.describe(tx, person, request), record=record)
 
     # A refused decision is committed too, for what it has found out, such as that the agent was changed.
     if isinstance(outcome := await context.write(decide), Refusal):

@@ -7,8 +7,7 @@ from lockstitch.features.schedules.home import TASKS_SECTION
 from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.run_outcomes import end_scheduled_run
 from lockstitch.features.schedules.settings import ScheduleSettings
-from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, SCHEDULE_TASK
-from lockstitch.features.schedules.waiting import RESUME_LATER
+from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, RESUME_LATER, SCHEDULE_TASK
 from lockstitch.operations.definition import operations_in
 
 FEATURE = Feature(

@@ -1,6 +1,6 @@
 """Lists tasks and runs, and shows their words only to those who can read the place where they were set up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.on_the_web import channel_for
 from lockstitch.features.schedules.tasks import IS_LIVE, latest_runs, list_tasks, standing, timing
 from lockstitch.identity.models import Person
+from lockstitch.operations.definition import Actor
 from lockstitch.operations.schemas import LARGEST_ID, PersonName, Result, Time
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import status_line, status_word
@@ -81,47 +82,45 @@ class TaskCard:
 class Reader:
     """Someone who is shown tasks and runs, with what they can read of the places that those came from."""
 
-    person: Person
+    actor: Actor
     # By conversation id. None on the host, whose operator can read the database anyway.
     sources: Mapping[int, Source] | None
-    # An outside agent is shown only what every member can read.
-    is_an_agent: bool = False
 
     def may_read_task(self, task: ScheduledTask) -> bool:
         if self.sources is None:
             return True
         source = self.sources[task.conversation_id]
-        if self.is_an_agent:
+        if self.actor.is_an_agent:  # It is shown only what every member can read.
             return source.is_public
-        return source.is_open or (task.creator_id == self.person.id and not source.is_shut_out)
+        return source.is_open or (task.creator_id == self.actor.person.id and not source.is_shut_out)
 
     def may_read_run(self, tx: Session, run: Run) -> bool:
         if self.sources is None:
             return True
         if run.task_id:
             return self.may_read_task(tx.get_one(ScheduledTask, run.task_id))
-        is_own = run.owner_id == self.person.id
+        is_own = run.owner_id == self.actor.person.id
         if run.conversation_id is None:
-            return is_own and not self.is_an_agent
+            return is_own and not self.actor.is_an_agent
         source = self.sources[run.conversation_id]
-        if source.is_shut_out or (self.is_an_agent and not source.is_public):
+        if source.is_shut_out or (self.actor.is_an_agent and not source.is_public):
             return False
-        return is_own or may_read(tx, self.person, run.conversation_id, run.answer_id)
+        return is_own or may_read(tx, self.actor.person, run.conversation_id, run.answer_id)
 
 
 async def reader_of(
     database: Database,
-    directory: "Directory",
-    person: Person,
-    tasks: Sequence[ScheduledTask],
-    runs: Sequence[Run],
-    is_an_agent: bool = False,
+    actor: Actor,
+    directory: Callable[[], "Directory"],
+    rows: Sequence[ScheduledTask | Run],
 ) -> Reader:
-    """Asks Slack which of the channels of these tasks and runs the person can read."""
-    of_runs = ScheduledTask.id.in_({run.task_id for run in runs})
-    tasks = [*tasks, *await database.read(list_tasks, person.workspace_id, of_runs)]
-    places = {task.conversation_id for task in tasks} | {run.conversation_id or 0 for run in runs}
-    return Reader(person, await find_sources(database, directory, person, places), is_an_agent)
+    """Asks Slack which of the channels of these tasks and runs the actor can read."""
+    if actor.is_on_the_host:
+        return Reader(actor, sources=None)
+    of_runs = ScheduledTask.id.in_({row.task_id for row in rows if isinstance(row, Run)})
+    rows = [*rows, *await database.read(list_tasks, actor.person.workspace_id, of_runs)]
+    places = {row.conversation_id or 0 for row in rows}
+    return Reader(actor, await find_sources(database, directory(), actor.person, places))
 
 
 def tasks_after(
@@ -167,22 +166,15 @@ def unscheduled_runs(
 
 def describe_task(tx: Session, reader: Reader, task: ScheduledTask) -> Task:
     home, is_shown = tx.get_one(Conversation, task.conversation_id), reader.may_read_task(task)
-    return Task(
-        id=task.id,
+    return Task.of(
+        task,
         title=task.title if is_shown else None,
         instruction=task.instruction if is_shown else None,
-        creator=PersonName.model_validate(task.creator),
         agent=tx.get_one(Agent, home.agent_id).handle,
         channel=home.channel,
-        recurrence=task.recurrence,
-        zone=task.zone,
         timing=timing(task),
-        only_if_news=task.only_if_news,
-        state=task.state,
         pause_reason=task.pause_reason if is_shown else None,
         status=standing(tx, task) if is_shown else f"{task.state.capitalize()}.",
-        due_at=task.due_at,
-        failures_in_a_row=task.failures_in_a_row,
         last_run=next((describe_run(tx, reader, run) for run in latest_runs(tx, task, 1)), None),
         workflow_id=task_id(task.id),
     )
@@ -191,18 +183,12 @@ def describe_task(tx: Session, reader: Reader, task: ScheduledTask) -> Task:
 def describe_run(tx: Session, reader: Reader, run: Run) -> RunSummary:
     is_shown = reader.may_read_run(tx, run)
     conversation = tx.get_one(Conversation, run.conversation_id) if run.conversation_id else None
-    return RunSummary(
-        id=run.id,
-        origin=run.origin,
+    return RunSummary.of(
+        run,
         task=run.task_id,
         title=run.title if is_shown else None,
-        owner=PersonName.model_validate(run.owner),
-        state=run.state,
-        outcome=run.outcome,
         reason=run.reason if is_shown else None,
         status=status_line(run) if is_shown else status_word(run),
-        created_at=run.created_at,
-        ended_at=run.ended_at,
         workflow_id=conversation.workflow_id if conversation else None,
         status_word=status_word(run),
     )
@@ -213,6 +199,6 @@ def task_card(tx: Session, reader: Reader, task: ScheduledTask) -> TaskCard:
     return TaskCard(
         task=describe_task(tx, reader, task),
         place=reader.sources[task.conversation_id].name if reader.sources else "",
-        web_channel=channel if channel and may_read_channel(tx, channel, reader.person) else None,
+        web_channel=channel if channel and may_read_channel(tx, channel, reader.actor.person) else None,
         runs=[describe_run(tx, reader, run) for run in latest_runs(tx, task, _RUNS_ON_A_CARD)],
     )

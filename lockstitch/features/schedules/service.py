@@ -37,8 +37,12 @@ def change_task(tx: Session, person: Person, number: int, change: TaskChange) ->
         case "delete":
             delete_task(tx, task, person)
     if person.is_admin:
-        log_activity(tx, person, _ACTS[change], task.id, f"task {task.id}", task.creator_id)
+        log_change(tx, person, _ACTS[change], task)
     return task
+
+
+def log_change(tx: Session, admin: Person, act: AuditAction, task: ScheduledTask) -> None:
+    log_activity(tx, admin, act, task.id, f"task {task.id}", task.creator_id)
 
 
 def stop_run(tx: Session, person: Person, run_id: int) -> Run:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
-from sqlalchemy import Text, cast, exists, func, select, update
+from sqlalchemy import ColumnElement, Text, cast, exists, func, select, update
 from sqlalchemy.orm import Session
 
 from lockstitch.approvals.queries import ERASED
@@ -18,6 +18,7 @@ from lockstitch.db.rules import Rule, count
 from lockstitch.features.schedules.firing import fire_task
 from lockstitch.features.schedules.models import ScheduledTask, TaskState
 from lockstitch.features.schedules.recurrence import Recurrence
+from lockstitch.features.schedules.service import log_change
 from lockstitch.features.schedules.tasks import (
     IS_LIVE,
     discard_task,
@@ -29,7 +30,6 @@ from lockstitch.features.schedules.tasks import (
 from lockstitch.identity.models import Person
 from lockstitch.maintenance.after_restore import RESTORED
 from lockstitch.maintenance.anonymising import forget_name_in
-from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
 from lockstitch.runs.models import Run
 
@@ -62,9 +62,7 @@ def call_off_waits(tx: Session, conversation_id: int, person_id: int) -> Iterato
         if task.recurrence is None and (person.id == task.creator_id or person.is_admin):
             discard_task(tx, task)
             if person.id != task.creator_id:
-                log_activity(
-                    tx, person, AuditAction.TASK_DELETED, task.id, f"task {task.id}", task.creator_id
-                )
+                log_change(tx, person, AuditAction.TASK_DELETED, task)
             yield f"I will not come back to “{task.title}”."
         elif task.recurrence is None:
             yield f"Only {task.creator.name} or an admin can call off “{task.title}”."
@@ -89,11 +87,8 @@ def waiting_tasks(tx: Session) -> list[WorkflowStart]:
 def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:
     soonest = tx.scalar(select(func.min(ScheduledTask.due_at)))
     lag = max(0, (now() - soonest).total_seconds()) if soonest else 0
-    yield (
-        "tasks_paused",
-        "Scheduled tasks that are paused.",
-        count(tx, ScheduledTask.state == TaskState.PAUSED),
-    )
+    paused = count(tx, ScheduledTask.state == TaskState.PAUSED)
+    yield "tasks_paused", "Scheduled tasks that are paused.", paused
     yield "task_lag_seconds", "How late the latest scheduled task is.", lag
 
 
@@ -103,12 +98,13 @@ def holdings(tx: Session, person_id: int) -> dict[str, int]:
 
 async def discard_tasks_of(database: Database, person_id: int) -> None:
     """Discards each in its own transaction, as each locks another conversation."""
-    for task_id in await database.read(_live_tasks, person_id):
+    for task_id in await database.read(_live_tasks, ScheduledTask.creator_id == person_id):
         await database.write(_discard, task_id)
 
 
-def _live_tasks(tx: Session, person_id: int) -> Sequence[int]:
-    return tx.scalars(select(ScheduledTask.id).filter_by(creator_id=person_id).where(IS_LIVE)).all()
+def _live_tasks(tx: Session, where: ColumnElement[bool]) -> Sequence[int]:
+    live = select(ScheduledTask.id).join(Conversation, Conversation.id == ScheduledTask.conversation_id)
+    return tx.scalars(live.where(IS_LIVE, where).order_by(ScheduledTask.id)).all()
 
 
 def _discard(tx: Session, task_id: int) -> None:
@@ -118,7 +114,8 @@ def _discard(tx: Session, task_id: int) -> None:
 
 def erase_names(tx: Session, person_id: int) -> None:
     """Renames the web channels of a person's tasks, and takes their name out of others' tasks."""
-    for task_id in _live_tasks(tx, person_id):  # An answer of theirs made it while it was being stopped.
+    # An answer of theirs may have made one while it was being stopped.
+    for task_id in _live_tasks(tx, ScheduledTask.creator_id == person_id):
         _discard(tx, task_id)
     for channel in tx.scalars(select(WebChannel).join(ScheduledTask).filter_by(creator_id=person_id)).all():
         channel.name, channel.description = f"erased-{channel.id}", ""
@@ -126,9 +123,7 @@ def erase_names(tx: Session, person_id: int) -> None:
 
 
 def tasks_of_agent(tx: Session, agent_id: int) -> Sequence[int]:
-    live = select(ScheduledTask.id).join(Conversation, Conversation.id == ScheduledTask.conversation_id)
-    is_its_own = func.coalesce(ScheduledTask.agent_id, Conversation.agent_id) == agent_id
-    return tx.scalars(live.where(IS_LIVE, is_its_own).order_by(ScheduledTask.id)).all()
+    return _live_tasks(tx, func.coalesce(ScheduledTask.agent_id, Conversation.agent_id) == agent_id)
 
 
 def discard_tasks_of_agent(tx: Session, agent_id: int) -> None:

@@ -46,12 +46,8 @@ def read_chat(tx: Session, person: Person, key: str, after: int = 0) -> schemas.
 
 def _state(tail: Tail, *, has_requests: bool) -> Literal["working", "waiting", "idle"]:
     is_unread = any(each.state is MessageState.NEW for each in tail.waiting)
-    if (
-        has_requests
-        and tail.running
-        and tail.running.is_waiting
-        and not (is_unread or tail.running.is_stopping)
-    ):
+    is_held = tail.running and tail.running.is_waiting and not tail.running.is_stopping
+    if has_requests and is_held and not is_unread:
         return "waiting"
     return "working" if tail.is_busy else "idle"
 
@@ -65,17 +61,11 @@ def _describe_turn(turn: Turn) -> schemas.Turn:
         id=turn.reply.answer_id,
         messages=[_words(each) for each in turn.said],
         text=turn.reply.text + turn.live_text,
-        tools=[
-            schemas.ToolCall(id=each.call_id, title=each.title, state=each.state, at=each.at)
-            for each in turn.reply.tasks
-        ],
+        tools=[schemas.ToolCall.of(each, id=each.call_id) for each in turn.reply.tasks],
         files=[each.name for each in turn.files],
         widgets=[
             schemas.Widget(
-                kind=each.widget["kind"],
-                title=each.caption,
-                file=each.name,
-                path=f"/widgets/{each.id}",
+                kind=each.widget["kind"], title=each.caption, file=each.name, path=f"/widgets/{each.id}"
             )
             for each in turn.files
             if each.widget
@@ -90,19 +80,11 @@ def _describe_turn(turn: Turn) -> schemas.Turn:
 
 def describe_card(card: CardView) -> schemas.Request:
     kind = RequestKind.QUESTION if card.question else RequestKind.APPROVAL
-    return schemas.Request(
-        id=card.id,
+    return schemas.Request.of(
+        card,
         kind=RequestKind.SIGN_IN if card.sign_in_link else kind,
-        state=card.state,
-        status=card.status,
-        asked_at=card.asked_at,
-        requester=card.requester,
-        tool=card.tool,
         arguments=json.loads(card.arguments),
-        revision=card.revision,
-        hold_reason=card.hold_reason,
         question=card.question or None,
-        options=list(card.options),
         fields=list(card.form),
         choices=sorted(card.choices & {"approve", "reject", "answer"}),
         sign_in_url=card.sign_in_link,

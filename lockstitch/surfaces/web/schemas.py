@@ -2,15 +2,15 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from lockstitch.approvals.forms import FormField
 from lockstitch.approvals.models import RequestKind, RequestState
 from lockstitch.conversations.answer_models import CallState, Ending
-from lockstitch.operations.schemas import Time
+from lockstitch.operations.schemas import Result, Time
 
 
-class Request(BaseModel):
+class Request(Result):
     id: int
     kind: RequestKind
     state: RequestState
@@ -29,21 +29,21 @@ class Request(BaseModel):
     decided_in_slack: bool
 
 
-class ToolCall(BaseModel):
+class ToolCall(Result):
     id: int
     title: str
     state: CallState
     at: int = Field(description="How many characters of the turn's text came before it.")
 
 
-class Widget(BaseModel):
+class Widget(Result):
     kind: Literal["bar", "line", "pie", "table"]
     title: str
     file: str = Field(description="Which of the turn's `files` it is.")
     path: str = Field(description="Its page in the console, which needs a sign-in.")
 
 
-class Turn(BaseModel):
+class Turn(Result):
     id: int
     messages: list[str]
     text: str
@@ -57,7 +57,7 @@ class Turn(BaseModel):
     cost: str
 
 
-class Conversation(BaseModel):
+class Conversation(Result):
     id: str
     agent: str
     title: str

@@ -47,7 +47,7 @@ async def admin(database):
 
 @pytest.fixture
 def run(database):
-    return Runner(None, database, None, None, None, asyncio.Event()).run
+    return Runner(None, database, None, None, asyncio.Event()).run
 
 
 async def state(database):
