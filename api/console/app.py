@@ -8,7 +8,6 @@ from fastapi.staticfiles import StaticFiles
 
 from api.console import (
     activity,
-    answers,
     approvals,
     chat,
     chat_sharing,
@@ -21,7 +20,6 @@ from api.console import (
     memory,
     models,
     notifications,
-    page_list,
     projects,
     published,
     runs,
@@ -45,9 +43,9 @@ from lockstitch.services import Services
 
 _PAGES = (
     *(slack_oauth, workspaces),
-    *(sign_in, setup, chat, answers, approvals, conversations, tasks, usage, tokens, files, published),
+    *(sign_in, setup, chat, approvals, conversations, tasks, usage, tokens, files, published),
     *(connections, temporal_passes),
-    *(models, configuring, members, memory, skills, projects, page_list, feedback, activity),
+    *(models, configuring, members, memory, skills, projects, feedback, activity),
     *(chat_sharing, runs, channel_details, talking, notifications, feature_pages),
 )
 
