@@ -38,8 +38,8 @@ async def furnish(world):
 
     url = f"{world.product.url}/healthz"
     await world.answered(asked := await world.ask(world.script("Hello.")))
-    [[conversation]] = world.product.sql(
-        "select id from conversations where workflow_id = :id", id=world.workflow_id(asked)
+    [[answer, conversation]] = world.product.sql(
+        "select id, conversation_id from answers order by id desc limit 1"
     )
     return {
         "approval": await request(Call("fetch_url", {"url": url})),
@@ -48,6 +48,7 @@ async def furnish(world):
         "other_url": f"{url}?again",
         "thread": world.workflow_id(asked),
         "thread_id": conversation,
+        "thread_answer": answer,
     }
 
 
@@ -104,11 +105,14 @@ CASES = [
         varies=SAID,
     ),
     Case("stop_conversation", {"id": "{chat}"}, refusal=("not_found", {"chat": "none"}), varies=SAID),
-    Case(
-        "close_conversation",
-        {"conversation": "{thread}"},
-        command="close {thread}",
-        console=Post("/conversations/{thread_id}/close"),
-        logs="conversation_closed {thread}",
+    *(
+        Case(
+            "close_conversation",
+            {"conversation": "{thread}"},
+            command="close {thread}",
+            console=Post(path),
+            logs="conversation_closed {thread}",
+        )
+        for path in ("/conversations/{thread_id}/close", "/answers/{thread_answer}/close")
     ),
 ]

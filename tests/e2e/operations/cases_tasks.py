@@ -41,15 +41,19 @@ CASES = [
     change_of_task("resume", "task_resumed", before=[("pause_task", {"id": "{task}"})]),
     change_of_task("run", "task_run", varies=("status",)),
     change_of_task("delete", "task_deleted"),
-    Case(
-        "cancel_run",
-        {"id": "{run}"},
-        command="tasks cancel {run}",
-        console=Post("/tasks/runs/{run}/cancel"),
-        logs="run_cancelled run {run} (asker)",
-        refusal=("not_found", {"run": 999}),
-        # Only the host shows an admin the words of somebody else's background task.
-        varies=("title", "reason", "status"),
+    *(
+        Case(
+            "cancel_run",
+            {"id": "{run}"},
+            command="tasks cancel {run}",
+            console=Post(path),
+            logs="run_cancelled run {run} (asker)",
+            # A run's own page refuses in its own words, before it calls the operation.
+            refusal=("not_found", {"run": 999}) if path.startswith("/tasks") else None,
+            # Only the host shows an admin the words of somebody else's background task.
+            varies=("title", "reason", "status"),
+        )
+        for path in ("/tasks/runs/{run}/cancel", "/runs/{run}/cancel")
     ),
     Case(
         "create_token",
