@@ -14,7 +14,7 @@ from lockstitch.errors import Refusal
 from lockstitch.features.projects.operations import link_project, unlink_project
 from lockstitch.features.web_chat import operations
 from lockstitch.services import Services
-from lockstitch.surfaces.web.channels import directory, service
+from lockstitch.surfaces.web.channels import service
 from lockstitch.text import storable
 
 Skip = Annotated[int, Query(ge=0, le=10**9)]
@@ -92,7 +92,7 @@ def routes(services: Services) -> APIRouter:
         return _back(channel, link)
 
     async def listing(visit: Visit, errors: Mapping[str, str], skip: int = 0) -> Response:
-        found = await database.read(directory.list_channels, visit.person, skip, _ROWS + 1)
+        found = await database.read(service.list_channels, visit.person, skip, _ROWS + 1)
         more = skip + _ROWS if len(found) > _ROWS else None
         context = {"section": "web-channels", "listed": found[:_ROWS], "more": more, "errors": errors}
         return await page(services, visit, "web_channels/list.html", 422 if errors else 200, **context)
@@ -100,7 +100,7 @@ def routes(services: Services) -> APIRouter:
     async def details(
         visit: Visit, channel: int, errors: Mapping[str, str], skip: int = 0, find: str = "", done: str = ""
     ) -> Response:
-        found = await database.read(directory.load_details, visit.person, channel, skip, _ROWS + 1, find)
+        found = await database.read(service.load_details, visit.person, channel, skip, _ROWS + 1, find)
         settings = await database.read(load_settings, visit.person.workspace_id)
         context = vars(found) | {
             "members": found.members[:_ROWS],

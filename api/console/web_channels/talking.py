@@ -19,8 +19,7 @@ from lockstitch.db.database import Database
 from lockstitch.identity.models import Person
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import posting
-from lockstitch.surfaces.web.channels.directory import count_members, mark_read
-from lockstitch.surfaces.web.channels.service import readable_channel
+from lockstitch.surfaces.web.channels.service import count_members, mark_read, readable_channel
 from lockstitch.surfaces.web.channels.timeline import (
     ChannelMessage,
     Thread,

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from lockstitch.conversations.account_merging import link_slack_account
 from lockstitch.identity import sign_in as accounts
 from lockstitch.identity.models import Person
 from lockstitch.surfaces.web.channels import posting
@@ -336,7 +337,7 @@ async def test_linking_a_slack_account_that_is_in_the_same_channel_keeps_one_mem
 
     def link(tx):
         code = accounts.issue_slack_code(tx, tx.get_one(Person, first.id))
-        return accounts.link_slack_account(tx, accounts.digest(code), tx.get_one(Person, second.id))
+        return link_slack_account(tx, accounts.digest(code), tx.get_one(Person, second.id))
 
     assert await world.in_database(link)
     assert f"1 member S {second.name} Manager" in (await second.get(f"{channel.path}/details")).text
