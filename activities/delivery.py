@@ -1,6 +1,7 @@
 """The activities of a delivery. Each can run twice, and each job returns its outcome for operators."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -25,44 +26,32 @@ _PLANNERS: dict[DeliveryKind, Callable[[Session, int], Plan]] = {
 
 class DeliveryActivities:
     def __init__(self, services: Services) -> None:
-        self._environment = services.environment
-        self._database = services.database
-        self._clients = services.slack_clients
-        self._cards = CardSender(services.database, services.slack_clients)
+        self._database, clients, environment = services.database, services.slack_clients, services.environment
+        cards = CardSender(self._database, clients)
+        self._jobs: dict[Action, Callable[[int], Awaitable[str]]] = {
+            Action.CHOOSE_RECIPIENTS: cards.choose_recipients,
+            Action.POST_CARD: cards.post_card,
+            Action.REDRAW_CARD: cards.redraw_card,
+            Action.SEND_POST: partial(send_post, self._database, clients, environment.console_url),
+            Action.SEND_NOTIFICATION: partial(send_notification, environment, self._database),
+            Action.DELETE_DUPLICATE: partial(delete_duplicate, self._database, clients),
+        }
 
     def all(self) -> list[Callable[..., Any]]:
-        return [getattr(self, name) for name in (PLAN_DELIVERY, *Action)]
+        return [self.plan_delivery, *map(self._activity, Action)]
 
     @activity.defn(name=PLAN_DELIVERY)
     async def plan_delivery(self, delivery: DeliveryInput) -> Plan:
-        workflow_id = activity.info().workflow_id or ""
+        return await self._database.write(_plan, activity.info().workflow_id or "", delivery)
 
-        def plan(tx: Session) -> Plan:
-            take_signals(tx, workflow_id)
-            return _PLANNERS[delivery.kind](tx, delivery.id)
+    def _activity(self, action: Action) -> Callable[[Job], Awaitable[str]]:
+        @activity.defn(name=action.value)
+        async def carry_out(job: Job) -> str:
+            return await self._jobs[action](job.id)
 
-        return await self._database.write(plan)
+        return carry_out
 
-    @activity.defn(name=Action.CHOOSE_RECIPIENTS.value)
-    async def choose_recipients(self, job: Job) -> str:
-        return await self._cards.choose_recipients(job.id)
 
-    @activity.defn(name=Action.POST_CARD.value)
-    async def post_card(self, job: Job) -> str:
-        return await self._cards.post_card(job.id)
-
-    @activity.defn(name=Action.REDRAW_CARD.value)
-    async def redraw_card(self, job: Job) -> str:
-        return await self._cards.redraw_card(job.id)
-
-    @activity.defn(name=Action.SEND_POST.value)
-    async def send_post(self, job: Job) -> str:
-        return await send_post(self._database, self._clients, self._environment.console_url, job.id)
-
-    @activity.defn(name=Action.SEND_NOTIFICATION.value)
-    async def send_notification(self, job: Job) -> str:
-        return await send_notification(self._environment, self._database, job.id)
-
-    @activity.defn(name=Action.DELETE_DUPLICATE.value)
-    async def delete_duplicate(self, job: Job) -> str:
-        return await delete_duplicate(self._database, self._clients, job.id)
+def _plan(tx: Session, workflow_id: str, delivery: DeliveryInput) -> Plan:
+    take_signals(tx, workflow_id)
+    return _PLANNERS[delivery.kind](tx, delivery.id)

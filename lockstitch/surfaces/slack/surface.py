@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import bindparam, select
@@ -65,23 +66,21 @@ _TO_PREPARE = (
 )
 
 
+@dataclass(eq=False)
 class SlackSurface:
-    def __init__(
-        self, database: Database, clients: SlackClients, directory: Directory, public_url: str | None
-    ) -> None:
-        self._database = database
-        self.clients = clients
-        self.directory = directory
-        self._public_url = public_url
+    database: Database
+    clients: SlackClients
+    directory: Directory
+    public_url: str | None
 
     async def check_person(self, workspace: Workspace, person: Person) -> None:
         assert person.slack_user_id
         profile = await self.directory.profile(workspace, person.slack_user_id)
-        await self._database.write(record_profile, workspace.id, person.slack_user_id, profile)
+        await self.database.write(record_profile, workspace.id, person.slack_user_id, profile)
 
     async def read_missed(self, workspace: Workspace, conversation: Conversation) -> None:
         read = ThreadRead({})
-        strays = {stray.sent_at for stray in await self._database.read(strays_of, conversation)}
+        strays = {stray.sent_at for stray in await self.database.read(strays_of, conversation)}
         # Where reading is rationed, the answer needs that one read a minute more.
         if strays or not workspace.slack_rations_reading:
             read = await read_thread(self.clients.of(workspace), conversation.channel, conversation.thread)
@@ -91,7 +90,7 @@ class SlackSurface:
         channel = (
             None if conversation.is_direct else await self.directory.channel(workspace, conversation.channel)
         )
-        await self._database.write(apply_thread, workspace, conversation.id, read, channel, strays)
+        await self.database.write(apply_thread, workspace, conversation.id, read, channel, strays)
 
     async def announce_run(self, workspace: Workspace, conversation: Conversation, run: Run) -> None:
         if run.origin is Origin.TRIGGER and conversation.joined_at is None:
@@ -101,9 +100,7 @@ class SlackSurface:
         if not conversation.is_direct and await self._has_left(workspace, conversation.channel, run.owner):
             raise Barred(f"{run.owner.name} is no longer in that private channel")
         if not run.only_if_news:
-            await open_thread(
-                Poster(self._database, self.clients.of(workspace), workspace), conversation, run
-            )
+            await open_thread(self._poster(workspace), conversation, run)
 
     async def prepare(self, attempt: StepAttempt) -> PlaceInfo:
         (description, is_private), messages_missing = await asyncio.gather(
@@ -112,14 +109,14 @@ class SlackSurface:
         return PlaceInfo(description, messages_missing, is_private)
 
     async def audience(self, workspace: Workspace, place: Conversation, asker: Person) -> Audience:
-        return await audience_in_slack(self._database, self.directory, workspace, place, asker)
+        return await audience_in_slack(self.database, self.directory, workspace, place, asker)
 
     async def send_file(self, attempt: StepAttempt, file: File) -> None:
         conversation, run, client = attempt.conversation, attempt.run, self.clients.of(attempt.workspace)
         thread = conversation.thread or None
         if not thread and run and run.origin is Origin.SCHEDULE:  # It had kept quiet so far.
-            thread = await open_thread(Poster(self._database, client, attempt.workspace), conversation, run)
-        await Uploader(self._database, client).send(file.id, conversation.channel, thread)
+            thread = await open_thread(self._poster(attempt.workspace), conversation, run)
+        await Uploader(self.database, client).send(file.id, conversation.channel, thread)
 
     async def fetch_file(self, workspace: Workspace, key: str, most_bytes: int) -> bytes | None:
         shared = await describe_file(client := self.clients.of(workspace), key)
@@ -147,12 +144,10 @@ class SlackSurface:
 
     def reply_writer(self, attempt: StepAttempt) -> ReplyWriter:
         wait_out_outage(attempt.workspace)
-        client = self.clients.of(attempt.workspace)
+        poster = self._poster(attempt.workspace)
         if attempt.run:
-            return RunReplyWriter(
-                Poster(self._database, client, attempt.workspace), attempt, self._public_url
-            )
-        return SlackReplyWriter(self._database, client, self.directory, attempt, self._public_url)
+            return RunReplyWriter(poster, attempt, self.public_url)
+        return SlackReplyWriter(poster, self.directory, attempt, self.public_url)
 
     async def send_notice(self, workspace: Workspace, conversation: Conversation, notice: Notice) -> None:
         client, message = self.clients.of(workspace), notice.message
@@ -176,10 +171,11 @@ class SlackSurface:
                     await client.call("reactions.add", **reaction)
                 case NoticeKind.UNMARK_WAITING:
                     await client.call("reactions.remove", **reaction)
-                case NoticeKind.CLEAR_STATUS if not await self._database.read(
-                    running_answer, conversation.id
-                ):
+                case NoticeKind.CLEAR_STATUS if not await self.database.read(running_answer, conversation.id):
                     await set_status(client, conversation, "active")
+
+    def _poster(self, workspace: Workspace) -> Poster:
+        return Poster(self.database, self.clients.of(workspace), workspace)
 
     async def _find_reacted(self, workspace: Workspace, conversation: Conversation) -> None:
         """Reads the message that was reacted to. The event names only its `ts`, and not its thread."""
@@ -193,7 +189,7 @@ class SlackSurface:
         raw: dict[str, Any] = next((each for each in page.get("messages") or [] if each["ts"] == ts), {})
         if not (message := read_message(raw, workspace, is_direct=conversation.is_direct) if raw else None):
             raise Undeliverable("The message with the reaction cannot be read")
-        await self._database.write(note_reacted, conversation.id, message)
+        await self.database.write(note_reacted, conversation.id, message)
 
     async def _has_left(self, workspace: Workspace, channel_id: str, person: Person) -> bool:
         channel = await self.directory.channel(workspace, channel_id)
@@ -206,7 +202,7 @@ class SlackSurface:
         self, conversation: Conversation, message: Message
     ) -> tuple[str | None, str | None]:
         """Says where a private note goes. Under a message with no replies, nobody would see it."""
-        if message.card_marker and (card := await self._database.read(find_card, message.card_marker)):
+        if message.card_marker and (card := await self.database.read(find_card, message.card_marker)):
             return card.channel, card.thread if card.thread != card.ts else None
         in_thread = conversation.thread and message.source_id != conversation.thread
         return conversation.channel, conversation.thread if in_thread else None
@@ -241,22 +237,22 @@ class SlackSurface:
     async def _record(self, attempt: StepAttempt) -> bool:
         if attempt.is_unattended:  # It starts fresh.
             return False
-        messages = await self._database.read(_to_prepare, attempt)
+        messages = await self.database.read(_to_prepare, attempt)
         requests = [m for m in messages if m.answer_id == attempt.answer.id and m.state is MessageState.ASKED]
         conversation, client = attempt.conversation, self.clients.of(attempt.workspace)
         missing = conversation.has_gap
         forks = requests and conversation.forks_at
         if forks:
-            missing = await record_fork(self._database, client, attempt, requests[-1])
+            missing = await record_fork(self.database, client, attempt, requests[-1])
         # What a trigger's run is about is the message that woke it.
         newest = [m for m in messages if m.kind is MessageKind.TEXT] if attempt.run else requests
         reads = requests and newest and conversation.thread not in ("", newest[-1].source_id)
         if reads:
-            missing = await record_thread(self._database, client, attempt, newest[-1])
+            missing = await record_thread(self.database, client, attempt, newest[-1])
         if forks or reads:
-            messages = await self._database.read(_to_prepare, attempt)
+            messages = await self.database.read(_to_prepare, attempt)
         written = [message for message in messages if message.kind is MessageKind.TEXT]
-        await name_everyone(self._database, self.directory, attempt.workspace, written)
+        await name_everyone(self.database, self.directory, attempt.workspace, written)
         return missing
 
 

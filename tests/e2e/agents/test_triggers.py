@@ -239,7 +239,7 @@ async def test_a_publication_keeps_the_backlog_that_the_version_before_would_hav
     def find_late(tx, raw):
         workspace = home_workspace(tx)
         message = read_message(raw, workspace, is_direct=False)
-        store_message(tx, workspace, world.channel, message, is_direct=False)
+        store_message(tx, workspace, world.channel, message)
 
     def publish_again(tx):
         first = tx.get_one(AgentVersion, service.known_agent(tx, 1, handle).published_id)

@@ -19,8 +19,16 @@ from lockstitch.approvals.wording import (
     status_line,
 )
 from lockstitch.identity.models import Person
-from lockstitch.surfaces.slack.cards.audience import eligible
-from lockstitch.surfaces.slack.formatting.blocks import Block, modal, paragraph, plain, section, text_input
+from lockstitch.surfaces.slack.formatting.blocks import (
+    Block,
+    actions,
+    button,
+    modal,
+    paragraph,
+    plain,
+    section,
+    text_input,
+)
 from lockstitch.surfaces.slack.formatting.markdown import escape_mrkdwn, notification_text
 
 APPROVE = "approve"
@@ -38,6 +46,11 @@ _MOST_INPUTS = 50
 # Slack hides the further buttons of a block, and cuts a label near 38 Latin characters.
 _BUTTONS_IN_A_ROW = 5
 _LABEL_BYTES = 35
+
+
+def eligible(request: HumanRequest, people: list[Person]) -> list[Person]:
+    """Leaves out the requester, where someone else has to approve."""
+    return [each for each in people if not (request.not_requester and each.id == request.requester_id)]
 
 
 def card_fields(request: HumanRequest, card: Card) -> dict[str, Any]:
@@ -64,8 +77,8 @@ def reject_modal(request: HumanRequest, card: Card) -> Block:
     reason = text_input(
         REASON_FIELD, "Reason", "", LONGEST_REASON, hint="The agent reads it, and it shows on the card."
     )
-    return _modal(
-        REJECT, request, card, "Reject", [section(f"`{request.tool}` will not run."), reason], "Reject"
+    return modal(
+        REJECT, _key(request, card), "Reject", [section(f"`{request.tool}` will not run."), reason], "Reject"
     )
 
 
@@ -75,13 +88,13 @@ def edit_modal(request: HumanRequest, card: Card) -> Block:
         text_input(block_id, name[:150].strip() or "(unnamed)", text, _INPUT_CHARACTERS)
         for block_id, (name, text) in editable_fields(request).items()
     ]
-    return _modal(EDIT, request, card, "Edit the arguments", [intro, *inputs], "Save")
+    return modal(EDIT, _key(request, card), "Edit the arguments", [intro, *inputs], "Save")
 
 
 def arguments_modal(request: HumanRequest, card: Card) -> Block:
     text = shown(request.arguments)
     pieces = [_code(text[at : at + _SHOWN_CHARACTERS]) for at in range(0, len(text), _SHOWN_CHARACTERS)]
-    return _modal(SHOW, request, card, "All arguments", [section(f"`{request.tool}`"), *pieces])
+    return modal(SHOW, _key(request, card), "All arguments", [section(f"`{request.tool}`"), *pieces])
 
 
 def editable_fields(request: HumanRequest) -> dict[str, tuple[str, str]]:
@@ -95,8 +108,7 @@ def _sign_in(request: HumanRequest) -> dict[str, Any]:
     why = "I need your account there for this. I use it only when we are alone, and never in a channel."
     blocks = [paragraph("rich_text_section", f"{title}. {why}"), section(status_line(request, _mention))]
     if request.state is RequestState.PENDING:
-        link = {"type": "button", "action_id": "open_sign_in", "url": request.sign_in_link}
-        blocks.append({"type": "actions", "elements": [link | {"text": plain(title), "style": "primary"}]})
+        blocks.append(actions(button("open_sign_in", title, url=request.sign_in_link or "", style="primary")))
     return {"text": _notifying(request, title), "blocks": blocks}
 
 
@@ -144,49 +156,34 @@ def _notifying(request: HumanRequest, text: str) -> str:
 
 def _options(request: HumanRequest, card: Card) -> list[Block]:
     """Draws a question's options. If any is too long for a button, each gets a line of its own."""
+    key = _key(request, card)
     options = {f"{ANSWER}{index}": option for index, option in enumerate(question_of(request)[1])}
     if all(len(option.encode(errors="replace")) <= _LABEL_BYTES for option in options.values()):
-        return _rows([_button(request, card, *each) for each in options.items()])
+        return _rows([button(*each, value=key) for each in options.items()])
     return [
-        {"type": "section", "text": plain(option), "accessory": _button(request, card, action_id, "Choose")}
+        {"type": "section", "text": plain(option), "accessory": button(action_id, "Choose", value=key)}
         for action_id, option in options.items()
     ]
 
 
 def _rows(buttons: list[Block]) -> list[Block]:
     starts = range(0, len(buttons), _BUTTONS_IN_A_ROW)
-    return [{"type": "actions", "elements": buttons[at : at + _BUTTONS_IN_A_ROW]} for at in starts]
-
-
-def _button(request: HumanRequest, card: Card, action_id: str, label: str, **more: str) -> Block:
-    return {
-        "type": "button",
-        "action_id": action_id,
-        "text": plain(label),
-        "value": _key(request, card),
-        **more,
-    }
+    return [actions(*buttons[at : at + _BUTTONS_IN_A_ROW]) for at in starts]
 
 
 def _buttons(request: HumanRequest, card: Card) -> list[Block]:
-    button = partial(_button, request, card)
+    offer = partial(button, value=_key(request, card))
     return [
-        button(APPROVE, "Approve", style="primary"),
-        *([button(APPROVE_FOR_THREAD, "Approve for this thread")] if request.offers_thread else []),
-        button(REJECT, "Reject", style="danger"),
-        *([button(EDIT, "Edit")] if editable_fields(request) else []),
-        *([button(SHOW, "Show all")] if len(shown(request.arguments)) > _SHOWN_CHARACTERS else []),
+        offer(APPROVE, "Approve", style="primary"),
+        *([offer(APPROVE_FOR_THREAD, "Approve for this thread")] if request.offers_thread else []),
+        offer(REJECT, "Reject", style="danger"),
+        *([offer(EDIT, "Edit")] if editable_fields(request) else []),
+        *([offer(SHOW, "Show all")] if len(shown(request.arguments)) > _SHOWN_CHARACTERS else []),
     ]
 
 
 def _key(request: HumanRequest, card: Card) -> str:
     return f"{card.marker}:{request.revision}"
-
-
-def _modal(
-    callback_id: str, request: HumanRequest, card: Card, title: str, blocks: list[Block], submit: str = ""
-) -> Block:
-    return modal(callback_id, _key(request, card), title, blocks, submit)
 
 
 def _mention(person: Person) -> str:

@@ -57,12 +57,9 @@ def note_deletion(tx: Session, workspace: Workspace, channel: str, ts: str) -> b
     return True
 
 
-def take_reply_to_card(
-    tx: Session, workspace: Workspace, channel: str, message: SlackMessage, *, is_direct: bool
-) -> bool:
+def take_reply_to_card(tx: Session, workspace: Workspace, channel: str, message: SlackMessage) -> bool:
     """Handles a reply to a card outside its conversation's thread. Returns False if it is none."""
-    incoming = message.incoming
-    is_top_level = message.thread == incoming.external_id
+    incoming, is_top_level, is_direct = message.incoming, message.is_top_level, message.is_direct
     if not (
         (is_direct and incoming.choice) if is_top_level else (incoming.choice or incoming.addresses_agent)
     ):
@@ -107,7 +104,7 @@ def _cards_above(tx: Session, workspace: Workspace, channel: str, message: Slack
         .join(HumanRequest)
         .where(Card.workspace_id == workspace.id, Card.channel == channel)
     )
-    if message.thread != message.incoming.external_id:
+    if not message.is_top_level:
         found = tx.execute(here.where(Card.thread == message.thread)).all()
     else:
         approvals = here.where(HumanRequest.kind == RequestKind.APPROVAL, Card.state == CardState.POSTED)

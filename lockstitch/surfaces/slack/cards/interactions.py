@@ -57,10 +57,10 @@ class _Target:
     person: Person
 
 
+@dataclass(eq=False)
 class CardInteractions:
-    def __init__(self, database: Database, clients: SlackClients) -> None:
-        self._database = database
-        self._clients = clients
+    database: Database
+    clients: SlackClients
 
     @staticmethod
     def takes(payload: Mapping[str, Any]) -> bool:
@@ -80,13 +80,13 @@ class CardInteractions:
 
     async def _click(self, click: Click) -> None:
         action = click.actions[0]
-        workspace, target = await self._database.write(_find, click, action.value)
+        workspace, target = await self.database.write(_find, click, action.value)
         if workspace is None:
             return None
-        clickers = ClickResponder(self._database, self._clients, workspace, _CALL_SECONDS)
+        clickers = ClickResponder(self.database, self.clients, workspace, _CALL_SECONDS)
         if isinstance(target, str) or not _was_clicked(target.card, click):
             return await clickers.tell(click, target if isinstance(target, str) else UNKNOWN_CARD)
-        await self._database.write(note_click, target.card, click.container.message_ts, target.revision)
+        await self.database.write(note_click, target.card, click.container.message_ts, target.revision)
         if action.action_id in _MODALS:
             refusal = _why_no_modal(workspace, target, action.action_id)
             if not (
@@ -108,7 +108,7 @@ class CardInteractions:
 
     async def _submit(self, submission: Submission) -> dict[str, Any] | None:
         view, typed = submission.view, submission.typed
-        _, target = await self._database.write(_find, submission, view.private_metadata)
+        _, target = await self.database.write(_find, submission, view.private_metadata)
         first_block = next(iter(typed), blocks.REASON_FIELD)
         if isinstance(target, str):
             return _errors({first_block: target})
@@ -137,7 +137,7 @@ class CardInteractions:
             store_decision(tx, target.card, target.person.id, incoming)
             fault_point_before_signals(tx, "after_verdict")
 
-        await self._database.write(store)
+        await self.database.write(store)
 
 
 def _find(tx: Session, interaction: Interaction, key: str) -> tuple[Workspace | None, _Target | str]:

@@ -5,6 +5,7 @@ is then redrawn whenever its request has changed. It ends as `skipped` if the re
 `failed` if delivery is given up or someone deletes it, which lets the console take the decision.
 """
 
+import asyncio
 import secrets
 from collections.abc import Sequence
 from typing import Any
@@ -24,17 +25,22 @@ from lockstitch.approvals.models import (
 )
 from lockstitch.approvals.queries import lock_request
 from lockstitch.approvals.succession import pass_to_new_installer
+from lockstitch.approvals.wording import deciders
 from lockstitch.contracts.delivery import Action, Job, Plan
 from lockstitch.contracts.signals import RequestEscalated
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
-from lockstitch.identity.models import Person, Workspace
-from lockstitch.surfaces.slack.cards.audience import MAY_BE_A_MEMBER, eligible, named_approvers
-from lockstitch.surfaces.slack.cards.blocks import card_fields
+from lockstitch.db.database import Database
+from lockstitch.identity.models import MembershipStatus, Person, Workspace
+from lockstitch.identity.people import needs_checking, record_profile
+from lockstitch.surfaces.interface import TryLater
+from lockstitch.surfaces.slack.cards.blocks import card_fields, eligible
 from lockstitch.surfaces.slack.client import is_in_outage
+from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.formatting.blocks import fields_digest
 
+_MAY_BE_A_MEMBER = (MembershipStatus.MEMBER, MembershipStatus.UNKNOWN)
 _TOO_FEW = "Too few of its approvers can decide it in Slack"
 _NOT_CONNECTED = "Slack was disconnected, or no longer accepted the bot token"
 
@@ -123,7 +129,7 @@ def _advance(tx: Session, request: HumanRequest) -> None:
     follow_outage(tx, request)
     if request.remind_at and request.remind_at <= now():
         request.remind_at = None
-        _remind(request, named_approvers(request))
+        _remind(request, _named_approvers(request))
     if request.escalate_at and request.escalate_at <= now():
         request.escalate_at, request.escalated = None, True
         _remind(request, [each.person for each in request.approvers if each.role is Role.BACKUP])
@@ -151,7 +157,7 @@ def _lacks_approvers(request: HumanRequest, conversation: Conversation) -> bool:
     """Whether too few of those who can approve it are members of the Slack workspace."""
     if request.kind is not RequestKind.APPROVAL or (request.anyone_may_decide and not conversation.is_direct):
         return False
-    return sum(map(_is_in_slack, named_approvers(request))) < request.approvals_needed
+    return sum(map(_is_in_slack, _named_approvers(request))) < request.approvals_needed
 
 
 def _remind(request: HumanRequest, people: list[Person]) -> None:
@@ -162,7 +168,7 @@ def _remind(request: HumanRequest, people: list[Person]) -> None:
 
 
 def _is_in_slack(person: Person) -> bool:
-    return bool(person.slack_user_id) and person.standing in MAY_BE_A_MEMBER
+    return bool(person.slack_user_id) and person.standing in _MAY_BE_A_MEMBER
 
 
 def _add_failure(request: HumanRequest, error: str, channel: str | None = None) -> None:
@@ -172,3 +178,59 @@ def _add_failure(request: HumanRequest, error: str, channel: str | None = None) 
 def _add(request: HumanRequest, place: CardPlace, **fields: Any) -> None:
     fields = {"state": CardState.DUE, "recipient": None, "marker": secrets.token_hex(12)} | fields
     request.cards.append(Card(workspace_id=request.workspace_id, place=place, **fields))
+
+
+def _named_approvers(request: HumanRequest) -> list[Person]:
+    """Lists those who are known to be able to approve. With no list, that includes whoever asked."""
+    people = [*deciders(request), *([request.requester] if request.anyone_may_decide else [])]
+    return eligible(request, list({each.id: each for each in people}.values()))
+
+
+async def needing_copies(
+    database: Database,
+    directory: Directory,
+    workspace: Workspace,
+    conversation: Conversation,
+    request: HumanRequest,
+) -> list[Person]:
+    """Lists the approvers who need a copy by direct message.
+
+    Nobody does if enough approvers can see the request where it stands. In doubt, they get copies.
+    """
+    if request.kind is not RequestKind.APPROVAL:
+        return []
+    approvers = _named_approvers(request)
+    # This also learns their names, for the notes that say who can decide.
+    checks = await asyncio.gather(
+        *(_may_be_a_member(database, directory, workspace, each) for each in approvers)
+    )
+    able = [each for each, passed in zip(approvers, checks, strict=True) if passed]
+    is_for_one = conversation.surface is not SurfaceName.SLACK or conversation.is_direct
+    if request.route_id or (request.anyone_may_decide and not is_for_one):
+        return []
+    if is_for_one:
+        present = {request.requester_id}
+    elif (channel := await directory.channel(workspace, conversation.channel)) and not (
+        channel.is_private or channel.is_group_dm
+    ):
+        return []
+    else:
+        members, _ = await directory.members(workspace, conversation.channel)
+        present = {each.id for each in approvers if each.slack_user_id in members}
+    if sum(each.id in present for each in able) >= request.approvals_needed:
+        return []
+    return [each for each in able if each.id not in present]
+
+
+async def _may_be_a_member(
+    database: Database, directory: Directory, workspace: Workspace, person: Person
+) -> bool:
+    standing = person.standing
+    if person.slack_user_id and needs_checking(person):
+        try:
+            profile = await directory.profile(workspace, person.slack_user_id)
+        except TryLater:
+            return True
+        await database.write(record_profile, workspace.id, person.slack_user_id, profile)
+        standing = profile.standing
+    return standing in _MAY_BE_A_MEMBER

@@ -25,7 +25,6 @@ from lockstitch.faults import FaultPoint
 from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards import planning
-from lockstitch.surfaces.slack.cards.audience import Audience
 from lockstitch.surfaces.slack.cards.blocks import card_fields
 from lockstitch.surfaces.slack.client import DeadToken, RateLimited, Refused, SlackClients, wait_out_outage
 from lockstitch.surfaces.slack.directory import Directory
@@ -51,13 +50,15 @@ class CardSender:
     def __init__(self, database: Database, clients: SlackClients) -> None:
         self._database = database
         self._clients = clients
-        self._audience = Audience(database, Directory(clients))
+        self._directory = Directory(clients)
 
     async def choose_recipients(self, request_id: int) -> str:
         workspace, conversation, request = await self._begin(request_id)
         if request.is_planned or request.state is not RequestState.PENDING:
             return _NOT_NEEDED
-        copies_for = await self._audience.needing_copies(workspace, conversation, request)
+        copies_for = await planning.needing_copies(
+            self._database, self._directory, workspace, conversation, request
+        )
         await self._database.write(planning.add_first_cards, request_id, copies_for)
         return f"Copies by direct message: {len(copies_for)}"
 

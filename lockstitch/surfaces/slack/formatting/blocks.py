@@ -91,8 +91,7 @@ def footer_blocks(reply: Reply, public_url: str | None) -> list[Block]:
     line = " · ".join(filter(None, ["Auto → " * reply.footer.is_auto + " + ".join(models), cost]))
     blocks = [small_print({"type": "mrkdwn", "text": line, "verbatim": True})]
     if reply.ending is Ending.LIMIT:
-        button = {"action_id": CONTINUE_ACTION, "value": str(reply.answer_id), "text": plain("Continue")}
-        blocks.append({"type": "actions", "elements": [{"type": "button", **button}]})
+        blocks.append(actions(button(CONTINUE_ACTION, "Continue", value=str(reply.answer_id))))
     return [*blocks, _thumbs(reply.answer_id)] if reply.text.strip() else blocks
 
 
@@ -134,6 +133,14 @@ def text_input(block_id: str, label: str, text: str, most: int, hint: str = "") 
         "element": element,
     }
     return block | ({"hint": plain(hint)} if hint else {})
+
+
+def button(action_id: str, label: str, **more: str) -> Block:
+    return {"type": "button", "action_id": action_id, "text": plain(label), **more}
+
+
+def actions(*buttons: Block) -> Block:
+    return {"type": "actions", "elements": list(buttons)}
 
 
 def small_print(*elements: Block) -> Block:

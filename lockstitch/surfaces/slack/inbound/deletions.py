@@ -50,9 +50,6 @@ def _summoned_by(tx: Session, workspace_id: int, channel: str, ts: str) -> list[
 
 
 def _may_be_reading(tx: Session, workspace_id: int, channel: str) -> list[Conversation]:
-    at_work: SelectBase = union(
-        AT_WORK,
-        select(Run.conversation_id).where(Run.state == RunState.STARTING),
-    )
+    at_work: SelectBase = union(AT_WORK, select(Run.conversation_id).where(Run.state == RunState.STARTING))
     here = select(Conversation).filter_by(workspace_id=workspace_id, channel=channel)
     return list(tx.scalars(here.where(Conversation.id.in_(at_work)).order_by(Conversation.id)))

@@ -105,20 +105,18 @@ def store_event(tx: Session, payload: Mapping[str, Any]) -> None:
     if kind not in ("message", "app_mention", "reaction_added", "agent_session_stopped", "user_change"):
         return
     ours = _installation(envelope)
-    if (workspace := workspace_of_event(tx, payload)) is None:
+    if (workspace := workspace_of_team(tx, ours.team_id, ours.enterprise_id)) is None:
         log.warning("Ignored an event for Slack workspace %s, which is not connected.", ours.team_id)
         return
     if kind == "agent_session_stopped":
         _store_stop(tx, workspace, _StopEvent.model_validate(envelope.event))
-        return
-    if kind == "reaction_added":
+    elif kind == "reaction_added":
         _store_reaction(tx, workspace, payload)
-        return
-    if kind == "user_change":
+    elif kind == "user_change":
         user_id = _UserEvent.model_validate(envelope.event).user.id
         record_profile(tx, workspace.id, user_id, profile_of(envelope.event["user"], workspace))
-        return
-    _store_message_event(tx, workspace, payload, in_organisation=bool(ours.enterprise_id))
+    else:
+        _store_message_event(tx, workspace, payload, in_organisation=bool(ours.enterprise_id))
 
 
 def workspace_of_event(tx: Session, payload: Mapping[str, Any]) -> Workspace | None:
@@ -180,26 +178,15 @@ def _store_message_event(
         if raw.get("edited") in (None, before.get("edited")) and event.event_ts:
             raw = {**raw, "edited": {"ts": event.event_ts}}
 
-    is_direct = event.is_direct
     if is_ours(payload["event"], workspace):
         note_echo(tx, workspace.id, event.channel, payload["event"])
-    if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=is_direct)):
+    if is_ours(raw, workspace) or not (message := read_message(raw, workspace, is_direct=event.is_direct)):
         return
     if event.type == "app_mention" and not message.incoming.from_bot:
-        message = replace(
-            message, incoming=replace(message.incoming, addresses_agent=True, mentions_agent=True)
-        )
+        message = message.but(addresses_agent=True, mentions_agent=True)
     # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.
     from_outsider = not in_organisation and message.author_team not in (None, workspace.slack_team_id)
-    store_message(
-        tx,
-        workspace,
-        event.channel,
-        message,
-        is_direct=is_direct,
-        from_outsider=from_outsider,
-        envelope=payload,
-    )
+    store_message(tx, workspace, event.channel, message, from_outsider=from_outsider, envelope=payload)
 
 
 def _store_deletion(tx: Session, workspace: Workspace, event: _MessageEvent, ts: str | None) -> None:
@@ -225,12 +212,12 @@ def _forget_our_reply(tx: Session, workspace: Workspace, channel: str, ts: str) 
 
 def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) -> None:
     """Stores a deletion that has overtaken its message, so that this is not answered later."""
-    is_direct, before = event.is_direct, event.previous_message
+    before = event.previous_message
     if "ts" not in before or is_ours(before, workspace):
         return
-    if message := read_message(before, workspace, is_direct=is_direct):
-        message = replace(message, incoming=replace(message.incoming, deleted=True))
-        store_message(tx, workspace, event.channel, message, is_direct=is_direct)
+    if message := read_message(before, workspace, is_direct=event.is_direct):
+        message = message.but(deleted=True)
+        store_message(tx, workspace, event.channel, message)
 
 
 def store_missed_reactions(tx: Session, workspace: Workspace, channel: str, raw: Mapping[str, Any]) -> None:

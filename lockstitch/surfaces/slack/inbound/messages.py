@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -54,6 +54,15 @@ class SlackMessage:
     bot_name: str | None
     incoming: Incoming
     raw: Mapping[str, Any]
+    is_direct: bool
+
+    @property
+    def is_top_level(self) -> bool:
+        return self.thread == self.incoming.external_id
+
+    def but(self, **changes: Any) -> "SlackMessage":
+        """Returns a copy with these fields of `incoming` changed."""
+        return replace(self, incoming=replace(self.incoming, **changes))
 
 
 def ts_time(ts: str) -> datetime:
@@ -99,6 +108,7 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
         author_team=fields.user_team,
         bot_name=_bot_name(raw) if from_bot else None,
         raw=raw,
+        is_direct=is_direct,
         incoming=Incoming(
             external_id=fields.ts,
             sent_at=ts_time(fields.ts),

@@ -36,7 +36,7 @@ def store_missed(
     except ValidationError:
         return
     if message:
-        store_message(tx, workspace, channel, message, is_direct=is_direct)
+        store_message(tx, workspace, channel, message)
 
 
 def apply_thread(

@@ -19,7 +19,7 @@ that it is read from Slack if a conversation opens there.
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
@@ -57,14 +57,13 @@ def store_message(
     channel: str,
     message: SlackMessage,
     *,
-    is_direct: bool,
     from_outsider: bool = False,
     envelope: Mapping[str, Any] | None = None,
 ) -> None:
     """Routes a message and stores it. `envelope` is its event, or None if it was read from Slack."""
-    if take_reply_to_card(tx, workspace, channel, message, is_direct=is_direct):
+    if take_reply_to_card(tx, workspace, channel, message):
         return
-    roster = Roster(tx, workspace)
+    roster, is_direct = Roster(tx, workspace), message.is_direct
     triggers = Triggers(tx, workspace, roster, channel, is_direct)
     stored, was_taken = triggers.look_up(message.incoming.external_id)
     if was_taken and message.incoming.addresses_agent and not message.incoming.deleted:
@@ -74,9 +73,9 @@ def store_message(
     if woken.takes_it or (stored and not from_outsider and is_redundant_twin(stored, message.incoming)):
         return
     if woken.makes_it_a_request:
-        message = replace(message, incoming=replace(message.incoming, addresses_agent=True))
+        message = message.but(addresses_agent=True)
 
-    router = _Router(tx, workspace, roster, channel, is_direct, message)
+    router = _Router(tx, workspace, roster, channel, message)
     conversation = router.conversation(stored)
     if conversation is None and woken.needs_a_tombstone and not is_direct:
         conversation = open_channel_conversation(tx, workspace, channel)
@@ -91,31 +90,25 @@ def store_message(
             author,
             replace(message.incoming, is_gathered=gathers, card_marker=router.card_marker),
         )
-    elif envelope and message.thread != message.incoming.external_id and not message.incoming.from_bot:
+    elif envelope and not message.is_top_level and not message.incoming.from_bot:
         note_stray(tx, workspace.id, channel, message.thread, message.incoming.sent_at)
 
 
+@dataclass(eq=False)
 class _Router:
     """Chooses the conversation for one message: steps 4 to 9 above."""
 
-    def __init__(
-        self,
-        tx: Session,
-        workspace: Workspace,
-        roster: Roster,
-        channel: str,
-        is_direct: bool,
-        message: SlackMessage,
-    ) -> None:
-        self._tx = tx
-        self._workspace = workspace
-        self._roster = roster
-        self._channel = channel
-        self._is_direct = is_direct
-        self._incoming = message.incoming
-        self._thread = message.thread
-        self._is_top_level = message.thread == message.incoming.external_id
-        self._settings = channel_of(workspace, channel)
+    tx: Session
+    workspace: Workspace
+    roster: Roster
+    channel: str
+    message: SlackMessage
+
+    def __post_init__(self) -> None:
+        self._incoming = self.message.incoming
+        self._thread = self.message.thread
+        self._is_top_level = self.message.is_top_level
+        self._settings = channel_of(self.workspace, self.channel)
         # Set if the message goes to a shared context from under one of its cards.
         self.card_marker: str | None = None
 
@@ -123,7 +116,7 @@ class _Router:
         """Returns the message's conversation, locked, or None if it has none."""
         if stored is None:
             return self._destination()
-        holder = lock_holder(self._tx, stored)
+        holder = lock_holder(self.tx, stored)
         gains_a_mention = self._incoming.addresses_agent and not stored.addresses_agent
         return self._moved(stored, holder) if holder.is_channel and gains_a_mention else holder
 
@@ -137,23 +130,23 @@ class _Router:
     def _moved(self, stored: Message, holder: Conversation) -> Conversation:
         destination = self._destination() or holder
         if destination is not holder:
-            forget_summaries(self._tx, holder.id, stored.answer_id)
+            forget_summaries(self.tx, holder.id, stored.answer_id)
             stored.conversation_id, stored.answer_id = destination.id, None
         return destination
 
     def _destination(self) -> Conversation | None:
         incoming = self._incoming
-        if self._is_top_level and not self._is_direct and self._is_for_the_channel():
+        if self._is_top_level and not self.message.is_direct and self._is_for_the_channel():
             return self._channels_own()
         thread = self._thread
-        if self._is_direct and self._is_top_level and incoming.kind is MessageKind.STOP:
-            thread = busy_thread(self._tx, self._workspace, self._channel) or thread
+        if self.message.is_direct and self._is_top_level and incoming.kind is MessageKind.STOP:
+            thread = busy_thread(self.tx, self.workspace, self.channel) or thread
         is_command = incoming.kind is MessageKind.STOP or incoming.choice is not None
-        owner = thread_owner(self._tx, self._workspace, self._channel, thread, for_command=is_command)
+        owner = thread_owner(self.tx, self.workspace, self.channel, thread, for_command=is_command)
         if shared := self._channel_to_stop(owner) or self._channel_to_reply_to(owner):
-            return locked(self._tx, shared)
+            return locked(self.tx, shared)
         if owner and not (self._is_top_level and owner.origin is Origin.TRIGGER and thread == self._thread):
-            owner = locked(self._tx, owner)
+            owner = locked(self.tx, owner)
             return owner if incoming.addresses_agent or owner.joined_at or incoming.edited_at else None
         if fork := self._fork_under_a_reply():
             return fork
@@ -161,22 +154,22 @@ class _Router:
 
     def _channel_to_stop(self, owner: Conversation | None) -> Conversation | None:
         """Finds the shared context that a `stop` is for, when it is typed under its unfinished answer."""
-        if self._incoming.kind is not MessageKind.STOP or (owner and running_answer(self._tx, owner.id)):
+        if self._incoming.kind is not MessageKind.STOP or (owner and running_answer(self.tx, owner.id)):
             return None
-        return channel_answering_at(self._tx, self._workspace, self._channel, self._thread)
+        return channel_answering_at(self.tx, self.workspace, self.channel, self._thread)
 
     def _channel_to_reply_to(self, owner: Conversation | None) -> Conversation | None:
         """Finds the shared context that waits on the card under which a person has replied."""
         is_a_persons_reply = not (self._is_top_level or self._incoming.from_bot)
         if owner or not is_a_persons_reply or self._settings.context != "shared":
             return None
-        if not (waiting := channel_waiting_at(self._tx, self._workspace, self._channel, self._thread)):
+        if not (waiting := channel_waiting_at(self.tx, self.workspace, self.channel, self._thread)):
             return None
         shared, marker = waiting
-        handle = self._roster.parse(self._incoming.text, is_top_level=False).handle
+        handle = self.roster.parse(self._incoming.text, is_top_level=False).handle
         if self._incoming.addresses_agent and handle not in (
             None,
-            self._tx.get_one(Agent, shared.agent_id).handle,
+            self.tx.get_one(Agent, shared.agent_id).handle,
         ):
             return None
         self.card_marker = marker
@@ -190,27 +183,27 @@ class _Router:
             return is_shared or self._settings.ambient
         if not is_shared:
             return False
-        parsed, default = self._roster.parse(incoming.text, is_top_level=True), self._default_agent()
+        parsed, default = self.roster.parse(incoming.text, is_top_level=True), self._default_agent()
         return default is not None and parsed.opening is None and parsed.handle in (None, default.handle)
 
     def _default_agent(self) -> Agent | None:
-        agent = self._roster.choose(None, self._channel)
+        agent = self.roster.choose(None, self.channel)
         return None if isinstance(agent, str) else agent
 
     def _channels_own(self) -> Conversation:
-        conversation = open_channel_conversation(self._tx, self._workspace, self._channel)
+        conversation = open_channel_conversation(self.tx, self.workspace, self.channel)
         default = self._default_agent()
-        if default and default.id != conversation.agent_id and not running_answer(self._tx, conversation.id):
+        if default and default.id != conversation.agent_id and not running_answer(self.tx, conversation.id):
             conversation.agent_id = default.id
         return conversation
 
     def _summoned(self, thread: str) -> Conversation:
         """Opens a conversation. Its agent is a guess, for operators, until the author has been checked."""
-        parsed = self._roster.parse(self._incoming.text, is_top_level=self._is_top_level)
-        agent = self._roster.choose(parsed.handle, self._channel)
-        agent_id = self._roster.agents[0].id if isinstance(agent, str) else agent.id
+        parsed = self.roster.parse(self._incoming.text, is_top_level=self._is_top_level)
+        agent = self.roster.choose(parsed.handle, self.channel)
+        agent_id = self.roster.agents[0].id if isinstance(agent, str) else agent.id
         conversation = open_thread_conversation(
-            self._tx, self._workspace, self._channel, thread, self._is_direct, agent_id
+            self.tx, self.workspace, self.channel, thread, self.message.is_direct, agent_id
         )
         if self._is_top_level and self._settings.context == "shared" and not conversation.is_bound:
             conversation.forks_at = thread  # Another agent than the channel's is shown the channel too.
@@ -226,13 +219,11 @@ class _Router:
             .where(Conversation.is_channel, SlackPart.ts == self._thread)
         )
         here = replied.where(
-            Conversation.workspace_id == self._workspace.id, Conversation.channel == self._channel
+            Conversation.workspace_id == self.workspace.id, Conversation.channel == self.channel
         )
-        if (agent_id := self._tx.scalar(here)) is None:
+        if (agent_id := self.tx.scalar(here)) is None:
             return None
-        fork = open_thread_conversation(
-            self._tx, self._workspace, self._channel, self._thread, False, agent_id
-        )
+        fork = open_thread_conversation(self.tx, self.workspace, self.channel, self._thread, False, agent_id)
         if not fork.is_bound:
             # Just after that reply, so that it is read as part of the thread.
             fork.joined_at = ts_time(self._thread) + timedelta(microseconds=1)

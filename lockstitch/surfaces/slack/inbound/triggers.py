@@ -102,7 +102,7 @@ class Triggers:
         incoming = message.incoming
         if not (self._agents and _can_wake(incoming, stored)):
             return Woken(needs_a_tombstone=incoming.deleted and bool(self._agents))
-        is_top_level = message.thread == incoming.external_id
+        is_top_level = message.is_top_level
         if not (incoming.from_bot or is_top_level):
             self._forget_bots_turns(message.thread)
         owner = None if is_top_level else thread_owner(self.tx, self.workspace, self.channel, message.thread)
@@ -129,7 +129,7 @@ class Triggers:
     ) -> Woken:
         """Wakes each agent that matched. `bound` is the conversation that has the message's thread."""
         incoming = message.incoming
-        is_top_level = message.thread == incoming.external_id
+        is_top_level = message.is_top_level
         handle = self.roster.parse(incoming.text, is_top_level=is_top_level).handle
         summoned = (
             self.roster.choose(handle, self.channel) if incoming.addresses_agent and not bound else None

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from lockstitch.config.environment import Environment
 from lockstitch.db.cipher import Cipher
-from lockstitch.db.records import Record, time_record
 from lockstitch.identity.models import Outage, Workspace
 
 _OUTAGES = {
@@ -78,12 +77,3 @@ def tokens_in_use(
     if environment.slack_bot_token or not (bot and app):
         return environment.slack_bot_token, environment.slack_app_token
     return cipher.unseal(bot), cipher.unseal(app)
-
-
-def slack_record(workspace: Workspace) -> Record:
-    return {
-        "connected": workspace.sealed_slack_bot_token is not None,
-        "team_id": workspace.slack_team_id,
-        "bot_name": workspace.slack_bot_name,
-        "heard_until": time_record(workspace.slack_heard_until),
-    }

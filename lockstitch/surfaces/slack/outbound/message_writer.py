@@ -67,31 +67,21 @@ class Piece:
         return message_body(self.text, self.start, self.end, closed=closed)
 
 
+@dataclass(eq=False)
 class MessageWriter:
-    def __init__(
-        self,
-        database: Database,
-        client: SlackClient,
-        directory: Directory,
-        attempt: StepAttempt,
-        parts: ReplyMessages,
-        status: WorkingStatus,
-    ) -> None:
-        self._database = database
-        self._client = client
-        self._directory = directory
-        self._attempt = attempt
-        self._parts = parts
-        self._status = status
-        self.stopped_in_slack = False
-        self.ending: Ending | None = None
+    database: Database
+    client: SlackClient
+    directory: Directory
+    attempt: StepAttempt
+    parts: ReplyMessages
+    status: WorkingStatus
+    stopped_in_slack: bool = False
+    ending: Ending | None = None
 
     def holds(self, part: SlackPart, text: str, start: int) -> bool:
         """Whether the part is known to show the text from `start`, as far as it goes."""
         return (
-            self._parts.is_exact(part)
-            and part.start == start
-            and part.digest == text_digest(text[: part.end])
+            self.parts.is_exact(part) and part.start == start and part.digest == text_digest(text[: part.end])
         )
 
     def can_feed(self, part: SlackPart, piece: Piece) -> bool:
@@ -107,7 +97,7 @@ class MessageWriter:
                 # Where streams are rationed, edits would be next, and the last words would wait for one.
                 if seconds := self._seconds_without_streams:
                     raise RateLimited("Slack rations streams", seconds)
-                self._client.claim_preview()
+                self.client.claim_preview()
             return await self._post(piece)
         if part.state is not PartState.STREAMING:
             return await self._edit(part, piece)
@@ -119,7 +109,7 @@ class MessageWriter:
     async def nudge(self, part: SlackPart, tasks: tuple[Task, ...]) -> bool:
         """Keeps a stream alive by sending its last task card again. Returns False if that cannot be done."""
         cards = [task for task in tasks if str(task.call_id) in part.tasks]
-        if not (cards and self._parts.is_exact(part)) or now() - part.created_at > _ROLL_OVER_AFTER:
+        if not (cards and self.parts.is_exact(part)) or now() - part.created_at > _ROLL_OVER_AFTER:
             return False
         card = replace(cards[-1], state=CallState(part.tasks[str(cards[-1].call_id)]))
         try:
@@ -130,39 +120,39 @@ class MessageWriter:
 
     @property
     def _seconds_without_streams(self) -> float:
-        return self._client.seconds_without_streams if self._attempt.conversation.thread else 0
+        return self.client.seconds_without_streams if self.attempt.conversation.thread else 0
 
     async def _start_stream(self, piece: Piece) -> SlackPart | None:
         """Starts a stream with the piece so far. Returns None if it is not to be streamed just now."""
-        conversation, asker = self._attempt.conversation, self._attempt.asker
+        conversation, asker = self.attempt.conversation, self.attempt.asker
         # A piece that is full already is posted, as one long answer could use up the ration of streams.
         is_full = piece.text[piece.end :].strip()
-        if self._seconds_without_streams or self._parts.has_lost_a_post or is_full or not conversation.thread:
+        if self._seconds_without_streams or self.parts.has_lost_a_post or is_full or not conversation.thread:
             return None
         recipient = {
             "recipient_user_id": asker.slack_user_id,
-            "recipient_team_id": asker.slack_team_id or self._attempt.workspace.slack_team_id,
+            "recipient_team_id": asker.slack_team_id or self.attempt.workspace.slack_team_id,
         }
-        part = self._parts.new_part(PartState.STREAMING)
+        part = self.parts.new_part(PartState.STREAMING)
         chunks = stream_chunks(piece.body(closed=False), _new_tasks(part, piece))
         _record(part, piece)
-        was_on, self._status.session_is_on = self._status.session_is_on, True  # A stream turns it on.
+        was_on, self.status.session_is_on = self.status.session_is_on, True  # A stream turns it on.
         try:
-            await self._parts.send(
+            await self.parts.send(
                 part, {"chunks": chunks or None} | ({} if conversation.is_direct else recipient)
             )
         except (Refused, TryLater) as trouble:
             if isinstance(trouble, PlaceClosed) or may_have_happened(trouble):
                 raise
-            self._status.session_is_on = was_on
+            self.status.session_is_on = was_on
             return None
         return part
 
     async def _post(self, piece: Piece) -> bool:
         for as_text in (False, True):
-            _record(part := self._parts.new_part(PartState.EDITABLE), piece)
+            _record(part := self.parts.new_part(PartState.EDITABLE), piece)
             try:
-                await self._parts.send(part, _fields(piece, as_text=as_text))
+                await self.parts.send(part, _fields(piece, as_text=as_text))
                 break
             except Refused as refusal:
                 if as_text or not refusal.is_about_content:
@@ -177,20 +167,18 @@ class MessageWriter:
             # One that holds only task cards is not worth a message of its own.
             await (self._go_on_elsewhere(part, piece) if shown.strip() else self.end_stream(part))
             return False
-        if piece.is_complete and self._client.seconds_blocked("chat.stopStream"):
+        if piece.is_complete and self.client.seconds_blocked("chat.stopStream"):
             # The stream cannot be ended yet, but people need not wait to read the rest.
             with suppress(TryLater):
                 if not await self._send(part, piece, shown, stop=False):
                     return False
-            raise RateLimited(
-                "Slack rations chat.stopStream", self._client.seconds_blocked("chat.stopStream")
-            )
+            raise RateLimited("Slack rations chat.stopStream", self.client.seconds_blocked("chat.stopStream"))
         return await self._send(part, piece, shown, stop=piece.is_complete)
 
     async def _send(self, part: SlackPart, piece: Piece, shown: str, *, stop: bool) -> bool:
         body = piece.body(closed=stop)
         if not body.startswith(shown):
-            self._parts.set_exact(part, False)
+            self.parts.set_exact(part, False)
             return False
         chunks = stream_chunks(body[len(shown) :], _new_tasks(part, piece))
         try:
@@ -207,7 +195,7 @@ class MessageWriter:
                 fault_point("mid_stream")
         except TryLater as trouble:
             # An append has no offset, so one that may have arrived is never sent again.
-            self._parts.set_exact(part, not trouble.may_have_happened)
+            self.parts.set_exact(part, not trouble.may_have_happened)
             if isinstance(trouble, RateLimited) and stop:
                 return False
             raise
@@ -217,7 +205,7 @@ class MessageWriter:
             await self._after_refusal(part, piece, refusal.code)
             return False
         if stop:
-            self._status.session_is_on = not piece.footer
+            self.status.session_is_on = not piece.footer
             await self._note_written(part, piece)
         else:
             self._note_shown(part, piece)
@@ -229,15 +217,13 @@ class MessageWriter:
         if has_expired and piece.text[part.start : part.end].strip():
             await self._go_on_elsewhere(part, piece, has_expired=True)
             return
-        self._parts.set_exact(part, False)
+        self.parts.set_exact(part, False)
         if code == "stopped_by_user" and not piece.footer:
             self.stopped_in_slack = True
             # The event that names who pressed Stop is on its way. It matters only where outsiders can press.
-            channel = await self._directory.channel(
-                self._attempt.workspace, self._attempt.conversation.channel
-            )
+            channel = await self.directory.channel(self.attempt.workspace, self.attempt.conversation.channel)
             if channel and not channel.has_outsiders:
-                await self._database.write(request_stop, self._attempt)
+                await self.database.write(request_stop, self.attempt)
 
     async def _go_on_elsewhere(self, part: SlackPart, piece: Piece, *, has_expired: bool = False) -> None:
         """Closes a stream that is too old where it stands, so that the rest follows in a new one."""
@@ -246,19 +232,19 @@ class MessageWriter:
         # An expired stream looks broken until it is edited, and running tasks have been marked as failed.
         looks_wrong = has_expired or CallState.PENDING in part.tasks.values()
         if looks_wrong or so_far.body(closed=True) != so_far.body(closed=False):  # A code fence may be open.
-            self._parts.set_exact(part, False)
+            self.parts.set_exact(part, False)
             await self._edit(part, so_far)
         else:
             await self._note_written(part, so_far)
         if not piece.footer:
-            await self._status.show()
+            await self.status.show()
 
     async def end_stream(self, part: SlackPart) -> bool:
         """Ends a part's stream, so that it can be edited. Returns False if it had ended already."""
         if part.state is not PartState.STREAMING:
             return False
-        self._parts.set_exact(part, False)
-        await self._parts.save(part)
+        self.parts.set_exact(part, False)
+        await self.parts.save(part)
         was_open = True
         try:
             await self._call("chat.stopStream", ts=part.ts, session_status="processing")
@@ -274,12 +260,12 @@ class MessageWriter:
         up_to_date = part.end == piece.end and not _new_tasks(part, piece)
         if up_to_date and not piece.is_complete and self.holds(part, piece.text, piece.start):
             return True
-        if not piece.is_complete and self._parts.is_exact(part):
-            self._client.claim_preview()
+        if not piece.is_complete and self.parts.is_exact(part):
+            self.client.claim_preview()
         # Saving first proves that no newer attempt has taken over, and unseals the part before it changes.
         part.state = PartState.EDITABLE
-        self._parts.set_exact(part, False)
-        await self._parts.save(part)
+        self.parts.set_exact(part, False)
+        await self.parts.save(part)
         for as_text in (False, True):
             try:
                 await self._call("chat.update", ts=part.ts, **_fields(piece, as_text=as_text))
@@ -293,37 +279,37 @@ class MessageWriter:
                 await self._note_written(part, piece)
                 return True
         # Slack will not let this message be changed, so it and those after it make way for new ones.
-        await self.remove_from(self._parts.showing.index(part))
+        await self.remove_from(self.parts.showing.index(part))
         return await self._post(piece)
 
     async def remove_from(self, index: int) -> None:
         """Deletes the reply's messages from that one on."""
-        for part in reversed(self._parts.showing[index:]):
+        for part in reversed(self.parts.showing[index:]):
             await self.end_stream(part)
             if part.state is PartState.SEALED:
                 part.state = PartState.EDITABLE
-                await self._parts.save(part)
+                await self.parts.save(part)
             with suppress(Refused):
                 await self._call("chat.delete", ts=part.ts)
-            await self._parts.drop(part)
+            await self.parts.drop(part)
 
     def _note_shown(self, part: SlackPart, piece: Piece) -> None:
         _record(part, piece)
-        self._parts.set_exact(part, True)
+        self.parts.set_exact(part, True)
 
     async def _note_written(self, part: SlackPart, piece: Piece) -> None:
         self._note_shown(part, piece)
         part.state = PartState.EDITABLE if piece.is_last else PartState.SEALED
         if not piece.is_last:
-            await self._parts.save(part)
+            await self.parts.save(part)
 
     async def _call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        place = self._attempt.conversation
-        reply = await self._client.call(method, channel=place.channel, **arguments)
+        place = self.attempt.conversation
+        reply = await self.client.call(method, channel=place.channel, **arguments)
         # The reply to a stream's start does not say where it has landed.
         may_have_strayed = method == "chat.stopStream" and is_top_level(reply)
-        if may_have_strayed and await self._client.thread_is_gone(place.channel, place.thread):
-            await self._database.write(suspect_duplicate, place.workspace_id, place.channel, ts=reply["ts"])
+        if may_have_strayed and await self.client.thread_is_gone(place.channel, place.thread):
+            await self.database.write(suspect_duplicate, place.workspace_id, place.channel, ts=reply["ts"])
             raise PlaceClosed(method, THREAD_GONE)
         return reply
 

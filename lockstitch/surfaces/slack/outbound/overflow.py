@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -42,17 +42,17 @@ async def message_end(text: str, start: int) -> int:
     return await _off_the_loop(text, partial(cut, text, start))
 
 
+@dataclass(eq=False)
 class Overflow:
-    def __init__(self, database: Database, client: SlackClient, attempt: StepAttempt) -> None:
-        self._database = database
-        self._client = client
-        self._attempt = attempt
+    database: Database
+    client: SlackClient
+    attempt: StepAttempt
 
     async def begins_after(self, messages: int, *, already_posted: int) -> bool:
         """Whether no further message may follow that many."""
         if messages >= MOST_MESSAGES:
             return True
-        return messages >= max(_MESSAGES_AFTER_A_STOP, already_posted) and await self._database.read(
+        return messages >= max(_MESSAGES_AFTER_A_STOP, already_posted) and await self.database.read(
             self._is_stopped
         )
 
@@ -60,10 +60,10 @@ class Overflow:
         """Posts the file, once, if one is needed. Returns what the last message should say of it."""
         if not text_is_left and len(reply.text) <= _MOST_CHARACTERS:
             return []
-        file_id = await self._database.write(self._store, reply.text.encode(errors="replace"))
+        file_id = await self.database.write(self._store, reply.text.encode(errors="replace"))
         try:
-            await Uploader(self._database, self._client).send(
-                file_id, self._attempt.conversation.channel, thread
+            await Uploader(self.database, self.client).send(
+                file_id, self.attempt.conversation.channel, thread
             )
             note = f"This answer goes on. All of it is in the file {FILE_NAME}."
         except TryLater:
@@ -73,16 +73,16 @@ class Overflow:
         return [paragraph("rich_text_quote", f"{note} {reply.ending_note}".strip())]
 
     def _is_stopped(self, tx: Session) -> bool:
-        return tx.scalar(select(Answer.requested_ending).filter_by(id=self._attempt.answer.id)) is not None
+        return tx.scalar(select(Answer.requested_ending).filter_by(id=self.attempt.answer.id)) is not None
 
     def _store(self, tx: Session, data: bytes) -> int:
-        fence(tx, self._attempt)
-        place = {"conversation_id": self._attempt.conversation.id, "answer_id": self._attempt.answer.id}
+        fence(tx, self.attempt)
+        place = {"conversation_id": self.attempt.conversation.id, "answer_id": self.attempt.answer.id}
         if not (
             file := tx.scalar(select(File).filter_by(**place, name=FILE_NAME, call_id=None, message_id=None))
         ):
             content = {"name": FILE_NAME, "media_type": "text/markdown", "size": len(data), "data": data}
-            tx.add(file := File(workspace_id=self._attempt.workspace.id, **place, **content))
+            tx.add(file := File(workspace_id=self.attempt.workspace.id, **place, **content))
             tx.flush()
         return file.id
 

@@ -22,9 +22,10 @@ from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.formatting.blocks import (
     CANCEL_ACTION,
     Block,
+    actions,
+    button,
     fields_digest,
     paragraph,
-    plain,
     section,
 )
 from lockstitch.surfaces.slack.formatting.markdown import notification_text
@@ -161,16 +162,11 @@ def _draw(tx: Session, post: Post, console_url: str) -> dict[str, Any]:
         run = tx.get_one(Run, post.run_id)
         below = [section(f"<{console_url}/runs/{run.id}|Open its page>")]
         if run.state is not RunState.ENDED:
-            below.append(_button(CANCEL_ACTION, str(run.id), "Cancel"))
+            below.append(actions(button(CANCEL_ACTION, "Cancel", value=str(run.id))))
         return line_fields(f"Background task: {run.title}\n{status_line(run)}", *below)
     below = [section(f"In <#{post.about_channel}>")] if post.about_channel else []
     if post.button and "url" in post.button:
         below.append(section("<{url}|{label}>".format_map(post.button)))
     elif post.button:
-        below.append(_button(**post.button))
+        below.append(actions(button(**post.button)))
     return line_fields(post.text, *below)
-
-
-def _button(action_id: str, value: str, label: str) -> Block:
-    button = {"type": "button", "action_id": action_id, "value": value, "text": plain(label)}
-    return {"type": "actions", "elements": [button]}

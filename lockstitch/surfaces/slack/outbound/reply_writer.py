@@ -15,20 +15,14 @@ when it is full or a card follows it. One whose post was never found is `abandon
 """
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from lockstitch.conversations.answer_models import CallState, Ending
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.reply import Reply
-from lockstitch.db.database import Database
 from lockstitch.surfaces.interface import Undeliverable
-from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.directory import Directory
-from lockstitch.surfaces.slack.formatting.blocks import (
-    Block,
-    final_text,
-    footer_blocks,
-)
+from lockstitch.surfaces.slack.formatting.blocks import Block, final_text, footer_blocks
 from lockstitch.surfaces.slack.formatting.layout import open_fence
 from lockstitch.surfaces.slack.formatting.markdown import defuse
 from lockstitch.surfaces.slack.models import PartState
@@ -44,26 +38,25 @@ _PAUSE_BETWEEN_EDITS = 3.0  # As Slack advises.
 _SECONDS_PER_RATIONED_WRITE = 1.5
 
 
+@dataclass(eq=False)
 class SlackReplyWriter:
-    def __init__(
-        self,
-        database: Database,
-        client: SlackClient,
-        directory: Directory,
-        attempt: StepAttempt,
-        public_url: str | None,
-    ) -> None:
-        self._client = client
-        self._attempt = attempt
-        self._public_url = public_url
-        self._parts = ReplyMessages(Poster(database, client, attempt.workspace), attempt)
-        self._status = WorkingStatus(database, client, attempt)
-        self._writer = MessageWriter(database, client, directory, attempt, self._parts, self._status)
-        self._overflow = Overflow(database, client, attempt)
+    poster: Poster
+    directory: Directory
+    attempt: StepAttempt
+    public_url: str | None
+
+    def __post_init__(self) -> None:
+        database, self.client, attempt = self.poster.database, self.poster.client, self.attempt
+        self._parts = ReplyMessages(self.poster, attempt)
+        self._status = WorkingStatus(database, self.client, attempt)
+        self._writer = MessageWriter(
+            database, self.client, self.directory, attempt, self._parts, self._status
+        )
+        self._overflow = Overflow(database, self.client, attempt)
 
     @property
     def pause_seconds(self) -> float:
-        share = len(self._client.live_replies) * _SECONDS_PER_RATIONED_WRITE if self._client.is_tight else 0
+        share = len(self.client.live_replies) * _SECONDS_PER_RATIONED_WRITE if self.client.is_tight else 0
         edits = any(part.state is PartState.EDITABLE for part in self._parts.showing[-1:])
         return max(_PAUSE_BETWEEN_EDITS if edits else _PAUSE_SECONDS, share)
 
@@ -75,7 +68,7 @@ class SlackReplyWriter:
             await self._status.show()
 
     async def show(self, reply: Reply) -> None:
-        self._client.live_replies.add(self)
+        self.client.live_replies.add(self)
         if self._writer.stopped_in_slack:
             return
         text = await showable(reply, _growing_text)
@@ -101,7 +94,7 @@ class SlackReplyWriter:
     async def pause(self, reply: Reply) -> None:
         text = await showable(reply, lambda shown: defuse(shown.text))
         await self._reconcile(_ended(reply), text, footer=[], seals=True)
-        await set_status(self._client, self._attempt.conversation, "suspended")
+        await set_status(self.client, self.attempt.conversation, "suspended")
 
     async def finish(self, reply: Reply) -> None:
         self._writer.stopped_in_slack, self._writer.ending = False, reply.ending
@@ -110,14 +103,14 @@ class SlackReplyWriter:
         try:
             if self._parts.showing or reply.ending is not Ending.WITHDRAWN:
                 text = await showable(reply, final_text)
-                await self._reconcile(reply, text, footer_blocks(reply, self._public_url))
+                await self._reconcile(reply, text, footer_blocks(reply, self.public_url))
         except Undeliverable:
             await self._leave_tidy()
             raise
         await self._status.clear()
 
     async def hand_over(self) -> None:
-        self._client.live_replies.discard(self)
+        self.client.live_replies.discard(self)
         await self._parts.hand_over()
 
     async def _leave_tidy(self) -> None:
@@ -155,7 +148,7 @@ class SlackReplyWriter:
             )
             below = footer if is_last else []
             if below:
-                thread = self._attempt.conversation.thread or None
+                thread = self.attempt.conversation.thread or None
                 below = [*await self._overflow.attach(reply, thread, text_is_left=is_left), *footer]
             piece = Piece(text, start, end, tasks if is_last else (), is_last and not seals, below)
             if is_last:

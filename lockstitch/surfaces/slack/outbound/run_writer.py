@@ -4,6 +4,7 @@ Its reply is posted when it is whole. Nobody is watching it grow, and Slack's sm
 status lines is left to people.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import select
@@ -30,13 +31,12 @@ async def open_thread(poster: Poster, conversation: Conversation, run: Run) -> s
     return await _post(poster, conversation, None, f"run/{run.id}/line", forms)
 
 
+@dataclass(eq=False)
 class RunReplyWriter:
+    poster: Poster
+    attempt: StepAttempt
+    public_url: str | None
     pause_seconds = 60.0
-
-    def __init__(self, poster: Poster, attempt: StepAttempt, public_url: str | None) -> None:
-        self._poster = poster
-        self._attempt = attempt
-        self._public_url = public_url
 
     async def show_working(self) -> None: ...
 
@@ -49,33 +49,33 @@ class RunReplyWriter:
     async def hand_over(self) -> None: ...
 
     async def finish(self, reply: Reply) -> None:
-        conversation, run = self._attempt.conversation, self._attempt.run
+        conversation, run = self.attempt.conversation, self.attempt.run
         assert run
         thread: str | None = conversation.thread
         has_announced_itself = run.origin is Origin.SCHEDULE and not run.only_if_news
-        owes_a_word = has_announced_itself or self._attempt.is_awaited
+        owes_a_word = has_announced_itself or self.attempt.is_awaited
         if reply.ending is Ending.WITHDRAWN or (
             reply.ending in (Ending.QUIET, Ending.STOPPED) and not owes_a_word
         ):
             return
         if not thread and run.origin is Origin.SCHEDULE:
-            thread = await open_thread(self._poster, conversation, run)
+            thread = await open_thread(self.poster, conversation, run)
 
-        overflow = Overflow(self._poster.database, self._poster.client, self._attempt)
+        overflow = Overflow(self.poster.database, self.poster.client, self.attempt)
         text, start, messages = await showable(reply, final_text), 0, 0
-        posted = await self._poster.database.read(_count_posted, conversation.id, reply.answer_id)
+        posted = await self.poster.database.read(_count_posted, conversation.id, reply.answer_id)
         while text[start:].strip():
             end, messages, below = await message_end(text, start), messages + 1, []
             is_left = bool(text[end:].strip())
             if not is_left or await overflow.begins_after(messages, already_posted=posted):
                 note = await overflow.attach(reply, thread or None, text_is_left=is_left)
-                below = [*note, *footer_blocks(reply, self._public_url)]
+                below = [*note, *footer_blocks(reply, self.public_url)]
             forms = [
                 message_fields(message_body(text, start, end), below, as_text=plain)
                 for plain in (False, True)
             ]
             key = f"answer/{reply.answer_id}/{start}"
-            ts = await _post(self._poster, conversation, thread or None, key, forms, reply.answer_id)
+            ts = await _post(self.poster, conversation, thread or None, key, forms, reply.answer_id)
             thread, start = thread or ts, len(text) if below else end
 
 

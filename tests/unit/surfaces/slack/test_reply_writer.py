@@ -262,7 +262,7 @@ async def test_no_status_is_shown_that_a_ration_would_leave_on(thread, rationed)
     for method in {rationed, "agents.sessions.setStatus"}:
         slack.fail(method, "ratelimited", status=429, retry_after=60, times=None)
     with pytest.raises(TryLater):  # Another answer has met the limit.
-        await attempt._client.call(rationed)
+        await attempt.client.call(rationed)
 
     await attempt.show_working()
     assert slack.status(thread.root.channel, thread.root.ts) == "processing"
