@@ -7,7 +7,6 @@ from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.agent.tools.schema_problems import troubles_of
 from lockstitch.approvals.arguments import visible
 from lockstitch.config.confinement import environment_for
-from lockstitch.config.schema import WebhookEntry
 from lockstitch.config.store import settings_of, webhook_of
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
@@ -53,12 +52,8 @@ async def check_email(installation: Installation) -> list[Finding]:
 
 async def check_web_search(installation: Installation) -> list[Finding]:
     """Sends one query to the search service, if one is configured."""
-    environment = environment_for(installation.stored.workspace, installation.environment)
-    if not (
-        service := service_for(
-            settings_of(installation.stored.workspace).of(WebSettings).web_search, environment
-        )
-    ):
+    environment = environment_for(workspace := installation.stored.workspace, installation.environment)
+    if not (service := service_for(settings_of(workspace).of(WebSettings).web_search, environment)):
         return []
     if blocked := installation.blocked_by(*service.variables):
         return blocked
@@ -71,38 +66,27 @@ async def check_web_search(installation: Installation) -> list[Finding]:
 
 async def check_webhooks(installation: Installation) -> list[Finding]:
     """Checks that each webhook has its secret and its agent, and can post where it is meant to."""
-    workspace, findings = installation.stored.workspace, []
+    workspace, console, findings = installation.stored.workspace, installation.environment.console_url, []
     for name in workspace.webhooks:
-        entry = webhook_of(workspace, name)
+        entry, secret = webhook_of(workspace, name), None
         assert entry
-        console = installation.environment.console_url
-        if await _has_its_secret(installation, name, entry):
-            findings.append(ok(f"{name} listens at {console}/hooks/{name}."))
-        elif not entry.secret_env:
-            findings.append(
-                fail(f"{name} refuses everything. Give it a secret at {console}/webhooks/{name}.")
-            )
-        else:
-            findings.append(fail(f"{name} refuses everything. Set {entry.secret_env} to a long random text."))
         with installation.stored.reopened() as database:
-            if not await database.read(find_webhook_agent, workspace.id, entry):
-                findings.append(fail(f"{name} refuses everything. {no_agent(entry)}"))
+            agent = await database.read(find_webhook_agent, workspace.id, entry)
+            with suppress(LockstitchError):  # A wrong key has its own finding.
+                secret = await database.read(secret_of, database.cipher, workspace.id, name, entry)
+        if secret:
+            findings.append(ok(f"{name} listens at {console}/hooks/{name}."))
+        elif entry.secret_env:
+            findings.append(fail(f"{name} refuses everything. Set {entry.secret_env} to a long random text."))
+        else:
+            advice = f"Give it a secret at {console}/webhooks/{name}."
+            findings.append(fail(f"{name} refuses everything. {advice}"))
+        if not agent:
+            findings.append(fail(f"{name} refuses everything. {no_agent(entry)}"))
         if entry.channel:
-            findings += installation.blocked_by("SLACK_API_URL") or [
-                await _check_channel(installation, name, entry.channel)
-            ]
+            blocked = installation.blocked_by("SLACK_API_URL")
+            findings += blocked or [await _check_channel(installation, name, entry.channel)]
     return findings
-
-
-async def _has_its_secret(installation: Installation, name: str, entry: WebhookEntry) -> bool:
-    with (
-        installation.stored.reopened() as database,
-        suppress(LockstitchError),
-    ):  # A wrong key has its own finding.
-        return bool(
-            await database.read(secret_of, database.cipher, installation.stored.workspace.id, name, entry)
-        )
-    return False
 
 
 async def _check_channel(installation: Installation, name: str, channel: str) -> Finding:
@@ -130,11 +114,11 @@ async def check_connectors(installation: Installation) -> list[Finding]:
     for name in workspace.connectors:
         with installation.stored.reopened() as database:
             if access := await database.read(load_access, workspace, name, None):
-                findings += await _check(installation, database, access)
+                findings += await _check_connector(installation, database, access)
     return findings
 
 
-async def _check(installation: Installation, database: Database, access: Access) -> list[Finding]:
+async def _check_connector(installation: Installation, database: Database, access: Access) -> list[Finding]:
     from lockstitch.features.connectors.session import Session
 
     name = access.name

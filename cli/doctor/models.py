@@ -157,31 +157,19 @@ def _about_its_quirks(trial: Trial) -> list[Finding]:
 
 def _about_its_window(trial: Trial) -> list[Finding]:
     model, window = trial.model, trial.model.context_window or 0
-    setting = f'[models."{model.id}"]\ncontext_window = {window}'
+    size, to_copy = f"{window:,} tokens", f'[models."{model.id}"]\ncontext_window = {window}'
     if trial.stated_window:
-        return [
-            note(
-                f"The server of {model.id} has a window of {window:,} tokens. Say so in the config file:",
-                setting,
-            )
-        ]
-    if model.is_window_assumed:
-        advice = "If it is larger, say so in the config file:"
-        return [
-            note(
-                f"Ollama does not report the window of {model.id}, so {window:,} tokens are used. {advice}",
-                setting,
-            )
-        ]
-    if model.connection.is_ollama and window < _ROOMY_WINDOW:
-        advice = "so it gets fewer tools and is summarised often. For more, start Ollama with:"
-        return [
-            note(
-                f"{model.id} has a window of {window:,} tokens, {advice}",
-                "OLLAMA_CONTEXT_LENGTH=32768 ollama serve",
-            )
-        ]
-    return []
+        said = f"The server of {model.id} has a window of {size}. Say so in the config file:"
+    elif model.is_window_assumed:
+        said = f"Ollama does not report the window of {model.id}, so {size} are used. "
+        said += "If it is larger, say so in the config file:"
+    elif model.connection.is_ollama and window < _ROOMY_WINDOW:
+        said = f"{model.id} has a window of {size}, so it gets fewer tools and is summarised often. "
+        said += "For more, start Ollama with:"
+        to_copy = "OLLAMA_CONTEXT_LENGTH=32768 ollama serve"
+    else:
+        return []
+    return [note(said, to_copy)]
 
 
 def _about_its_price(trial: Trial, label: str) -> list[Finding]:

@@ -82,14 +82,8 @@ def allow_step(
         money = _Limit(money.name, money.left, last.nano_usd, 0)  # Known only from the provider's last bill.
     limits = [money]
     if not (money.reading or money.per_token):
-        limits.append(
-            _Limit(
-                f"{settings.answer_budget_tokens:,} tokens",
-                tokens_left(settings, usage),
-                input_tokens,
-                1,
-            )
-        )
+        name = f"{settings.answer_budget_tokens:,} tokens"
+        limits.append(_Limit(name, tokens_left(settings, usage), input_tokens, 1))
 
     # After a step that had to fill the provider's cache again, the next will be cheaper.
     saved_next = 0

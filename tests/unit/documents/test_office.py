@@ -13,10 +13,10 @@ from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from lockstitch.documents import sheets
-from lockstitch.documents.sheets import as_text
 from lockstitch.documents.child import parse
 from lockstitch.documents.kinds import OLD_OFFICE_SIGNATURE
 from lockstitch.documents.reading import Kind, Unreadable, read_document
+from lockstitch.documents.sheets import as_text
 
 
 def saved(file):
