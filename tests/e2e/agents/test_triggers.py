@@ -244,8 +244,8 @@ async def test_a_publication_keeps_the_backlog_that_the_version_before_would_hav
     def publish_again(tx):
         first = tx.get_one(AgentVersion, service.known_agent(tx, 1, handle).published_id)
         first.created_at -= timedelta(hours=1)
-        service.edit_agent(tx, 1, handle, {"triggers": [about("disk", "fan")]}, [], None)
-        service.publish_agent(tx, 1, handle, None)
+        service.edit_agent(tx, admin := installer(tx, 1), handle, {"triggers": [about("disk", "fan")]})
+        service.publish_agent(tx, admin, handle, None, None)
 
     handle = await watch(about("disk", "door"))
     await world.in_database(publish_again)
