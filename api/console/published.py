@@ -10,10 +10,10 @@ from markupsafe import Markup
 from api.console.listing import ROWS, Before, RowId
 from api.console.pages import page, render
 from api.console.visit import LARGEST_ID, SIGNED_OUT, Admin, MaybeSignedIn, SignedIn, Visit
-from lockstitch.features.pages import viewing
+from lockstitch.features.pages import service
 from lockstitch.features.pages.operations import delete_page, list_pages
 from lockstitch.features.pages.sandbox import HEADERS, sandboxed_frame, stops_connections
-from lockstitch.features.pages.viewing import PAGES_PATH, Access, LivePage
+from lockstitch.features.pages.service import PAGES_PATH, Access, LivePage
 from lockstitch.services import Services
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.surface import SlackSurface
@@ -32,7 +32,7 @@ def routes(services: Services) -> APIRouter:
     @router.get("/pages")
     async def show_all(visit: Admin, before: Before = LARGEST_ID, done: str = "") -> Response:
         found = await visit.run(list_pages, cursor=before, limit=ROWS)
-        context = {"pages": found.items, "older": found.next, "readers": viewing.READERS}
+        context = {"pages": found.items, "older": found.next, "readers": service.READERS}
         return await page(services, visit, "records/pages.html", 200, section="pages", done=done, **context)
 
     @router.post("/pages/{number}/delete")
@@ -45,7 +45,7 @@ def routes(services: Services) -> APIRouter:
         live = await find(key)
         if live.access is not Access.LINK:
             await admit(visit, live)
-        if (html := await database.write(viewing.count_view, live.page.id)) is None:
+        if (html := await database.write(service.count_view, live.page.id)) is None:
             raise HTTPException(404, _GONE)
         is_held = live.follows_outside_content and not stops_connections(user_agent)
         frame = await asyncio.to_thread(sandboxed_frame, live.page.title, html, is_held=is_held)
@@ -69,11 +69,11 @@ def routes(services: Services) -> APIRouter:
                 403,
                 "Only the person who asked for a link can change this, and only while admins allow links.",
             )
-        await database.write(viewing.set_link_access, live.page.id, is_open=change == "open")
+        await database.write(service.set_link_access, live.page.id, is_open=change == "open")
         return RedirectResponse(PAGES_PATH + key, 303)
 
     async def find(key: str) -> LivePage:
-        if not (live := await database.read(viewing.find_page, key)):
+        if not (live := await database.read(service.find_page, key)):
             raise HTTPException(404, _GONE)
         return live
 
@@ -81,7 +81,7 @@ def routes(services: Services) -> APIRouter:
         if visit is None:
             raise HTTPException(401, SIGNED_OUT)
         try:
-            is_reader = await viewing.is_reader(
+            is_reader = await service.is_reader(
                 services.runtime.surface(SlackSurface).directory, live, visit.person
             )
         except TryLater:

@@ -69,22 +69,23 @@ def routes(services: Services) -> APIRouter:
 
 
 def signed_in(services: Services, request: Request, session: str, then: str = "/") -> Response:
-    response = RedirectResponse(then, 303)
-    response.set_cookie(
-        request.state.cookie_name,
-        session,
-        max_age=int(SESSION_LIFETIME.total_seconds()),  # It may be an earlier session that lasts as long.
-        httponly=True,
-        samesite="lax",  # With "strict", a link in a Slack footer would arrive signed out.
-        secure=is_over_https(services, request),
-    )
+    # It may be an earlier session, which lasts as long as any.
+    return leave_with_cookie(services, request, then, request.state.cookie_name, session, SESSION_LIFETIME)
+
+
+def leave_with_cookie(
+    services: Services, request: Request, url: str, name: str, value: str, life: timedelta, path: str = "/"
+) -> Response:
+    """Redirects, and sets a cookie. With SameSite=Strict, a link from Slack would arrive signed out."""
+    response, age = RedirectResponse(url, 303), int(life.total_seconds())
+    is_secure = is_over_https(services, request)
+    response.set_cookie(name, value, age, path=path, httponly=True, samesite="lax", secure=is_secure)
     return response
 
 
 def is_over_https(services: Services, request: Request) -> bool:
-    return (services.environment.public_url or "").lower().startswith(
-        "https:"
-    ) or request.url.scheme == "https"
+    public_url = services.environment.public_url or ""
+    return public_url.lower().startswith("https:") or request.url.scheme == "https"
 
 
 def held_session(request: Request) -> str:

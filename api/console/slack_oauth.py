@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from api.bodies import read_at_most
 from api.console.pages import render
-from api.console.sign_in import held_session, is_over_https, signed_in
+from api.console.sign_in import held_session, leave_with_cookie, signed_in
 from lockstitch.config.installation import home_workspace, workspace_of_team
 from lockstitch.conversations.models import SurfaceName
 from lockstitch.errors import LockstitchError
@@ -123,17 +123,8 @@ def routes(services: Services) -> APIRouter:
         return signed_in(services, request, session, _own_path(unquote(then)))
 
     def leaving(request: Request, errand: Errand, url: str, kept: str) -> Response:
-        response = RedirectResponse(url, 303)
-        response.set_cookie(
-            _cookie(request, errand),
-            kept,
-            max_age=TRIP_LIFETIME.seconds,
-            path="/slack",
-            httponly=True,
-            samesite="lax",
-            secure=is_over_https(services, request),
-        )
-        return response
+        name = _cookie(request, errand)
+        return leave_with_cookie(services, request, url, name, kept, TRIP_LIFETIME, "/slack")
 
     async def returning(
         request: Request, errand: Errand, state: str, code: str, error: str

@@ -9,8 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.config.agents import lock_workspace
 from lockstitch.errors import NotFound
 from lockstitch.features.pages import models
-from lockstitch.features.pages.service import erase_pages, purge_expired
-from lockstitch.features.pages.viewing import READERS, Access, access_to
+from lockstitch.features.pages.service import READERS, Access, access_to, erase_pages, purge_expired
 from lockstitch.identity.models import Workspace
 from lockstitch.identity.token_models import Scope
 from lockstitch.operations.audit_log import log_activity

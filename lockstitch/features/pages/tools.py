@@ -18,9 +18,16 @@ from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
 from lockstitch.features.pages.models import Page
 from lockstitch.features.pages.sandbox import standalone_document
-from lockstitch.features.pages.service import NOT_KEPT, erase_from_transcript, store_page
+from lockstitch.features.pages.service import (
+    KEY_BYTES,
+    NOT_KEPT,
+    PAGES_PATH,
+    READERS,
+    access_to,
+    erase_from_transcript,
+    store_page,
+)
 from lockstitch.features.pages.settings import PageSettings
-from lockstitch.features.pages.viewing import KEY_BYTES, PAGES_PATH, READERS, access_to
 from lockstitch.identity.models import MembershipStatus, Person
 from lockstitch.storage.models import File
 from lockstitch.text import one_line
