@@ -1,7 +1,0 @@
-"""Going."""
-
-from fastapi import APIRouter
-
-
-def routes(_: object) -> APIRouter:
-    return APIRouter()
