@@ -1,7 +1,0 @@
-"""Empty until the console stops listing it."""
-
-from fastapi import APIRouter
-
-
-def routes(*_: object) -> APIRouter:
-    return APIRouter()
