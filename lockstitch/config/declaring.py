@@ -1,12 +1,13 @@
 """How a key of the configuration is declared. The console's forms and the manual's tables are made from that.
 
 class BookmarkSettings(SettingGroup):
-    topic = Topic("bookmarks", "Bookmarks", "These settings limit the links that people save.")
+    topic = Topic("bookmarks", "Bookmarks", "Limit the links that people save.")
 
     bookmarks_per_person: int = setting(50, "Bookmarks for one person", ge=1)
     '''A person can keep this many bookmarks.'''
 
-The docstring under a key is its help. It has to make sense both in the form and in the manual.
+The docstring under a key is its help. It has to make sense both in the form and in the manual. A form can
+show a bool, a number, a text, a `Duration`, a `Literal`, and a list of texts, durations or literals.
 """
 
 from collections.abc import Mapping
@@ -41,7 +42,7 @@ class Topic:
 class SettingGroup(Section):
     """Some of the keys under `[settings]`. A feature lists its groups, and reads one with `Settings.of`."""
 
-    topic: ClassVar[Topic]
+    topic: ClassVar[Topic] = Topic("other", "Other", "Installed features have added these settings.")
 
 
 @dataclass(frozen=True)

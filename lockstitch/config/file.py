@@ -39,7 +39,7 @@ def checked_config(source: Path | str, given: Mapping[str, object]) -> ConfigFil
         raise BadValues.of(error.errors(), _not_applied(source, [*map(_explain, error.errors())])) from None
 
 
-def check_tool_names(path: Path | str, config: ConfigFile, *_: object) -> None:
+def check_tool_names(path: Path | str, config: ConfigFile) -> None:
     """Refuses the settings of unknown tools. It is apart from reading, as the tools are slow to import."""
     if problems := [
         f"{_dotted(['agents', handle, 'tools', tool])}: unknown tool{_suggest(tool, hooks.tool_names())}"

@@ -14,26 +14,24 @@ from lockstitch.errors import LockstitchError
 
 Group = TypeVar("Group", bound=SettingGroup)
 
-MODELS = Topic(
-    "models", "Choosing models", "These settings decide which model answers, and who may see text."
-)
-CAPS = Topic("caps", "Caps", "These settings limit what can be spent. A month is a calendar month in UTC.")
-LIMITS = Topic("limits", "Limits", "These settings limit how far one answer can go, and how long it waits.")
-THREADS = Topic("threads", "Threads", "These settings govern follow-ups, bots, and catching up with Slack.")
+MODELS = Topic("models", "Choosing models", "Choose which model answers, and who may see text.")
+CAPS = Topic("caps", "Caps", "Limit what can be spent. A month is a calendar month in UTC.")
+LIMITS = Topic("limits", "Limits", "Limit how far one answer can go, and how long it waits.")
+THREADS = Topic("threads", "Threads", "Tune follow-ups, bots, and catching up with Slack.")
 APPROVALS = Topic(
     "approvals",
     "Approvals",
-    "These settings decide when a person is asked, and what happens if nobody answers.",
+    "Decide when a person is asked, and what happens if nobody answers.",
 )
-SCHEDULING = Topic("scheduling", "Scheduling", "These settings limit schedules, waits and background tasks.")
-MEMORY = Topic("memory", "Memory", "These settings govern notes, pins and skills.")
-FILES = Topic("files", "Files", "These settings limit what the agent reads, keeps and draws.")
-PAGES = Topic("pages", "Pages", "These settings govern the web pages that the agent publishes.")
-SEARCH = Topic("search", "Search", "These settings govern searching Slack, and reading the web.")
+SCHEDULING = Topic("scheduling", "Scheduling", "Limit schedules, waits and background tasks.")
+MEMORY = Topic("memory", "Memory", "Turn memory on or off, and limit notes, pins and skills.")
+FILES = Topic("files", "Files", "Limit what the agent reads, keeps and draws.")
+PAGES = Topic("pages", "Pages", "Decide who can open the pages that the agent publishes, and for how long.")
+SEARCH = Topic("search", "Search", "Decide how the agent searches Slack and reads the web.")
 RETENTION = Topic(
-    "retention", "Retention", "This decides how long what was said is stored here. Slack keeps its own copy."
+    "retention", "Retention", "Decide how long what was said is stored here. Slack keeps its own copy."
 )
-SCRIPTS = Topic("scripts", "Scripts", "These settings limit the code that the agent runs in its sandbox.")
+SCRIPTS = Topic("scripts", "Scripts", "Limit the code that the agent runs in its sandbox.")
 _ORDER = (
     MODELS,
     CAPS,
@@ -199,7 +197,7 @@ class _Search(SettingGroup):
 
     search_results: int = setting(10, "Results of one search", ge=1, le=20)
     """One search returns at most this many results."""
-    fetch_private_hosts: list[Host] = setting([], "Private hosts that it may read")
+    fetch_private_hosts: list[Host] = setting([], "Private hosts that the agent may read")
     """The agent may read pages from these hosts on private addresses, each written as `HOST` or `HOST:PORT`.
     Anyone who uses the agent can then read them."""
     private_links: int = setting(10, "Links that a private answer follows unasked", ge=0)
@@ -248,7 +246,9 @@ def settings_type(keys: Iterable[str] | None = None) -> type[Settings]:
 def _with_groups(*groups: type[SettingGroup]) -> type[Settings]:
     owners = dict.fromkeys(Settings.model_fields, "Lockstitch")
     for group in groups:
-        for key in group.model_fields:
+        for key, declared in group.model_fields.items():
+            if declared.is_required():
+                raise LockstitchError(f"The setting {key} of {group.__module__} needs a default.")
             if key in owners:
                 raise LockstitchError(f"Both {owners[key]} and {group.__module__} declare the setting {key}.")
             owners[key] = group.__module__

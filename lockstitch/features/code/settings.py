@@ -14,5 +14,5 @@ class ScriptSettings(SettingGroup):
     """A script may run this long, its calls included. The time for one tool call binds it too."""
     script_calls: int = setting(1_000, "Tool calls of one script", ge=0)
     """One script may make this many tool calls."""
-    script_output_characters: int = setting(100_000, "Characters that it may log", ge=100, le=1_000_000)
+    script_output_characters: int = setting(100_000, "Characters that a script may log", ge=100, le=1_000_000)
     """One script may log this many characters."""

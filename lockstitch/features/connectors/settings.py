@@ -7,9 +7,7 @@ from lockstitch.config.values import Duration, Host
 
 
 class ConnectorSettings(SettingGroup):
-    topic = Topic(
-        "connectors", "Connectors", "These settings decide how connectors start, and what they may reach."
-    )
+    topic = Topic("connectors", "Connectors", "Decide how connectors start, and what they may reach.")
 
     connector_start_limit: Duration = setting(timedelta(seconds=15), "Time for a connector to start")
     """A connector may take this long to start, or to list its tools."""

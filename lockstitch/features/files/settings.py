@@ -9,6 +9,6 @@ class FileSettings(SettingGroup):
     topic = SCRIPTS
 
     script_file_bytes: int = setting(
-        3 * MB, "Largest file that it can read, in MB", widget="megabytes", ge=1, le=5 * MB
+        3 * MB, "Largest file that a script can read, in MB", widget="megabytes", ge=1, le=5 * MB
     )
     """A script cannot read a larger file."""

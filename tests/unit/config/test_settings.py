@@ -61,6 +61,16 @@ def test_a_key_cannot_be_declared_twice(install):
         settings_type()
 
 
+def test_a_key_needs_a_default(install):
+    class Demanding(SettingGroup):
+        bookmark_folder: str = setting(..., "Folder")
+
+    install(Demanding)
+
+    with pytest.raises(LockstitchError, match=f"bookmark_folder of {__name__} needs a default"):
+        settings_type()
+
+
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_what_it_stored_does_no_harm_once_it_is_gone_and_is_there_when_it_returns(
     install, database, tmp_path
@@ -81,3 +91,28 @@ async def test_what_it_stored_does_no_harm_once_it_is_gone_and_is_there_when_it_
 
     install(BookmarkSettings)
     assert (await database.read(load_settings, 1)).of(BookmarkSettings).bookmarks_per_person == 7
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_an_edit_of_a_model_or_a_channel_keeps_its_other_keys_and_the_other_entries(database, tmp_path):
+    actor = Actor(await database.write(installer, 1), Interface.COMMAND_LINE)
+    async with host_runner(Environment(home=tmp_path)) as runner:
+
+        async def run(operation, **arguments):
+            return (await runner.run(operation, actor, arguments)).model_dump()
+
+        await run(operations.edit_model, model="ollama:priced", values={"name": "Priced"})
+        for values in ({"allowed": True, "good_for": "Poems"}, {"name": "Small"}):
+            await run(operations.edit_model, model="ollama:small", values=values)
+        for values in ({"guests": True}, {"ambient": True}):
+            await run(operations.edit_channel, channel="C012", values=values)
+        with pytest.raises(LockstitchError, match="no published agent has that handle"):
+            await run(operations.edit_channel, channel="C012", values={"agent": "nobody"})
+
+        assert (await run(operations.list_models))["items"] == [
+            {"name": "ollama:priced", "values": {"name": "Priced", "allowed": False}},
+            {"name": "ollama:small", "values": {"name": "Small", "good_for": "Poems"}},
+        ]
+        assert (await run(operations.list_channels))["items"] == [
+            {"name": "C012", "values": {"guests": True, "ambient": True}}
+        ]
