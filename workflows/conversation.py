@@ -34,6 +34,8 @@ with workflow.unsafe.imports_passed_through():
 _MOST_EVENTS = 500
 # A wait with no end has a timer all the same, as its label is what Temporal UI shows on the first page.
 _OPEN_ENDED_SECONDS = 365 * 24 * 3_600
+# As much as the column of a keyword holds, where the server keeps its list in SQL.
+_LONGEST_KEYWORD = 255
 _VERBS = {"approval": "approve", "question": "answer", "sign_in": "sign in for"}
 
 
@@ -172,15 +174,19 @@ class ConversationWorkflow(SignalledWorkflow):
 def _update_search_attributes(
     state: ConversationState, since: datetime, requests: Sequence[OpenRequest]
 ) -> None:
-    """Sets those that have changed. Setting one that the namespace lacks would block the workflow, so it
-    goes by which of them the workflow was started with."""
+    """Sets the search attributes that have changed.
+
+    Setting one that the namespace lacks would block the workflow, so it goes by those that it started with.
+    """
     held = workflow.info().typed_search_attributes
     updates: list[SearchAttributeUpdate[Any]] = []
     if held.get(STATE) not in (None, state.value):
         updates.append(STATE.value_set(state.value))
     if held.get(SINCE):
-        tools = ", ".join(sorted({request.tool for request in requests}))
-        people = ", ".join(sorted({person for request in requests for person in request.people}))
+        tools = ", ".join(sorted({request.tool for request in requests}))[:_LONGEST_KEYWORD]
+        people = ", ".join(sorted({person for request in requests for person in request.people}))[
+            :_LONGEST_TEXT
+        ]
         if (held.get(WAITING_FOR, ""), held.get(WAITING_ON, "")) != (tools, people):
             updates += [WAITING_FOR.value_set(tools), WAITING_ON.value_set(people)]
         if updates:
@@ -190,7 +196,8 @@ def _update_search_attributes(
 
 
 def _awaited(request: OpenRequest) -> str:
-    people = " or ".join(request.people)
+    others = len(request.people) - 3
+    people = " or ".join(request.people if others < 2 else [*request.people[:3], f"{others} others"])
     return f"{people} to {_VERBS[request.kind]} {request.tool} (request {request.request_id})"
 
 

@@ -1,4 +1,4 @@
-"""Conversations, what comes into them (messages) and what must go out (notices and wakes)."""
+"""The tables of conversations, of the messages that come into them, and of notes about those messages."""
 
 from datetime import datetime
 from enum import StrEnum

@@ -168,3 +168,12 @@ async def test_a_kill_while_an_approved_call_is_being_shown_doubles_nothing(new_
 
     assert await desk.ending(asked) == f"Told: write done for {key}"
     assert (len(world.replies(asked)), len(desk.effects(key))) == (2, 1)
+
+
+@pytest.mark.full
+async def test_many_approvers_leave_room_for_the_tool_in_the_label(desk):
+    world = desk.world
+    await world.reconfigure(agent={"approvers": [world.slack.add_user(f"many{each}") for each in range(6)]})
+    asked, _, _ = await desk.request()
+
+    assert (await story(world, asked))[-1].endswith(" or 3 others to approve desk__write")
