@@ -7,7 +7,7 @@ from lockstitch.services import Services
 from lockstitch.surfaces.slack.surface import SlackSurface
 from lockstitch.surfaces.sources import Part, Source, conversation_of, find_sources
 
-__all__ = ["Source", "find_sources", "is_shut_out", "source_of", "sources_of"]
+__all__ = ["Source", "is_shut_out", "source_of", "sources_of"]
 
 
 async def is_shut_out(services: Services, person: Person, table: Part, row_id: int) -> bool:

@@ -20,7 +20,7 @@ _SCOPES = {
     Scope.MANAGE: "Change agents, connections, webhooks, tasks, projects, notes, skills and pages.",
     Scope.CHAT: "Start, read and continue your chats.",
     Scope.APPROVALS: "Approve and reject in your name. Never give this to an agent.",
-    Scope.ADMIN: "Manage members, workspaces and tokens, and read the logs. It must speak in person.",
+    Scope.ADMIN: "Manage members and tokens, and read the logs. It must speak in person.",
 }
 _BLANK_FORM = {"name": "", "read": "on", "days": "90"}
 
