@@ -184,9 +184,7 @@ def _update_search_attributes(
         updates.append(STATE.value_set(state.value))
     if held.get(SINCE):
         tools = ", ".join(sorted({request.tool for request in requests}))[:_LONGEST_KEYWORD]
-        people = ", ".join(sorted({person for request in requests for person in request.people}))[
-            :_LONGEST_TEXT
-        ]
+        people = ", ".join(sorted({person for request in requests for person in request.people}))
         if (held.get(WAITING_FOR, ""), held.get(WAITING_ON, "")) != (tools, people):
             updates += [WAITING_FOR.value_set(tools), WAITING_ON.value_set(people)]
         if updates:
