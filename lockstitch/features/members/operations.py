@@ -122,7 +122,11 @@ def _role_lines(role: Role) -> list[str]:
     return [f"Person {role.id} is {'an' if role.admin else 'no'} admin."]
 
 
-@operation("GET /members", Scope.ADMIN, command=Command("members list", _roster_lines))
+@operation(
+    "GET /members",
+    Scope.ADMIN,
+    command=Command("members list", _roster_lines, fixed=dict.fromkeys(["limit", "after", "invited_after"])),
+)
 def list_members(tx: Session, context: Context, given: Search) -> Roster:
     """List people and invitations, in the order in which each became known."""
     workspace, address = tx.get_one(Workspace, context.workspace_id), given.search.lower()
