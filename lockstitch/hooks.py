@@ -71,7 +71,7 @@ class Hooks:
     revoked_keys: Callable[[Session], Iterable[str]] = lambda _: ()
     # Is given those keys in the restored database. Returns counts for the report: "links" or "tasks".
     after_restore: Callable[[Session, Collection[str]], Mapping[str, int]] = lambda *_: {}
-    # Mends the times that a wrong clock may have stored. It runs every few minutes.
+    # Mends the times that a wrong clock may have stored. It must change nothing otherwise.
     repair_times: Callable[[Session], object] = lambda _: None
 
     # Runs when a workspace's connectors or webhooks have changed.
