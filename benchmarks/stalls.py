@@ -19,7 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.bench import Bench, open_bench
 from benchmarks.stall_inputs import INPUTS, Figures, Input, Scene, config_for, open_site
-from lockstitch.telemetry.loop_lag import TICK_SECONDS
+from lockstitch.telemetry.metrics import TICK_SECONDS
 from slacksim import Say
 
 LONGEST_PAUSE_MS = 250

@@ -9,8 +9,8 @@ from lockstitch.agent.interruptions import Interruptions
 from lockstitch.agent.llm.chat_models import Models
 from lockstitch.agent.runtime import Runtime
 from lockstitch.agent.tools.definition import Tool
-from lockstitch.agent.tools.find_tools import FIND_TOOLS
 from lockstitch.agent.tools.read_result import READ_RESULT
+from lockstitch.agent.tools.tool_list import FIND_TOOLS
 from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.environment import Environment
 from lockstitch.conversations.attempts import StepAttempt
@@ -25,8 +25,7 @@ from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.inbound.ingress import Handler
 from lockstitch.surfaces.slack.install.uninstalling import Uninstalls
 from lockstitch.surfaces.slack.surface import SlackSurface
-from lockstitch.surfaces.web.channels.surface import ChannelSurface
-from lockstitch.surfaces.web.surface import WebSurface
+from lockstitch.surfaces.web.surface import ChannelSurface, WebSurface
 
 T = TypeVar("T")
 

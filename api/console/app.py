@@ -37,7 +37,7 @@ from api.console.configuring import router as configuring
 from api.console.guard import Guard
 from api.console.refusals import REFUSED, refuse
 from api.console.web_channels import details as channel_details
-from api.console.web_channels import talking
+from api.console.web_channels import messages as talking
 from api.runner import runner_for
 from lockstitch.services import Services
 

@@ -15,7 +15,7 @@ from api.console.refusals import DATABASE_DOWN, refuse
 from api.console.visit import SIGNED_OUT, Visit
 from api.membership import check_again
 from lockstitch.config.installation import home_workspace
-from lockstitch.features.pages.viewing import PAGES_PATH
+from lockstitch.features.pages.service import PAGES_PATH
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import cookie_name, csrf_token, session_person
 from lockstitch.operations.runner import Runner

@@ -18,7 +18,7 @@ from lockstitch.identity.people import is_host_admin
 from lockstitch.notifications.listing import has_unread
 from lockstitch.operations.definition import Actor, Interface
 from lockstitch.services import Services
-from lockstitch.surfaces.web.channels.directory import own_channels
+from lockstitch.surfaces.web.channels.service import own_channels
 from lockstitch.surfaces.web.chats import list_chats
 from lockstitch.surfaces.web.warnings import admin_warnings
 from lockstitch.wiring import PAGES

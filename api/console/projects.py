@@ -15,7 +15,7 @@ from lockstitch.errors import Refusal
 from lockstitch.features.projects import operations
 from lockstitch.features.projects.service import project_folder, table_as_csv
 from lockstitch.services import Services
-from lockstitch.storage.tables.trash import KEPT_FOR
+from lockstitch.storage.tables.store import KEPT_FOR
 from lockstitch.storage.volumes.archives import zipped
 
 Name = Annotated[str, Path(pattern="^[a-z0-9-]{1,32}$")]

@@ -12,7 +12,6 @@ import lockstitch.conversations.models
 import lockstitch.db.outbox
 import lockstitch.delivery.models
 import lockstitch.identity.models
-import lockstitch.identity.oauth_models
 import lockstitch.identity.token_models
 import lockstitch.notifications.models
 import lockstitch.operations.models

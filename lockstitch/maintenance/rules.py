@@ -16,8 +16,7 @@ from lockstitch.conversations.channel_models import Membership
 from lockstitch.conversations.models import Message, Notice, Origin
 from lockstitch.db.rules import Rule
 from lockstitch.delivery.models import Post
-from lockstitch.identity.models import Erasure, Token
-from lockstitch.identity.oauth_models import SlackTrip
+from lockstitch.identity.models import Erasure, SlackTrip, Token
 from lockstitch.identity.token_models import ApiToken
 from lockstitch.notifications.models import Contact, Delivery, DeliveryState, Notification, PushSubscription
 from lockstitch.operations.models import AuditEntry

@@ -25,8 +25,7 @@ from lockstitch.db.outbox import OutboxEntry
 from lockstitch.db.rules import pull_in
 from lockstitch.hooks import features
 from lockstitch.identity import sign_in
-from lockstitch.identity.models import Token, TokenKind
-from lockstitch.identity.oauth_models import SlackTrip
+from lockstitch.identity.models import SlackTrip, Token, TokenKind
 from lockstitch.identity.oauth_state import TRIP_LIFETIME
 from lockstitch.notifications.models import Contact
 

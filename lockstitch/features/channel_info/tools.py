@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.web_channels import channel_holding
-from lockstitch.surfaces.web.channels.directory import count_members, linked_projects, list_members
+from lockstitch.surfaces.web.channels.service import count_members, linked_projects, list_members
 
 _MOST_NAMED = 200
 

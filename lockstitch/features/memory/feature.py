@@ -15,7 +15,7 @@ from lockstitch.features.memory.settings import MemorySettings
 from lockstitch.features.memory.slack import TODOS_SECTION, UndoClicks
 from lockstitch.features.memory.tools import COMPLETE_TODO, FORGET, RECALL, REMEMBER, brief_on_memory
 from lockstitch.features.memory.web import unasked_notes
-from lockstitch.maintenance.id_counters import skip_ids
+from lockstitch.maintenance.raw_database import skip_ids
 from lockstitch.operations.definition import operations_in
 
 

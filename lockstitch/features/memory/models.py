@@ -5,7 +5,7 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
-from lockstitch.conversations.saved import Saved
+from lockstitch.conversations.audience import Saved
 from lockstitch.identity.models import Person
 
 

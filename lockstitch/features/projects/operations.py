@@ -28,9 +28,9 @@ from lockstitch.operations.schemas import Arguments, ByName, Deleted, Id, Page, 
 from lockstitch.storage.tables import store
 from lockstitch.storage.tables.models import DataTable, Removal
 from lockstitch.storage.tables.reverting import describe_removals, revert_together
-from lockstitch.storage.tables.trash import KEPT_FOR
+from lockstitch.storage.tables.store import KEPT_FOR
 from lockstitch.storage.volumes.archives import read_upload
-from lockstitch.storage.volumes.contents import contents_of
+from lockstitch.storage.volumes.files import contents_of
 from lockstitch.storage.volumes.folders import Bundle, read_folder, write_folder
 from lockstitch.storage.volumes.manifest import Manifest, manifest_of, tool_name
 from lockstitch.storage.volumes.models import ProjectLink, Volume

@@ -29,7 +29,7 @@ from lockstitch.features.schedules.tasks import (
 )
 from lockstitch.identity.models import Person
 from lockstitch.maintenance.after_restore import RESTORED
-from lockstitch.maintenance.anonymising import forget_name_in
+from lockstitch.maintenance.erasure import forget_name_in
 from lockstitch.operations.models import AuditAction
 from lockstitch.runs.models import Run
 

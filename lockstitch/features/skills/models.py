@@ -3,7 +3,7 @@
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, relationship
 
-from lockstitch.conversations.saved import Saved
+from lockstitch.conversations.audience import Saved
 from lockstitch.db.columns import CreatedAt
 from lockstitch.identity.models import Person
 

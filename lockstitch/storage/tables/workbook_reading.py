@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from lockstitch.documents.cell_formats import as_text, number_style_of, plain_number
 from lockstitch.documents.office import read_sheets
-from lockstitch.documents.sheets import Cell, Worksheet
+from lockstitch.documents.sheets import Cell, Worksheet, as_text, number_style_of, plain_number
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.csv_layout import MAX_CELLS, lay_out
 from lockstitch.storage.tables.csv_reading import CsvOptions, ParsedCsv, read_rows

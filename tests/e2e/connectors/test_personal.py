@@ -3,7 +3,7 @@
 import aiohttp
 import pytest
 
-from lockstitch.features.members.erasure import order_erasure
+from lockstitch.features.members.service import order_erasure
 from lockstitch.identity.sign_in import installer
 from slacksim import Call, Say
 from tests.support.api_client import client

@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from lockstitch.conversations.models import Message, MessageState
-from lockstitch.features.members.erasure import holdings, order_erasure
+from lockstitch.features.members.service import holdings, order_erasure
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.maintenance.redaction import empty_messages

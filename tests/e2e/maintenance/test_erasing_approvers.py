@@ -11,12 +11,12 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.db.columns import now
 from lockstitch.features.approvals.audit import audit_records
-from lockstitch.features.members.erasure import order_erasure
+from lockstitch.features.members.service import order_erasure
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import installer
 from lockstitch.maintenance import rules
+from lockstitch.maintenance.audit_erasure import OwnWords
 from lockstitch.maintenance.erasure import erase_people
-from lockstitch.maintenance.quotations import OwnWords
 from tests.support.desk import APPROVER, told
 from tests.support.tools import member
 from tests.support.world import unique

@@ -12,7 +12,7 @@ from lockstitch.config.environment import parse_environment
 from lockstitch.config.installation import open_database
 from lockstitch.conversations.answer_models import Answer, Summary, Usage
 from lockstitch.errors import LockstitchError
-from lockstitch.features.members.erasure import order_erasure
+from lockstitch.features.members.service import order_erasure
 from lockstitch.features.usage.service import total_past_days
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.sign_in import installer

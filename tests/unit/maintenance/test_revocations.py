@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from cli.maintenance import backups
 from lockstitch.config.environment import Environment
-from lockstitch.features.pages.viewing import Access, find_page, set_link_access
+from lockstitch.features.pages.service import Access, find_page, set_link_access
 from lockstitch.identity.models import Person
 from lockstitch.identity.tokens import create_token, find_token, revoke_token
 from lockstitch.maintenance.backup import back_up

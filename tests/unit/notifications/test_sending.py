@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
-from cli.doctor.email import check_email
 from cli.doctor.findings import Installation, Verdict
+from cli.doctor.integrations import check_email
 from lockstitch.config.environment import BadVariable, parse_environment
 from lockstitch.config.installation import home_workspace
 from lockstitch.delivery.notifications import notify

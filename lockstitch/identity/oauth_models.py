@@ -1,3 +1,0 @@
-"""Moved."""
-
-from lockstitch.identity.models import SlackTrip as SlackTrip

@@ -1,1 +1,0 @@
-from lockstitch.maintenance.raw_database import skip_ids as skip_ids

@@ -1,1 +1,0 @@
-from lockstitch.maintenance.audit_erasure import OwnWords as OwnWords
