@@ -37,7 +37,7 @@ from api.console.configuring import router as configuring
 from api.console.guard import Guard
 from api.console.refusals import REFUSED, refuse
 from api.console.web_channels import details as channel_details
-from api.console.web_channels import messages as talking
+from api.console.web_channels import messages
 from api.runner import runner_for
 from lockstitch.services import Services
 
@@ -46,7 +46,7 @@ _PAGES = (
     *(sign_in, setup, chat, approvals, conversations, tasks, usage, tokens, files, published),
     *(connections, temporal_passes),
     *(models, configuring, members, memory, skills, projects, feedback, activity),
-    *(chat_sharing, runs, channel_details, talking, notifications, feature_pages),
+    *(chat_sharing, runs, channel_details, messages, notifications, feature_pages),
 )
 
 
