@@ -3,6 +3,7 @@
 import pytest
 
 from lockstitch.features.agents import service
+from lockstitch.identity.sign_in import installer
 from slacksim import Call, Say
 from tests.support.desk import APPROVER, told
 from tests.support.later import held, schedule
@@ -27,7 +28,13 @@ async def explanation(world, words, **where):
 
 
 async def edit(world, handle, **values):
-    return await world.in_database(service.edit_agent, 1, handle, values, [], None)
+    return await world.in_database(lambda tx: service.edit_agent(tx, installer(tx, 1), handle, values))
+
+
+async def publish(world, handle, number):
+    return await world.in_database(
+        lambda tx: service.publish_agent(tx, installer(tx, 1), handle, number, None)
+    )
 
 
 async def test_a_handle_summons_its_agent_and_binds_the_thread_for_good(world, add_agent):
@@ -94,18 +101,12 @@ async def test_edits_wait_in_the_draft_and_an_earlier_version_can_be_published_a
 
     assert await edit(world, handle, instructions="Second.") == [f"Saved the draft of {handle}."]
     assert "Second." not in await instructions()
-    assert await world.in_database(service.publish_agent, 1, handle, None) == [
-        f"Published version 2 of {handle}."
-    ]
+    assert await publish(world, handle, None) == [f"Published version 2 of {handle}."]
     assert "Second." in await instructions()
     await edit(world, handle, instructions="Third.")
-    assert await world.in_database(service.publish_agent, 1, handle, 1) == [
-        f"Published version 3 of {handle}."
-    ]
+    assert await publish(world, handle, 1) == [f"Published version 3 of {handle}."]
     assert f"You are {handle}." in await instructions()
-    assert await world.in_database(service.publish_agent, 1, handle, None) == [
-        f"Published version 4 of {handle}."
-    ]
+    assert await publish(world, handle, None) == [f"Published version 4 of {handle}."]
 
 
 async def test_publishing_stops_running_answers_and_the_queue_goes_on_in_the_new_version(world):
