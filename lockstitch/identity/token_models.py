@@ -11,10 +11,13 @@ from lockstitch.identity.models import Person
 
 
 class Scope(StrEnum):
+    """What a token is for. A new kind of data gets a new scope, lest older tokens reach it."""
+
     READ = "read"
     MANAGE = "manage"
     CHAT = "chat"
     APPROVALS = "approvals"
+    CONTENT = "content"
     ADMIN = "admin"
 
 

@@ -1,6 +1,6 @@
 """The operations on projects.
 
-Outside agents may list, create and link them. They may not bring in scripts, name hosts, or delete for good.
+Outside agents may only look. A link, above all, decides who reads a project, so a person makes it.
 """
 
 import asyncio
@@ -125,8 +125,7 @@ def _lines(project: Project) -> list[str]:
 
 @operation(
     "GET /projects",
-    Scope.READ,
-    Scope.MANAGE,
+    Scope.CONTENT,
     for_agents=True,
     command=Command("projects list", _lines, empty="There are no projects."),
 )
@@ -136,13 +135,13 @@ def list_projects(tx: Session, context: Context, given: Arguments) -> Page[Proje
     return Page(items=[_project(tx, each) for each in projects])
 
 
-@operation("GET /projects/{name}", Scope.READ, Scope.MANAGE, for_agents=True)
+@operation("GET /projects/{name}", Scope.CONTENT, for_agents=True)
 def get_project(tx: Session, context: Context, given: ByName) -> Project:
     """Show what a project holds and where it can be reached."""
     return _project(tx, service.find_project(tx, context.person, given.name))
 
 
-@operation("POST /projects", Scope.MANAGE, for_agents=True, command=Command("projects create NAME", _lines))
+@operation("POST /projects", Scope.CONTENT, command=Command("projects create NAME", _lines))
 def create_project(tx: Session, context: Context, given: NewProject) -> Project:
     """Create an empty project."""
     return _project(tx, service.create_project(tx, context.person, given.name, given.description))
@@ -150,8 +149,7 @@ def create_project(tx: Session, context: Context, given: NewProject) -> Project:
 
 @operation(
     "PUT /projects/{name}/channels/{channel}",
-    Scope.MANAGE,
-    for_agents=True,
+    Scope.CONTENT,
     command=Command("projects link NAME CHANNEL", _lines),
 )
 def link_project(tx: Session, context: Context, given: Link) -> Project:
@@ -161,8 +159,7 @@ def link_project(tx: Session, context: Context, given: Link) -> Project:
 
 @operation(
     "DELETE /projects/{name}/channels/{channel}",
-    Scope.MANAGE,
-    for_agents=True,
+    Scope.CONTENT,
     command=Command("projects unlink NAME CHANNEL", _lines),
 )
 def unlink_project(tx: Session, context: Context, given: Link) -> Project:
@@ -170,7 +167,7 @@ def unlink_project(tx: Session, context: Context, given: Link) -> Project:
     return _project(tx, service.link_project(tx, context.person, given.name, given.channel, is_linked=False))
 
 
-@operation("PUT /projects/{name}/hosts", Scope.MANAGE)
+@operation("PUT /projects/{name}/hosts", Scope.CONTENT)
 def set_project_hosts(tx: Session, context: Context, given: Hosts) -> Project:
     """Say which hosts the project's imported scripts may call unasked."""
     project = service.find_project(tx, context.person, given.name, lock=True)
@@ -179,7 +176,7 @@ def set_project_hosts(tx: Session, context: Context, given: Hosts) -> Project:
     return _project(tx, project)
 
 
-@operation("POST /projects/{name}/archive", Scope.MANAGE)
+@operation("POST /projects/{name}/archive", Scope.CONTENT)
 async def upload_project(context: Context, given: ProjectArchive) -> ImportedProject:
     """Add and replace a project's files from a ZIP file. A table that has rows keeps them."""
     await context.read(service.find_project, context.person, given.name)
@@ -216,8 +213,7 @@ async def export_project(context: Context, given: ProjectFolder) -> Page[str]:
 
 @operation(
     "GET /projects/{name}/trash",
-    Scope.READ,
-    Scope.MANAGE,
+    Scope.CONTENT,
     for_agents=True,
     command=Command(
         "projects trash NAME",
@@ -237,7 +233,7 @@ def list_trash(tx: Session, context: Context, given: ByName) -> Page[RemovalInfo
 
 @operation(
     "POST /projects/{name}/trash/{removal}/revert",
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command("projects revert REMOVAL", lambda _: ["The rows are back."], fixed={"name": ""}),
 )
 def revert_removal(tx: Session, context: Context, given: Revert) -> Reverted:
@@ -256,7 +252,7 @@ def revert_removal(tx: Session, context: Context, given: Revert) -> Reverted:
 
 @operation(
     "DELETE /projects/{name}/tables/{table}",
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command("projects drop-table NAME TABLE", _lines, confirm="Delete the table {table} of {name}?"),
 )
 def drop_project_table(tx: Session, context: Context, given: OneTable) -> Project:
@@ -270,7 +266,7 @@ def drop_project_table(tx: Session, context: Context, given: OneTable) -> Projec
 
 @operation(
     "DELETE /projects/{name}",
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command(
         "projects delete NAME",
         lambda done: [f"Deleted {done.deleted}."],

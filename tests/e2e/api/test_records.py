@@ -81,7 +81,7 @@ async def test_lists_come_in_pages_and_a_page_of_the_agents_keeps_its_address(wo
 @pytest.mark.full
 async def test_a_member_gets_only_their_own_usage(world):
     await world.answered(await world.ask(world.script("Hello.")))
-    newcomer, admin = await client(world, "read", who="member"), await client(world, "read")
+    newcomer, admin = await client(world, "admin", who="member"), await client(world, "admin")
 
     own = await newcomer.ok("GET /usage?split=person")
     assert (own["totals"], own["parts"], own["agents"], own["balance"]["spent"]) == ([], [], {}, 0)
@@ -120,3 +120,12 @@ async def test_only_a_projects_own_trash_can_be_reverted_through_it(world):
     await api.ok(f"POST /projects/{one}/trash/{removal['id']}/revert")
 
     assert (await api.ok(f"GET /projects/{one}"))["tables"][0]["rows"] == 2
+
+
+def test_the_scopes_of_earlier_tokens_reach_no_new_kind_of_data():
+    earlier = {"read", "manage", "chat", "approvals"}
+    reached = {each.path.split("/")[1] for each in OPERATIONS if earlier & set(each.scopes)}
+    assert reached == {
+        *("agents", "connections", "connectors", "me", "webhooks"),
+        *("tasks", "runs", "approvals", "conversations"),
+    }

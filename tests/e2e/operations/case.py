@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 ADMINS, ANYONE = True, False
-LOOK, MANAGE, CHAT, ADMIN = {"read", "manage"}, {"manage"}, {"chat"}, {"admin"}
+LOOK, MANAGE, CHAT, CONTENT, ADMIN = {"read", "manage"}, {"manage"}, {"chat"}, {"content"}, {"admin"}
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from lockstitch.identity.sign_in import installer
 from lockstitch.storage.volumes.archives import zipped
 from tests.e2e.console.test_members import known
 from tests.e2e.features.home.opening import add_notes
-from tests.e2e.operations.case import ADMIN, ADMINS, ANYONE, LOOK, MANAGE, Case, Post
+from tests.e2e.operations.case import ADMIN, ADMINS, ANYONE, CONTENT, Case, Post
 from tests.support.console.furnishing import add_neighbour
 from tests.support.console.records import SKILL, add_page, add_table
 
@@ -20,33 +20,30 @@ ACCESS = {
     "DELETE /invitations": (ADMIN, ADMINS, 422),
     "PUT /access": (ADMIN, ADMINS, 422),
     "GET /feedback": (ADMIN, ADMINS, 200),
-    "GET /usage": (LOOK, ANYONE, 200),
-    "GET /notes": (LOOK, ADMINS, 200),
-    "POST /notes/delete": (MANAGE, ADMINS, 422),
-    "GET /pages": (LOOK, ADMINS, 200),
-    "DELETE /pages/{id}": (MANAGE, ADMINS, 404),
-    "GET /skills": (LOOK, ADMINS, 200),
-    "POST /skills": (MANAGE, ADMINS, 422),
-    "POST /skills/archive": (MANAGE, ADMINS, 422),
-    "GET /skills/{id}": (LOOK, ADMINS, 404),
-    "PUT /skills/{id}": (MANAGE, ADMINS, 422),
-    "DELETE /skills/{id}": (MANAGE, ADMINS, 404),
-    "GET /projects": (LOOK, ADMINS, 200),
-    "POST /projects": (MANAGE, ADMINS, 422),
-    "GET /projects/{name}": (LOOK, ADMINS, 404),
-    "DELETE /projects/{name}": (MANAGE, ADMINS, 404),
-    "PUT /projects/{name}/channels/{channel}": (MANAGE, ADMINS, 404),
-    "DELETE /projects/{name}/channels/{channel}": (MANAGE, ADMINS, 404),
-    "PUT /projects/{name}/hosts": (MANAGE, ADMINS, 422),
-    "POST /projects/{name}/archive": (MANAGE, ADMINS, 422),
-    "GET /projects/{name}/trash": (LOOK, ADMINS, 404),
-    "POST /projects/{name}/trash/{removal}/revert": (MANAGE, ADMINS, 404),
-    "DELETE /projects/{name}/tables/{table}": (MANAGE, ADMINS, 404),
+    "GET /usage": (ADMIN, ANYONE, 200),
+    "GET /notes": (CONTENT, ADMINS, 200),
+    "POST /notes/delete": (CONTENT, ADMINS, 422),
+    "GET /pages": (CONTENT, ADMINS, 200),
+    "DELETE /pages/{id}": (CONTENT, ADMINS, 404),
+    "GET /skills": (CONTENT, ADMINS, 200),
+    "POST /skills": (CONTENT, ADMINS, 422),
+    "POST /skills/archive": (CONTENT, ADMINS, 422),
+    "GET /skills/{id}": (CONTENT, ADMINS, 404),
+    "PUT /skills/{id}": (CONTENT, ADMINS, 422),
+    "DELETE /skills/{id}": (CONTENT, ADMINS, 404),
+    "GET /projects": (CONTENT, ADMINS, 200),
+    "POST /projects": (CONTENT, ADMINS, 422),
+    "GET /projects/{name}": (CONTENT, ADMINS, 404),
+    "DELETE /projects/{name}": (CONTENT, ADMINS, 404),
+    "PUT /projects/{name}/channels/{channel}": (CONTENT, ADMINS, 404),
+    "DELETE /projects/{name}/channels/{channel}": (CONTENT, ADMINS, 404),
+    "PUT /projects/{name}/hosts": (CONTENT, ADMINS, 422),
+    "POST /projects/{name}/archive": (CONTENT, ADMINS, 422),
+    "GET /projects/{name}/trash": (CONTENT, ADMINS, 404),
+    "POST /projects/{name}/trash/{removal}/revert": (CONTENT, ADMINS, 404),
+    "DELETE /projects/{name}/tables/{table}": (CONTENT, ADMINS, 404),
 }
-FOR_AGENTS = {
-    *("list_notes", "list_skills"),
-    *("list_projects", "get_project", "create_project", "link_project", "unlink_project", "list_trash"),
-}
+FOR_AGENTS = {"list_notes", "list_skills", "list_projects", "get_project", "list_trash"}
 
 
 async def furnish(world):

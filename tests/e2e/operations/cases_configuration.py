@@ -13,16 +13,15 @@ from lockstitch.identity.sign_in import installer
 from tests.e2e.operations.case import ADMIN, ADMINS, LOOK, MANAGE, Case, Post
 from tests.support.ports import free_port
 
-SEE = {"read", "admin"}
 ACCESS = {
     "POST /agents/{handle}/rename": (MANAGE, ADMINS, 422),
     "POST /agents/{handle}/triggers/try": (LOOK, ADMINS, 422),
-    "GET /settings": (SEE, ADMINS, 200),
+    "GET /settings": (ADMIN, ADMINS, 200),
     "PATCH /settings": (ADMIN, ADMINS, 422),
-    "GET /models": (SEE, ADMINS, 200),
+    "GET /models": (ADMIN, ADMINS, 200),
     "PATCH /models": (ADMIN, ADMINS, 422),
     "DELETE /models": (ADMIN, ADMINS, 422),
-    "GET /channels": (SEE, ADMINS, 200),
+    "GET /channels": (ADMIN, ADMINS, 200),
     "PATCH /channels/{channel}": (ADMIN, ADMINS, 422),
     "DELETE /channels/{channel}": (ADMIN, ADMINS, 422),
     "PUT /pause": (ADMIN, ADMINS, 422),
