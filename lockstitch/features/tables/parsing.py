@@ -23,7 +23,11 @@ async def parse_table(
     data: bytes, options: CsvOptions, *, sheet: str | None, is_workbook: bool
 ) -> dict[str, Any]:
     """Parses into `fields`, `rows`, `remarks` and a workbook's `sheets`, or an `error` that quotes it."""
-    job = {"options": options.model_dump(), "sheet": sheet, "is_workbook": is_workbook}
+    job = {
+        "options": options.model_dump(include=set(CsvOptions.model_fields)),
+        "sheet": sheet,
+        "is_workbook": is_workbook,
+    }
     request = json.dumps(job).encode() + b"\n" + data
     if is_workbook or len(data) > _SMALL_BYTES:
         output = await run_reader(__name__, request, _LIMITS)
@@ -58,7 +62,7 @@ def _parse(data: bytes, options: dict[str, Any], sheet: str | None, is_workbook:
         yield {"fields": parsed.fields, "remarks": parsed.remarks, "sheets": sheets}
     else:
         file = decode(data, "text/csv")
-        parsed = parse_csv(file.text, **options)
+        parsed = parse_csv(file.text, CsvOptions(**options))
         yield {"fields": parsed.fields, "remarks": [*filter(None, [file.remark]), *parsed.remarks]}
     for start in range(0, len(parsed.rows), _ROWS_A_LINE):
         yield parsed.rows[start : start + _ROWS_A_LINE]

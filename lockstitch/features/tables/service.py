@@ -1,13 +1,13 @@
 """Finds the table that a name means: `VOLUME:name`, or a bare name that only one volume has."""
 
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools.definition import ToolContext, ToolResult
+from lockstitch.agent.tools.definition import ToolContext
 from lockstitch.agent.tools.file_access import volumes_of
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.models import DataTable
@@ -45,17 +45,8 @@ class Tables:
             raise LockstitchError(f"There is no such table here. There are: {', '.join(every) or 'none'}.")
         return found, every[found]
 
-    async def marking_errors(self, context: ToolContext, work: Awaitable[ToolResult]) -> ToolResult:
-        """Awaits the work, and marks its error as outside content if any table is.
-
-        An error can list the names of tables and fields, which a stranger may have chosen.
-        """
-        try:
-            return await work
-        except LockstitchError as error:
-            every = await context.database.read(self._every)
-            is_marked = any(table.is_outside_content for table in every.values())
-            return ToolResult(str(error), is_marked, is_error=True, given="")
+    def hold_outside_content(self, tx: Session) -> bool:
+        return any(table.is_outside_content for table in self._every(tx).values())
 
     def _full_name(self, every: Collection[str], table: str) -> str | None:
         address = parse_address(table)

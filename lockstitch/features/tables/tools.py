@@ -1,6 +1,7 @@
 """The tools for tables. Only scripts get `parse_csv`, as its result is too long for a model."""
 
 import json
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, WithJsonSchema, mo
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools.definition import (
+    Arguments,
     Footprint,
     Tool,
     ToolContext,
@@ -72,11 +74,28 @@ def _told(value: object, *, is_outside_content: bool = False) -> ToolResult:
     return ToolResult(text, is_outside_content, given="", value=value)
 
 
-async def _create(context: ToolContext, arguments: CreateTable) -> ToolResult:
-    tables = await Tables.within_reach(context)
-    reachable, name = tables.volume_for(arguments.table)
+def _on_tables(
+    work: Callable[[ToolContext, Tables, Arguments], Awaitable[ToolResult]],
+) -> Callable[[ToolContext, Arguments], Awaitable[ToolResult]]:
+    """Gives a tool the tables within its reach, and marks its error as outside content if any table is.
 
+    An error can list the names of tables and fields, which a stranger may have chosen.
+    """
+
+    async def run(context: ToolContext, arguments: Arguments) -> ToolResult:
+        tables = await Tables.within_reach(context)
+        try:
+            return await work(context, tables, arguments)
+        except LockstitchError as error:
+            is_marked = await context.database.read(tables.hold_outside_content)
+            return ToolResult(str(error), is_marked, is_error=True, given="")
+
+    return run
+
+
+async def _create(context: ToolContext, tables: Tables, arguments: CreateTable) -> ToolResult:
     def create(tx: Session) -> ToolResult:
+        reachable, name = tables.volume_for(arguments.table)
         volume = reachable.opened(tx, context.attempt.workspace.id)
         table = store.create_table(tx, volume, name, arguments.fields, arguments.required)
         made = {"table": f"{reachable.name}:{table.name}", "fields": table.fields, "rows": table.row_count}
@@ -84,35 +103,23 @@ async def _create(context: ToolContext, arguments: CreateTable) -> ToolResult:
         table.is_outside_content |= context.follows_outside_content
         return told
 
-    return await tables.marking_errors(context, context.database.write(create))
+    return await context.database.write(create)
 
 
-async def _query(context: ToolContext, arguments: Query) -> ToolResult:
-    tables = await Tables.within_reach(context)
-
+async def _query(context: ToolContext, tables: Tables, arguments: Query) -> ToolResult:
     def query(tx: Session) -> ToolResult:
-        _, table = tables.find(tx, arguments.table)
-        page = querying.query(
-            tx,
-            table,
-            where=arguments.where,
-            order_by=arguments.order_by or None,
-            limit=arguments.limit,
-            offset=arguments.offset,
-            group_by=arguments.group_by or None,
-            totals=arguments.totals,
-        )
+        how = dict(arguments)
+        _, table = tables.find(tx, how.pop("table"))
+        page = querying.query(tx, table, **how)
         # The total comes first, as a long result is cut.
         found = {"total": page["total"], "rows": page["rows"]}
         told = _told(found, is_outside_content=table.is_outside_content and bool(page["rows"]))
         return told if table.is_outside_content else replace(told, given=told.text)
 
-    return await tables.marking_errors(context, context.database.scan(query))
+    return await context.database.scan(query)
 
 
-async def _save(context: ToolContext, arguments: Save) -> ToolResult:
-    tables = await Tables.within_reach(context)
-
+async def _save(context: ToolContext, tables: Tables, arguments: Save) -> ToolResult:
     def save(tx: Session) -> ToolResult:
         _, table = tables.find(tx, arguments.table)
         with within_quota(tx, context.attempt.settings, table.volume_id):
@@ -120,11 +127,11 @@ async def _save(context: ToolContext, arguments: Save) -> ToolResult:
         table.is_outside_content |= context.follows_outside_content
         return _told({"ids": ids})
 
-    return await tables.marking_errors(context, context.database.write(save))
+    return await context.database.write(save)
 
 
-async def _remove(context: ToolContext, arguments: Remove) -> ToolResult:
-    tables, attempt = await Tables.within_reach(context), context.attempt
+async def _remove(context: ToolContext, tables: Tables, arguments: Remove) -> ToolResult:
+    attempt = context.attempt
     place = await context.runtime.audiences.place(attempt)
 
     def remove(tx: Session) -> ToolResult:
@@ -140,35 +147,26 @@ async def _remove(context: ToolContext, arguments: Remove) -> ToolResult:
         offer_revert(tx, removal, context.script.call_id if context.script else context.call_id, attempt.run)
         return _told({"removed": removal.count})
 
-    return await tables.marking_errors(context, context.database.write(remove))
+    return await context.database.write(remove)
 
 
-async def _export(context: ToolContext, arguments: OnTable) -> ToolResult:
-    tables = await Tables.within_reach(context)
-
-    async def export() -> ToolResult:
-        _, table = await context.database.read(tables.find, arguments.table)
-        data = await context.database.scan(export_csv, table, context.attempt.settings.largest_file)
-        is_marked = context.follows_outside_content or table.is_outside_content
-        address = await store_file(
-            replace(context, follows_outside_content=is_marked), f"{table.name}.csv", data
-        )
-        said = f"Wrote {address} ({size_in_words(len(data))})."
-        return ToolResult(said, is_outside_content=False, value=str(address))
-
-    return await tables.marking_errors(context, export())
+async def _export(context: ToolContext, tables: Tables, arguments: OnTable) -> ToolResult:
+    _, table = await context.database.read(tables.find, arguments.table)
+    data = await context.database.scan(export_csv, table, context.attempt.settings.largest_file)
+    is_marked = context.follows_outside_content or table.is_outside_content
+    address = await store_file(replace(context, follows_outside_content=is_marked), f"{table.name}.csv", data)
+    said = f"Wrote {address} ({size_in_words(len(data))})."
+    return ToolResult(said, is_outside_content=False, value=str(address))
 
 
-async def _drop(context: ToolContext, arguments: OnTable) -> ToolResult:
-    tables = await Tables.within_reach(context)
-
+async def _drop(context: ToolContext, tables: Tables, arguments: OnTable) -> ToolResult:
     def drop(tx: Session) -> ToolResult:
         name, table = tables.find(tx, arguments.table)
         tables.volume_for(name)[0].check_is_open()
         said = f"Dropped {name}, with its {store.drop_table(tx, table):,} rows."
         return ToolResult(said, is_outside_content=False)
 
-    return await tables.marking_errors(context, context.database.write(drop))
+    return await context.database.write(drop)
 
 
 async def _footprint_of_creating(context: ToolContext, arguments: CreateTable) -> Footprint:
@@ -190,7 +188,7 @@ CREATE_TABLE = Tool(
     name="create_table",
     description="Create a table, VOLUME:name, or add fields to it.",
     arguments=typed(CreateTable),
-    run=_create,
+    run=_on_tables(_create),
     title=lambda _: "Creating a table",
     footprint=_footprint_of_creating,
     is_idempotent=True,
@@ -200,7 +198,7 @@ QUERY = Tool(
     name="query",
     description="Read a table's rows, or count and sum groups of them. Returns {total, rows}.",
     arguments=typed(Query),
-    run=_query,
+    run=_on_tables(_query),
     title=lambda _: "Reading a table",
     effect=only_reads,
     stays_inside=True,
@@ -209,7 +207,7 @@ SAVE = Tool(
     name="save",
     description="Add up to 500 records, all or none. One with an id updates that row. Returns {ids}.",
     arguments=typed(Save),
-    run=_save,
+    run=_on_tables(_save),
     title=lambda _: "Saving rows",
     footprint=_footprint_of_saving,
     is_own=True,
@@ -218,7 +216,7 @@ REMOVE = Tool(
     name="remove",
     description="Remove a table's rows, by ids or by where. People get a Revert button.",
     arguments=typed(Remove),
-    run=_remove,
+    run=_on_tables(_remove),
     title=lambda _: "Removing rows",
     footprint=leaves_nothing,  # People get a button that brings the rows back.
     is_idempotent=True,
@@ -228,7 +226,7 @@ EXPORT_TABLE = Tool(
     name="export_table",
     description="Write a table to scratch as CSV.",
     arguments=typed(OnTable),
-    run=_export,
+    run=_on_tables(_export),
     title=lambda _: "Exporting a table",
     footprint=leaves_nothing,
     is_idempotent=True,
@@ -238,7 +236,7 @@ DROP_TABLE = Tool(
     name="drop_table",
     description="Delete a whole table for good.",
     arguments=typed(OnTable),
-    run=_drop,
+    run=_on_tables(_drop),
     title=lambda _: "Deleting a table",
     footprint=_footprint_of_dropping,
     why_it_asks="This deletes the table with its rows and its trash, and cannot be reverted.",
@@ -265,9 +263,8 @@ async def _parse(context: ToolContext, arguments: ParseCsv) -> ToolResult:
     if arguments.sheet is not None and kind is not Kind.OFFICE:
         raise LockstitchError("Only a workbook has sheets. Leave sheet out.")
     data = file.data if file else (arguments.text or "").encode(errors="replace")
-    options = CsvOptions(**arguments.model_dump(include=set(CsvOptions.model_fields)))
     try:
-        parsed = await parse_table(data, options, sheet=arguments.sheet, is_workbook=kind is Kind.OFFICE)
+        parsed = await parse_table(data, arguments, sheet=arguments.sheet, is_workbook=kind is Kind.OFFICE)
     except Unreadable as why:
         raise LockstitchError(f"The file cannot be read: {why}") from None
     read = ToolResult(
@@ -295,3 +292,5 @@ PARSE_CSV = Tool(
     stays_inside=True,
     is_script_only=True,
 )
+
+TOOLS: list[Tool[Any]] = [CREATE_TABLE, QUERY, SAVE, REMOVE, DROP_TABLE, EXPORT_TABLE, PARSE_CSV]

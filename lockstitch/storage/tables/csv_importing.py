@@ -4,12 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from sqlalchemy.orm import Session
 
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables.csv_reading import parse_csv
+from lockstitch.storage.tables.csv_reading import NO_OPTIONS, CsvOptions, parse_csv
 from lockstitch.storage.tables.csv_writing import unescaped
 from lockstitch.storage.tables.models import DataTable
 from lockstitch.storage.tables.schema import Fields, Value, listed, quoted
@@ -22,14 +21,14 @@ _NUMBER = re.compile(r"-?\d+(?P<fraction>(\.\d+)?([eE][+-]?\d+)?)", re.ASCII)
 Records = Iterable[tuple[int, Mapping[str, Value]]]
 
 
-def import_csv(tx: Session, table: DataTable, text: str, **options: Any) -> list[str]:
-    """Adds the rows, and returns what the admin should know. The options are those of `parse_csv`."""
+def import_csv(tx: Session, table: DataTable, text: str, options: CsvOptions = NO_OPTIONS) -> list[str]:
+    """Adds the rows, and returns what the admin should know."""
     table, text = current(tx, table), text.removeprefix("\ufeff")
     fields: Fields = {**table.fields, "id": "number"}
     if _AS_EXPORTED.fullmatch(text):
         add_records(tx, table, _exported(fields, text))
         return []
-    parsed = parse_csv(text, declared=fields, **options)
+    parsed = parse_csv(text, options, fields)
     rows = ({k: unescaped(v) if isinstance(v, str) else v for k, v in row.items()} for row in parsed.rows)
     add_records(tx, table, zip(parsed.lines, rows, strict=True))
     absent = [field for field in table.fields if field not in parsed.fields]

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
@@ -23,7 +22,6 @@ from lockstitch.storage.tables.schema import (
     FieldType,
     Value,
     listed,
-    quoted,
     text_length,
 )
 from lockstitch.text import storable
@@ -44,8 +42,12 @@ class CsvOptions(BaseModel):
     delimiter: str | None = None
     decimal: DecimalMark | None = None
     date_order: DateOrder | None = None
+    # The line with the headings, counted from 1, or 0 if there is none.
     header_row: int | None = None
     as_text: list[str] = []
+
+
+NO_OPTIONS = CsvOptions()
 
 
 @dataclass(frozen=True)
@@ -57,44 +59,24 @@ class ParsedCsv:
     lines: list[int]
 
 
-def parse_csv(
-    text: str,
-    *,
-    delimiter: str | None = None,
-    decimal: DecimalMark | None = None,
-    date_order: DateOrder | None = None,
-    header_row: int | None = None,
-    as_text: Sequence[str] = (),
-    declared: Fields | None = None,
-) -> ParsedCsv:
-    """Parses CSV. `header_row` is the line with the headings, counted from 1, or 0 if there is none."""
+def parse_csv(text: str, options: CsvOptions = NO_OPTIONS, declared: Fields | None = None) -> ParsedCsv:
+    """Parses CSV. The fields and their types are found from it, unless they are `declared`."""
     if len(text) > MAX_BYTES or len(text.encode(errors="replace")) > MAX_BYTES:
         raise LockstitchError(f"The file is over {MAX_BYTES // 1_000_000} MB. Split it into smaller ones.")
     if "\0" in text:
         raise LockstitchError("The file holds NUL, so it is not CSV text. Save it as CSV in UTF-8.")
-    if decimal not in (None, ".", ","):
-        raise LockstitchError(f'decimal must be "." or ",", not {quoted(decimal)}.')
-    if date_order not in (None, "dmy", "mdy"):
-        raise LockstitchError(f'date_order must be "dmy" or "mdy", not {quoted(date_order)}.')
-    sheet = read_sheet(storable(text), delimiter, header_row)
-    return read_rows(sheet, decimal, date_order, as_text, declared)
+    return read_rows(read_sheet(storable(text), options.delimiter, options.header_row), options, declared)
 
 
-def read_rows(
-    sheet: Sheet,
-    decimal: DecimalMark | None,
-    date_order: DateOrder | None,
-    as_text: Sequence[str],
-    declared: Fields | None = None,
-) -> ParsedCsv:
+def read_rows(sheet: Sheet, options: CsvOptions, declared: Fields | None = None) -> ParsedCsv:
     names = declared_names(sheet, declared) if declared else new_names(sheet)
     renamed = dict(zip(sheet.headings.values(), names, strict=True))
-    kinds: Fields = {name if name in names else renamed.get(name, name): "text" for name in as_text}
+    kinds: Fields = {name if name in names else renamed.get(name, name): "text" for name in options.as_text}
     if unknown := sorted(kinds.keys() - set(names)):
         raise LockstitchError(f"as_text names {listed(unknown)}, but the columns are {listed(names)}.")
 
     def columns_of(lines: list[Line]) -> list[Column]:
-        return read_columns(names, lines, decimal, date_order, declared or kinds)
+        return read_columns(names, lines, options.decimal, options.date_order, declared or kinds)
 
     totals = [line for line in sheet.lines if _TOTAL.fullmatch(next(filter(None, line.cells), ""))]
     columns = None

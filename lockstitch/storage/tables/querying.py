@@ -38,10 +38,10 @@ def query(
     table: DataTable,
     *,
     where: Where = (),
-    order_by: str | None = None,
+    order_by: str = "",
     limit: int = 100,
     offset: int = 0,
-    group_by: str | None = None,
+    group_by: str = "",
     totals: Sequence[str] = (),
 ) -> Page:
     """Reads a page of rows.
@@ -55,7 +55,7 @@ def query(
     table = current(tx, table)
     sql, clauses = Expressions(tx, table), clauses_of(where)
     matching = sql.matching(clauses)
-    if group_by is not None or totals:
+    if group_by or totals:
         return _groups(tx, table, matching, group_by, list(dict.fromkeys(totals)), order_by, limit, offset)
 
     field, descends = _direction(order_by or "id", list(table.fields))
@@ -108,9 +108,9 @@ def _groups(
     tx: Session,
     table: DataTable,
     matching: list[ColumnElement[bool]],
-    group_by: str | None,
+    group_by: str,
     totals: list[str],
-    order_by: str | None,
+    order_by: str,
     limit: int,
     offset: int,
 ) -> Page:
@@ -121,11 +121,11 @@ def _groups(
     while count in (group_by, *totals):
         count = f"_{count}"
     figures = {count: func.count(), **{field: sql.sum(field) for field in totals}}
-    keys = {} if group_by is None else {group_by: sql.value(group_by)}
+    keys = {group_by: sql.value(group_by)} if group_by else {}
     name, descends = _direction(order_by or group_by or count, names := [*keys, *figures])
     if name not in names:
         raise LockstitchError(f"Groups can be ordered by {listed(names)}, not by {quoted(name)}.")
-    if group_by is None:
+    if not group_by:
         sums = tx.execute(select(*figures.values()).where(*matching)).one()
         return {"rows": [dict(zip(figures, map(_number, sums), strict=True))][offset:][:limit], "total": 1}
 

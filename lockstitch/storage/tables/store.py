@@ -127,7 +127,7 @@ def save(tx: Session, table: DataTable, records: Sequence[Mapping[str, Any]]) ->
         )
     table = current(tx, table, lock=True)
     named = _named_rows(tx, table, records)
-    size_before = size_of(named.values())
+    size_before = _size_of(named.values())
     added: dict[int, list[Value]] = {}
     ids: list[int] = []
     failures: dict[int, str] = {}
@@ -149,7 +149,7 @@ def save(tx: Session, table: DataTable, records: Sequence[Mapping[str, Any]]) ->
     if named:
         changes = [{"table_id": table.id, "id": id, "cells": cells} for id, cells in named.items()]
         tx.execute(update(DataRow), changes)
-        table.byte_count += size_of(named.values()) - size_before
+        table.byte_count += _size_of(named.values()) - size_before
     return ids
 
 
@@ -181,16 +181,16 @@ def add_rows(tx: Session, table: DataTable, rows: Mapping[int, list[Value]]) -> 
     """Inserts rows. The caller holds the table's lock, and gives ids that it has never used."""
     if not rows:
         return
-    check_room(table, len(rows))
+    _check_room(table, len(rows))
     shared = {"table_id": table.id, "workspace_id": table.workspace_id}
     values = [{**shared, "id": id, "cells": cells} for id, cells in rows.items()]
     tx.connection().execute(insert(DataRow), values)
     table.row_count += len(rows)
-    table.byte_count += size_of(rows.values())
+    table.byte_count += _size_of(rows.values())
     table.last_row_id = max(table.last_row_id, *rows)
 
 
-def check_room(table: DataTable, more: int) -> None:
+def _check_room(table: DataTable, more: int) -> None:
     if table.row_count + more > MAX_ROWS:
         raise LockstitchError(
             f"{table.name} has {table.row_count:,} rows and no room for {more:,} more, as the most is "
@@ -259,7 +259,7 @@ def remove(
         rows = select(literal(removal.id), DataRow.id, DataRow.workspace_id, DataRow.cells).where(*matching)
         tx.execute(insert(RemovedRow).from_select(["removal_id", "id", "workspace_id", "cells"], rows))
         removal.count += tx.connection().execute(delete(DataRow).where(*matching)).rowcount
-    removal.byte_count = removed_size(tx, removal)
+    removal.byte_count = _removed_size(tx, removal)
     table.row_count -= removal.count
     table.byte_count -= removal.byte_count
     empty_trash(tx)
@@ -282,7 +282,7 @@ def revert(tx: Session, removal_id: int, person: Person) -> Removal:
             f"These rows cannot be brought back: they were removed on {removal.created_at:%Y-%m-%d}, "
             f"over {KEPT_FOR.days} days ago."
         )
-    check_room(table, removal.count)
+    _check_room(table, removal.count)
     rows = select(literal(table.id), RemovedRow.id, RemovedRow.workspace_id, RemovedRow.cells)
     rows = rows.where(RemovedRow.removal_id == removal.id)
     tx.execute(insert(DataRow).from_select(["table_id", "id", "workspace_id", "cells"], rows))
@@ -321,12 +321,12 @@ def _by_id(tx: Session, table: DataTable, ids: Sequence[int]) -> list[list[Colum
     return batches
 
 
-def size_of(rows: Iterable[list[Value]]) -> int:
+def _size_of(rows: Iterable[list[Value]]) -> int:
     """The bytes that these rows take. Cells are stored as JSON in ASCII."""
     return sum(len(json.dumps(cells)) + _ROW_OVERHEAD for cells in rows)
 
 
-def removed_size(tx: Session, removal: Removal) -> int:
+def _removed_size(tx: Session, removal: Removal) -> int:
     size = func.sum(func.length(cast(RemovedRow.cells, Text)) + _ROW_OVERHEAD)
     return tx.scalar(select(size).where(RemovedRow.removal_id == removal.id)) or 0
 

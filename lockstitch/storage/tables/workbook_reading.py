@@ -26,8 +26,7 @@ def parse_sheet(data: bytes, name: str | None, options: CsvOptions) -> tuple[Par
     sheet, lines = found
     if name is None and len(names) > 1:
         remarks.append(f"The sheet {quoted(sheet.name)} was read, of {listed(names)}. Set sheet for another.")
-    layout = lay_out(lines, options.header_row)
-    parsed = read_rows(layout, options.decimal, options.date_order, options.as_text)
+    parsed = read_rows(lay_out(lines, options.header_row), options)
     return replace(parsed, remarks=[*remarks, *parsed.remarks]), names
 
 

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session, undefer
 from lockstitch.config.settings import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
+from lockstitch.db.rules import count
 from lockstitch.errors import LockstitchError
 from lockstitch.storage.tables.models import DataTable
 from lockstitch.storage.tables.store import KEPT_FOR, list_tables, tables_and_trash
@@ -51,8 +52,7 @@ def write_file(
         raise LockstitchError("The file needs a name.")
     if len(data) > settings.largest_file:
         raise LockstitchError(f"Not written: a file can have {size_in_words(settings.largest_file)} at most.")
-    others = (VolumeFile.volume_id == volume.id) & (VolumeFile.path != path)
-    if tx.scalars(select(func.count()).where(others)).one() >= settings.volume_files:
+    if count(tx, VolumeFile.volume_id == volume.id, VolumeFile.path != path) >= settings.volume_files:
         raise LockstitchError(
             f"Not written: a volume holds {settings.volume_files:,} files at most. Delete something first."
         )

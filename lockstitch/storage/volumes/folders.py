@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import tomli_w
 from pydantic import Field, ValidationError
@@ -110,9 +109,7 @@ def store_bundle(
 def load_bundle(tx: Session, volume: Volume) -> dict[str, bytes]:
     """The files of a bundle's folder, by path."""
     tables = store.list_tables(tx, volume.id)
-    declared: dict[str, Any] = {
-        each.name: {"fields": each.fields, "required": each.required} for each in tables
-    }
+    declared = {each.name: {"fields": each.fields, "required": each.required} for each in tables}
     manifest = volume.manifest | ({"tables": declared} if declared else {})
     return {
         **({MANIFEST: tomli_w.dumps(manifest).encode()} if manifest else {}),
@@ -137,8 +134,7 @@ def _store_table(tx: Session, volume: Volume, name: str, bundle: Bundle, replace
         store.create_table(tx, volume, name, declared.fields, declared.required)
         return []
     file = decode(bundle.rows[name], "text/csv", keeps_line_ends=True)
-    options = declared.model_dump(exclude={"fields", "required"})
-    parsed = None if declared.fields else parse_csv(file.text, **options)
+    parsed = None if declared.fields else parse_csv(file.text, declared)
     table = store.create_table(
         tx, volume, name, parsed.fields if parsed else declared.fields, declared.required
     )
@@ -152,7 +148,7 @@ def _store_table(tx: Session, volume: Volume, name: str, bundle: Bundle, replace
             f"the rows have new ids. `lockstitch projects revert {removal.id}` adds the old rows back."
         )
     if parsed is None:
-        return remarks + import_csv(tx, table, file.text, **options)
+        return remarks + import_csv(tx, table, file.text, declared)
     add_records(tx, table, zip(parsed.lines, parsed.rows, strict=True))
     return remarks + parsed.remarks
 

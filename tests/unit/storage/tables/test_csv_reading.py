@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lockstitch.errors import LockstitchError
-from lockstitch.storage.tables.csv_reading import parse_csv
+from lockstitch.storage.tables.csv_reading import CsvOptions, parse_csv
 from lockstitch.storage.tables.schema import check_declaration, stored_value
 
 PLAIN = 'name,amount,day\n"Lee,\nAnn",1234.5,2024-01-25\nBo,-2,2024-02-03\nCy,,2024-03-04\n'
@@ -60,7 +60,7 @@ def test_the_same_data_gives_the_same_table(way):
 def test_what_is_ambiguous_names_the_option_that_settles_it(text, message, options, last_row):
     with pytest.raises(LockstitchError, match=message):
         parse_csv(text)
-    assert list(parse_csv(text, **options).rows[-1].values()) == last_row
+    assert list(parse_csv(text, CsvOptions(**options)).rows[-1].values()) == last_row
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_what_was_decided_is_remarked_on(text, remark):
 )
 def test_bad_input_is_named(text, options, message):
     with pytest.raises(LockstitchError, match=message):
-        parse_csv(text, **options)
+        parse_csv(text, CsvOptions(**options))
 
 
 def test_what_is_too_big_is_refused():
@@ -125,7 +125,7 @@ PIECES = [*',,;\t\n\n\r" -.$\x07\ud800', "id", "a", "1", "0", "234", "true", "To
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join), st.sampled_from([None, 0, 1, 2]))
 def test_any_text_is_refused_or_fit_to_save(text, header_row):
     try:
-        parsed = parse_csv(text, header_row=header_row)
+        parsed = parse_csv(text, CsvOptions(header_row=header_row))
     except LockstitchError:
         return
     check_declaration("things", parsed.fields, ())
