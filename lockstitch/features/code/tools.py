@@ -30,7 +30,7 @@ from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
 from lockstitch.documents.reading import Unreadable, read_whole_text
 from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox.process import IS_SUPPORTED
-from lockstitch.features.code.sandbox.running import CallFailed, Limits, run_script
+from lockstitch.features.code.sandbox.running import Limits, run_script
 from lockstitch.features.code.settings import ScriptSettings
 from lockstitch.hooks import features
 from lockstitch.storage.volumes.manifest import DeclaredTool, manifest_of, script_path, tool_name
@@ -73,13 +73,14 @@ class RunCode(BaseModel):
 
 async def _run_code(context: ToolContext, arguments: RunCode) -> ToolResult:
     if not arguments.script:
-        return await run_inline(context, arguments.code, arguments.input, arguments.hosts, arguments.changes)
+        own = Script(context.call_id, hosts=frozenset(arguments.hosts), volumes=frozenset(arguments.changes))
+        return await _run(context, arguments.code, arguments.input, own)
     address = parse_address(arguments.script)
     volume = await volume_named(context, address.volume)
     # By its path, it would get round the tool's schema and its approval.
     if name := next((each for each in volume.manifest.tools if script_path(each) == address.path), None):
         raise LockstitchError(f"That script is the tool {tool_name(volume.name, name)}. Call that tool.")
-    return await run_stored(context, arguments.script, arguments.input, arguments.changes)
+    return await _run_stored(context, arguments.script, arguments.input, arguments.changes)
 
 
 async def _footprint(context: ToolContext, volumes: Sequence[str]) -> Footprint:
@@ -123,7 +124,7 @@ def _as_tool(bundle: str, name: str, declared: DeclaredTool) -> Tool[Any]:
     changes = [] if effect is Effect.READ else [bundle]
 
     async def run(context: ToolContext, arguments: dict[str, Any]) -> ToolResult:
-        return await run_stored(
+        return await _run_stored(
             context, f"{bundle}:{script_path(name)}", arguments, changes, only_reads=effect is Effect.READ
         )
 
@@ -166,14 +167,7 @@ RUN_CODE = Tool(
 )
 
 
-async def run_inline(
-    context: ToolContext, code: str, given: object, hosts: list[str], changes: list[str]
-) -> ToolResult:
-    script = Script(context.call_id, hosts=frozenset(hosts), volumes=frozenset(changes))
-    return await _run(context, code, given, script)
-
-
-async def run_stored(
+async def _run_stored(
     context: ToolContext, path: str, given: object, changes: list[str], *, only_reads: bool = False
 ) -> ToolResult:
     address = parse_address(path)
@@ -208,22 +202,16 @@ async def _run(context: ToolContext, code: str, given: object, script: Script) -
     limits = Limits(
         settings.script_time_limit.total_seconds(), settings.script_output_characters, settings.script_calls
     )
-
-    async def serve(name: str, arguments: str) -> object:
-        try:
-            return await bridge.call(name, arguments)
-        except LockstitchError as error:
-            raise CallFailed(str(error)) from None
-
+    is_nested = bool(context.script)
     with context.runtime.interruptions.watch(context.attempt.answer.id) as stopped:
         running = run_script(
-            code, tools=bridge.names, bridge=serve, input=given, limits=limits, is_nested=bool(context.script)
+            code, tools=bridge.names, bridge=bridge.call, input=given, limits=limits, is_nested=is_nested
         )
         finished = await unless_interrupted(running, stopped)
     if finished is None:
         raise (CutOff if bridge.has_written else LockstitchError)("The script was stopped.")
     if not finished.error:
-        return replace(bridge.taken, text=finished.output if finished.output or context.script else _SILENT)
+        return replace(bridge.taken, text=finished.output if finished.output or is_nested else _SILENT)
     # The error comes first, as a long output is cut.
     said = [
         finished.error,

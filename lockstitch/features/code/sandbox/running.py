@@ -34,11 +34,8 @@ class Limits:
     message_bytes: int = 16 << 20  # One call's arguments, or its result, as JSON.
 
 
-class CallFailed(LockstitchError):
-    """Raised by a bridge. The script gets an Error with this message, which it can catch."""
-
-
 # Takes a tool's name and its arguments as JSON text. A script can forge both, so the text may not parse.
+# If it raises a LockstitchError, the script gets an Error with that message, which it can catch.
 Bridge = Callable[[str, str], Awaitable[object]]
 
 
@@ -57,7 +54,7 @@ async def run_script(
     limits: Limits = Limits(),
     is_nested: bool = False,
 ) -> Finished:
-    """Runs a script to its end. Any error of the bridge but `CallFailed` ends it and is raised here."""
+    """Runs a script to its end. An unforeseen error of the bridge ends it, and is raised here."""
     job = wire.encode({"code": code, "tools": list(tools), "input": input, "limits": asdict(limits)})
     # A script that another one waits for would never get a turn, if all were taken by such.
     async with nullcontext() if is_nested else _slots:
@@ -138,7 +135,7 @@ class _Run:
             return wire.encode({"error": f"Not run: one call takes {wire.MOST_VALUES:,} values at most."})
         try:
             result = wire.encode(await self._bridge(name, arguments))
-        except CallFailed as error:
+        except LockstitchError as error:
             return wire.encode({"error": str(error)})
         if len(result) > (most := self._limits.message_bytes):
             return wire.encode({"error": f"{name} ran, but its result is over the limit of {most:,} bytes."})

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from lockstitch.errors import LockstitchError
 from lockstitch.features.code.sandbox import process
-from lockstitch.features.code.sandbox.running import CallFailed, Finished, run_script
+from lockstitch.features.code.sandbox.running import Finished, run_script
 
 
 async def echo(name, arguments):
     if name != "echo":
-        raise CallFailed(f"{name} needs approval.")
+        raise LockstitchError(f"{name} needs approval.")
     return json.loads(arguments)
 
 
