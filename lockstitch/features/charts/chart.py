@@ -4,7 +4,6 @@ import math
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
-from pydantic_core import PydanticCustomError
 
 from lockstitch.text import one_line
 
@@ -12,10 +11,6 @@ MAX_POINTS = 200
 MAX_SERIES = 8
 
 _LARGEST = 1e100
-
-
-def _refusal(message: str) -> PydanticCustomError:
-    return PydanticCustomError("chart", "{message}", {"message": message})
 
 
 def _number(value: object, position: int) -> float | None:
@@ -26,11 +21,11 @@ def _number(value: object, position: int) -> float | None:
     except ValueError:
         number = math.nan
     if not math.isfinite(number):
-        raise _refusal(
+        raise ValueError(
             f"Value {position} is not a finite number. Give plain numbers such as 1234.5, or null for a gap."
         )
     if number and not 1 / _LARGEST <= abs(number) <= _LARGEST:
-        raise _refusal(f"Value {position} is too large or too small to draw. Use another unit.")
+        raise ValueError(f"Value {position} is too large or too small to draw. Use another unit.")
     return number
 
 
@@ -46,7 +41,9 @@ class Series(BaseModel):
         if not isinstance(values, list):
             return values
         if len(values) > MAX_POINTS:
-            raise _refusal(f"There are {len(values)} values; the limit is {MAX_POINTS}. Group or drop some.")
+            raise ValueError(
+                f"There are {len(values)} values; the limit is {MAX_POINTS}. Group or drop some."
+            )
         return [_number(value, position) for position, value in enumerate(values, 1)]
 
 
@@ -62,28 +59,28 @@ class Chart(BaseModel):
     @model_validator(mode="after")
     def _drawable(self) -> Self:
         if not self.labels or not self.series:
-            raise _refusal("The chart is empty. Give at least one label and one series.")
+            raise ValueError("The chart is empty. Give at least one label and one series.")
         if len(self.series) > MAX_SERIES:
-            raise _refusal(f"There are {len(self.series)} series; the limit is {MAX_SERIES}.")
+            raise ValueError(f"There are {len(self.series)} series; the limit is {MAX_SERIES}.")
         for position, series in enumerate(self.series, 1):
             if len(series.values) != len(self.labels):
                 name = f' ("{one_line(series.name, 40)}")' if series.name else ""
-                raise _refusal(
+                raise ValueError(
                     f"Series {position}{name} has {len(series.values)} values for {len(self.labels)} labels. "
                     "Give one value for each label, with null for a gap."
                 )
         numbers = [value for series in self.series for value in series.values if value is not None]
         if not numbers:
-            raise _refusal("Every value is null. Give at least one number.")
+            raise ValueError("Every value is null. Give at least one number.")
         if self.kind == "bar" and (bars := len(self.labels) * len(self.series)) > MAX_POINTS:
-            raise _refusal(
+            raise ValueError(
                 f"That is {bars} bars; the limit is {MAX_POINTS}. Use a line chart, or group them."
             )
         if self.kind == "pie":
             if len(self.series) > 1:
-                raise _refusal("A pie shows one series. Use a bar chart for several.")
+                raise ValueError("A pie shows one series. Use a bar chart for several.")
             if min(numbers) < 0:
-                raise _refusal("A pie cannot show negative values. Use a bar chart.")
+                raise ValueError("A pie cannot show negative values. Use a bar chart.")
             if not any(numbers):
-                raise _refusal("A pie needs a value above zero.")
+                raise ValueError("A pie needs a value above zero.")
         return self

@@ -11,10 +11,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_dir
 
-from lockstitch.features.charts.chart import Chart, Series
+from lockstitch.features.charts.chart import Chart
 from lockstitch.isolation import Limits, run_isolated
-
-__all__ = ["Chart", "Drawing", "Series", "draw"]
 
 LIMITS = Limits(seconds=60, memory_mb=1024, output_bytes=5_000_000)
 

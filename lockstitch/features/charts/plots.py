@@ -90,21 +90,17 @@ def plot_lines(axes: Axes, chart: Chart) -> Plot:
             markevery=_marked(series, several),
             clip_on=False,
         )
-    if several == 1:
-        place, last = [(at, value) for at, value in enumerate(chart.series[0].values) if value is not None][
-            -1
-        ]
-        if place == count - 1:
-            axes.annotate(
-                value_text(last),
-                (place, last),
-                (7, 0),
-                textcoords="offset points",
-                va="center",
-                weight="bold",
-                color=style.COLOURS[0],
-                bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
-            )
+    if several == 1 and (last := chart.series[0].values[-1]) is not None:
+        axes.annotate(
+            value_text(last),
+            (count - 1, last),
+            (7, 0),
+            textcoords="offset points",
+            va="center",
+            weight="bold",
+            color=style.COLOURS[0],
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+        )
     spare = max(0.3, count / 60)
     axes.set_xlim(-spare, count - 1 + spare)
     _label_columns(axes, chart.labels)

@@ -18,7 +18,8 @@ from lockstitch.agent.tools.made_files import (
     store_made,
 )
 from lockstitch.conversations.models import SurfaceName
-from lockstitch.features.charts.drawing import Chart, draw
+from lockstitch.features.charts.chart import Chart
+from lockstitch.features.charts.drawing import draw
 from lockstitch.storage.tables.csv_writing import inert
 
 # A script could otherwise flood a thread.

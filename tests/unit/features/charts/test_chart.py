@@ -1,13 +1,15 @@
 import json
 
 import pytest
-from pydantic import ValidationError
 
-from lockstitch.features.charts.drawing import Chart
+from lockstitch.approvals.arguments import BadArguments
+from lockstitch.features.charts.chart import Chart
+from lockstitch.features.charts.tools import DRAW_CHART
 
 
 def chart(kind, labels, *series):
-    return Chart(kind=kind, title="T", labels=labels, series=[{"values": values} for values in series])
+    asked = {"kind": kind, "title": "T", "labels": labels, "series": [{"values": each} for each in series]}
+    return DRAW_CHART.arguments.read(json.dumps(asked))
 
 
 @pytest.mark.parametrize(
@@ -31,10 +33,10 @@ def chart(kind, labels, *series):
     ],
 )
 def test_bad_data_gets_one_plain_message(arguments, message):
-    with pytest.raises(ValidationError) as raised:
+    with pytest.raises(BadArguments) as raised:
         chart(*arguments)
-    (error,) = raised.value.errors()
-    assert error["msg"].startswith(message)
+    (problem,) = raised.value.problems.values()
+    assert problem.startswith(message)
 
 
 def test_years_are_labels_and_quoted_numbers_are_numbers():

@@ -8,7 +8,8 @@ from matplotlib.patches import Wedge
 from PIL import Image
 
 from lockstitch.features.charts import drawing
-from lockstitch.features.charts.drawing import Chart, Series, draw
+from lockstitch.features.charts.chart import Chart, Series
+from lockstitch.features.charts.drawing import draw
 from lockstitch.features.charts.figure import make_figure
 from lockstitch.features.charts.numbers import tick_texts, value_text
 
