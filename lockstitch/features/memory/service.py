@@ -10,7 +10,7 @@ from lockstitch.db.database import leave_no_trace
 from lockstitch.db.full_text import best_matches
 from lockstitch.db.rules import count
 from lockstitch.delivery.posts import reword_post
-from lockstitch.errors import LockstitchError
+from lockstitch.errors import Conflict, LockstitchError
 from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.settings import MemorySettings
 from lockstitch.identity.models import Person
@@ -77,17 +77,14 @@ def note_to_change(tx: Session, audience: Audience, person: Person, note_id: int
     visible = select(Note).where(Note.id == note_id, audience.may_see(Note))
     if not (note := tx.scalar(visible.with_for_update())):
         raise LockstitchError(f"There is no note {note_id} here. It may have been forgotten already.")
-    if refusal := why_not_theirs(note, person):
-        raise LockstitchError(refusal)
+    _check_may_change(note, person)
     return note
 
 
-def why_not_theirs(note: Note, person: Person) -> str | None:
-    if note.author_id == person.id or person.is_admin:
-        return None
-    if note.is_pinned or person.standing.is_external:
-        return f"Only {note.author.name} or an admin can change that {kind_of(note)}."
-    return None
+def _check_may_change(note: Note, person: Person) -> None:
+    is_theirs = note.author_id == person.id or person.is_admin
+    if not is_theirs and (note.is_pinned or person.standing.is_external):
+        raise Conflict(f"Only {note.author.name} or an admin can change that {kind_of(note)}.")
 
 
 def remove_note(tx: Session, note: Note, last_words: str) -> None:
@@ -101,13 +98,11 @@ def log_deletion(tx: Session, admin: Person, note: Note) -> None:
     log_activity(tx, admin, AuditAction.NOTE_DELETED, note.id, f"note {note.id}", note.author_id)
 
 
-def undo_note(tx: Session, note_id: int, person: Person) -> str | None:
-    """Takes a note back after a click on Undo. Returns why this person may not, if so."""
-    if not (note := tx.get(Note, note_id, with_for_update=True)):
-        return None
-    if not (refusal := why_not_theirs(note, person)):
+def undo_note(tx: Session, note_id: int, person: Person) -> None:
+    """Takes a note back after a click on Undo, unless it is gone. Raises Conflict if this person may not."""
+    if note := tx.get(Note, note_id, with_for_update=True):
+        _check_may_change(note, person)
         remove_note(tx, note, f"I had noted something here, and {person.name} undid that.")
-    return refusal
 
 
 def announcement_key(note_id: int) -> str:

@@ -13,6 +13,7 @@ from lockstitch.conversations.models import Conversation
 from lockstitch.db.columns import now
 from lockstitch.db.rules import count
 from lockstitch.delivery.posts import say_in_thread
+from lockstitch.errors import Conflict
 from lockstitch.features.memory.models import Note
 from lockstitch.features.memory.service import announcement_key, undo_note
 from lockstitch.features.memory.settings import MemorySettings
@@ -48,10 +49,11 @@ class UndoClicks:
         if not (workspace := await runtime.database.read(_workspace_of, click)):
             return  # It is gone, and its message says so, or soon will.
         clickers = ClickResponder(runtime.database, runtime.surface(SlackSurface).clients, workspace)
-        if (person := await clickers.admitted(click)) and (
-            refusal := await runtime.database.write(undo_note, clicked_id(click), person)
-        ):
-            await clickers.tell(click, refusal)
+        if person := await clickers.admitted(click):
+            try:
+                await runtime.database.write(undo_note, clicked_id(click), person)
+            except Conflict as why:
+                await clickers.tell(click, str(why))
 
 
 def _workspace_of(tx: Session, click: Click) -> Workspace | None:

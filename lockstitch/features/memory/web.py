@@ -28,5 +28,4 @@ def undo_on_the_web(tx: Session, note_id: int, person: Person) -> None:
     note = tx.scalar(shown.where(Note.id == note_id, Note.workspace_id == person.workspace_id))
     if not (note and may_read(tx, person, note.conversation_id, None)):
         raise Conflict("That note is gone already, or it cannot be undone here.")
-    if refusal := undo_note(tx, note_id, person):
-        raise Conflict(refusal)
+    undo_note(tx, note_id, person)
