@@ -1,4 +1,4 @@
-"""What this feature adds to Lockstitch."""
+"""The log of what admins did."""
 
 from lockstitch.feature import Feature
 from lockstitch.features.activity import operations

@@ -64,7 +64,7 @@ async def brief_on_files(runtime: Runtime, attempt: StepAttempt, tools: Collecti
             why = f"an answer reads only the newest {most} files."
             attachments.append(_left_out(shared, file, why))
         elif file.size > room:
-            attachments.append(_left_out(shared, file, over_the_total(settings)))
+            attachments.append(_left_out(shared, file, _over_the_total(settings)))
         elif attachment := await runtime.database.read(_whole, shared, file.id, "read_file" in tools):
             attachments.append(attachment)
             taken, room = taken + 1, room - file.size
@@ -83,11 +83,10 @@ async def _fetch(runtime: Runtime, attempt: StepAttempt, shared: _Shared, room: 
         size=0,
     )
     if is_upload(shared.slack_file_id):
-        await read_into(file, await runtime.database.read(load_upload, shared.slack_file_id))
+        await _read_into(file, await runtime.database.read(load_upload, shared.slack_file_id))
     else:
-        await fetch_into(
-            file, runtime.surface(SlackSurface).clients.of(attempt.workspace), attempt.settings, room
-        )
+        client = runtime.surface(SlackSurface).clients.of(attempt.workspace)
+        await _fetch_into(file, client, attempt.settings, room)
     fault_point("after_download")
     await runtime.database.write(_store, file)
     return file
@@ -139,7 +138,7 @@ def _facts(shared: _Shared, file: File | None) -> dict[str, str]:
     return facts | ({"caption": file.caption} if file and file.caption else {})
 
 
-async def fetch_into(file: File, client: SlackClient, settings: Settings, room: int) -> None:
+async def _fetch_into(file: File, client: SlackClient, settings: Settings, room: int) -> None:
     """Fills in a file from Slack, or why it cannot be read. `room` is what is left of the answer's bytes."""
     try:
         shared = await describe_file(client, file.slack_file_id or "")
@@ -158,7 +157,7 @@ async def fetch_into(file: File, client: SlackClient, settings: Settings, room: 
         _take(file, document)
 
 
-async def read_into(file: File, upload: Upload | None) -> None:
+async def _read_into(file: File, upload: Upload | None) -> None:
     """Fills in a file that was sent on the web. It was held to the limits then, and its bytes are kept."""
     if upload is None:
         file.problem = "it has been deleted."
@@ -180,7 +179,7 @@ def _take(file: File, document: Document) -> None:
         file.problem = _SCANNED if document.pages else "it holds no text."
 
 
-def over_the_total(settings: Settings) -> str:
+def _over_the_total(settings: Settings) -> str:
     total = size_in_words(settings.answer_file_bytes)
     return f"with the newer files it would pass the {total} that an answer reads."
 
@@ -194,4 +193,4 @@ async def _download(client: SlackClient, shared: SharedFile, settings: Settings,
         return data
     if shared.size > largest or most == largest:
         raise FileUnavailable(f"it is larger than {size_in_words(largest)}.", may_be_mended=True)
-    raise FileUnavailable(over_the_total(settings), may_be_mended=True)
+    raise FileUnavailable(_over_the_total(settings), may_be_mended=True)

@@ -5,7 +5,7 @@ import json
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
-from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, only_reads, typed
+from lockstitch.agent.tools.definition import Tool, ToolResult, only_reads, typed
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.conversations.web_channels import channel_holding
 from lockstitch.surfaces.web.channels.service import count_members, linked_projects, list_members
@@ -17,13 +17,7 @@ class ChannelInfo(BaseModel):
     pass
 
 
-async def _look_up(context: ToolContext, _: ChannelInfo) -> ToolResult:
-    return ToolResult(
-        await context.database.read(_describe, context.attempt.conversation), is_outside_content=False
-    )
-
-
-def _describe(tx: Session, conversation: Conversation) -> str:
+def _describe(tx: Session, conversation: Conversation) -> ToolResult:
     channel = channel_holding(tx, conversation)
     members = list_members(tx, channel, 0, _MOST_NAMED)
     facts = {
@@ -34,14 +28,14 @@ def _describe(tx: Session, conversation: Conversation) -> str:
         "managers": [each.person.name for each in members if each.is_manager],
         "projects": linked_projects(tx, channel),
     }
-    return json.dumps(facts, ensure_ascii=False)
+    return ToolResult(json.dumps(facts, ensure_ascii=False), is_outside_content=False)
 
 
 CHANNEL_INFO = Tool(
     name="channel_info",
     description="This channel's members, managers and projects.",
     arguments=typed(ChannelInfo),
-    run=_look_up,
+    run=lambda context, _: context.database.read(_describe, context.attempt.conversation),
     title=lambda _: "Looking up this channel",
     effect=only_reads,
     stays_inside=True,

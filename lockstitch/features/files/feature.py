@@ -2,22 +2,12 @@
 
 from lockstitch.feature import Feature
 from lockstitch.features.files.settings import FileSettings
-from lockstitch.features.files.tools import (
-    DELETE_FILE,
-    HAS_PROJECTS,
-    LIST_FILES,
-    READ_FILE,
-    SEND_FILE,
-    VIEW_IMAGE,
-    WRITE_FILE,
-    brief_on_projects,
-    brief_on_viewed,
-)
+from lockstitch.features.files.tools import HAS_PROJECTS, TOOLS, brief_on_projects, brief_on_viewed
 
 FEATURE = Feature(
     name="files",
     settings=[FileSettings],
     row_checks=[HAS_PROJECTS],
-    tools=[LIST_FILES, READ_FILE, VIEW_IMAGE, WRITE_FILE, DELETE_FILE, SEND_FILE],
+    tools=TOOLS,
     prompt_parts=[brief_on_projects, brief_on_viewed],
 )

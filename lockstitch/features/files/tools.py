@@ -2,10 +2,10 @@
 
 import asyncio
 import base64
-import binascii
 import json
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -14,15 +14,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.prompt_context import Attachment, PromptContext
 from lockstitch.agent.runtime import Runtime
-from lockstitch.agent.tools.definition import (
-    Footprint,
-    Tool,
-    ToolContext,
-    ToolResult,
-    leaves_nothing,
-    only_reads,
-    typed,
-)
+from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, leaves_nothing, only_reads, typed
 from lockstitch.agent.tools.file_access import (
     Loaded,
     checked_address,
@@ -241,13 +233,10 @@ class WriteFile(FilePath):
 
 
 async def _write(context: ToolContext, arguments: WriteFile) -> ToolResult:
+    content = arguments.content
     try:
-        data = (
-            base64.b64decode(arguments.content, validate=True)
-            if arguments.base64
-            else arguments.content.encode()
-        )
-    except (binascii.Error, ValueError):
+        data = base64.b64decode(content, validate=True) if arguments.base64 else content.encode()
+    except ValueError:
         raise LockstitchError("Not written: the content is not base64.") from None
     address = await store_file(context, arguments.path, data)
     return ToolResult(f"Wrote {address} ({size_in_words(len(data))}).", is_outside_content=False)
@@ -258,14 +247,11 @@ async def _delete(context: ToolContext, arguments: FilePath) -> ToolResult:
     reachable = await volume_named(context, address.volume)
 
     def delete(tx: Session) -> bool:
-        return files.delete_file(
-            tx, open_to_change(tx, context.attempt, reachable, address.path), address.path
-        )
+        volume = open_to_change(tx, context.attempt, reachable, address.path)
+        return files.delete_file(tx, volume, address.path)
 
-    was_there = await context.database.write(delete)
-    return ToolResult(
-        f"Deleted {address}." if was_there else f"There is no {address}.", is_outside_content=False
-    )
+    said = f"Deleted {address}." if await context.database.write(delete) else f"There is no {address}."
+    return ToolResult(said, is_outside_content=False)
 
 
 async def _send(context: ToolContext, arguments: FilePath) -> ToolResult:
@@ -286,14 +272,6 @@ def _without_formulas(data: bytes) -> bytes:
     return data if (safe := inert_csv(text)) == text else safe.encode("utf-8-sig")
 
 
-async def _footprint(context: ToolContext, arguments: FilePath) -> Footprint:
-    return await file_footprint(context, arguments.path)
-
-
-def _check_path(arguments: FilePath, _: StepAttempt) -> None:
-    checked_address(arguments.path)
-
-
 WRITE_FILE = Tool(
     name="write_file",
     description="Write a text file, replacing any at that path.",
@@ -302,8 +280,8 @@ WRITE_FILE = Tool(
     title=lambda _: "Writing a file",
     is_idempotent=True,
     is_own=True,
-    footprint=_footprint,
-    check=_check_path,
+    footprint=lambda context, arguments: file_footprint(context, arguments.path),
+    check=lambda arguments, _: checked_address(arguments.path),
 )
 DELETE_FILE = Tool(
     name="delete_file",
@@ -313,8 +291,8 @@ DELETE_FILE = Tool(
     title=lambda _: "Deleting a file",
     is_idempotent=True,
     is_own=True,
-    footprint=_footprint,
-    check=_check_path,
+    footprint=lambda context, arguments: file_footprint(context, arguments.path),
+    check=lambda arguments, _: checked_address(arguments.path),
 )
 SEND_FILE = Tool(
     name="send_file",
@@ -328,3 +306,5 @@ SEND_FILE = Tool(
     most_per_answer=lambda _: _MOST_SENT,
     is_offered=can_show_files,
 )
+
+TOOLS: list[Tool[Any]] = [LIST_FILES, READ_FILE, VIEW_IMAGE, WRITE_FILE, DELETE_FILE, SEND_FILE]

@@ -81,11 +81,9 @@ def find_page(tx: Session, key: str) -> LivePage | None:
     if page is None:
         return None
     channel = find_channel(tx, page.workspace_id, page.channel or "")
-    members = (
-        frozenset(tx.scalars(select(Membership.person_id).filter_by(channel_id=channel.id)))
-        if channel
-        else None
-    )
+    members = None
+    if channel:
+        members = frozenset(tx.scalars(select(Membership.person_id).filter_by(channel_id=channel.id)))
     is_marked = tx.scalar(select(ToolCall.follows_outside_content).filter_by(id=page.call_id))
     return LivePage(page, tx.get_one(Workspace, page.workspace_id), members, is_marked is not False)
 

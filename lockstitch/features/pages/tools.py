@@ -1,7 +1,6 @@
 """The tool that publishes a page. It never grants link access: the asker does, on the page itself."""
 
 import asyncio
-import re
 import secrets
 from datetime import timedelta
 from typing import Literal
@@ -10,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from lockstitch.agent.tools.definition import Tool, ToolContext, ToolResult, leaves_nothing, typed
-from lockstitch.agent.tools.made_files import MadeFile, can_show_files, show_file, store_made
+from lockstitch.agent.tools.made_files import MadeFile, can_show_files, file_stem, show_file, store_made
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, SurfaceName
@@ -106,11 +105,8 @@ async def _host(context: ToolContext, arguments: PublishPage, place: Conversatio
     if page.offers_link:
         told.append("To open it to anyone with the link, the asker clicks the button above it. Say so.")
     elif wants_link:
-        why = (
-            "no person asked who could confirm it"
-            if attempt.settings.page_links
-            else "an admin has forbidden it"
-        )
+        is_allowed = attempt.settings.page_links
+        why = "no person asked who could confirm it" if is_allowed else "an admin has forbidden it"
         told.append(f"It cannot be opened to anyone with the link: {why}.")
     if not audience.has_only_members:
         told.append("Guests and people from other companies cannot sign in.")
@@ -132,7 +128,7 @@ async def _upload(context: ToolContext, arguments: PublishPage) -> str:
             "Put the content in your result."
         )
     title = one_line(arguments.title, _LONGEST_TITLE)
-    name = re.sub(r"\W+", "-", title.lower())[:60].strip("-") or "page"
+    name = file_stem(title).rstrip("-") or "page"
     document = await asyncio.to_thread(
         standalone_document, title, arguments.html, is_held=context.follows_outside_content
     )

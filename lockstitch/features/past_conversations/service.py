@@ -43,11 +43,7 @@ class Match:
 
 def find_matches(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
     """Finds the matches, the best first, and among equals the newest."""
-    matches = [
-        *_messages(tx, scope, query, most),
-        *_replies(tx, scope, query, most),
-        *_files(tx, scope, query, most),
-    ]
+    matches = [match for find in (_messages, _replies, _files) for match in find(tx, scope, query, most)]
     return sorted(matches, key=lambda match: (match.score, match.at), reverse=True)[:most]
 
 
@@ -63,12 +59,8 @@ def _messages(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
     matches = {}
     for message_id, score in best_matches(tx, ids, query, 2 * most).items():
         message = tx.get_one(Message, message_id)
-        conversation = tx.get_one(Conversation, message.conversation_id)
-        excerpt = _excerpt(message.text, query)
         # A fork or a trigger's run holds copies, which count as one with their original.
-        matches[message.channel, message.source_id] = Match(
-            score, message.sent_at, conversation, message.author.name, excerpt, message.source_id
-        )
+        matches[message.channel, message.source_id] = _match(tx, score, query, message)
     return list(matches.values())
 
 
@@ -79,11 +71,9 @@ def _replies(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
         .join(Conversation)
         .where(_within(scope, Answer.asker_id == scope.person_id), Answer.id != scope.answer_id)
     )
+    found = select(Step.text, Step.created_at, Conversation).select_from(Step).join(Answer).join(Conversation)
     matches = []
     for step_id, score in best_matches(tx, ids, query, most).items():
-        found = (
-            select(Step.text, Step.created_at, Conversation).select_from(Step).join(Answer).join(Conversation)
-        )
         text, at, conversation = tx.execute(found.where(Step.id == step_id)).one()
         matches.append(Match(score, at, conversation, None, _excerpt(text, query)))
     return matches
@@ -99,15 +89,15 @@ def _files(tx: Session, scope: Scope, query: str, most: int) -> list[Match]:
     matches = {}
     for file_id, score in best_matches(tx, ids, query, most).items():
         file = tx.get_one(File, file_id)
-        message, conversation = (
-            tx.get_one(Message, file.message_id),
-            tx.get_one(Conversation, file.conversation_id),
-        )
-        excerpt = _excerpt(file.text, query)
-        matches[file.slack_file_id] = Match(
-            score, message.sent_at, conversation, message.author.name, excerpt, message.source_id, file
-        )
+        matches[file.slack_file_id] = _match(tx, score, query, tx.get_one(Message, file.message_id), file)
     return list(matches.values())
+
+
+def _match(tx: Session, score: float, query: str, message: Message, file: File | None = None) -> Match:
+    """A match in a person's message, or in a file that came with it."""
+    holder = file or message
+    conversation, excerpt = tx.get_one(Conversation, holder.conversation_id), _excerpt(holder.text, query)
+    return Match(score, message.sent_at, conversation, message.author.name, excerpt, message.source_id, file)
 
 
 def _within(scope: Scope, is_theirs: ColumnElement[bool]) -> ColumnElement[bool]:

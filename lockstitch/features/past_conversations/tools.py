@@ -30,48 +30,52 @@ class SearchConversations(BaseModel):
 
 async def _search(context: ToolContext, arguments: SearchConversations) -> ToolResult:
     attempt = context.attempt
-    shelves = await load_search_scope(context.runtime, attempt)
-    audience, wanted = shelves.audience, _channel_id(shelves, arguments.channel)
+    reach = await load_search_scope(context.runtime, attempt)
+    audience, wanted = reach.audience, _channel_id(reach, arguments.channel)
     scope = Scope(
         attempt.workspace.id,
-        [channel for channel in shelves.channels if wanted in (None, channel)],
-        shelves.chats_owner_id if wanted in (None, WEB_CHANNEL) else None,
+        [channel for channel in reach.channels if wanted in (None, channel)],
+        reach.chats_owner_id if wanted in (None, WEB_CHANNEL) else None,
         attempt.answer.id,
     )
     matches = await context.database.read(
         find_matches, scope, arguments.query, attempt.settings.search_results
     )
-    lines = [_line(match, _shelf(shelves, match)) for match in matches]
+    lines = [_line(match, _channel_of(reach, match)) for match in matches]
     elsewhere = (match for match in matches if match.conversation.id != attempt.conversation.id)
-    remarks = [_ONLY_HERE] * (not audience.has_only_members) + [_NOT_ALL] * (not shelves.is_whole)
+    remarks = [_ONLY_HERE] * (not audience.has_only_members) + [_NOT_ALL] * (not reach.is_whole)
     return ToolResult(
         "\n".join([*(lines or ["Nothing was found. Other words may find it."]), *remarks]),
         is_outside_content=bool(matches),
-        is_private=any(_shelf(shelves, match).is_private for match in elsewhere),
+        is_private=any(_channel_of(reach, match).is_private for match in elsewhere),
         is_transient=True,
         given="\n".join(match.excerpt for match in matches if match.author),
     )
 
 
-def _channel_id(shelves: SearchScope, given: str) -> str | None:
+def _channel_id(reach: SearchScope, given: str) -> str | None:
     if not (name := given.strip().strip("<#>").partition("|")[0]):
         return None
     if name.casefold() == "here":
-        return shelves.audience.channel
-    names = {channel: shelf.name for channel, shelf in shelves.channels.items()}
+        return reach.audience.channel
+    names = {channel: each.name for channel, each in reach.channels.items()}
     for channel, known_as in names.items():
         if name == channel or f"#{name.casefold()}" in (known_as, known_as.removesuffix(ON_THE_WEB)):
             return channel
-    raise LockstitchError(_OUT_OF_REACH if shelves.is_whole else _NOT_ALL)
+    raise LockstitchError(_OUT_OF_REACH if reach.is_whole else _NOT_ALL)
 
 
-def _shelf(shelves: SearchScope, match: Match) -> SearchableChannel:
-    return shelves.of(match.conversation.channel) or shelves.own_chats
+def _channel_of(reach: SearchScope, match: Match) -> SearchableChannel:
+    return reach.of(match.conversation.channel) or reach.own_chats
 
 
-def _line(match: Match, shelf: SearchableChannel) -> str:
+def _line(match: Match, channel: SearchableChannel) -> str:
     conversation = match.conversation
-    line: dict[str, object] = {"in": shelf.name, "from": match.author or "you", "at": f"{match.at:%Y-%m-%d}"}
+    line: dict[str, object] = {
+        "in": channel.name,
+        "from": match.author or "you",
+        "at": f"{match.at:%Y-%m-%d}",
+    }
     if match.file:
         line |= {"file": match.file.name, "path": f"shared:{match.file.id}"}
     if conversation.surface is SurfaceName.SLACK and (ts := match.ts or conversation.thread):

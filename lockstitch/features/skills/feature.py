@@ -8,14 +8,7 @@ from lockstitch.features.skills import operations
 from lockstitch.features.skills.models import Skill
 from lockstitch.features.skills.service import HAS_SKILLS
 from lockstitch.features.skills.settings import SkillSettings
-from lockstitch.features.skills.tools import (
-    DELETE_SKILL,
-    LOAD_SKILL,
-    SAVE_SKILL,
-    brief_on_invoked_skill,
-    brief_on_skills,
-    skill_volumes,
-)
+from lockstitch.features.skills.tools import TOOLS, brief_on_invoked_skill, brief_on_skills, skill_volumes
 from lockstitch.operations.definition import operations_in
 from lockstitch.storage.volumes.models import Volume
 
@@ -24,7 +17,7 @@ FEATURE = Feature(
     operations=operations_in(operations),
     settings=[SkillSettings],
     tables=[Skill],
-    tools=[LOAD_SKILL, SAVE_SKILL, DELETE_SKILL],
+    tools=TOOLS,
     prompt_parts=[brief_on_skills, brief_on_invoked_skill],
     row_checks=[HAS_SKILLS],
     trusted_texts=[

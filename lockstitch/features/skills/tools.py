@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 from sqlalchemy import select
@@ -228,3 +228,5 @@ DELETE_SKILL = Tool(
     why_unavailable=_why_unavailable,
     is_offered=lambda attempt: attempt.is_a_members,
 )
+
+TOOLS: list[Tool[Any]] = [LOAD_SKILL, SAVE_SKILL, DELETE_SKILL]

@@ -1,7 +1,6 @@
 """The tools `download` and `upload`."""
 
 import base64
-import binascii
 import re
 from typing import Annotated, Literal, Self
 
@@ -11,7 +10,6 @@ from yarl import URL
 
 from lockstitch.addresses import is_listed
 from lockstitch.agent.tools.definition import (
-    Footprint,
     Permissions,
     Tool,
     ToolContext,
@@ -23,7 +21,7 @@ from lockstitch.agent.tools.file_access import checked_address, file_footprint, 
 from lockstitch.agent.tools.links import host_of
 from lockstitch.approvals.arguments import BadArguments
 from lockstitch.conversations.answer_models import Effect
-from lockstitch.documents.reading import Kind, Unreadable, kind_of, read_whole_text, real_type
+from lockstitch.documents.reading import Unreadable, read_whole_text, real_type
 from lockstitch.errors import LockstitchError
 from lockstitch.guarded_http import PageError, as_requested, parse_url, read_at_most, request
 from lockstitch.text import size_in_words
@@ -97,12 +95,8 @@ def _name_in(url: str) -> str:
 
 async def _text(media_type: str, data: bytes) -> str | None:
     try:
-        return (
-            None
-            if kind_of("", media_type) is Kind.IMAGE
-            else (await read_whole_text("", media_type, data)).text
-        )
-    except Unreadable:
+        return (await read_whole_text("", media_type, data)).text
+    except Unreadable:  # An image is, too.
         return None
 
 
@@ -115,10 +109,6 @@ def _effect_of_downloading(arguments: Download, permissions: Permissions) -> Eff
 
 def _addresses(arguments: Download, permissions: Permissions) -> list[str]:
     return [] if _is_open_to_the_script(arguments.url, permissions) else as_requested(arguments.url)
-
-
-async def _footprint(context: ToolContext, arguments: Download) -> Footprint:
-    return await file_footprint(context, arguments.saveTo)
 
 
 async def _upload(context: ToolContext, arguments: Upload) -> ToolResult:
@@ -140,7 +130,7 @@ async def _to_upload(context: ToolContext, arguments: Upload) -> tuple[bytes, st
     else:
         try:
             data = base64.b64decode(arguments.base64, validate=True)
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise LockstitchError("Nothing was uploaded: the content is not base64.") from None
         media_type, most = arguments.type, _THROUGH_A_SCRIPT
     if context.script and len(data) > most:
@@ -177,7 +167,7 @@ DOWNLOAD = Tool(
     is_idempotent=True,
     is_own=True,
     addresses=_addresses,
-    footprint=_footprint,
+    footprint=lambda context, arguments: file_footprint(context, arguments.saveTo),
     has_own_errors=True,
 )
 UPLOAD = Tool(

@@ -92,11 +92,8 @@ async def _search(
 
 
 def hits_in(response: ModelResponse) -> list[Hit]:
-    return _cited(response) or _found(response)
-
-
-def _cited(response: ModelResponse) -> list[Hit]:
-    return [
+    """The sources that a reply cites or, if it cites none, the search's own results."""
+    cited = [
         Hit(source.title or "", source.url)
         for part in response.parts
         if isinstance(part, TextPart)
@@ -104,10 +101,11 @@ def _cited(response: ModelResponse) -> list[Hit]:
         for source in citation.sources
         if isinstance(source, WebCitationSource)
     ]
+    return cited or _found(response)
 
 
 def _found(response: ModelResponse) -> list[Hit]:
-    """The results themselves, for a reply that cites none. A search that failed raises SearchError."""
+    """The results of the search. A search that failed raises SearchError."""
     hits = []
     for part in response.parts:
         match part.content if isinstance(part, NativeToolReturnPart) else None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from lockstitch.config.environment import Environment
 from lockstitch.features.web.search_results import MOST_HITS, Hit, SearchError
+from lockstitch.guarded_http import read_at_most
 from lockstitch.proxies.for_aiohttp import client_session
 
 MAX_SECONDS = 20
@@ -95,7 +96,6 @@ async def _get(
 
     No redirect is followed: it would take the key along, and a query can make SearXNG send one.
     """
-    body = bytearray()
     try:
         async with (
             client_session() as session,
@@ -107,11 +107,9 @@ async def _get(
                 timeout=aiohttp.ClientTimeout(total=MAX_SECONDS),
             ) as response,
         ):
-            async for chunk in response.content.iter_chunked(64 * 1024):
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    raise SearchError(f"The reply of {name} is larger than {MAX_BYTES // 10**6} MB.")
-            return response.status, bytes(body)
+            if (body := await read_at_most(response, MAX_BYTES)) is None:
+                raise SearchError(f"The reply of {name} is larger than {MAX_BYTES // 10**6} MB.")
+            return response.status, body
     except TimeoutError:
         raise SearchError(f"{name} did not answer within {MAX_SECONDS} seconds. Try again later.") from None
     except (aiohttp.ClientError, ValueError):
