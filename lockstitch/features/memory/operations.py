@@ -65,8 +65,7 @@ def _note_lines(note: NoteInfo) -> list[str]:
 
 @operation(
     "GET /notes",
-    Scope.READ,
-    Scope.MANAGE,
+    Scope.CONTENT,
     for_agents=True,
     command=Command("memory list", _note_lines, empty="There are no such notes."),
 )
@@ -96,7 +95,7 @@ def list_notes(tx: Session, context: Context, given: NoteFilters) -> Notes:
 
 @operation(
     "POST /notes/delete",
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command(
         "memory delete NOTES=ids", lambda done: [f"Deleted note {each}." for each in done.deleted]
     ),

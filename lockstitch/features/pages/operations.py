@@ -40,8 +40,7 @@ def _page_lines(page: PageInfo) -> list[str]:
 
 @operation(
     "GET /pages",
-    Scope.READ,
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command("pages list", _page_lines, empty="No page is published."),
 )
 async def list_pages(context: Context, given: PagedById) -> Page[PageInfo]:
@@ -59,7 +58,7 @@ async def list_pages(context: Context, given: PagedById) -> Page[PageInfo]:
 
 @operation(
     "DELETE /pages/{id}",
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command("pages delete PAGE=id", lambda page: [f"Page {page.id} is deleted."]),
 )
 def delete_page(tx: Session, context: Context, given: ById) -> PageInfo:

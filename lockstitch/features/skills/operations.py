@@ -75,8 +75,7 @@ def _lines(skill: SkillInfo) -> list[str]:
 
 @operation(
     "GET /skills",
-    Scope.READ,
-    Scope.MANAGE,
+    Scope.CONTENT,
     for_agents=True,
     command=Command("skills list", _lines, empty="There are no skills."),
 )
@@ -87,20 +86,20 @@ def list_skills(tx: Session, context: Context, given: Arguments) -> Page[SkillIn
     return Page(items=[_info(skill, context.person) for skill in skills])
 
 
-@operation("GET /skills/{id}", Scope.READ, Scope.MANAGE)
+@operation("GET /skills/{id}", Scope.CONTENT)
 def get_skill(tx: Session, context: Context, given: ById) -> SkillInfo:
     """Show a skill that is the workspace's, or your own."""
     return _info(service.readable_skill(tx, context.person, given.id), context.person)
 
 
-@operation("POST /skills", Scope.MANAGE)
+@operation("POST /skills", Scope.CONTENT)
 def add_skill(tx: Session, context: Context, given: SkillText) -> ImportedSkill:
     """Add a skill for the whole workspace, or replace the one of that name."""
     [added] = _import(tx, context.person, [(parse_lesson(given.text.strip(), ""), Bundle())]).items
     return added
 
 
-@operation("POST /skills/archive", Scope.MANAGE)
+@operation("POST /skills/archive", Scope.CONTENT)
 async def upload_skills(context: Context, given: SkillsArchive) -> Page[ImportedSkill]:
     """Add or replace skills with their files, from a ZIP file. A table that has rows keeps them."""
     settings = await context.read(load_settings, context.workspace_id)
@@ -141,7 +140,7 @@ def export_skills(tx: Session, context: Context, given: ExportSkills) -> Page[st
     return Page(items=names)
 
 
-@operation("PUT /skills/{id}", Scope.MANAGE)
+@operation("PUT /skills/{id}", Scope.CONTENT)
 def edit_skill(tx: Session, context: Context, given: EditSkill) -> SkillInfo:
     """Change what a skill says. Its name stays, as its files and tools are known by it."""
     skill = service.readable_skill(tx, context.person, given.id, lock=True)
@@ -163,7 +162,7 @@ def edit_skill(tx: Session, context: Context, given: EditSkill) -> SkillInfo:
 
 @operation(
     "DELETE /skills/{id}",
-    Scope.MANAGE,
+    Scope.CONTENT,
     command=Command("skills delete SKILL=id", lambda done: [f"Deleted skill {done.deleted}."]),
 )
 def delete_skill(tx: Session, context: Context, given: ById) -> Deleted[int]:

@@ -43,7 +43,7 @@ class UsageFigures(Result):
     agents: dict[str, Balance] = Field(description="With `all`, what each agent spent this month unasked.")
 
 
-@operation("GET /usage", Scope.READ, Scope.MANAGE, who=Who.MEMBER)
+@operation("GET /usage", Scope.ADMIN, who=Who.MEMBER)
 async def get_usage(context: Context, given: UsageQuery) -> UsageFigures:
     """Add up your requests and spending, or the whole workspace's."""
     if given.whose == "all":
