@@ -4,7 +4,6 @@ from lockstitch.conversations.models import Origin
 from lockstitch.feature import Feature
 from lockstitch.features.schedules import operations, upkeep
 from lockstitch.features.schedules.home import TASKS_SECTION
-from lockstitch.features.schedules.models import ScheduledTask
 from lockstitch.features.schedules.run_outcomes import end_scheduled_run
 from lockstitch.features.schedules.settings import ScheduleSettings
 from lockstitch.features.schedules.tools import CHANGE_TASK, LIST_TASKS, RESUME_LATER, SCHEDULE_TASK
@@ -13,7 +12,6 @@ from lockstitch.operations.definition import operations_in
 FEATURE = Feature(
     name="schedules",
     settings=[ScheduleSettings],
-    tables=[ScheduledTask],
     tools=[SCHEDULE_TASK, LIST_TASKS, CHANGE_TASK, RESUME_LATER],
     operations=operations_in(operations),
     home_sections=[TASKS_SECTION],
