@@ -2,25 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 from sqlalchemy import update
 from sqlalchemy.orm import Session
 from temporalio.client import Client
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from activities.catch_up import CatchUpActivities
-from activities.conversation import ConversationActivities
-from activities.delivery import DeliveryActivities
-from activities.housekeeping import HousekeepingActivities
+from activities.definitions import Activities
 from activities.interceptors import Guard, Heartbeats
-from activities.runs import RunActivities
-from activities.task import TaskActivities
 from lockstitch.agent.llm.chat_models import Unusable
 from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.installation import home_workspace
@@ -31,10 +24,9 @@ from lockstitch.identity.models import Workspace
 from lockstitch.services import Services
 from worker.housekeeping import keep_namespace
 from worker.reconciler import Reconciler, follow_the_clock
-from workflows.catch_up import CatchUpWorkflow
 from workflows.conversation import ConversationWorkflow
 from workflows.delivery import DeliveryWorkflow
-from workflows.housekeeping import ErasureWorkflow, RetentionWorkflow
+from workflows.housekeeping import CatchUpWorkflow, ErasureWorkflow, RetentionWorkflow
 from workflows.run import RunWorkflow
 from workflows.task import ScheduledTaskWorkflow
 
@@ -115,7 +107,7 @@ async def _work_in(namespace_id: str, client: Client, services: Services, stoppi
         Worker,
         client,
         workflows=WORKFLOWS,
-        activities=_activities(services),
+        activities=Activities(services).all(),
         interceptors=[Heartbeats(services.environment.heartbeat_interval), Guard()],
         # The default is a digest of every loaded module, which is slow to make.
         build_id=version("lockstitch"),
@@ -159,24 +151,3 @@ async def _work_in(namespace_id: str, client: Client, services: Services, stoppi
         for chore in chores:
             chore.cancel()
         await asyncio.gather(for_people.shutdown(), unattended.shutdown())
-
-
-def _activities(services: Services) -> list[Callable[..., Any]]:
-    conversation, runs = ConversationActivities(services.runtime), RunActivities(services)
-    housekeeping = HousekeepingActivities(services.database)
-    return [
-        housekeeping.tidy_up,
-        housekeeping.erase_people,
-        conversation.take_work,
-        conversation.screen_messages,
-        conversation.judge_ambient,
-        conversation.send_notices,
-        conversation.model_step,
-        conversation.run_tool,
-        TaskActivities(services.database).fire_task,
-        runs.look_at_run,
-        runs.begin_run,
-        runs.end_run,
-        *DeliveryActivities(services).all(),
-        CatchUpActivities(services.database, services.slack_clients).catch_up,
-    ]

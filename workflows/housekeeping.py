@@ -1,10 +1,16 @@
-"""What Temporal's Schedules start. An erasure is also started as soon as it is ordered."""
+"""The workflows of upkeep, each of which runs one long activity.
+
+Temporal's Schedules start retention and erasure. An erasure is also started as soon as it is ordered, and a
+catch-up when Slack may have sent messages while nothing was listening.
+"""
+
+from types import NoneType
 
 from temporalio import workflow
 
 with workflow.unsafe.imports_passed_through():
     from lockstitch.contracts import names
-    from lockstitch.contracts.payloads import Start
+    from lockstitch.contracts.payloads import Start, WorkspaceRef
     from workflows.base import SignalledWorkflow, call
 
 _BEHIND_PEOPLE = 5
@@ -33,3 +39,13 @@ class ErasureWorkflow(SignalledWorkflow):
             await self._wait(rest, "Their answers and runs stop")
             rest = min(2 * rest, _LONGEST_REST_SECONDS)
         workflow.continue_as_new(start)
+
+
+@workflow.defn(name=names.CATCH_UP_WORKFLOW)
+class CatchUpWorkflow(SignalledWorkflow):
+    @workflow.run
+    async def run(self, workspace: WorkspaceRef) -> None:
+        self._describe("Reading channels and threads")
+        await call(names.CATCH_UP, self._look(workspace), NoneType, "Read channels and threads")
+        if self._signalled:
+            workflow.continue_as_new(workspace)
