@@ -64,7 +64,7 @@ class Reconciler:
         untaken = await self._database.read(untaken_signals, now() - signal_age)
         if untaken or self._is_upgrading or self._must_revive:
             await self._restart_retired({entry.workflow_id for entry in untaken})
-        if old := [entry.id for entry in untaken if entry.signal_name is None]:
+        if old := {entry.workflow_id for entry in untaken if entry.signal_name is None}:
             await self._database.write(convert_old_signals, old)
             self._must_revive = True
 
@@ -105,12 +105,13 @@ class Reconciler:
         return True
 
 
-def convert_old_signals(tx: Session, entry_ids: Collection[int]) -> None:
-    """Replaces outbox rows of 0.4.0, which name no event and hold no input.
+def convert_old_signals(tx: Session, workflow_ids: Collection[str]) -> None:
+    """Replaces these workflows' outbox rows of 0.4.0, which name no event and hold no input.
 
-    A row for a workflow that is neither a conversation's nor has any work left is dropped.
+    A row for a workflow that is neither a conversation's nor has any work left is dropped. The rows are not
+    named by id, as SQLite gives the id of one that was taken meanwhile to the next signal.
     """
-    old = OutboxEntry.id.in_(entry_ids)
+    old = OutboxEntry.workflow_id.in_(workflow_ids) & OutboxEntry.signal_name.is_(None)
     ids = set(tx.scalars(delete(OutboxEntry).where(old).returning(OutboxEntry.workflow_id)))
     conversations = tx.scalars(select(Conversation).where(Conversation.workflow_id.in_(ids))).all()
     workflows = [conversation_workflow(tx, each) for each in conversations]

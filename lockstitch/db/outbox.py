@@ -73,12 +73,9 @@ def add_signal(tx: Session, workflow: WorkflowStart, signal: Signal) -> None:
     """
     subject = signal.message_id if isinstance(signal, AboutMessage) and signal.message_id else repr(signal)
     entry = tx.info.setdefault(_ADDED, {}).setdefault((workflow.id, subject), OutboxEntry())
-    entry.workspace_id, entry.workflow_type, entry.workflow_id = (
-        workflow.workspace_id,
-        workflow.type,
-        workflow.id,
-    )
-    entry.workflow_input, entry.summary = asdict(workflow.input), workflow.summary
+    entry.workspace_id, entry.summary = workflow.workspace_id, workflow.summary
+    entry.workflow_type, entry.workflow_id = workflow.type, workflow.id
+    entry.workflow_input = asdict(workflow.input)
     entry.search_attributes = dict(workflow.search_attributes)
     entry.signal_name, entry.signal_input = signal.name(), asdict(signal)
     tx.add(entry)
@@ -97,6 +94,7 @@ def signal_in_background(tx: Session) -> None:
 def take_signals(tx: Session, workflow_id: str) -> None:
     """Marks a workflow's signals as handled. Its activity calls this in the transaction that looks at SQL."""
     tx.execute(_TAKE, {"id": workflow_id})
+    # Those that this transaction added are gone too, and SQLite will give their ids to the next ones.
     for key in [key for key in tx.info.get(_ADDED, ()) if key[0] == workflow_id]:
         tx.expunge(tx.info[_ADDED].pop(key))
 

@@ -10,7 +10,7 @@ from lockstitch.contracts.signals import ErasureOrdered, PauseEnded
 from lockstitch.conversations.models import Choice, MessageKind
 from lockstitch.conversations.work import take_work
 from lockstitch.db.columns import now
-from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal, take_signals
+from lockstitch.db.outbox import OutboxEntry, WorkflowStart, add_signal, added_signals, take_signals
 from tests.support.storage import deliver, rows
 from worker.reconciler import convert_old_signals
 
@@ -77,8 +77,30 @@ async def test_a_row_of_an_earlier_release_gets_its_input_or_goes_if_it_has_no_w
     entries = [OutboxEntry(workflow_id=each, **old) for each in ("1.0", "1.0", "post/sent")]
     await database.write(lambda tx: tx.add_all(entries))
 
-    await database.write(convert_old_signals, [each.id for each in entries])
+    await database.write(convert_old_signals, ["1.0", "post/sent"])
 
     [entry] = await database.read(rows, OutboxEntry)
     assert (entry.workflow_id, entry.workflow_type) == ("1.0", names.CONVERSATION_WORKFLOW)
     assert (entry.workflow_input, entry.signal_name) == ({"conversation_id": 1}, "recheck")
+
+
+async def test_converting_old_rows_spares_a_signal_that_has_come_since_they_were_read(database):
+    await database.write(add_signal, WORKFLOW, ErasureOrdered(1))
+
+    await database.write(convert_old_signals, ["one"])
+
+    assert await signals(database) == [("one", "erasure_ordered", {"person_id": 1})]
+
+
+@pytest.mark.filterwarnings("error::sqlalchemy.exc.SAWarning")
+async def test_a_signal_that_is_added_after_a_take_is_kept_and_sent(database):
+    """SQLite gives it the id of the row that was taken."""
+
+    def add_take_add(tx):
+        add_signal(tx, WORKFLOW, ErasureOrdered(1))
+        take_signals(tx, "one")
+        add_signal(tx, WORKFLOW, ErasureOrdered(2))
+        return added_signals(tx.info)
+
+    assert [each.signal_input for each in await database.write(add_take_add)] == [{"person_id": 2}]
+    assert await signals(database) == [("one", "erasure_ordered", {"person_id": 2})]
