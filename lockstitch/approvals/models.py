@@ -39,7 +39,7 @@ class Via(StrEnum):
 
 class Role(StrEnum):
     LISTED = "listed"
-    INSTALLER = "installer"  # Only a record. The right goes with the role: see `Request.installer`.
+    INSTALLER = "installer"  # Only a record. The right goes with the role: see `HumanRequest.installer`.
     BACKUP = "backup"  # May decide only once called on.
 
 

@@ -139,13 +139,11 @@ def _close(
     result: str,
     ending: Ending,
     only: RequestKind | None = None,
-) -> int:
+) -> None:
     answer = lock_answer(tx, answer_id)
-    requests = [each for each in pending_requests(tx, answer_id) if only in (None, each.kind)]
-    for request in requests:
+    for request in [each for each in pending_requests(tx, answer_id) if only in (None, each.kind)]:
         conclude_call(tx, settle(tx, answer, request, state), CallState.NOT_RUN, result)
         answer.ending_after_calls = ending
-    return len(requests)
 
 
 def settle_sign_ins(tx: Session, person_id: int, connector: str) -> None:

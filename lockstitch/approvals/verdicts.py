@@ -8,13 +8,7 @@ from lockstitch.approvals.arguments import BadArguments, checked_edit
 from lockstitch.approvals.models import Decision, HumanRequest, RequestKind, RequestState, Via
 from lockstitch.approvals.queries import lock_request, redraw
 from lockstitch.approvals.settling import conclude_call, settle, stop_if_outdated
-from lockstitch.approvals.wording import (
-    approved_by,
-    deciders,
-    plain_name,
-    status_line,
-    who_decides,
-)
+from lockstitch.approvals.wording import approved_by, deciders, plain_name, status_line, who_decides
 from lockstitch.contracts.signals import DecisionMade, QuestionAnswered
 from lockstitch.conversations.admission import refusal_in
 from lockstitch.conversations.answer_models import Answer, CallState

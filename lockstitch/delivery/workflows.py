@@ -20,10 +20,8 @@ _PENDING = HumanRequest.state == RequestState.PENDING
 
 
 def cards_workflow(tx: Session, conversation: Conversation) -> WorkflowStart:
-    cards, workflow_id = (
-        DeliveryInput(DeliveryKind.CARDS, conversation.id),
-        names.cards_id(conversation.workflow_id),
-    )
+    cards = DeliveryInput(DeliveryKind.CARDS, conversation.id)
+    workflow_id = names.cards_id(conversation.workflow_id)
     return workflow_beside(tx, conversation, DELIVERY_WORKFLOW, workflow_id, cards, "Cards of a")
 
 

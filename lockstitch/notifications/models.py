@@ -10,6 +10,8 @@ from lockstitch.db.columns import Base, CreatedAt, Id, WorkspaceId
 
 
 class Notification(Base):
+    """One thing that a person is told. The console lists it, and a push or an email points to it."""
+
     __tablename__ = "notifications"
     __table_args__ = (Index(None, "person_id", "id"), {"sqlite_autoincrement": True})
 
@@ -81,6 +83,8 @@ class DeliveryState(StrEnum):
 
 
 class Delivery(Base):
+    """One push or email, which is sent at most once."""
+
     __tablename__ = "notification_deliveries"
     # Its workflow is named by its id.
     __table_args__ = ({"sqlite_autoincrement": True},)
