@@ -77,7 +77,7 @@ def _said(done: Changes) -> list[str]:
     return done.changes
 
 
-@operation("GET /settings", Scope.READ, Scope.ADMIN)
+@operation("GET /settings", Scope.ADMIN)
 def get_settings(tx: Session, context: Context, given: Arguments) -> Values:
     """Read every setting, those that have their default too."""
     return Values(values=declared_settings(load_settings(tx, context.workspace_id)).model_dump(mode="json"))
@@ -93,7 +93,7 @@ def edit_settings(tx: Session, context: Context, given: Edit) -> Changes:
     return _store(tx, context, "settings", Settings.model_validate(orphans | stored_form(settings)))
 
 
-@operation("GET /models", Scope.READ, Scope.ADMIN)
+@operation("GET /models", Scope.ADMIN)
 async def list_models(context: Context, given: PagedByName) -> Page[Entry]:
     """List the models that have settings of their own, such as prices."""
     return _page((await context.workspace()).models, given)
@@ -124,7 +124,7 @@ def connect_model(tx: Session, context: Context, given: ModelConnection) -> Chan
     return Changes(changes=[f"Connected {given.model}."])
 
 
-@operation("GET /channels", Scope.READ, Scope.ADMIN)
+@operation("GET /channels", Scope.ADMIN)
 async def list_channels(context: Context, given: PagedByName) -> Page[Entry]:
     """List the Slack channels that have settings of their own."""
     return _page((await context.workspace()).channels, given)
