@@ -11,7 +11,7 @@ from lockstitch.features.connectors import operations
 from lockstitch.features.connectors.access import load_oauth, personal_accesses
 from lockstitch.features.connectors.connectors import Connectors
 from lockstitch.features.connectors.grants import forget_moved
-from lockstitch.features.connectors.models import Grant, OAuthClient, OAuthFlow
+from lockstitch.features.connectors.models import Grant, OAuthFlow
 from lockstitch.features.connectors.settings import ConnectorSettings
 from lockstitch.identity.models import Person
 from lockstitch.operations.definition import operations_in
@@ -34,7 +34,6 @@ FEATURE = Feature(
     name="connectors",
     operations=operations_in(operations),
     settings=[ConnectorSettings],
-    tables=[Grant, OAuthClient, OAuthFlow],
     tool_source=lambda database, environment: Connectors(database, environment.console_url),
     expiry_rules=[Rule(OAuthFlow.expires_at)],
     sign_out_rules=[Rule(OAuthFlow.person_id)],
