@@ -7,7 +7,7 @@ from lockstitch.approvals.queries import erase_questions, lock_answer
 from lockstitch.contracts.signals import ConversationClosed
 from lockstitch.conversations.answer_models import Answer, Ending, Step, ToolCall
 from lockstitch.conversations.inbox import forget_summaries
-from lockstitch.conversations.models import Conversation, Message, MessageKind, MessageState, SurfaceName
+from lockstitch.conversations.models import ChatShare, Conversation, Message, MessageKind, MessageState, SurfaceName
 from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.web_channels import channel_holding, may_manage
@@ -21,7 +21,6 @@ from lockstitch.runs.cancelling import cancel_later_work
 from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.models import Volume
-from lockstitch.surfaces.web.models import ChatShare
 
 _IS_TYPED = (
     Message.kind.in_([MessageKind.TEXT, MessageKind.STOP, MessageKind.MUTE])

@@ -1,4 +1,4 @@
-"""The tables of conversations, of the messages that come into them, and of notes about those messages."""
+"""The tables of conversations, of their messages and the notes about those, and of chats' public links."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -265,3 +265,19 @@ class Notice(Base):
     created_at: Mapped[CreatedAt]
 
     message: Mapped[Message] = relationship(lazy="joined", innerjoin=True)
+
+
+class ChatShare(Base):
+    """A chat's public link. It holds no copy of the chat, so what is erased there leaves the page too."""
+
+    __tablename__ = "chat_shares"
+
+    id: Mapped[Id]
+    workspace_id: Mapped[WorkspaceId]
+    conversation_id: Mapped[int] = mapped_column(ForeignKey("conversations.id"), unique=True)
+    person_id: Mapped[int] = mapped_column(ForeignKey("people.id"))
+    key: Mapped[str] = mapped_column(unique=True)
+    # The last answer that it shows.
+    through: Mapped[int]
+    shows_widgets: Mapped[bool]
+    shared_at: Mapped[CreatedAt]
