@@ -50,7 +50,7 @@ async def take_step(runtime: Runtime, answer_id: int) -> StepOutcome:
 
     result = StepResult(Deposits.of(runtime.database, attempt))
     if progress.answer.ending is None:
-        progress = await _move_on(runtime, attempt, progress, writer, result)
+        progress = await _move_on(ModelTurn(runtime, attempt, progress, result), writer)
         fault_point("after_summary" if result.summary else "after_step_stored")
     if progress.answer.ending:
         await _deliver(runtime, attempt, await judge_closing_words(runtime, attempt, progress), writer)
@@ -92,17 +92,16 @@ async def _hand_over(writer: ReplyWriter, progress: AnswerProgress) -> None:
     await writer.hand_over()
 
 
-async def _move_on(
-    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, result: StepResult
-) -> AnswerProgress:
+async def _move_on(turn: ModelTurn, writer: ReplyWriter) -> AnswerProgress:
     """Takes the model's turn and stores it before the last calls to the surface, so a retry only delivers."""
-    answer, turn = progress.answer, ModelTurn(runtime, attempt, progress, result)
+    runtime, attempt, progress, result = turn.runtime, turn.attempt, turn.progress, turn.result
+    answer = progress.answer
     try:
         if progress.needs_the_model and answer.lost_attempts >= MOST_LOST_ATTEMPTS:
             log.error("Answer %s is given up, as %s attempts in a row died.", answer.id, answer.lost_attempts)
             result.ending, result.note = Ending.FAILED, LOST
         elif progress.needs_the_model:
-            await _call_model(runtime, attempt, progress, writer, turn)
+            await _call_model(turn, writer)
         elif answer.broken_text:
             turn.keep_partial_text()
         if result.ending is Ending.FAILED and attempt.is_a_report and not progress.reply.text:
@@ -112,30 +111,28 @@ async def _move_on(
         await runtime.database.write(store_put_off, attempt, result)
         raise
     except BaseException:
-        await _pay_although_lost(runtime, attempt, result)
+        await _pay_although_lost(turn)
         raise
     if attempt.follows_a_crash and not (result.paid_for_lost_call or progress.open_calls):
         result.usage += await unrepeated_call(runtime, attempt, progress.usage)
     try:
         return await runtime.database.write(store_step_result, attempt, result)
     except Superseded:
-        await _pay_although_lost(runtime, attempt, result)
+        await _pay_although_lost(turn)
         raise
 
 
-async def _pay_although_lost(runtime: Runtime, attempt: StepAttempt, result: StepResult) -> None:
-    if result.usage:
+async def _pay_although_lost(turn: ModelTurn) -> None:
+    if turn.result.usage:
         with suppress(*OUTAGES):
-            await asyncio.shield(runtime.database.write(store_what_was_lost, attempt, result))
+            await asyncio.shield(turn.runtime.database.write(store_what_was_lost, turn.attempt, turn.result))
 
 
-async def _call_model(
-    runtime: Runtime, attempt: StepAttempt, progress: AnswerProgress, writer: ReplyWriter, turn: ModelTurn
-) -> None:
-    result = turn.result
+async def _call_model(turn: ModelTurn, writer: ReplyWriter) -> None:
+    attempt, result = turn.attempt, turn.result
     try:
-        with runtime.interruptions.watch(attempt.answer.id, attempt.number) as interrupted:
-            async with LiveReply(writer, progress.reply, interrupted) as live:
+        with turn.runtime.interruptions.watch(attempt.answer.id, attempt.number) as interrupted:
+            async with LiveReply(writer, turn.progress.reply, interrupted) as live:
                 finished = await unless_interrupted(turn.run(live.set_text), interrupted)
         if not finished:
             turn.keep_partial_text()

@@ -19,7 +19,7 @@ from lockstitch.agent.tools.ordering import release_queued
 from lockstitch.agent.tools.transient_results import erase_transient_results
 from lockstitch.approvals.opening import Wait, open_request
 from lockstitch.approvals.settling import cancel_calls
-from lockstitch.billing.caps import release_funds, store_usage
+from lockstitch.billing.caps import release_funds
 from lockstitch.billing.deposits import Deposits
 from lockstitch.config.model_list import name_of
 from lockstitch.config.store import model_entry
@@ -156,8 +156,7 @@ def store_step_result(tx: Session, attempt: StepAttempt, result: StepResult) -> 
     answer.model_names = {each: name_of(each, model_entry(attempt.workspace, each)) for each in chosen}
     answer.has_read_outside = answer.has_read_outside or result.has_read_outside
     answer.was_declined = answer.was_declined or result.was_declined
-    result.deposits.withdraw(tx)
-    store_usage(tx, attempt, result.usage)
+    result.deposits.settle(tx, result.usage)
     if result.summary:
         tx.add(result.summary)
     step = None if answer.requested_ending is Ending.WITHDRAWN else result.step
@@ -206,15 +205,13 @@ def store_put_off(tx: Session, attempt: StepAttempt, result: StepResult) -> None
     answer = fenced_answer(tx, attempt)
     answer.attempt_open = attempt.follows_a_crash and not result.paid_for_lost_call
     answer.lost_attempts -= answer.attempt_open
-    result.deposits.withdraw(tx)
-    store_usage(tx, attempt, result.usage)
+    result.deposits.settle(tx, result.usage)
 
 
 def store_what_was_lost(tx: Session, attempt: StepAttempt, result: StepResult) -> None:
     """Stores the costs of an attempt that was replaced. The next one pays for its main call's input."""
     others = [call for call in result.usage if call is not result.main_call]
-    result.deposits.withdraw(tx)
-    store_usage(tx, attempt, [*others, *output_of(attempt, result.main_call)])
+    result.deposits.settle(tx, [*others, *output_of(attempt, result.main_call)])
 
 
 def store_finished(tx: Session, attempt: StepAttempt, delivery_error: str | None) -> None:

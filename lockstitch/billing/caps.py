@@ -44,14 +44,6 @@ _IN_LINE = (
 
 
 @dataclass(frozen=True)
-class Cap:
-    account: str
-    name: str
-    setting: str
-    nano_usd: int
-
-
-@dataclass(frozen=True)
 class Funds:
     """What an answer may still spend. If a cap makes that less than it wanted, `shortfall` says so."""
 
@@ -82,7 +74,7 @@ def balance_of(tx: Session, workspace: Workspace, account: str) -> Balance:
     holds = select(func.sum(Hold.nano_usd)).where(Hold.workspace_id == workspace.id)
     held = tx.scalar(holds if account == _WORKSPACE else holds.where(Hold.account == account))
     spending = tx.get(Spending, (workspace.id, _month(), account))
-    return Balance(_limit(workspace, account)[1], spending.nano_usd if spending else 0, int(held or 0))
+    return Balance(_limit(workspace, account), spending.nano_usd if spending else 0, int(held or 0))
 
 
 def workspace_balance(tx: Session, workspace: Workspace) -> Balance:
@@ -150,7 +142,7 @@ def free_funds(tx: Session, workspace: Workspace, account: str, wanted: int) -> 
     funds = Funds(max(wanted, 0))
     for each, left in _unspent(tx, workspace, account).items():
         if (free := max(left - held_by.get(each, 0), 0)) < funds.nano_usd:
-            funds = Funds(free, _shortfall(_cap(tx, workspace, each), is_held=left > free), left > free)
+            funds = Funds(free, _shortfall(tx, workspace, each, is_held=left > free), left > free)
     return funds
 
 
@@ -162,7 +154,7 @@ def unspent(tx: Session, workspace: Workspace, account: str) -> int:
 def _unspent(tx: Session, workspace: Workspace, account: str) -> dict[str, int]:
     spent = select(Spending.account, Spending.nano_usd).filter_by(workspace_id=workspace.id, month=_month())
     spent_by = dict(tx.execute(spent.where(Spending.account.in_([_WORKSPACE, account]))).all())
-    return {each: _limit(workspace, each)[1] - spent_by.get(each, 0) for each in (account, _WORKSPACE)}
+    return {each: _limit(workspace, each) - spent_by.get(each, 0) for each in (account, _WORKSPACE)}
 
 
 def charge(
@@ -175,7 +167,7 @@ def charge(
         spending = _lock(tx, workspace.id, each)
         spending.nano_usd += cost
         if _is_near(workspace, spending):
-            _warn_admins(tx, _cap(tx, workspace, each), spending)
+            _warn_admins(tx, workspace, spending)
     if hold := tx.get(Hold, answer_id):
         hold.nano_usd = max(hold.nano_usd - cost, 0)
 
@@ -183,11 +175,8 @@ def charge(
 def near_caps(tx: Session, workspace_id: int) -> list[str]:
     workspace = tx.get_one(Workspace, workspace_id)
     month = select(Spending).filter_by(workspace_id=workspace_id, month=_month())
-    return [
-        _warning(_cap(tx, workspace, spending.account), spending)
-        for spending in tx.scalars(month.order_by(Spending.nano_usd.desc())).all()
-        if _is_near(workspace, spending)
-    ]
+    dearest_first = tx.scalars(month.order_by(Spending.nano_usd.desc())).all()
+    return [_warning(tx, workspace, each) for each in dearest_first if _is_near(workspace, each)]
 
 
 def _month() -> str:
@@ -202,53 +191,57 @@ def _lock(tx: Session, workspace_id: int, account: str) -> Spending:
     return spending
 
 
-def _limit(workspace: Workspace, account: str) -> tuple[str, int]:
-    setting = f"{account.partition('/')[0]}_cap_usd"
-    return setting, round(getattr(settings_of(workspace), setting) * NANO)
+def _setting(account: str) -> str:
+    return f"{account.partition('/')[0]}_cap_usd"
 
 
-def _cap(tx: Session, workspace: Workspace, account: str) -> Cap:
-    setting, nano_usd = _limit(workspace, account)
+def _limit(workspace: Workspace, account: str) -> int:
+    return round(float(getattr(settings_of(workspace), _setting(account))) * NANO)
+
+
+def _cap_in_words(tx: Session, workspace: Workspace, account: str) -> str:
     kind, _, number = account.partition("/")
     whom = "this workspace"
     if kind == "person":
         whom = tx.get_one(Person, int(number)).name
     elif kind == "agent":
         whom = f"unasked work of {tx.get_one(Agent, int(number)).handle}"
-    return Cap(account, f"monthly cap of {round_dollars(nano_usd / NANO)} for {whom}", setting, nano_usd)
+    return f"monthly cap of {round_dollars(_limit(workspace, account) / NANO)} for {whom}"
 
 
-def _shortfall(cap: Cap, *, is_held: bool) -> str:
+def _shortfall(tx: Session, workspace: Workspace, account: str, *, is_held: bool) -> str:
+    cap = _cap_in_words(tx, workspace, account)
     if is_held:
-        return f"What is left of the {cap.name} is held by answers that are running. Try again in a minute."
+        return f"What is left of the {cap} is held by answers that are running. Try again in a minute."
     next_month = now().replace(day=28) + timedelta(days=4)
     return (
-        f"The {cap.name} has been reached. It starts afresh on 1 {next_month:%B}, "
-        f"or an admin can raise `{cap.setting}`."
+        f"The {cap} has been reached. It starts afresh on 1 {next_month:%B}, "
+        f"or an admin can raise `{_setting(account)}`."
     )
 
 
 def _is_near(workspace: Workspace, spending: Spending) -> bool:
     share = settings_of(workspace).cap_warning_percent
-    return spending.nano_usd * 100 >= _limit(workspace, spending.account)[1] * share
+    return spending.nano_usd * 100 >= _limit(workspace, spending.account) * share
 
 
-def _warning(cap: Cap, spending: Spending) -> str:
+def _warning(tx: Session, workspace: Workspace, spending: Spending) -> str:
+    cap = _cap_in_words(tx, workspace, spending.account)
     return (
-        f"{dollars(spending.nano_usd)} of the {cap.name} has been spent. "
-        f"At the cap, answers are refused until next month, unless you raise {cap.setting}."
+        f"{dollars(spending.nano_usd)} of the {cap} has been spent. "
+        f"At the cap, answers are refused until next month, unless you raise {_setting(spending.account)}."
     )
 
 
-def _warn_admins(tx: Session, cap: Cap, spending: Spending) -> None:
+def _warn_admins(tx: Session, workspace: Workspace, spending: Spending) -> None:
     """Tells the admins of a near cap, once for each month and amount, so that a raised cap warns again."""
-    if spending.warned_of == cap.nano_usd:
+    if spending.warned_of == (cap := _limit(workspace, spending.account)):
         return
-    spending.warned_of = cap.nano_usd
+    spending.warned_of = cap
     admins = select(Person).filter_by(workspace_id=spending.workspace_id, is_admin=True)
     for admin in tx.scalars(admins.where(Person.standing == MembershipStatus.MEMBER)).all():
-        key = f"cap/{spending.month}/{cap.account}/{cap.nano_usd}/{admin.id}"
-        tell(tx, admin, key, _warning(cap, spending))
+        key = f"cap/{spending.month}/{spending.account}/{cap}/{admin.id}"
+        tell(tx, admin, key, _warning(tx, workspace, spending))
 
 
 def store_usage(tx: Session, attempt: StepAttempt, usage: list[Usage]) -> None:

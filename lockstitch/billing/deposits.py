@@ -37,15 +37,12 @@ class Deposits:
         return bool(made)
 
     def settle(self, tx: Session, usage: Sequence[Usage]) -> None:
-        """Stores what the calls really cost in their place."""
-        self.withdraw(tx)
-        self._store(tx, usage)
-
-    def withdraw(self, tx: Session) -> None:
+        """Takes the estimates back, and stores what the calls really cost."""
         made = tx.scalars(select(Usage).where(Usage.id.in_(self._made))).all() if self._made else []
         for deposit in made:
             charge(tx, self.workspace, self.account, [Usage(nano_usd=-(deposit.nano_usd or 0))])
             tx.delete(deposit)
+        self._store(tx, usage, from_hold_of=self.answer_id or 0)
 
     def _make(self, tx: Session, estimate: Usage) -> int | None:
         whose = {"message_id": self.message_id, "answer_id": self.answer_id}
@@ -56,9 +53,9 @@ class Deposits:
         tx.flush()
         return estimate.id
 
-    def _store(self, tx: Session, usage: Sequence[Usage]) -> None:
+    def _store(self, tx: Session, usage: Sequence[Usage], from_hold_of: int = 0) -> None:
         for call in usage:
             call.workspace_id, call.person_id = self.workspace.id, self.person_id
             call.message_id, call.answer_id = self.message_id, self.answer_id
         tx.add_all(usage)
-        charge(tx, self.workspace, self.account, usage)
+        charge(tx, self.workspace, self.account, usage, from_hold_of)

@@ -74,24 +74,16 @@ def _conversations(tx: Session, ids: SelectBase) -> Sequence[Conversation]:
 
 def gauges(tx: Session) -> Iterator[tuple[str, str, float]]:
     """The name, meaning and value of each gauge of the backlog."""
-
     oldest_signal = tx.scalar(select(func.min(OutboxEntry.created_at)))
     lag = max(0, (now() - oldest_signal).total_seconds()) if oldest_signal else 0
     working = Answer.finished_at.is_(None), ~Answer.waits_for_person
     failed = Card.state == CardState.FAILED, Card.failed_at > now() - timedelta(hours=1)
+    pending, dead = HumanRequest.state == RequestState.PENDING, Workspace.slack_outage == Outage.DEAD_TOKEN
     yield "answers_working", "Answers that wait for nobody.", count(tx, *working)
     yield "messages_queued", "Messages that wait for their turn.", count(tx, _PENDING)
-    yield (
-        "requests_pending",
-        "Open approvals and questions.",
-        count(tx, HumanRequest.state == RequestState.PENDING),
-    )
+    yield "requests_pending", "Open approvals and questions.", count(tx, pending)
     yield "cards_failed", "Cards that were given up in the last hour.", count(tx, *failed)
-    yield (
-        "dead_slack_tokens",
-        "Workspaces that Slack refuses.",
-        count(tx, Workspace.slack_outage == Outage.DEAD_TOKEN),
-    )
-    yield ("wake_lag_seconds", "The age of the oldest work that no workflow has taken.", lag)
+    yield "dead_slack_tokens", "Workspaces that Slack refuses.", count(tx, dead)
+    yield "wake_lag_seconds", "The age of the oldest work that no workflow has taken.", lag
     for feature in features():
         yield from feature.gauges(tx)

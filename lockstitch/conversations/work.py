@@ -9,15 +9,8 @@ from lockstitch.approvals.wording import approved_by, called_on
 from lockstitch.contracts.payloads import CallRef, OpenRequest, Work
 from lockstitch.conversations.answer_models import Answer, CallState, ToolCall
 from lockstitch.conversations.closing import discard_context
-from lockstitch.conversations.models import (
-    Conversation,
-    Message,
-    Notice,
-)
-from lockstitch.conversations.queries import (
-    lock_conversation,
-    running_answer,
-)
+from lockstitch.conversations.models import Conversation, Message, Notice
+from lockstitch.conversations.queries import lock_conversation, running_answer
 from lockstitch.conversations.queue import Queue
 from lockstitch.conversations.workflow_outbox import person_label
 from lockstitch.db.columns import now
@@ -49,10 +42,12 @@ def take_work(tx: Session, workflow_id: str) -> Work:
     soonest = _UNHEARD_RECHECK_SECONDS if queue.is_unheard else 0.001
     # While paused, nothing goes to a model, not even to be judged.
     may_screen = not queue.is_held or any(needs_checking(message.author) for message in unscreened)
+    movable = None if waits_on else queue.answer
+    gather_seconds = queue.settings.ambient_wait.total_seconds()
     return Work(
         conversation_id=conversation.id,
-        answer_id=queue.answer.id if queue.answer and not waits_on else None,
-        approved_call=_approved_call(tx, queue.answer) if queue.answer and not waits_on else None,
+        answer_id=movable.id if movable else None,
+        approved_call=_approved_call(tx, movable) if movable else None,
         stop_requested=bool(queue.answer and queue.answer.requested_ending),
         needs_screening=(bool(unscreened) and may_screen) or queue.is_behind,
         has_notices=bool(tx.scalar(_HAS_NOTICES, {"id": conversation.id})),
@@ -61,9 +56,7 @@ def take_work(tx: Session, workflow_id: str) -> Work:
         waits_on=list(map(_open_request, waits_on)),
         expiry_seconds=max((min(expiries) - now()).total_seconds(), soonest) if expiries else None,
         is_held=queue.is_held and bool(queue.waiting or unscreened),
-        gather_seconds=queue.settings.ambient_wait.total_seconds()
-        if _has_gathered(tx, conversation)
-        else None,
+        gather_seconds=gather_seconds if _has_gathered(tx, conversation) else None,
     )
 
 
@@ -95,8 +88,5 @@ def _approved_call(tx: Session, answer: Answer) -> CallRef | None:
 
 
 def _has_gathered(tx: Session, conversation: Conversation) -> bool:
-    if not conversation.is_channel:
-        return False
-    return bool(
-        tx.scalar(select(exists().where(Message.conversation_id == conversation.id, Message.is_gathered)))
-    )
+    gathered = exists().where(Message.conversation_id == conversation.id, Message.is_gathered)
+    return conversation.is_channel and bool(tx.scalar(select(gathered)))

@@ -17,6 +17,8 @@ from lockstitch.errors import LockstitchError
 
 # A provider that asks for a longer wait than this has failed, as far as the person waiting is concerned.
 _LONGEST_WAIT_SECONDS = 300
+# The longest wait of a small call, which is tried again in place.
+_IN_PLACE_SECONDS = 20
 _SMALLEST_CONTEXT = 500
 
 log = logging.getLogger(__name__)
@@ -33,7 +35,6 @@ NO_MODEL_MEETS_POLICY = (
     "No model that I may use meets this workspace's policy of zero data retention. "
     "An admin can mark a provider in `zero_retention_providers`, or allow another model."
 )
-_LONGEST_BRIEF_WAIT_SECONDS = 20
 # Not within a model's name, such as llama3.2-vision, which every error quotes.
 _ABOUT_IMAGES = re.compile(r"(?i)(?<![\w-])(?:image|multimodal|vision)")
 # As Ollama, llama.cpp, LM Studio, vLLM, TGI and various gateways put it. The library knows few of them.
@@ -82,11 +83,13 @@ class ModelFailure(LockstitchError):
         is_rejected = isinstance(self.cause, provider.ModelRequestRejectedError)
         return is_rejected or bool(_ABOUT_IMAGES.search(str(self.cause)))
 
-    def brief_wait(self, settings: Settings, failures: int) -> float | None:
-        """The seconds until a small call is tried again in place, or None to give it up."""
+    def brief_wait(
+        self, settings: Settings, failures: int, longest: float = _IN_PLACE_SECONDS
+    ) -> float | None:
+        """The seconds until the same model is tried again, or None to give it up."""
         wait = self.retry_after or settings.model_retry_wait.total_seconds() * 2**failures
         is_worth_it = self.remedy is Remedy.RETRY and failures + 1 < settings.model_attempts
-        return wait if is_worth_it and wait <= _LONGEST_BRIEF_WAIT_SECONDS else None
+        return wait if is_worth_it and wait <= longest else None
 
 
 class BrokenOff(Exception):
@@ -174,16 +177,14 @@ def retry_after(
     has_another_model: bool,
 ) -> Retry | None:
     """The try that follows the one that `failed`. None if nothing is left to try."""
-    wait = failure.retry_after or settings.model_retry_wait.total_seconds() * 2**failed.failures
     smaller = min(prompt_tokens, failed.context_tokens or prompt_tokens) * 3 // 4
     if (stated := failure.stated_window) and stated < (failed.context_tokens or stated + 1):
         smaller = stated
-    has_tries_left = failed.failures + 1 < settings.model_attempts
     if sent_images and failure.may_be_about_images:
         return replace(failed, omits_images=True)
     if failure.remedy is Remedy.SHRINK and smaller >= _SMALLEST_CONTEXT:
         return replace(failed, failures=0, context_tokens=smaller)
-    if failure.remedy is Remedy.RETRY and has_tries_left and wait <= _LONGEST_WAIT_SECONDS:
+    if (wait := failure.brief_wait(settings, failed.failures, _LONGEST_WAIT_SECONDS)) is not None:
         return replace(failed, failures=failed.failures + 1, seconds=wait)
     if failure.remedy is not Remedy.NONE and has_another_model:
         return Retry(0, failed.model_index + 1, 0, None)

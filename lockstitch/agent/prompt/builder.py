@@ -25,7 +25,6 @@ from lockstitch.agent.prompt.message_format import (
     frame,
     frame_message,
     frame_thread,
-    local_time,
     note,
     zone_named,
 )
@@ -205,9 +204,9 @@ class PromptBuilder:
         ]
         # The messages are given the first claim, but never all of the room.
         text = self._prompt_text(index, tokens * 2 // 3 if attachments else tokens)
-        files = _show_attachments(attachments, tokens - estimate_tokens(text), sees_images=self.sees_images)
-        text = "\n".join(filter(None, [text, files.text]))
-        return Exchange((answer_id, 0), [_user(text, files.images)], text, images=len(files.images))
+        files, images = self._files(attachments, tokens - estimate_tokens(text))
+        text = "\n".join(filter(None, [text, files]))
+        return Exchange((answer_id, 0), [_user(text, images)], text, images=len(images))
 
     def _prompt_text(self, index: int, tokens: int) -> str:
         record = self.transcript.answers[index]
@@ -219,10 +218,9 @@ class PromptBuilder:
             lines.append(note(ending))
         if self.place.messages_missing and record.answer.id == self.attempt.answer.id:
             lines.append(note(_MISSING))
+        asked_at = record.answer.started_at.astimezone(zone)
         lines.append(
-            note(
-                f"The asker's local time is {local_time(record.answer.started_at, record.answer.asker_zone)}."
-            )
+            note(f"The asker's local time is {asked_at:%A %Y-%m-%d %H:%M} ({zone}, UTC{asked_at:%z}).")
         )
         # What joined an answer that then took no further step has no other place.
         last_step = len(record.steps) if record.answer.ending else None
@@ -273,7 +271,7 @@ class PromptBuilder:
         brought = [
             each for each in self.context.attachments if each.call_id in {call.id for call in step.calls}
         ]
-        files = _show_attachments(brought, self._share, sees_images=self.sees_images)
+        files, images = self._files(brought, self._share)
         summary = self.transcript.summary
         is_counted = step.context_tokens and not (summary and summary.created_at > step.created_at)
         counted = max(step.context_tokens - self.window.tool_tokens, 0) + sum(map(estimate_tokens, shown))
@@ -284,15 +282,24 @@ class PromptBuilder:
                 *([_user(steering)] if steering else []),
                 response,
                 *([ModelRequest(results)] if results else []),
-                *([_user(files.text, files.images)] if brought else []),
+                *([_user(files, images)] if brought else []),
                 *([_user(note(step.note))] if step.note else []),
             ],
             plain_text="\n".join(
                 filter(None, [steering, frame("your_reply", "\n".join([step.text, *calls]))])
             ),
-            counted_tokens=counted + len(files.images) * _TOKENS_PER_IMAGE if is_counted else 0,
-            images=len(files.images),
+            counted_tokens=counted + len(images) * _TOKENS_PER_IMAGE if is_counted else 0,
+            images=len(images),
         )
+
+    def _files(self, attachments: Sequence[Attachment], tokens: int) -> tuple[str, list[BinaryContent]]:
+        """The files written out, each within a fair share of the tokens, and the images among them."""
+        shares = fair_shares([estimate_tokens(each.text) for each in attachments], tokens)
+        framed = [
+            frame("shared_file", _body(each, share, self.sees_images), **each.facts)
+            for each, share in zip(attachments, shares, strict=True)
+        ]
+        return "\n".join(framed), [each.image for each in attachments if each.image and self.sees_images]
 
     def _with_own_id(self, part: ToolCallPart, step: Step) -> ToolCallPart:
         """The call with a usable id. Some servers reuse ids, or make ones that others refuse."""
@@ -334,22 +341,6 @@ def _merge_requests(messages: Sequence[ModelMessage]) -> list[ModelMessage]:
             parts[-2:] = [_joined(one, other)]
         merged[-1] = ModelRequest(parts)
     return merged
-
-
-@dataclass(frozen=True)
-class _Shown:
-    text: str
-    images: list[BinaryContent]
-
-
-def _show_attachments(attachments: Sequence[Attachment], tokens: int, *, sees_images: bool) -> _Shown:
-    """Writes files out for a model, each within a fair share of the tokens."""
-    shares = fair_shares([estimate_tokens(each.text) for each in attachments], tokens)
-    framed = [
-        frame("shared_file", _body(each, share, sees_images), **each.facts)
-        for each, share in zip(attachments, shares, strict=True)
-    ]
-    return _Shown("\n".join(framed), [each.image for each in attachments if each.image and sees_images])
 
 
 def _body(attachment: Attachment, tokens: int, sees_images: bool) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, tzinfo
 from html import escape
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -108,8 +108,3 @@ def frame_thread(messages: Sequence[Message], root: str, zone: tzinfo, tokens: i
         after_root = int(messages[0].id in framed)
         lines.insert(after_root, note(f"{left_out} older messages are missing here, as they do not fit."))
     return lines
-
-
-def local_time(moment: datetime, zone_name: str) -> str:
-    zone = zone_named(zone_name)
-    return f"{moment.astimezone(zone):%A %Y-%m-%d %H:%M} ({zone}, UTC{moment.astimezone(zone):%z})"

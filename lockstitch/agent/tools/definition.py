@@ -18,7 +18,6 @@ from lockstitch.approvals.arguments import BadArguments, check_schema
 from lockstitch.config.settings import Settings
 from lockstitch.conversations.answer_models import CallState, Effect
 from lockstitch.conversations.attempts import StepAttempt
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.errors import LockstitchError
 
@@ -132,10 +131,6 @@ class ToolContext:
     def database(self) -> Database:
         return self.runtime.database
 
-    @property
-    def workflow_client(self) -> WorkflowClient:
-        return self.runtime.workflow_client
-
 
 @dataclass(frozen=True)
 class ToolResult:
@@ -146,6 +141,8 @@ class ToolResult:
     is_error: bool = False
     # It, or a call of its script, failed in a way that hides whether it had its effect.
     may_have_run: bool = False
+    # It was refused, or never got through, so it has had no effect.
+    never_ran: bool = False
     is_private: bool = False
     # It was lent for this answer's audience, and is erased when the answer ends.
     is_transient: bool = False
@@ -158,8 +155,8 @@ class ToolResult:
 
     @property
     def state(self) -> CallState:
-        if self.may_have_run:
-            return CallState.UNKNOWN
+        if self.may_have_run or self.never_ran:
+            return CallState.UNKNOWN if self.may_have_run else CallState.NOT_RUN
         return CallState.FAILED if self.is_error else CallState.DONE
 
 

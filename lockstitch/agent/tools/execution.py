@@ -11,7 +11,7 @@ A call goes through four stages, so that a write runs at most once whenever the 
 import asyncio
 import logging
 from collections.abc import Coroutine, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import select
@@ -37,13 +37,6 @@ log = logging.getLogger(__name__)
 _MOST_ATTEMPTS = 5
 _TRIES_WHILE_A_SERVER_FAILS = 3
 _LONGEST_RESULT = 1_000_000
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    state: CallState
-    result: str
-    returned: ToolResult | None = None
 
 
 async def run_tool(runtime: Runtime, call_id: int) -> None:
@@ -77,17 +70,7 @@ async def run_unstored(context: ToolContext, tool: Tool[Any], call: ToolCall) ->
     except OUTAGES:
         raise
     except Exception as error:
-        outcome = _failed(context, tool, call, error)
-    is_unknown = outcome.state is CallState.UNKNOWN
-    return ToolResult(
-        outcome.result, bool(outcome.returned), is_error=True, may_have_run=is_unknown, given=""
-    )
-
-
-def _quoting(tool: Tool[Any] | None, failure: _Outcome) -> _Outcome:
-    """Marks a failure as outside content, unless the tool's errors are in our words alone."""
-    is_ours = tool and not tool.may_quote_in_errors
-    return failure if is_ours else replace(failure, returned=ToolResult(failure.result, given=""))
+        return _failed(context, tool, call, error)
 
 
 async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool[Any] | None:
@@ -95,8 +78,7 @@ async def _reach(runtime: Runtime, attempt: StepAttempt, call: ToolCall) -> Tool
     try:
         return await Toolbox.of(runtime).ready(runtime, attempt, call.tool)
     except LockstitchError as error:
-        outcome = _quoting(None, _not_run(call, error))
-        await runtime.database.write(_store, call.id, outcome, has_begun=False)
+        await runtime.database.write(_store, call.id, _not_run(call, error, may_quote=True), has_begun=False)
         return None
 
 
@@ -106,13 +88,13 @@ async def _run_and_store(
     """Makes the call and stores its outcome. Returns False if it should be made again."""
     context = ToolContext(runtime, attempt, call.id)
     try:
-        outcome = _returned(await _call(context, tool, call))
+        outcome = await _call(context, tool, call)
     except NotRun as error:
         # Any pause that the server asks for is kept in `_reach`, where Stop ends it.
         if error.may_retry and may_retry:
             await through_a_restart(lambda: runtime.database.write(_take_back_start, call.id, call.attempts))
             return False
-        outcome = _quoting(tool, _not_run(call, error))
+        outcome = _not_run(call, error, may_quote=tool.may_quote_in_errors)
     except OUTAGES:
         if call.is_repeatable:
             raise  # It is made again once the database is back.
@@ -140,11 +122,12 @@ async def _call(context: ToolContext, tool: Tool[Any], call: ToolCall) -> ToolRe
     return result
 
 
-def _failed(context: ToolContext, tool: Tool[Any], call: ToolCall, error: Exception) -> _Outcome:
+def _failed(context: ToolContext, tool: Tool[Any], call: ToolCall, error: Exception) -> ToolResult:
+    """An error as a result. It is outside content only if it passes on words that the tool may have read."""
     if isinstance(error, CutOff):
-        return _quoting(tool, _cut_off(call, str(error)))
+        return _cut_off(call, str(error), may_quote=tool.may_quote_in_errors)
     if isinstance(error, LockstitchError):
-        return _quoting(tool, _Outcome(CallState.FAILED, str(error)))
+        return ToolResult(str(error), tool.may_quote_in_errors, is_error=True, given="")
     if isinstance(error, TimeoutError):
         limit = context.attempt.settings.tool_time_limit.total_seconds()
         return _cut_off(call, f"The tool did not finish within {limit:g} seconds.")
@@ -152,24 +135,18 @@ def _failed(context: ToolContext, tool: Tool[Any], call: ToolCall, error: Except
     return _cut_off(call, "The tool failed unexpectedly.")
 
 
-def _returned(result: ToolResult) -> _Outcome:
-    text = result.text
-    if (excess := len(text) - _LONGEST_RESULT) > 0:
-        text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
-    return _Outcome(result.state, text, result)
-
-
-def _not_run(call: ToolCall, why: LockstitchError) -> _Outcome:
-    """The outcome of a try that had no effect. It is unknown if an earlier try may have got through."""
+def _not_run(call: ToolCall, why: LockstitchError, *, may_quote: bool) -> ToolResult:
+    """The result of a try that had no effect. It is unknown if an earlier try may have got through."""
     if call.attempts and call.effect is not Effect.READ:
-        return _Outcome(CallState.UNKNOWN, UNKNOWN)
-    return _Outcome(CallState.NOT_RUN, f"Not run. {why}")
+        return ToolResult(UNKNOWN, may_quote, is_error=True, may_have_run=True, given="")
+    return ToolResult(f"Not run. {why}", may_quote, is_error=True, never_ran=True, given="")
 
 
-def _cut_off(call: ToolCall, cause: str) -> _Outcome:
-    if call.effect is Effect.READ:
-        return _Outcome(CallState.FAILED, cause)
-    return _Outcome(CallState.UNKNOWN, f"{cause} {UNKNOWN}")
+def _cut_off(call: ToolCall, cause: str, *, may_quote: bool = False) -> ToolResult:
+    """The result of a call that ended without one. A read has failed, and a write may have run."""
+    writes = call.effect is not Effect.READ
+    text = f"{cause} {UNKNOWN}" if writes else cause
+    return ToolResult(text, may_quote, is_error=True, may_have_run=writes, given="")
 
 
 async def _to_the_end(runtime: Runtime, call: ToolCall, work: Coroutine[Any, Any, bool]) -> bool:
@@ -197,7 +174,7 @@ def _look(tx: Session, call_id: int, checks: Sequence[WorkspaceHas]) -> tuple[To
         conclude_call(tx, call, CallState.UNKNOWN, UNKNOWN)
     elif call.state is CallState.PENDING and call.attempts >= _MOST_ATTEMPTS:
         given_up = _cut_off(call, "The tool was interrupted again and again, and has been given up.")
-        conclude_call(tx, call, given_up.state, given_up.result)
+        conclude_call(tx, call, given_up.state, given_up.text)
     elif call.state is CallState.PENDING and not answer.requested_ending:
         return call, load_attempt(tx, answer.id, checks)
     return None
@@ -229,11 +206,12 @@ def _take_back_start(tx: Session, call_id: int, attempts_before: int) -> None:
         call.state, call.attempts = CallState.PENDING, attempts_before
 
 
-def _store(tx: Session, call_id: int, outcome: _Outcome, *, has_begun: bool) -> None:
+def _store(tx: Session, call_id: int, result: ToolResult, *, has_begun: bool) -> None:
     call, _ = lock_call(tx, call_id)
     if call.state is CallState.PENDING or (has_begun and call.state is CallState.STARTED):
-        if returned := outcome.returned:
-            call.is_outside_content, call.is_private = returned.is_outside_content, returned.is_private
-            call.is_transient, call.given = returned.is_transient, returned.given
-            call.remark = " ".join(filter(None, [call.remark, returned.remark]))
-        conclude_call(tx, call, outcome.state, outcome.result)
+        call.is_outside_content, call.is_private = result.is_outside_content, result.is_private
+        call.is_transient, call.given = result.is_transient, result.given
+        call.remark, text = " ".join(filter(None, [call.remark, result.remark])), result.text
+        if (excess := len(text) - _LONGEST_RESULT) > 0:
+            text = f"{text[:_LONGEST_RESULT]}\n\n[The rest, {excess} characters, was not kept.]"
+        conclude_call(tx, call, result.state, text)

@@ -48,7 +48,6 @@ from lockstitch.conversations.models import Origin
 from lockstitch.text import one_line, storable
 
 _STOPPED_SHORT = "Not run: the run stopped, because a call needed approval and nobody was there to give it."
-
 MOST_CALLS_PER_STEP = 20
 _TITLE_CHARACTERS = 100
 _MOST_SUGGESTED = 10
@@ -100,19 +99,13 @@ class Vetted:
         except BadArguments as problem:
             self.refuse(str(problem))
         else:
-            self._wait(Wait(self.call, RequestKind.APPROVAL, self.schema, reason, only_requester))
-
-    def put_to_the_asker(self) -> None:
-        self._wait(Wait(self.call, RequestKind.QUESTION))
-
-    def await_sign_in(self, link: str) -> None:
-        self._wait(Wait(self.call, RequestKind.SIGN_IN, sign_in_link=link))
+            self.wait_for(Wait(self.call, RequestKind.APPROVAL, self.schema, reason, only_requester))
 
     def refuse(self, explanation: str) -> None:
         self.call.state, self.call.result = CallState.NOT_RUN, explanation
         self.wait, self.needs_review = None, False
 
-    def _wait(self, wait: Wait) -> None:
+    def wait_for(self, wait: Wait) -> None:
         self.call.state, self.wait = CallState.WAITING, wait
 
 
@@ -185,10 +178,7 @@ def _new_call(part: ToolCallPart, permissions: Permissions) -> ToolCall:
 
 
 def _read_calls(
-    step: Sequence[Vetted],
-    offer: Offer,
-    permissions: Permissions,
-    attempt: StepAttempt,
+    step: Sequence[Vetted], offer: Offer, permissions: Permissions, attempt: StepAttempt
 ) -> list[tuple[Vetted, Proposal]]:
     """Refuses what is malformed, puts questions to the asker, and returns the calls that could run."""
     proposed = []
@@ -225,7 +215,7 @@ def _read_call(
     elif tool.sign_in_link and beside:
         vetted.refuse("Not asked: once is enough.")
     elif tool.sign_in_link:
-        vetted.await_sign_in(tool.sign_in_link)
+        vetted.wait_for(Wait(call, RequestKind.SIGN_IN, sign_in_link=tool.sign_in_link))
     elif tool.run is None:
         _vet_question(vetted, before, permissions, attempt.settings.answer_questions)
     else:
@@ -336,7 +326,7 @@ def _vet_question(vetted: Vetted, before: Sequence[Vetted], permissions: Permiss
     elif any(each.wait and each.wait.kind is RequestKind.QUESTION for each in before):
         vetted.refuse("Not asked: ask one question at a time.")
     else:
-        vetted.put_to_the_asker()
+        vetted.wait_for(Wait(vetted.call, RequestKind.QUESTION))
 
 
 def stop_short_of_approval(attempt: StepAttempt, step: Sequence[Vetted]) -> str | None:
@@ -347,9 +337,6 @@ def stop_short_of_approval(attempt: StepAttempt, step: Sequence[Vetted]) -> str 
     for each in step:
         if each.call.state is CallState.PENDING or each.call.state.is_held:
             each.refuse(_STOPPED_SHORT)
-    sentences = [
-        f"I stopped, as `{wait.call.tool}` needs approval and nobody is here to give it.",
-        wait.hold_reason,
-        "An admin can give that tool a `route` to a channel of approvers.",
-    ]
-    return " ".join(filter(None, sentences))
+    stopped = f"I stopped, as `{wait.call.tool}` needs approval and nobody is here to give it."
+    advice = "An admin can give that tool a `route` to a channel of approvers."
+    return _joined(stopped, wait.hold_reason, advice)

@@ -30,12 +30,7 @@ _CUT_OFF = "The script was cut off during this call."
 
 class ScriptCalls:
     def __init__(
-        self,
-        context: ToolContext,
-        script: Script,
-        offer: Offer,
-        permissions: Permissions,
-        run_number: int,
+        self, context: ToolContext, script: Script, offer: Offer, permissions: Permissions, run_number: int
     ) -> None:
         self._context = context
         self._script = script

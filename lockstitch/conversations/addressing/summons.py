@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from sqlalchemy.orm import Session
 
@@ -28,15 +28,13 @@ class Roster:
     def agents(self) -> list[Agent]:
         return list_agents(self._tx, self._workspace.id)
 
+    @property
+    def _handles(self) -> list[str]:
+        return [agent.handle for agent in self.agents]
+
     def parse(self, text: str, *, is_top_level: bool) -> Parsed:
         name = self._workspace.slack_bot_name
-        return parse_request(
-            text,
-            mention=f"@{name}" if name else "",
-            handles=[agent.handle for agent in self.agents],
-            is_top_level=is_top_level,
-            models=lambda: model_list(self._workspace),
-        )
+        return self._parse(text, f"@{name}" if name else "", self._handles, is_top_level=is_top_level)
 
     def choose(self, handle: str | None, channel: str | None) -> Agent | str:
         default = channel_of(self._workspace, channel).agent if channel else None
@@ -54,15 +52,13 @@ class Roster:
 
     def _parse_on_the_web(self, text: str) -> Parsed:
         """Parses a web channel's message, where the mention itself names the agent."""
-        found = find_mention(text, [agent.handle for agent in self.agents])
-        parsed = parse_request(
-            text,
-            mention=found[0] if found else "",
-            handles=(),
-            is_top_level=False,
-            models=lambda: model_list(self._workspace),
-        )
+        found = find_mention(text, self._handles)
+        parsed = self._parse(text, found[0] if found else "", [], is_top_level=False)
         return replace(parsed, handle=found[1].lower() if found else None)
+
+    def _parse(self, text: str, mention: str, handles: list[str], *, is_top_level: bool) -> Parsed:
+        models = partial(model_list, self._workspace)
+        return parse_request(text, mention=mention, handles=handles, is_top_level=is_top_level, models=models)
 
     def bind(self, conversation: Conversation, parsed: Parsed) -> str | None:
         """Make the first summons' agent the conversation's for good, or say why there is none."""
