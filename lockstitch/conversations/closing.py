@@ -7,7 +7,14 @@ from lockstitch.approvals.queries import erase_questions, lock_answer
 from lockstitch.contracts.signals import ConversationClosed
 from lockstitch.conversations.answer_models import Answer, Ending, Step, ToolCall
 from lockstitch.conversations.inbox import forget_summaries
-from lockstitch.conversations.models import ChatShare, Conversation, Message, MessageKind, MessageState, SurfaceName
+from lockstitch.conversations.models import (
+    ChatShare,
+    Conversation,
+    Message,
+    MessageKind,
+    MessageState,
+    SurfaceName,
+)
 from lockstitch.conversations.queries import pending_messages, running_answer, set_aside
 from lockstitch.conversations.uploads import erase_uploads, uploads_of
 from lockstitch.conversations.web_channels import channel_holding, may_manage
