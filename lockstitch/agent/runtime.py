@@ -36,7 +36,8 @@ class Runtime:
     database: Database
     workflow_client: WorkflowClient
     models: Models
-    # Read it with `Toolbox.of(runtime)`. Tools import this module, so it cannot name their type.
+    # A `Toolbox`, read with `Toolbox.of`. The types refer to each other, as a tool is given the runtime and
+    # a script calls tools in turn, so one of them has to go unnamed.
     toolbox: object
     context_providers: Sequence[ContextProvider]
     surfaces: Mapping[SurfaceName, Surface]
