@@ -1,7 +1,7 @@
 """What a feature is: one capability, with everything that it adds to Lockstitch.
 
 Each folder under `features` exports one `Feature` from its `feature.py`, and so does an installed package.
-Only `name` is required. The fields for tables, settings, retention and erasure are in `hooks.py`.
+Only `name` is required. The fields for settings, retention and erasure are in `hooks.py`.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -77,9 +77,16 @@ class Feature(Hooks):
 
 def with_installed(built_in: Sequence[Feature]) -> list[Feature]:
     """These features, and then those of the installed packages. One that is broken or clashes is refused."""
-    listed = list(built_in)
-    taken = {claim: feature.name for feature in listed for claim in _claims(feature)}
-    taken |= {f"The setting {key}": "core" for key in Settings.model_fields}
+    taken = {f"The setting {key}": "core" for key in Settings.model_fields}
+
+    def claim(feature: Feature) -> Feature:
+        for each in _claims(feature):
+            if each in taken:
+                raise LockstitchError(f"{each} is taken by the feature {taken[each]}")
+            taken[each] = feature.name
+        return feature
+
+    listed = [claim(feature) for feature in built_in]
     for entry in entry_points():
         with blaming(entry):
             feature = entry.load()
@@ -87,11 +94,7 @@ def with_installed(built_in: Sequence[Feature]) -> list[Feature]:
                 raise LockstitchError(f"{entry.value} is not a Feature")
             if feature.name != entry.name:
                 raise LockstitchError(f"Its entry point must be named {feature.name}, as the Feature is")
-            for claim in _claims(feature):
-                if claim in taken:
-                    raise LockstitchError(f"{claim} is taken by the feature {taken[claim]}")
-                taken[claim] = feature.name
-        listed.append(feature)
+            listed.append(claim(feature))
     return listed
 
 

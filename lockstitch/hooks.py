@@ -110,9 +110,12 @@ def tool_names() -> list[str]:
 def check_installed_tables(tx: Session) -> None:
     """Refuses an installed feature whose migrations have not made the columns that its models describe."""
     made = {str(column) for table in installed_tables(tx.connection()) for column in table.columns}
-    models = {feature.name: feature.tables for feature in features()}
+    features()  # Their models are declared as they are imported.
     for entry in entry_points():
+        package = entry.module.partition(".")[0]
+        theirs = (
+            each for each in Base.registry.mappers if each.class_.__module__.partition(".")[0] == package
+        )
         with blaming(entry):
-            for column in (column for model in models[entry.name] for column in model.__table__.columns):
-                if str(column) not in made:
-                    raise LockstitchError(f"None of its MIGRATIONS makes the column {column}")
+            if missing := {str(column) for model in theirs for column in model.local_table.columns} - made:
+                raise LockstitchError(f"None of its MIGRATIONS makes the column {min(missing)}")

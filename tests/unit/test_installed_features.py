@@ -50,7 +50,6 @@ FEATURE = """
 
     FEATURE = Feature(
         name="kudos",
-        tables=[Kudo],
         retention_rules=[Rule(Kudo.created_at)],
         erasure_rules=[Rule(Kudo.giver_id, blank={"words": ""})],
     )

@@ -3,8 +3,11 @@
 from importlib import import_module
 from pathlib import Path
 
+import pytest
+
 import lockstitch.features
-from lockstitch.db.columns import Base
+from lockstitch.errors import LockstitchError
+from lockstitch.feature import Feature, with_installed
 from lockstitch.wiring import FEATURES, TOOLS
 
 # A small context window keeps the first of these, and providers cache a request from its tools on.
@@ -17,18 +20,20 @@ ORDER = """
 """.split()  # noqa: SIM905
 
 
-def test_every_folders_feature_is_listed_under_its_name_with_its_tables():
+def test_every_folders_feature_is_listed_under_its_name():
     listed = {feature.name: feature for feature in FEATURES}
     folders = [each.parent.name for each in Path(lockstitch.features.__file__).parent.glob("*/feature.py")]
 
     assert folders
     for name in folders:
-        package = f"lockstitch.features.{name}"
-        models = {
-            each.class_ for each in Base.registry.mappers if each.class_.__module__ == f"{package}.models"
-        }
-        assert listed.get(name) is import_module(f"{package}.feature").FEATURE, name
-        assert set(listed[name].tables) == models, name
+        assert listed.get(name) is import_module(f"lockstitch.features.{name}.feature").FEATURE, name
+
+
+def test_a_built_in_feature_cannot_take_a_name_that_another_has():
+    remember = next(tool for tool in TOOLS if tool.name == "remember")
+
+    with pytest.raises(LockstitchError, match="The tool name remember is taken by the feature memory"):
+        with_installed([*FEATURES, Feature(name="kudos", tools=[remember])])
 
 
 def test_the_tools_keep_their_order():

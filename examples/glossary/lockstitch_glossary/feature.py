@@ -11,7 +11,6 @@ from lockstitch_glossary.tools import LOOK_UP_TERM
 
 FEATURE = Feature(
     name="glossary",
-    tables=[Term],
     settings=[GlossarySettings],
     tools=[LOOK_UP_TERM],
     operations=[list_terms, define_term, delete_term],
