@@ -1,5 +1,6 @@
 """The live page of a background task, or of any other unattended run."""
 
+import time
 from collections.abc import Collection
 
 from fastapi import APIRouter, Request, Response
@@ -17,6 +18,9 @@ from lockstitch.runs.models import Run
 from lockstitch.services import Services
 from lockstitch.surfaces.web.run_page import RunView, load_run_view
 
+# Slack is asked who is in a private channel, and a pane is woken for every few words.
+_SLACK_TRUSTED_SECONDS = 60
+
 
 def routes(services: Services) -> APIRouter:
     router = APIRouter()
@@ -27,10 +31,16 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/runs/{run}/events")
     async def events(request: Request, visit: SignedIn, run: RowId) -> Response:
+        is_closed, ask_again_at = True, time.monotonic()
+
         async def pane(reader: Person, _: Collection[str]) -> View:
-            view = await load(reader, run)
+            nonlocal is_closed, ask_again_at
+            if time.monotonic() >= ask_again_at:
+                is_closed = await is_shut_out(services, reader, Run, run)
+                ask_again_at = time.monotonic() + _SLACK_TRUSTED_SECONDS
+            view = await services.database.read(load_run_view, reader, run, is_closed)
             contents = {"run": Fragment("run_live.html", {"run": view, "visit": visit})}
-            return View([conversation_topic(view.conversation_id)], {"busy": not view.has_ended}, contents)
+            return View([*map(conversation_topic, view.drawn_from)], {"busy": not view.has_ended}, contents)
 
         return await stream(request, visit, pane)
 

@@ -11,7 +11,7 @@ from lockstitch.errors import NotFound
 from lockstitch.identity.models import Person
 from lockstitch.runs.models import Outcome, Run, RunState
 from lockstitch.runs.queries import status_word
-from lockstitch.runs.starting import waits_behind
+from lockstitch.runs.starting import unended_background_runs, waits_behind
 from lockstitch.surfaces.web.answer_log import may_read
 from lockstitch.surfaces.web.cards import CardView
 from lockstitch.surfaces.web.chats import chat_key
@@ -23,7 +23,8 @@ _NO_SUCH_RUN = "There is no such task, or you took no part in its conversation."
 @dataclass(frozen=True)
 class RunView:
     id: int
-    conversation_id: int
+    # The ids of its conversation, and of those of the tasks that it may be waiting behind.
+    drawn_from: tuple[int, ...]
     workflow_id: str
     origin: Origin
     owner: str
@@ -51,10 +52,11 @@ def load_run_view(tx: Session, reader: Person, run_id: int, is_shut_out: bool) -
     if not (shows_text or reader.is_admin):
         raise NotFound(_NO_SUCH_RUN)
     conversation, behind = tx.get_one(Conversation, run.conversation_id), waits_behind(tx, run)
+    queue = unended_background_runs(tx, run.owner_id) if behind else []
     has_ended = run.state is RunState.ENDED
     view = RunView(
         id=run.id,
-        conversation_id=conversation.id,
+        drawn_from=(conversation.id, *(each.conversation_id for each in queue if each.conversation_id)),
         workflow_id=conversation.workflow_id,
         origin=run.origin,
         owner=run.owner.name,

@@ -1,12 +1,17 @@
 """Work for later, on the web."""
 
 import re
+from contextlib import asynccontextmanager
 
 import pytest
+from sqlalchemy import update
 
+from lockstitch.conversations.models import Message
 from slacksim import Call, Say
+from tests.support.console.visitor import Screen
 from tests.support.desk import told
 from tests.support.later import Task, held, is_report, run_card, start_background
+from tests.support.tools import room
 
 
 async def shows(world, visitor, path, words):
@@ -38,6 +43,49 @@ async def test_a_tasks_page_opens_only_to_those_of_its_conversation(world, sign_
     await world.answered(asked, 2)
     page = await owner.get(f"/runs/{run}")
     assert ("<script>Found</script> 42." in page.text, "<script>Found" in page.html) == (True, False)
+
+
+@asynccontextmanager
+async def watching(visitor, run):
+    async with visitor.http.get(f"{visitor.product.url}/runs/{run}/events") as response:
+        yield Screen(response, ["run"])
+
+
+@pytest.mark.full
+async def test_an_open_page_asks_slack_once_who_is_in_a_private_channel(world, sign_in):
+    (work, finish), private = held(), room(world, private=True)
+    asked, run, instructions = await start_background(world, work, channel=private)
+    owner = await sign_in(world.product, slack_user=world.asker)
+    await world.until(lambda: world.requests(instructions))
+
+    def times_asked():
+        return sum(private in str(call) for call in world.slack.calls_to("conversations.members"))
+
+    before = times_asked()
+    async with watching(owner, run) as screen:
+        await screen.shows(instructions)
+        changed = update(Message).filter_by(text=instructions).values(text=f"{instructions} And more.")
+        await world.in_database(lambda tx: tx.execute(changed))
+        await screen.shows("And more.")
+    assert times_asked() - before == 1
+    finish()
+    await world.answered(asked, 2)
+
+
+@pytest.mark.full
+async def test_a_queued_tasks_open_page_follows_the_queue(world, sign_in):
+    (work, finish), (more_work, finish_more) = held(), held()
+    _, first, _ = await start_background(world, work)
+    _, second, _ = await start_background(world, more_work)
+    asked, third, _ = await start_background(world, "Last.")
+
+    async with watching(await sign_in(world.product, slack_user=world.asker), third) as screen:
+        await screen.shows(f"Waiting for background task {first} ")
+        finish()
+        await screen.shows(f"Waiting for background task {second} ")
+        finish_more()
+        await screen.shows("Last.")
+    await world.answered(asked, 2)
 
 
 @pytest.mark.full
