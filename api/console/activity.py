@@ -27,9 +27,7 @@ def routes(services: Services) -> APIRouter:
     async def show(visit: Admin, before: Before = LARGEST_ID) -> Response:
         found = await visit.run(list_activity, limit=ROWS, cursor=before)
         acts = [dict(each) | {"words": _in_words(each.act)} for each in found.items]
-        return await page(
-            services, visit, "records/activity.html", section="activity", acts=acts, older=found.next
-        )
+        return await page(services, visit, "records/activity.html", acts=acts, older=found.next)
 
     return router
 

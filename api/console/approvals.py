@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 
-from api.console.downloads import attachment
+from api.console.files import attachment
+from api.console.listing import Skip
 from api.console.pages import page
 from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
 from lockstitch.approvals.forms import BadValues
@@ -24,13 +25,14 @@ from lockstitch.surfaces.web.cards import VALUE, list_cards
 
 _CARDS_A_PAGE = 25
 _RECENT = 10
+_Number = Annotated[int, Path(gt=0, le=LARGEST_ID)]
 
 
 def routes(services: Services) -> APIRouter:
     router, database = APIRouter(prefix="/approvals"), services.database
 
     @router.get("")
-    async def show(visit: SignedIn, skip: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
+    async def show(visit: SignedIn, skip: Skip = 0) -> Response:
         person = visit.person
         waiting = await database.read(list_cards, person, pending=True, limit=_CARDS_A_PAGE + 1, offset=skip)
         return await page(
@@ -68,12 +70,7 @@ def routes(services: Services) -> APIRouter:
         return StreamingResponse(array(), headers=attachment("audit.json"), media_type="application/json")
 
     @router.post("/{request_id}/{revision}/{choice}")
-    async def decide(
-        visit: SignedIn,
-        request_id: Annotated[int, Path(gt=0, le=LARGEST_ID)],
-        revision: Annotated[int, Path(gt=0, le=LARGEST_ID)],
-        choice: Choice,
-    ) -> Response:
+    async def decide(visit: SignedIn, request_id: _Number, revision: _Number, choice: Choice) -> Response:
         try:
             await _decide(visit, request_id, revision, choice)
         except BadValues as bad:

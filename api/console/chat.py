@@ -3,18 +3,17 @@
 import re
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
-from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 
 from api.console.attaching import read_composed
-from api.console.listing import RowId, refused_as
+from api.console.listing import After, Before, RowId, Skip, refused_as
 from api.console.live import Fragment, View, stream
 from api.console.model_form import ModelForm
 from api.console.pages import page, render
 from api.console.sources import is_shut_out
-from api.console.visit import LARGEST_ID, Admin, SignedIn, Visit
+from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.agent.configured_model import ModelChoice, load_choice
 from lockstitch.agent.llm.tour import TOUR_SUGGESTIONS
 from lockstitch.config.agents import find_agent
@@ -115,7 +114,7 @@ def routes(services: Services) -> APIRouter:
         return await chat_page(visit, key=chats.new_chat_key(agent.id), tail=None, earlier=0)
 
     @router.get("/chats")
-    async def all_chats(visit: SignedIn, skip: Annotated[int, Query(ge=0, le=10**9)] = 0) -> Response:
+    async def all_chats(visit: SignedIn, skip: Skip = 0) -> Response:
         found = await database.read(chats.list_chats, visit.person, _CHATS_A_PAGE + 1, skip)
         older = skip + _CHATS_A_PAGE if len(found) > _CHATS_A_PAGE else 0
         return await page(services, visit, "chats.html", chats=found[:_CHATS_A_PAGE], older=older)
@@ -128,16 +127,12 @@ def routes(services: Services) -> APIRouter:
         return await chat_page(visit, key=key, tail=tail, earlier=start)
 
     @router.get("/chats/{key}/events")
-    async def events(
-        request: Request, visit: SignedIn, key: str, after: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0
-    ) -> Response:
+    async def events(request: Request, visit: SignedIn, key: str, after: After = 0) -> Response:
         chat = await database.read(chats.own_chat, visit.person, key)
         return await stream(request, visit, _ChatPane(services, visit, chat, after))
 
     @router.get("/chats/{key}/earlier")
-    async def earlier_turns(
-        visit: SignedIn, key: str, through: Annotated[int, Query(gt=0, le=LARGEST_ID)]
-    ) -> Response:
+    async def earlier_turns(visit: SignedIn, key: str, through: Before) -> Response:
         chat = await database.read(chats.own_chat, visit.person, key)
         turns, cuts, earlier = await database.read(load_earlier, chat.conversation_id, through)
         return HTMLResponse(await render("chat/finished.html", turns=turns, cuts=cuts, earlier=earlier))
@@ -194,7 +189,7 @@ def routes(services: Services) -> APIRouter:
             services,
             visit,
             "chat.html",
-            200,
+            section="chats",
             key=key,
             bar=bar,
             limits=await database.read(load_settings, visit.person.workspace_id),

@@ -1,18 +1,15 @@
 """Sharing a web chat, and the public page that this makes."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, HTTPException, Path, Query, Response
+from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from api.console.listing import After, RowId
 from api.console.pages import page, render
-from api.console.visit import LARGEST_ID, SignedIn
+from api.console.visit import SignedIn
 from lockstitch.features.web_chat.operations import share_chat, unshare_chat
 from lockstitch.services import Services
 from lockstitch.surfaces.web import sharing
 from lockstitch.surfaces.web.sharing import SHARED_PATH
-
-After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 
 def routes(services: Services) -> APIRouter:
@@ -28,7 +25,7 @@ def routes(services: Services) -> APIRouter:
         )
 
     @router.post("/chats/{key}/share/{answer}")
-    async def share(visit: SignedIn, key: str, answer: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Response:
+    async def share(visit: SignedIn, key: str, answer: RowId) -> Response:
         await visit.run(share_chat, key=key, through=answer, shows_widgets=bool(visit.field("widgets")))
         return RedirectResponse(f"/chats/{key}/share", 303)
 

@@ -31,9 +31,9 @@ def routes(services: Services) -> APIRouter:
         return access
 
     @router.get("/connections")
-    async def show_all(visit: SignedIn, done: str = "") -> Response:
+    async def show_all(visit: SignedIn) -> Response:
         found = (await visit.run(operations.list_my_connections, limit=LARGEST_PAGE)).items
-        return await page(services, visit, "records/connections.html", connections=found, done=done)
+        return await page(services, visit, "records/connections.html", connections=found)
 
     @router.get("/connections/{name}")
     async def offer(visit: SignedIn, name: str, person: int = 0) -> Response:

@@ -43,7 +43,6 @@ def routes(services: Services) -> APIRouter:
             services,
             visit,
             "records/conversations.html",
-            section="conversations",
             chosen={"whose": whose},
             rows=await database.read(
                 overviews, person.workspace_id, list(sources if is_everyones else openings)
@@ -56,14 +55,9 @@ def routes(services: Services) -> APIRouter:
     @router.get("/conversations/{conversation}")
     async def show(visit: SignedIn, conversation: RowId, through: Before = LARGEST_ID) -> Response:
         view, source = await load(visit, conversation, through)
+        is_latest = through == LARGEST_ID
         return await page(
-            services,
-            visit,
-            "records/conversation.html",
-            section="conversations",
-            view=view,
-            source=source,
-            is_latest=through == LARGEST_ID,
+            services, visit, "records/conversation.html", view=view, source=source, is_latest=is_latest
         )
 
     @router.post("/conversations/{conversation}/close")

@@ -22,6 +22,6 @@ def routes(services: Services) -> APIRouter:
             list_feedback, rating=None if rating == "all" else rating, cursor=before, limit=ROWS
         )
         context = {"chosen": {"rating": rating}, "ratings": found.items, "older": found.next}
-        return await page(services, visit, "records/feedback.html", 200, section="feedback", **context)
+        return await page(services, visit, "records/feedback.html", **context)
 
     return router

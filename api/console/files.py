@@ -1,14 +1,13 @@
 """The files that tools made and that people sent, for those who can read their conversation."""
 
-from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, HTTPException, Path, Response
+from fastapi import APIRouter, HTTPException, Response
 
 from api.console.listing import RowId
 from api.console.pages import page
 from api.console.sources import Source, source_of
-from api.console.visit import LARGEST_ID, SignedIn, Visit
+from api.console.visit import SignedIn, Visit
 from lockstitch.services import Services
 from lockstitch.storage.models import File
 from lockstitch.surfaces.web.answer_log import load_made_file, load_sent_file
@@ -22,7 +21,7 @@ def routes(services: Services) -> APIRouter:
     router = APIRouter()
 
     @router.get("/files/{file_id}")
-    async def send(visit: SignedIn, file_id: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Response:
+    async def send(visit: SignedIn, file_id: RowId) -> Response:
         file, _ = await find(visit, file_id)
         return _download(file.name, file.data, is_picture=file.media_type == PICTURE)
 
@@ -33,7 +32,7 @@ def routes(services: Services) -> APIRouter:
         return _download(file.name, file.data, is_picture=False)
 
     @router.get("/widgets/{file_id}")
-    async def show_widget(visit: SignedIn, file_id: Annotated[int, Path(ge=0, le=LARGEST_ID)]) -> Response:
+    async def show_widget(visit: SignedIn, file_id: RowId) -> Response:
         file, source = await find(visit, file_id)
         if not file.widget:
             raise HTTPException(404, "That file is no chart or table.")
@@ -51,10 +50,12 @@ def routes(services: Services) -> APIRouter:
     return router
 
 
+def attachment(name: str, disposition: str = "attachment") -> dict[str, str]:
+    """The header that has the browser save a response as a file."""
+    return {"content-disposition": f"{disposition}; filename*=UTF-8''{quote(name, safe='')}"}
+
+
 def _download(name: str, data: bytes | None, *, is_picture: bool) -> Response:
-    disposition = "inline" if is_picture else "attachment"
-    headers = {
-        "content-disposition": f"{disposition}; filename*=UTF-8''{quote(name, safe='')}",
-        "content-security-policy": _NOTHING_RUNS,
-    }
+    headers = attachment(name, "inline" if is_picture else "attachment")
+    headers["content-security-policy"] = _NOTHING_RUNS
     return Response(data, 200, headers, PICTURE if is_picture else "application/octet-stream")

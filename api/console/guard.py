@@ -101,7 +101,7 @@ class Guard:
             offered = request.headers.get("x-csrf-token") or form.get("csrf", "")
             if not secrets.compare_digest(offered.encode(), csrf_token(session).encode()):
                 raise HTTPException(403, "The CSRF token is missing or out of date. Reload the page.")
-        request.state.visit = Visit(person, session, form, self._runner)
+        request.state.visit = Visit(person, request.url, session, form, self._runner)
         return body
 
     async def _holder_of(self, session: str) -> Person | None:

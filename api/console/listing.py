@@ -13,6 +13,8 @@ ROWS = 25
 
 RowId = Annotated[int, Path(ge=0, le=LARGEST_ID)]
 Before = Annotated[int, Query(gt=0, le=LARGEST_ID)]
+After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
+Skip = Annotated[int, Query(ge=0, le=10**9)]
 Whose = Literal["mine", "all"]
 
 

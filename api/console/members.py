@@ -7,22 +7,21 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import RowId
+from api.console.listing import After, RowId
 from api.console.pages import page
-from api.console.visit import LARGEST_ID, Admin, Visit
+from api.console.visit import Admin, Visit
 from lockstitch.errors import Refusal
 from lockstitch.features.members import operations
 from lockstitch.services import Services
 
 _ROWS = 50
-_Key = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 
 class _View:
     """Where in the lists the admin is. A change comes back to it."""
 
     def __init__(
-        self, search: Annotated[str, Query(max_length=300)] = "", after: _Key = 0, invited_after: _Key = 0
+        self, search: Annotated[str, Query(max_length=300)] = "", after: After = 0, invited_after: After = 0
     ) -> None:
         self.search, self.after, self.invited_after = search.strip(), after, invited_after
 
@@ -73,7 +72,7 @@ def routes(services: Services) -> APIRouter:
         try:
             await visit.run(operations.erase_member, id=person_id, name=visit.field("name"))
         except Refusal as refusal:
-            return await erasure_page(visit, person_id, str(refusal))
+            return await erasure_page(visit, person_id, name=str(refusal))
         return RedirectResponse("/members", 303)
 
     async def change(
@@ -92,12 +91,11 @@ def routes(services: Services) -> APIRouter:
             "limit": _ROWS + 1,
         }
         roster = await visit.run(operations.list_members, search=view.search, **paging)
-        context = {"section": "members", "view": view, "errors": errors, "rows": _ROWS}
-        return await page(services, visit, "members.html", 422 if errors else 200, **context, **dict(roster))
+        context = {"view": view, "errors": errors, "rows": _ROWS}
+        return await page(services, visit, "members.html", **context, **dict(roster))
 
-    async def erasure_page(visit: Visit, person_id: int, error: str = "") -> Response:
+    async def erasure_page(visit: Visit, person_id: int, **errors: str) -> Response:
         held = await visit.run(operations.get_holdings, id=person_id)
-        context = {"section": "members", "whom": held.person, "held": held.counts, "error": error}
-        return await page(services, visit, "erase.html", 422 if error else 200, **context)
+        return await page(services, visit, "erase.html", whom=held.person, held=held.counts, errors=errors)
 
     return router

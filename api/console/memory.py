@@ -27,11 +27,11 @@ def routes(services: Services) -> APIRouter:
     router = APIRouter()
 
     @router.get("/memory")
-    async def show(visit: Admin, filters: Filters, before: Before = LARGEST_ID, done: str = "") -> Response:
+    async def show(visit: Admin, filters: Filters, before: Before = LARGEST_ID) -> Response:
         given = {name: value for name, value in filters.items() if value}
         found = await visit.run(list_notes, cursor=before, limit=ROWS, **given)
         context = {"chosen": filters, "count": found.total, "notes": found.items, "older": found.next}
-        return await page(services, visit, "records/memory.html", 200, section="memory", done=done, **context)
+        return await page(services, visit, "records/memory.html", **context)
 
     @router.post("/memory/{note}/delete")
     async def delete(visit: Admin, note: RowId, filters: Filters) -> Response:

@@ -21,8 +21,8 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(prefix=NOTIFICATIONS_PATH), services.database
 
     @router.get("")
-    async def show(visit: SignedIn, before: Before = LARGEST_ID, done: str = "") -> Response:
-        return await draw(visit, {}, before, done)
+    async def show(visit: SignedIn, before: Before = LARGEST_ID) -> Response:
+        return await draw(visit, {}, before)
 
     @router.post("/push")
     async def subscribe(visit: SignedIn) -> Response:
@@ -67,21 +67,16 @@ def routes(services: Services) -> APIRouter:
     async def has_mail_server(visit: Visit) -> bool:
         return await database.read(can_send_mail, services.environment, visit.person)
 
-    async def draw(
-        visit: Visit, errors: Mapping[str, str], before: int = LARGEST_ID, done: str = ""
-    ) -> Response:
+    async def draw(visit: Visit, errors: Mapping[str, str], before: int = LARGEST_ID) -> Response:
         found = await database.write(read_notifications, visit.person, before, ROWS + 1)
         return await page(
             services,
             visit,
             "notifications.html",
-            422 if errors else 200,
-            section="notifications",
             notifications=found[:ROWS],
             older=next_key([each.id for each in found]),
             has_mail_server=await has_mail_server(visit),
             errors=errors,
-            done=done,
             **vars(await database.write(choices_of, database.cipher, visit.person)),
         )
 

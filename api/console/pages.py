@@ -10,8 +10,10 @@ from urllib.parse import quote
 
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
+from starlette.datastructures import QueryParams
 
 from api.console.visit import Visit
+from api.console.widgets import lay_out
 from lockstitch.agent.llm.tour import TOUR_ID
 from lockstitch.conversations.reply import describe_cost, dollars
 from lockstitch.identity.people import is_host_admin
@@ -35,15 +37,21 @@ async def render(template: str, **context: object) -> str:
 
 
 async def page(
-    services: Services, visit: Visit, template: str, status: int = 200, **context: object
+    services: Services, visit: Visit, template: str, status: int = 200, /, **context: object
 ) -> HTMLResponse:
-    """Renders a template inside the console's frame, which has the sidebar and an admin's warnings."""
-    person = visit.person
-    chats = await services.database.read(list_chats, person, _CHATS_IN_SIDEBAR + 1)
+    """Renders a template inside the console's frame, which has the sidebar and an admin's warnings.
+
+    Unless the context says otherwise, the address gives `section`, the sidebar's current link, and `done`,
+    the action that has just succeeded. A page with `errors`, by field, has the status 422.
+    """
+    person, done = visit.person, QueryParams(visit.url.query).get("done", "")
+    context = {"section": visit.url.path.split("/")[1], "done": done, "errors": {}} | context
+    if context["errors"] and status == 200:
+        status = 422
     context |= await services.database.read(
         lambda tx: {
-            "recent_chats": chats[:_CHATS_IN_SIDEBAR],
-            "has_more_chats": len(chats) > _CHATS_IN_SIDEBAR,
+            "recent_chats": list_chats(tx, person, _CHATS_IN_SIDEBAR + 1),
+            "chats_in_sidebar": _CHATS_IN_SIDEBAR,
             "own_channels": own_channels(tx, person, _CHATS_IN_SIDEBAR),
             "has_news": has_unread(tx, person),
             "warnings": admin_warnings(tx, person.workspace_id) if person.is_admin else [],
@@ -62,7 +70,6 @@ def _templates() -> "Environment":
     # Imported with the first page, and not at start.
     from jinja2 import ChoiceLoader, DictLoader, Environment, FileSystemLoader, StrictUndefined
 
-    from api.console.widgets import lay_out
     from lockstitch.surfaces.web.markdown import to_html
 
     of_features = {f"features/{each.name}": each.template.read_text("utf-8") for each in PAGES}

@@ -1,13 +1,13 @@
 """The Projects pages, for admins: where each can be reached, what it holds, and its trash."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.downloads import attachment
+from api.console.files import attachment
 from api.console.listing import RowId, refused_as
 from api.console.pages import page
 from api.console.visit import Admin, Visit
@@ -25,8 +25,8 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(prefix="/projects"), services.database
 
     @router.get("")
-    async def show_all(visit: Admin, done: str = "") -> Response:
-        return await listing(visit, {}, done)
+    async def show_all(visit: Admin) -> Response:
+        return await listing(visit, {})
 
     @router.post("")
     async def create(visit: Admin) -> Response:
@@ -38,8 +38,8 @@ def routes(services: Services) -> APIRouter:
         return RedirectResponse(f"/projects/{name}?done=create", 303)
 
     @router.get("/{name}")
-    async def show(visit: Admin, name: Name, done: str = "") -> Response:
-        return await details(visit, name, {}, done)
+    async def show(visit: Admin, name: Name) -> Response:
+        return await details(visit, name)
 
     @router.post("/{name}/link")
     @router.post("/{name}/unlink")
@@ -49,7 +49,7 @@ def routes(services: Services) -> APIRouter:
         try:
             await visit.run(change, name=name, channel=visit.field("channel").strip())
         except Refusal as refusal:
-            return await details(visit, name, {"channel": str(refusal)})
+            return await details(visit, name, errors={"channel": str(refusal)})
         return RedirectResponse(f"/projects/{name}?done={how}", 303)
 
     @router.post("/{name}/hosts")
@@ -58,7 +58,7 @@ def routes(services: Services) -> APIRouter:
         try:
             await visit.run(operations.set_project_hosts, name=name, hosts=hosts)
         except Refusal as refusal:
-            return await details(visit, name, {"hosts": f"Nothing was changed: {refusal}."})
+            return await details(visit, name, errors={"hosts": f"Nothing was changed: {refusal}."})
         return RedirectResponse(f"/projects/{name}?done=hosts", 303)
 
     @router.post("/{name}/archive")
@@ -66,8 +66,8 @@ def routes(services: Services) -> APIRouter:
         try:
             imported = await visit.run(operations.upload_project, name=name, archive=visit.field("archive"))
         except Refusal as refusal:
-            return await details(visit, name, {"archive": str(refusal)})
-        return await details(visit, name, {}, "import", imported.remarks)
+            return await details(visit, name, errors={"archive": str(refusal)})
+        return await details(visit, name, done="import", remarks=imported.remarks)
 
     @router.get("/{name}/folder.zip")
     async def download_folder(visit: Admin, name: Name) -> Response:
@@ -91,31 +91,20 @@ def routes(services: Services) -> APIRouter:
     async def delete(visit: Admin, name: Name) -> Response:
         if visit.field("confirmation").strip() != name:
             return await details(
-                visit, name, {"confirmation": f"Nothing was deleted. Type `{name}` to confirm."}
+                visit, name, errors={"confirmation": f"Nothing was deleted. Type `{name}` to confirm."}
             )
         await visit.run(operations.delete_project, name=name)
         return RedirectResponse("/projects?done=delete", 303)
 
-    async def listing(visit: Visit, errors: Mapping[str, str], done: str = "") -> Response:
+    async def listing(visit: Visit, errors: Mapping[str, str]) -> Response:
         projects = (await visit.run(operations.list_projects)).items
-        context = {"section": "projects", "projects": projects, "errors": errors, "done": done}
-        return await page(services, visit, "records/projects.html", 422 if errors else 200, **context)
+        return await page(services, visit, "records/projects.html", projects=projects, errors=errors)
 
-    async def details(
-        visit: Visit, name: str, errors: Mapping[str, str], done: str = "", remarks: Sequence[str] = ()
-    ) -> Response:
-        return await page(
-            services,
-            visit,
-            "records/project.html",
-            422 if errors else 200,
-            section="projects",
-            project=await visit.run(operations.get_project, name=name),
-            trash=(await visit.run(operations.list_trash, name=name)).items,
-            days_kept=KEPT_FOR.days,
-            errors=errors,
-            done=done,
-            remarks=remarks,
-        )
+    async def details(visit: Visit, name: str, **context: object) -> Response:
+        context |= {
+            "project": await visit.run(operations.get_project, name=name),
+            "trash": (await visit.run(operations.list_trash, name=name)).items,
+        }
+        return await page(services, visit, "records/project.html", days_kept=KEPT_FOR.days, **context)
 
     return router

@@ -30,10 +30,10 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(), services.database
 
     @router.get("/pages")
-    async def show_all(visit: Admin, before: Before = LARGEST_ID, done: str = "") -> Response:
+    async def show_all(visit: Admin, before: Before = LARGEST_ID) -> Response:
         found = await visit.run(list_pages, cursor=before, limit=ROWS)
         context = {"pages": found.items, "older": found.next, "readers": service.READERS}
-        return await page(services, visit, "records/pages.html", 200, section="pages", done=done, **context)
+        return await page(services, visit, "records/pages.html", **context)
 
     @router.post("/pages/{number}/delete")
     async def delete(visit: Admin, number: RowId) -> Response:

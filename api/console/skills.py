@@ -1,12 +1,12 @@
 """The Skills pages, where admins edit, import, download and delete the workspace's skills."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.downloads import attachment
+from api.console.files import attachment
 from api.console.listing import RowId
 from api.console.pages import page
 from api.console.visit import Admin, Visit
@@ -22,15 +22,15 @@ def routes(services: Services) -> APIRouter:
     router, database = APIRouter(prefix="/skills"), services.database
 
     @router.get("")
-    async def show_all(visit: Admin, done: str = "") -> Response:
-        return await listing(visit, {}, done)
+    async def show_all(visit: Admin) -> Response:
+        return await listing(visit)
 
     @router.post("")
     async def import_one(visit: Admin) -> Response:
         try:
             await visit.run(operations.add_skill, text=_typed(visit, "text"))
         except Refusal as refusal:
-            return await listing(visit, {"text": f"It cannot be imported: {refusal}"})
+            return await listing(visit, errors={"text": f"It cannot be imported: {refusal}"})
         return RedirectResponse("/skills?done=import", 303)
 
     @router.post("/archive")
@@ -38,8 +38,8 @@ def routes(services: Services) -> APIRouter:
         try:
             made = await visit.run(operations.upload_skills, archive=visit.field("archive"))
         except Refusal as refusal:
-            return await listing(visit, {"archive": str(refusal)})
-        return await listing(visit, {}, "import", [remark for each in made.items for remark in each.remarks])
+            return await listing(visit, errors={"archive": str(refusal)})
+        return await listing(visit, done="import", remarks=[r for each in made.items for r in each.remarks])
 
     @router.get("/{skill}/folder.zip")
     async def download_folder(visit: Admin, skill: RowId) -> Response:
@@ -70,17 +70,13 @@ def routes(services: Services) -> APIRouter:
         await visit.run(operations.delete_skill, id=skill)
         return RedirectResponse("/skills?done=delete", 303)
 
-    async def listing(
-        visit: Visit, errors: Mapping[str, str], done: str = "", remarks: Sequence[str] = ()
-    ) -> Response:
+    async def listing(visit: Visit, **context: object) -> Response:
         skills = (await visit.run(operations.list_skills)).items
-        context = {"section": "skills", "skills": skills, "errors": errors, "done": done, "remarks": remarks}
-        return await page(services, visit, "records/skills.html", 422 if errors else 200, **context)
+        return await page(services, visit, "records/skills.html", skills=skills, **context)
 
     async def editor(visit: Visit, skill: int, typed: dict[str, str], errors: Mapping[str, str]) -> Response:
-        stored = dict(await visit.run(operations.get_skill, id=skill))
-        context = {"section": "skills", "skill": skill, "typed": stored | typed, "errors": errors}
-        return await page(services, visit, "records/skill.html", 422 if errors else 200, **context)
+        typed = dict(await visit.run(operations.get_skill, id=skill)) | typed
+        return await page(services, visit, "records/skill.html", skill=skill, typed=typed, errors=errors)
 
     return router
 

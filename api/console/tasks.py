@@ -23,11 +23,7 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("")
     async def show(
-        visit: SignedIn,
-        whose: Whose = "mine",
-        before: Before = LARGEST_ID,
-        runs_before: Before = LARGEST_ID,
-        done: str = "",
+        visit: SignedIn, whose: Whose = "mine", before: Before = LARGEST_ID, runs_before: Before = LARGEST_ID
     ) -> Response:
         person, is_everyones = visit.person, wants_everyones(visit, whose)
         tasks = await database.read(queries.live_tasks, person, is_everyones, before, ROWS + 1)
@@ -37,9 +33,7 @@ def routes(services: Services) -> APIRouter:
             services,
             visit,
             "records/tasks.html",
-            section="tasks",
             chosen={"whose": whose},
-            done=done,
             cards=await database.read(lambda tx: [queries.task_card(tx, reader, t) for t in tasks[:ROWS]]),
             runs=await database.read(lambda tx: [queries.describe_run(tx, reader, r) for r in runs[:ROWS]]),
             older=next_key([task.id for task in tasks]),

@@ -1,13 +1,11 @@
 """The page where people make and revoke API tokens."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import RowId
+from api.console.listing import After, RowId
 from api.console.pages import page
-from api.console.visit import LARGEST_ID, SignedIn, Visit
+from api.console.visit import SignedIn, Visit
 from lockstitch.errors import Refusal
 from lockstitch.features.tokens.operations import create_token, list_tokens, revoke_token
 from lockstitch.identity.token_models import Scope
@@ -29,7 +27,7 @@ def routes(services: Services) -> APIRouter:
     router = APIRouter(prefix="/tokens")
 
     @router.get("")
-    async def show(visit: SignedIn, before: Annotated[int, Query(ge=0, le=LARGEST_ID)] = 0) -> Response:
+    async def show(visit: SignedIn, before: After = 0) -> Response:
         return await tokens_page(visit, before=before)
 
     @router.post("")

@@ -7,11 +7,11 @@ from datetime import date
 
 from fastapi import APIRouter, Response
 
-from api.console.bar_chart import BarChart, bar_chart
 from api.console.listing import Whose
 from api.console.pages import page
 from api.console.visit import SignedIn
-from lockstitch.conversations.reply import NANO, round_dollars
+from api.console.widgets import Layout, stacked_columns
+from lockstitch.conversations.reply import NANO, dollars, round_dollars
 from lockstitch.features.usage.operations import get_usage
 from lockstitch.features.usage.service import Figures, Period, Split
 from lockstitch.services import Services
@@ -37,8 +37,8 @@ class UsageReport:
     series: list[str]
     # The newest first: each period that has any usage, and its part of each series.
     periods: list[tuple[Sum, list[Sum]]]
-    requests: BarChart
-    spend: BarChart
+    requests: Layout
+    spend: Layout
 
 
 def routes(services: Services) -> APIRouter:
@@ -57,7 +57,6 @@ def routes(services: Services) -> APIRouter:
             services,
             visit,
             "records/usage.html",
-            section="usage",
             chosen=chosen,
             span=f"{_PERIODS_SHOWN[period]} {period}s",
             report=usage_report(period, usage.starts, usage.totals, usage.parts),
@@ -89,19 +88,18 @@ def usage_report(
     }
     labels = [f"{start:%b %Y}" if period == "month" else f"{start:%b} {start.day}" for start in stacks]
     label_of = dict(zip(stacks, labels, strict=True))
+    requests, spend = [], []
+    for label, stack in zip(labels, stacks.values(), strict=True):
+        requests.append([(each.requests, f"{label}, {each.name}: {each.requests:,}") for each in stack])
+        spend.append([(each.nano_usd, f"{label}, {each.name}: {dollars(each.nano_usd)}") for each in stack])
     return UsageReport(
         total=_sum("", totals),
         names=_with_the_rest_as_one(names, _MOST_NAMES),
         series=series,
         periods=[(_sum(label_of[each.start], [each]), stacks[each.start]) for each in totals],
-        requests=bar_chart(
-            labels, [[each.requests for each in stack] for stack in stacks.values()], "{:,}".format
-        ),
-        spend=bar_chart(
-            labels,
-            [[each.nano_usd for each in stack] for stack in stacks.values()],
-            lambda nano_usd: round_dollars(nano_usd / NANO).removesuffix(".00"),
-            least_step=NANO // 1_000,
+        requests=stacked_columns(labels, requests, "{:,.0f}".format, least=4),
+        spend=stacked_columns(
+            labels, spend, lambda n: round_dollars(n / NANO).removesuffix(".00"), least=NANO // 250
         ),
     )
 

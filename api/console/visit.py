@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
+from starlette.datastructures import URL
 
 from lockstitch.identity.models import Person
 from lockstitch.identity.sign_in import csrf_token
@@ -21,7 +22,10 @@ SIGNED_OUT = (
 
 @dataclass(frozen=True)
 class Visit:
+    """Who asks, for which page, and what their form holds."""
+
     person: Person
+    url: URL = field(repr=False)
     session: str = field(repr=False)
     form: Mapping[str, str] = field(repr=False)
     runner: Runner = field(repr=False)

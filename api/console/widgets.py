@@ -1,8 +1,8 @@
-"""Lays out a tool's chart or table. Places are percentages, so a chart stretches and its text does not."""
+"""Lays out charts and tables. Places are percentages, so a chart stretches and its text does not."""
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import accumulate, groupby
@@ -18,6 +18,9 @@ _SHORT_LABEL, _LONGEST_LABEL = 7, 16
 _MOST_ROWS_OF_BARS = 24
 _MOST_DOTS = 40
 _FIGURE = re.compile(r"[-+−]?[$€£¥]?\d[\d,. ]*(?:%|[kKMB€])?")
+
+# One column of a stacked chart: the value of each series, and its hint.
+Stack = Sequence[tuple[int, str]]
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,25 @@ def lay_out(widget: dict[str, Any]) -> Layout:
         ticks=list(zip((100 - height(each) for each in ticks), tick_texts(ticks), strict=True)),
         paths=[_path(marks, series) for series in range(len(names))] if shape == "line" else [],
     )
+
+
+def stacked_columns(
+    labels: Sequence[str], stacks: Sequence[Stack], word: Callable[[float], str], least: int
+) -> Layout:
+    """Lay out a column for each label. `word` writes a tick, and the scale reaches at least to `least`."""
+    ticks = _ticks([0, least, *(sum(value for value, _ in stack) for stack in stacks)])
+    slot, unit = 100 / len(labels), 100 / ticks[-1]
+
+    def column(at: int, stack: Stack) -> Iterator[Mark]:
+        top = 100.0
+        for series, (value, hint) in enumerate(stack):
+            if value:
+                top -= unit * value
+                yield Mark(series, hint, "", top, unit * value, slot * (at + 0.16), slot * 0.74)
+
+    marks = [list(column(at, stack)) for at, stack in enumerate(stacks)]
+    scale = [(100 - unit * each, word(each)) for each in ticks]
+    return Layout("columns", [], [], [], marks, _labels(labels, sum(len(each) + 2 for each in labels)), scale)
 
 
 def _exact(value: float | None) -> str:

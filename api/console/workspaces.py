@@ -1,20 +1,16 @@
 """The operator's page of other workspaces, and of the links that let one in."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Depends, Query, Response
+from fastapi import APIRouter, Depends, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import ROWS, RowId, next_key
+from api.console.listing import ROWS, After, RowId, next_key
 from api.console.pages import page
-from api.console.visit import LARGEST_ID, Admin, Visit
+from api.console.visit import Admin, Visit
 from lockstitch.errors import Forbidden, Refusal
 from lockstitch.features.workspaces import operations
 from lockstitch.features.workspaces.service import LONGEST_LABEL
 from lockstitch.identity.people import is_host_admin
 from lockstitch.services import Services
-
-After = Annotated[int, Query(ge=0, le=LARGEST_ID)]
 
 
 def routes(services: Services) -> APIRouter:

@@ -2,7 +2,7 @@
 // This follows its stream, has htmx morph the page to match, and posts what a composer holds.
 
 import { attachFiles, bodyOf, timeFor } from "./attach.js";
-import { csrfToken, UNCONFIRMED, waitsForEdit } from "./requests.js";
+import { postTo, UNCONFIRMED, waitsForEdit } from "./requests.js";
 
 const RETRY_MS = 1000;
 const SILENCE_MS = 20000; // The server speaks every few seconds, so this much silence is a dead connection.
@@ -169,10 +169,9 @@ export class Conversation {
   async post(action, fields, files) {
     const address = action.startsWith("/") ? action : `${this.element.dataset.path}/${action}`;
     const body = bodyOf({ id: newId(), ...fields }, files);
-    const headers = { accept: "application/json", "x-csrf-token": csrfToken() };
     let trouble = "";
     try {
-      const response = await fetch(address, { method: "POST", headers, body, signal: timeFor(body) });
+      const response = await postTo(address, body, timeFor(body));
       if (!response.ok) trouble = (await response.json()).detail.replaceAll("`", "");
     } catch {
       trouble = UNCONFIRMED;

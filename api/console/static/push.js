@@ -1,5 +1,7 @@
 // Subscribes this browser to pushes, and tells it from the person's others.
 
+import { postTo } from "./requests.js";
+
 const [section, offer, problem] = ["push", "push-offer", "push-problem"].map((id) => document.getElementById(id));
 const complain = (text) => Object.assign(problem, { textContent: text.replaceAll("`", ""), hidden: false });
 
@@ -23,11 +25,7 @@ async function subscribe() {
   await (await pushManager.getSubscription())?.unsubscribe();
   const made = await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: section.dataset.key });
   const { endpoint, keys } = made.toJSON();
-  const response = await fetch("/notifications/push", {
-    method: "POST",
-    headers: { accept: "application/json", "x-csrf-token": section.dataset.csrf },
-    body: new URLSearchParams({ endpoint, ...keys }),
-  });
+  const response = await postTo("/notifications/push", new URLSearchParams({ endpoint, ...keys }));
   if (response.ok) location.assign("/notifications?done=subscribe");
   else complain((await response.json()).detail);
 }

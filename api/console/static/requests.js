@@ -1,7 +1,12 @@
 // Posts a card's forms from here, so that a refusal leaves what was typed in place.
 
 export const UNCONFIRMED = "Lockstitch did not confirm that. It is safe to try again.";
-export const csrfToken = () => document.getElementById("sign-out").elements.csrf.value;
+
+// Posts as the person who is signed in. A refusal comes back as JSON.
+export function postTo(address, body, signal) {
+  const headers = { accept: "application/json", "x-csrf-token": document.getElementById("sign-out").elements.csrf.value };
+  return fetch(address, { method: "POST", headers, body, signal });
+}
 
 // Marks each field of a question's form that was refused, and returns what is left to say.
 function explain(form, { detail, fields }) {
@@ -48,12 +53,11 @@ document.addEventListener("submit", async (event) => {
   const card = form.closest(".request");
   if (form.matches(".approving") && holdForEdit(card)) return;
   const alert = card.querySelector("[role=alert]");
-  const headers = { accept: "application/json", "x-csrf-token": csrfToken() };
   const button = form.querySelector("button");
   let problem = "";
   button.disabled = true;
   try {
-    const response = await fetch(form.action, { method: "POST", headers, body: new URLSearchParams(new FormData(form)) });
+    const response = await postTo(form.action, new URLSearchParams(new FormData(form)));
     if (!response.ok) problem = explain(form, await response.json());
     else if (card.matches(".undoable")) {
       // A finished turn is never redrawn.

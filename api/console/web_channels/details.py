@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import RedirectResponse
 
-from api.console.listing import RowId
+from api.console.listing import RowId, Skip
 from api.console.pages import page
 from api.console.visit import Admin, SignedIn, Visit
 from lockstitch.config.store import load_settings
@@ -16,8 +16,6 @@ from lockstitch.features.web_chat import operations
 from lockstitch.services import Services
 from lockstitch.surfaces.web.channels import service
 from lockstitch.text import storable
-
-Skip = Annotated[int, Query(ge=0, le=10**9)]
 
 _ROWS = 50
 
@@ -40,13 +38,9 @@ def routes(services: Services) -> APIRouter:
 
     @router.get("/{channel}/details")
     async def show(
-        visit: SignedIn,
-        channel: RowId,
-        skip: Skip = 0,
-        find: Annotated[str, Query(max_length=100)] = "",
-        done: str = "",
+        visit: SignedIn, channel: RowId, skip: Skip = 0, find: Annotated[str, Query(max_length=100)] = ""
     ) -> Response:
-        return await details(visit, channel, {}, skip, storable(find).strip(), done)
+        return await details(visit, channel, {}, skip, storable(find).strip())
 
     @router.post("/{channel}/details")
     async def save(visit: SignedIn, channel: RowId) -> Response:
@@ -94,11 +88,11 @@ def routes(services: Services) -> APIRouter:
     async def listing(visit: Visit, errors: Mapping[str, str], skip: int = 0) -> Response:
         found = await database.read(service.list_channels, visit.person, skip, _ROWS + 1)
         more = skip + _ROWS if len(found) > _ROWS else None
-        context = {"section": "web-channels", "listed": found[:_ROWS], "more": more, "errors": errors}
-        return await page(services, visit, "web_channels/list.html", 422 if errors else 200, **context)
+        context = {"listed": found[:_ROWS], "more": more, "errors": errors}
+        return await page(services, visit, "web_channels/list.html", **context)
 
     async def details(
-        visit: Visit, channel: int, errors: Mapping[str, str], skip: int = 0, find: str = "", done: str = ""
+        visit: Visit, channel: int, errors: Mapping[str, str], skip: int = 0, find: str = ""
     ) -> Response:
         found = await database.read(service.load_details, visit.person, channel, skip, _ROWS + 1, find)
         settings = await database.read(load_settings, visit.person.workspace_id)
@@ -107,17 +101,7 @@ def routes(services: Services) -> APIRouter:
             "more": skip + _ROWS if len(found.members) > _ROWS else None,
             "ambient_days": settings.web_ambient_time.days,
         }
-        status = 422 if errors else 200
-        return await page(
-            services,
-            visit,
-            "web_channels/details.html",
-            status,
-            errors=errors,
-            done=done,
-            find=find,
-            **context,
-        )
+        return await page(services, visit, "web_channels/details.html", errors=errors, find=find, **context)
 
     return router
 

@@ -145,7 +145,6 @@ def routes(services: Services) -> APIRouter:
             services,
             visit,
             "web_channels/channel.html",
-            200,
             topic=topic,
             lists={key: await draw(each) for key, each in view.contents.items()},
             state=view.state,

@@ -1,6 +1,8 @@
 import re
 from datetime import date
 
+import pytest
+
 from api.console.usage import usage_report
 from lockstitch.features.usage.service import Figures
 from slacksim import Say
@@ -39,8 +41,8 @@ def test_the_cheapest_series_are_drawn_as_one_and_nothing_is_lost():
     report = usage_report("day", [today, yesterday], [Figures(today, "", 36, 36 * 10**9, 0)], parts)
 
     assert report.series == ["model 8", "model 7", "model 6", "model 5", "model 4", "3 others"]
-    empty, full = report.spend.bars
-    assert (empty.label, empty.blocks, full.label) == ("Mar 1", [], "Mar 2")
-    assert [label for _, label in report.spend.lines] == ["$0", "$10", "$20", "$30", "$40"]
-    assert [block.height for block in full.blocks] == [20, 17.5, 15, 12.5, 10, 15]
-    assert full.blocks[-1].top == 10
+    empty, full = report.spend.marks
+    assert ([label.text for label in report.spend.labels], empty) == (["Mar 1", "Mar 2"], [])
+    assert [label for _, label in report.spend.ticks] == ["$0", "$10", "$20", "$30", "$40"]
+    assert [mark.length for mark in full] == pytest.approx([20, 17.5, 15, 12.5, 10, 15])
+    assert (full[-1].start, full[-1].hint) == (pytest.approx(10), "Mar 2, 3 others: $6.00")
