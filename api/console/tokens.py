@@ -14,11 +14,12 @@ from lockstitch.services import Services
 
 _LIFETIMES = {"7": "In 7 days", "30": "In 30 days", "90": "In 90 days", "365": "In a year", "never": "Never"}
 _SCOPES = {
-    Scope.READ: "See agents, connections, webhooks, tasks, requests, projects, notes, skills and pages.",
-    Scope.MANAGE: "Change agents, connections, webhooks, tasks, projects, notes, skills and pages.",
+    Scope.READ: "See agents, connections, webhooks, tasks and requests.",
+    Scope.MANAGE: "Change agents, connections, webhooks and tasks.",
     Scope.CHAT: "Start, read and continue your chats.",
     Scope.APPROVALS: "Approve and reject in your name. Never give this to an agent.",
-    Scope.ADMIN: "Manage members and tokens, and read the logs. It must speak in person.",
+    Scope.CONTENT: "See projects, notes, skills and pages. If it speaks in person, change them too.",
+    Scope.ADMIN: "Manage members, tokens and settings, and read usage and logs. It must speak in person.",
 }
 _BLANK_FORM = {"name": "", "read": "on", "days": "90"}
 
