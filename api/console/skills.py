@@ -12,6 +12,7 @@ from api.console.pages import page
 from api.console.visit import Admin, Visit
 from lockstitch.errors import Refusal
 from lockstitch.features.skills import operations
+from lockstitch.features.skills.folders import Lesson, as_text
 from lockstitch.features.skills.service import skill_folder
 from lockstitch.services import Services
 from lockstitch.storage.volumes.archives import zipped
@@ -62,8 +63,8 @@ def routes(services: Services) -> APIRouter:
 
     @router.get(f"/{{skill}}/{SKILL_FILE}")
     async def download(visit: Admin, skill: RowId) -> Response:
-        _, contents = await database.read(skill_folder, visit.person, skill)
-        return Response(contents[SKILL_FILE], 200, attachment(SKILL_FILE), "text/markdown")
+        lesson = Lesson.model_validate(await visit.run(operations.get_skill, id=skill), from_attributes=True)
+        return Response(as_text(lesson), 200, attachment(SKILL_FILE), "text/markdown")
 
     @router.post("/{skill}/delete")
     async def delete(visit: Admin, skill: RowId) -> Response:
