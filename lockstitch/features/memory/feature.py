@@ -34,7 +34,6 @@ FEATURE = Feature(
     name="memory",
     operations=operations_in(operations),
     settings=[MemorySettings],
-    tables=[Note],
     tools=[REMEMBER, RECALL, FORGET, COMPLETE_TODO],
     prompt_parts=[brief_on_memory],
     row_checks=[HAS_PINS],

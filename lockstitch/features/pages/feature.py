@@ -31,7 +31,6 @@ FEATURE = Feature(
     name="pages",
     operations=operations_in(operations),
     settings=[PageSettings],
-    tables=[Page],
     tools=[PUBLISH_PAGE],
     sweep=lambda database, workspace_id: database.write(purge_expired, workspace_id),
     holdings=lambda tx, person_id: {"Pages": count(tx, Page.asker_id == person_id)},

@@ -16,7 +16,6 @@ FEATURE = Feature(
     name="skills",
     operations=operations_in(operations),
     settings=[SkillSettings],
-    tables=[Skill],
     tools=TOOLS,
     prompt_parts=[brief_on_skills, brief_on_invoked_skill],
     row_checks=[HAS_SKILLS],
