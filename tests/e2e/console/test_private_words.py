@@ -47,7 +47,8 @@ async def test_a_question_and_its_reply_are_in_no_export_and_closing_erases_them
 @pytest.mark.full
 async def test_a_form_is_in_no_export_and_the_command_line_shows_only_the_admins_own_questions(desk, sign_in):
     product, visitor, city = desk.world.product, await sign_in(desk.world.product), unique("qzxcity")
-    script = desk.world.script(Say(calls=[Call("ask_user", FORM)]), told)
+    form = FORM | {"question": unique("qzxquestion")}  # Other tests put the same form to the admin.
+    script = desk.world.script(Say(calls=[Call("ask_user", form)]), told)
     _, [path] = await waiting_in_chat(desk, chat := await visitor.new_chat(), script)
     values = {f"value:{label}": value for label, value in (VALUES | {"<i>City</i>": city}).items()}
     await visitor.post(f"{path}/1/answer", **values)
@@ -56,7 +57,7 @@ async def test_a_form_is_in_no_export_and_the_command_line_shows_only_the_admins
     assert city not in await exports(await sign_in(product, admin=True))
     for command in (["export"], ["export", "--csv"], ["list", "--all", "--json"]):
         code, printed = await product.command("approvals", *command)
-        assert (code, city in printed, "Nights" in printed) == (0, False, False)
+        assert (code, city in printed, form["question"] in printed) == (0, False, False)
     assert "There is no request" in (await product.command("approvals", "show", path.rpartition("/")[2]))[1]
 
 
