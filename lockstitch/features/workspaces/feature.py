@@ -22,7 +22,6 @@ def _delete_links(tx: Session, _revoked: Collection[str]) -> dict[str, int]:
 FEATURE = Feature(
     name="workspaces",
     operations=operations_in(operations),
-    tables=[InstallLink],
     expiry_rules=[Rule(InstallLink.expires_at)],
     after_restore=_delete_links,
     repair_times=lambda tx: pull_in(tx, InstallLink.expires_at, LINK_LIFETIME),
