@@ -4,7 +4,7 @@ from fastapi import Request
 
 
 async def read_at_most(request: Request, most: int) -> bytes | None:
-    """None as soon as the body is known to be larger."""
+    """Returns the body, or None as soon as it is known to be larger than `most` bytes."""
     if int(request.headers.get("content-length", 0)) > most:
         return None
     body = bytearray()

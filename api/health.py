@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import socket
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 
@@ -24,7 +24,6 @@ IsListening = Callable[[], Awaitable[bool]]
 def health_routes(services: Services, is_listening: IsListening | None) -> APIRouter:
     """The three routes. A worker passes no `is_listening`, as it does not listen to Slack."""
     router, check_parts = APIRouter(), partial(_check_parts, services, is_listening)
-    router.include_router(metrics_routes(services, check_parts))
 
     @router.get("/healthz")
     async def alive() -> dict[str, str]:
@@ -32,9 +31,28 @@ def health_routes(services: Services, is_listening: IsListening | None) -> APIRo
 
     @router.get("/readyz")
     async def ready() -> JSONResponse:
-        """200 once a message would be answered, or if Slack waits for an admin to come to the console."""
+        """Answers 200 once a message would be answered, or if Slack waits for an admin in the console."""
         parts = await check_parts()
         return JSONResponse(parts, status_code=503 if "down" in parts.values() else 200)
+
+    @router.get("/metrics")
+    async def metrics(request: Request) -> Response:
+        """Answers only whoever holds the operator's token."""
+        token = services.environment.metrics_token
+        given = request.headers.get("authorization", "").encode()
+        if not (token and hmac.compare_digest(given, f"Bearer {token}".encode())):
+            problem = "Set LOCKSTITCH_METRICS_TOKEN, and send it as a bearer token."
+            raise HTTPException(401, problem, {"www-authenticate": "Bearer"})
+        present = CollectorRegistry()
+        ready = Gauge(
+            "lockstitch_ready", "1 for each part of /readyz that is up.", ["part"], registry=present
+        )
+        for part, state in (await check_parts()).items():
+            ready.labels(part).set(state != "down")
+        with suppress(DatabaseError):  # The gauge above says so, and a stale figure would mislead.
+            for name, meaning, value in await services.database.read(lambda tx: list(gauges(tx))):
+                Gauge(f"lockstitch_{name}", meaning, registry=present).set(value)
+        return Response(generate_latest() + generate_latest(present), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router
 
@@ -61,27 +79,3 @@ async def _check_parts(services: Services, is_listening: IsListening | None) -> 
     if services.database.is_full():
         passed["disk"] = False
     return {name: "ok" if is_ok else "down" for name, is_ok in passed.items()} | for_admin
-
-
-def metrics_routes(services: Services, check_parts: Callable[[], Awaitable[Mapping[str, str]]]) -> APIRouter:
-    """The route of /metrics, which answers only whoever holds the operator's token."""
-    router, token = APIRouter(), services.environment.metrics_token
-
-    @router.get("/metrics")
-    async def metrics(request: Request) -> Response:
-        given = request.headers.get("authorization", "").encode()
-        if not (token and hmac.compare_digest(given, f"Bearer {token}".encode())):
-            problem = "Set LOCKSTITCH_METRICS_TOKEN, and send it as a bearer token."
-            raise HTTPException(401, problem, {"www-authenticate": "Bearer"})
-        present = CollectorRegistry()
-        ready = Gauge(
-            "lockstitch_ready", "1 for each part of /readyz that is up.", ["part"], registry=present
-        )
-        for part, state in (await check_parts()).items():
-            ready.labels(part).set(state != "down")
-        with suppress(DatabaseError):  # The gauge above says so, and a stale figure would mislead.
-            for name, meaning, value in await services.database.read(lambda tx: list(gauges(tx))):
-                Gauge(f"lockstitch_{name}", meaning, registry=present).set(value)
-        return Response(generate_latest() + generate_latest(present), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    return router

@@ -15,5 +15,5 @@ def choose_workspace(name: str) -> None:
 
 
 def chosen_workspace(tx: Any) -> Workspace:
-    """A transaction, to be given to `database.read`."""
+    """Finds the chosen workspace. It is a transaction, to be given to `database.read`."""
     return home_workspace(tx) if _named is None else workspace_called(tx, _named)

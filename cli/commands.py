@@ -1,5 +1,6 @@
 """The subcommands. Each imports what it needs, so that the others start quickly."""
 
+import asyncio
 import json
 import logging
 from importlib.metadata import version
@@ -8,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from cli.chat.commands import chat
 from cli.feature_commands import RootGroup
 from cli.maintenance.commands import backup, housekeeping, keys, restore
 from cli.output import AsJson, say
@@ -21,7 +21,6 @@ app.add_typer(keys, name="keys")
 app.command()(backup)
 app.command()(restore)
 app.command()(housekeeping)
-app.command()(chat)
 
 
 def _show_version(wanted: bool) -> None:
@@ -42,6 +41,18 @@ def options(
         from cli.chosen import choose_workspace
 
         choose_workspace(workspace)
+
+
+@app.command()
+def chat(
+    agent: Annotated[str | None, typer.Argument(help="Its handle. Left out, the default agent.")] = None,
+    question: Annotated[str | None, typer.Argument(help="Ask this one thing, and exit.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Talk to an agent of the Lockstitch that is running here. A question can also be piped in."""
+    from cli.chat.session import talk
+
+    raise typer.Exit(asyncio.run(talk(agent, question, as_json=as_json)))
 
 
 @app.command()
@@ -134,14 +145,26 @@ def manifest(
 @app.command()
 def export() -> None:
     """Print the settings, models and agents as TOML, without secrets."""
-    from cli.management import configuration
+    import tomli_w
 
-    configuration.export()
+    from cli.operations import call
+    from lockstitch.features.configuration.operations import export_config
+
+    say(tomli_w.dumps(call(export_config).values).rstrip())
 
 
 @app.command()
 def connections(as_json: AsJson = False) -> None:
     """List the connectors, and say whether Slack is connected."""
-    from cli.management import configuration
+    from cli.operations import call, show
+    from lockstitch.features.connectors.operations import list_connections
 
-    configuration.connections(as_json)
+    found = call(list_connections)
+    slack = found.slack
+    lines = [f"Slack: @{slack.bot_name} in {slack.team_id}" if slack.connected else "Slack: not connected"]
+    lines += [
+        f"{each.name}: {each.host or 'a command on the host'}"
+        + (f", {each.oauth} OAuth, {each.signed_in} signed in" if each.oauth else "")
+        for each in found.items
+    ]
+    show({"slack": slack, "items": found.items}, lines, as_json)

@@ -6,7 +6,6 @@ import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
-ReplaceRows = Annotated[bool, typer.Option("--replace-rows", help="A table's old rows go to the trash.")]
 
 
 def say(text: str) -> None:

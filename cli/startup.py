@@ -63,9 +63,8 @@ async def open_services(
         else:
             for advice in filter(None, [missing_scopes_advice(identity.scopes), clock_advice(identity)]):
                 log.warning(advice)
-    elif (
-        listens
-    ):  # A stored token that has died must not stop the start, as the console is where it is mended.
+    elif listens:
+        # A stored token that has died must not stop the start, as the console is where it is mended.
         with suppress(TimeoutError):
             async with asyncio.timeout(_CHECK_SECONDS):
                 await doubt_bot_token(database, slack_clients, (await database.read(home_workspace)).id)

@@ -51,10 +51,7 @@ def explain(error: Exception) -> Refusal:
                 message = _PLAIN_WORDS.get(status, message)
         case errors.Refusal():
             fields = [FieldProblem(field=key, message=why) for key, why in error.fields.items() if key]
-            status, message = (
-                STATUSES[error.code],
-                str(error),
-            )
+            status, message = STATUSES[error.code], str(error)
         case _:
             status, message = 503, "The database cannot be reached. Try again in a moment."
     return Refusal(error=Problem(status=status, code=CODES[status], message=message, fields=fields))

@@ -54,7 +54,7 @@ async def talk(handle: str | None, question: str | None, *, as_json: bool) -> in
         person = await database.write(lambda tx: installer(tx, chosen_workspace(tx).id))
         agent_id = await database.read(chats.chat_agent_id, person.workspace_id, handle)
         screen = Screen(environment.console_url, sys.stderr if as_json else sys.stdout)
-        chat = _Chat(database, WorkflowClient(client, database), person, agent_id, screen)
+        chat = _Chat(database, client, person, agent_id, screen)
         status = await (chat.converse() if question is None else chat.ask(question))
         if as_json:
             whole = await database.read(read_chat, person, chat.key)
@@ -66,15 +66,10 @@ class _Chat:
     """One chat: it sends what is typed, draws the replies, and asks for decisions."""
 
     def __init__(
-        self,
-        database: Database,
-        workflow_client: WorkflowClient,
-        person: Person,
-        agent_id: int,
-        screen: Screen,
+        self, database: Database, client: Client, person: Person, agent_id: int, screen: Screen
     ) -> None:
         self._database = database
-        self._workflow_client = workflow_client
+        self._workflow_client = WorkflowClient(client, database)
         self._person = person
         self._agent_id = agent_id
         self.key = chats.new_chat_key()
@@ -174,15 +169,8 @@ class _Chat:
         if (decision := typing.result()) is None:
             return False
         choice, text = decision
-        if refusal := await self._database.write(
-            decide_card,
-            self._person,
-            request.id,
-            choice,
-            request.revision,
-            {"text": text},
-            Via.COMMAND_LINE,
-        ):
+        verdict = choice, request.revision, {"text": text}, Via.COMMAND_LINE
+        if refusal := await self._database.write(decide_card, self._person, request.id, *verdict):
             self._screen.tell(str(refusal))
         return True
 

@@ -1,17 +1,20 @@
-"""Checks the Slack variables, both tokens and the scopes."""
+"""Checks the Slack variables, both tokens, the scopes, and that Slack accepts what Lockstitch draws."""
 
-from cli.doctor.cards import check_cards
+import json
+
 from cli.doctor.findings import Finding, Installation, fail, note, ok
 from lockstitch.approvals.arguments import visible
 from lockstitch.config.environment import Environment, slack_variable_problems
 from lockstitch.db.columns import now
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
+from lockstitch.maintenance.scratch import draw_samples, open_scratch
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.surfaces.slack.install.connection import (
     ORG_WIDE_WARNING,
     BadToken,
+    Identity,
     check_same_workspace,
     clock_advice,
     email_scope_advice,
@@ -34,6 +37,7 @@ from lockstitch.surfaces.slack.install.manifest import (
 )
 
 _CLIENT = ("SLACK_CLIENT_ID", "SLACK_CLIENT_SECRET")
+_INVALID = ("invalid_blocks", "invalid_message", "invalid_view")
 _GUESTS_ARE_BARRED = (
     "A channel admits guests, but Slack says that guests may not use an app with the agent view. "
     "`lockstitch manifest --no-agent-view` prints one without it."
@@ -154,6 +158,20 @@ async def _check_bot_token(
     if workspace.slack_team_id:
         findings.append(ok("This data belongs to that workspace."))
     return findings + await check_cards(installation.environment.slack_api_url, identity, token)
+
+
+async def check_cards(api_url: str, identity: Identity, bot_token: str) -> list[Finding]:
+    """Has Slack check the cards, dialogs and footer that Lockstitch draws. Nothing is posted."""
+    findings: list[Finding] = []
+    async with open_scratch(api_url, identity, bot_token) as scratch:
+        for name, (argument, drawn) in (await scratch.database.write(draw_samples)).items():
+            try:
+                await scratch.client.call("blocks.validate", **{argument: json.dumps(drawn)})
+            except (TryLater, Refused) as trouble:
+                if not (isinstance(trouble, Refused) and trouble.code in _INVALID):
+                    return [*findings, note(f"Cards were not checked. {trouble}.")]
+                findings.append(fail(f"Slack would refuse {name}. Please report this:", trouble.details))
+    return findings or [ok("Slack accepts the cards, dialogs and footers that Lockstitch draws.")]
 
 
 async def _check_app_token(clients: SlackClients, token: str, called: str) -> Finding:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cli.output import say
+from cli.output import Yes, say
 from cli.signals import run_until_signalled
 from lockstitch.config.environment import load_environment
 
@@ -77,7 +77,7 @@ def rotate() -> None:
 
 
 @keys.command()
-def retire(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+def retire(yes: Yes = False) -> None:
     """Take the old keys out of the key file. Backups from before the rotation need them."""
     from cli.maintenance import rotation
 

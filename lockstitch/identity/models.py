@@ -147,7 +147,7 @@ class TokenKind(StrEnum):
 
 
 class Token(Base):
-    """A sign-in link, a browser session or a code that links a Slack account. Only its digest is kept."""
+    """A sign-in link, a session, an API token or a code to link a Slack account. Only its digest is kept."""
 
     __tablename__ = "tokens"
 

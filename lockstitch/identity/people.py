@@ -136,14 +136,10 @@ def make_invited_admin(tx: Session, workspace_id: int, email: str) -> None:
     member = select(Person).filter_by(standing=MembershipStatus.MEMBER, **theirs)
     if (invitation := tx.scalar(promise)) and (person := tx.scalar(member)):
         if not person.is_admin:
-            invited = {
-                "workspace_id": workspace_id,
-                "act": AuditAction.INVITATION_MADE,
-                "subject_id": invitation.id,
-            }
-            inviter = tx.scalar(
-                select(AuditEntry.person_id).filter_by(**invited).order_by(AuditEntry.id.desc())
+            made = select(AuditEntry.person_id).filter_by(
+                act=AuditAction.INVITATION_MADE, subject_id=invitation.id
             )
+            inviter = tx.scalar(made.filter_by(workspace_id=workspace_id).order_by(AuditEntry.id.desc()))
             _log_admin_change(tx, inviter, AuditAction.ADMIN_MADE, person)
         person.is_admin, invitation.makes_admin = True, False
 
@@ -171,9 +167,7 @@ def follow_installer(tx: Session, workspace_id: int) -> None:
         HumanRequest.workspace_id == workspace_id, AWAITS_NEW_INSTALLER
     )
     for conversation in tx.scalars(select(Conversation).where(Conversation.id.in_(waiting))).all():
-        workflow_id, cards = (
-            names.cards_id(conversation.workflow_id),
-            DeliveryInput(DeliveryKind.CARDS, conversation.id),
-        )
+        workflow_id = names.cards_id(conversation.workflow_id)
+        cards = DeliveryInput(DeliveryKind.CARDS, conversation.id)
         workflow = WorkflowStart(workspace_id, DELIVERY_WORKFLOW, workflow_id, cards, "Cards for a new admin")
         add_signal(tx, workflow, InstallerChanged())

@@ -56,7 +56,7 @@ def issue_home_link(tx: Session, member: Person) -> str:
 
 def link_person(tx: Session, secret: str) -> Person | None:
     """Returns the person whom a sign-in link is for, without using the link up."""
-    return _holder(tx, TokenKind.SIGN_IN, secret)
+    return holder_of(tx, TokenKind.SIGN_IN, secret)
 
 
 def redeem_link(
@@ -78,11 +78,7 @@ def start_session(tx: Session, person: Person, held: str, lifetime: timedelta) -
 
 
 def session_person(tx: Session, secret: str) -> Person | None:
-    return _holder(tx, TokenKind.SESSION, secret)
-
-
-def api_token_person(tx: Session, secret: str) -> Person | None:
-    return _holder(tx, TokenKind.API, secret)
+    return holder_of(tx, TokenKind.SESSION, secret)
 
 
 def csrf_token(session_secret: str) -> str:
@@ -118,7 +114,8 @@ def _issue(tx: Session, person: Person, kind: TokenKind, secret: str, lifetime: 
     return secret
 
 
-def _holder(tx: Session, kind: TokenKind, secret: str) -> Person | None:
+def holder_of(tx: Session, kind: TokenKind, secret: str) -> Person | None:
+    """The person whose secret this is, if it is still in force and they may be signed in."""
     return tx.scalar(
         select(Person)
         .join(Token, Token.person_id == Person.id)

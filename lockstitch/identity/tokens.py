@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 from lockstitch.db.columns import now
 from lockstitch.errors import NotFound, Refusal
 from lockstitch.identity.models import Person, Token, TokenKind
-from lockstitch.identity.sign_in import api_token_person, digest
+from lockstitch.identity.sign_in import digest, holder_of
 from lockstitch.identity.token_models import ApiToken, Scope
 from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.models import AuditAction
@@ -81,9 +81,8 @@ def create_token(
 
 def find_token(tx: Session, secret: str) -> ApiToken | None:
     """The token with this secret, if it has not expired or been revoked."""
-    return (
-        tx.scalar(select(ApiToken).filter_by(digest=digest(secret))) if api_token_person(tx, secret) else None
-    )
+    is_held = holder_of(tx, TokenKind.API, secret)
+    return tx.scalar(select(ApiToken).filter_by(digest=digest(secret))) if is_held else None
 
 
 def use_is_unnoted(token: ApiToken) -> bool:

@@ -1,4 +1,4 @@
-"""What this feature adds to Lockstitch."""
+"""The approvals feature: its operations, and its section of the Home tab."""
 
 from lockstitch.feature import Feature
 from lockstitch.features.approvals import operations

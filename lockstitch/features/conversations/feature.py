@@ -1,4 +1,4 @@
-"""What this feature adds to Lockstitch."""
+"""The conversations feature, which has only operations."""
 
 from lockstitch.feature import Feature
 from lockstitch.features.conversations import operations

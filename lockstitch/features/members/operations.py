@@ -18,13 +18,7 @@ from lockstitch.operations.audit_log import log_activity
 from lockstitch.operations.definition import Command, Who, operation
 from lockstitch.operations.models import AuditAction
 from lockstitch.operations.runner import Context
-from lockstitch.operations.schemas import (
-    Arguments,
-    ById,
-    Id,
-    Result,
-    Time,
-)
+from lockstitch.operations.schemas import Arguments, ById, Id, Result, Time
 
 T = TypeVar("T")
 
@@ -118,8 +112,13 @@ def _roster_lines(roster: Roster) -> Iterator[str]:
         yield f"Invited: {invitation.email}{', to be an admin' if invitation.makes_admin else ''}"
 
 
-def _role_lines(role: Role) -> list[str]:
-    return [f"Person {role.id} is {'an' if role.admin else 'no'} admin."]
+def _role_command(word: str, is_admin: bool, help: str) -> Command:
+    return Command(
+        f"members {word} PERSON=id",
+        lambda role: [f"Person {role.id} is {'an' if is_admin else 'no'} admin."],
+        fixed={"admin": is_admin},
+        help=help,
+    )
 
 
 @operation(
@@ -158,15 +157,8 @@ def list_members(tx: Session, context: Context, given: Search) -> Roster:
     Scope.ADMIN,
     must_log=False,
     command=[
-        Command(
-            "members make-admin PERSON=id", _role_lines, fixed={"admin": True}, help="Make a member an admin."
-        ),
-        Command(
-            "members remove-admin PERSON=id",
-            _role_lines,
-            fixed={"admin": False},
-            help="Make an admin an ordinary member. The last admin stays.",
-        ),
+        _role_command("make-admin", True, "Make a member an admin."),
+        _role_command("remove-admin", False, "Make an admin an ordinary member. The last admin stays."),
     ],
 )
 async def set_admin(context: Context, given: SetAdmin) -> Role:

@@ -42,13 +42,8 @@ def set_admin(tx: Session, admin: Person, person_id: int, is_admin: bool) -> Non
     tx.refresh(person)
     if person.id == admin.id and person.is_uninvited:
         raise Conflict("That would lock you out. Invite your own address first.")
-    log_activity(
-        tx,
-        admin,
-        AuditAction.ADMIN_MADE if is_admin else AuditAction.ADMIN_REMOVED,
-        person.id,
-        owner_id=person.id,
-    )
+    act = AuditAction.ADMIN_MADE if is_admin else AuditAction.ADMIN_REMOVED
+    log_activity(tx, admin, act, person.id, owner_id=person.id)
     _shut_out_uninvited(tx, admin)
     follow_installer(tx, admin.workspace_id)
 

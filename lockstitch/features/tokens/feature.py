@@ -1,4 +1,4 @@
-"""What this feature adds to Lockstitch."""
+"""The tokens feature, which has only operations."""
 
 from lockstitch.feature import Feature
 from lockstitch.features.tokens import operations

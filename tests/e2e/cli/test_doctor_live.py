@@ -5,9 +5,9 @@ import signal
 import pytest
 
 from cli.doctor import samples
-from cli.doctor.cards import check_cards
 from cli.doctor.findings import Verdict
 from cli.doctor.redaction import Redactor
+from cli.doctor.slack import check_cards
 from lockstitch.maintenance.stored import Stored
 from lockstitch.surfaces.slack.install.connection import Identity
 from slacksim import Call, Fail, Say, SlackSim, blocks, rendering
