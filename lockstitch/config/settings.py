@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import cache
 from typing import Literal, TypeVar
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, ValidationError
 
 from lockstitch import hooks
 from lockstitch.config.declaring import SettingGroup, Topic, setting
@@ -226,7 +226,38 @@ class Settings(_Retention, _Search, _Links, _Files, _Approvals, _Threads, _Limit
     model_config = ConfigDict(extra="allow")
 
     def of(self, group: type[Group]) -> Group:
-        return group.model_validate(self.model_dump(mode="json", include=set(group.model_fields)))
+        """Reads a group. A stored value that it refuses is an error, as the default could allow more."""
+        try:
+            return group.model_validate(self.model_dump(mode="json", include=set(group.model_fields)))
+        except ValidationError:
+            keys = ", ".join(_refused(self, group, set(group.model_fields)))
+            raise LockstitchError(
+                f"What is stored for {keys} is no longer valid. An admin can set it again under Settings, "
+                f"{group.topic.title}."
+            ) from None
+
+
+def _refused(settings: Settings, group: type[SettingGroup], keys: set[str]) -> dict[str, str]:
+    """Says which of these keys the group refuses, and why. A rule over several keys refuses them all."""
+    stored = settings.model_dump(mode="json", include=keys)
+    try:
+        group.model_validate(stored)
+    except ValidationError as error:
+        problems = {
+            str(key): each["msg"].removeprefix("Value error, ")
+            for each in error.errors()
+            for key in each["loc"][:1] or stored
+            if key in stored
+        }
+        # The rest may not go with the defaults that take their place.
+        return problems and problems | _refused(settings, group, keys - problems.keys())
+    return {}
+
+
+def refused_settings(settings: Settings) -> dict[str, str]:
+    """Says what is wrong with each stored value that an upgraded package no longer accepts."""
+    found = (_refused(settings, group, set(group.model_fields)) for group in _feature_groups())
+    return {key: why for problems in found for key, why in problems.items()}
 
 
 def _feature_groups() -> list[type[SettingGroup]]:
@@ -257,9 +288,10 @@ def _with_groups(*groups: type[SettingGroup]) -> type[Settings]:
 
 
 def declared_settings(settings: Settings) -> Settings:
-    """Returns the settings with every declared key, and without those that nothing declares any more."""
+    """Returns the settings to edit: all declared keys, with the default in place of a refused value."""
     kind = settings_type()
-    return kind.model_validate(settings.model_dump(mode="json", include=set(kind.model_fields)))
+    usable = kind.model_fields.keys() - refused_settings(settings).keys()
+    return kind.model_validate(settings.model_dump(mode="json", include=usable))
 
 
 def keys_by_topic() -> dict[Topic, list[str]]:
@@ -267,5 +299,7 @@ def keys_by_topic() -> dict[Topic, list[str]]:
     keys: dict[Topic, list[str]] = {topic: [] for topic in _ORDER}
     for group in (*reversed(Settings.__bases__), *_feature_groups()):
         assert issubclass(group, SettingGroup)
-        keys.setdefault(group.topic, []).extend(group.model_fields)
+        # A page goes by its name, so a second topic of that name would hide the first.
+        topic = next((each for each in keys if each.name == group.topic.name), group.topic)
+        keys.setdefault(topic, []).extend(group.model_fields)
     return {topic: each for topic, each in keys.items() if each}

@@ -8,7 +8,7 @@ from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.pages import page
 from api.console.visit import Admin
 from lockstitch.config.declaring import Topic
-from lockstitch.config.settings import MODELS, declared_settings, keys_by_topic, settings_type
+from lockstitch.config.settings import MODELS, declared_settings, keys_by_topic, refused_settings, settings_type
 from lockstitch.config.store import load_settings, load_workspace
 from lockstitch.features.configuration import operations
 from lockstitch.services import Services
@@ -35,9 +35,12 @@ def routes(services: Services) -> APIRouter:
     async def edit(request: Request, visit: Admin, name: str, saved: bool = False) -> Response:
         if not (topic := topics.get(name)):
             raise HTTPException(404, "There is no such group of settings.")
-        settings = declared_settings(await database.read(load_settings, visit.person.workspace_id))
-        if await (form := Form.of(request, settings_fields(topic), settings)).save(operations.edit_settings):
+        stored = await database.read(load_settings, visit.person.workspace_id)
+        form = Form.of(request, settings_fields(topic), declared_settings(stored))
+        if await form.save(operations.edit_settings):
             return saved_at(f"/settings/{name}")
+        for key, why in refused_settings(stored).items():
+            form.errors.setdefault(key, f"The stored value is no longer valid ({why}). Save to replace it.")
         defaults = Form.showing(form.fields, settings_type()()).typed
         context = {"topic": topic, "defaults": defaults, "saved": saved, "form": form}
         return await page(services, visit, "configuring/setting_group.html", form.status, **context)

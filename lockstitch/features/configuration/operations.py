@@ -17,7 +17,7 @@ from lockstitch.config.declaring import Section
 from lockstitch.config.editing import Seen, edited
 from lockstitch.config.file import THE_CHANGE, check_tool_names, checked_config, read_config
 from lockstitch.config.model_list import listed_model
-from lockstitch.config.settings import Settings, declared_settings
+from lockstitch.config.settings import Settings, declared_settings, refused_settings
 from lockstitch.config.store import channel_of, load_settings, settings_of
 from lockstitch.config.values import ModelId, SlackChannel
 from lockstitch.conversations.pausing import set_paused
@@ -80,7 +80,9 @@ def _said(done: Changes) -> list[str]:
 @operation("GET /settings", Scope.ADMIN)
 def get_settings(tx: Session, context: Context, given: Arguments) -> Values:
     """Read every setting, those that have their default too."""
-    return Values(values=declared_settings(load_settings(tx, context.workspace_id)).model_dump(mode="json"))
+    stored = load_settings(tx, context.workspace_id)
+    refused = stored.model_dump(mode="json", include=set(refused_settings(stored)))
+    return Values(values=declared_settings(stored).model_dump(mode="json") | refused)
 
 
 @operation("PATCH /settings", Scope.ADMIN, must_log=False)
@@ -88,9 +90,10 @@ def edit_settings(tx: Session, context: Context, given: Edit) -> Changes:
     """Change some settings. They are in force at once."""
     stored = settings_of(lock_workspace(tx, context.workspace_id))
     settings = edited(declared_settings(stored), given.values, given.seen)
-    # The keys of a package that has been uninstalled are kept, in case it comes back.
-    orphans = stored.model_dump(exclude=set(type(settings).model_fields))
-    return _store(tx, context, "settings", Settings.model_validate(orphans | stored_form(settings)))
+    # An uninstalled package's keys stay, in case it comes back. So does a refused value, until it is set.
+    untouched = refused_settings(stored).keys() - given.values.keys()
+    kept = stored.model_dump(exclude=type(settings).model_fields.keys() - untouched)
+    return _store(tx, context, "settings", Settings.model_validate(kept | stored_form(settings)))
 
 
 @operation("GET /models", Scope.ADMIN)

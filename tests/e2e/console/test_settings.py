@@ -62,6 +62,21 @@ async def test_settings_are_stored_in_the_schemas_units_and_logged(world, admin)
     assert acts(world)[-1] == "settings_saved"
 
 
+@pytest.mark.full
+async def test_a_stored_value_that_its_feature_no_longer_accepts_can_be_mended(world, admin):
+    before = stored(world, "settings")
+    world.product.sql("update workspaces set settings = :it", it=json.dumps(before | {"page_days": "soon"}))
+
+    for path in ("/models", "/settings/limits"):
+        await save(admin, path)
+    form = await open_form(admin, "/settings/pages")
+
+    assert form.marked == ["page_days"]
+    assert "The stored value is no longer valid" in form.page.text
+    assert "no longer valid" not in (await form.submit()).text
+    assert stored(world, "settings") == before
+
+
 @pytest.mark.parametrize(
     ("name", "typed", "said"),
     [
