@@ -8,7 +8,13 @@ from api.console.configuring.forms import Form, form_route, saved_at
 from api.console.pages import page
 from api.console.visit import Admin
 from lockstitch.config.declaring import Topic
-from lockstitch.config.settings import MODELS, declared_settings, keys_by_topic, refused_settings, settings_type
+from lockstitch.config.settings import (
+    MODELS,
+    declared_settings,
+    keys_by_topic,
+    refused_settings,
+    settings_type,
+)
 from lockstitch.config.store import load_settings, load_workspace
 from lockstitch.features.configuration import operations
 from lockstitch.services import Services
