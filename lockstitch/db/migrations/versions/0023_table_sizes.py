@@ -5,7 +5,7 @@ from alembic import op
 from lockstitch.db.migrations import ddl
 
 revision = "0023"
-down_revision = "0022"
+down_revision = "0021"
 
 _SIZE = "select coalesce(sum(length(cast(cells as text)) + 20), 0)"
 

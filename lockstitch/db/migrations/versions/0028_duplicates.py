@@ -3,29 +3,21 @@
 import sqlalchemy as sa
 from alembic import op
 
+from lockstitch.db.migrations import ddl
+
 revision = "0028"
 down_revision = "0027"
 
-_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
-_TIME = sa.DateTime(timezone=True)
-
 
 def upgrade() -> None:
-    duplicates = op.create_table(
+    duplicates = ddl.create_table(
         "duplicates",
-        sa.Column("id", _ID),
-        sa.Column(
-            "workspace_id",
-            _ID,
-            sa.ForeignKey("workspaces.id", name="fk_duplicates_workspace_id"),
-            nullable=False,
-        ),
-        sa.Column("channel", sa.Text(), nullable=False),
-        *(sa.Column(name, sa.Text()) for name in ("ts", "thread", "marker")),
-        sa.Column("created_at", _TIME, nullable=False),
-        sa.Column("looked_at", _TIME),
-        sa.PrimaryKeyConstraint("id", name="pk_duplicates"),
-        sqlite_autoincrement=True,
+        *ddl.id_and_workspace(),
+        ddl.required("channel", ddl.TEXT),
+        *(ddl.optional(name, ddl.TEXT) for name in ("ts", "thread", "marker")),
+        ddl.required("created_at", ddl.TIME),
+        ddl.optional("looked_at", ddl.TIME),
+        never_reuses_ids=True,
     )
     copied = ("workspace_id", "channel", "thread", "created_at")
     posts = sa.table(

@@ -14,7 +14,7 @@ from lockstitch.config.installation import open_database
 from lockstitch.config.settings import Settings
 from lockstitch.db.columns import now
 from lockstitch.db.free_space import make_shrinkable
-from lockstitch.db.migrate import MIGRATIONS, alembic_config
+from lockstitch.db.migrate import alembic_config
 from lockstitch.errors import LockstitchError
 from lockstitch.maintenance.retention import tidy_up
 from lockstitch.storage.tables import querying, store
@@ -95,14 +95,13 @@ def test_the_counts_are_always_what_is_stored(shelf, seed):
 
 def test_an_upgrade_counts_what_an_earlier_release_stored(shelf):
     *_, table = churn(shelf, 0)
-    [revision] = [path.name[:4] for path in MIGRATIONS.glob("versions/*_table_sizes.py")]
 
     def upgrade(tx):
         connection = tx.connection()
         for name in ("data_tables", "removals"):
             connection.exec_driver_sql(f"alter table {name} drop column byte_count")
-        command.stamp(alembic_config(connection), f"{int(revision) - 1:04}")
-        command.upgrade(alembic_config(connection), revision)
+        command.stamp(alembic_config(connection), "0021")
+        command.upgrade(alembic_config(connection), "0023")
 
     shelf.run(upgrade)
     assert all(sizes := shelf.run(measured))
