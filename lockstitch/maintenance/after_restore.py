@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TypeVar
 
 from sqlalchemy import delete, exists, select, update
@@ -29,7 +28,7 @@ from lockstitch.db.rules import count
 from lockstitch.hooks import features
 from lockstitch.identity.models import Token, TokenKind, Workspace
 from lockstitch.identity.token_models import ApiToken
-from lockstitch.maintenance.raw_database import skip_ids, stored_cipher
+from lockstitch.maintenance.raw_database import may_exist, skip_ids, stored_cipher
 from lockstitch.notifications.models import Delivery, DeliveryState
 from lockstitch.storage.tables.models import Removal
 from lockstitch.surfaces.web.models import ChatShare
@@ -57,7 +56,7 @@ class Revocations:
 def read_revocations(environment: Environment) -> Revocations:
     """Reads them from the database that is about to be replaced. A missing or damaged table has none."""
     url = stored_url(environment)
-    if not (environment.database_url or Path(str(url.database)).exists()):
+    if not may_exist(url):
         return Revocations()
     revoked = select(ApiToken.digest).where(~exists().where(Token.digest == ApiToken.digest))
     chats = select(Conversation.workflow_id, ChatShare.key).outerjoin(ChatShare)

@@ -8,10 +8,11 @@ import base64
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +49,9 @@ class Section(BaseModel):
     last_id: int | None
 
 
-Entry = Section | list[Any]
+Row = list[Any]
+# Each table with its rows, which can be read only until the next table is taken.
+Contents = Iterator[tuple[Section, Iterator[Row]]]
 
 
 class Damaged(LockstitchError):
@@ -61,23 +64,28 @@ class TooNew(LockstitchError):
         super().__init__(f"{path} was made by a newer Lockstitch (release {release}). Upgrade Lockstitch.")
 
 
-def write_archive(path: Path, heading: Heading, entries: Iterable[Entry]) -> None:
+def write_archive(path: Path, heading: Heading, contents: Contents) -> None:
     with path.open("wb") as file, gzip.GzipFile("", "wb", compresslevel=3, fileobj=file) as packed:
         packed.write(_line(heading.model_dump(mode="json")))
-        for entry in entries:
-            packed.write(_line(entry.model_dump() if isinstance(entry, Section) else entry))
+        for section, rows in contents:
+            packed.write(_line(section.model_dump()))
+            packed.writelines(map(_line, rows))
         packed.write(_line(_END))
 
 
 @contextmanager
-def open_archive(path: Path) -> Iterator[tuple[Heading, Iterator[Entry]]]:
-    """Opens a backup for reading. Damage may come to light only with the last entry."""
+def open_archive(path: Path) -> Iterator[tuple[Heading, Contents]]:
+    """Opens a backup for reading. Damage may come to light only after the last table."""
     with _reading(path):
         file = path.open("rb")
     with file, gzip.GzipFile(fileobj=file) as packed:
         with _reading(path):
             first = packed.readline(_LONGEST_HEADING) if file.peek(2)[:2] == b"\x1f\x8b" else b""
-        yield _heading(path, first), _entries(path, packed)
+        tables = groupby(_lines(path, packed), key=lambda line: line[0])
+        yield (
+            _heading(path, first),
+            ((section, (row for _, row in lines if row)) for section, lines in tables),
+        )
 
 
 def decoder(column: Column[Any]) -> Callable[[Any], Any]:
@@ -120,16 +128,17 @@ def _heading(path: Path, line: bytes) -> Heading:
         raise LockstitchError(f"{path} is no backup made by `lockstitch backup`, or it is damaged.") from None
 
 
-def _entries(path: Path, lines: Iterator[bytes]) -> Iterator[Entry]:
+def _lines(path: Path, lines: Iterator[bytes]) -> Iterator[tuple[Section, Row | None]]:
+    """Each line after the heading: its table, and its cells unless it begins that table."""
     section = None
     with _reading(path):
         for entry in map(json.loads, lines):
             if entry == _END and next(lines, None) is None:  # Reading on has the checksum compared.
                 return
             if not isinstance(entry, list):
-                yield (section := Section.model_validate(entry))
+                yield (section := Section.model_validate(entry)), None
             elif section and len(entry) == len(section.columns):
-                yield entry
+                yield section, entry
             else:
                 raise ValueError
         raise EOFError

@@ -6,7 +6,6 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from alembic.runtime.migration import MigrationContext
 from sqlalchemy import JSON, Connection, LargeBinary, Table, Text, cast, select, text
 
 from lockstitch.config.environment import Environment
@@ -14,13 +13,19 @@ from lockstitch.config.installation import database_place, stored_url
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.installed_tables import stored_versions
-from lockstitch.db.migrate import known_revisions
+from lockstitch.db.migrate import stored_revision
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.identity.models import Workspace
-from lockstitch.maintenance.archive import FORMAT, Entry, Heading, Section, write_archive
+from lockstitch.maintenance.archive import FORMAT, Contents, Heading, Row, Section, write_archive
 from lockstitch.maintenance.atomic_files import draft_of
-from lockstitch.maintenance.raw_database import explaining_failure, last_id, stored_cipher, stored_tables
+from lockstitch.maintenance.raw_database import (
+    explaining_failure,
+    last_id,
+    may_exist,
+    stored_cipher,
+    stored_tables,
+)
 
 _ROWS_AT_ONCE = 200
 _FILES_AT_ONCE = 2
@@ -32,7 +37,7 @@ def back_up(environment: Environment, path: Path, *, replace: bool = False) -> H
         f"There is nothing to back up at {database_place(url)}. Check LOCKSTITCH_HOME and DATABASE_URL."
     )
     try:
-        if not (environment.database_url or Path(str(url.database)).exists()):
+        if not may_exist(url):
             raise nothing
         _check_place(environment, path, replace)
         with (
@@ -41,13 +46,13 @@ def back_up(environment: Environment, path: Path, *, replace: bool = False) -> H
             database.engine.connect() as connection,
         ):
             _begin_snapshot(connection)
-            if not (revision := MigrationContext.configure(connection).get_current_revision()):
+            if not (revision := stored_revision(connection)):
                 raise nothing
             heading = _heading(connection, revision)
             # Whoever keeps this key beside the backup must be keeping the right one.
             database.cipher.unseal(connection.scalars(select(Workspace.sealed_key_check).limit(1)).one())
             with draft_of(path, replace=replace) as draft:
-                write_archive(draft, heading, _entries(connection))
+                write_archive(draft, heading, _contents(connection))
     except OSError as error:
         raise LockstitchError(f"{path} cannot be written: {error.strerror}. No backup was made.") from None
     return heading
@@ -74,10 +79,6 @@ def _begin_snapshot(connection: Connection) -> None:
 
 
 def _heading(connection: Connection, revision: str) -> Heading:
-    if revision not in known_revisions():
-        raise LockstitchError(
-            f"The database was written by a newer Lockstitch (schema {revision}). Back it up with that one."
-        )
     return Heading(
         kind="lockstitch backup",
         format=FORMAT,
@@ -88,14 +89,14 @@ def _heading(connection: Connection, revision: str) -> Heading:
     )
 
 
-def _entries(connection: Connection) -> Iterator[Entry]:
+def _contents(connection: Connection) -> Contents:
     for table in stored_tables(connection):
-        yield Section(table=table.name, columns=table.columns.keys(), last_id=last_id(connection, table))
-        yield from _rows(connection, table)
+        section = Section(table=table.name, columns=table.columns.keys(), last_id=last_id(connection, table))
+        yield section, _rows(connection, table)
         fault_point("mid_backup")
 
 
-def _rows(connection: Connection, table: Table) -> Iterator[Entry]:
+def _rows(connection: Connection, table: Table) -> Iterator[Row]:
     cells = [cast(column, Text) if isinstance(column.type, JSON) else column for column in table.columns]
     holds_files = any(isinstance(column.type, LargeBinary) for column in table.columns)
     in_order = select(*cells).order_by(*table.primary_key)

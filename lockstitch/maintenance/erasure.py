@@ -207,24 +207,20 @@ def forget_identity(tx: Session, person: Person) -> None:
 def _forget_name(tx: Session, person: Person) -> None:
     """Takes their name out of the sentences that Lockstitch wrote, such as who rejected a call."""
     decided = select(HumanRequest.call_id).join(Decision).where(Decision.person_id == person.id)
-    _replace(tx, person, ToolCall.result, ToolCall.id.in_(decided))
+    forget_name_in(tx, person, ToolCall.result, ToolCall.id.in_(decided))
     for column in (Notice.text, Post.text, Notification.text, Run.reason):
         forget_name_in(tx, person, column)
 
 
-def forget_name_in(tx: Session, person: Person, column: InstrumentedAttribute[Any]) -> None:
-    """Replaces a person's name wherever this column holds it in their workspace."""
-    _replace(tx, person, column, column.class_.workspace_id == person.workspace_id)
-
-
-def _replace(
-    tx: Session, person: Person, column: InstrumentedAttribute[Any], among: ColumnElement[bool]
+def forget_name_in(
+    tx: Session, person: Person, column: InstrumentedAttribute[Any], *only: ColumnElement[bool]
 ) -> None:
+    """Replaces a person's name wherever this column holds it in their workspace."""
     if not person.name.strip():
         return
     name, table = re.compile(rf"(?<!\w){re.escape(person.name)}(?!\w)"), column.class_
-    naming = select(table.id, column).where(among, column.contains(person.name, autoescape=True))
-    for row_id, text in tx.execute(naming).all():
+    naming = select(table.id, column).where(column.contains(person.name, autoescape=True), *only)
+    for row_id, text in tx.execute(naming.where(table.workspace_id == person.workspace_id)).all():
         tx.execute(update(table).filter_by(id=row_id).values({column: name.sub(NOBODY, text)}))
 
 

@@ -6,6 +6,7 @@ The counters are PostgreSQL's sequences and SQLite's AUTOINCREMENT.
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from sqlalchemy import URL, Connection, Table, column, delete, func, insert, inspect, select, table, text
 from sqlalchemy.exc import DBAPIError
@@ -22,6 +23,11 @@ from lockstitch.text import one_line
 
 _IDS_SKIPPED = 100_000
 _SQLITE = table("sqlite_sequence", column("name"), column("seq"))
+
+
+def may_exist(url: URL) -> bool:
+    """Whether there can be a database to read. Connecting would make a SQLite file that is missing."""
+    return url.get_backend_name() != "sqlite" or Path(str(url.database)).exists()
 
 
 def stored_cipher(environment: Environment) -> Cipher:

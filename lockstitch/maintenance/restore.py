@@ -1,14 +1,15 @@
 """Makes a backup the installation's database, all at once or not at all."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
+import time
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from alembic import command
-from sqlalchemy import Connection, Engine, Table, inspect, text
-from sqlalchemy.orm import Session
+from sqlalchemy import Connection, Table, inspect, text
+from sqlalchemy.orm import Session, sessionmaker
 from sqlalchemy.schema import AddConstraint, DropConstraint, DropTable
 
 from lockstitch.config.environment import Environment
@@ -20,7 +21,16 @@ from lockstitch.db.migrate import alembic_config, hold_off_starts, known_revisio
 from lockstitch.errors import LockstitchError
 from lockstitch.faults import fault_point
 from lockstitch.installed import entry_points
-from lockstitch.maintenance.archive import Damaged, Entry, Heading, Section, TooNew, decoder, open_archive
+from lockstitch.maintenance.archive import (
+    Contents,
+    Damaged,
+    Heading,
+    Row,
+    Section,
+    TooNew,
+    decoder,
+    open_archive,
+)
 from lockstitch.maintenance.atomic_files import draft_of
 from lockstitch.maintenance.keys import SEALED_PREFIX
 from lockstitch.maintenance.raw_database import (
@@ -37,17 +47,14 @@ _IN_USE = "Lockstitch is using this database. Stop all of its processes first."
 
 def check_backup(environment: Environment, path: Path) -> Heading:
     """Reads the whole backup, and tries the key on every encrypted value."""
-    with open_archive(path) as (heading, entries):
+    with open_archive(path) as (heading, contents):
         if heading.revision not in known_revisions():
             raise TooNew(path, heading.release)
         cipher = stored_cipher(environment)
-        places: list[int] = []
         fits = True
-        for entry in entries:
-            if isinstance(entry, Section):
-                places = [at for at, name in enumerate(entry.columns) if name.startswith(SEALED_PREFIX)]
-            else:
-                fits &= all(cipher.opens(entry[at]) for at in places if isinstance(entry[at], str))
+        for section, rows in contents:
+            places = [at for at, name in enumerate(section.columns) if name.startswith(SEALED_PREFIX)]
+            fits &= all(cipher.opens(row[at]) for row in rows for at in places if isinstance(row[at], str))
     if not fits:  # Said last, as damage would look the same.
         raise LockstitchError(
             f"{path} was made with another encryption key. Put that key in encryption.key in the home folder "
@@ -65,10 +72,10 @@ def restoring(
     emptied = _emptied_postgres if environment.database_url else _new_sqlite
     try:
         with explaining_failure(url, "written"), emptied(environment, cipher, replace) as tx:
-            with open_archive(path) as (heading, entries):
+            with open_archive(path) as (heading, contents):
                 command.upgrade(alembic_config(tx.connection()), heading.revision)
                 skipped = _make_features_tables(tx.connection(), heading, without)
-                _load(tx.connection(), path, _leaving_out(skipped, entries))
+                _load(tx.connection(), path, (each for each in contents if each[0].table not in skipped))
             fault_point("mid_restore")
             migrate(tx)
             yield tx
@@ -95,15 +102,6 @@ def _make_features_tables(connection: Connection, heading: Heading, without: Col
     return [name for feature in heading.features if feature.name in without for name in feature.tables]
 
 
-def _leaving_out(tables: Collection[str], entries: Iterator[Entry]) -> Iterator[Entry]:
-    is_wanted = True
-    for entry in entries:
-        if isinstance(entry, Section):
-            is_wanted = entry.table not in tables
-        if is_wanted:
-            yield entry
-
-
 def _holds_data(environment: Environment) -> LockstitchError:
     return LockstitchError(
         f"There is a database at {database_place(stored_url(environment))} already. "
@@ -125,7 +123,7 @@ def _new_sqlite(environment: Environment, cipher: Cipher, replace: bool) -> Iter
         try:
             with (
                 closing(Database(url.set(database=str(draft)), cipher)) as new,
-                _transaction(new.engine) as tx,
+                sessionmaker(new.engine).begin() as tx,
             ):
                 tx.execute(text("pragma defer_foreign_keys = on"))
                 yield tx
@@ -155,24 +153,36 @@ def _remove_journal(path: Path) -> None:
 
 @contextmanager
 def _emptied_postgres(environment: Environment, cipher: Cipher, replace: bool) -> Iterator[Session]:
-    with closing(Database(stored_url(environment), cipher)) as database, _transaction(database.engine) as tx:
+    with (
+        closing(Database(stored_url(environment), cipher)) as database,
+        sessionmaker(database.engine).begin() as tx,
+    ):
         connection = tx.connection()
         connection.execute(text("set local idle_in_transaction_session_timeout = 0"))
         hold_off_starts(connection)
         if inspect(connection).has_table("alembic_version"):
             if not replace:
                 raise _holds_data(environment)
+            _wait_until_alone(connection)
             _drop_everything(connection)
         yield tx
 
 
-def _drop_everything(connection: Connection) -> None:
-    others = (
+def _wait_until_alone(connection: Connection) -> None:
+    """Refuses if Lockstitch is connected. A connection that has just closed is listed for a moment longer."""
+    others = text(
         "select count(*) from pg_stat_activity "
         "where datname = current_database() and application_name = :name and pid != pg_backend_pid()"
     )
-    if connection.scalar(text(others), {"name": APPLICATION_NAME}):
-        raise LockstitchError(_IN_USE)
+    for _ in range(20):
+        if not connection.scalar(others, {"name": APPLICATION_NAME}):
+            return
+        time.sleep(0.1)
+        connection.execute(text("select pg_stat_clear_snapshot()"))
+    raise LockstitchError(_IN_USE)
+
+
+def _drop_everything(connection: Connection) -> None:
     tables = stored_tables(connection)
     if "workspaces" not in {table.name for table in tables}:
         raise LockstitchError("That database is another program's. Check DATABASE_URL.")
@@ -183,33 +193,22 @@ def _drop_everything(connection: Connection) -> None:
     VERSIONS.drop(connection, checkfirst=True)
 
 
-@contextmanager
-def _transaction(engine: Engine) -> Iterator[Session]:
-    with Session(engine) as tx, tx.begin():
-        yield tx
-
-
-def _load(connection: Connection, path: Path, entries: Iterator[Entry]) -> None:
+def _load(connection: Connection, path: Path, contents: Contents) -> None:
     """Inserts the backup's rows. The search indexes fill themselves as they go in."""
     tables = {table.name: table for table in stored_tables(connection)}
     is_postgres = connection.dialect.name != "sqlite"
     if is_postgres:  # Checking them once at the end is quicker, and takes rows in any order.
         _drop_foreign_keys(connection, list(tables.values()))
     unfilled = dict(tables)
-    filling = None
-    for entry in entries:
-        if isinstance(entry, Section):
-            if filling:
-                filling.finish()
-            table = unfilled.pop(entry.table, None)
-            if table is None or set(entry.columns) != set(table.columns.keys()):
-                raise Damaged(path, f"its table {entry.table} is not as its release made it")
-            filling = _Filling(connection, table, entry)
-        elif filling:
-            filling.add(entry)
-    if unfilled or not filling:
+    for section, rows in contents:
+        table = unfilled.pop(section.table, None)
+        if table is None or set(section.columns) != set(table.columns.keys()):
+            raise Damaged(path, f"its table {section.table} is not as its release made it")
+        for batch in _batches(table, section, rows):
+            connection.execute(table.insert(), batch)
+        count_on_from(connection, table, section.last_id or 0)
+    if unfilled:
         raise Damaged(path, f"it lacks the table {min(unfilled)}")
-    filling.finish()
     for table in tables.values() if is_postgres else ():
         for key in table.foreign_key_constraints:
             connection.execute(AddConstraint(key))
@@ -222,29 +221,16 @@ def _drop_foreign_keys(connection: Connection, tables: list[Table]) -> None:
             connection.execute(DropConstraint(key))
 
 
-class _Filling:
-    def __init__(self, connection: Connection, table: Table, section: Section) -> None:
-        self._connection = connection
-        self._table = table
-        self._last_id = section.last_id
-        self._decoders: dict[str, Callable[[Any], Any]] = {
-            name: decoder(table.columns[name]) for name in section.columns
-        }
-        self._rows: list[dict[str, Any]] = []
-        self._characters = 0
-
-    def add(self, cells: list[Any]) -> None:
-        named = zip(self._decoders.items(), cells, strict=True)
-        self._rows.append({name: None if cell is None else decode(cell) for (name, decode), cell in named})
-        self._characters += sum(len(cell) for cell in cells if isinstance(cell, str))
-        if len(self._rows) >= _ROWS_AT_ONCE or self._characters >= _CHARACTERS_AT_ONCE:
-            self._insert()
-
-    def finish(self) -> None:
-        self._insert()
-        count_on_from(self._connection, self._table, self._last_id or 0)
-
-    def _insert(self) -> None:
-        if self._rows:
-            self._connection.execute(self._table.insert(), self._rows)
-        self._rows, self._characters = [], 0
+def _batches(table: Table, section: Section, rows: Iterator[Row]) -> Iterator[list[dict[str, Any]]]:
+    """Decodes rows, and groups them so that neither many rows nor large files fill the memory."""
+    decoders = [(name, decoder(table.columns[name])) for name in section.columns]
+    batch, characters = [], 0
+    for cells in rows:
+        named = zip(decoders, cells, strict=True)
+        batch.append({name: None if cell is None else decode(cell) for (name, decode), cell in named})
+        characters += sum(len(cell) for cell in cells if isinstance(cell, str))
+        if len(batch) >= _ROWS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from cryptography.fernet import Fernet
@@ -16,11 +15,12 @@ from lockstitch.config.environment import Environment
 from lockstitch.config.installation import cannot_open, database_place, home_workspace, stored_url
 from lockstitch.config.schema import AgentDefinition
 from lockstitch.config.store import published_agents
-from lockstitch.db.cipher import KEY_FILE, Cipher, key_in
+from lockstitch.db.cipher import KEY_FILE, Cipher
 from lockstitch.db.database import Database
 from lockstitch.db.migrate import known_revisions, stored_revision
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import Workspace
+from lockstitch.maintenance.raw_database import may_exist, stored_cipher
 
 _Choose = Callable[[Session], Workspace]
 
@@ -50,7 +50,7 @@ async def read_stored(environment: Environment, choose: _Choose = home_workspace
     url = stored_url(environment)
     stored = Stored(database_place(url), url=url)
     try:
-        if environment.database_url or Path(str(url.database)).exists():
+        if may_exist(url):
             with closing(Database(url, stored.cipher)) as database:
                 await database.read(_read, stored, choose)
     except (DBAPIError, sqlite3.Error, OSError) as error:
@@ -75,12 +75,7 @@ def _read(tx: Session, stored: Stored, choose: _Choose) -> None:
 
 
 def _try_key(environment: Environment, stored: Stored) -> None:
-    if environment.encryption_key or (environment.home / KEY_FILE).exists():
-        stored.cipher = Cipher(environment.encryption_key or key_in(environment.home))
-    elif stored.schema != "none":
-        raise LockstitchError(
-            f"This database's key is missing. Put it back as {environment.home / KEY_FILE}, "
-            "or set LOCKSTITCH_ENCRYPTION_KEY to it."
-        )
+    if stored.schema != "none" or environment.encryption_key or (environment.home / KEY_FILE).exists():
+        stored.cipher = stored_cipher(environment)
     if stored.schema == "current":
         stored.cipher.unseal(stored.workspace.sealed_key_check)

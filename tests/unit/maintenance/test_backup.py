@@ -9,8 +9,10 @@ import signal
 import stat
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from cryptography.fernet import Fernet
@@ -132,6 +134,21 @@ async def test_nothing_is_overwritten_unasked_or_while_in_use(filled, saved):
         await restore(filled, saved, replace=True)
 
     assert (contents(filled), saved.read_bytes()) == (since, file)
+
+
+@pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
+async def test_a_connection_that_is_just_closing_does_not_stop_a_restore(filled, saved, monkeypatch):
+    before, leaving = contents(filled), await open_database(filled)
+    await leaving.write(lambda tx: tx.add(Person(workspace_id=1, name="since")))
+
+    def close_and_wait(seconds):
+        leaving.close()
+        time.sleep(seconds)
+
+    monkeypatch.setattr("lockstitch.maintenance.restore.time", SimpleNamespace(sleep=close_and_wait))
+    await restore(filled, saved, replace=True)
+
+    assert contents(filled) == before
 
 
 async def test_a_database_of_a_newer_release_can_be_replaced_to_go_back(filled, saved):
