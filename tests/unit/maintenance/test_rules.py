@@ -30,8 +30,10 @@ def column_of(rule):
 
 def test_every_table_has_a_rule_or_a_reason_to_have_none():
     ruled = {column_of(rule).partition(".")[0] for rule in RULES}
+    decided = [*ruled, *BY_A_HOOK, *" ".join(rules.WITHOUT_A_RULE).split()]
 
-    assert sorted([*ruled, *BY_A_HOOK, *" ".join(rules.WITHOUT_A_RULE).split()]) == sorted(METADATA.tables)
+    assert not set(METADATA.tables) - set(decided), "Give it a Rule, or a reason in WITHOUT_A_RULE."
+    assert sorted(decided) == sorted(METADATA.tables)
 
 
 def test_whatever_points_to_a_person_is_erased_with_them_or_is_known_to_stay():
@@ -41,5 +43,6 @@ def test_whatever_points_to_a_person_is_erased_with_them_or_is_known_to_stay():
         for key in table.foreign_keys
         if key.column.table.name == "people"
     }
+    decided = {*map(column_of, WITH_A_PERSON), *rules.ANONYMOUS.split(), *BY_A_HOOK.values()}
 
-    assert pointing == {*map(column_of, WITH_A_PERSON), *rules.ANONYMOUS.split(), *BY_A_HOOK.values()}
+    assert pointing == decided, "List a Rule for the column in its feature's erasure_rules."
