@@ -44,7 +44,6 @@ class Hooks:
     """What a feature stores, and what happens to that. An `int` is the id that the comment names."""
 
     name: str
-    tables: Sequence[type[Base]] = ()
     settings: Sequence[type[SettingGroup]] = ()
 
     # Rules whose column is a time: for when that has come, and for when it is older than the retention.
