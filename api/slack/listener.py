@@ -143,11 +143,9 @@ class SlackListener:
             except DatabaseError as error:
                 self._has_gap = True  # Nothing is acknowledged while the database is down.
                 log.warning("The database cannot be written: %s", describe(error))
-            try:
+            with suppress(TimeoutError):
                 async with asyncio.timeout(NOTE_EVERY_SECONDS):
                     await self._look.wait()
-            except TimeoutError:
-                continue
 
     def _on_hello(self, had_gap: bool, others: int) -> None:
         if others and others != self._others:

@@ -14,7 +14,6 @@ from sqlalchemy.orm import Session
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.config.installation import workspace_of_team
-from lockstitch.conversations.models import SurfaceName
 from lockstitch.faults import fault_point
 from lockstitch.features.home.view import SIGN_IN_ACTION, explanation_view, members_view, rows_for_each
 from lockstitch.identity.models import Workspace
@@ -25,6 +24,7 @@ from lockstitch.surfaces.slack.client import Refused
 from lockstitch.surfaces.slack.formatting.blocks import Block
 from lockstitch.surfaces.slack.home import Action, HomeSection, Viewer
 from lockstitch.surfaces.slack.inbound.clicks import Interaction
+from lockstitch.surfaces.slack.inbound.events import workspace_of_event
 from lockstitch.surfaces.slack.inbound.messages import SlackId
 from lockstitch.surfaces.slack.surface import SlackSurface
 
@@ -36,24 +36,8 @@ _TURNED_OFF = (
 )
 
 
-class _Authorization(BaseModel):
-    team_id: SlackId | None = None
-    enterprise_id: SlackId | None = None
-
-
-class _Event(BaseModel):
-    user: SlackId
-
-
 class _Opening(BaseModel):
-    team_id: SlackId | None = None
-    authorizations: list[_Authorization] = []
-    event: _Event
-
-    @property
-    def installation(self) -> list[str | None]:
-        ours = self.authorizations[0] if self.authorizations else _Authorization(team_id=self.team_id)
-        return [ours.team_id, ours.enterprise_id]
+    user: SlackId
 
 
 class _Pressed(BaseModel):
@@ -63,10 +47,6 @@ class _Pressed(BaseModel):
 
 class _Click(Interaction):
     actions: list[_Pressed]
-
-    @property
-    def installation(self) -> list[str | None]:
-        return [each.id for each in (self.team, self.enterprise) if each]
 
 
 class HomeTab:
@@ -85,9 +65,9 @@ class HomeTab:
 
     async def accept(self, payload: Mapping[str, Any]) -> None:
         if payload["type"] == "event_callback":
-            opening = _Opening.model_validate(payload)
-            if workspace := await self._database.read(workspace_of_team, *opening.installation):
-                self._drawings.begin(workspace, opening.event.user)
+            user_id = _Opening.model_validate(payload["event"]).user
+            if workspace := await self._database.read(workspace_of_event, payload):
+                self._drawings.begin(workspace, user_id)
             return
         click = _Click.model_validate(payload)
         if not (workspace := await self._database.read(workspace_of_team, *click.installation)):
@@ -108,6 +88,7 @@ class Drawings:
 
     def __init__(self, runtime: Runtime, sections: Sequence[HomeSection]) -> None:
         self._runtime = runtime
+        self._slack = runtime.surface(SlackSurface)
         self._sections = sections
         self._running: dict[tuple[int, str], asyncio.Task[None]] = {}
         # Whose tab is to be drawn next, and whether they have asked to sign in.
@@ -132,11 +113,7 @@ class Drawings:
         try:
             view = await self._draw(workspace, user_id, with_link=with_link)
             fault_point("before_home")
-            await (
-                self._runtime.surface(SlackSurface)
-                .clients.of(workspace)
-                .call("views.publish", user_id=user_id, view=view)
-            )
+            await self._slack.clients.of(workspace).call("views.publish", user_id=user_id, view=view)
         except (Refused, TryLater) as trouble:
             if not (isinstance(trouble, Refused) and trouble.code == "not_enabled"):
                 log.warning("The Home tab of %s was not drawn. %s", user_id, trouble)
@@ -150,14 +127,14 @@ class Drawings:
         runtime, database = self._runtime, self._runtime.database
         person = await database.write(slack_person, workspace.id, user_id)
         if with_link or needs_checking(person):
-            await runtime.surfaces[SurfaceName.SLACK].check_person(workspace, person)
+            await self._slack.check_person(workspace, person)
             person = await database.read(slack_person, workspace.id, user_id)
         if refusal := refusal_for(person):
             return explanation_view(refusal)
         viewer = Viewer(
             database=database,
-            client=runtime.surface(SlackSurface).clients.of(workspace),
-            directory=runtime.surface(SlackSurface).directory,
+            client=self._slack.clients.of(workspace),
+            directory=self._slack.directory,
             workspace=workspace,
             person=person,
             public_url=runtime.environment.public_url,

@@ -2,18 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from lockstitch.agent.runtime import Runtime
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Conversation, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.identity.models import MembershipStatus, Workspace
-from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.client import Refused, SlackClient
 from lockstitch.surfaces.slack.directory import Directory, is_public
 from lockstitch.surfaces.slack.surface import SlackSurface
 
-_MOST_PAGES = 10
 # The same words whether it is private or does not exist, as that too is not for everyone.
 _OUT_OF_REACH = (
     "That channel is out of reach from here. I can use a public channel that I am in. A private one, or a "
@@ -53,16 +51,9 @@ class Reach:
             raise LockstitchError("Name a channel, as this conversation is not in Slack.")
         if not given or re.fullmatch(r"[CDG][A-Z0-9]{2,30}", given):
             return given or self.place.channel
-        cursor = None
-        for _ in range(_MOST_PAGES):
-            page = await self.client.call(
-                "users.conversations", types="public_channel,private_channel", cursor=cursor, limit=999
-            )
-            for channel in page.get("channels") or []:
-                if channel.get("name") == given.removeprefix("#").casefold():
-                    return str(channel["id"])
-            if not (cursor := next_cursor(page)):
-                break
+        name, types = given.removeprefix("#"), "public_channel,private_channel"
+        if found := await self.client.find_channel(name, "users.conversations", types=types):
+            return found
         raise LockstitchError(_OUT_OF_REACH)
 
     async def check_reading(self, channel: str) -> bool:
@@ -96,11 +87,8 @@ class Reach:
             raise LockstitchError(_OUT_OF_REACH)
 
     async def _is_public(self, channel: str) -> bool:
-        return is_public(await self._info(channel))
-
-    async def _info(self, channel: str) -> dict[str, Any]:
         """Asks Slack about a channel, and never a cache, as a channel can be made private at any moment."""
         try:
-            return dict((await self.client.call("conversations.info", channel=channel))["channel"])
+            return is_public((await self.client.call("conversations.info", channel=channel))["channel"])
         except Refused:
             raise LockstitchError(_OUT_OF_REACH) from None

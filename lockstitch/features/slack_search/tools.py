@@ -17,7 +17,7 @@ from lockstitch.conversations.models import Message, SurfaceName
 from lockstitch.errors import LockstitchError
 from lockstitch.features.slack_search.settings import SlackSearchSettings
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient
 from lockstitch.surfaces.slack.directory import Directory
 from lockstitch.surfaces.slack.formatting.message_text import readable
 from lockstitch.surfaces.slack.inbound.messages import ts_time
@@ -50,7 +50,6 @@ _REFUSALS = {
     "invalid_action_token": _NO_TOKEN,
     "query_too_long": "The query is too long for Slack. Try a shorter one.",
 }
-_MOST_PAGES = 10
 _MOST_SUGGESTED = 10
 
 
@@ -98,18 +97,15 @@ async def _search(context: ToolContext, arguments: SearchSlack) -> ToolResult:
 
 
 async def _ask_slack(context: ToolContext, arguments: SearchSlack, token: str) -> dict[str, Any]:
-    attempt = context.attempt
-    client, zone = (
-        context.runtime.surface(SlackSurface).clients.of(attempt.workspace),
-        zone_named(attempt.answer.asker_zone),
-    )
+    attempt, slack = context.attempt, context.runtime.surface(SlackSurface)
+    client, zone = slack.clients.of(attempt.workspace), zone_named(attempt.answer.asker_zone)
     modifiers = [
         await channel_modifier(client, arguments.channel),
-        await person_modifier(context.runtime.surface(SlackSurface).directory, attempt, arguments.person),
+        await person_modifier(slack.directory, attempt, arguments.person),
     ]
 
     def seconds(day: datetime.date | None, time: datetime.time) -> int | None:
-        """That time of that day, in seconds.
+        """Returns that time of that day, in seconds.
 
         Both days count, as a model that is asked about one day gives it for both.
         """
@@ -186,16 +182,9 @@ async def channel_modifier(client: SlackClient, given: str) -> str:
         return ""
     if re.fullmatch(r"C[A-Z0-9]{8,30}", name):
         return f"in:<#{name}>"
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        page = await client.call(
-            "conversations.list", types="public_channel", exclude_archived=True, cursor=cursor, limit=999
-        )
-        for channel in page.get("channels") or []:
-            if channel.get("name") == name.casefold():
-                return f"in:<#{channel['id']}>"
-        if not (cursor := next_cursor(page)):
-            break
+    which = {"types": "public_channel", "exclude_archived": True}
+    if found := await client.find_channel(name, "conversations.list", **which):
+        return f"in:<#{found}>"
     raise LockstitchError("There is no public channel of that name, and only public ones can be searched.")
 
 

@@ -11,11 +11,10 @@ from lockstitch.conversations.models import Conversation
 from lockstitch.db.database import Database
 from lockstitch.identity.models import MembershipStatus, Person, Workspace
 from lockstitch.surfaces.interface import ChannelListing, SearchableChannel, TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
-from lockstitch.surfaces.slack.directory import Directory, is_public
+from lockstitch.surfaces.slack.client import Refused, SlackClient
+from lockstitch.surfaces.slack.directory import Directory, channel_type, is_public
 
-_MOST_PAGES = 10
-
+_NAMELESS = {"im": "a direct message", "mpim": "a group message"}
 _INSIDERS = (MembershipStatus.MEMBER, MembershipStatus.BOT)
 
 
@@ -38,7 +37,7 @@ async def audience_in_slack(
                 {MembershipStatus.GUEST} if members & known else await directory.standings(workspace, members)
             )
             has_only_members = standings <= {*_INSIDERS, MembershipStatus.DEACTIVATED}
-    is_private = channel is None or channel.is_private or channel.is_group_dm
+    is_private = channel is None or channel.is_private
     source = f"#{channel.name}" if channel and not is_private else "a private channel"
     return Audience(workspace.id, place.channel, source, is_private, has_only_members)
 
@@ -60,13 +59,9 @@ async def searchable_in_slack(client: SlackClient, audience: Audience, reader: P
 
 
 async def _list(client: SlackClient, audience: Audience, **which: str) -> ChannelListing:
-    channels: dict[str, SearchableChannel] = {}
-    with suppress(TryLater, Refused):
-        async for page in client.pages("users.conversations", _MOST_PAGES, limit=999, **which):
-            for each in page.get("channels") or []:
-                kind = "a direct message" if each.get("is_im") else each.get("is_mpim") and "a group message"
-                is_private = not is_public(each) and each["id"] != audience.channel
-                channels[each["id"]] = SearchableChannel(kind or f"#{each.get('name')}", is_private)
-            if not next_cursor(page):
-                return ChannelListing(channels)
-    return ChannelListing(channels, is_whole=False)
+    listed, is_whole = await client.list_for_now("users.conversations", "channels", **which)
+    channels = {}
+    for each in listed:
+        name = _NAMELESS.get(channel_type(each)) or f"#{each.get('name')}"
+        channels[each["id"]] = SearchableChannel(name, not is_public(each) and each["id"] != audience.channel)
+    return ChannelListing(channels, is_whole=is_whole)

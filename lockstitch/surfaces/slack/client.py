@@ -35,6 +35,7 @@ _TIGHT_FOR_SECONDS = 120
 # Slack promises a workspace 50 edits a minute. The others are kept for finished answers and for cards.
 _PREVIEWS_A_MINUTE = 30
 MOST_FAILURES = 6
+_MOST_PAGES = 10
 _MOST_REMEMBERED = 500
 _LONGEST_DETAILS = 1_000
 
@@ -159,13 +160,33 @@ class SlackClient:
             raise PlaceClosed(method, THREAD_GONE)
         return data
 
-    async def pages(self, method: str, most: int, **arguments: Any) -> AsyncIterator[dict[str, Any]]:
+    async def pages(
+        self, method: str, most: int = _MOST_PAGES, *, limit: int = 999, **arguments: Any
+    ) -> AsyncIterator[dict[str, Any]]:
         """Reads up to that many pages of a list. The list is whole if the last has no `next_cursor`."""
         cursor = None
         for _ in range(most):
-            yield (page := await self.call(method, cursor=cursor, **arguments))
+            yield (page := await self.call(method, cursor=cursor, limit=limit, **arguments))
             if not (cursor := next_cursor(page)):
                 return
+
+    async def list_for_now(self, method: str, key: str, **arguments: Any) -> tuple[list[Any], bool]:
+        """Lists the entries that Slack will give just now, and says whether that is all of them."""
+        entries: list[Any] = []
+        is_whole = False
+        with suppress(TryLater, Refused):
+            async for page in self.pages(method, **arguments):
+                entries += page.get(key) or []
+                is_whole = not next_cursor(page)
+        return entries, is_whole
+
+    async def find_channel(self, name: str, method: str, **arguments: Any) -> str | None:
+        """Returns the id of the channel of that name, among those that the method lists."""
+        async for page in self.pages(method, **arguments):
+            for channel in page.get("channels") or []:
+                if channel.get("name") == name.casefold():
+                    return str(channel["id"])
+        return None
 
     async def open_direct_message(self, user_id: str | None) -> str:
         """Returns the id of the app's direct message with that person."""

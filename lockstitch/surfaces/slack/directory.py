@@ -3,14 +3,13 @@
 import asyncio
 import time
 from collections.abc import Mapping, Set
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from lockstitch.identity.models import MembershipStatus, Workspace
 from lockstitch.identity.people import Profile
 from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClients, next_cursor
+from lockstitch.surfaces.slack.client import Refused, SlackClients
 from lockstitch.text import one_line
 
 _CHANNEL_TRUSTED_SECONDS = 300
@@ -18,16 +17,30 @@ _PEOPLE_TRUSTED_SECONDS = 60
 _STANDING_TRUSTED_SECONDS = 3_600
 _MOST_SINGLE_LOOK_UPS = 8
 _MOST_CHANNELS = 2_000
-_MOST_PAGES = 10
 
 
 @dataclass(frozen=True)
 class Channel:
     name: str
-    is_private: bool
-    is_group_dm: bool
+    type: str  # As `channel_type` names it.
     has_outsiders: bool
     description: str
+
+    @property
+    def is_private(self) -> bool:
+        """Whether it is anything but a public channel. A group's direct message is private too."""
+        return self.type != "channel"
+
+    @property
+    def is_group_dm(self) -> bool:
+        return self.type == "mpim"
+
+
+def channel_type(channel: Mapping[str, Any]) -> str:
+    """Returns the type of Slack's channel object, as events name it."""
+    if channel.get("is_im"):
+        return "im"
+    return "mpim" if channel.get("is_mpim") else "channel" if is_public(channel) else "group"
 
 
 def is_public(channel: Mapping[str, Any]) -> bool:
@@ -108,8 +121,7 @@ class Directory:
         about = [_object(info.get(field)).get("value") for field in ("purpose", "topic")]
         channel = Channel(
             name=str(info.get("name") or channel_id),
-            is_private=not is_public(info),
-            is_group_dm=bool(info.get("is_mpim")),
+            type=channel_type(info),
             has_outsiders=bool(info.get("is_ext_shared") or info.get("is_pending_ext_shared")),
             description=one_line(" · ".join(filter(None, about)), 600),
         )
@@ -120,16 +132,12 @@ class Directory:
 
     async def members(self, workspace: Workspace, channel_id: str) -> tuple[set[str], bool]:
         """Lists the members whom Slack will name just now, and says whether that is all of them."""
-        members: set[str] = set()
-        with suppress(TryLater, Refused):
+        try:
             client = self._clients.of(workspace)
-            async for page in client.pages(
-                "conversations.members", _MOST_PAGES, channel=channel_id, limit=1_000
-            ):
-                members.update(page.get("members") or [])
-                if not next_cursor(page):
-                    return members, bool(members)  # An empty list vouches for nobody.
-        return members, False
+        except TryLater:
+            return set(), False
+        members, is_whole = await client.list_for_now("conversations.members", "members", channel=channel_id)
+        return set(members), is_whole and bool(members)  # An empty list vouches for nobody.
 
     async def standings(self, workspace: Workspace, user_ids: Set[str]) -> set[MembershipStatus]:
         """Returns the kinds of membership among these people. They are remembered, as listing is slow."""
@@ -152,10 +160,8 @@ class Directory:
         expires, people = self._people.get(workspace.id, (0, {}))
         if time.monotonic() < expires:
             return people
-        people, client = {}, self._clients.of(workspace)
-        async for page in client.pages(
-            "users.list", _MOST_PAGES, team_id=workspace.slack_team_id, limit=1_000
-        ):
+        people = {}
+        async for page in self._clients.of(workspace).pages("users.list", team_id=workspace.slack_team_id):
             people |= {user["id"]: profile_of(user, workspace) for user in page.get("members") or []}
         self._people[workspace.id] = (time.monotonic() + _PEOPLE_TRUSTED_SECONDS, people)
         return people

@@ -2,18 +2,16 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
-from lockstitch.surfaces.interface import TryLater
-from lockstitch.surfaces.slack.client import Refused, SlackClient, next_cursor
+from lockstitch.surfaces.slack.client import SlackClient
 from lockstitch.surfaces.slack.directory import Directory
+from lockstitch.surfaces.slack.formatting import links
 
-_MOST_PAGES = 10
 _MOST_LOOK_UPS = 20
 
 
@@ -69,8 +67,10 @@ class Viewer:
     async def joined_channels(self) -> Mapping[str, str]:
         """Maps ids to the names of the channels and group messages that they share with the app."""
         if self._joined is None:
-            self._joined = {}
-            self.is_in_doubt |= not await self._list_joined(self._joined)
+            theirs = {"user": self.person.slack_user_id, "types": "public_channel,private_channel,mpim"}
+            listed, is_whole = await self.client.list_for_now("users.conversations", "channels", **theirs)
+            self._joined = {each["id"]: each.get("name") or each["id"] for each in listed}
+            self.is_in_doubt |= not is_whole
         return self._joined
 
     async def readable(self, channel_ids: Iterable[str]) -> set[str]:
@@ -83,30 +83,16 @@ class Viewer:
             *(self.directory.channel(self.workspace, each, fresh=True) for each in others[:_MOST_LOOK_UPS])
         )
         self.is_in_doubt |= len(others) > _MOST_LOOK_UPS or None in found
-        return (joined.keys() & wanted) | {
-            channel_id
-            for channel_id, channel in zip(others, found, strict=False)
-            if channel and not (channel.is_private or channel.is_group_dm)
-        }
+        public = {id_ for id_, each in zip(others, found, strict=False) if each and not each.is_private}
+        return (joined.keys() & wanted) | public
 
     async def message_link(self, label: str, channel: str, ts: str, thread: str | None = None) -> Link:
         """Makes the link that `chat.getPermalink` would give, without a call for each row."""
         self._slack_url = self._slack_url or (await self.client.call("auth.test"))["url"].rstrip("/")
-        in_thread = f"?thread_ts={thread}&cid={channel}" if thread not in (None, ts) else ""
-        return Link(label, f"{self._slack_url}/archives/{channel}/p{ts.replace('.', '')}{in_thread}")
+        return Link(label, links.message_link(channel, ts, thread or "", self._slack_url))
 
     def console_link(self, label: str, path: str) -> Link | None:
         return Link(label, self.public_url + path) if self.public_url else None
-
-    async def _list_joined(self, names: dict[str, str]) -> bool:
-        """Fills in their channels, and returns whether that is all of them."""
-        theirs = {"user": self.person.slack_user_id, "types": "public_channel,private_channel,mpim"}
-        with suppress(TryLater, Refused):
-            async for page in self.client.pages("users.conversations", _MOST_PAGES, limit=999, **theirs):
-                names |= {each["id"]: each.get("name") or each["id"] for each in page.get("channels") or []}
-                if not next_cursor(page):
-                    return True
-        return False
 
 
 # A transaction for a member's click. It may run twice, and must check that the id is theirs.

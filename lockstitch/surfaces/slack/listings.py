@@ -97,17 +97,16 @@ def _channels_of(page: Mapping[str, Any]) -> Iterable[Listed]:
         yield Listed(channel["id"], f"#{channel.get('name') or channel['id']}", detail)
 
 
+@dataclass(eq=False)
 class _Listing:
     """One list, read page by page. Slack rations that, so one that was cut off goes on from its cursor."""
 
-    def __init__(
-        self,
-        method: str,
-        arguments: Mapping[str, str],
-        read: Callable[[Mapping[str, Any]], Iterable[Listed]],
-        is_private: bool = False,
-    ) -> None:
-        self._method, self._arguments, self._read, self._is_private = method, arguments, read, is_private
+    method: str
+    arguments: Mapping[str, str]
+    read: Callable[[Mapping[str, Any]], Iterable[Listed]]
+    is_private: bool = False
+
+    def __post_init__(self) -> None:
         self._whole: dict[str, Listed] = {}
         self._so_far: dict[str, Listed] = {}
         self._cursor: str | None = None
@@ -118,7 +117,7 @@ class _Listing:
     async def found(self, client: SlackClient, team_id: str | None) -> Found:
         if time.monotonic() < self._expires:
             return Found(self._whole)
-        if self._is_private:
+        if self.is_private:
             self._whole = {}  # The reader may have left.
         if not self._loading or self._loading.done():
             self._loading = asyncio.create_task(self._load(client, team_id))
@@ -130,18 +129,18 @@ class _Listing:
         try:
             for _ in range(_MOST_PAGES):
                 page = await client.call(
-                    self._method, team_id=team_id, cursor=self._cursor, limit=999, **self._arguments
+                    self.method, team_id=team_id, cursor=self._cursor, limit=999, **self.arguments
                 )
-                self._so_far |= {each.id: each for each in self._read(page)}
+                self._so_far |= {each.id: each for each in self.read(page)}
                 self._cursor = next_cursor(page)
                 if not self._cursor:
                     break
         except (TryLater, Refused) as trouble:
             self._trouble = str(trouble)
-            if isinstance(trouble, Refused) or self._is_private:  # A cursor expires.
+            if isinstance(trouble, Refused) or self.is_private:  # A cursor expires.
                 self._so_far, self._cursor = {}, None
             return
         self._whole, self._so_far, self._cursor = self._so_far, {}, None
         self._expires = time.monotonic() + (
-            _MEMBERSHIP_TRUSTED_SECONDS if self._is_private else _TRUSTED_SECONDS
+            _MEMBERSHIP_TRUSTED_SECONDS if self.is_private else _TRUSTED_SECONDS
         )

@@ -16,7 +16,7 @@ from lockstitch.db.columns import now
 from lockstitch.delivery.workflows import suspect_duplicate
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import slack_person
-from lockstitch.surfaces.slack.cards.sending import confirm_card
+from lockstitch.surfaces.slack.cards.sending import confirm_card, lock_card
 from lockstitch.surfaces.slack.inbound.messages import SlackMessage
 
 _Shown = tuple[Card, HumanRequest]
@@ -35,8 +35,7 @@ def store_decision(tx: Session, card: Card, person_id: int, incoming: Incoming) 
 
 def note_click(tx: Session, seen: Card, ts: str, revision: int) -> None:
     """Learns from a click that a card exists and has buttons, and has it redrawn if it should not."""
-    request, _ = lock_request(tx, seen.request_id)
-    card = next(each for each in request.cards if each.id == seen.id)
+    request, card = lock_card(tx, seen)
     is_stale = request.state is not RequestState.PENDING or revision != request.revision
     if is_stale or card.state is not CardState.POSTED:
         if confirm_card(tx, card, ts) != ts:

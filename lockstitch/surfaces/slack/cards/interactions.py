@@ -25,8 +25,7 @@ from lockstitch.identity.people import needs_checking, slack_person
 from lockstitch.surfaces.slack.cards import blocks
 from lockstitch.surfaces.slack.cards.decisions import note_click, store_decision
 from lockstitch.surfaces.slack.client import SlackClients
-from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, Interaction, Submission
-from lockstitch.surfaces.slack.inbound.messages import ts_time
+from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, Interaction, Submission, name_of
 
 UNKNOWN_CARD = "That button belongs to no request that I know, so nothing was changed."
 OTHER_WORKSPACE = "Only members of the workspace that installed me can use this card. Nothing was changed."
@@ -64,12 +63,10 @@ class CardInteractions:
 
     @staticmethod
     def takes(payload: Mapping[str, Any]) -> bool:
-        match payload:
-            case {"type": "block_actions", "actions": [{"action_id": str(action_id)}]}:
-                return action_id in _CHOICES or action_id in _MODALS or bool(_OPTION.fullmatch(action_id))
-            case {"type": "view_submission", "view": {"callback_id": blocks.REJECT | blocks.EDIT}}:
-                return True
-        return False
+        name = name_of(payload)
+        if payload.get("type") == "view_submission":
+            return name in (blocks.REJECT, blocks.EDIT)
+        return name in _CHOICES or name in _MODALS or bool(_OPTION.fullmatch(name))
 
     async def accept(self, payload: Mapping[str, Any]) -> dict[str, Any] | None:
         """Handles a click or a submitted dialog, and returns what the acknowledgement should carry."""
@@ -87,24 +84,16 @@ class CardInteractions:
         if isinstance(target, str) or not _was_clicked(target.card, click):
             return await clickers.tell(click, target if isinstance(target, str) else UNKNOWN_CARD)
         await self.database.write(note_click, target.card, click.container.message_ts, target.revision)
-        if action.action_id in _MODALS:
-            refusal = _why_no_modal(workspace, target, action.action_id)
-            if not (
-                refusal
-                or await clickers.open_dialog(click, _MODALS[action.action_id](target.request, target.card))
-            ):
-                refusal = NO_MODAL
-            return await clickers.tell(click, refusal) if refusal else None
-        choice, text = (
-            _CHOICES.get(action.action_id, Choice.ANSWER),
-            _option(target.request, action.action_id),
-        )
+        if draw := _MODALS.get(action.action_id):
+            if refusal := _why_no_modal(workspace, target, action.action_id):
+                return await clickers.tell(click, refusal)
+            is_open = await clickers.open_dialog(click, draw(target.request, target.card))
+            return None if is_open else await clickers.tell(click, NO_MODAL)
+        choice = _CHOICES.get(action.action_id, Choice.ANSWER)
+        text = _option(target.request, action.action_id)
         if choice is Choice.ANSWER and text is None:
             return await clickers.tell(click, UNKNOWN_CARD)
-        incoming = Incoming(
-            f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), text or ""
-        )
-        return await self._store(target, incoming, choice)
+        return await self._store(target, replace(click.incoming, text=text or ""), choice)
 
     async def _submit(self, submission: Submission) -> dict[str, Any] | None:
         view, typed = submission.view, submission.typed
@@ -144,8 +133,7 @@ def _find(tx: Session, interaction: Interaction, key: str) -> tuple[Workspace | 
     """Finds the card that a button's value points to, or says why the click counts for nothing."""
     parts = _KEY.fullmatch(key)
     if not parts or not (card := find_card(tx, parts[1])):
-        clicked_in = (each.id for each in (interaction.team, interaction.enterprise) if each)
-        return workspace_of_team(tx, *clicked_in), UNKNOWN_CARD
+        return workspace_of_team(tx, *interaction.installation), UNKNOWN_CARD
     workspace = tx.get_one(Workspace, card.workspace_id)
     teams = {interaction.user.team_id, interaction.team.id if interaction.team else None}
     # Inside an Enterprise Grid, members of our workspace can carry a sister workspace's id.

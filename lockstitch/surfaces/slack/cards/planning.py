@@ -210,9 +210,7 @@ async def needing_copies(
         return []
     if is_for_one:
         present = {request.requester_id}
-    elif (channel := await directory.channel(workspace, conversation.channel)) and not (
-        channel.is_private or channel.is_group_dm
-    ):
+    elif (channel := await directory.channel(workspace, conversation.channel)) and not channel.is_private:
         return []
     else:
         members, _ = await directory.members(workspace, conversation.channel)

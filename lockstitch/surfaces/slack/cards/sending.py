@@ -125,7 +125,7 @@ class CardIntent:
         self.unconfirmed_since = card.posted_at if card.state is CardState.UNCONFIRMED else None
 
     def claim(self, tx: Session) -> dict[str, Any] | None:
-        request, card = _lock(tx, self._seen)
+        request, card = lock_card(tx, self._seen)
         if card.posts != self._seen.posts or card.state is not self._seen.state:
             return None
         if request.state is not RequestState.PENDING:
@@ -144,7 +144,7 @@ class CardIntent:
 
     def release(self, tx: Session) -> None:
         """A card of which an earlier try may have arrived stays unconfirmed, and is looked for again."""
-        _, card = _lock(tx, self._seen)
+        _, card = lock_card(tx, self._seen)
         is_ours = card.state is CardState.UNCONFIRMED and card.posts == self._seen.posts + 1
         if is_ours and not card.may_be_doubled:
             card.state = CardState.DUE
@@ -158,7 +158,7 @@ class CardIntent:
 
 def confirm_card(tx: Session, seen: Card, ts: str) -> str:
     """Records a copy of a card that Slack has, and returns the `ts` of the one to keep."""
-    request, card = _lock(tx, seen)
+    request, card = lock_card(tx, seen)
     if card.ts:
         return card.ts
     card.state, card.ts, card.thread, card.posted_at = CardState.POSTED, ts, card.thread or ts, ts_time(ts)
@@ -173,7 +173,7 @@ def confirm_card(tx: Session, seen: Card, ts: str) -> str:
 
 
 def _note_drawn(tx: Session, seen: Card, digest: str, revision: int) -> None:
-    _, card = _lock(tx, seen)
+    _, card = lock_card(tx, seen)
     if card.shown_revision != revision:
         card.shown_revision, card.redrawn_at = revision, now()
     card.shown_digest, card.failures, card.retry_at = digest, 0, None
@@ -181,7 +181,7 @@ def _note_drawn(tx: Session, seen: Card, digest: str, revision: int) -> None:
 
 def _note_failure(tx: Session, seen: Card, trouble: TryLater | Refused) -> timedelta | None:
     """Counts a failed attempt. Returns how long to wait for the next, or None if the card is given up."""
-    request, card = _lock(tx, seen)
+    request, card = lock_card(tx, seen)
     is_posted = card.state is CardState.POSTED
     if is_posted and seen.state is not CardState.POSTED:
         return timedelta()  # Its echo has confirmed it.
@@ -214,14 +214,12 @@ def _release_replies(tx: Session, request: HumanRequest) -> None:
 def _load(tx: Session, request_id: int) -> tuple[Workspace, Conversation, HumanRequest]:
     request, _ = lock_request(tx, request_id)
     planning.follow_outage(tx, request)
-    return (
-        tx.get_one(Workspace, request.workspace_id),
-        tx.get_one(Conversation, request.conversation_id),
-        request,
-    )
+    workspace = tx.get_one(Workspace, request.workspace_id)
+    return workspace, tx.get_one(Conversation, request.conversation_id), request
 
 
-def _lock(tx: Session, seen: Card) -> tuple[HumanRequest, Card]:
+def lock_card(tx: Session, seen: Card) -> tuple[HumanRequest, Card]:
+    """Locks a card, by way of its request, and reads both afresh."""
     request, _ = lock_request(tx, seen.request_id)
     return request, _card(request, seen.id)
 

@@ -1,7 +1,7 @@
 """Makes links to Slack messages."""
 
 
-def message_link(channel: str, ts: str, thread: str = "") -> str:
-    """Makes a link that redirects to the reader's workspace. Asking Slack for each would be slow."""
+def message_link(channel: str, ts: str, thread: str = "", site: str = "https://slack.com") -> str:
+    """Makes a message's link without asking Slack. The default site redirects to the reader's workspace."""
     in_thread = f"?thread_ts={thread}&cid={channel}" if thread and ts > thread else ""
-    return f"https://slack.com/archives/{channel}/p{ts.replace('.', '')}{in_thread}"
+    return f"{site}/archives/{channel}/p{ts.replace('.', '')}{in_thread}"

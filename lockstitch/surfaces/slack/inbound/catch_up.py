@@ -24,13 +24,12 @@ from lockstitch.surfaces.slack.client import (
     SlackClients,
     next_cursor,
 )
-from lockstitch.surfaces.slack.directory import is_public
+from lockstitch.surfaces.slack.directory import channel_type
 from lockstitch.surfaces.slack.inbound.downtime import OVERLAP
 from lockstitch.surfaces.slack.inbound.events import store_missed_reactions
 from lockstitch.surfaces.slack.inbound.history import RATIONED_PAGE_SIZE, ThreadRead
 from lockstitch.surfaces.slack.inbound.messages import is_ours, time_ts, ts_time
 from lockstitch.surfaces.slack.inbound.resync import (
-    channel_type,
     drop_unlisted,
     held_messages,
     not_yet_stored,
@@ -83,7 +82,7 @@ class _Scan:
         self._kinds = {thread.channel: "im" if thread.is_direct else None for thread in threads}
         types = "public_channel,private_channel,mpim,im"
         async for page in self._pages("users.conversations", types=types, exclude_archived=True):
-            self._kinds |= {channel["id"]: _kind_of(channel) for channel in page.get("channels") or []}
+            self._kinds |= {channel["id"]: channel_type(channel) for channel in page.get("channels") or []}
         seen = {(channel, ts) for channel in self._kinds for ts in await self._channel(channel)}
         older = [thread for thread in threads if (thread.channel, thread.thread) not in seen]
         for thread in older[:_MOST_OLD_THREADS]:
@@ -201,14 +200,6 @@ class _Scan:
             failures = 0
             if not (cursor := next_cursor(page)):
                 return
-
-
-def _kind_of(channel: dict[str, Any]) -> str:
-    return channel_type(
-        is_direct=bool(channel.get("is_im")),
-        is_group_dm=bool(channel.get("is_mpim")),
-        is_private=not is_public(channel),
-    )
 
 
 def _begin(tx: Session, workspace_id: int) -> Workspace:

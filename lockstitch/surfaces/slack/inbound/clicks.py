@@ -13,6 +13,7 @@ from sqlalchemy import ColumnElement, exists
 from sqlalchemy.orm import InstrumentedAttribute
 
 from lockstitch.conversations.admission import refusal_in_channel
+from lockstitch.conversations.inbox import Incoming
 from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.identity.people import needs_checking, record_profile, slack_person
@@ -37,6 +38,11 @@ class Interaction(BaseModel):
     team: Identified | None = None
     enterprise: Identified | None = None
 
+    @property
+    def installation(self) -> list[str]:
+        """The ids by which its workspace is found."""
+        return [each.id for each in (self.team, self.enterprise) if each]
+
 
 class Container(BaseModel):
     message_ts: Ts
@@ -54,6 +60,12 @@ class Click(Interaction):
     container: Container
     trigger_id: str = ""
     actions: list[_Action] = Field(min_length=1)
+
+    @property
+    def incoming(self) -> Incoming:
+        """The click as an inbox row. Slack gives it no id, so it is known by who clicked and when."""
+        at = self.actions[0].action_ts
+        return Incoming(f"click:{self.user.id}:{at}", ts_time(at), addresses_agent=True)
 
     @property
     def place_for_note(self) -> dict[str, str | None]:
@@ -88,11 +100,18 @@ class Submission(Interaction):
         return {block: inputs.get(INPUT_ACTION, _Typed()).value or "" for block, inputs in values.items()}
 
 
-def is_click_on(payload: Mapping[str, Any], action_id: str) -> bool:
+def name_of(payload: Mapping[str, Any]) -> str:
+    """Returns the id of the button that was clicked or the dialog that was submitted, or else nothing."""
     match payload:
-        case {"type": "block_actions", "actions": [{"action_id": clicked}]}:
-            return bool(clicked == action_id)
-    return False
+        case {"type": "block_actions", "actions": [{"action_id": str(name)}]}:
+            return name
+        case {"type": "view_submission", "view": {"callback_id": str(name)}}:
+            return name
+    return ""
+
+
+def is_click_on(payload: Mapping[str, Any], *action_ids: str) -> bool:
+    return payload.get("type") == "block_actions" and name_of(payload) in action_ids
 
 
 def clicked_id(click: Click) -> int:

@@ -26,7 +26,7 @@ from lockstitch.runs.models import Run
 from lockstitch.surfaces.slack.cards.decisions import note_deletion
 from lockstitch.surfaces.slack.directory import is_direct_message, profile_of
 from lockstitch.surfaces.slack.formatting.blocks import CANCEL_ACTION, CONTINUE_ACTION
-from lockstitch.surfaces.slack.inbound.clicks import Container, Identified, is_meant_by
+from lockstitch.surfaces.slack.inbound.clicks import Click, Identified, clicked_id, is_click_on, is_meant_by
 from lockstitch.surfaces.slack.inbound.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.inbound.echoes import note_echo
 from lockstitch.surfaces.slack.inbound.messages import SlackId, Ts, is_ours, read_message, time_ts, ts_time
@@ -87,18 +87,6 @@ class _UserEvent(BaseModel):
     user: Identified
 
 
-class _Action(BaseModel):
-    value: int = Field(gt=0, lt=2**63)
-    action_ts: Ts
-
-
-class _Click(BaseModel):
-    user: Identified
-    channel: Identified
-    container: Container
-    actions: list[_Action]
-
-
 def store_event(tx: Session, payload: Mapping[str, Any]) -> None:
     envelope = _Envelope.model_validate(payload)
     kind = envelope.event.get("type")
@@ -131,26 +119,18 @@ def _installation(envelope: _Envelope) -> _Authorization:
 
 
 def store_click(tx: Session, payload: Mapping[str, Any]) -> None:
-    match payload.get("actions"):
-        case [{"action_id": action_id}] if action_id in (CONTINUE_ACTION, CANCEL_ACTION):
-            click = _Click.model_validate(payload)
-        case _:
-            return
-    action, clicked_ts = click.actions[0], click.container.message_ts
-    incoming = Incoming(
-        f"click:{click.user.id}:{action.action_ts}", ts_time(action.action_ts), addresses_agent=True
-    )
+    """Stores a click on Continue or Cancel in the conversation that shows the button."""
+    if not is_click_on(payload, CONTINUE_ACTION, CANCEL_ACTION):
+        return
+    click = Click.model_validate(payload)
+    id_, ts = clicked_id(click), click.container.message_ts
     shown_in: Select[Any]
-    if action_id == CONTINUE_ACTION:
-        shown_in = select(Answer.conversation_id).where(
-            Answer.id == action.value, is_meant_by(clicked_ts, Answer.started_at)
-        )
-        incoming = replace(incoming, kind=MessageKind.CONTINUE, continues_answer_id=action.value)
+    if is_click_on(payload, CONTINUE_ACTION):
+        shown_in = select(Answer.conversation_id).where(Answer.id == id_, is_meant_by(ts, Answer.started_at))
+        incoming = replace(click.incoming, kind=MessageKind.CONTINUE, continues_answer_id=id_)
     else:
-        shown_in = select(Run.parent_id).where(
-            Run.id == action.value, is_meant_by(clicked_ts, Run.created_at)
-        )
-        incoming = replace(incoming, kind=MessageKind.CANCEL, run_id=action.value)
+        shown_in = select(Run.parent_id).where(Run.id == id_, is_meant_by(ts, Run.created_at))
+        incoming = replace(click.incoming, kind=MessageKind.CANCEL, run_id=id_)
     here = select(Conversation.workflow_id).where(Conversation.channel == click.channel.id)
     workflow_id = tx.scalar(here.where(Conversation.id.in_(shown_in)))
     if not workflow_id or not (conversation := lock_conversation(tx, workflow_id)):
@@ -216,8 +196,7 @@ def _store_tombstone(tx: Session, workspace: Workspace, event: _MessageEvent) ->
     if "ts" not in before or is_ours(before, workspace):
         return
     if message := read_message(before, workspace, is_direct=event.is_direct):
-        message = message.but(deleted=True)
-        store_message(tx, workspace, event.channel, message)
+        store_message(tx, workspace, event.channel, message.but(deleted=True))
 
 
 def store_missed_reactions(tx: Session, workspace: Workspace, channel: str, raw: Mapping[str, Any]) -> None:

@@ -15,7 +15,7 @@ from lockstitch.db.database import Database
 from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.formatting.blocks import FEEDBACK_ACTION, Block, modal, text_input
-from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, Submission, is_meant_by
+from lockstitch.surfaces.slack.inbound.clicks import Click, ClickResponder, Submission, is_meant_by, name_of
 
 _VALUE = re.compile(r"(up|down):([0-9]{1,18})")
 _REASON = "reason"
@@ -28,13 +28,7 @@ class FeedbackInteractions:
 
     @staticmethod
     def takes(payload: Mapping[str, Any]) -> bool:
-        match payload:
-            case {"actions": [{"action_id": name}]} | {
-                "type": "view_submission",
-                "view": {"callback_id": name},
-            }:
-                return bool(name == FEEDBACK_ACTION)
-        return False
+        return name_of(payload) == FEEDBACK_ACTION
 
     async def accept(self, payload: Mapping[str, Any]) -> None:
         if payload["type"] == "view_submission":

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,7 +15,7 @@ from lockstitch.identity.models import Workspace
 from lockstitch.identity.people import slack_person
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import RateLimited, Refused, SlackClient, next_cursor
-from lockstitch.surfaces.slack.inbound.messages import SlackMessage, is_ours, read_message, time_ts, ts_time
+from lockstitch.surfaces.slack.inbound.messages import SlackMessage, is_ours, read_listed, time_ts, ts_time
 
 _PAGE_SIZE = 1_000
 RATIONED_PAGE_SIZE = 15
@@ -122,10 +121,7 @@ def _as_context(raw: dict[str, Any], workspace: Workspace, conversation: Convers
     # What we wrote since joining is in the transcript already, as the model's own turns.
     if is_ours(raw, workspace) and conversation.joined_at and ts_time(raw["ts"]) > conversation.joined_at:
         return None
-    try:
-        message = read_message(raw, workspace, is_direct=conversation.is_direct)
-    except ValidationError:
-        return None
+    message = read_listed(raw, workspace, is_direct=conversation.is_direct)
     return message if message and message.incoming.kind is MessageKind.TEXT else None
 
 
@@ -160,10 +156,7 @@ def _record_fork(tx: Session, attempt: StepAttempt, request: Message, page: dict
     if page is None:
         _copy_what_is_stored(tx, conversation, conversation.forks_at)
     for raw in (page or {}).get("messages") or []:
-        try:
-            message = read_message(raw, attempt.workspace, is_direct=conversation.is_direct)
-        except ValidationError:
-            continue
+        message = read_listed(raw, attempt.workspace, is_direct=conversation.is_direct)
         if message and message.incoming.kind is MessageKind.TEXT:
             author = slack_person(tx, conversation.workspace_id, message.author_id, message.bot_name)
             add_copy(tx, conversation, author, message.incoming)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, StringConstraints, ValidationError
 
 from lockstitch.conversations.addressing.parser import read_command, read_verdict
 from lockstitch.conversations.inbox import Incoming
@@ -126,6 +126,14 @@ def read_message(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: boo
             needs_names=bool(USER_TOKEN.search(text) or CHANNEL_TOKEN.search(text)),
         ),
     )
+
+
+def read_listed(raw: Mapping[str, Any], workspace: Workspace, *, is_direct: bool) -> SlackMessage | None:
+    """Reads a message from a page of history, where a malformed one must not hold up the others."""
+    try:
+        return read_message(raw, workspace, is_direct=is_direct)
+    except ValidationError:
+        return None
 
 
 def _bot_name(raw: Mapping[str, Any]) -> str | None:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
-from pydantic import ValidationError
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -16,14 +15,9 @@ from lockstitch.identity.models import Workspace
 from lockstitch.surfaces.slack.directory import Channel, is_direct_message
 from lockstitch.surfaces.slack.inbound.deletions import delete_elsewhere, delete_original
 from lockstitch.surfaces.slack.inbound.history import ThreadRead
-from lockstitch.surfaces.slack.inbound.messages import is_ours, read_message, ts_time
+from lockstitch.surfaces.slack.inbound.messages import is_ours, read_listed, ts_time
 from lockstitch.surfaces.slack.inbound.routing import store_message
 from lockstitch.surfaces.slack.outbound.post_once import SETTLES_WITHIN
-
-
-def channel_type(*, is_direct: bool, is_group_dm: bool, is_private: bool) -> str:
-    """Returns a channel's type, as events name it."""
-    return "im" if is_direct else "mpim" if is_group_dm else "group" if is_private else "channel"
 
 
 def store_missed(
@@ -31,11 +25,7 @@ def store_missed(
 ) -> None:
     """Stores a listed message. `kind` is the channel's type, which filters expect to find in it."""
     is_direct = is_direct_message(channel, kind)
-    try:
-        message = read_message({**raw, "channel_type": kind}, workspace, is_direct=is_direct)
-    except ValidationError:
-        return
-    if message:
+    if message := read_listed({**raw, "channel_type": kind}, workspace, is_direct=is_direct):
         store_message(tx, workspace, channel, message)
 
 
@@ -50,9 +40,7 @@ def apply_thread(
     """Stores the messages, edits and deletions that were missed, as far as Slack gave them."""
     conversation = tx.get_one(Conversation, conversation_id, with_for_update={"key_share": True})
     conversation.compared_at = gap_end = workspace.slack_gap_ended_at
-    kind = "im" if conversation.is_direct else None
-    if channel:
-        kind = channel_type(is_direct=False, is_group_dm=channel.is_group_dm, is_private=channel.is_private)
+    kind = channel.type if channel else "im" if conversation.is_direct else None
     for stray in strays_of(tx, conversation):
         if stray.sent_at in strays:
             tx.delete(stray)

@@ -39,7 +39,6 @@ SETTLES_WITHIN = timedelta(seconds=2)
 
 _MARKER_EVENT = "lockstitch_message"
 _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
-_PAGE_SIZE = 999
 _MOST_PAGES = 20
 
 
@@ -134,7 +133,7 @@ class Poster:
 
     async def _read_top_level(self, channel: str, oldest: str) -> list[dict[str, Any]]:
         messages: list[dict[str, Any]] = []
-        which = {"channel": channel, "oldest": oldest, "limit": _PAGE_SIZE, "include_all_metadata": True}
+        which: dict[str, Any] = {"channel": channel, "oldest": oldest, "include_all_metadata": True}
         async for page in self.client.pages("conversations.history", _MOST_PAGES, **which):
             messages += page.get("messages") or []
             if len(messages) <= RATIONED_PAGE_SIZE:  # Where reading is rationed, no second page would come.

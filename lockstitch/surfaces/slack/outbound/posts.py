@@ -1,7 +1,6 @@
 """Draws and sends posts: direct messages, notes in a thread, background tasks' cards and runs' replies."""
 
 import logging
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -49,7 +48,10 @@ class PostIntent:
     def claim(self, tx: Session) -> dict[str, Any]:
         if (post := _lock(tx, self._post.id)).sent_at != self.unconfirmed_since or post.ts:
             raise TryLater("Another attempt is posting this message")
-        post.channel, post.thread, post.shown_digest = self.channel, self.thread, fields_digest(self._fields)
+        # An earlier try may turn out to be the copy that is kept. If it drew something else, it is redrawn.
+        digest = fields_digest(self._fields)
+        post.shown_digest = None if post.sent_at and post.shown_digest != digest else digest
+        post.channel, post.thread = self.channel, self.thread
         post.sent_at = self._claimed_at = now()
         return self._fields
 
@@ -91,55 +93,44 @@ def plan_post(tx: Session, post_id: int) -> Plan:
     return Plan([Job(Action.SEND_POST, post_id, "Post or redraw the message")])
 
 
-@dataclass(frozen=True)
-class _Due:
-    workspace: Workspace
-    post: Post
-    fields: dict[str, Any]
-    to: Person | Conversation | None
-
-
 async def send_post(database: Database, clients: SlackClients, console_url: str, post_id: int) -> str:
     """Posts or redraws a queued post. Passing trouble is raised for Temporal to retry; a refusal ends it."""
-    if not (due := await database.read(_load, post_id, console_url)):
+    if not (loaded := await database.read(_load, post_id, console_url)):
         return "Not needed any more"
+    workspace, post, fields = loaded
     try:
-        outcome = await _show(Poster(database, clients.of(due.workspace), due.workspace), due)
+        outcome = await _show(Poster(database, clients.of(workspace), workspace), post, fields)
     except Refused as refusal:
-        log.warning("post/%s has been given up. %s.", due.post.key, refusal)
+        log.warning("post/%s has been given up. %s.", post.key, refusal)
         outcome = f"Given up: {refusal}"
-    await database.write(_note_shown, post_id, fields_digest(due.fields), console_url)
+    await database.write(_note_shown, post_id, fields_digest(fields), console_url)
     return outcome
 
 
-async def _show(poster: Poster, due: _Due) -> str:
-    post = due.post
+async def _show(poster: Poster, post: Post, fields: dict[str, Any]) -> str:
+    read = poster.database.read
     if not post.ts:
-        match due.to:
-            case Conversation(channel=channel, thread=thread):
-                pass
-            case Person(slack_user_id=user):
-                channel, thread = await poster.client.open_direct_message(user), ""
-            case None:
-                return "It has nowhere to go"
-        await poster.post_once(PostIntent(post, channel, thread or None, due.fields))
+        if post.recipient_id:
+            person = await read(Session.get_one, Person, post.recipient_id)
+            channel, thread = await poster.client.open_direct_message(person.slack_user_id), ""
+        elif post.conversation_id:
+            conversation = await read(Session.get_one, Conversation, post.conversation_id)
+            channel, thread = conversation.channel, conversation.thread
+        else:
+            return "It has nowhere to go"
+        await poster.post_once(PostIntent(post, channel, thread or None, fields))
         # A copy that was recovered shows what an earlier try drew.
-        post = await poster.database.read(lambda tx: tx.get_one(Post, due.post.id))
-    if post.shown_digest == fields_digest(due.fields):
+        post = await read(Session.get_one, Post, post.id)
+    if post.shown_digest == fields_digest(fields):
         return "Posted"
-    await poster.client.call("chat.update", channel=post.channel, ts=post.ts, **due.fields)
+    await poster.client.call("chat.update", channel=post.channel, ts=post.ts, **fields)
     return "Redrawn"
 
 
-def _load(tx: Session, post_id: int, console_url: str) -> _Due | None:
+def _load(tx: Session, post_id: int, console_url: str) -> tuple[Workspace, Post, dict[str, Any]] | None:
     if not (post := tx.get(Post, post_id)):
         return None
-    to: Person | Conversation | None = None
-    if post.recipient_id:
-        to = tx.get_one(Person, post.recipient_id)
-    elif post.conversation_id:
-        to = tx.get_one(Conversation, post.conversation_id)
-    return _Due(tx.get_one(Workspace, post.workspace_id), post, _draw(tx, post, console_url), to)
+    return tx.get_one(Workspace, post.workspace_id), post, _draw(tx, post, console_url)
 
 
 def _note_shown(tx: Session, post_id: int, digest: str, console_url: str) -> None:

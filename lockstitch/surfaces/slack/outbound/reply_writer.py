@@ -154,9 +154,8 @@ class SlackReplyWriter:
             if is_last:
                 await self._writer.remove_from(index + 1)
             if seals and not text[start:].strip() and not (part and self._writer.can_feed(part, piece)):
-                await self._writer.remove_from(
-                    index
-                )  # It holds no text, and only a stream keeps its task lines.
+                # It holds no text, and only a stream keeps its task lines.
+                await self._writer.remove_from(index)
                 return
             if await self._writer.write(part, piece) and is_last:
                 return

@@ -7,7 +7,7 @@ status lines is left to people.
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from lockstitch.conversations.answer_models import Ending
@@ -80,9 +80,8 @@ class RunReplyWriter:
 
 
 def _count_posted(tx: Session, conversation_id: int, answer_id: int) -> int:
-    return len(
-        tx.scalars(select(Post.id).filter_by(conversation_id=conversation_id, answer_id=answer_id)).all()
-    )
+    its_own = select(func.count(Post.id)).filter_by(conversation_id=conversation_id, answer_id=answer_id)
+    return tx.scalars(its_own).one()
 
 
 async def _post(

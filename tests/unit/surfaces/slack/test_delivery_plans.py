@@ -10,7 +10,9 @@ from lockstitch.delivery.models import Duplicate
 from lockstitch.delivery.posts import find_post, reword_post, tell
 from lockstitch.delivery.workflows import unfinished_deliveries
 from lockstitch.identity.people import slack_person
+from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
+from lockstitch.surfaces.slack.outbound import post_once
 from lockstitch.surfaces.slack.outbound.duplicates import plan_duplicate
 from lockstitch.surfaces.slack.outbound.posts import plan_post, send_post
 from slacksim import SlackSim
@@ -66,4 +68,31 @@ async def test_a_post_that_changes_while_it_is_being_sent_is_redrawn(database):
         await clients.close()
 
         assert outcomes == ["Posted", "Redrawn"]
+        assert [each.text for each in slack.messages(slack.dm(user))] == ["Second."]
+
+
+async def test_a_late_first_copy_that_is_kept_is_redrawn_with_the_newer_words(database, monkeypatch):
+    async def not_listed_yet(*_):
+        return []
+
+    monkeypatch.setattr(post_once, "SETTLES_WITHIN", timedelta())
+    async with SlackSim() as slack:
+        user, clients = slack.add_user("owner"), SlackClients(slack.api_url, database.cipher)
+        await database.write(
+            connect_slack, slack.team_id, slack.bot_user_id, database.cipher.seal(slack.bot_token)
+        )
+        await database.write(lambda tx: tell(tx, slack_person(tx, 1, user), "note", "First."))
+        post = await database.read(find_post, "note")
+        slack.fail("chat.postMessage", applied=True)
+        with pytest.raises(TryLater):
+            await send_post(database, clients, "", post.id)
+        await database.write(reword_post, "note", "Second.")
+        slack.fail("chat.postMessage", "service_unavailable")
+        with monkeypatch.context() as patched, pytest.raises(TryLater):
+            patched.setattr(post_once.Poster, "find_marked", not_listed_yet)
+            await send_post(database, clients, "", post.id)
+
+        await send_post(database, clients, "", post.id)
+        await clients.close()
+
         assert [each.text for each in slack.messages(slack.dm(user))] == ["Second."]
