@@ -17,6 +17,7 @@ _PEOPLE_TRUSTED_SECONDS = 60
 _STANDING_TRUSTED_SECONDS = 3_600
 _MOST_SINGLE_LOOK_UPS = 8
 _MOST_CHANNELS = 2_000
+_PAGE_SIZE = 1_000
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,8 @@ class Directory:
             client = self._clients.of(workspace)
         except TryLater:
             return set(), False
-        members, is_whole = await client.list_for_now("conversations.members", "members", channel=channel_id)
+        which = {"channel": channel_id, "limit": _PAGE_SIZE}
+        members, is_whole = await client.list_for_now("conversations.members", "members", **which)
         return set(members), is_whole and bool(members)  # An empty list vouches for nobody.
 
     async def standings(self, workspace: Workspace, user_ids: Set[str]) -> set[MembershipStatus]:
@@ -160,8 +162,8 @@ class Directory:
         expires, people = self._people.get(workspace.id, (0, {}))
         if time.monotonic() < expires:
             return people
-        people = {}
-        async for page in self._clients.of(workspace).pages("users.list", team_id=workspace.slack_team_id):
+        people, client = {}, self._clients.of(workspace)
+        async for page in client.pages("users.list", team_id=workspace.slack_team_id, limit=_PAGE_SIZE):
             people |= {user["id"]: profile_of(user, workspace) for user in page.get("members") or []}
         self._people[workspace.id] = (time.monotonic() + _PEOPLE_TRUSTED_SECONDS, people)
         return people

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from lockstitch.approvals.models import Card, CardPlace, CardState, HumanRequest, RequestState, RouteThread
 from lockstitch.approvals.queries import lock_request
+from lockstitch.approvals.wording import deciders
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.signals import CardSettled
 from lockstitch.conversations.models import Conversation, MessageState
@@ -22,7 +23,7 @@ from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.faults import FaultPoint
-from lockstitch.identity.models import Workspace
+from lockstitch.identity.models import Person, Workspace
 from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.cards import planning
 from lockstitch.surfaces.slack.cards.blocks import card_fields
@@ -59,7 +60,8 @@ class CardSender:
         copies_for = await planning.needing_copies(
             self._database, self._directory, workspace, conversation, request
         )
-        await self._database.write(planning.add_first_cards, request_id, copies_for)
+        if not await self._database.write(_add_cards, request, copies_for):
+            return "Its approvers have changed, so they are chosen again"
         return f"Copies by direct message: {len(copies_for)}"
 
     async def post_card(self, card_id: int) -> str:
@@ -93,6 +95,14 @@ class CardSender:
                 raise TryLater(str(trouble), wait.total_seconds()) from None
             log.warning("A card of request %s has been given up. %s", request_id, trouble)
             return f"Given up: {trouble}"
+
+
+def _add_cards(tx: Session, seen: HumanRequest, copies_for: list[Person]) -> bool:
+    """Adds the first cards, unless the approvers have changed since the copies were chosen."""
+    request, _ = lock_request(tx, seen.id)
+    if is_unchanged := {each.id for each in deciders(request)} == {each.id for each in deciders(seen)}:
+        planning.add_first_cards(tx, seen.id, copies_for)
+    return is_unchanged
 
 
 async def _post(poster: Poster, request: HumanRequest, card: Card) -> str:
