@@ -80,6 +80,7 @@ async def test_an_outside_namespace_is_awaited_and_its_heartbeats_are_slower(new
         TEMPORAL_ADDRESS=outside.service_client.config.target_host, TEMPORAL_NAMESPACE="ours"
     )
     await world.product.start()
+    await world.until(lambda: exists(outside.get_schedule_handle(names.RETENTION_ID)))  # The worker is up.
 
     await delete(outside)
     await world.until(lambda: "lost our namespace" in world.product.log)
