@@ -80,7 +80,7 @@ async def open_services(
         for change in await database.write(publish, (await database.read(chosen_workspace)).id, config):
             say(change)
     workflow_client = WorkflowClient(client, database)
-    runtime = build_runtime(environment, database, slack_clients, workflow_client)
+    runtime = build_runtime(environment, database, slack_clients)
     stack.push_async_callback(Toolbox.of(runtime).close)
     services = Services(
         environment=environment,

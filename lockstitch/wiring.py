@@ -15,7 +15,6 @@ from lockstitch.agent.tools.toolbox import Toolbox
 from lockstitch.config.environment import Environment
 from lockstitch.conversations.attempts import StepAttempt
 from lockstitch.conversations.models import Origin, SurfaceName
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.feature import Feature, with_installed
 from lockstitch.runs.ending import end_run
@@ -105,9 +104,7 @@ async def _declared_tools(runtime: Runtime, attempt: StepAttempt) -> list[Tool[A
     return [tool for declared in sources for tool in await declared(runtime, attempt)]
 
 
-def build_runtime(
-    environment: Environment, database: Database, slack_clients: SlackClients, workflow_client: WorkflowClient
-) -> Runtime:
+def build_runtime(environment: Environment, database: Database, slack_clients: SlackClients) -> Runtime:
     directory = Directory(slack_clients)
     slack = SlackSurface(database, slack_clients, directory, environment.public_url)
     web = WebSurface(database, slack)
@@ -122,7 +119,6 @@ def build_runtime(
         environment=environment,
         database=database,
         models=Models(environment, database.cipher),
-        workflow_client=workflow_client,
         toolbox=Toolbox(TOOLS, _declared_tools, make_source(database, environment)),
         context_providers=_all(lambda feature: feature.prompt_parts),
         surfaces=surfaces,

@@ -14,7 +14,6 @@ from lockstitch.agent.prompt_context import PromptContext
 from lockstitch.config.environment import Environment
 from lockstitch.conversations.attempts import StepAttempt, WorkspaceHas
 from lockstitch.conversations.models import Origin, SurfaceName
-from lockstitch.conversations.workflow_client import WorkflowClient
 from lockstitch.db.database import Database
 from lockstitch.runs.models import Run
 from lockstitch.storage.volumes.reach import Reachable
@@ -34,7 +33,6 @@ S = TypeVar("S")
 class Runtime:
     environment: Environment
     database: Database
-    workflow_client: WorkflowClient
     models: Models
     # A `Toolbox`, read with `Toolbox.of`. The types refer to each other, as a tool is given the runtime and
     # a script calls tools in turn, so one of them has to go unnamed.

@@ -19,8 +19,7 @@ import lockstitch.runs.models
 import lockstitch.storage.models
 import lockstitch.storage.tables.models
 import lockstitch.storage.volumes.models
-import lockstitch.surfaces.slack.models
-import lockstitch.surfaces.web.models  # noqa: F401
+import lockstitch.surfaces.slack.models  # noqa: F401
 from lockstitch.db.columns import Base
 
 for _models in sorted(Path(__file__).parents[1].glob("features/*/models.py")):

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.models import AWAITS_NEW_INSTALLER, HumanRequest
 from lockstitch.contracts import names
 from lockstitch.contracts.delivery import DELIVERY_WORKFLOW, DeliveryInput, DeliveryKind, InstallerChanged
-from lockstitch.conversations.models import Conversation
+from lockstitch.conversations.models import ChatShare, Conversation
 from lockstitch.db.columns import now
 from lockstitch.db.database import insert_if_absent
 from lockstitch.db.outbox import WorkflowStart, add_signal
@@ -18,7 +18,6 @@ from lockstitch.hooks import features
 from lockstitch.identity.models import Invitation, MembershipStatus, Person, Token, Workspace
 from lockstitch.notifications.models import PushSubscription
 from lockstitch.operations.models import AuditAction, AuditEntry
-from lockstitch.surfaces.web.models import ChatShare
 
 # Slack also tells us when a person changes. A refusal is trusted briefly, so that a fix shows soon.
 _MEMBER_TRUSTED_FOR = timedelta(hours=1)

@@ -21,7 +21,7 @@ from lockstitch.approvals.wording import MAY_BE_A_REPEAT
 from lockstitch.config.environment import Environment
 from lockstitch.config.installation import stored_url
 from lockstitch.conversations.answer_models import CallState, Effect, ToolCall
-from lockstitch.conversations.models import Conversation, SurfaceName
+from lockstitch.conversations.models import ChatShare, Conversation, SurfaceName
 from lockstitch.db.columns import now
 from lockstitch.db.database import Database
 from lockstitch.db.rules import count
@@ -31,7 +31,6 @@ from lockstitch.identity.token_models import ApiToken
 from lockstitch.maintenance.raw_database import may_exist, skip_ids, stored_cipher
 from lockstitch.notifications.models import Delivery, DeliveryState
 from lockstitch.storage.tables.models import Removal
-from lockstitch.surfaces.web.models import ChatShare
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from lockstitch.approvals.queries import ERASED as ERASED
 from lockstitch.approvals.queries import NO_QUESTION
 from lockstitch.conversations.answer_models import Answer, Feedback, Step, Summary, ToolCall
 from lockstitch.conversations.channel_models import Membership
-from lockstitch.conversations.models import Message, Notice, Origin
+from lockstitch.conversations.models import ChatShare, Message, Notice, Origin
 from lockstitch.db.rules import Rule
 from lockstitch.delivery.models import Post
 from lockstitch.identity.models import Erasure, SlackTrip, Token
@@ -24,7 +24,6 @@ from lockstitch.runs.models import Run
 from lockstitch.storage.models import File
 from lockstitch.storage.volumes.models import Volume
 from lockstitch.surfaces.slack.models import SlackPart
-from lockstitch.surfaces.web.models import ChatShare
 
 _IS_OF_AN_EMPTIED_ANSWER = exists().where(Answer.id == HumanRequest.answer_id, Answer.erasure == Erasure.DONE)
 _NO_ARGUMENTS = {"first_arguments": "{}", "arguments": "{}", "hold_reason": "", "texts_to_erase": None}

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from lockstitch.config.store import load_settings
 from lockstitch.contracts.names import web_chat_id
 from lockstitch.conversations.answer_models import Answer, Step, ToolCall
-from lockstitch.conversations.models import MessageKind, MessageState
+from lockstitch.conversations.models import ChatShare, MessageKind, MessageState
 from lockstitch.conversations.queries import lock_conversation
 from lockstitch.db.columns import now
 from lockstitch.errors import Conflict
@@ -20,7 +20,6 @@ from lockstitch.identity.people import refusal_for
 from lockstitch.runs.models import Run
 from lockstitch.surfaces.web.attachments import FileView
 from lockstitch.surfaces.web.chats import Chat, own_chat
-from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE, Turn, load_turns
 
 SHARED_PATH = "/s/"

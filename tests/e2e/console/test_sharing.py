@@ -5,9 +5,9 @@ import re
 import pytest
 from sqlalchemy import select
 
+from lockstitch.conversations.models import ChatShare
 from lockstitch.errors import Conflict
 from lockstitch.identity.models import Outage, Person, Workspace
-from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.sharing import load_offer, load_shared, share_chat
 from lockstitch.surfaces.web.transcript import TURNS_AT_ONCE
 from tests.support.console.chatting import TABLE, busy

@@ -7,11 +7,11 @@ from sqlalchemy import select
 
 from cli.maintenance import backups
 from lockstitch.config.environment import Environment
+from lockstitch.conversations.models import ChatShare
 from lockstitch.features.pages.service import Access, find_page, set_link_access
 from lockstitch.identity.models import Person
 from lockstitch.identity.tokens import create_token, find_token, revoke_token
 from lockstitch.maintenance.backup import back_up
-from lockstitch.surfaces.web.models import ChatShare
 from lockstitch.surfaces.web.sharing import load_offer, load_shared, revoke_share, share_chat
 from tests.support.console.records import add_page
 from tests.unit.maintenance.test_backup import change, elsewhere

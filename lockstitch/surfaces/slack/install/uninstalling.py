@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from lockstitch.approvals.queries import stop_running_answer
 from lockstitch.contracts.signals import AccessEnded
 from lockstitch.conversations.answer_models import Answer
-from lockstitch.conversations.models import Conversation, Message, MessageState
+from lockstitch.conversations.models import ChatShare, Conversation, Message, MessageState
 from lockstitch.conversations.queries import pending_messages, set_aside
 from lockstitch.conversations.workflow_outbox import signal_conversation
 from lockstitch.db.database import Database
@@ -23,7 +23,6 @@ from lockstitch.surfaces.interface import TryLater
 from lockstitch.surfaces.slack.client import SlackClients
 from lockstitch.surfaces.slack.inbound.events import workspace_of_event
 from lockstitch.surfaces.slack.install.connection import check_bot_token
-from lockstitch.surfaces.web.models import ChatShare
 
 
 class _Timed(BaseModel):
