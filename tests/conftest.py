@@ -1,3 +1,4 @@
+import shutil
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from copy import copy
 
@@ -53,8 +54,18 @@ def database_url(request):
     return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
 
 
+@pytest.fixture(scope="session")
+async def migrated_home(tmp_path_factory):
+    """A home with a new SQLite database, which tests copy, as migrating takes longer than most of them."""
+    home = tmp_path_factory.mktemp("migrated")
+    (await open_database(Environment(home=home))).close()
+    return home
+
+
 @pytest.fixture
-async def database(tmp_path, database_url):
+async def database(tmp_path, database_url, migrated_home):
+    if not database_url:
+        shutil.copytree(migrated_home, tmp_path, dirs_exist_ok=True)
     with closing(await open_database(Environment(home=tmp_path, database_url=database_url))) as database:
         yield database
 

@@ -60,6 +60,7 @@ async def test_a_channel_with_nothing_turned_on_costs_nothing(world):
     assert [each async for each in listed] == []
 
 
+@pytest.mark.full
 async def test_a_need_gets_a_brief_reply_in_a_thread_that_then_goes_on(world):
     await world.reconfigure(channels={world.channel: {"ambient": True}}, ambient_wait="200ms")
     need, for_colleague, of_a_guest = (world.script("Use the portal.") for _ in range(3))
@@ -162,6 +163,7 @@ async def test_a_shared_context_is_answered_in_the_channel_and_a_thread_forks_it
     assert forked not in world.requests(last)[0].text
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("mode", ["thread", "shared"])
 async def test_a_fork_holds_nothing_said_after_it_and_a_task_nothing_said_before(world, mode):
     await world.reconfigure(channels={world.channel: {"context": mode}})
@@ -221,6 +223,7 @@ async def test_another_agent_in_a_shared_channel_answers_in_a_thread(world, add_
     assert all(words in world.requests(asked)[0].text for words in (before, f"You are {handle}."))
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("typed", ["in the channel", "under the card"])
 async def test_a_card_in_a_shared_context_outlasts_chatter_and_takes_a_typed_verdict(desk, world, typed):
     await world.reconfigure(channels={world.channel: {"context": "shared"}})
@@ -381,6 +384,7 @@ async def test_a_mention_under_the_card_of_a_shared_context_withdraws_its_reques
     assert desk.effects(key) == []
 
 
+@pytest.mark.full
 async def test_the_audit_record_names_the_agent_that_asked_after_the_channel_has_another(
     desk, world, add_agent
 ):
@@ -397,6 +401,7 @@ async def test_the_audit_record_names_the_agent_that_asked_after_the_channel_has
     assert (await world.in_database(audit_records, 1))[-1].agent == "helper"
 
 
+@pytest.mark.full
 async def test_another_agent_can_be_summoned_under_a_card_which_goes_on_waiting(desk, world, add_agent):
     await world.reconfigure(channels={world.channel: {"context": "shared"}})
     handle = await add_agent()

@@ -54,6 +54,7 @@ async def test_closing_discards_what_was_stored_and_a_new_mention_starts_from_sl
     assert [words in request.text for words in (handle, question, "Looked.", secret)] == [True] * 3 + [False]
 
 
+@pytest.mark.full
 async def test_closing_stops_the_answer_its_card_and_its_queue(desk, world):
     asked, card, key = await desk.request()
     stale = card.snapshot()

@@ -88,6 +88,7 @@ async def test_a_bad_choice_gets_a_private_list_and_no_answer_is_counted(world):
     )
 
 
+@pytest.mark.full
 async def test_a_chosen_model_that_fails_is_not_replaced_by_another(world):
     await world.reconfigure(models=MODELS, fallback_models=["openai-chat:scripted"])
     asked = await world.ask(f"with big: {world.script(Fail(401), 'From the fallback.')}")
@@ -95,6 +96,7 @@ async def test_a_chosen_model_that_fails_is_not_replaced_by_another(world):
     assert "Big One did not accept" in (await world.answered(asked))[0].text
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("verdict", "footer"),
     [
@@ -116,6 +118,7 @@ async def test_auto_picks_once_for_each_request(world, verdict, footer):
     assert ("hard proofs" in picks[0].system, "Quick" in picks[0].system) == (True, False)
 
 
+@pytest.mark.full
 async def test_under_zero_retention_only_marked_providers_and_openrouter_see_anything(world):
     policy = {"models": MODELS, "provider_policy": "zero_retention"}
     await world.reconfigure(**policy)
@@ -164,6 +167,7 @@ async def test_the_agent_asks_other_models_three_times_and_carries_on_if_one_is_
     assert (reply.text, reply.footer.partition(" · ")[0]) == ("Thanks.", "Scripted + Big One")
 
 
+@pytest.mark.full
 async def test_it_asks_no_more_once_the_budget_is_needed_to_finish(world):
     prompt = unique("prompt")
     world.model.on(

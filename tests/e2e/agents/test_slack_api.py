@@ -35,6 +35,7 @@ async def test_only_an_agent_with_the_capability_has_it(world, add_agent):
     assert "slack_api" not in world.requests(asked)[0].tools
 
 
+@pytest.mark.full
 async def test_who_may_read_what_from_where(world):
     slack, asker, colleague = world.slack, world.asker, world.colleague
     guest = slack.add_user(unique("guest"), guest=True)
@@ -74,6 +75,7 @@ async def test_who_may_read_what_from_where(world):
     }
 
 
+@pytest.mark.full
 async def test_a_background_task_reads_only_what_its_threads_audience_may_see(world):
     private = world.slack.add_channel(unique("private"), private=True, members=[world.asker])
     await world.say(secret := unique("secret"), channel=private, deliver=False)
@@ -110,6 +112,7 @@ async def test_what_was_read_in_private_cannot_be_posted_elsewhere_under_any_pol
     assert [call for call in world.slack.calls_to("chat.postMessage") if secret in str(call.args)] == []
 
 
+@pytest.mark.full
 async def test_a_post_out_of_a_private_conversation_takes_a_click_under_any_policy(desk, world):
     await world.reconfigure(agent={"capabilities": ["slack"], "tools": {"slack_api": {"approval": "never"}}})
     person = world.slack.add_user(unique("person"))
@@ -180,6 +183,7 @@ async def test_what_could_forge_or_reach_too_far_goes_back_to_the_model(world):
     assert (reply.text, world.slack.messages(others)) == ("An answer.", [])
 
 
+@pytest.mark.full
 async def test_a_channel_that_was_just_made_private_counts_as_private(desk, world):
     await world.reconfigure(agent={"capabilities": ["slack"], "tools": {"slack_api": {"approval": "never"}}})
     news = world.slack.add_channel(unique("news"))
@@ -196,6 +200,7 @@ async def test_a_channel_that_was_just_made_private_counts_as_private(desk, worl
     assert "This conversation is private" in (await desk.waiting(asked))[0].text
 
 
+@pytest.mark.full
 async def test_a_channel_named_web_is_not_a_web_chats_own(world):
     await world.reconfigure(agent={"capabilities": ["slack"], "tools": {"slack_api": {"approval": "never"}}})
     web = world.slack.add_channel("web")
@@ -226,6 +231,7 @@ async def test_a_reaction_in_a_shared_context_needs_no_approval(world):
     assert said.reactions == {"tada"}
 
 
+@pytest.mark.full
 async def test_a_background_task_cannot_post_under_any_policy(world):
     await world.reconfigure(agent={"capabilities": ["slack"]}, approval_policy="allow")
 

@@ -51,6 +51,7 @@ async def test_a_handle_summons_its_agent_and_binds_the_thread_for_good(world, a
     ]
 
 
+@pytest.mark.full
 async def test_each_agent_that_cannot_answer_has_its_own_explanation(world, add_agent):
     cases = {
         "has not been published": await add_agent(publish=False),
@@ -64,6 +65,7 @@ async def test_each_agent_that_cannot_answer_has_its_own_explanation(world, add_
     assert "You are agent" not in (await who_answers(world, under=asked))[1].system
 
 
+@pytest.mark.full
 async def test_with_no_default_the_reply_lists_the_handles_and_a_guest_learns_none(world, add_agent):
     here, elsewhere = await add_agent(channels=[world.channel]), await add_agent(channels=["C0ELSEWHERE"])
     await edit(world, "helper", default=False)
@@ -92,6 +94,7 @@ async def test_a_channel_has_its_own_agent_instructions_and_model(world, add_age
     assert ("French" in request.system, request.model) == (False, "scripted")
 
 
+@pytest.mark.full
 async def test_edits_wait_in_the_draft_and_an_earlier_version_can_be_published_again(world, add_agent):
     handle = await add_agent()
     root, _ = await who_answers(world, handle)
@@ -153,6 +156,7 @@ async def test_a_kill_in_the_clean_up_never_lets_the_old_approval_run(new_desk, 
     assert (desk.effects(key), card.text.endswith("Expired, as the agent was changed.")) == ([], True)
 
 
+@pytest.mark.full
 async def test_off_holds_replies_and_skips_runs_while_a_running_answer_finishes(world, add_agent):
     other = await add_agent()
     task = await schedule(world)

@@ -149,6 +149,7 @@ async def test_a_reaction_wakes_an_agent_in_the_thread_of_its_message(world, wat
     ] * 3 + [False]
 
 
+@pytest.mark.full
 async def test_two_agents_that_trigger_each_other_fall_silent_until_a_person_writes(world, watch):
     for _ in range(2):
         await watch({"event": "message", "filter": '{"!!": {"var": "event.bot_id"}}'})
@@ -187,6 +188,7 @@ async def test_nobody_who_may_not_use_the_agent_wakes_it_and_it_can_keep_quiet(w
     assert [world.replies(each) for each in sent] == [[], [], []]
 
 
+@pytest.mark.full
 async def test_a_triggered_write_gets_a_card_in_the_thread_and_is_charged_to_the_agent(desk, world, watch):
     key = unique("key")
     await world.reconfigure(
@@ -297,6 +299,7 @@ async def test_a_triggers_write_gets_no_review(world, watch):
     assert not any(map(is_review, world.model.requests[since:]))
 
 
+@pytest.mark.full
 async def test_whoever_woke_a_trigger_is_its_requester(desk, world, watch):
     await watch(
         {"event": "app_mention"},
@@ -313,6 +316,7 @@ async def test_whoever_woke_a_trigger_is_its_requester(desk, world, watch):
     await world.shows(asked, "Told: write done")
 
 
+@pytest.mark.full
 async def test_what_an_asker_would_confirm_goes_to_the_approvers_of_a_trigger(world, watch, add_project):
     project = await add_project({"README.md": "For alerts."})
     saves = Say(calls=[Call("write_file", {"path": f"{project}:scripts/later.ts", "content": "1"})])

@@ -126,6 +126,7 @@ async def test_a_guest_does_not_use_up_a_messages_one_wake(world, watch, first):
     assert world.texts(root) == ["Woken."]
 
 
+@pytest.mark.full
 async def test_of_those_who_react_while_a_guest_is_looked_up_one_wakes_the_agent(world, watch):
     await watch(recipe("A reaction"))
     root = await world.say("File this.")
@@ -154,6 +155,7 @@ async def test_a_guests_run_does_not_keep_the_thread(world, watch):
     assert (world.texts(root), requests_to(world, handle)) == (["The default agent."], [])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("place", ["channel", "thread", "direct"])
 async def test_a_guests_summons_that_triggers_take_is_refused_once_in_private(world, watch, place):
     root = await world.say("The root.", deliver=False) if place == "thread" else None

@@ -41,6 +41,7 @@ async def test_a_read_needs_no_approval(desk):
     assert (await desk.ending(asked), desk.cards(asked)) == ("Told: Seen.", [])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("reason", ["Wrong <!channel> customer", ""])
 async def test_rejecting_asks_for_a_reason_which_reaches_the_model_and_the_card(desk, reason):
     asked, card, key = await desk.request(then="Understood.")
@@ -54,6 +55,7 @@ async def test_rejecting_asks_for_a_reason_which_reaches_the_model_and_the_card(
     assert desk.effects(key) == []
 
 
+@pytest.mark.full
 async def test_each_call_of_a_step_gets_a_card_and_runs_when_its_own_is_approved(desk):
     keys = [unique("key") for _ in range(3)]
     calls = [
@@ -73,6 +75,7 @@ async def test_each_call_of_a_step_gets_a_card_and_runs_when_its_own_is_approved
     assert [len(desk.effects(key)) for key in keys] == [0, 1, 1]
 
 
+@pytest.mark.full
 async def test_two_approvals_in_a_row_leave_no_stream_open_between_them(desk):
     steps = [Say(calls=[Call("desk__write", {"key": unique("key")})]) for _ in range(2)]
     asked = await desk.world.ask(desk.world.script(*steps, "Both done."))
@@ -86,6 +89,7 @@ async def test_two_approvals_in_a_row_leave_no_stream_open_between_them(desk):
     assert await desk.ending(asked) == "Both done."
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("action", ["approve", "reject", "edit_arguments"])
 async def test_someone_who_is_no_approver_is_privately_told_who_is(desk, action):
     asked, card, key = await desk.request()
@@ -96,6 +100,7 @@ async def test_someone_who_is_no_approver_is_privately_told_who_is(desk, action)
     assert (await desk.waiting(asked), desk.effects(key), desk.slack.modals) == ([card], [], [])
 
 
+@pytest.mark.full
 async def test_with_no_list_any_member_decides_but_no_guest_or_outsider(desk):
     await desk.world.reconfigure(agent={"approvers": []})
     asked, card, key = await desk.request(channel=desk.slack.add_channel("joint", shared=True))
@@ -125,6 +130,7 @@ async def test_a_deactivated_approver_no_longer_counts(desk):
     assert desk.effects(key) == []
 
 
+@pytest.mark.full
 async def test_the_list_is_fixed_when_the_request_opens_and_changing_it_closes_nothing(desk):
     asked, card, key = await desk.request()
     await desk.world.reconfigure(agent={"approvers": [BACKUP]})
@@ -147,6 +153,7 @@ async def test_publishing_a_changed_agent_expires_what_waits(desk):
     assert desk.effects(key) == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("place", ["direct message", "private channel"])
 async def test_approvers_who_cannot_see_the_card_get_a_copy_without_the_conversation(desk, place):
     world = desk.world
@@ -177,6 +184,7 @@ async def test_no_copies_go_out_while_one_approver_can_see_the_card(desk):
     assert desk.copies(APPROVER, key) == []
 
 
+@pytest.mark.full
 async def test_two_different_approvers_are_needed_and_an_edit_clears_the_first(desk):
     await desk.world.reconfigure(
         agent={"tools": {"desk__write": {"two_approvers": True}}}, approval_policy="allow"
@@ -198,6 +206,7 @@ async def test_two_different_approvers_are_needed_and_an_edit_clears_the_first(d
     assert [effect["text"] for effect in desk.effects(key)] == ["final"]
 
 
+@pytest.mark.full
 async def test_a_tool_can_demand_an_approver_who_did_not_ask(desk):
     await desk.world.reconfigure(agent={"tools": {"desk__write": {"not_requester": True}}})
     asked, card, key = await desk.request(user=APPROVER, channel=desk.slack.dm(APPROVER))
@@ -209,6 +218,7 @@ async def test_a_tool_can_demand_an_approver_who_did_not_ask(desk):
     assert len(desk.effects(key)) == 1
 
 
+@pytest.mark.full
 async def test_an_edit_is_checked_shown_and_told_and_a_click_on_the_old_card_does_not_count(desk):
     asked, card, key = await desk.request(text="Dear customer,\nsorry.", count=1, then="Done.")
     stale = card.snapshot()
@@ -233,6 +243,7 @@ async def test_an_edit_is_checked_shown_and_told_and_a_click_on_the_old_card_doe
     assert '"count": 2' in result
 
 
+@pytest.mark.full
 async def test_approving_for_the_thread_covers_that_tool_in_that_thread_only(desk):
     await desk.world.reconfigure(agent={"tools": {"desk__write": {"approve_for_thread": True}}})
     asked, card, _ = await desk.request()
@@ -250,6 +261,7 @@ async def test_approving_for_the_thread_covers_that_tool_in_that_thread_only(des
     assert desk.effects(sent) == desk.effects(elsewhere) == []
 
 
+@pytest.mark.full
 async def test_long_arguments_make_a_valid_card_and_show_in_full_behind_a_button(desk):
     text = "".join(f"<!here> {number} 👍 " for number in range(3_000))
     asked, card, key = await desk.request(text=text)
@@ -290,6 +302,7 @@ async def test_bad_arguments_go_back_to_the_model_and_never_to_an_approver(desk,
     assert desk.cards(asked) == []
 
 
+@pytest.mark.full
 async def test_forged_clicks_change_nothing_and_are_told_so(desk):
     asked, card, key = await desk.request()
     _, other, other_key = await desk.request()
@@ -331,6 +344,7 @@ async def test_a_reminder_nudges_the_approvers_and_a_later_one_lets_the_second_g
     assert desk.copies(APPROVER, key) == []
 
 
+@pytest.mark.full
 async def test_an_earlier_rejection_wins_even_if_its_author_takes_longer_to_check(desk):
     slow = desk.slack.add_user("slow")
     await desk.world.reconfigure(agent={"approvers": [slow, APPROVER]})
@@ -358,6 +372,7 @@ async def test_an_agent_that_is_changed_while_it_writes_posts_no_card(desk):
     assert desk.cards(asked) == []
 
 
+@pytest.mark.full
 async def test_the_limit_on_steps_holds_across_a_pause(desk):
     await desk.world.reconfigure(answer_steps=2)
     asked, card, _ = await desk.request()

@@ -42,6 +42,7 @@ async def test_the_connection_is_kept_between_answers_and_restarted_when_it_dies
     assert [effect["pid"] == first["pid"] for effect in desk.effects(key)] == [False]
 
 
+@pytest.mark.full
 async def test_an_answer_that_waits_for_a_connector_gets_the_one_that_replaces_it(desk):
     world, started = desk.world, desk.folder / unique("started")
     hangs = f"import sys; open({str(started)!r}, 'w'); sys.stdin.read()"
@@ -54,6 +55,7 @@ async def test_an_answer_that_waits_for_a_connector_gets_the_one_that_replaces_i
     assert [(await each)[0] for each in (look(desk), waiting)] == ["Seen.", "Seen."]
 
 
+@pytest.mark.full
 async def test_a_read_is_repeated_when_the_server_dies_in_it(desk):
     desk.mark(key := unique("key"), "die")
 
@@ -62,6 +64,7 @@ async def test_a_read_is_repeated_when_the_server_dies_in_it(desk):
     assert (result, len(effects)) == ("Seen.", 2)
 
 
+@pytest.mark.full
 async def test_an_idempotent_write_is_repeated_too(desk):
     asked, card, key = await desk.request("assign")
     desk.mark(key, "die")
@@ -85,6 +88,7 @@ async def test_a_write_that_is_cut_off_is_not_repeated_and_everyone_is_told(desk
     assert (await look(desk))[0] == "Seen."
 
 
+@pytest.mark.full
 async def test_even_under_allow_the_model_cannot_repeat_a_write_of_unknown_outcome_unasked(desk):
     await desk.world.reconfigure(approval_policy="allow")
     desk.mark(key := unique("key"), "die")
@@ -99,6 +103,7 @@ async def test_even_under_allow_the_model_cannot_repeat_a_write_of_unknown_outco
     assert len(desk.effects(key)) == 1
 
 
+@pytest.mark.full
 async def test_a_hanging_call_does_not_cost_another_its_result(desk):
     await desk.world.reconfigure(approval_policy="allow")
     question, key = desk.call()
@@ -124,6 +129,7 @@ async def test_a_tools_own_error_is_no_unknown_outcome(desk):
     await desk.shows(card, "It was tried, and failed.")
 
 
+@pytest.mark.full
 async def test_an_enormous_or_empty_result_costs_nothing_more(desk):
     question, _ = desk.call("look", text="0123456789", times=2_000_000, then="Read.")
     asked = await desk.world.ask(question)
@@ -134,6 +140,7 @@ async def test_an_enormous_or_empty_result_costs_nothing_more(desk):
     assert (await look(desk, text=""))[0] == "The tool returned an empty result."
 
 
+@pytest.mark.full
 async def test_a_command_inherits_no_secret_but_those_it_is_handed(desk):
     command = [sys.executable, str(SERVER), str(desk.folder)]
     await desk.world.reconfigure(
@@ -212,6 +219,7 @@ async def test_over_http_the_token_is_sent_and_a_server_that_is_away_leaves_no_d
     assert "desk-secret" not in desk.world.product.log
 
 
+@pytest.mark.full
 async def test_the_makers_own_time_server(desk):
     await desk.world.reconfigure(
         connectors={"time": {"command": ["python", "-m", "mcp_server_time"]}}, agent={"connectors": ["time"]}

@@ -37,6 +37,7 @@ async def test_under_review_a_requested_write_runs_and_the_reviewer_is_paid_for(
     assert reply.footer.startswith("scripted + quick")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [

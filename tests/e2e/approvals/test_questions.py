@@ -27,6 +27,7 @@ async def test_the_buttons_give_way_to_the_answer_and_the_work_goes_on(desk, que
     assert card.text == f"Which colour?\n\nAnswered by <@{desk.world.asker}>.\n\nBlue"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("reply", ["Teal, please", "approve"])
 async def test_a_reply_answers_it(desk, question, reply):
     asked, card = question
@@ -36,6 +37,7 @@ async def test_a_reply_answers_it(desk, question, reply):
     assert card.text.endswith(reply)
 
 
+@pytest.mark.full
 async def test_other_peoples_messages_wait_and_they_are_told_for_whom(desk, question):
     world, (asked, card) = desk.world, question
     other = await world.ask(world.script("Your turn."), user=world.colleague, under=asked)
@@ -49,6 +51,7 @@ async def test_other_peoples_messages_wait_and_they_are_told_for_whom(desk, ques
     assert await desk.ending(asked, 2) == "Your turn."
 
 
+@pytest.mark.full
 async def test_it_expires_and_the_answer_ends_and_the_queue_goes_on(desk):
     await desk.world.reconfigure(question_wait="1s")
     asked = await desk.world.ask(desk.world.script(asks()))
@@ -62,6 +65,7 @@ async def test_it_expires_and_the_answer_ends_and_the_queue_goes_on(desk):
     assert "Nobody answered in time" in desk.world.requests(later)[0].text
 
 
+@pytest.mark.full
 async def test_an_answer_asks_three_times_at_most_and_one_at_a_time(desk):
     twice = Say(calls=[*asks().calls, *asks("And which size?").calls])
     asked = await desk.world.ask(desk.world.script(twice, asks(), asks(), asks(), told))
@@ -84,6 +88,7 @@ async def test_a_question_cannot_ping_and_options_that_slack_would_refuse_go_bac
     ] * 2
 
 
+@pytest.mark.full
 async def test_a_deleted_answer_leaves_the_card_the_context_and_the_database(desk):
     world, secret = desk.world, unique("password")
     asked = await world.ask(world.script(asks(options=[]), "Noted."))

@@ -32,6 +32,7 @@ async def test_a_typed_verdict_obeys_the_approver_rule_and_bots_have_no_say(desk
     assert (await desk.waiting(asked), desk.effects(key)) == ([card], [])
 
 
+@pytest.mark.full
 async def test_with_several_cards_a_word_decides_none(desk):
     key = unique("key")
     asked = await desk.world.ask(desk.world.script(Say(calls=[Call("desk__write", {"key": key})] * 2)))
@@ -56,6 +57,7 @@ async def test_a_verdict_typed_before_the_card_showed_does_not_count(desk):
     assert desk.effects(key) == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("in_thread", [True, False])
 async def test_a_verdict_can_be_typed_at_a_copy(desk, in_thread):
     approver = desk.slack.add_user("remote")
@@ -74,6 +76,7 @@ async def test_a_verdict_can_be_typed_at_a_copy(desk, in_thread):
     assert desk.world.product.sql("select 1 from conversations where channel = :dm", dm=copy.channel) == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("mentions", [True, False])
 async def test_a_mention_or_a_question_withdraws_the_request_and_leaves_one_live_card(desk, mentions):
     world = desk.world
@@ -122,6 +125,7 @@ async def test_a_question_that_the_agent_would_not_answer_leaves_the_request_sta
     assert await desk.waiting(asked) == [card]
 
 
+@pytest.mark.full
 async def test_verdicts_bypass_a_full_queue_which_is_answered_afterwards(desk):
     world = desk.world
     await world.reconfigure(waiting_follow_ups=1)
@@ -139,6 +143,7 @@ async def test_verdicts_bypass_a_full_queue_which_is_answered_afterwards(desk):
     assert (await desk.ending(asked, 2), len(desk.effects(key))) == ("Queued.", 1)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("how", ["stop", "delete"])
 async def test_stop_and_deleting_the_request_close_the_card_and_the_next_message_works(desk, how):
     root = await desk.world.say("the-root")
@@ -191,6 +196,7 @@ async def remote_request(desk, approver):
     return asked, copy, key
 
 
+@pytest.mark.full
 async def test_a_word_under_both_a_copy_and_a_card_of_ones_own_decides_neither(desk):
     approver = desk.slack.add_user("remote")
     _, copy, copys_key = await remote_request(desk, approver)
@@ -203,6 +209,7 @@ async def test_a_word_under_both_a_copy_and_a_card_of_ones_own_decides_neither(d
     assert "use the buttons" in await no_effect(desk, typed, copys_key, own_key)
 
 
+@pytest.mark.full
 async def test_a_word_below_a_newer_settled_copy_does_not_fall_to_an_older_one(desk):
     approver = desk.slack.add_user("remote")
     (_, _, old_key), (newer, copy, new_key) = [await remote_request(desk, approver) for _ in range(2)]
@@ -214,6 +221,7 @@ async def test_a_word_below_a_newer_settled_copy_does_not_fall_to_an_older_one(d
     assert "use the buttons" in await no_effect(desk, typed, old_key)
 
 
+@pytest.mark.full
 async def test_a_word_typed_under_two_cards_does_not_fall_to_the_one_that_is_left(desk):
     keys = [unique("key"), unique("key")]
     asked = await desk.world.ask(

@@ -68,6 +68,7 @@ async def test_the_capability_cannot_be_removed_from_under_a_trigger(run):
         await run(operations.edit_agent, handle="ops", unset=["capabilities"])
 
 
+@pytest.mark.full
 async def test_all_that_commands_set_survives_export_and_a_rename_is_followed(database, run):
     await database.write(
         apply_config, 1, ConfigFile.model_validate({"channels": {"C012": {"agent": "assistant"}}})

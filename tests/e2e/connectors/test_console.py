@@ -162,6 +162,7 @@ async def test_webhooks_over_the_api(world, admin):
     await api.ok(f"DELETE /webhooks/{name}")
 
 
+@pytest.mark.full
 async def test_deleting_an_agent_ends_its_work_and_frees_its_handle(world, admin):
     handle = unique("agent")
     await world.reconfigure(agents={handle: {}}, channels={world.channel: {"agent": handle}})

@@ -111,6 +111,7 @@ async def test_each_of_githubs_tools_is_found_and_called_within_10000_tokens(wor
             assert told.tool_results == [f"{name.removeprefix('github__')} got {json.dumps(arguments)}"]
 
 
+@pytest.mark.full
 async def test_past_a_providers_limit_tools_are_found_and_stay_listed(world, tmp_path):
     tools = [{"name": f"job_{number}", "description": f"Does job {number}."} for number in range(110)]
     tools[57]["description"] = "Waters the office plants."

@@ -53,6 +53,7 @@ async def test_the_agent_asks_waits_and_goes_on_and_the_link_is_for_one_person(w
     assert [secret for secret in secrets if secret.encode() in kept] == []
 
 
+@pytest.mark.full
 async def test_a_grant_serves_its_person_alone_and_never_a_channel(world, notes, sign_in):
     user, asked, _ = await asked_to_sign_in(world)
     person, direct = await sign_in(world.product, slack_user=user), world.slack.dm(user)
@@ -185,6 +186,7 @@ async def test_a_kill_once_the_grant_is_stored_loses_neither_it_nor_the_answer(o
     assert sum("Sign in to notes." in each.text for each in replies) == 1
 
 
+@pytest.mark.full
 async def test_a_sign_in_card_expires_when_its_connector_is_no_longer_personal(world, notes):
     _, asked, card = await asked_to_sign_in(world)
     config = config_for(notes)

@@ -124,6 +124,7 @@ async def test_kills_of_the_api_between_the_halves_and_of_a_worker_as_it_refresh
     assert (authority.refreshes, authority.reuses) == (1, 0)
 
 
+@pytest.mark.full
 async def test_a_token_is_renewed_before_it_expires(database, access, authority):
     authority.lifetime = 1
     assert await is_let_in(database, access)

@@ -77,6 +77,7 @@ async def test_messages_sent_meanwhile_are_queued_and_become_one_follow_up(world
     assert len(screen.answer_ids) == 2
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("how", [("stop", {}), ("messages", {"text": "Stop!"})])
 async def test_stop_keeps_the_text_so_far_and_the_next_message_works(world, chat, how):
     await chat.send(question := world.script(Say("Begun, never ended.", hold_after=6)))

@@ -74,6 +74,7 @@ async def test_a_bad_command_is_refused_and_a_path_is_a_message(world, chat):
     assert '<h1 id="title">/etc/hosts question' in (await chat.page()).html
 
 
+@pytest.mark.full
 async def test_new_takes_what_follows_it_to_another_chat(world, chat):
     release = await busy(world, chat)
     for text in (before := world.script("Here."), "/new", after := world.script("There.")):
@@ -91,6 +92,7 @@ async def test_new_takes_what_follows_it_to_another_chat(world, chat):
     assert len(world.requests(after)) == 1
 
 
+@pytest.mark.full
 async def test_compact_shows_its_progress_and_leaves_a_divider(world, chat):
     await chat.ask(old := world.script("Old."))
     summary, release = slow("The gist.")
@@ -110,6 +112,7 @@ async def test_compact_shows_its_progress_and_leaves_a_divider(world, chat):
     assert "Old." in before and after.startswith(" /compact Summarised.")
 
 
+@pytest.mark.full
 async def test_a_summary_that_nobody_asked_for_shows_its_progress_too(world, chat):
     await chat.ask(old := world.script("Old."))
     await chat.ask(world.script(Say("Large.", input_tokens=60_000)) + " filler" * 2000)
@@ -122,6 +125,7 @@ async def test_a_summary_that_nobody_asked_for_shows_its_progress_too(world, cha
         await screen.shows("New Working")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("cause", ["stop", "error", "question"])
 async def test_the_queue_goes_back_to_the_composer(world, chat, cause):
     text = closing_question(world, Say("WAITING")) if cause == "question" else "Slow answer."
@@ -155,6 +159,7 @@ async def test_what_a_program_has_queued_is_answered_after_a_stop(world):
     assert (last["text"], last["models"]) == ("Next?", ["openai-chat:scripted"])
 
 
+@pytest.mark.full
 async def test_a_reply_that_asks_is_judged_paid_for_and_marked_until_the_person_writes(world, chat):
     def judgements():
         return sum(map(is_closing_judgement, world.model.requests))

@@ -120,6 +120,7 @@ async def test_the_command_line_gives_the_words_of_a_rated_answer_only_from_a_pu
     assert [each["reply"] for each in json.loads(printed)] == [None, "An answer."]
 
 
+@pytest.mark.full
 async def test_closing_a_web_channels_thread_leaves_what_its_members_wrote(world, sign_in):
     manager, other = [await named(sign_in, world.product, name) for name in ("manager", "other")]
     channel, remark = await create_channel(manager, other), unique("remark")

@@ -51,6 +51,7 @@ async def test_an_approver_edits_and_approves_in_their_own_chat(desk, known):
     assert desk.copies(SECOND, key) == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("typed", "shown"), [("Approve!", "Approved by approver"), ("stop", "Cancelled")])
 async def test_a_word_typed_in_the_chat_settles_the_card(desk, known, typed, shown):
     chat = await (await known(APPROVER)).new_chat()
@@ -73,6 +74,7 @@ async def test_a_question_is_answered_by_a_button_or_a_reply(desk, sign_in, by_b
     assert "Told: member answered: Coffee" in (await chat.settled()).text
 
 
+@pytest.mark.full
 async def test_approvers_get_a_members_card_in_slack_and_nothing_else_of_the_chat(desk, sign_in, known):
     approver, member = await known(APPROVER), await sign_in(desk.world.product)
     chat = await member.new_chat()
@@ -92,6 +94,7 @@ async def test_approvers_get_a_members_card_in_slack_and_nothing_else_of_the_cha
     assert (await approver.get(f"/answers/{screen.answer_ids[0]}")).status == 404
 
 
+@pytest.mark.full
 async def test_a_route_takes_a_chats_cards_to_one_thread_whose_approvers_stay_fixed(desk, sign_in, known):
     world, slack = desk.world, desk.slack
     routed = await known(BACKUP)
@@ -138,6 +141,7 @@ async def test_a_slack_conversation_ignores_routes_and_is_decided_in_slack(desk,
     assert (desk.effects(key), desk.slack.messages(elsewhere)) == ([], [])
 
 
+@pytest.mark.full
 async def test_a_card_that_could_not_be_delivered_is_decided_in_the_console(desk, known, sign_in):
     approver, stranger = await known(APPROVER), await sign_in(desk.world.product)
     admin = await sign_in(desk.world.product, admin=True)

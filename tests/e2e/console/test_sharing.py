@@ -75,6 +75,7 @@ async def test_a_ban_the_owners_leaving_and_closing_each_close_the_link(world, c
     assert (await public.get(link)).status == 404
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "private",
     [

@@ -126,6 +126,7 @@ async def test_a_channel_whose_manager_has_left_the_workspace_can_still_be_manag
     assert (await third.get(channel.path)).status == 404
 
 
+@pytest.mark.full
 async def test_a_private_channel_keeps_its_words_notes_pages_and_logs_to_its_members(
     world, first, second, sign_in
 ):
@@ -173,6 +174,7 @@ async def test_a_private_channel_keeps_its_words_notes_pages_and_logs_to_its_mem
     await told(world, private, ("forget", {"id": int(re.search(r"\d+", inside[0])[0])}))
 
 
+@pytest.mark.full
 async def test_the_agent_reaches_only_linked_projects_and_can_look_the_channel_up(
     world, first, second, sign_in
 ):
@@ -197,6 +199,7 @@ async def test_the_agent_reaches_only_linked_projects_and_can_look_the_channel_u
         await admin.post(f"/projects/{name}/delete", confirmation=name)
 
 
+@pytest.mark.full
 async def test_it_replies_unasked_only_to_a_need_where_it_has_lately_posted_and_may(world, first):
     await world.reconfigure(ambient_wait="10ms")
     channel = await create_channel(first)
@@ -228,6 +231,7 @@ async def test_it_replies_unasked_only_to_a_need_where_it_has_lately_posted_and_
     assert [world.requests(each) for each in (early, late, off, unheard)] == [[]] * 4
 
 
+@pytest.mark.full
 async def test_questions_and_stop_work_in_a_thread_and_notes_are_private(world, first, second):
     channel = await create_channel(first, second)
     question = world.script(
@@ -250,6 +254,7 @@ async def test_questions_and_stop_work_in_a_thread_and_notes_are_private(world, 
     assert "answered: Tuesday" in world.requests(question)[-1].tool_results[0]
 
 
+@pytest.mark.full
 async def test_a_card_has_buttons_for_those_who_may_decide(desk, sign_in):
     product = desk.world.product
     asker, other, outside = [await named(sign_in, product, name) for name in ("Asker", "Other", "Outside")]

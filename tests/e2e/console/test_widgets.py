@@ -44,6 +44,7 @@ def test_a_gap_breaks_a_line_and_a_pie_gathers_its_smallest_slices():
     assert (pie.legend[-1], pie.marks[0][-1].text, len(pie.rows)) == ("3 others", "10 · 10.0%", 10)
 
 
+@pytest.mark.full
 async def test_widgets_are_drawn_in_the_chat_as_text_for_its_owner_alone(world, chat, sign_in, visit):
     question = world.script(step(("draw_chart", CHART), ("show_table", TABLE), say="Look."), "There.")
     screen = await chat.ask(question)

@@ -83,6 +83,7 @@ async def test_a_script_in_a_direct_message_follows_ten_links_and_no_more(world,
     assert "needs approval" in played.results[0]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("approve", [True, pytest.param(False, marks=full)])
 async def test_more_than_ten_links_take_one_click(world, site, dm, keys, approve):
     index, urls = keys

@@ -172,6 +172,7 @@ async def test_an_admins_script_updates_its_own_table_with_no_click(world, add_p
     assert (played.cards, played.results) == ([], ['{"ids":[1]}'])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("planting", "finding"),
     [

@@ -132,6 +132,7 @@ async def test_a_member_who_becomes_a_guest_is_refused_at_once(world):
     assert len(world.notes(person)) == 1
 
 
+@pytest.mark.full
 async def test_a_message_waits_while_slack_cannot_say_who_wrote_it(world):
     world.slack.fail("users.info", status=503, times=2)
     asked = await world.ask(world.script("Worth the wait."), user=world.slack.add_user("newcomer"))

@@ -82,6 +82,7 @@ async def test_all_of_a_busy_channel_and_of_a_busy_thread_is_read(outage):
     assert await outage.finds(missed)
 
 
+@pytest.mark.full
 async def test_replies_are_found_in_old_threads_whether_or_not_the_agent_is_in_them(outage):
     far_back = [await outage.joined_thread() for _ in range(3)]
     for number in range(70):

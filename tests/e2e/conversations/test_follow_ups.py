@@ -49,6 +49,7 @@ async def test_with_others_present_the_fast_model_finds_a_request_and_its_cost_i
     assert reply.footer.startswith("Scripted + quick · $")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("verdict", [Say("Chatter."), Say("Bananas?"), Say(""), Fail(500)])
 async def test_chatter_and_a_judge_that_fails_or_talks_nonsense_mean_silence(world, root, verdict):
     question = world.script("Unwanted.")
@@ -60,6 +61,7 @@ async def test_chatter_and_a_judge_that_fails_or_talks_nonsense_mean_silence(wor
     assert world.requests(question) == []
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(("mode", "answers"), [("mention", 1), ("always", 3)])
 async def test_the_other_modes_answer_nothing_or_everything(world, root, mode, answers):
     await world.reconfigure(agent={"follow_ups": mode})

@@ -26,6 +26,7 @@ async def test_a_follow_up_that_a_later_one_overtook_is_answered_once(world):
     assert [reply.text for reply in await world.answered(root, 3)] == ["First.", "Prompt.", "Late."]
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3)))[1:], ids=str)
 async def test_a_mention_a_follow_up_and_a_second_mention_are_each_asked_once_in_any_order(world, order):
     words = [unique("question") for _ in range(3)]
@@ -43,6 +44,7 @@ async def test_a_mention_a_follow_up_and_a_second_mention_are_each_asked_once_in
     assert [len(world.requests(word)) for word in words] == [1, 1, 1]
 
 
+@pytest.mark.full
 async def test_a_reply_that_overtook_its_mention_is_looked_for_until_slack_gives_it(world):
     root = await world.ask(world.script("First."), deliver=False)
     follow_up = await world.say(unique("question"), under=root)

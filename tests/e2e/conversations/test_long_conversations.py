@@ -27,6 +27,7 @@ async def test_the_older_part_is_summarised_again_and_again_and_calls_keep_their
     assert world.product.sql("select 1 from messages where text like '%the-opening%'")
 
 
+@pytest.mark.full
 async def test_a_summary_that_may_repeat_a_deleted_message_is_made_afresh(world):
     await world.reconfigure(context_tokens=2_000)
     secret = unique("password")
@@ -61,6 +62,7 @@ async def test_an_idle_conversation_ends_its_workflow_and_the_next_message_reviv
     assert "Remember-this." in world.requests(later)[0].text
 
 
+@pytest.mark.full
 async def test_messages_that_race_with_the_end_of_the_workflow_are_all_answered(world):
     await world.reconfigure(idle_time="1ms")
     root = await world.ask(world.script("Answer 0."))
@@ -73,6 +75,7 @@ async def test_messages_that_race_with_the_end_of_the_workflow_are_all_answered(
     assert [reply.text for reply in await world.answered(root, 10)] == [f"Answer {n}." for n in range(10)]
 
 
+@pytest.mark.full
 async def test_a_deleted_direct_message_leaves_the_summaries_of_later_threads(world):
     await world.reconfigure(context_tokens=2_000)
     secret, person = unique("password"), world.slack.add_user("forgetful")

@@ -110,6 +110,7 @@ async def test_a_reply_under_a_deleted_root_does_not_stay_in_the_channel(world, 
     assert error.endswith("thread_not_found")
 
 
+@pytest.mark.full
 async def test_a_card_under_a_deleted_root_does_not_stay_in_the_channel(desk):
     world = desk.world
     await ask_and_delete(world, Say(calls=[Call("desk__write", {"key": "orphan"})]))

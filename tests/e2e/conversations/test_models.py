@@ -32,6 +32,7 @@ async def test_a_fallback_of_another_provider_takes_over_in_mid_answer(world, si
     assert world.requests(asked)[-1].tool_results == ["The baton."]
 
 
+@pytest.mark.full
 async def test_a_model_that_falls_silent_is_given_up_and_tried_again(world):
     await world.reconfigure(model_silence_limit="1s")
     asked = await world.ask(world.script(Say("Hanging on", hold_after=7, gate=asyncio.Event()), "Whole."))

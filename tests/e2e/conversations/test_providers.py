@@ -26,6 +26,7 @@ async def test_it_streams_and_calls_tools(world, site):
     assert world.requests(asked)[1].tool_results == ["Water is wet."]
 
 
+@pytest.mark.full
 async def test_overload_and_a_stream_that_breaks_off_are_retried_and_the_half_is_replaced(world):
     broken = Say("A false start that breaks off", break_after=13, chunk_size=4, delay=0.05)
     asked = await world.ask(world.script(Fail(529), broken, "The whole answer."))
@@ -34,6 +35,7 @@ async def test_overload_and_a_stream_that_breaks_off_are_retried_and_the_half_is
     assert len(world.requests(asked)) == 3
 
 
+@pytest.mark.full
 async def test_retry_after_is_honoured(world):
     asked = await world.ask(world.script(Fail(429, retry_after=1), "Thanks for waiting."))
     await world.answered(asked)
@@ -42,6 +44,7 @@ async def test_retry_after_is_honoured(world):
     assert accepted.at - refused.at >= 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("reply", "told", "requests"),
     [
@@ -62,6 +65,7 @@ async def test_a_failure_is_spoken_without_the_providers_words(world, reply, tol
     assert len(world.requests(asked)) == requests
 
 
+@pytest.mark.full
 async def test_a_window_smaller_than_known_makes_it_summarise_and_go_on(world):
     root = await world.ask(world.script("long " * 1_500))
     await world.answered(root)

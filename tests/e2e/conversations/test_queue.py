@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.world import newest_request, unique
 
 WAITING = {"hourglass_flowing_sand"}
@@ -25,6 +27,7 @@ async def test_messages_wait_in_order_and_one_persons_become_one_follow_up(world
     assert first.reactions == addition.reactions == other.reactions == set()
 
 
+@pytest.mark.full
 async def test_a_follow_up_takes_twenty_messages_at_most(world):
     root, release = await world.begin()
     word = unique("line")
@@ -37,6 +40,7 @@ async def test_a_follow_up_takes_twenty_messages_at_most(world):
     assert [text.count(word) for text in asked] == [20, 2]
 
 
+@pytest.mark.full
 async def test_beyond_five_follow_ups_a_message_is_kept_as_context_and_its_author_told(world):
     root, release = await world.begin()
     people = [world.slack.add_user(f"person{number}") for number in range(6)]

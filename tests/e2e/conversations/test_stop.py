@@ -36,6 +36,7 @@ async def test_stop_before_any_text_is_still_acknowledged(world):
     assert [reply.text for reply in await world.answered(asked)] == ["Stopped."]
 
 
+@pytest.mark.full
 async def test_a_stream_that_slack_stopped_ends_the_answer_even_if_the_event_is_lost(world):
     asked = await world.ask(world.script(Say("word " * 2_000, chunk_size=5, delay=0.05)))
     await world.shows(asked, "word")
@@ -113,6 +114,7 @@ async def test_an_outsider_cannot_stop_a_members_answer(world):
     assert "".join(reply.text for reply in await world.answered(asked)) == "First half, second half."
 
 
+@pytest.mark.full
 async def test_a_late_stop_event_does_not_end_the_next_persons_answer(world):
     asked = await world.ask(world.script(Say("word " * 2_000, chunk_size=5, delay=0.05)))
     await world.shows(asked, "word")

@@ -55,6 +55,7 @@ async def test_the_model_cannot_ping_anyone(world, streams):
     assert (world.slack.pings, world.slack.unfurls) == ([], [])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("streams", [True, False])
 async def test_a_long_answer_goes_on_in_further_messages_with_nothing_dropped(world, streams):
     if not streams:
@@ -117,6 +118,7 @@ async def test_a_streamed_message_that_cannot_be_edited_is_replaced(world):
     assert [reply.text for reply in await world.answered(asked)] == ["Whole and single."]
 
 
+@pytest.mark.full
 async def test_a_post_that_is_slow_to_be_listed_is_not_left_doubled(world):
     world.slack.read_delay, world.slack.echoes = 1, False
     world.slack.fail("chat.startStream", "not_allowed_token_type", times=None)

@@ -44,6 +44,7 @@ async def test_a_tool_that_cannot_work_is_not_offered_and_the_prompt_says_why(wo
     assert ("turned memory off" in seen.system, "turned scheduling off" in seen.system) == (True, True)
 
 
+@pytest.mark.full
 async def test_calls_of_one_step_that_touch_the_same_file_run_in_order(world):
     slow = "await new Promise((done) => setTimeout(done, 200));"
     slow += "await tools.write_file({path: 'a', content: '2'})"

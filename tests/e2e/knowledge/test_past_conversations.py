@@ -38,6 +38,7 @@ async def test_both_databases_find_the_same_and_no_query_is_syntax(database, que
     assert list(await database.read(best_matches, select(Message.id), query, 5)) == found
 
 
+@pytest.mark.full
 async def test_each_match_names_its_channel_and_what_is_deleted_is_gone(world):
     topic, other = unique("topic").replace("-", ""), room(world)
     asked = await world.ask(f"{world.script(f'{topic} is due in May.')} When is {topic} due?", channel=other)

@@ -70,6 +70,7 @@ def test_whatever_is_encrypted_is_put_under_a_name_that_rotation_finds():
     assert misplaced == []
 
 
+@pytest.mark.full
 async def test_keys_in_the_environment_are_rotated_in_steps_of_which_each_can_be_cut_short(
     filled, monkeypatch
 ):

@@ -40,6 +40,7 @@ async def test_the_reply_to_an_older_tasks_report_asks_before_it_writes(desk, no
     assert len(desk.effects(key)) == 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("restores", [1, 2])
 async def test_buttons_of_the_lost_time_do_not_reach_newer_work_with_their_ids(desk, note_restore, restores):
     world, sql, (work, finish) = desk.world, desk.world.product.sql, held()

@@ -68,6 +68,7 @@ def in_line(world):
     return world.product.sql("select count(*) from holds where awaited is not null")[0][0]
 
 
+@pytest.mark.full
 async def test_answers_wait_their_turn_for_held_funds_and_can_be_stopped_meanwhile(world):
     await world.reconfigure(models=EXACT, person_cap_usd=0.7)
     user = world.slack.add_user(unique("person"))
@@ -119,6 +120,7 @@ def replace_attempt(world, asked, lost_before):
     world.product.sql(change, id=world.workflow_id(asked), lost=lost_before)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("calls_paid", "lost_before", "told"),
     [
@@ -218,6 +220,7 @@ async def test_a_kill_during_autos_pick_or_a_review_counts_that_call(new_desk):
     assert spent == world.product.sql("select sum(nano_usd) from usage")
 
 
+@pytest.mark.full
 async def test_a_first_step_that_is_lost_and_then_stopped_is_counted(world):
     await world.reconfigure(models={"openai-chat:scripted": TYPED | {"output_usd_per_mtok": 0.0}})
     asked, _ = await world.begin()

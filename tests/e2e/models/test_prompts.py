@@ -89,6 +89,7 @@ async def test_after_two_refusals_what_others_said_leaves_too(world):
     assert ["declined" in reply.text for reply in replies] == [True, True, False]
 
 
+@pytest.mark.full
 async def test_a_refused_direct_message_is_not_recalled_in_the_next(world):
     word, user = unique("poison"), world.slack.add_user(unique("person"))
     where = {"user": user, "channel": world.slack.dm(user)}

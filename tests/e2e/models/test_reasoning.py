@@ -120,6 +120,7 @@ async def test_thinking_that_is_refused_all_the_same_is_dropped(server, open_mod
         await ask(model, messages, tools=tools)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     "model_id",
     [CLAUDES[1], *(pytest.param(m, marks=pytest.mark.full) for m in (CLAUDES[0], "openai:gpt-6.1-terra"))],

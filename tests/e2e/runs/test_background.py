@@ -39,6 +39,7 @@ async def test_a_task_runs_beside_its_thread_and_its_result_comes_back_there(wor
     ) == set()
 
 
+@pytest.mark.full
 async def test_a_task_outlives_the_workflow_of_its_thread(world):
     await world.reconfigure(idle_time="100ms")
     work, finish = held()
@@ -50,6 +51,7 @@ async def test_a_task_outlives_the_workflow_of_its_thread(world):
     await world.shows(asked, "Here is the result.")
 
 
+@pytest.mark.full
 async def test_a_persons_tasks_run_one_at_a_time_and_nobody_elses_waits(world):
     work, finish = held()
     first, _, _ = await start_background(world, work)
@@ -65,6 +67,7 @@ async def test_a_persons_tasks_run_one_at_a_time_and_nobody_elses_waits(world):
     await world.answered(second, 2)
 
 
+@pytest.mark.full
 async def test_a_person_can_queue_only_so_many(world):
     await world.reconfigure(background_tasks_per_person=1)
     await start_background(world, held()[0])
@@ -100,6 +103,7 @@ async def test_a_cancelled_task_is_reported_when_the_person_next_writes(desk, wo
     assert "has been cancelled since you last wrote" in world.requests(question)[0].last_user
 
 
+@pytest.mark.full
 async def test_cancelling_a_queued_task_keeps_it_from_starting_and_the_next_keeps_its_place(world):
     work, finish = held()
     await start_background(world, work)
@@ -116,6 +120,7 @@ async def test_cancelling_a_queued_task_keeps_it_from_starting_and_the_next_keep
     assert world.requests(never) == []
 
 
+@pytest.mark.full
 async def test_a_result_does_not_talk_over_a_card_that_waits(desk, world):
     work, finish = held()
     asked, run, _ = await start_background(world, work)
@@ -152,6 +157,7 @@ async def test_a_task_gets_no_review_and_stops_where_approval_is_needed(desk, wo
     assert not any(is_review(each) and key in each.text for each in world.model.requests)
 
 
+@pytest.mark.full
 async def test_a_tasks_card_can_be_routed(desk, world):
     approvals = world.slack.add_channel(unique("approvals"))
     await world.reconfigure(agent={"tools": {"desk__write": {"route": {"channel": approvals}}}})
@@ -166,6 +172,7 @@ async def test_a_tasks_card_can_be_routed(desk, world):
     assert len(desk.effects(key)) == 1
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("way", ["into the task", "out of the task"])
 async def test_a_task_is_no_way_round_the_rule_on_composed_addresses(desk, world, site, way):
     await world.reconfigure(fetch_private_hosts=[site.host])

@@ -102,6 +102,7 @@ async def test_an_answer_wraps_up_at_a_cap_and_says_which(world, priced):
     assert ("So far." in text, "monthly cap of $0.30 for asker" in text) == (True, True)
 
 
+@pytest.mark.full
 async def test_an_answer_lets_go_of_its_budget_while_it_waits_for_a_person(desk, world, priced):
     await priced(workspace_cap_usd=0.5)
     asked, card, key = await desk.request()
@@ -130,6 +131,7 @@ async def test_a_model_that_costs_nothing_is_not_refused(world, priced):
     assert await reply_to(world, "Free.") == "Free."
 
 
+@pytest.mark.full
 async def test_admins_are_told_once_at_eighty_percent(world, priced):
     admin = world.slack.add_user(unique("admin"))
     await priced(workspace_cap_usd=1.0)
@@ -205,6 +207,7 @@ async def test_a_reviewer_is_capped_even_if_the_answering_model_is_free(desk, wo
     assert "would have cost more than is left" in card.text
 
 
+@pytest.mark.full
 async def test_linking_a_slack_account_keeps_what_both_have_spent(database):
     def link(tx):
         workspace, web, slack = tx.get_one(Workspace, 1), installer(tx, 1), slack_person(tx, 1, "U1")

@@ -65,6 +65,7 @@ async def test_three_failures_in_a_row_pause_a_task_and_a_success_starts_the_cou
     assert (task.row.state, task.row.failures_in_a_row) == ("active", 0)
 
 
+@pytest.mark.full
 async def test_a_reached_cap_is_a_failure(world):
     task = await schedule(world)
     priced = {"openai-chat:scripted": {"input_usd_per_mtok": 1.0, "output_usd_per_mtok": 4.0}}
@@ -93,6 +94,7 @@ async def test_a_task_pauses_when_its_creator_may_no_longer_have_it(world, chang
     assert (task.lines, world.requests(task.instruction)) == ([], [])
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("only_if_news", [False, True])
 async def test_a_result_that_cannot_be_posted_is_recorded_and_the_owner_is_told(world, only_if_news):
     task = await schedule(world, only_if_news=only_if_news)
@@ -178,6 +180,7 @@ async def test_a_run_can_be_stopped_and_that_is_no_failure(world, how):
     assert task.row.failures_in_a_row == 0
 
 
+@pytest.mark.full
 async def test_the_only_run_of_a_task_is_kept_if_it_is_skipped(world):
     task = await schedule(world, repeat="once", date="2999-01-01")
     past = json.dumps({"repeat": "once", "date": "2020-01-01", "time": "09:00"})
@@ -192,6 +195,7 @@ async def test_the_only_run_of_a_task_is_kept_if_it_is_skipped(world):
     assert await task.ended(2) == ["skipped", "done"]
 
 
+@pytest.mark.full
 async def test_deleting_a_runs_line_ends_that_run_and_not_its_task(world):
     work, finish = held()
     task = await schedule(world, work)

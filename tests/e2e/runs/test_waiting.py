@@ -3,6 +3,8 @@
 import re
 from datetime import datetime, timedelta
 
+import pytest
+
 from lockstitch.conversations.pausing import set_paused
 from lockstitch.db.columns import now
 from lockstitch.features.schedules.tasks import delete_task, lock_task
@@ -50,6 +52,7 @@ async def test_bad_waits_go_back_to_the_model(world):
     assert world.product.sql("select 1 from scheduled_tasks where state = 'active'") == []
 
 
+@pytest.mark.full
 async def test_stop_calls_a_wait_off_if_it_is_ones_own(world):
     asked, wait = await put_down(world, "Never.")
 
@@ -62,6 +65,7 @@ async def test_stop_calls_a_wait_off_if_it_is_ones_own(world):
     assert (wait.row.state, wait.row.due_at) == ("deleted", None)
 
 
+@pytest.mark.full
 async def test_the_agent_cannot_keep_itself_going_for_ever(world):
     await world.reconfigure(waits_in_a_row=1)
     again = Say(calls=[Call("resume_later", {"note": "Again.", "minutes": 1})])
@@ -74,6 +78,7 @@ async def test_the_agent_cannot_keep_itself_going_for_ever(world):
     assert "Saved" in (await use(world, "resume_later", {"note": "Again.", "minutes": 60}, under=asked))[1]
 
 
+@pytest.mark.full
 async def test_nothing_is_picked_up_for_someone_who_may_no_longer_use_the_agent(world):
     person = world.slack.add_user("leaver")
     asked, wait = await put_down(world, "Never.", user=person)
@@ -87,6 +92,7 @@ async def test_nothing_is_picked_up_for_someone_who_may_no_longer_use_the_agent(
     assert world.requests(wait.instruction) == []
 
 
+@pytest.mark.full
 async def test_a_wait_whose_time_has_come_in_a_pause_is_still_only_its_owners_to_call_off(world):
     kept_in, kept = await put_down(world, "Picked up.")
     cancelled_in, cancelled = await put_down(world, "Never.")

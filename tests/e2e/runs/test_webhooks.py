@@ -151,6 +151,7 @@ async def test_the_body_is_outside_content_and_cannot_pose_as_a_member(desk, wor
     assert "`fetch_url` needs approval" in message.text
 
 
+@pytest.mark.full
 async def test_a_write_gets_no_review_and_goes_to_its_route(desk, world, hook):
     key, approvals = unique("key"), world.slack.add_channel(unique("approvals"))
     settings = {
@@ -170,6 +171,7 @@ async def test_a_write_gets_no_review_and_goes_to_its_route(desk, world, hook):
     assert not any(is_review(each) and key in each.text for each in world.model.requests)
 
 
+@pytest.mark.full
 async def test_runs_count_against_their_agents_cap_and_no_persons(world, hook):
     priced = {"openai-chat:scripted": {"input_usd_per_mtok": 1.0, "output_usd_per_mtok": 4.0}}
     settings = {"models": priced, "agent_cap_usd": 0.1}
@@ -183,6 +185,7 @@ async def test_runs_count_against_their_agents_cap_and_no_persons(world, hook):
     world.product.sql("delete from spending")
 
 
+@pytest.mark.full
 async def test_a_delivery_during_a_pause_runs_after_it(world, hook):
     name, instructions = await hook()
     await world.in_database(set_paused, 1, True)
@@ -209,6 +212,7 @@ async def test_runs_wait_for_what_others_hold_and_are_not_lost(world, hook):
     assert [await outcome(world, run) for run in runs] == ["done", "done"]
 
 
+@pytest.mark.full
 async def test_the_owner_is_told_once_of_runs_that_fail_alike_in_any_order(world, hook):
     gate = asyncio.Event()
     refuses = Say("No.", finish="refusal")

@@ -134,6 +134,7 @@ def fail():
     raise LockstitchError("midway")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 async def test_a_listener_that_was_cut_off_comes_back_and_wakes_everyone(database, other):
     cut_off = text(

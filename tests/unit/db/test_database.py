@@ -44,6 +44,7 @@ def test_every_row_belongs_to_a_workspace():
     ]
 
 
+@pytest.mark.full
 async def test_starts_at_the_same_time_make_one_workspace_with_one_default_agent(tmp_path, database_url):
     environment = Environment(home=tmp_path, database_url=database_url)
     databases = await asyncio.gather(*(open_database(environment) for _ in range(4)))

@@ -83,6 +83,7 @@ async def test_every_table_comes_back_as_it_was_with_its_search_and_its_ids(fill
         await change(new, lambda tx: tx.execute(delete(Person)))
 
 
+@pytest.mark.full
 @on_sqlite
 async def test_the_id_of_a_deleted_note_is_not_given_out_again_after_a_move(filled, tmp_path, postgres):
     await change(filled, lambda tx: tx.execute(delete(Note)))
@@ -93,6 +94,7 @@ async def test_the_id_of_a_deleted_note_is_not_given_out_again_after_a_move(fill
     assert await change(new, lambda tx: tx.scalar(text("select nextval('notes_id_seq')"))) == ID + 1
 
 
+@pytest.mark.full
 async def test_what_is_written_during_a_backup_is_neither_held_up_nor_in_it(
     database, database_url, tmp_path, monkeypatch
 ):
@@ -136,6 +138,7 @@ async def test_nothing_is_overwritten_unasked_or_while_in_use(filled, saved):
     assert (contents(filled), saved.read_bytes()) == (since, file)
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
 async def test_a_connection_that_is_just_closing_does_not_stop_a_restore(filled, saved, monkeypatch):
     before, leaving = contents(filled), await open_database(filled)
@@ -176,6 +179,7 @@ async def test_a_ruined_database_file_can_be_replaced(filled, saved):
     assert list(filled.home.glob(".*")) == []
 
 
+@pytest.mark.full
 async def test_a_backup_that_cannot_be_used_says_why_and_changes_nothing(filled, saved, tmp_path):
     before, whole, bad = contents(filled), saved.read_bytes(), tmp_path / "bad"
     orphan = lambda line: [ID + 1, *line[1:]] if isinstance(line, list) and "Lockstitch" not in line else line  # noqa: E731

@@ -181,6 +181,7 @@ async def test_it_dies_with_a_killed_parent(run_in_another_process, loop):
     await until(lambda: has_ended(child))
 
 
+@pytest.mark.full
 async def test_a_leftover_is_ended_but_only_once_its_parent_is_gone(run_in_another_process, embedded):
     parent, child = run_in_another_process(death_signal=False)
     with pytest.raises(LockstitchError, match=f"Process {parent.pid} is already using"):

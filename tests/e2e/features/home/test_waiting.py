@@ -24,6 +24,7 @@ async def test_an_approval_is_listed_for_its_approvers_until_it_is_decided(desk)
     assert await seen_by(desk, SECOND) == [[]]
 
 
+@pytest.mark.full
 async def test_a_private_channels_approval_is_only_for_those_in_it(desk):
     private = desk.slack.add_channel("closed", private=True, members=[desk.world.asker, APPROVER])
     _, card, _ = await desk.request(channel=private)

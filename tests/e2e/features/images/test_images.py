@@ -69,6 +69,7 @@ async def test_an_unknown_model_has_the_admins_price_or_shows_tokens(world, pric
     assert (await draw(world))[1].footer == f"Scripted + own · {cost}"
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("settings", "made", "words"),
     [
@@ -153,6 +154,7 @@ async def test_an_image_that_takes_too_long_is_counted_by_estimate(world):
     assert ("did not finish" in reply.text, reply.footer) == (True, "Scripted + GPT Image 2 · $0.0540")
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("method", "fault"),
     [

@@ -42,6 +42,7 @@ async def test_a_web_chats_page_is_linked_and_opens_for_its_asker_alone(world, c
     assert await world.in_database(lambda tx: tx.get_one(Page, 1).views) == 1
 
 
+@pytest.mark.full
 async def test_link_access_takes_the_askers_click_and_ends_when_admins_forbid_it(world, chat, sign_in, visit):
     await world.reconfigure(page_access="link", approval_policy="allow")
     page, stranger = await publish_in_chat(world, chat), await visit(world.product)

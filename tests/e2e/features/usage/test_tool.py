@@ -90,6 +90,7 @@ async def test_a_member_hears_nobody_elses(world, arguments):
     assert "Only an admin" in said and "$" not in said
 
 
+@pytest.mark.full
 async def test_what_an_admin_hears_depends_on_who_else_reads(world, admin):
     other = world.slack.add_user(name := unique("Émile"))
     await world.answered(await world.ask(world.script("Hello."), user=other))

@@ -88,6 +88,7 @@ async def test_it_is_offered_only_with_something_to_search_with(world):
     assert [each.body["provider"]["zdr"] for each in searches(world, query)] == [True]
 
 
+@pytest.mark.full
 async def test_a_result_is_fetched_unasked_but_no_address_from_the_query_or_the_prose(world, site):
     await world.reconfigure(models=models("anthropic:finder"))
     page, echoed, in_prose = (site.page(unique("page"), "The page's words.") for _ in range(3))

@@ -199,6 +199,7 @@ async def test_previews_leave_edits_for_the_last_words(thread):
     assert [reply.text for reply in thread.replies] == ["word " * 60]
 
 
+@pytest.mark.full
 async def test_pauses_do_not_take_an_answer_past_20_messages(thread):
     for steps in range(1, 25):
         attempt = await thread.new_attempt()
