@@ -79,6 +79,11 @@ class Installation:
         return copy
 
     def restore(self, snapshot):
+        # With an old time here, the API would suspect downtime, and order a search of Slack during a call.
+        with snapshot:
+            snapshot.execute(
+                "update workspaces set slack_heard_until = datetime() where slack_heard_until is not null"
+            )
         with self.connect() as live:
             snapshot.backup(live)
 
