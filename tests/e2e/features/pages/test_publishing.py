@@ -39,7 +39,7 @@ async def test_a_web_chats_page_is_linked_and_opens_for_its_asker_alone(world, c
     assert "Home tab" in signed_out.text and "Q3" not in refused.text + signed_out.text
     assert (await chat.visitor.post(f"{page.path}/open")).status == 403
     assert (await stranger.get("/p/%00%ff")).status == 404
-    assert await world.in_database(lambda tx: tx.get_one(Page, 1).views) == 1
+    assert world.product.sql("select views from pages order by id desc limit 1") == [(1,)]
 
 
 @pytest.mark.full
